@@ -1,0 +1,1 @@
+"""Finding a host and talking to it."""

@@ -1,0 +1,1 @@
+"""Requests, records, errors and frames: plain data, with no I/O."""

@@ -1,0 +1,68 @@
+"""Errors that cross the wire, and the base of every exception that we raise."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+
+class SessionError(Exception):
+    """The base of every exception from jupyter_sessions. Its text names the cause and the fix."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows this in place of a traceback, whose frames would all be ours.
+        return f"{type(self).__name__}: {self}".splitlines()
+
+
+class ApiError(SessionError):
+    """A host's refusal: an HTTP `status`, a fixed `error` text, a machine `code` and a sentence."""
+
+    def __init__(self, status: int, error: str, code: str, message: str, **extra: Any) -> None:
+        super().__init__(message)
+        self.status = status
+        self.error = error
+        self.code = code
+        self.message = message
+        self.extra = extra
+
+    def to_wire(self) -> dict[str, Any]:
+        return {"error": self.error, "code": self.code, "message": self.message, **self.extra}
+
+
+def session_not_found(key: str) -> ApiError:
+    return ApiError(
+        404,
+        "Terminal session not found",
+        "SESSION_NOT_FOUND",
+        f'There is no session "{key[:128]}" on this host. List the sessions to see their ids.',
+    )
+
+
+def not_running(name: str) -> ApiError:
+    return ApiError(
+        409,
+        "Terminal session is not running",
+        "NOT_RUNNING",
+        f'"{name}" has ended. Run it again first.',
+    )
+
+
+def being_closed(name: str, **extra: Any) -> ApiError:
+    return ApiError(
+        400,
+        "Session is being closed",
+        "CLOSING",
+        f'"{name}" is being closed. Wait for that to finish, then create it again.',
+        **extra,
+    )
+
+
+def spawn_failed(reason: str) -> ApiError:
+    return ApiError(400, "Failed to spawn terminal", "SPAWN_FAILED", f"The process did not start: {reason}.")
+
+
+def did_you_mean(wrong: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest names, with a space before it; empty if none is near."""
+    near = difflib.get_close_matches(wrong[:200], sorted(set(known)), n=3)
+    return f" Did you mean {' or '.join(f'{chr(34)}{name}{chr(34)}' for name in near)}?" if near else ""

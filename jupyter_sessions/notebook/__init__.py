@@ -1,0 +1,1 @@
+"""Magics, cell displays and widgets."""

@@ -1,0 +1,1 @@
+"""The host's routes, inside a Jupyter server or standing alone."""
