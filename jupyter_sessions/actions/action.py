@@ -1,0 +1,72 @@
+"""An action and a target, as plain data: what every project file is read into."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from jupyter_sessions.actions.arguments import with_arguments
+from jupyter_sessions.actions.env_file import read_env_file
+from jupyter_sessions.model.errors import ApiError
+from jupyter_sessions.model.service import Ready
+
+OWN_SOURCE = "jupyter-sessions"
+
+
+@dataclass(frozen=True)
+class Action:
+    """A named command of a project."""
+
+    id: str  # The listed name: "build", "make:test", "frontend/dev".
+    command: str  # POSIX shell text. Empty for an action that only has needs.
+    source: str
+    cwd: Path
+    description: str = ""
+    tool: str | None = None  # The program that must be on the run's PATH.
+    problem: str | None = None  # Why it cannot run, as a sentence.
+    env: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)  # May hold secrets.
+    env_file: Path | None = None
+    needs: tuple[str, ...] = ()
+    needs_in_order: bool = False
+    ready: Ready | None = None
+    port: int | Literal["auto"] | None = None  # For $PORT. A port in `ready` is this one.
+    background: bool = False  # A service with no readiness test: as a need, it counts once started.
+    restart: Literal["never", "on-failure"] = "never"
+    timeout: float | None = None
+    grace: float | None = None
+    on: str | None = None
+    before_args: tuple[str, ...] = ()  # What the tool wants between its task and the arguments: npm's "--".
+
+    def command_line(self, args: Sequence[str]) -> str:
+        """The shell text that runs this action with `args`, each as one literal word."""
+        if not args:
+            return self.command
+        if not self.command:
+            raise self._refusal("only runs other actions, so it takes no arguments.")
+        line = with_arguments(self.command, shlex.join([*self.before_args, *args]))
+        if line is None:
+            raise self._refusal('has no place for arguments at its end. Write "$@" where they belong.')
+        return line
+
+    def environment(self) -> dict[str, str]:
+        """The variables that this action adds: those of `env_file`, then `env` over them."""
+        from_file = read_env_file(self.env_file) if self.env_file else {}
+        return {**from_file, **self.env}
+
+    def _refusal(self, reason: str) -> ApiError:
+        return ApiError(400, "Action takes no arguments", "ARGUMENTS_REFUSED", f'"{self.id}" {reason}')
+
+
+@dataclass(frozen=True)
+class Target:
+    """Another place to run: a machine over ssh, a Slurm allocation, or both."""
+
+    name: str
+    ssh: str | None = None
+    ssh_args: tuple[str, ...] = ()
+    python: str | None = None
+    cwd: str | None = None
+    slurm: tuple[str, ...] | None = None
