@@ -32,13 +32,16 @@ class Action:
     needs: tuple[str, ...] = ()
     needs_in_order: bool = False
     ready: Ready | None = None
-    port: int | Literal["auto"] | None = None  # For $PORT. A port in `ready` is this one.
+    port: int | Literal["auto"] | None = None  # For $PORT. It defaults to the port in `ready`.
     background: bool = False  # A service with no readiness test: as a need, it counts once started.
     restart: Literal["never", "on-failure"] = "never"
     timeout: float | None = None
     grace: float | None = None
     on: str | None = None
     before_args: tuple[str, ...] = ()  # What the tool wants between its task and the arguments: npm's "--".
+    takes_args: bool = True
+    aliases: tuple[str, ...] = ()  # Other names that its own file gives it.
+    hidden: bool = False  # A hook or a helper: not listed, but it runs when named.
 
     def command_line(self, args: Sequence[str]) -> str:
         """The shell text that runs this action with `args`, each as one literal word."""
@@ -46,6 +49,8 @@ class Action:
             return self.command
         if not self.command:
             raise self._refusal("only runs other actions, so it takes no arguments.")
+        if not self.takes_args:
+            raise self._refusal("runs in a shell of its own, so it takes no arguments.")
         line = with_arguments(self.command, shlex.join([*self.before_args, *args]))
         if line is None:
             raise self._refusal('has no place for arguments at its end. Write "$@" where they belong.')

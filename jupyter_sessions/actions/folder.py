@@ -1,0 +1,139 @@
+"""One folder, as the readers see it: each file is read once, and what is wrong is collected, not raised."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from jupyter_sessions.actions.files import Broken, Problem, Text, is_planted, read_text
+from jupyter_sessions.actions.formats import Table, json_lines, toml_lines
+from jupyter_sessions.actions.values import MAX_NAME, BadValue, is_name, one_line, quoted
+
+MAX_FILES = 100  # Of one folder, with all that they include.
+MAX_PROBLEMS = 20  # Of one file. Nobody reads more.
+
+
+@dataclass
+class Document:
+    """A file that has been read."""
+
+    path: Path
+    name: str  # From the project's root.
+    text: Text = field(default=Text("", "UTF-8", "\n"), repr=False)
+    data: Table = field(default_factory=dict, repr=False)
+    is_ignored: bool = False
+    is_readable: bool = False
+    problems: list[Problem] = field(default_factory=list)
+    loss: Problem | None = None  # The first problem that may have cost an action its place in the list.
+
+    def note(self, message: str, line: int | None = None) -> Problem:
+        """Report something that hides no action."""
+        problem = Problem(self.name, line, message)
+        if len(self.problems) < MAX_PROBLEMS and problem not in self.problems:
+            self.problems.append(problem)
+        return problem
+
+    def report(self, message: str, line: int | None = None) -> Problem:
+        """Report a part that could not be read, where actions may be."""
+        problem = self.note(message, line)
+        self.loss = self.loss or problem
+        return problem
+
+    @contextmanager
+    def reporting(self, *path: str) -> Iterator[None]:
+        """Turn a `Broken` about the table at `path` into a problem, and go on after the block."""
+        try:
+            yield
+        except Broken as broken:
+            self.report(broken.message, self._line_of(broken, path))
+
+    def blame(self, broken: Broken, *path: str) -> Problem:
+        """Note what is wrong with the entry at `path`, which is listed but cannot run."""
+        return self.note(f"In {quoted(path[-1])}: {broken.message}", self._line_of(broken, path))
+
+    def accepts_name(self, *path: str, line: int | None = None) -> bool:
+        """Whether the last key of `path` can name an action. If not, that is noted."""
+        if not is_name(path[-1]):
+            self.note(
+                f"{quoted(path[-1])} cannot be a name. Use 1 to {MAX_NAME} printable characters, "
+                'with no "-" first and no space at either end.',
+                line or self.line_of(*path),
+            )
+        return is_name(path[-1])
+
+    def unreadable_by(self, tool: str, *, reads_bom: bool = True) -> str | None:
+        """Why `tool` will refuse this file, although we could read it."""
+        encoding = self.text.encoding
+        if encoding != "UTF-8" and not (reads_bom and encoding.startswith("UTF-8")):
+            return f"{self.name} is saved as {encoding}, which {tool} cannot read. Save it as plain UTF-8."
+        if self.text.newline == "\r" and self.path.suffix != ".json":
+            return f"The lines of {self.name} end in CR, which {tool} cannot read. Save it with LF."
+        return None
+
+    def line_of(self, *path: str) -> int | None:
+        """The line of the key at `path`, or of the nearest table around it."""
+        if self.path.suffix == ".json":
+            nearest = [(key,) for key in path[-2:]]
+            return max((self._lines[key] for key in nearest if key in self._lines), default=None)
+        around = (path[:length] for length in range(len(path), 0, -1))
+        return next((self._lines[key] for key in around if key in self._lines), None)
+
+    def _line_of(self, broken: Broken, path: tuple[str, ...]) -> int | None:
+        return self.line_of(*path, broken.key) if isinstance(broken, BadValue) else broken.line
+
+    @cached_property
+    def _lines(self) -> dict[tuple[str, ...], int]:
+        return (json_lines if self.path.suffix == ".json" else toml_lines)(self.text.content)
+
+
+class Folder:
+    """The project's root, or a folder directly in it."""
+
+    def __init__(self, path: Path, parent: Folder | None = None) -> None:
+        self.path = path
+        self.parent = parent
+        self.prefix = f"{path.name}/" if parent else ""
+        self.documents: dict[str, Document] = {}
+
+    def has(self, name: str) -> bool:
+        return os.path.lexists(os.path.join(self.path, name))
+
+    def open(self, *names: str, parse: Callable[[str], Table] | None = None) -> Document | None:
+        """The first of `names` that is there. One that is broken comes back empty, with its problem.
+
+        So does a planted one, and the next name is not tried, since its tool would read the planted file.
+        """
+        for name in map(os.path.normpath, filter(self.has, names)):
+            if name in self.documents:
+                return self.documents[name]
+            document = Document(self.path / name, one_line(self.prefix + name))
+            self.documents[name] = document
+            if self._is_planted(name):
+                document.note("It is ignored: it belongs to another user, in a folder that all can write to.")
+                document.is_ignored = True
+                return document
+            with document.reporting():
+                document.text = read_text(document.path)
+                document.is_readable = True
+                document.data = parse(document.text.content) if parse else {}
+            return document
+        return None
+
+    def include(
+        self, includer: Document, *paths: Path, parse: Callable[[str], Table] | None = None
+    ) -> Document | None:
+        """The first of `paths` that is there, unless it has been read already: includes may form a loop."""
+        name = next(filter(self.has, (os.path.relpath(path, self.path) for path in paths)), None)
+        if name is None or name in self.documents:
+            return None
+        if len(self.documents) >= MAX_FILES:
+            includer.report(f"It includes more files than the limit of {MAX_FILES}.")
+            return None
+        return self.open(name, parse=parse)
+
+    def _is_planted(self, name: str) -> bool:
+        return any(is_planted(self.path / part) for part in [Path(name), *Path(name).parents[:-1]])

@@ -1,0 +1,23 @@
+"""One reader for each other tool. A reader takes a folder and yields actions under the tool's own names.
+
+No reader runs anything, and none raises: what is wrong goes to the document that it is in.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from jupyter_sessions.actions.action import Action
+from jupyter_sessions.actions.folder import Folder
+from jupyter_sessions.actions.readers import just, make, npm, openchamber, pixi, poe, procfile, vscode
+
+READERS: tuple[Callable[[Folder], Iterable[Action]], ...] = (
+    make.read,
+    just.read,
+    npm.read,
+    procfile.read,
+    pixi.read,
+    poe.read,
+    vscode.read,
+    openchamber.read,
+)

@@ -1,0 +1,80 @@
+"""VS Code's `${...}` variables. What they stand for stays text, wherever in a shell command they are."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+from jupyter_sessions.actions.files import Broken
+from jupyter_sessions.actions.values import one_line
+
+_VARIABLE = re.compile(r"(\$\{[^${}]*+\})")
+_FROM_ENVIRONMENT = re.compile(r"\$\{env:([A-Za-z_][A-Za-z0-9_]*+)\}")
+_FROM_EDITOR = re.compile(
+    r"\$\{(?:\w++:(?![-=+?\d ]).*|(?:file|relativeFile)(?:[A-Z]\w*)?"
+    r"|lineNumber|columnNumber|selectedText|execPath|defaultBuildTask)\}"
+)
+
+
+class Variables:
+    def __init__(self, workspace: Path) -> None:
+        self._known = {
+            **dict.fromkeys(("workspaceFolder", "workspaceRoot", "cwd"), str(workspace)),
+            **dict.fromkeys(("workspaceFolderBasename", "workspaceRootFolderName"), workspace.name),
+            **dict.fromkeys(("pathSeparator", "/"), "/"),
+            f"workspaceFolder:{workspace.name}": str(workspace),
+            "userHome": os.path.expanduser("~"),
+            "command:python.interpreterPath": "python",  # The caller's own is first on PATH.
+        }
+
+    def plain(self, text: str) -> str:
+        """`text` for use outside a shell. Here `${env:NAME}` can only be the host's."""
+        return "".join(
+            os.environ.get(name[1], "") if (name := _FROM_ENVIRONMENT.fullmatch(part)) else self._value(part)
+            for part in _VARIABLE.split(text)
+        )
+
+    def word(self, text: str) -> str:
+        """`text` as exactly one shell word."""
+        if not reads_environment(text):
+            return shlex.quote(self.plain(text))
+        return "".join(self._quoted(part) for part in _VARIABLE.split(text) if part)
+
+    def script(self, text: str) -> str:
+        """`text` as shell code. A quote that is open at a variable is closed around its value."""
+        parts, quote = [], ""
+        for part in _VARIABLE.split(text):
+            if _FROM_ENVIRONMENT.fullmatch(part) or self._value(part) != part:
+                parts.append(f"{quote}{self._quoted(part)}{quote}")
+            else:
+                parts.append(part)
+                quote = _open_quote(part, quote)
+        return "".join(parts)
+
+    def _quoted(self, part: str) -> str:
+        name = _FROM_ENVIRONMENT.fullmatch(part)
+        return f'"${{{name[1]}}}"' if name else shlex.quote(self._value(part))
+
+    def _value(self, part: str) -> str:
+        if _VARIABLE.fullmatch(part) and part[2:-1] in self._known:
+            return self._known[part[2:-1]]
+        if _FROM_EDITOR.fullmatch(part):
+            raise Broken(f"It uses {one_line(part)}, which only VS Code can fill in.")
+        return part  # VS Code leaves `${HOME}` to the shell too.
+
+
+def reads_environment(text: str) -> bool:
+    return bool(_FROM_ENVIRONMENT.search(text))
+
+
+def _open_quote(code: str, quote: str = "") -> str:
+    """The quote that is open after `code`, given the one that was open before it."""
+    is_escaped = False
+    for char in code:
+        if is_escaped or (char == "\\" and quote != "'"):
+            is_escaped = not is_escaped
+        elif char in "'\"" and quote in ("", char):
+            quote = "" if quote else char
+    return quote

@@ -1,0 +1,115 @@
+"""Checks on the values in a parsed file. Each names the key, and none repeats the value."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from jupyter_sessions.actions.files import Broken
+from jupyter_sessions.actions.formats import Table
+from jupyter_sessions.model.errors import did_you_mean
+
+MAX_NAME = 128
+MAX_DESCRIPTION = 300
+
+
+class BadValue(Broken):
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def expected(key: str, what: str) -> BadValue:
+    return BadValue(key, f"{quoted(key)} must be {what}.")
+
+
+def quoted(name: str) -> str:
+    """A name from a file, safe to show."""
+    return f'"{one_line(name, MAX_NAME)}"'
+
+
+def one_line(value: object, limit: int = MAX_DESCRIPTION) -> str:
+    """Text for a table's cell; empty if `value` is not text."""
+    words = " ".join(value.split()) if isinstance(value, str) else ""
+    shown = "".join(char if char.isprintable() else "?" for char in words[:limit])
+    return shown if len(words) <= limit else f"{shown[:-1]}…"
+
+
+def is_name(name: str) -> bool:
+    return 0 < len(name) <= MAX_NAME and name.isprintable() and name == name.strip() and name[0] != "-"
+
+
+def text(value: object, key: str) -> str:
+    if not isinstance(value, str):
+        raise expected(key, "text, in quotes")
+    if "\0" in value or value.encode(errors="replace").decode() != value:
+        raise expected(key, "text with no NUL or half of a surrogate pair")
+    return value
+
+
+def filled(value: object, key: str) -> str:
+    if value is None or not text(value, key).strip():
+        raise BadValue(key, f"{quoted(key)} is missing or empty.")
+    return text(value, key)
+
+
+def texts(value: object, key: str) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise expected(key, 'a list of text, as in ["a", "b"]')
+    return tuple(text(item, key) for item in value)
+
+
+def items(value: object, key: str) -> list[object]:
+    if not isinstance(value, list):
+        raise expected(key, "a list")
+    return value
+
+
+def one_or_many(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
+
+
+def table(value: object, key: str) -> Table:
+    if not isinstance(value, dict):
+        raise expected(key, "a table of keys and values")
+    return value
+
+
+def table_at(data: Table, *path: str) -> Table:
+    """The table under a path of keys; empty if there is none."""
+    for key in path:
+        data = table(data.get(key, {}), key)
+    return data
+
+
+def variables(value: object, key: str) -> dict[str, str]:
+    """A table of environment variables. Numbers and booleans count as their text."""
+    env = {}
+    for name, setting in table(value, key).items():
+        if not text(name, key) or "=" in name:
+            raise expected(key, 'a table whose names are not empty and hold no "="')
+        if isinstance(setting, float) or (isinstance(setting, int) and abs(setting) >= 2**63):
+            # 3.10 has already become 3.1.
+            raise BadValue(key, f"{quoted(name)} in {quoted(key)} must be in quotes, to keep its digits.")
+        env[name] = str(setting).lower() if isinstance(setting, int) else text(setting, name)
+    return env
+
+
+def check_keys(data: Table, known: Collection[str]) -> None:
+    for key in data:
+        if key not in known:
+            hint = did_you_mean(key.lower(), known) or f" The keys are {', '.join(known)}."
+            raise BadValue(key, f"There is no key {quoted(key)}.{hint}")
+
+
+def check_spelling(data: Table, key: str) -> None:
+    """Another tool's file may have keys that we do not know, so object only to a slip for `key`."""
+    if key in data:
+        return
+    for written in data:
+        is_near = abs(len(written) - len(key)) <= 1 and written[:1].lower() == key[0]
+        if (
+            is_near
+            and len(set(written.lower()) ^ set(key.lower())) <= 1
+            and did_you_mean(written.lower(), [key])
+        ):
+            raise BadValue(written, f"There is no key {quoted(written)}. Did you mean {quoted(key)}?")
