@@ -40,6 +40,7 @@ class Action:
     on: str | None = None
     before_args: tuple[str, ...] = ()  # What the tool wants between its task and the arguments: npm's "--".
     takes_args: bool = True
+    unsafe_in_args: str = ""  # Characters that the tool would read as shell syntax, however we quote them.
     aliases: tuple[str, ...] = ()  # Other names that its own file gives it.
     hidden: bool = False  # A hook or a helper: not listed, but it runs when named.
 
@@ -51,6 +52,8 @@ class Action:
             raise self._refusal("only runs other actions, so it takes no arguments.")
         if not self.takes_args:
             raise self._refusal("runs in a shell of its own, so it takes no arguments.")
+        if unsafe := next((char for char in self.unsafe_in_args if char in "".join(args)), None):
+            raise self._refusal(f"is run by {self.tool}, which would misread the {unsafe} in an argument.")
         line = with_arguments(self.command, shlex.join([*self.before_args, *args]))
         if line is None:
             raise self._refusal('has no place for arguments at its end. Write "$@" where they belong.')
@@ -62,7 +65,9 @@ class Action:
         return {**from_file, **self.env}
 
     def _refusal(self, reason: str) -> ApiError:
-        return ApiError(400, "Action takes no arguments", "ARGUMENTS_REFUSED", f'"{self.id}" {reason}')
+        return ApiError(
+            400, "Action cannot take these arguments", "ARGUMENTS_REFUSED", f'"{self.id}" {reason}'
+        )
 
 
 @dataclass(frozen=True)

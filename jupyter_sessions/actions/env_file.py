@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import re
 from collections import ChainMap
 from pathlib import Path
 
@@ -13,7 +14,10 @@ from dotenv.variables import parse_variables
 from jupyter_sessions.actions.files import Broken, Problem, is_planted, read_text, shorten
 from jupyter_sessions.model.errors import ApiError
 
-MAX_BYTES = 64 * 1024  # python-dotenv takes quadratic time on a long run of spaces.
+MAX_BYTES = 64 * 1024
+# python-dotenv takes quadratic time on a run of spaces, and on the references in one value.
+MAX_SPACES = 1000
+MAX_REFERENCES = 100
 MAX_EXPANDED = 1024 * 1024  # About what exec accepts. `A=${A}${A}` doubles on every line.
 
 
@@ -35,6 +39,9 @@ def read_env_file(path: Path) -> dict[str, str]:
 
 
 def _variables(content: str) -> dict[str, str]:
+    for number, line in enumerate(content.split("\n"), 1):
+        if any(len(run) > MAX_SPACES for run in re.findall(r"\s+", line)):
+            raise Broken(f"It has more than {MAX_SPACES:,} spaces in a row.", number)
     # `dotenv_values` would skip a bad line with only a warning in the host's log.
     variables: dict[str, str] = {}
     known = ChainMap(variables, dict(os.environ))
@@ -44,6 +51,8 @@ def _variables(content: str) -> dict[str, str]:
             raise Broken("Expected NAME=value, with every quote closed.", _line(binding))
         if binding.key is None or binding.value is None:
             continue
+        if binding.value.count("${") > MAX_REFERENCES:
+            raise Broken(f"A value refers to more than {MAX_REFERENCES} variables.", _line(binding))
         parts = []
         for atom in parse_variables(binding.value):
             parts.append(atom.resolve(known))

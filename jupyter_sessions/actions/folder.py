@@ -13,7 +13,8 @@ from jupyter_sessions.actions.files import Broken, Problem, Text, is_planted, re
 from jupyter_sessions.actions.formats import Table, json_lines, toml_lines
 from jupyter_sessions.actions.values import MAX_NAME, BadValue, is_name, one_line, quoted
 
-MAX_FILES = 100  # Of one folder, with all that they include.
+MAX_INCLUDES = 200  # Of one folder, whether or not the files exist.
+MAX_ACTIONS = 10_000  # Of one file.
 MAX_PROBLEMS = 20  # Of one file. Nobody reads more.
 
 
@@ -29,11 +30,17 @@ class Document:
     is_readable: bool = False
     problems: list[Problem] = field(default_factory=list)
     loss: Problem | None = None  # The first problem that may have cost an action its place in the list.
+    _name_count: int = 0
+
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether it has so many problems that a further one would not be shown."""
+        return len(self.problems) >= MAX_PROBLEMS
 
     def note(self, message: str, line: int | None = None) -> Problem:
         """Report something that hides no action."""
         problem = Problem(self.name, line, message)
-        if len(self.problems) < MAX_PROBLEMS and problem not in self.problems:
+        if not self.is_hopeless and problem not in self.problems:
             self.problems.append(problem)
         return problem
 
@@ -57,6 +64,11 @@ class Document:
 
     def accepts_name(self, *path: str, line: int | None = None) -> bool:
         """Whether the last key of `path` can name an action. If not, that is noted."""
+        self._name_count += 1
+        if self._name_count > MAX_ACTIONS:
+            if self._name_count == MAX_ACTIONS + 1:
+                self.report(f"It has more actions than the limit of {MAX_ACTIONS:,}. The rest are left out.")
+            return False
         if not is_name(path[-1]):
             self.note(
                 f"{quoted(path[-1])} cannot be a name. Use 1 to {MAX_NAME} printable characters, "
@@ -98,6 +110,7 @@ class Folder:
         self.parent = parent
         self.prefix = f"{path.name}/" if parent else ""
         self.documents: dict[str, Document] = {}
+        self._includes = 0
 
     def has(self, name: str) -> bool:
         return os.path.lexists(os.path.join(self.path, name))
@@ -123,17 +136,17 @@ class Folder:
             return document
         return None
 
-    def include(
-        self, includer: Document, *paths: Path, parse: Callable[[str], Table] | None = None
-    ) -> Document | None:
+    def may_include(self, includer: Document) -> bool:
+        """Count one more include, before looking for its file. Past the limit, that is reported."""
+        self._includes += 1
+        if self._includes > MAX_INCLUDES:
+            includer.report(f"It has more includes than the limit of {MAX_INCLUDES}.")
+        return self._includes <= MAX_INCLUDES
+
+    def include(self, *paths: Path, parse: Callable[[str], Table] | None = None) -> Document | None:
         """The first of `paths` that is there, unless it has been read already: includes may form a loop."""
         name = next(filter(self.has, (os.path.relpath(path, self.path) for path in paths)), None)
-        if name is None or name in self.documents:
-            return None
-        if len(self.documents) >= MAX_FILES:
-            includer.report(f"It includes more files than the limit of {MAX_FILES}.")
-            return None
-        return self.open(name, parse=parse)
+        return None if name is None or name in self.documents else self.open(name, parse=parse)
 
     def _is_planted(self, name: str) -> bool:
         return any(is_planted(self.path / part) for part in [Path(name), *Path(name).parents[:-1]])

@@ -85,8 +85,18 @@ def _parse(loads: Callable[[str], object], text: str, language: str) -> Table:
 
 
 def _invalid(text: str, language: str, cause: str, line: int) -> Broken:
-    written = text.split("\n")[line - 1]
-    hint = next((f" The line holds {name}." for char, name in _LOOKALIKES.items() if char in written), "")
-    if language == "JSON" and written.lstrip().startswith(("//", "/*")):
-        hint = " This file may not have comments."
-    return Broken(f"It is not valid {language}: {cause[0].lower()}{cause[1:200]}.{hint}", line)
+    lines = text.split("\n")
+    hint = _hint(lines[line - 1].strip(" \t"), "\n".join(lines[max(line - 2, 0) : line]), language)
+    cause = f"{cause[0].lower()}{cause[1:200]}" if text.strip() else "it is empty"
+    return Broken(f"It is not valid {language}: {cause}.{hint}", line)
+
+
+def _hint(line: str, with_line_above: str, language: str) -> str:
+    """The slips that a parser's own message does not name."""
+    if line.startswith("```"):
+        return " Remove the Markdown fence."
+    if language == "JSON" and line.startswith(("//", "/*")):
+        return " This file may not have comments."
+    if language == "JSON" and re.search(r",\s*+[\]}]", with_line_above):
+        return " Remove the comma after the last item."
+    return next((f" The line holds {name}." for char, name in _LOOKALIKES.items() if char in line), "")

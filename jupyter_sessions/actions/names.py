@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from jupyter_sessions.actions.action import OWN_SOURCE, Action
@@ -12,7 +12,7 @@ from jupyter_sessions.actions.action import OWN_SOURCE, Action
 
 def canonical(name: str) -> str:
     """macOS stores an accent apart from its letter, and keyboards type the two as one."""
-    return unicodedata.normalize("NFC", name)
+    return unicodedata.normalize("NFC", name).replace("\u00a0", " ")  # Nobody can see a no-break space.
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,9 @@ class Names:
         for item, name in zip(found, ids, strict=True):
             for alias in filter(None, item.action.aliases):
                 self._spell(name, canonical(item.prefix + alias), *item.qualified(alias))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._actions)
 
     def find(self, name: str) -> Action | None:
         name = canonical(name)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from jupyter_sessions.actions import values
 from jupyter_sessions.actions.action import OWN_SOURCE, Action, Target
 from jupyter_sessions.actions.files import Broken, Problem
-from jupyter_sessions.actions.folder import MAX_PROBLEMS, Document, Folder
+from jupyter_sessions.actions.folder import Document, Folder
 from jupyter_sessions.actions.formats import Table, parse_toml
 from jupyter_sessions.actions.names import Names, canonical
 from jupyter_sessions.actions.settings import read_target, with_settings
@@ -133,7 +134,7 @@ class OwnFile:
         if has_command and not action.command and not action.needs:
             raise values.BadValue("command", "The command is empty.")
         if action.on is not None and action.on not in self.targets and action.on not in self.broken_targets:
-            hint = did_you_mean(action.on, self.targets) if self._has_room else ""
+            hint = self._hint(action.on, self.targets)
             raise values.BadValue("on", f"There is no target {values.quoted(action.on)}.{hint}")
 
     def _unmatched(self, name: str, entry: object, names: Names, broken_file: Problem | None) -> Action:
@@ -147,14 +148,13 @@ class OwnFile:
         elif action.needs and not (action.ready or action.port):
             return action
         else:
-            hint = did_you_mean(name, (known.id for known in names.listed())) if self._has_room else ""
+            hint = self._hint(name, names)
             reason = f"It has no command, and no other file defines it.{hint}"
         return self._spoiled(action, name, values.BadValue("command", reason))
 
     def _spoiled(self, action: Action, name: str, broken: Broken) -> Action:
         return replace(action, problem=str(self._document.blame(broken, *self._base, "actions", name)))
 
-    @property
-    def _has_room(self) -> bool:
-        """A hint searches every name, so one for each of a flood of problems would take quadratic time."""
-        return len(self._document.problems) < MAX_PROBLEMS
+    def _hint(self, wrong: str, known: Iterable[str]) -> str:
+        # A hint searches every name, so one for each of a flood of problems would take quadratic time.
+        return "" if self._document.is_hopeless else did_you_mean(wrong, known)

@@ -14,7 +14,7 @@ from jupyter_sessions.actions.folder import Folder
 from jupyter_sessions.actions.names import Found, Names
 from jupyter_sessions.actions.own import FILE_NAME, find_own_file
 from jupyter_sessions.actions.readers import READERS
-from jupyter_sessions.actions.values import quoted
+from jupyter_sessions.actions.values import is_name, quoted
 from jupyter_sessions.model.errors import ApiError, did_you_mean
 
 # The root may be a home or a data folder, and this runs on every Tab.
@@ -142,7 +142,7 @@ def _subfolders(top: Folder) -> tuple[list[Folder], bool]:
 def _may_hold_actions(entry: os.DirEntry[str]) -> bool:
     name = entry.name
     with suppress(OSError):  # A link may loop.
-        return name[0] not in ".-" and name not in _NOT_THE_PROJECTS and name.isprintable() and entry.is_dir()
+        return is_name(name) and name[0] != "." and name not in _NOT_THE_PROJECTS and entry.is_dir()
     return False
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 
 from jupyter_sessions.actions.files import Broken
@@ -10,6 +11,9 @@ from jupyter_sessions.model.errors import did_you_mean
 
 MAX_NAME = 128
 MAX_DESCRIPTION = 300
+
+# Controls, line breaks, direction overrides and surrogates. `str.isprintable` would also refuse joined emoji.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class BadValue(Broken):
@@ -30,12 +34,13 @@ def quoted(name: str) -> str:
 def one_line(value: object, limit: int = MAX_DESCRIPTION) -> str:
     """Text for a table's cell; empty if `value` is not text."""
     words = " ".join(value.split()) if isinstance(value, str) else ""
-    shown = "".join(char if char.isprintable() else "?" for char in words[:limit])
+    shown = _UNPRINTABLE.sub("?", words[:limit])
     return shown if len(words) <= limit else f"{shown[:-1]}…"
 
 
 def is_name(name: str) -> bool:
-    return 0 < len(name) <= MAX_NAME and name.isprintable() and name == name.strip() and name[0] != "-"
+    is_tidy = name == name.strip() and not name.startswith("-") and not _UNPRINTABLE.search(name)
+    return is_tidy and 0 < len(name) <= MAX_NAME
 
 
 def text(value: object, key: str) -> str:

@@ -64,6 +64,12 @@ def test_a_file_that_its_tool_would_refuse_says_so(tmp_path, name, form, cause):
         ("justfile", "a:\n  b\nx := 'open\n", 3, "never closed"),
         ("justfile", "build\n  make\n", 1, '":"'),
         ("Makefile", "a:\n\0", 2, "NUL"),
+        ("Makefile", "include a\n" * 1000, None, "limit of 200"),
+        ("Makefile", " ".join(f"t{number}" for number in range(10_002)) + ":", None, "limit of 10,000"),
+        ("justfile", "mod a\n" * 1000, None, "limit of 200"),
+        ("package.json", '{"scripts": {"a": "b",}}', 1, "Remove the comma"),
+        ("package.json", "", 1, "empty"),
+        ("pixi.toml", "```toml\n[tasks]\n```", 1, "Markdown"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -132,7 +138,7 @@ def check_sound(files):
         assert action.command or action.needs or action.problem
         assert b"\0" not in f"{action.id}{action.command}{action.description}{action.problem}".encode()
         assert project.problems or project.resolve(action.id) is action
-    assert all(str(problem).isprintable() for problem in project.problems)
+    assert all(min(str(problem).encode()) >= ord(" ") for problem in project.problems)
 
 
 FRAGMENTS = st.sampled_from([*"\"'`\\\n\t:=#[]{}(),.$@ ", "include ", "mod ", "import ", "alias ", "\\u0000"])

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.discovery.samples import SAMPLES, ids, project_of
+from tests.discovery.samples import SAMPLES, ids, project_of, refusal
 
 
 def descriptions(project):
@@ -152,6 +152,7 @@ ci = {{ features = ["test"] }}
     }
     test = project.resolve("test")
     assert (test.command_line(["-k", "a b"]), test.description) == ("pixi run test -k 'a b'", "Test it")
+    assert refusal(test.command_line, ["it's"]).code == "ARGUMENTS_REFUSED"
     assert project.resolve("all").needs == ()
 
 

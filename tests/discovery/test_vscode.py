@@ -121,3 +121,9 @@ def test_a_task_that_cannot_run_is_listed_with_the_reason(tmp_path, task, reason
     bad, good = tasks_of(tmp_path, {"label": "bad", **task}, {"label": "good", "command": "true"}).actions
     assert reason in bad.problem
     assert good.problem is None
+
+
+def test_labels_and_commands_may_be_as_people_paste_them(tmp_path):
+    label = "\U0001f469\u200d\U0001f4bb Build"
+    task = {"label": label.replace(" ", "\u00a0"), "type": "shell", "command": " make ", "args": ["all"]}
+    assert tasks_of(tmp_path, task).resolve(label).command == "make all"

@@ -49,6 +49,8 @@ def read(folder: Folder) -> Iterator[Action]:
     for document, module in documents:  # It grows as imports and modules are met.
         with document.reporting():
             for item in _items(document.text.content):
+                if document.is_hopeless:
+                    break
                 match item.tokens:
                     case ["alias", alias, ":=", *recipe]:
                         aliases[module + "".join(recipe)].append(module + alias)
@@ -59,7 +61,9 @@ def read(folder: Folder) -> Iterator[Action]:
                             found[action.id] = action
                     case ["import" | "mod" as kind, *rest] if rest := [word for word in rest if word != "?"]:
                         inner = f"{module}{rest[0]}::" if kind == "mod" else module
-                        if included := folder.include(document, *_places(document.path.parent, rest)):
+                        if not folder.may_include(document):
+                            continue
+                        if included := folder.include(*_places(document.path.parent, rest)):
                             documents.append((included, inner))
                     case tokens if ":=" not in tokens and tokens[0] not in ("set", "unexport"):
                         document.report('It is not a recipe or a setting. Is a ":" missing?', item.line)

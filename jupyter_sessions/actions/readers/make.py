@@ -13,8 +13,10 @@ from itertools import islice
 from pathlib import Path
 
 from jupyter_sessions.actions.action import Action
-from jupyter_sessions.actions.folder import MAX_FILES, Document, Folder
+from jupyter_sessions.actions.folder import Document, Folder
 from jupyter_sessions.actions.values import is_name, one_line
+
+MAX_SCANNED = 2000  # Entries of a folder that an include's wildcard is tried on.
 
 _COMMENT = re.compile(r"(?<!\\)#")
 _DEFINE = re.compile(r"(?:(?:override|export|private)\s++)*+define\s++(?![:+?!]*=|:)")
@@ -46,7 +48,7 @@ def read(folder: Folder) -> Iterator[Action]:
                 if is_setting or code.startswith("."):
                     above = comment or above
                     continue
-                for name in _targets(rule[1]):
+                for name in filter(document.accepts_name, _targets(rule[1])):
                     action = found.get(name) or _action(folder, name, problem)
                     description = one_line((comment or above).removeprefix(f"{name}:"))
                     found[name] = replace(action, description=action.description or description)
@@ -122,16 +124,22 @@ def _targets(text: str) -> Iterator[str]:
 
 def _included(folder: Folder, includer: Document, names: str) -> Iterator[Document]:
     names = re.sub(r"\$\(wildcard ([^$()]*+)\)", r"\1", names)
-    for name in _without_references(names).split()[:MAX_FILES]:
-        for path in [] if "$" in name else _matches(folder.path / name):
-            if document := folder.include(includer, path):
+    for name in _without_references(names).split():
+        if "$" in name:
+            continue
+        if not folder.may_include(includer):
+            return
+        for index, path in enumerate(_matches(folder.path / name)):
+            if index and not folder.may_include(includer):
+                return
+            if document := folder.include(path):
                 yield document
 
 
 def _matches(pattern: Path) -> list[Path]:
     if not re.search(r"[*?]", pattern.name):
         return [pattern]
-    with suppress(OSError), os.scandir(pattern.parent) as entries:
-        names = (entry.name for entry in islice(entries, 10 * MAX_FILES))
+    with suppress(OSError, ValueError), os.scandir(pattern.parent) as entries:
+        names = (entry.name for entry in islice(entries, MAX_SCANNED))
         return [pattern.parent / name for name in sorted(fnmatch.filter(names, pattern.name[:255]))]
     return []

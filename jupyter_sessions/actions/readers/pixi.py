@@ -37,6 +37,7 @@ def read(folder: Folder) -> Iterator[Action]:
                     description=_description(task),
                     tool="pixi",
                     problem=obstacle or unreadable,
+                    unsafe_in_args="'",  # Pixi 0.69 puts each in single quotes, and escapes nothing.
                     hidden=name.startswith("_"),
                 )
         values.check_spelling(manifest, "tasks")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from jupyter_sessions.actions import values
 from jupyter_sessions.actions.action import Action
-from jupyter_sessions.actions.folder import MAX_FILES, Document, Folder
+from jupyter_sessions.actions.folder import Document, Folder
 from jupyter_sessions.actions.formats import Table, parse_json, parse_toml
 
 
@@ -50,10 +50,12 @@ def _config(document: Document) -> Table:
 
 
 def _included(folder: Folder, includer: Document, config: Table) -> Iterator[Document]:
-    for entry in values.one_or_many(config.get("include", []))[:MAX_FILES]:
+    for entry in values.one_or_many(config.get("include", [])):
+        if not folder.may_include(includer):
+            return
         name = values.text(entry.get("path") if isinstance(entry, dict) else entry, "include")
         path = includer.path.parent / name.replace("${POE_ROOT}", str(folder.path))
-        if document := folder.include(includer, path, parse=_parser(name)):
+        if document := folder.include(path, parse=_parser(name)):
             yield document
 
 

@@ -17,7 +17,7 @@ from jupyter_sessions.actions.formats import Table, parse_jsonc
 from jupyter_sessions.actions.readers import npm
 from jupyter_sessions.actions.readers.vscode_variables import Variables, reads_environment
 
-MAX_SHARED = 16 * 1024  # Characters of top-level settings. Every task gets a copy.
+MAX_SHARED = 1024 * 1024  # Characters of top-level settings, counted once for each task that gets a copy.
 
 _THIS_PLATFORM = "osx" if sys.platform == "darwin" else "linux"
 _QUOTED = re.compile(r"""\\.|'[^']*+'|"[^"]*+\"""")
@@ -28,15 +28,18 @@ def read(folder: Folder) -> Iterator[Action]:
     if document is None:
         return
     tasks: dict[str, Table] = {}
-    shared: Table = {}
     with document.reporting():
         values.check_spelling(document.data, "tasks")
-        shared = _shared_settings(document.data)
         for section in (document.data, values.table_at(document.data, _THIS_PLATFORM)):
             for item in values.items(section.get("tasks", []), "tasks"):
                 with document.reporting("tasks"):
                     task = values.table(item, "An entry of tasks")
                     tasks[_label(task)] = task
+    try:
+        shared = _shared_settings(document.data, len(tasks))
+    except Broken as broken:
+        document.report(broken.message)
+        return
     for label, task in tasks.items():
         if not document.accepts_name(label):
             continue
@@ -57,15 +60,15 @@ def read(folder: Folder) -> Iterator[Action]:
         yield replace(action, hidden=task.get("hide") is True)
 
 
-def _shared_settings(data: Table) -> Table:
+def _shared_settings(data: Table, copies: int) -> Table:
     settings = _merged({}, data)
     shared: Table = {key: settings[key] for key in ("type", "command", "args", "options") if key in settings}
     try:
-        if len(repr(shared)) <= MAX_SHARED:
+        if len(repr(shared)) * copies <= MAX_SHARED:
             return shared
     except RecursionError:
         pass
-    raise Broken(f"Its top-level command and options are larger than {MAX_SHARED // 1024} KiB.")
+    raise Broken(f"Its top-level command and options pass {MAX_SHARED // 1024:,} KiB over all its tasks.")
 
 
 def _merged(shared: Table, task: Table) -> Table:
@@ -119,7 +122,8 @@ def _with_command(action: Action, task: Table, folder: Folder) -> Action:
             raise values.BadValue("command", 'It has neither "command" nor "dependsOn".')
         return action
     else:
-        words = [task["command"], *values.items(task.get("args", []), "args")]
+        command = task["command"].strip() if isinstance(task["command"], str) else task["command"]
+        words = [command, *values.items(task.get("args", []), "args")]
         values.filled(_string(words[0]), "command")
         if kind == "shell":
             action = _in_shell(action, _shell_line(words, variables), values.table_at(options, "shell"))
