@@ -1,6 +1,8 @@
 """The root, names, our own file, and the order of needs."""
 
 import os
+import re
+from pathlib import Path
 
 import pytest
 
@@ -272,3 +274,14 @@ def test_an_unknown_need_is_named_with_who_needs_it(tmp_path):
 def test_a_chain_may_be_longer_than_the_stack(tmp_path):
     project = needing(tmp_path, **{f"n{n}": [f"n{n - 1}"] if n else [] for n in range(3000)})
     assert project.order(project.resolve("n2999")) == project.actions
+
+
+def test_the_manuals_examples_load(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/actions.md").read_text(encoding="utf-8")
+    examples = "\n".join(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL))
+    project = project_of(tmp_path, {OWN: examples, "frontend/package.json": SAMPLES["package.json"]})
+    assert project.problems == []
+    assert [action.id for action in project.order(project.resolve("frontend/dev"))] == [
+        "build",
+        "frontend/dev",
+    ]
