@@ -1,0 +1,221 @@
+"""The requests that start a process."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from .fields import FLAG, SECONDS, Kind, choice, integer, invalid, list_of, parse, text, wire
+from .limits import MAX_COLS, MAX_COMMAND_CHARS, MAX_NAME_CHARS, MAX_ROWS
+from .service import Ready
+from .states import Lifetime, Mode, Purpose
+
+ROUTE_WORDS = (
+    *("actions", "create", "force-kill", "history", "host", "openapi"),
+    *("plans", "sessions", "shells", "touch", "ws"),
+)
+
+PATH = text(4096)
+NAME = text(MAX_NAME_CHARS)
+COMMAND = text(MAX_COMMAND_CHARS)
+PATTERN = Kind({"type": "string", "minLength": 1, "maxLength": 4096}, "text of 1 to 4,096 characters")
+COLS, ROWS = integer(1, MAX_COLS), integer(1, MAX_ROWS)
+COLOUR = text(64)
+BAD_SIZE = "Invalid terminal dimensions"
+BAD_CWD = "Invalid working directory"
+
+SESSION_ID = Kind(
+    {
+        "type": "string",
+        "minLength": 1,
+        "maxLength": 128,
+        "not": {"anyOf": [{"pattern": "[^A-Za-z0-9_-]"}, {"enum": list(ROUTE_WORDS)}]},
+    },
+    f"1 to 128 letters, digits, _ or -, and none of {', '.join(ROUTE_WORDS)}",
+)
+ENV = Kind(
+    {
+        "type": "object",
+        "maxProperties": 4096,
+        "propertyNames": {"pattern": r"^[^=\x00]+$"},
+        "additionalProperties": {"type": ["string", "null"], "pattern": r"^[^\x00]*$"},
+    },
+    "an object of at most 4,096 names (with no =) to text (with no NUL) or null",
+)
+PURPOSE = Kind(
+    {
+        "type": "object",
+        "properties": {"type": {"enum": ["terminal", "project-action"]}},
+        "required": ["type"],
+        "if": {"properties": {"type": {"const": "project-action"}}},
+        "then": {
+            "properties": {"actionId": NAME.schema, "executionId": NAME.schema},
+            "required": ["actionId", "executionId"],
+        },
+    },
+    '{type: "terminal"} or {type: "project-action", actionId, executionId}',
+    Purpose.from_wire,
+)
+PORT = Kind({"anyOf": [integer(1, 65535).schema, {"const": "auto"}]}, 'a port number or "auto"')
+READY = Kind(
+    {
+        "type": "object",
+        "properties": {
+            "text": PATTERN.schema,
+            "regex": PATTERN.schema,
+            "port": PORT.schema,
+            "url": {**PATH.schema, "pattern": "^https?://"},
+            "timeout": SECONDS.schema,
+        },
+        "additionalProperties": False,
+        "anyOf": [{"required": [test]} for test in ("text", "regex", "port", "url")],
+    },
+    "an object with text, regex, port or an http(s) url, and perhaps a timeout",
+    lambda body: Ready(**body),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Appearance:
+    theme_mode: str | None = wire(choice("light", "dark"), "Sets COLORFGBG and the default colours.")
+    terminal_background: str | None = wire(COLOUR, "Answers a query for the background, as #rrggbb.")
+    terminal_foreground: str | None = wire(COLOUR, "Answers a query for the foreground, as #rrggbb.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(Appearance):
+    """What `create` and `actions/run` have in common."""
+
+    cwd: str = wire(
+        PATH,
+        "A folder: absolute, or relative to the server's root.",
+        "",
+        error=BAD_CWD,
+        missing="cwd is required",
+    )
+    name: str | None = wire(NAME, "What people call it. Default: the action's id.")
+    command: str | None = wire(COMMAND, "Text for the shell.", error="Invalid terminal command")
+    script: bool = wire(FLAG, "Stop at the first failed step, as `bash -e -o pipefail` does.", False)
+    cols: int = wire(COLS, "The terminal's width.", 80, error=BAD_SIZE)
+    rows: int = wire(ROWS, "The terminal's height.", 24, error=BAD_SIZE)
+    shell: str = wire(NAME, "An id from `GET shells`.", "auto", error="Invalid terminal shell")
+    env: Mapping[str, str | None] | None = wire(ENV, "Variables that the user gave. Null removes one.")
+    base_env: Mapping[str, str | None] | None = wire(
+        ENV, "The caller's own environment, to stand in for the host's. It never leaves this machine."
+    )
+    python_folder: str | None = wire(PATH, "A folder to put first on PATH, unless `env` sets PATH.")
+    tty: bool = wire(FLAG, "False gives a command pipes in place of a terminal.", True)
+    stdin: bool = wire(FLAG, "False puts a command's standard input at end of file.", True)
+    lifetime: Lifetime = wire(
+        choice(*Lifetime, build=Lifetime),
+        "`attached` is closed after 5 s with no view; `leased` is stopped after 5 s with no lease.",
+        Lifetime.PERSISTENT,
+    )
+    timeout: float | None = wire(SECONDS, "Seconds until it is stopped.")
+    grace: float | None = wire(SECONDS, "Seconds that a stop gives it. Default: 5.")
+    if_exists: str = wire(
+        choice("adopt", "fail", "same"),
+        "If it is running: adopt it, fail, or adopt it only if the command and settings are the same.",
+        "adopt",
+    )
+    ready: Ready | None = wire(READY, "Makes it a service, which is ready once these tests pass.")
+    port: int | str | None = wire(PORT, "Exported as PORT. `auto` picks a free one.")
+    on: str | None = wire(NAME, "A target of the project's to run on.")
+
+    @staticmethod
+    def check_command(body: Mapping[str, Any]) -> None:
+        command = body.get("command")
+        if not isinstance(command, str) or not command.strip():
+            raise invalid("Terminal command is required", 'Give "command": the text for the shell to run.')
+        if len(command) > MAX_COMMAND_CHARS:
+            raise invalid(
+                "Terminal command exceeds the input limit",
+                f"A command may have {MAX_COMMAND_CHARS:,} characters. Put a longer one in a script file.",
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CreateRequest(RunOptions):
+    DEFAULT_GRACE: ClassVar[float] = 5
+
+    session_id: str | None = wire(SESSION_ID, "Default: generated.", error="Invalid terminal session id")
+    mode: Mode = wire(
+        choice(*Mode, build=Mode),
+        "A shell, or one command whose exit ends the session.",
+        Mode.INTERACTIVE,
+        error="Invalid terminal mode",
+    )
+    purpose: Purpose = wire(
+        PURPOSE, "An action runs once in a folder at a time.", Purpose(), error="Invalid terminal purpose"
+    )
+    project: str | None = wire(PATH, "The folder in which `name` is looked up. Default: `cwd`.")
+    login_shell: bool = wire(FLAG, "Start the shell with `-l`.", False)
+    rc_files: bool | None = wire(FLAG, "Run a command under `-i`. Default: as `tty`.")
+    inherit_env: bool = wire(FLAG, "False leaves the host's environment out.", True)
+    restart: str = wire(choice("never", "on-failure"), "Whether a failure starts a new run.", "never")
+    background: bool = wire(FLAG, "A service that has no test of readiness.", False)
+
+    @property
+    def grace_seconds(self) -> float:
+        return self.DEFAULT_GRACE if self.grace is None else self.grace
+
+    @classmethod
+    def from_body(cls, body: Mapping[str, Any]) -> CreateRequest:
+        """Validate, with the rules that span fields or have an error text of their own."""
+        purpose = body.get("purpose")
+        is_action = isinstance(purpose, dict) and purpose.get("type") == "project-action"
+        request = parse(cls, {**body, "command": None, "purpose": None if is_action else purpose})
+        if request.mode is Mode.COMMAND:
+            cls.check_command(body)
+        elif body.get("command") is not None:
+            raise invalid(
+                "Interactive terminal create does not accept a command",
+                'Set "mode" to "command" to run one.',
+            )
+        elif not (request.tty and request.stdin):
+            raise invalid("Invalid terminal mode", 'A shell needs a terminal: leave out "tty" and "stdin".')
+        if is_action:
+            _check_action(body["purpose"])
+        return parse(cls, body)
+
+
+def _check_action(purpose: Mapping[str, Any]) -> None:
+    for key, error in [
+        ("actionId", "Terminal project action id is required"),
+        ("executionId", "Terminal execution id is required"),
+    ]:
+        if not NAME.accepts(purpose.get(key)):
+            raise invalid(error, f'An action\'s purpose needs "{key}": {NAME.expected}.')
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunActionRequest(RunOptions):
+    action_id: str | None = wire(text(1024), "An action of the project that holds `cwd`. Or give `command`.")
+    args: tuple[str, ...] | None = wire(
+        list_of(text(MAX_COMMAND_CHARS, blank=True), 4096), "Arguments for the action, which are quoted."
+    )
+    run_in: str | None = wire(PATH, "The folder to run in, if not the action's own (a command's is `cwd`).")
+    replace: bool = wire(FLAG, "Stop a running run whose command or settings differ, and start anew.", False)
+    once: bool = wire(FLAG, "Answer with the last successful identical run, if there is one.", False)
+    adopt_only: bool = wire(FLAG, "Start nothing: answer 404 unless there is a run to give.", False)
+
+    @classmethod
+    def from_body(cls, body: Mapping[str, Any]) -> RunActionRequest:
+        if body.get("command") is not None:
+            cls.check_command(body)
+        request = parse(cls, body)
+        if (request.action_id is None) == (request.command is None):
+            raise invalid("Terminal project action id is required", 'Give either "actionId" or "command".')
+        return request
+
+
+@dataclass(frozen=True, kw_only=True)
+class RestartRequest(Appearance):
+    """What is left out stays as it was."""
+
+    cwd: str | None = wire(PATH, "The new shell's folder.", error=BAD_CWD)
+    cols: int | None = wire(COLS, "The terminal's width.", error=BAD_SIZE)
+    rows: int | None = wire(ROWS, "The terminal's height.", error=BAD_SIZE)
+    shell: str | None = wire(NAME, "An id from `GET shells`.", error="Invalid terminal shell")
+    login_shell: bool | None = wire(FLAG, "Start the shell with `-l`.")

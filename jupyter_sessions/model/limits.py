@@ -1,0 +1,10 @@
+"""Sizes that both sides of the wire must agree on."""
+
+MAX_COMMAND_CHARS = 65_536
+MAX_INPUT_BYTES = 1024 * 1024
+MAX_HISTORY_BYTES = 512 * 1024
+MAX_COLS = 1000
+MAX_ROWS = 500
+MAX_NAME_CHARS = 128
+# The longest input, with every character escaped as \u00XX, and room for the other fields.
+MAX_MESSAGE_BYTES = 7 * MAX_INPUT_BYTES

@@ -1,0 +1,114 @@
+"""The requests about sessions that exist."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .create import BAD_CWD, BAD_SIZE, COLS, COMMAND, NAME, PATH, PATTERN, ROWS
+from .fields import COUNT, FLAG, SECONDS, Kind, choice, integer, list_of, wire
+from .limits import MAX_INPUT_BYTES
+
+MAX_LINES = 1_000_000
+INPUT = Kind({"type": "string", "maxLength": MAX_INPUT_BYTES}, "text of at most 1 MiB")
+PAUSE = Kind({"type": "number", "minimum": 0, "maximum": 60}, "a number of seconds up to 60", float)
+
+
+@dataclass(frozen=True)
+class NoFields:
+    pass
+
+
+@dataclass(frozen=True)
+class ListQuery:
+    cwd: str | None = wire(PATH, "Only the sessions that run in this folder.", error=BAD_CWD)
+    within: str | None = wire(PATH, "Only the sessions of the project that holds this folder.")
+
+
+@dataclass(frozen=True)
+class OutputQuery:
+    lines: int | None = wire(integer(0, MAX_LINES), "Only this many last lines.")
+    format: str = wire(choice("text", "raw"), "`text` has no escapes, and redrawn lines once.", "text")
+    since: int | None = wire(COUNT, "Only what followed this `q`.")
+
+
+@dataclass(frozen=True)
+class ScreenQuery:
+    lines: int = wire(integer(0, MAX_LINES), "How many last lines to render.", 40)
+    turn: str | None = wire(NAME, "Only the output of the turn with this `turnId`.")
+    after: str | None = wire(NAME, "The `version` of the last reply. Waits for a newer one.")
+    wait: float = wire(PAUSE, "The longest wait for a newer version.", 0)
+    pace: float = wire(PAUSE, "The shortest wait. An exit or a change of state cuts it short.", 0)
+
+
+@dataclass(frozen=True)
+class InputRequest:
+    input: str = wire(INPUT, "What to type.", "", error="Invalid terminal input", missing="input is required")
+    client_id: str | None = wire(NAME, "With `seq`, makes a retry safe.")
+    seq: int | None = wire(COUNT, "Rises with each of this client's inputs.")
+
+
+@dataclass(frozen=True)
+class WaitRequest:
+    text: str | None = wire(PATTERN, "Plain text to wait for.")
+    regex: str | None = wire(PATTERN, "A Python regular expression to wait for.")
+    since: int | None = wire(COUNT, "Look only at what followed this `q`.")
+    timeout: float | None = wire(SECONDS, "Default: no limit.")
+
+
+@dataclass(frozen=True)
+class ExecRequest:
+    command: str = wire(
+        COMMAND, "What to run.", "", error="Invalid terminal command", missing="Terminal command is required"
+    )
+    timeout: float | None = wire(SECONDS, "Seconds until the turn is interrupted.")
+    turn_id: str | None = wire(NAME, "A name by which `screen` can follow the turn.")
+
+
+@dataclass(frozen=True)
+class ResizeRequest:
+    cols: int = wire(COLS, "The terminal's width.", 0, error=BAD_SIZE, missing=BAD_SIZE)
+    rows: int = wire(ROWS, "The terminal's height.", 0, error=BAD_SIZE, missing=BAD_SIZE)
+
+
+@dataclass(frozen=True)
+class StopRequest:
+    grace: float | None = wire(SECONDS, "Seconds between Ctrl-C and SIGTERM. Default: the session's own.")
+
+
+@dataclass(frozen=True)
+class DeleteQuery:
+    purge: bool = wire(FLAG, "Erase the log too.", False)
+
+
+@dataclass(frozen=True)
+class ForceKillRequest:
+    session_id: str | None = wire(NAME, "One session.", error="Invalid terminal session id")
+    cwd: str | None = wire(PATH, "Every session in this folder.", error=BAD_CWD)
+
+
+@dataclass(frozen=True)
+class TouchRequest:
+    session_ids: tuple[str, ...] = wire(
+        list_of(NAME, 4096), "Unknown ids are passed over.", (), missing="sessionIds is required"
+    )
+
+
+@dataclass(frozen=True)
+class HistoryQuery:
+    cwd: str | None = wire(PATH, "Only the sessions that ran in this folder.", error=BAD_CWD)
+    within: str | None = wire(PATH, "Only the sessions of the project that holds this folder.")
+    action_id: str | None = wire(NAME, "Only this action's runs.")
+    session_id: str | None = wire(NAME, "Only this session or run.")
+    limit: int = wire(integer(1, 10_000), "How many events.", 100)
+
+
+@dataclass(frozen=True)
+class ActionsQuery:
+    cwd: str = wire(PATH, "A folder in the project.", "", error=BAD_CWD, missing="cwd is required")
+    name: str | None = wire(PATH, "Only the action that this name means; an error if there is none.")
+
+
+@dataclass(frozen=True)
+class PlanQuery:
+    after: int | None = wire(COUNT, "The `version` of the last reply. Waits for a newer one.")
+    wait: float = wire(PAUSE, "The longest wait for a newer version.", 0)

@@ -1,0 +1,108 @@
+"""What a session is for, and how it ends."""
+
+from __future__ import annotations
+
+import signal
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+
+def now_ms() -> int:
+    return int(time.time() * 1000)
+
+
+class Mode(StrEnum):
+    INTERACTIVE = "interactive"
+    COMMAND = "command"
+
+
+class Lifetime(StrEnum):
+    PERSISTENT = "persistent"
+    ATTACHED = "attached"
+    LEASED = "leased"
+
+
+class EndReason(StrEnum):
+    EXITED = "exited"
+    STOPPED = "stopped"
+    TIMEOUT = "timeout"
+    LOST = "lost"
+
+
+@dataclass(frozen=True)
+class Purpose:
+    type: str = "terminal"
+    action_id: str | None = None
+    execution_id: str | None = None
+
+    @classmethod
+    def of_action(cls, action_id: str, execution_id: str) -> Purpose:
+        return cls("project-action", action_id, execution_id)
+
+    @classmethod
+    def from_wire(cls, body: Mapping[str, Any]) -> Purpose:
+        if body["type"] == "terminal":
+            return cls()
+        return cls.of_action(body["actionId"].strip(), body["executionId"].strip())
+
+    def to_wire(self) -> dict[str, Any]:
+        if self.action_id is None:
+            return {"type": self.type}
+        return {"type": self.type, "actionId": self.action_id, "executionId": self.execution_id}
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int | None
+    signal: int | None
+    reason: EndReason
+    at: int
+    lost_bytes: int = 0  # Last output that a full disk kept out of the log, with no room to mark the gap.
+
+    @property
+    def succeeded(self) -> bool:
+        return self.reason is EndReason.EXITED and self.code == 0
+
+    @property
+    def summary(self) -> str:
+        """How it ended, to follow its name: "failed with exit code 2"."""
+        if self.reason is EndReason.LOST:
+            return "was lost, and its exit status is unknown"
+        if self.reason is not EndReason.EXITED:
+            return "was stopped" if self.reason is EndReason.STOPPED else "timed out"
+        if self.signal is not None:
+            return f"was killed by {signal_name(self.signal)}"
+        if self.code is None:
+            return "ended with an unknown status"
+        return f"failed with exit code {self.code}" if self.code else "exited with code 0"
+
+    @classmethod
+    def lost(cls, at: int | None = None) -> Exit:
+        return cls(None, None, EndReason.LOST, at or now_ms())
+
+    @classmethod
+    def from_wire(cls, body: Mapping[str, Any]) -> Exit:
+        reason = EndReason(body["endReason"])
+        return cls(body["exitCode"], body["signal"], reason, int(body["endedAt"]), body.get("lostBytes", 0))
+
+    def to_wire(self) -> dict[str, Any]:
+        return {
+            "exitCode": self.code,
+            "signal": self.signal,
+            "endReason": self.reason,
+            "endedAt": self.at,
+            "lostBytes": self.lost_bytes,
+        }
+
+
+NO_EXIT: Mapping[str, Any] = dict.fromkeys(["exitCode", "signal", "endReason", "endedAt"])
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
