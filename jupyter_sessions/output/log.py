@@ -1,0 +1,175 @@
+"""A run's output: bytes appended once, in segment files named by their first byte's offset.
+
+Offsets never change. The cap drops whole segments from the front. Holders import this module,
+so it uses the standard library alone.
+"""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import os
+
+# The cap is met by dropping a segment, so at least seven eighths of it is always kept.
+SEGMENTS = 8
+MAX_SEGMENT_BYTES = 32 * 1024 * 1024
+
+
+def _path(folder: str, start: int) -> str:
+    return os.path.join(folder, f"{start:016x}.log")
+
+
+def _starts(folder: str) -> list[int]:
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        return []
+    starts = []
+    for name in names:
+        if name.endswith(".log"):
+            with contextlib.suppress(ValueError):
+                starts.append(int(name[:-4], 16))
+    return sorted(starts)
+
+
+def _end(folder: str, starts: list[int]) -> int:
+    try:
+        return starts[-1] + os.path.getsize(_path(folder, starts[-1])) if starts else 0
+    except OSError:
+        return starts[-1]
+
+
+def gap_notice(lost: int) -> str:
+    return f"[{lost:,} bytes of output are missing here: the log could not be written. Is the disk full?]"
+
+
+class LogWriter:
+    """Appends, and never raises: what cannot be written is counted, and marked once there is room."""
+
+    def __init__(self, folder: str, cap: int) -> None:
+        self._folder = folder
+        self._cap = cap
+        self._starts = _starts(folder)
+        self._fd = -1
+        self._notice = b""  # What is still to be written of a notice that was cut short.
+        self.end = _end(folder, self._starts)
+        self.lost = 0
+
+    def append(self, data: bytes) -> None:
+        if self._mark_gap():
+            data = self._write(data)
+        self.lost += len(data)
+
+    def set_cap(self, cap: int) -> None:
+        self._cap = cap
+        self._make_room(0)
+
+    def close(self) -> None:
+        self._mark_gap()
+        self._close_segment()
+
+    def _mark_gap(self) -> bool:
+        if self._notice:
+            self._notice = self._write(self._notice)
+        if self.lost and not self._notice:
+            notice = f"\x1b[0m\r\n{gap_notice(self.lost)}\r\n".encode()
+            rest = self._write(notice)
+            if len(rest) < len(notice):
+                self._notice, self.lost = rest, 0
+        return not (self.lost or self._notice)
+
+    def _write(self, data: bytes) -> bytes:
+        """Write as much as can be written, and return the rest."""
+        size = max(1, min(self._cap // SEGMENTS, MAX_SEGMENT_BYTES))
+        with contextlib.suppress(OSError):
+            while data:
+                if not self._starts or self.end - self._starts[-1] >= size:
+                    self._open_segment(self.end)
+                    self._starts.append(self.end)
+                elif self._fd < 0:
+                    self._open_segment(self._starts[-1])
+                piece = data[: size - (self.end - self._starts[-1])]
+                self._make_room(len(piece))
+                written = os.write(self._fd, piece)
+                self.end += written
+                data = data[written:]
+        return data
+
+    def _make_room(self, size: int) -> None:
+        while len(self._starts) > 1 and self.end + size - self._starts[0] > self._cap:
+            with contextlib.suppress(OSError):
+                os.unlink(_path(self._folder, self._starts.pop(0)))
+
+    def _open_segment(self, start: int) -> None:
+        self._close_segment()
+        self._fd = os.open(_path(self._folder, start), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+
+    def _close_segment(self) -> None:
+        fd, self._fd = self._fd, -1
+        if fd >= 0:
+            with contextlib.suppress(OSError):
+                os.close(fd)
+
+
+class Dropped(Exception):
+    """The cap has dropped the bytes that were asked for, or the log was erased."""
+
+
+class LogReader:
+    """Reads by offset, from any thread. It keeps no file open, which would keep its space in use."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._starts: list[int] = []
+        self.end = 0  # Its owner moves this on as the writer reports.
+
+    def refresh(self) -> None:
+        """Take the end from the disk."""
+        self._starts = _starts(self._folder)
+        self.end = max(self.end, _end(self._folder, self._starts))
+
+    def start(self) -> int:
+        """The first offset that can still be read."""
+        starts = self._starts = _starts(self._folder)
+        return starts[0] if starts else self.end
+
+    def read(self, start: int, end: int) -> bytes:
+        """Exactly the bytes from `start` up to `end`, which the writer must have reported."""
+        parts = []
+        while start < end:
+            part = self._read_segment(start, end)
+            if not part:
+                self._starts = _starts(self._folder)
+                part = self._read_segment(start, end)
+            if not part:
+                raise Dropped
+            parts.append(part)
+            start += len(part)
+        return b"".join(parts)
+
+    def read_back(self, start: int, end: int) -> bytes:
+        """As `read`, but without whatever has been dropped from the front."""
+        while True:
+            try:
+                return self.read(start, end)
+            except Dropped:
+                start = self.next_readable(start)
+
+    def next_readable(self, dropped: int) -> int:
+        """Where reading can go on, after a read at `dropped` has failed."""
+        self.start()
+        return next((start for start in self._starts if start > dropped), max(self.end, dropped + 1))
+
+    def _read_segment(self, start: int, end: int) -> bytes:
+        starts = self._starts
+        index = bisect.bisect_right(starts, start) - 1
+        if index < 0:
+            return b""
+        try:
+            fd = os.open(_path(self._folder, starts[index]), os.O_RDONLY)
+        except FileNotFoundError:
+            return b""
+        try:
+            return os.pread(fd, end - start, start - starts[index])
+        finally:
+            os.close(fd)

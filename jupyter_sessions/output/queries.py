@@ -1,0 +1,103 @@
+"""The questions that programs ask a terminal, how answers look, and the host's own answers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+# Each repeat is bounded, so that a query is shorter than replay.HOLD_BACK. It has no capturing group.
+QUERY = re.compile(
+    rb"""\x1b(?:
+        \[(?:
+            [>=]?0?c                    # device attributes
+          | \??[56]n | \?996n           # status, cursor position, colour scheme
+          | \?2031[hl]                  # reports of a change of colour scheme
+          | \??\d{1,5}\$p               # whether a mode is set
+          | >0?q | \?u | 1[468]t        # version, keyboard protocol, size
+        )
+      | \](?:1[0-2](?:;\?){1,3}|4(?:;\d{1,3};\?){1,16})(?:\x07|\x1b\\)    # colours
+      | P[+$]q[ -~]{0,128}\x1b\\        # capabilities and settings
+    )""",
+    re.VERBOSE,
+)
+_ANSWER = re.compile(
+    r"\x1b(?:\[(?:[?>][\d;]*c|\??\d+;\d+(?:;\d+)?R|0n|\?997;\dn|\??\d+;\d\$y|\?\d+u|[468];\d+;\d+t)"
+    r"|\](?:1[0-2]|4;\d+);rgba?:[\da-fA-F/]+(?:\x07|\x1b\\)|P(?:[01][+$]r|>\||!\|)[ -~]*\x1b\\)"
+)
+_HEX_COLOUR = re.compile(r"#([\da-f]{3}|[\da-f]{6})(?:[\da-f]{2})?", re.IGNORECASE)
+_RGB_COLOUR = re.compile(r"rgba?\(\s*(\d{1,3})[\s,]+(\d{1,3})[\s,]+(\d{1,3})")
+
+
+@dataclass(frozen=True)
+class Query:
+    offset: int
+    text: str
+
+    @property
+    def topic(self) -> str:
+        """The same for a query and for its answer."""
+        body = self.text[1:]
+        if body[0] == "[":
+            special = {"[6n": "R", "[?6n": "R", "[>q": "P", "[>0q": "P", "[=c": "P", "[=0c": "P"}
+            return special.get(body) or {"p": "y", "h": "n"}.get(body[-1], body[-1])
+        return body[0]
+
+
+def find(data: bytes, offset: int) -> list[Query]:
+    """The queries in `data`, which starts at `offset` in the log."""
+    return [Query(offset + found.start(), found[0].decode()) for found in QUERY.finditer(data)]
+
+
+def split_answers(typed: str) -> Iterator[tuple[str, str | None]]:
+    """Cut input into pieces, each with its topic if it is a terminal's answer."""
+    done = 0
+    for found in _ANSWER.finditer(typed):
+        yield typed[done : found.start()], None
+        yield found[0], found[0][-1] if found[0][1] == "[" else found[0][1]
+        done = found.end()
+    yield typed[done:], None
+
+
+@dataclass(frozen=True)
+class Terminal:
+    """What the host knows of the terminal that it stands in for."""
+
+    cols: int
+    rows: int
+    light: bool
+    background: str | None
+    foreground: str | None
+    cursor: Callable[[], tuple[int, int]]  # Row and column from 1. It is costly, and rarely asked.
+
+
+def answer(query: str, terminal: Terminal) -> str:
+    """What a plain xterm would type back. Empty where it would say nothing."""
+    body = query[1:]
+    if body in ("[6n", "[?6n"):
+        row, column = terminal.cursor()
+        return f"\x1b{body[:-2]}{row};{column}R"
+    if body.startswith("]1"):
+        return "".join(_colour(int(body[1:3]) + n, terminal) for n in range(body.count("?")))
+    if body.endswith("$p"):
+        return f"\x1b{body[:-2]};{2 if body == '[?2031$p' else 0}$y"
+    return {
+        **dict.fromkeys(["[c", "[0c"], "\x1b[?1;2c"),
+        **dict.fromkeys(["[>c", "[>0c"], "\x1b[>0;276;0c"),
+        "[5n": "\x1b[0n",
+        "[?996n": f"\x1b[?997;{2 if terminal.light else 1}n",
+        "[18t": f"\x1b[8;{terminal.rows};{terminal.cols}t",
+    }.get(body, "")
+
+
+def _colour(number: int, terminal: Terminal) -> str:
+    is_background = number == 11
+    given = (terminal.background if is_background else terminal.foreground) or ""
+    if found := _HEX_COLOUR.fullmatch(given):
+        digits = found[1] if len(found[1]) == 6 else "".join(digit * 2 for digit in found[1])
+        rgb = list(bytes.fromhex(digits))
+    elif found := _RGB_COLOUR.match(given):
+        rgb = [min(255, int(part)) for part in found.groups()]
+    else:
+        rgb = [255 if is_background == terminal.light else 0] * 3
+    return f"\x1b]{number};rgb:{'/'.join(f'{part:02x}' * 2 for part in rgb)}\x1b\\"

@@ -1,0 +1,187 @@
+"""Ways to read a log: its history, its last lines, and all of it as text. All of these block."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from . import replay
+from .log import Dropped, LogReader
+from .screen import Line, Screen, to_lines, to_text
+
+BLOCK = 256 * 1024
+# A line that was redrawn over more bytes than this is a progress bar: only its end decides how it looks.
+REDRAWN_BYTES = 16 * 1024
+# How far back the start of a line is looked for, so that a tail's cost does not grow with the log.
+MAX_SCAN_BYTES = 16 * 1024 * 1024
+
+_COLOUR = re.compile(rb"\x1b\[[0-9;:]*m")
+_CONTROLS = bytes([*range(9), *range(11, 32), 127])
+_MOVES_UP = re.compile(rb"\x1b(?:\[[0-9;]*[AFHfdu]|[8M])")
+
+
+@dataclass(frozen=True)
+class Extent:
+    """A part of a log, and the size of the terminal that it was written to."""
+
+    log: LogReader
+    start: int
+    end: int
+    cols: int
+    rows: int
+
+
+@dataclass(frozen=True)
+class Tail:
+    lines: list[Line]
+    omitted_lines: int | None  # None if there are too many to count.
+    omitted_bytes: int
+
+    @property
+    def text(self) -> str:
+        return "".join("".join(text for text, _ in line) + "\n" for line in self.lines)
+
+
+def history(log: LogReader, start: int, limit: int, *, final: bool) -> tuple[str, int]:
+    """The last `limit` bytes from `start` on, fit to replay, and the offset at which they end."""
+    end = log.end
+    wanted = max(start, end - limit - replay.LOOK_BACK)
+    data = log.read_back(wanted, end)
+    first = max(0, len(data) - limit)
+    if first:
+        first = replay.whole_start(data, first)
+    elif end - len(data) > start:
+        first = replay.after_drop(data)
+    last = len(data) if final else replay.whole_end(data)
+    return replay.replay(data[first:last]), end - len(data) + last
+
+
+def blocks(log: LogReader, start: int, end: int) -> Iterator[bytes | int]:
+    """The bytes in blocks. A number stands for that many bytes which the cap has dropped."""
+    while start < end:
+        try:
+            block = log.read(start, min(end, start + BLOCK))
+        except Dropped:
+            resume = min(end, log.next_readable(start))
+            yield resume - start
+            start = resume
+        else:
+            yield block
+            start += len(block)
+
+
+def dropped_notice(count: int) -> str:
+    return f"[{count:,} earlier bytes were dropped: the log is at its size limit]"
+
+
+def as_text(extent: Extent) -> Iterator[str]:
+    screen = Screen(extent.cols, extent.rows)
+    dropped = False
+    for block in blocks(extent.log, extent.start, extent.end):
+        if isinstance(block, int):
+            yield to_text(screen.take_all()) + dropped_notice(block) + "\n"
+            dropped = True
+            continue
+        if dropped:
+            block, dropped = block[replay.after_drop(block) :], False
+        # Lines that only have colours need no screen, but for the last, which may yet be redrawn.
+        first, last = block.find(b"\n") + 1, _line_start(block, len(block), extent.rows + 1)
+        screen.feed(block[:first])
+        if first < last and screen.is_at_fresh_line:
+            plain = _COLOUR.sub(b"", block[first:last]).replace(b"\r\n", b"\n")
+            if len(plain.translate(None, _CONTROLS)) == len(plain):
+                yield to_text(screen.take_all()) + replay.decode(plain)
+                first = last
+        screen.feed(block[first:])
+        yield to_text(screen.take_passed())
+    screen.feed(b"", final=True)
+    yield to_text(screen.take_all())
+
+
+def _line_start(data: bytes, end: int, count: int) -> int:
+    for _ in range(count):
+        end = data.rfind(b"\n", 0, end)
+        if end < 0:
+            break
+    return end + 1
+
+
+def start_of_last_lines(extent: Extent, count: int) -> int:
+    """Where the last `count` lines start, as the bytes stand."""
+    end = extent.end
+    if not count:
+        return end
+    limit = end - 1  # A final newline starts no line.
+    while limit > extent.start:
+        block = extent.log.read_back(max(extent.start, limit - 32 * 1024), limit)
+        if not block:
+            break
+        limit -= len(block)
+        if (found := block.count(b"\n")) >= count:
+            return limit + _line_start(block, len(block), count)
+        count -= found
+    return extent.start
+
+
+def tail(extent: Extent, count: int, budget: int) -> Tail:
+    """The last `count` lines as a terminal would show them, from at most about `budget` bytes."""
+    raw_lines = _lines_backwards(extent, budget)
+    taken: list[bytes] = []
+    start, size, wanted = extent.end, 0, count + 1
+    while True:
+        exhausted = True
+        for start, line in raw_lines:  # noqa: B007 - `start` is read after the loop.
+            taken.append(line)
+            size += len(line)
+            if size >= budget or len(taken) >= wanted:
+                exhausted = size >= budget
+                break
+        data = b"".join(reversed(taken))
+        screen = Screen(extent.cols, extent.rows)
+        screen.feed(data)
+        lines = to_lines(screen.take_all())
+        # A program that moves up writes many newlines for each line that stays, and those cut from
+        # their beginning land in the wrong rows: a screenful more must be rendered than is shown.
+        if exhausted or len(lines) >= count + (extent.rows if _MOVES_UP.search(data) else 0):
+            break
+        wanted *= 8
+    extra = max(0, len(lines) - count)
+    before = start - extent.start
+    earlier = extent.log.read_back(extent.start, start) if before <= BLOCK else b""
+    countable = len(earlier) == before and (not earlier or earlier.endswith(b"\n"))
+    shed = sum(len(text) + 1 for line in lines[:extra] for text, _ in line)
+    return Tail(lines[extra:], earlier.count(b"\n") + extra if countable else None, before + shed)
+
+
+def _lines_backwards(extent: Extent, longest: int) -> Iterator[tuple[int, bytes]]:
+    """Each line with its offset, from the last. A longer one than `longest` is cut, and is the last given."""
+    position = end = extent.end  # `data` holds the log from `position`; the current line stops at `end`.
+    data, redrawn, step = b"", b"", 16 * 1024
+    while True:
+        stop = end - position
+        newline = data.rfind(b"\n", 0, max(0, stop - (0 if redrawn else 1)))
+        if not redrawn and stop - newline > 2 * REDRAWN_BYTES:
+            back = data.find(b"\r", stop - REDRAWN_BYTES, stop - REDRAWN_BYTES // 2)
+            redrawn = data[back:stop] if back >= 0 else b""
+            if redrawn:
+                end, stop = position + back, back
+        if not redrawn and stop - newline - 1 > longest:
+            cut = replay.whole_start(data, stop - longest)
+            yield position + cut, data[cut:stop]
+            return
+        if newline >= 0:
+            end = position + newline + 1
+            yield end, redrawn or data[newline + 1 : stop]
+            redrawn = b""
+            continue
+        in_reach = extent.end - position < MAX_SCAN_BYTES + longest
+        more = extent.log.read_back(max(extent.start, position - step), position) if in_reach else b""
+        if not more:
+            cut = replay.after_drop(data[:stop]) if position > extent.start else 0
+            if redrawn or stop > cut:
+                yield position + cut, redrawn or data[cut:stop]
+            return
+        if redrawn:
+            end, stop = position, 0
+        data, position, step = more + data[:stop], position - len(more), min(step * 2, 4 * BLOCK)
