@@ -1,0 +1,125 @@
+"""The seam between the runtime and whatever runs a process."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from ..model.create import CreateRequest
+from ..model.states import Exit
+
+Handle = dict[str, Any]  # JSON, kept in the record. Its "backend" is a Backend's name.
+
+
+@dataclass(frozen=True)
+class Launch:
+    run_id: str
+    folder: Path  # The run's own, for its log.
+    request: CreateRequest
+    port: int | None
+    target: Mapping[str, Any] | None
+    max_log_bytes: int
+    host_socket: str
+    parked: bool = False  # It leaves the log and its input alone until `resume`.
+
+
+@dataclass(frozen=True)
+class Ack:
+    duplicate: bool = False
+    last: int | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    cpu_seconds: float
+    memory_bytes: int
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """How the process has set its terminal."""
+
+    reading: bool | None  # Whether it is blocked reading it. None where the system cannot tell.
+    line_mode: bool
+    echo: bool
+
+
+class Listener(Protocol):
+    def on_output(self, end: int) -> None:
+        """The log now ends here."""
+
+    def on_exit(self, process: Process, exit: Exit) -> None:
+        """Called once, after the last `on_output`."""
+
+    def on_remote(self, remote: Mapping[str, Any]) -> None:
+        """How a run on a target stands: its "state", and whatever else its users should see."""
+
+
+class Process(Protocol):
+    pid: int | None
+    memo: Mapping[str, Any] | None  # After `adopt`: the "env" and "baseEnv" that it was started with.
+    ledger: Mapping[str, int]  # After the exit: each client's last seq.
+
+    def listen(self, listener: Listener) -> None:
+        """Report to `listener`, starting with what has happened so far."""
+
+    def write(self, data: str, client: str | None, seq: int | None) -> asyncio.Future[Ack]:
+        """Inputs are applied in the order of the calls. The future never raises."""
+
+    def resize(self, cols: int, rows: int) -> None: ...
+
+    def signal(self, number: int) -> None:
+        """Signal the foreground job."""
+
+    async def stop(self, grace: float | None) -> None:
+        """Return once the exit has been reported, or raise ApiError. No grace means SIGKILL at once."""
+
+    def resume(self, ledger: Mapping[str, int]) -> None:
+        """Take the log and the input ledger over from the shell before."""
+
+    def has_foreground_job(self) -> bool:
+        """Whether a shell is running something. It must be quick."""
+
+    async def usage(self) -> Usage: ...
+
+    async def ports(self) -> set[int]:
+        """The TCP ports on which the tree listens."""
+
+    async def prompt(self) -> Prompt | None: ...
+
+    async def detach(self) -> None:
+        """Leave it running, and report no more."""
+
+
+class Backend(Protocol):
+    name: str
+    durable: bool  # Whether its processes outlive the host.
+
+    def new_handle(self) -> Handle:
+        """Stored before `start`, so that a host that dies during a start leaves no process unnamed."""
+
+    async def start(self, handle: Handle, launch: Launch) -> Process:
+        """It may add to `handle`. Raises ApiError, with nothing left running."""
+
+    async def adopt(self, handle: Handle, launch: Launch) -> Process | Exit | None:
+        """The process, or how it ended, or None if it never started. `launch` has no environment."""
+
+    async def close(self) -> None: ...
+
+
+def helper_argv(module: str, call: str, *args: str) -> list[str]:
+    """Run one of our standard-library-only modules, free of the user's Python settings."""
+    home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    code = f"import sys; sys.path.append(sys.argv[1]); from {__package__} import {module}; {module}.{call}"
+    return [sys.executable, "-I", "-S", "-X", "utf8", "-c", code, home, *args]
+
+
+def helper_env() -> dict[str, str]:
+    """Only what an interpreter may need to start, so that a helper holds no secret and no run's mark."""
+    return {name: value for name, value in os.environ.items() if name.endswith("LD_LIBRARY_PATH")}

@@ -1,0 +1,247 @@
+"""A host's end of the channel to a keeper: the Process of both local backends."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import signal
+import socket
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..model.errors import ApiError, spawn_failed
+from ..model.states import Exit, Mode
+from . import channel, environment, exit_file, probes, shells, tree
+from .backend import Ack, Handle, Launch, Listener, Prompt, Usage
+from .channel import Message
+from .child import describe
+from .ending import end_now
+
+START_SECONDS = 30  # A chdir into a stalled network mount can take for ever.
+
+
+def exit_path(handle: Handle, launch: Launch) -> Path:
+    return launch.folder / f"{handle['token']}.exit"
+
+
+def launch_message(handle: Handle, launch: Launch) -> Message:
+    """It blocks. It adds the shell's id to `handle`."""
+    request = launch.request
+    shell = shells.find(request.shell)
+    handle["shell"] = shell.id
+    try:
+        argv = shells.argv(shell, request, launch.folder)
+    except (OSError, ValueError) as error:
+        raise spawn_failed(describe(error)) from None
+    return {
+        "type": "start",
+        "version": channel.VERSION,
+        "runId": launch.run_id,
+        "folder": str(launch.folder),
+        "exitFile": str(exit_path(handle, launch)),
+        "argv": argv,
+        "cwd": request.cwd,
+        "env": environment.of_launch(launch),
+        "memo": {"env": request.env, "baseEnv": request.base_env},
+        "cols": request.cols,
+        "rows": request.rows,
+        "tty": request.tty,
+        "stdin": request.stdin,
+        "interactive": request.mode is Mode.INTERACTIVE,
+        "timeout": request.timeout,
+        "grace": request.grace_seconds,
+        "maxLogBytes": launch.max_log_bytes,
+        "parked": launch.parked,
+    }
+
+
+def exit_of_the_unkept(handle: Handle, launch: Launch) -> Exit:
+    """How a run ended whose keeper is gone. It blocks, and ends whatever that keeper left behind."""
+    try:
+        return Exit.from_wire(exit_file.read(str(exit_path(handle, launch))) or {})
+    except (KeyError, ValueError, TypeError):
+        pass
+    if handle["bootId"] == tree.boot_id():
+        if handle.get("started"):  # It may have cleared its environment, and with it the mark.
+            command = tree.Entry(handle["pid"], 0, 0, handle["started"])
+            alive = tree.look_up(command.pid)
+            if alive and alive.started == command.started:
+                end_now(command.pid, launch.run_id)
+                tree.send(command, signal.SIGKILL)
+        end_now(None, launch.run_id)
+    return Exit.lost()
+
+
+class KeeperGone(Exception):
+    """The socket closed before the keeper's hello."""
+
+
+class Link(asyncio.Protocol):
+    def __init__(self, handle: Handle, launch: Launch) -> None:
+        self.pid: int | None = None
+        self.memo: Mapping[str, Any] | None = None
+        self.ledger: Mapping[str, int] = {}
+        self._handle, self._launch = handle, launch
+        self._loop = asyncio.get_running_loop()
+        self._hello: asyncio.Future[Message] = self._loop.create_future()
+        self._unpacker = channel.Unpacker()
+        self._transport: asyncio.Transport | None = None
+        self._listener: Listener | None = None
+        self._ids = itertools.count()
+        self._writes: dict[int, asyncio.Future[Ack]] = {}
+        self._stops: list[asyncio.Future[bool]] = []
+        self._end = 0
+        self._exit: Exit | None = None
+        self._detached = False
+        self._inquest: asyncio.Future[Exit] | None = None
+
+    @classmethod
+    async def open(
+        cls, connection: socket.socket, handle: Handle, launch: Launch, start: Message | None
+    ) -> Link:
+        """Wait for the keeper's hello, after sending it `start` if that is given."""
+        link = cls(handle, launch)
+        await link._loop.create_unix_connection(lambda: link, sock=connection)
+        if start is not None:
+            link._send(start)
+        try:
+            hello = await asyncio.wait_for(asyncio.shield(link._hello), START_SECONDS if start else None)
+            if hello["type"] == "gone":
+                raise KeeperGone
+            if hello["type"] == "failed":
+                raise spawn_failed(hello["reason"])
+        except BaseException:
+            if start is not None:
+                link._send({"type": "kill"})
+            await link.detach()
+            raise
+        link.pid, link.memo = hello["pid"], hello.get("memo")
+        handle.update(pid=hello["pid"], started=hello["started"])
+        link._send({"type": "limit", "maxLogBytes": launch.max_log_bytes})
+        return link
+
+    # Process
+
+    def listen(self, listener: Listener) -> None:
+        self._listener = listener
+        listener.on_output(self._end)
+        if self._exit is not None:
+            listener.on_exit(self, self._exit)
+
+    def write(self, data: str, client: str | None, seq: int | None) -> asyncio.Future[Ack]:
+        future: asyncio.Future[Ack] = self._loop.create_future()
+        if self._transport is None:
+            future.set_result(Ack(error="the process has ended"))
+        else:
+            self._writes[key := next(self._ids)] = future
+            self._send({"type": "write", "id": key, "data": data, "client": client, "seq": seq})
+        return future
+
+    def resize(self, cols: int, rows: int) -> None:
+        self._send({"type": "resize", "cols": cols, "rows": rows})
+
+    def signal(self, number: int) -> None:
+        self._send({"type": "signal", "number": number})
+
+    async def stop(self, grace: float | None) -> None:
+        if self._exit is not None:
+            return
+        self._send({"type": "kill"} if grace is None else {"type": "stop", "grace": grace})
+        self._stops.append(ended := self._loop.create_future())
+        if self._detached or not await ended:
+            cause = "The host is shutting down" if self._detached else f"Process {self.pid} outlasted SIGKILL"
+            raise ApiError(409, "Failed to stop terminal", "STOP_FAILED", f"{cause}. Try again later.")
+
+    def resume(self, ledger: Mapping[str, int]) -> None:
+        self._send({"type": "resume", "ledger": ledger})
+
+    def has_foreground_job(self) -> bool:
+        entry = tree.look_up(self.pid) if self.pid and self._exit is None else None
+        return entry is not None and entry.foreground not in (self.pid, -1, 0)
+
+    async def usage(self) -> Usage:
+        return await asyncio.to_thread(probes.usage, self._hello.result()["root"])
+
+    async def ports(self) -> set[int]:
+        return await asyncio.to_thread(probes.ports, self._hello.result()["root"])
+
+    async def prompt(self) -> Prompt | None:
+        terminal = self._hello.result()["terminal"]
+        return probes.prompt(terminal) if terminal and self._exit is None else None
+
+    async def detach(self) -> None:
+        self._detached, self._listener = True, None
+        if self._transport is not None:
+            self._transport.close()
+        self._settle(stopped=False)
+        if self._inquest is not None:
+            await self._inquest
+
+    # The channel
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.Transport)
+        self._transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        end = self._end
+        for message in self._unpacker.feed(data):
+            kind = message["type"]
+            if kind == "output":
+                end = message["end"]
+            elif kind == "ack":
+                future = self._writes.pop(message["id"], None)
+                if future is not None and not future.done():
+                    future.set_result(Ack(message["duplicate"], message["last"], message["error"]))
+            elif kind in ("hello", "failed"):
+                self._hello.set_result(message)
+            elif kind == "stuck":
+                self._answer_stops(stopped=False)
+            elif kind == "exit":
+                self.ledger = message["ledger"]
+                self._on_output(message["end"])
+                self._on_exit(Exit.from_wire(message))
+                return
+        self._on_output(end)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._transport = None
+        if not self._hello.done():
+            self._hello.set_result({"type": "gone"})
+        elif self._exit is None and not self._detached and self._hello.result()["type"] == "hello":
+            self._inquest = self._loop.run_in_executor(None, exit_of_the_unkept, self._handle, self._launch)
+            self._inquest.add_done_callback(lambda done: self._on_exit(done.result()))
+
+    def _send(self, message: Message) -> None:
+        if self._transport is not None and not self._transport.is_closing():
+            self._transport.write(channel.pack(message))
+
+    def _on_output(self, end: int) -> None:
+        if end > self._end:
+            self._end = end
+            if self._listener is not None:
+                self._listener.on_output(end)
+
+    def _on_exit(self, exit: Exit) -> None:
+        self._exit = exit
+        if self._transport is not None:
+            self._transport.abort()
+            self._transport = None
+        if self._listener is not None:
+            self._listener.on_exit(self, exit)
+        self._settle(stopped=True)
+
+    def _settle(self, *, stopped: bool) -> None:
+        cause = "the process has ended" if stopped else "the host is shutting down"
+        for future in self._writes.values():
+            if not future.done():
+                future.set_result(Ack(error=cause))
+        self._writes.clear()
+        self._answer_stops(stopped=stopped)
+
+    def _answer_stops(self, *, stopped: bool) -> None:
+        for future in self._stops:
+            if not future.done():
+                future.set_result(stopped)
+        self._stops.clear()

@@ -1,0 +1,88 @@
+"""The shells that we can start, and how each is told what to run."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..model.create import CreateRequest
+from ..model.errors import ApiError
+
+NAMES = {"bash": "Bash", "zsh": "Zsh", "fish": "fish", "sh": "sh", "dash": "Dash"}
+
+# Under -i these shells ignore SIGTERM, go on with `a; b` after Ctrl-C, and then exit with 0.
+STOPPABLE = "set +m; trap 'exit 130' INT; trap 'exit 143' TERM; "
+# Linux refuses one argument of 128 KiB, which 44,000 CJK characters are.
+MAX_ARGUMENT_BYTES = 100_000
+
+_NO_RC_FILES = {"bash": ["--norc"], "zsh": ["-f"], "fish": ["--no-config"]}
+_STRICT = {"bash": ["-e", "-o", "pipefail"], "zsh": ["-e", "-o", "pipefail"], "sh": ["-e"], "dash": ["-e"]}
+
+
+@dataclass(frozen=True)
+class Shell:
+    id: str
+    path: str
+
+    def quote(self, word: str) -> str:
+        if self.id == "fish":
+            return "'" + word.replace("\\", "\\\\").replace("'", "\\'") + "'"
+        return shlex.quote(word)
+
+    def source(self, path: Path | str) -> str:
+        return f"{'source' if self.id == 'fish' else '.'} {self.quote(str(path))}"
+
+
+def _find(shell_id: str) -> Shell | None:
+    own = os.environ.get("SHELL", "")
+    if shell_id == "auto":
+        return (_find(name) if (name := os.path.basename(own)) in NAMES else None) or _find("posix")
+    if shell_id == "posix":
+        return _find("bash") or _find("sh")
+    if shell_id not in NAMES:
+        return None
+    path = shutil.which(own) if os.path.basename(own) == shell_id else None
+    path = path or shutil.which(shell_id)
+    return Shell(shell_id, os.path.abspath(path)) if path else None
+
+
+def available() -> list[dict[str, object]]:
+    names = {"auto": "Your own shell", **NAMES}
+    return [{"id": key, "name": name, "supportsLogin": True} for key, name in names.items() if _find(key)]
+
+
+def find(shell_id: str) -> Shell:
+    """`auto` is the user's shell if we know it. That, and `posix`, are otherwise bash, or else sh."""
+    if shell := _find(shell_id):
+        return shell
+    known = ", ".join(str(shell["id"]) for shell in available())
+    message = f'The shell "{shell_id}" is not available on this host. Install it, or use one of: {known}.'
+    raise ApiError(400, "Invalid terminal shell", "SHELL_NOT_FOUND", message)
+
+
+def argv(shell: Shell, request: CreateRequest, folder: Path) -> list[str]:
+    """A command that is too long for an argument is written to a file in `folder`."""
+    words = [shell.path]
+    rc_files = request.tty if request.rc_files is None else request.rc_files
+    if not rc_files and not request.login_shell:
+        words += _NO_RC_FILES.get(shell.id, [])
+    if request.login_shell:
+        words.append("-l")
+    command = request.command
+    if command is None:
+        return [*words, "-i"]
+    if request.script:
+        words += _STRICT.get(shell.id, [])
+    if len(encoded := os.fsencode(command)) > MAX_ARGUMENT_BYTES:
+        path = folder / "command"
+        path.touch(0o600)
+        path.write_bytes(encoded)
+        command = shell.source(path)
+    if rc_files:
+        words.append("-i")
+        command = command if shell.id == "fish" else STOPPABLE + command
+    # A shell would take a command that starts with a dash for its own options.
+    return [*words, "-c", f" {command}" if command[0] in "-+" else command]

@@ -1,0 +1,120 @@
+"""Finding and signalling a run's processes. A process is known by its pid and its start time.
+
+Linux is read through /proc; elsewhere `ps` is asked. Holders import this: standard library alone.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+from typing import NamedTuple
+
+RUN_VARIABLE = "JUPYTER_SESSION_ID"
+# On a holder's command line. A holder and its job are never part of another run's tree, even when
+# that run started their host.
+HOLDER_WORD = "jupyter-sessions-holder"
+
+HAS_PROC = os.path.exists("/proc/self/stat")
+
+
+class Entry(NamedTuple):
+    pid: int
+    parent: int
+    foreground: int  # The foreground group of its terminal.
+    started: str
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def _ps(*options: str) -> list[str]:
+    result = subprocess.run(["ps", *options], capture_output=True, env={"PATH": os.defpath, "LC_ALL": "C"})
+    return result.stdout.decode(errors="replace").splitlines()
+
+
+def _ps_entries(*options: str) -> list[Entry]:
+    rows = (row.split(None, 4) for row in _ps(*options, "-o", "pid=,ppid=,tpgid=,stat=,lstart="))
+    return [Entry(int(r[0]), int(r[1]), int(r[2]), r[4].strip()) for r in rows if not r[3].startswith("Z")]
+
+
+def look_up(pid: int) -> Entry | None:
+    """None if it has ended."""
+    if not HAS_PROC:
+        return next(iter(_ps_entries("-p", str(pid))), None)
+    fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+    # A process whose first thread has ended shows as a zombie while its other threads run.
+    if not fields or (fields[0] in (b"Z", b"X") and int(fields[17]) <= 1):
+        return None
+    return Entry(pid, int(fields[1]), int(fields[5]), fields[19].decode())
+
+
+def _everything() -> list[Entry]:
+    if not HAS_PROC:
+        return _ps_entries("-ax")
+    return [entry for name in os.listdir("/proc") if name.isdigit() and (entry := look_up(int(name)))]
+
+
+def _is_holder(pid: int) -> bool:
+    if HAS_PROC:
+        return _read(f"/proc/{pid}/cmdline").endswith(f"\0{HOLDER_WORD}\0".encode())
+    return any(line.endswith(f" {HOLDER_WORD}") for line in _ps("-ww", "-o", "command=", "-p", str(pid)))
+
+
+def _marked(run_id: str, entries: list[Entry]) -> set[int]:
+    mark = f"{RUN_VARIABLE}={run_id}"
+    if HAS_PROC:
+        return {e.pid for e in entries if mark.encode() in _read(f"/proc/{e.pid}/environ").split(b"\0")}
+    return {int(line.split()[0]) for line in _ps("axeww", "-o", "pid=,command=") if mark in line.split()}
+
+
+def members(root: int | None, run_id: str | None = None) -> list[Entry]:
+    """The processes below `root`, and with `run_id`, the orphans that carry it and those below them."""
+    entries = _everything()
+    children: dict[int | None, list[Entry]] = {}
+    for entry in entries:
+        children.setdefault(entry.parent, []).append(entry)
+    waiting = list(children.get(root, []))
+    if run_id is not None:
+        marked = _marked(run_id, entries) - {root, os.getpid()}
+        # During a restart, the shell that is to follow carries the same mark under its own holder.
+        waiting += [
+            e for e in entries if e.pid in marked and e.parent not in marked and not _is_holder(e.parent)
+        ]
+    found: dict[int, Entry] = {}
+    while waiting:
+        entry = waiting.pop()
+        if entry.pid not in found and not _is_holder(entry.pid):
+            found[entry.pid] = entry
+            waiting += children.get(entry.pid, [])
+    return list(found.values())
+
+
+def send(entry: Entry, *numbers: int) -> None:
+    """Signal that very process. If its pid now means another, do nothing."""
+    try:
+        pinned = os.pidfd_open(entry.pid) if HAS_PROC else None
+    except (OSError, AttributeError):  # An old kernel, or a sandbox that forbids the call.
+        pinned = None
+    with contextlib.suppress(OSError):
+        current = look_up(entry.pid)
+        for number in numbers if current and current.started == entry.started else ():
+            if pinned is None:
+                os.kill(entry.pid, number)
+            else:
+                signal.pidfd_send_signal(pinned, number)
+    if pinned is not None:
+        os.close(pinned)
+
+
+def boot_id() -> str:
+    if HAS_PROC:
+        return _read("/proc/sys/kernel/random/boot_id").decode().strip()
+    first = look_up(1)
+    return first.started if first else ""
