@@ -1,0 +1,122 @@
+"""From "run this action" to the create requests for it and for all that it needs. This blocks."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import os
+import re
+import secrets
+import shutil
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from ..model.create import CreateRequest, RunActionRequest, RunOptions
+from ..model.errors import ApiError
+from ..model.limits import MAX_NAME_CHARS
+from ..model.states import Mode, Purpose
+from ..process import environment
+from ..runtime.creation import Extras
+from ..runtime.folders import real_folder
+from .action import Action
+from .project import Project, find_root, load_project
+
+# What a need takes from the request. The other options are for the action that was asked for.
+_SHARED = (
+    *("env", "base_env", "python_folder", "cols", "rows", "tty", "stdin", "lifetime"),
+    *("theme_mode", "terminal_background", "terminal_foreground"),
+)
+
+
+@dataclass(frozen=True)
+class Step:
+    id: str
+    request: CreateRequest
+    extras: Extras
+    after: tuple[str, ...] = ()
+
+
+def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
+    """Needs first; the last step is what was asked for."""
+    folder = Path(real_folder(root, asked.cwd))
+    options = {field.name: getattr(asked, field.name) for field in fields(RunOptions)}
+    options["cwd"] = real_folder(folder, asked.run_in) if asked.run_in else None
+    options["shell"] = "posix" if asked.shell == "auto" else asked.shell
+    if asked.command is not None:
+        name = asked.name or _name_for(asked.command)
+        request = _request(name, find_root(folder), {**options, "cwd": options["cwd"] or str(folder)})
+        return [Step(name, request, Extras(target=target_of(request)))]
+
+    project = load_project(folder)
+    *needs, goal = actions = project.order(project.resolve(asked.action_id or ""))
+    after = {action.id: [project.resolve(need).id for need in action.needs] for action in actions}
+    for action in actions:
+        if action.needs_in_order:
+            _put_in_order(after, after[action.id])
+    shared = {"shell": "posix", **{name: options[name] for name in _SHARED}}
+    return [
+        *(_step(project, need, (), shared, after[need.id]) for need in needs),
+        _step(project, goal, asked.args or (), options, after[goal.id]),
+    ]
+
+
+def target_of(request: CreateRequest, project: Project | None = None) -> dict[str, Any] | None:
+    if request.on is None:
+        return None
+    return asdict((project or load_project(Path(request.project or request.cwd))).target(request.on))
+
+
+def _put_in_order(after: dict[str, list[str]], sequence: list[str]) -> None:
+    for first, second in itertools.pairwise(sequence):
+        waits_for, waiting = set(), [first]
+        while waiting:
+            if (step := waiting.pop()) not in waits_for:
+                waits_for.add(step)
+                waiting += after[step]
+        if second not in waits_for:  # Or the two would wait for each other.
+            after[second].append(first)
+
+
+def _step(
+    project: Project, action: Action, args: tuple[str, ...], given: dict[str, Any], after: list[str]
+) -> Step:
+    if action.problem:
+        raise _cannot_run(action, action.problem)
+    defined = {
+        "cwd": str(action.cwd),
+        **{name: getattr(action, name) for name in ("ready", "port", "timeout", "grace", "on")},
+    }
+    options = {
+        **defined,
+        **{name: value for name, value in given.items() if value is not None},
+        "command": action.command_line(args) or "true",
+        "env": {**action.environment(), **(given["env"] or {})},
+        "restart": action.restart,
+        "background": action.background,
+    }
+    options["cwd"] = real_folder(project.root, options["cwd"])
+    request = _request(given.get("name") or action.id, project.root, options)
+    if action.tool and request.on is None:
+        path = environment.of_request(request).get("PATH", os.defpath)
+        if shutil.which(action.tool, path=path) is None:
+            raise _cannot_run(action, f"{action.tool} is not installed, or is not on PATH", "TOOL_MISSING")
+    origin = {"actionId": action.id, "args": list(args), "envNames": sorted(given["env"] or {})}
+    return Step(action.id, request, Extras(target_of(request, project), origin), tuple(after))
+
+
+def _request(name: str, root: Path, options: dict[str, Any]) -> CreateRequest:
+    name = name.strip()[:MAX_NAME_CHARS]
+    request = CreateRequest(**options, mode=Mode.COMMAND, rc_files=False, project=os.path.realpath(root))
+    return replace(request, name=name, purpose=Purpose.of_action(name, secrets.token_hex(8)))
+
+
+def _name_for(command: str) -> str:
+    """Its program and a digest. The rest of the text may be secret, and a name is shown to any reader."""
+    first = re.match(r"\s*(?:[\w./~-]*/)?([A-Za-z][\w.-]{0,23})(?:\s|$)", command)
+    digest = hashlib.sha256(command.strip().encode(errors="replace")).hexdigest()[:6]
+    return f"{first[1] if first else 'command'}-{digest}"
+
+
+def _cannot_run(action: Action, reason: str, code: str = "ACTION_CANNOT_RUN") -> ApiError:
+    return ApiError(400, "Action cannot run", code, f'"{action.id}" cannot run: {reason.rstrip(".")}.')

@@ -1,0 +1,125 @@
+"""Looking after runs: marking services ready, starting a failed one again, and running one again."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+from dataclasses import replace
+
+from ..model.create import CreateRequest, RunActionRequest
+from ..model.errors import ApiError
+from ..model.service import Readiness, Ready
+from ..model.states import EndReason, Mode
+from ..runtime.core import Runtime
+from ..runtime.creation import Extras
+from ..runtime.session import Session
+from . import readiness
+from .launch import steps_for
+
+FIRST_BACK_OFF, LAST_BACK_OFF = 1, 30
+MAX_FAILURES = 5
+STEADY_MS = 60_000  # A run that lasted this long was no failure to start, so the count begins again.
+
+
+class Services:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._backing_off: dict[str, asyncio.Task[None]] = {}
+
+    @property
+    def is_backing_off(self) -> bool:
+        return bool(self._backing_off)
+
+    def start(self) -> None:
+        """Call it before the runtime starts, so that an exit while no host ran is seen."""
+        self._runtime.sessions.observers.append(self._observe)
+        for session in self._runtime.sessions:
+            self._observe(session, "listed")
+
+    def _observe(self, session: Session, what: str) -> None:
+        record, exit, tasks = session.record, session.exit, self._runtime.tasks
+        if what == "listed" and record.request.ready and not exit and record.readiness is not Readiness.READY:
+            tasks.start(self._watch(session, record.request.ready))
+        elif what in ("stop", "unlisted") and (task := self._backing_off.pop(record.run_id, None)):
+            task.cancel()
+        elif what == "exit" and exit and record.request.restart == "on-failure":
+            if (
+                exit.reason is not EndReason.EXITED
+                or exit.succeeded
+                or record.request.mode is not Mode.COMMAND
+            ):
+                return
+            failures = 1 + (0 if exit.at - record.started_at >= STEADY_MS else record.failures)
+            if failures >= MAX_FAILURES:
+                self._runtime.history.add("gave-up", record, f"it failed {failures} times in a row")
+            else:
+                self._backing_off[record.run_id] = tasks.start(self._run_later(session, failures))
+
+    async def _watch(self, session: Session, ready: Ready) -> None:
+        def set_to(state: Readiness, reason: str) -> None:
+            session.record.readiness = state
+            self._runtime.history.add(state, session.record, reason)
+            session.changed("record")
+
+        def on_time_up() -> None:
+            if session.remote and session.remote["state"] == "queued":  # Its time starts when it does.
+                timers.append(loop.call_later(max(ready.timeout, 1), on_time_up))
+            else:
+                set_to(Readiness.LATE, f"it was not ready in {ready.timeout:g} s")
+
+        loop = asyncio.get_running_loop()
+        timers = [loop.call_later(ready.timeout, on_time_up)]
+        try:
+            if await readiness.passes(session, ready, self._runtime.searches):
+                set_to(Readiness.READY, "its tests passed")
+        except ApiError as error:
+            set_to(Readiness.LATE, error.message)
+        finally:
+            timers[-1].cancel()
+
+    async def _run_later(self, session: Session, failures: int) -> None:
+        try:
+            await asyncio.sleep(min(FIRST_BACK_OFF * 2 ** (failures - 1), LAST_BACK_OFF))
+        finally:
+            self._backing_off.pop(session.record.run_id, None)
+        try:
+            request, extras = await self._next_run(session)
+            await self._runtime.create(request, replace(extras, failures=failures))
+        except ApiError as error:
+            self._runtime.history.add("gave-up", session.record, error.error)
+
+    async def run_again(self, session: Session) -> tuple[Session, bool]:
+        """Stop it if it is running, and start the same command with the same settings."""
+        if session.record.request.mode is not Mode.COMMAND:
+            raise ApiError(400, "Session is a shell", "NOT_A_COMMAND", f'Restart "{session.name}" instead.')
+        request, extras = await self._next_run(session)
+        await self._runtime.stop(session)
+        return await self._runtime.create(request, extras)
+
+    async def _next_run(self, session: Session) -> tuple[CreateRequest, Extras]:
+        record, request = session.record, session.record.request
+        if not session.knows_env and (record.env_names or not request.inherit_env):
+            request = replace(request, env=await self._env_from_files(session))
+        purpose = request.purpose
+        if purpose.action_id:
+            purpose = replace(purpose, execution_id=secrets.token_hex(8))
+        request = replace(request, purpose=purpose, if_exists="adopt")
+        return request, Extras(record.target, record.origin)
+
+    async def _env_from_files(self, session: Session) -> dict[str, str | None]:
+        """Values are never stored. After a host's restart, only those that an action defines can be had."""
+        record, origin = session.record, session.record.origin
+        if origin is None or origin["envNames"]:
+            names = ", ".join(origin["envNames"] if origin else record.env_names) or "its environment"
+            message = (
+                f'"{session.name}" was given {names}, which the host has not kept since it restarted. '
+                "Run the cell or command that started it."
+            )
+            raise ApiError(409, "Environment is not known", "ENV_UNKNOWN", message)
+        asked = RunActionRequest(
+            cwd=record.request.project or record.request.cwd,
+            action_id=origin["actionId"],
+            base_env=record.request.base_env,
+            python_folder=record.request.python_folder,
+        )
+        return dict((await asyncio.to_thread(steps_for, asked, self._runtime.root))[-1].request.env or {})

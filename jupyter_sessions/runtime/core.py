@@ -1,0 +1,171 @@
+"""The runtime: one store's sessions, from the host's start to its shutdown."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..model.create import CreateRequest
+from ..model.errors import ApiError
+from ..model.record import Record
+from ..model.states import Exit, Mode
+from ..process.backend import Backend, Launch
+from ..process.holder_backend import HolderBackend
+from ..process.terminado_backend import TerminadoBackend
+from .creation import Creation, Extras
+from .history import History
+from .registry import Registry
+from .session import Session
+from .settings import Settings
+from .store import Store
+from .tasks import Tasks
+from .waits import Searches
+
+# A holder that has been stopped answers nothing. It is adopted when it does, and holds no other up.
+ADOPTION_SECONDS = 5
+
+
+class Runtime:
+    def __init__(self, store: Store, settings: Settings, root: Path, log: logging.Logger) -> None:
+        """Reads the records, so that the sessions are known at once. `start` finds their processes."""
+        self.store, self.settings, self.root, self.log = store, settings, root, log
+        self.history = History(store)
+        self.sessions = Registry(store, self.history)
+        self.creation = Creation(self)
+        self.searches = Searches()
+        self.tasks = Tasks(log)
+        backends: list[Backend] = [HolderBackend(store.place.local), TerminadoBackend(store.place.local)]
+        self.backends = {backend.name: backend for backend in backends}
+        self.is_shutting_down = False
+        for record in store.load():
+            if record.handle["backend"] not in self.backends:
+                store.report(f"Run {record.run_id} needs a later release of jupyter-sessions.")
+                continue
+            session = self.sessions.add(record)
+            session.log.refresh()
+            if record.listed and "pid" in record.handle:
+                self._enlist_found(session)
+
+    async def start(self) -> None:
+        unended = [session for session in self.sessions.runs.values() if session.exit is None]
+        if unended:
+            await asyncio.wait([self.tasks.start(self._adopt(s)) for s in unended], timeout=ADOPTION_SECONDS)
+
+    def _enlist_found(self, session: Session) -> None:
+        self.creation.supersede_for(session)  # The last host may have died before it had saved that.
+        self.sessions.enlist(session)
+
+    async def _adopt(self, session: Session) -> None:
+        record = session.record
+        found = await self.backends[record.handle["backend"]].adopt(record.handle, self.launch(record))
+        if found is None:
+            self.sessions.erase(session)
+            return
+        if record.listed and self.sessions.listed.get(record.session_id) is not session:
+            self._enlist_found(session)
+        if isinstance(found, Exit):
+            session.mark(found)
+            return
+        if found.memo is not None:
+            record.request = replace(record.request, env=found.memo["env"], base_env=found.memo["baseEnv"])
+            session.knows_env = True
+        session.process = found
+        session.log.refresh()
+        session.scanner.pass_over_old_queries()
+        self.history.add("recovered", record, "a new host found it running")
+        found.listen(session)
+
+    def backend_for(self, target: Mapping[str, Any] | None) -> Backend:
+        return self.backends[self.settings.backend]
+
+    def launch(self, record: Record) -> Launch:
+        return Launch(
+            record.run_id,
+            self.store.folder(record.run_id),
+            record.request,
+            record.port,
+            record.target,
+            self.settings.max_log_bytes,
+            str(self.store.place.socket),
+        )
+
+    def refuse_if_shutting_down(self) -> None:
+        if self.is_shutting_down:
+            raise ApiError(
+                503, "Host is shutting down", "HOST_CLOSING", "The host is shutting down. Try again."
+            )
+
+    async def create(self, request: CreateRequest, extras: Extras | None = None) -> tuple[Session, bool]:
+        """The session, and whether it was adopted."""
+        return await self.creation.create(request, extras or Extras())
+
+    async def stop(self, session: Session, grace: float | None = None) -> None:
+        """End its process tree, and keep the session."""
+        self.sessions.tell(session, "stop")
+        async with session.transition:
+            process = session.process
+        if process is not None:
+            await process.stop(session.record.request.grace_seconds if grace is None else grace)
+        elif session.exit is None:
+            message = f'The holder of "{session.name}" does not answer. It may have been suspended.'
+            raise ApiError(409, "Failed to stop terminal", "STOP_FAILED", message)
+
+    async def close(self, session: Session, reason: str, code: str = "CLOSED") -> None:
+        """Stop it and take it off the list. The code KILLED means SIGKILL at once."""
+        if session.closing is None:
+            session.closing = self.tasks.start(self._close(session, reason, code))
+        closing = session.closing
+        for process in (session.retiring, session.process) if code == "KILLED" else ():
+            if process is not None:
+                self.tasks.start(process.stop(None))
+        await asyncio.shield(closing)
+
+    async def _close(self, session: Session, reason: str, code: str) -> None:
+        try:
+            if session.turn is not None:
+                await session.turn.cancel()
+            if code == "KILLED":
+                async with session.transition:
+                    if session.process is not None:
+                        await session.process.stop(None)
+            await self.stop(session)
+            self.sessions.unlist(session, code, reason)
+        finally:
+            session.closing = None
+
+    def is_durable(self, session: Session) -> bool:
+        return self.backends[session.record.handle["backend"]].durable
+
+    async def shut_down(self, *, handing_over: bool = False) -> None:
+        """When another host is taking the store, everything is left for it, whatever `on_shutdown` says."""
+        self.is_shutting_down = True
+        if starting := [each.task for each in self.creation.starting.values()]:
+            await asyncio.wait(starting)
+        endings, kept = [], []
+        for session in self.sessions:
+            is_shell = session.record.request.mode is Mode.INTERACTIVE
+            if not session.is_live:
+                continue
+            if session.closing or (is_shell and not session.is_busy and not handing_over):
+                endings.append(self.close(session, "the host shut down"))
+            elif not self.is_durable(session) or (self.settings.on_shutdown == "stop" and not handing_over):
+                endings.append(self.stop(session))
+            else:
+                kept.append(session)
+        await asyncio.gather(*endings, return_exceptions=True)
+        for session in kept:
+            async with session.transition:
+                self.log.info('Leaving "%s" running in %s', session.name, session.record.request.cwd)
+        await self.tasks.close()
+        for session in self.sessions.runs.values():
+            for view in list(session.views):
+                view.close()
+            if session.process is not None:
+                await session.process.detach()
+        for backend in self.backends.values():
+            await backend.close()
+        await self.store.close()

@@ -1,0 +1,183 @@
+"""The create rules. An id, and an action in a folder, have at most one process, running or starting.
+
+Everything from the look-up to the reservation happens with no await between, which is what makes it so.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from ..model.create import CreateRequest
+from ..model.errors import ApiError, being_closed, spawn_failed
+from ..model.fields import invalid
+from ..model.record import Record, fingerprint
+from ..model.service import Readiness
+from ..model.states import now_ms
+from . import rules
+from .folders import real_folder, real_path
+from .session import Session
+
+if TYPE_CHECKING:
+    from .core import Runtime
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What the host's own callers add to a request."""
+
+    target: Mapping[str, Any] | None = None
+    origin: Mapping[str, Any] | None = None
+    failures: int = 0
+    terminal_name: str | None = None
+
+
+@dataclass
+class Starting:
+    record: Record
+    task: asyncio.Task[Session] = field(init=False)
+    closed: bool = False
+
+
+class Creation:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.starting: dict[str, Starting] = {}
+
+    def normalise(self, request: CreateRequest) -> CreateRequest:
+        root = self._runtime.root
+        cwd = real_folder(root, request.cwd)
+        return replace(request, cwd=cwd, project=real_path(root, request.project) if request.project else cwd)
+
+    async def create(self, request: CreateRequest, extras: Extras) -> tuple[Session, bool]:
+        """The session, and whether it was adopted."""
+        request = self.normalise(request)
+        while True:
+            held = self._holder_of_id(request) or self.holder_of_action(request)
+            if held is None:
+                return await asyncio.shield(self._reserve(request, extras).task), False
+            leaving = held.closing if isinstance(held, Session) else held.task if held.closed else None
+            if leaving is not None:  # The action's last run is on its way out.
+                await asyncio.wait([leaving])
+                continue
+            rules.refuse_adoption(held.record, request)
+            session = held if isinstance(held, Session) else await asyncio.shield(held.task)
+            self._runtime.history.add("adopted", session.record, "a create found it running")
+            return session, True
+
+    def refuse_past_capacity(self) -> None:
+        limit = self._runtime.settings.max_sessions
+        if len(self.starting) + sum(each.is_live for each in self._runtime.sessions.listed.values()) >= limit:
+            message = f"{limit} sessions are running. Stop one, or raise c.SessionsApp.max_sessions."
+            raise ApiError(429, "Maximum terminal sessions reached", "TOO_MANY_SESSIONS", message)
+
+    def _holder_of_id(self, request: CreateRequest) -> Session | Starting | None:
+        key = request.session_id or ""
+        if starting := self.starting.get(key):
+            if starting.closed:
+                raise being_closed(key)
+            rules.refuse_other_request(starting.record, request, starting=True)
+            return starting
+        session = self._runtime.sessions.find(key, unlisted=True)
+        if session and session.closing:
+            raise being_closed(session.name)
+        if session and session.is_live:
+            rules.refuse_other_request(session.record, request, starting=False)
+            return session
+        if session and key == session.record.run_id:
+            raise invalid("Invalid terminal session id", "That is the id of an ended run. Use another.")
+        return None
+
+    def holder_of_action(self, request: CreateRequest) -> Session | Starting | None:
+        key = rules.action_key(request)
+        if key is None:
+            return None
+        live = (session for session in self._runtime.sessions.listed.values() if session.is_live)
+        held: list[Session | Starting] = [*self.starting.values(), *live]
+        return next((each for each in held if rules.action_key(each.record.request) == key), None)
+
+    def _reserve(self, request: CreateRequest, extras: Extras) -> Starting:
+        runtime = self._runtime
+        runtime.refuse_if_shutting_down()
+        self.refuse_past_capacity()
+        run_id, now = secrets.token_hex(12), now_ms()
+        session_id = request.session_id or f"s-{secrets.token_hex(4)}"
+        name = request.name or request.purpose.action_id or session_id
+        record = Record(
+            run_id=run_id,
+            session_id=session_id,
+            request=replace(request, session_id=session_id, name=name),
+            fingerprint=fingerprint(request, run_id),
+            created_at=now,
+            started_at=now,
+            handle=runtime.backend_for(extras.target).new_handle(),
+            terminal_name=extras.terminal_name or rules.terminal_name(name, run_id),
+            env_names=sorted(request.env or {}),
+            target=dict(extras.target) if extras.target else None,
+            origin=dict(extras.origin) if extras.origin else None,
+            port=_pick_port(request),
+            readiness=Readiness.WAITING if request.ready else None,
+            failures=extras.failures,
+        )
+        self.starting[session_id] = starting = Starting(record)
+        starting.task = runtime.tasks.start(self._start(starting))
+        return starting
+
+    async def _start(self, starting: Starting) -> Session:
+        runtime, record = self._runtime, starting.record
+        try:
+            try:
+                await runtime.store.add(record)
+            except OSError as error:
+                raise spawn_failed(f"its record could not be written ({error.strerror})") from None
+            if starting.closed:
+                raise _closed_meanwhile()
+            backend = runtime.backends[record.handle["backend"]]
+            process = await backend.start(record.handle, runtime.launch(record))
+            if starting.closed:
+                await process.stop(None)
+                raise _closed_meanwhile()
+        except Exception as error:
+            runtime.store.erase(record.run_id)
+            runtime.history.add("failed", record, error.error if isinstance(error, ApiError) else "a fault")
+            if isinstance(error, ApiError) and not starting.closed:
+                raise
+            raise (_closed_meanwhile() if starting.closed else spawn_failed(str(error))) from error
+        finally:
+            del self.starting[record.session_id]
+        session = runtime.sessions.add(record)
+        session.process, session.knows_env = process, True
+        self.supersede_for(session)
+        runtime.store.save(record)
+        runtime.history.add(
+            "created", record, "the last run failed" if record.failures else "it was asked for"
+        )
+        runtime.sessions.enlist(session)
+        process.listen(session)
+        return session
+
+    def supersede_for(self, session: Session) -> None:
+        """Take the ended runs of its id, and of its action in its folder, off the list."""
+        record, key = session.record, rules.action_key(session.record.request)
+        for other in list(self._runtime.sessions.listed.values()):
+            same_action = key is not None and rules.action_key(other.record.request) == key
+            if not other.is_live and (same_action or other.record.session_id == record.session_id):
+                self._runtime.sessions.unlist(other, "SUPERSEDED", "a new run took its place")
+
+
+def _closed_meanwhile() -> ApiError:
+    message = "The session was closed before it had started. Create it again."
+    return ApiError(400, "Terminal session was closed during creation", "CLOSED", message)
+
+
+def _pick_port(request: CreateRequest) -> int | None:
+    port = request.port or ("auto" if request.ready and request.ready.port == "auto" else None)
+    if not isinstance(port, str):
+        return port and int(port)
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])

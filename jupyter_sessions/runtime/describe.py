@@ -1,0 +1,118 @@
+"""Sessions as the wire shows them."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from ..model.requests import ScreenQuery
+from ..model.states import NO_EXIT, now_ms
+from ..output import reading
+from ..output.screen import Line
+from ..process.backend import Prompt
+from .registry import Registry
+from .session import Session
+
+Wire = dict[str, Any]
+
+QUIET_MS = 300  # Output must pause this long before its last line is taken for a prompt.
+BYTES_A_LINE, MIN_BUDGET, MAX_BUDGET = 1024, 256 * 1024, 16 * 1024 * 1024
+
+
+def summary(session: Session, link: Callable[[str], str]) -> Wire:
+    """It never has the command or the environment: a user who may only read can see it."""
+    record, request, exit = session.record, session.record.request, session.exit
+    return {
+        "sessionId": record.session_id,
+        "runId": record.run_id,
+        "name": session.name,
+        "cwd": request.cwd,
+        "project": request.project,
+        "status": "exited" if exit else "running",
+        "listed": record.listed,
+        "createdAt": record.created_at,
+        "startedAt": record.started_at,
+        "mode": request.mode,
+        "purpose": request.purpose.to_wire(),
+        **(exit.to_wire() if exit else NO_EXIT),
+        "cols": request.cols,
+        "rows": request.rows,
+        "tty": request.tty,
+        "stdin": request.stdin,
+        "readiness": record.readiness,
+        "port": record.port,
+        "urls": list(record.urls),
+        "links": [link(url) for url in record.urls],
+        "terminalName": record.terminal_name,
+        "on": request.on,
+        "remote": session.remote,
+    }
+
+
+async def details(session: Session, sessions: Registry, link: Callable[[str], str]) -> Wire:
+    usage = await session.process.usage() if session.process else None
+    record, exit = session.record, session.exit
+    earlier = sessions.earlier_runs(session.name, record.request.project)
+    previous = next((each for each in earlier if each.record.created_at < record.created_at), None)
+    return {
+        **summary(session, link),
+        "command": record.request.command,
+        "shell": record.handle.get("shell"),
+        "lifetime": record.request.lifetime,
+        "pid": session.process.pid if session.process else None,
+        "uptimeMs": max(0, (exit.at if exit else now_ms()) - record.started_at),
+        "cpuSeconds": usage and usage.cpu_seconds,
+        "memoryBytes": usage and usage.memory_bytes,
+        "views": len(session.views),
+        "busy": session.is_busy,
+        "q": session.q,
+        "previousRunId": previous and previous.record.run_id,
+    }
+
+
+def version(session: Session) -> str:
+    return f"{session.q}.{session.version}"
+
+
+async def screen(session: Session, query: ScreenQuery, link: Callable[[str], str]) -> Wire:
+    """The rendered tail. With `after`, it first waits for something new."""
+    if query.after is not None and session.exit is None:
+        state = session.version
+        await session.changes.until(lambda: session.version != state, query.pace)
+        await session.changes.until(lambda: version(session) != query.after, max(0, query.wait - query.pace))
+    extent = session.extent(session.screen_start)
+    if query.turn is not None:
+        turn = session.turn if session.turn and session.turn.id == query.turn else None
+        extent = session.extent(turn.start, turn.end) if turn and turn.start else session.extent(0, 0)
+    reply = {"session": summary(session, link), "version": version(session), "now": now_ms()}
+    budget = max(MIN_BUDGET, min(query.lines * BYTES_A_LINE, MAX_BUDGET))
+    tail = await asyncio.to_thread(reading.tail, extent, query.lines, budget)
+    return {
+        **reply,
+        "lines": [[(text, *style) for text, style in line] for line in tail.lines],
+        "omittedLines": tail.omitted_lines,
+        "omittedBytes": tail.omitted_bytes,
+        "prompt": await _prompt(session, extent, tail.lines),
+        "hasKeyboard": any(view.has_keyboard for view in session.views),
+    }
+
+
+async def _prompt(session: Session, extent: reading.Extent, lines: list[Line]) -> Wire | None:
+    if session.process is None or now_ms() - session.last_activity < QUIET_MS or extent.end < session.log.end:
+        return None
+    state = await session.process.prompt()
+    is_open = extent.log.read_back(max(extent.start, extent.end - 1), extent.end) not in (b"", b"\n")
+    text = "".join(part for part, _ in lines[-1]) if lines and is_open else ""
+    if state is None or not is_waiting(state, text):
+        return None
+    # A line editor turns echo off to draw the line itself; a password prompt leaves line mode on.
+    return {"text": text, "secret": not state.echo and (state.line_mode or "pass" in text.lower())}
+
+
+def is_waiting(state: Prompt, open_line: str) -> bool:
+    """Whether the process waits for input. One that polls its terminal shows that only by how it looks."""
+    if state.reading:
+        return bool(open_line) or state.line_mode
+    looks_like_a_question = open_line.rstrip().endswith((":", "?", ">", "]", ")", "$", "#"))
+    return looks_like_a_question and (state.reading is None or not (state.line_mode and state.echo))

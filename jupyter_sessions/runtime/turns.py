@@ -1,0 +1,168 @@
+"""A turn: one command typed into a shell. It ends exactly once, and never leaves the session busy."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import secrets
+import signal
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any
+
+from ..model.errors import ApiError
+from ..model.requests import ExecRequest
+from ..model.states import EndReason, Mode
+from ..output import reading
+from ..process import turn_script
+from .session import Session
+from .store import write_private
+from .tasks import Tasks
+from .waits import follow
+
+JOB_SECONDS = 3  # For a job that the shell is running, such as its rc file or its prompt, to finish.
+BEGIN_SECONDS = 15  # For the shell to read the line. A first start with a heavy rc file takes seconds.
+MAX_OUTPUT_BYTES = 1024 * 1024
+
+
+def _refusal(error: str, code: str, message: str, status: int = 409) -> ApiError:
+    return ApiError(status, error, code, message, fatal=True)
+
+
+def _cannot_begin(message: str, status: int = 409) -> ApiError:
+    return _refusal("Turn could not begin", "TURN_NOT_STARTED", message, status)
+
+
+async def take_turn(session: Session, request: ExecRequest, folder: Path, tasks: Tasks) -> dict[str, Any]:
+    """`folder` is for the turn's files. The turn goes on if the caller goes away."""
+    name = session.name
+    if session.closing:
+        raise _refusal("Session is being closed", "CLOSING", f'"{name}" is being closed.', 400)
+    if session.restarts:
+        raise _refusal("Session is being restarted", "RESTARTING", f'"{name}" is restarting. Try again.')
+    if session.turn is not None and not session.turn.is_over:
+        message = f'"{name}" is still running the last command. Wait for it, or interrupt it.'
+        raise ApiError(409, "Session is busy", "BUSY", message, fatal=False)
+    if session.exit is not None:
+        raise _refusal("Terminal session is not running", "NOT_RUNNING", f'"{name}" has ended. Restart it.')
+    shell = session.record.handle.get("shell")
+    if session.record.request.mode is not Mode.INTERACTIVE or shell not in turn_script.SHELLS:
+        raise _cannot_begin(f'A turn needs a bash, zsh or fish shell, which "{name}" is not.', 400)
+    session.turn = turn = Turn(session, request, folder, tasks)
+    await asyncio.wait([turn.task])
+    if turn.task.cancelled():
+        raise _refusal("Turn was cancelled", "TURN_CANCELLED", f'"{name}" was restarted or closed meanwhile.')
+    return turn.task.result()
+
+
+class Turn:
+    def __init__(self, session: Session, request: ExecRequest, folder: Path, tasks: Tasks) -> None:
+        self.id = request.turn_id
+        self.start: int | None = None  # Offsets in the log, of the command's own output.
+        self.end: int | None = None
+        self._session, self._request, self._folder = session, request, folder
+        self._nonce = secrets.token_hex(4)
+        self._code: int | None = None
+        self.task = tasks.start(self._run())
+
+    @property
+    def is_over(self) -> bool:
+        return self.task.done()
+
+    async def cancel(self) -> None:
+        self.task.cancel()
+        await asyncio.wait([self.task])
+
+    async def _run(self) -> dict[str, Any]:
+        session = self._session
+        await self._wait_for_prompt()
+        async with self._script() as path:
+            watching = asyncio.create_task(self._watch(session.log.end))
+            try:
+                session.write(turn_script.keys(session.record.handle["shell"], path))
+                await session.changes.until(
+                    lambda: self.start is not None or self.end is not None, BEGIN_SECONDS
+                )
+                if self.start is None:
+                    raise _cannot_begin(f'"{session.name}" did not take the command. Attach to see why.')
+                timed_out = not await self._ends_within(self._request.timeout)
+                if timed_out:
+                    await self._interrupt()
+            finally:
+                watching.cancel()
+                await asyncio.wait([watching])
+        extent = session.extent(self.start, self.end)
+        tail = await asyncio.to_thread(reading.tail, extent, MAX_OUTPUT_BYTES, MAX_OUTPUT_BYTES)
+        return {
+            "exitCode": self._code,
+            "output": tail.text,
+            "truncated": tail.omitted_bytes > 0,
+            "timedOut": timed_out,
+            "q": session.q_of(extent.end),
+        }
+
+    async def _wait_for_prompt(self) -> None:
+        session = self._session
+        for _ in range(JOB_SECONDS * 50):
+            if session.process is None:
+                raise _cannot_begin(f'"{session.name}" has ended. Restart it.')
+            if session.log.end > session.screen_start and not session.process.has_foreground_job():
+                return
+            await asyncio.sleep(0.02)
+        if session.is_live and session.process is not None and session.process.has_foreground_job():
+            raise _cannot_begin(f'"{session.name}" is running a program, which would read the command.')
+
+    @contextlib.asynccontextmanager
+    async def _script(self) -> AsyncIterator[str]:
+        script, body = self._folder / f"turn-{self._nonce}", self._folder / f"command-{self._nonce}"
+        session, command = self._session, self._request.command
+        shell, column = session.record.handle["shell"], session.scanner.cursor(session.log.end)[1]
+        rows = (
+            1
+            + (column + len(turn_script.keys(shell, str(script)).strip("\x05\x15\r")) - 2)
+            // session.record.request.cols
+        )
+        try:
+            try:
+                write_private(body, command + "\n")
+                write_private(script, turn_script.script(shell, self._nonce, command, str(body), rows))
+            except (OSError, UnicodeError) as error:
+                raise _cannot_begin(f"The command could not be written to {self._folder}: {error}.") from None
+            yield str(script)
+        finally:
+            script.unlink(missing_ok=True)
+            body.unlink(missing_ok=True)
+
+    async def _watch(self, offset: int) -> None:
+        session, marks, carried = self._session, turn_script.marks(self._nonce), b""
+        async with contextlib.aclosing(follow(session, offset)) as blocks:
+            async for at, block in blocks:
+                data, origin = carried + block, at - len(carried)
+                for mark in marks.finditer(data):
+                    if mark[1] is None:
+                        self.start = origin + mark.end()
+                    else:
+                        self.end, self._code = origin + mark.start(), int(mark[1])
+                    session.changed("state")
+                if self.end is not None:
+                    return
+                carried = data[-64:]
+        exit = session.exit  # The shell's own exit ends the turn too.
+        self.end, self._code = (
+            session.log.end,
+            exit.code if exit and exit.reason is EndReason.EXITED else None,
+        )
+        session.changed("state")
+
+    async def _ends_within(self, seconds: float | None) -> bool:
+        return await self._session.changes.until(lambda: self.end is not None, seconds)
+
+    async def _interrupt(self) -> None:
+        session = self._session
+        for number, seconds in [(signal.SIGINT, session.record.request.grace_seconds), (signal.SIGKILL, 2)]:
+            # SIGKILL is for a job alone: with none, the foreground group is the shell itself.
+            if session.process and (number == signal.SIGINT or session.process.has_foreground_job()):
+                session.process.signal(number)
+            if await self._ends_within(seconds):
+                return
+        raise _refusal("Turn did not end", "TURN_STUCK", f'"{session.name}" ignores Ctrl-C. Restart it.')

@@ -1,0 +1,209 @@
+"""A view: a cursor into a session's log, with at most one frame on its way to the viewer.
+
+So a slow viewer costs no memory and holds nobody up. It gets every byte once and in order, or, where it
+cannot or chose not to, a new snapshot.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ..model import frames
+from ..model.errors import ApiError
+from ..model.frames import Frame
+from ..model.limits import MAX_HISTORY_BYTES
+from ..model.states import NO_EXIT
+from ..output import queries, reading, replay
+from ..output.log import Dropped
+from ..process.backend import Ack
+from . import rules
+from .session import Session
+
+# Large enough that framing costs little, and small enough that a keystroke beside it hardly waits.
+BATCH_BYTES = 128 * 1024
+# A paced view that is further behind than this skips ahead.
+SKIP_BYTES = 1024 * 1024
+
+Sink = Callable[[Frame], "asyncio.Future[Any] | None"]  # The future is done when it can take another.
+
+
+@dataclass(frozen=True)
+class ViewOptions:
+    read_only: bool = False
+    lease: bool = False
+    output: bool = True  # False sends the snapshot, exits and restarts alone.
+    window: int | None = None  # With this, no more bytes than this are sent beyond the last `seen`.
+    history_bytes: int = MAX_HISTORY_BYTES
+
+
+class View:
+    def __init__(self, session: Session, sink: Sink, options: ViewOptions, q: int | None = None) -> None:
+        self.session, self.options = session, options
+        self.is_open = True
+        self._sink = sink
+        self._offset = self._marks = 0
+        self._sending = False
+        self._size: tuple[int, int] | None = None
+        self._unseen: deque[tuple[int, int]] = deque()  # Each frame's q and size.
+        self._asked: deque[queries.Query] = deque(maxlen=256)
+        self._farewell: Frame | None = None
+        self._next: Callable[[], Frame | None] = lambda: self._first(q)
+        session.views.append(self)
+        session.changed("views")
+
+    @property
+    def has_keyboard(self) -> bool:
+        return not self.options.read_only and self.options.output
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            self.session.views.remove(self)
+            if self.session.typist is self:
+                self.session.typist = None
+            self.session.changed("views")
+
+    def evict(self, code: str, message: str) -> None:
+        """Send the rest of the output, then a fatal error."""
+        self._farewell = frames.error(code, message, fatal=True)
+        self.wake()
+
+    def seen(self, q: int) -> None:
+        while self._unseen and self._unseen[0][0] <= q:
+            self._unseen.popleft()
+        self.wake()
+
+    # From the viewer
+
+    def write(self, data: str, client: str | None = None, seq: int | None = None) -> asyncio.Future[Ack]:
+        self._refuse_if_read_only()
+        is_typing = True
+        if self._asked and "\x1b" in data:
+            pieces = [(text, topic) for text, topic in queries.split_answers(data) if text]
+            is_typing = any(topic is None for _, topic in pieces)
+            data = "".join(text for text, topic in pieces if topic is None or self._is_first_answer(topic))
+        if is_typing and self.session.typist is not self:
+            self.session.typist = self
+            if self._size:
+                self.session.resize(*self._size)
+        return self.session.write(data, client, seq)
+
+    def resize(self, cols: int, rows: int) -> None:
+        """It takes effect if this view typed last, or has the only keyboard; otherwise once it types."""
+        self._refuse_if_read_only()
+        self._size = (cols, rows)
+        if self.session.typist is self or [view for view in self.session.views if view.has_keyboard] == [
+            self
+        ]:
+            self.session.resize(cols, rows)
+
+    def _refuse_if_read_only(self) -> None:
+        if self.options.read_only:
+            raise ApiError(
+                400, "View is read-only", "BAD_INPUT", "Attach without readOnly to type or resize."
+            )
+
+    def _is_first_answer(self, topic: str) -> bool:
+        query = next((query for query in self._asked if query.topic == topic), None)
+        if query is None:
+            return True
+        self._asked.remove(query)
+        return self.session.scanner.claim(query)
+
+    # To the viewer
+
+    def wake(self) -> None:
+        if self._sending or not self.is_open:
+            return
+        frame = self._next()
+        if frame is None and self._farewell is not None:
+            frame = self._farewell
+            self.close()
+        if frame is None:
+            return
+        self._sending = True
+        sent = self._sink(frame)
+        if sent is None:
+            asyncio.get_running_loop().call_soon(self._on_sent, None)
+        else:
+            sent.add_done_callback(self._on_sent)
+
+    def _on_sent(self, sent: asyncio.Future[Any] | None) -> None:
+        self._sending = False
+        if sent is not None and (sent.cancelled() or sent.exception()):
+            self.close()
+        self.wake()
+
+    def _first(self, q: int | None) -> Frame:
+        session = self.session
+        self._next = self._live
+        if q is not None and q <= session.q:
+            self._offset, self._marks = rules.position(session.record.marks, q)
+            if self._offset >= session.log.start():
+                return {"t": "resumed", "q": q}
+        return self._snapshot()
+
+    def _live(self) -> Frame | None:
+        marks, window = self.session.record.marks, self.options.window
+        mark = marks[self._marks] if self._marks < len(marks) else None
+        end = mark.offset if mark else self.session.log.end
+        if self._offset < end and self.options.output:
+            if window is not None and sum(size for _, size in self._unseen) >= window:
+                return None
+            if window is not None and end - self._offset > SKIP_BYTES:
+                return self._snapshot()
+            try:
+                return self._output(min(end, self._offset + min(BATCH_BYTES, window or BATCH_BYTES)))
+            except Dropped:
+                return self._snapshot()
+        if mark is None:
+            return None
+        self._offset, self._marks = mark.offset, self._marks + 1
+        q = self._offset + self._marks
+        if mark.exit is None:
+            return {"t": "restarted", "q": q, "history": ""}
+        return {"t": "exit", "q": q, **mark.exit.to_wire()}
+
+    def _output(self, end: int) -> Frame | None:
+        start, marks = self._offset, self.session.record.marks
+        data = self.session.log.read(start, end)
+        if not (self._marks < len(marks) and marks[self._marks].offset == end):
+            data = data[: replay.whole_end(data)]
+        if not data:
+            return None
+        self._offset += len(data)
+        frame = {"t": "output", "q": self._offset + self._marks, "d": replay.decode(data)}
+        if asked := queries.find(data, start):
+            self._asked += asked
+            frame["r"] = replay.replay(data)
+        self._count(len(data))
+        return frame
+
+    def _snapshot(self) -> Frame:
+        session, request, exit = self.session, self.session.record.request, self.session.exit
+        limit = self.options.history_bytes if self.options.output else 0
+        history, end = reading.history(session.log, session.screen_start, limit, final=exit is not None)
+        self._offset, self._marks = end, len(session.record.marks)
+        self._count(len(history))
+        return {
+            "t": "snapshot",
+            "q": self._offset + self._marks,
+            "history": history,
+            "truncated": session.log.end - session.screen_start > limit,
+            "status": "exited" if exit else "running",
+            **(exit.to_wire() if exit else NO_EXIT),
+            "runId": session.record.run_id,
+            "mode": request.mode,
+            "purpose": request.purpose.to_wire(),
+            "cols": request.cols,
+            "rows": request.rows,
+            "tty": request.tty,
+        }
+
+    def _count(self, size: int) -> None:
+        if self.options.window is not None:
+            self._unseen.append((self._offset + self._marks, size))

@@ -1,0 +1,150 @@
+"""Waiting for a session to print something. A waiter is one more cursor into the log."""
+
+from __future__ import annotations
+
+import asyncio
+import bisect
+import contextlib
+import copy
+import json
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ..model.errors import ApiError
+from ..output.log import Dropped
+from ..output.plain import PlainText
+from ..process import matcher
+from ..process.backend import helper_argv, helper_env
+from .session import Session
+
+BLOCK = 32 * 1024  # Under a millisecond of the loop's time.
+# How much earlier text is searched again with each block, and so the longest match that is sure to be seen.
+CARRY = 8 * 1024
+
+Search = Callable[[str], Awaitable[tuple[int, int] | None]]
+
+
+@dataclass(frozen=True)
+class Found:
+    text: str
+    q: int  # Just after the match.
+
+
+async def follow(
+    session: Session, offset: int, timeout: float | None = None
+) -> AsyncGenerator[tuple[int, bytes]]:
+    """Blocks of the log with their offsets, until the exit. What the cap has dropped is passed over.
+
+    After `timeout` it ends too, but only once it has given what the log held when it began.
+    """
+    log, clock = session.log, asyncio.get_running_loop().time
+    held, deadline = log.end, None if timeout is None else clock() + timeout
+
+    def has_news() -> bool:
+        return offset < log.end or session.exit is not None
+
+    while True:
+        left = None if deadline is None else deadline - clock()
+        if left is not None and left <= 0 and offset >= held and session.exit is None:
+            return
+        await session.changes.until(has_news, left)
+        if offset >= log.end:
+            return
+        try:
+            block = log.read(offset, min(log.end, offset + BLOCK))
+        except Dropped:
+            offset = log.next_readable(offset)
+            continue
+        yield offset, block
+        offset += len(block)
+        await asyncio.sleep(0)
+
+
+async def wait_for(
+    session: Session, search: Search, start: int, timeout: float | None = None
+) -> Found | None:
+    """None if it exits, or time runs out, with no match."""
+    plain, carried = PlainText(), ""
+    async with contextlib.aclosing(follow(session, start, timeout)) as blocks:
+        async for offset, block in blocks:
+            before = copy.deepcopy(plain)
+            text = carried + plain.feed(block)
+            if span := await search(text):
+                used = _bytes_for(span[1] - len(carried), before, block)
+                return Found(text[span[0] : span[1]], session.q_of(offset + used))
+            if len(text) > 2 * CARRY:  # Cut at a line's start, or ^ would match in the middle of one.
+                text = text[text.find("\n", len(text) - 2 * CARRY, len(text) - CARRY) + 1 or -2 * CARRY :]
+            carried = text
+    return None
+
+
+def _bytes_for(characters: int, plain: PlainText, block: bytes) -> int:
+    """How much of `block` gives that many characters."""
+    sizes = range(len(block))
+    return bisect.bisect_left(sizes, characters, key=lambda n: len(copy.deepcopy(plain).feed(block[:n])))
+
+
+class Searches:
+    MAX_REGEXES = 64  # Each has a process.
+
+    def __init__(self) -> None:
+        self._regexes = 0
+
+    async def check(self, regex: str) -> None:
+        """Raise ApiError if it is not valid."""
+        async with self.open(None, regex):
+            pass
+
+    @contextlib.asynccontextmanager
+    async def open(self, text: str | None, regex: str | None) -> AsyncIterator[Search]:
+        if regex is None:
+
+            async def find(haystack: str) -> tuple[int, int] | None:
+                at = haystack.find(needle)
+                return (at, at + len(needle)) if at >= 0 else None
+
+            needle = (text or "").replace("\r\n", "\n")
+            yield find
+            return
+        if self._regexes >= self.MAX_REGEXES:
+            message = (
+                f"{self.MAX_REGEXES} waits for a regex are under way. Try later, or wait for plain text."
+            )
+            raise ApiError(429, "Too many waits", "TOO_MANY_WAITS", message)
+        self._regexes += 1
+        try:
+            async with _regex_search(regex) as search:
+                yield search
+        finally:
+            self._regexes -= 1
+
+
+@contextlib.asynccontextmanager
+async def _regex_search(regex: str) -> AsyncIterator[Search]:
+    pipe = asyncio.subprocess.PIPE
+    child = await asyncio.create_subprocess_exec(
+        *helper_argv("matcher", "serve()"),
+        stdin=pipe,
+        stdout=pipe,
+        stderr=asyncio.subprocess.DEVNULL,
+        env=helper_env(),
+        start_new_session=True,
+    )
+
+    async def ask(text: str) -> Any:
+        assert child.stdin is not None and child.stdout is not None
+        child.stdin.write(json.dumps(text).encode() + b"\n")
+        if line := await child.stdout.readline():
+            return json.loads(line)
+        message = f"The regex took over {matcher.SEARCH_SECONDS} s on one block of output. Use a simpler one."
+        raise ApiError(400, "Invalid regex", "REGEX_TOO_SLOW", message)
+
+    try:
+        if fault := await ask(regex):
+            raise ApiError(400, "Invalid regex", "BAD_REQUEST", f"The regex is not valid: {fault}.")
+        yield ask
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            child.kill()
+        await child.wait()
