@@ -1,1 +1,82 @@
-"""Commands that belong to the project, not to the kernel or the tab."""
+"""Commands that belong to the project, not to the kernel or the tab.
+
+    import jupyter_sessions as js
+
+    js.run("build")
+    web = js.start("web")
+
+Only the names in `__all__` are public. Each is imported when it is first used, because holders and
+`%load_ext` import this file too.
+"""
+
+from __future__ import annotations
+
+import importlib
+
+TYPE_CHECKING = False  # Importing `typing` for this would slow every holder's start.
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .client.api import get, list_actions, list_sessions, run, shell, start, wait_all
+    from .client.client import Client
+    from .client.errors import HostUnreachable, SessionFailed, SessionNotFound, SessionTimeout
+    from .client.results import Action, TurnResult
+    from .client.session import Session
+    from .model.errors import ApiError, SessionError
+    from .server.panels import DurableTerminalManager
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Action",
+    "ApiError",
+    "Client",
+    "DurableTerminalManager",
+    "HostUnreachable",
+    "Session",
+    "SessionError",
+    "SessionFailed",
+    "SessionNotFound",
+    "SessionTimeout",
+    "TurnResult",
+    "get",
+    "list_actions",
+    "list_sessions",
+    "run",
+    "shell",
+    "start",
+    "wait_all",
+]
+
+_HOMES = {
+    "client.api": "get list_actions list_sessions run shell start wait_all",
+    "client.client": "Client",
+    "client.errors": "HostUnreachable SessionFailed SessionNotFound SessionTimeout",
+    "client.results": "Action TurnResult",
+    "client.session": "Session",
+    "model.errors": "ApiError SessionError",
+    "server.panels": "DurableTerminalManager",
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names.split():
+            return getattr(importlib.import_module(f".{module}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+def load_ipython_extension(ipython: Any) -> None:
+    from .notebook.extension import load
+
+    load(ipython)
+
+
+def _jupyter_server_extension_points() -> list[dict[str, Any]]:
+    from .server.app import SessionsApp
+
+    return [{"module": __name__, "app": SessionsApp}]

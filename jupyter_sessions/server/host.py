@@ -1,0 +1,76 @@
+"""A host: a runtime, what runs on top of it, and its private socket."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import resource
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..actions.plans import Plans
+from ..actions.services import Services
+from ..model.errors import ApiError
+from ..runtime import describe
+from ..runtime.core import Runtime
+from ..runtime.session import Session
+from ..runtime.settings import Settings
+from ..runtime.store import Store
+from ..runtime.sweep import Sweep
+
+
+class Host:
+    def __init__(self, store: Store, settings: Settings, root: Path, log: logging.Logger) -> None:
+        _allow_more_files()
+        self.runtime = Runtime(store, settings, root, log)
+        self.plans = Plans(self.runtime)
+        self.services = Services(self.runtime)
+        self.sweep = Sweep(self.runtime)
+        self.enabled = True
+        self.link: Callable[[str], str] = lambda url: url  # Where a browser finds a session's URL.
+        self.hand_over: Callable[[], None] | None = None  # Only the standalone host gives up its store.
+        self.clients: set[Any] = set()  # Open requests and WebSockets, each with a `hang_up`.
+        self.admitted = 0
+        self._starting: asyncio.Task[None] | None = None
+
+    async def start(self) -> None:
+        """Every request waits for this, so that none sees a session whose process is not yet found."""
+        if self._starting is None:
+            self._starting = asyncio.create_task(self._start())
+        await asyncio.shield(self._starting)
+
+    async def _start(self) -> None:
+        self.services.start()
+        await self.runtime.start()
+        self.sweep.start()
+
+    async def admit(self) -> None:
+        self.admitted += 1
+        if not self.enabled:
+            message = (
+                "Terminals are turned off on this server (ServerApp.terminals_enabled), and so are sessions."
+            )
+            raise ApiError(403, "Terminals are disabled", "TERMINALS_DISABLED", message)
+        await self.start()
+        self.runtime.refuse_if_shutting_down()
+
+    async def shut_down(self, *, handing_over: bool = False) -> None:
+        if self.runtime.is_shutting_down:
+            return
+        await self.start()
+        await self.runtime.shut_down(handing_over=handing_over)
+        for client in list(self.clients):
+            client.hang_up()
+
+    def summary(self, session: Session) -> describe.Wire:
+        return describe.summary(session, self.link)
+
+
+def _allow_more_files() -> None:
+    """macOS starts a process with 256 descriptors, and each session takes one or more."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < 4096:
+        with contextlib.suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (4096 if hard < 0 else min(4096, hard), hard))

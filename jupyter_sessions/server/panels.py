@@ -1,0 +1,259 @@
+"""Sessions in JupyterLab's stock terminal panel.
+
+Every assumption about the insides of terminado and jupyter_server_terminals is in this file. A `Terminal`
+stands in the stock manager's `terminals`, where the stock routes list it, attach to it and delete it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import re
+from collections import deque
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from jupyter_server_terminals.terminalmanager import TerminalManager
+from tornado import web
+from tornado.iostream import StreamClosedError
+from tornado.websocket import WebSocketClosedError
+
+from ..model.create import CreateRequest
+from ..model.errors import ApiError
+from ..model.frames import Frame
+from ..model.limits import MAX_COLS, MAX_INPUT_BYTES, MAX_ROWS
+from ..model.states import Exit
+from ..process import shells
+from ..process.backend import Ack
+from ..runtime.creation import Extras
+from ..runtime.session import Session
+from ..runtime.views import View, ViewOptions
+from .host import Host
+
+RESET = "\x1bc"  # Lab reconnects without clearing its screen.
+
+
+class Panels:
+    def __init__(self, host: Host, manager: Any, stock_app: Any) -> None:
+        self._host, self._manager = host, manager
+        host.runtime.sessions.observers.append(self._observe)
+        for session in host.runtime.sessions:
+            self._observe(session, "listed")
+        if isinstance(manager, DurableTerminalManager):
+            manager.start_terminal = self._start_terminal
+
+        # The stock extension would close our sessions at shutdown, and count each as activity for ever.
+        terminate_all = manager.terminate_all
+
+        async def terminate_its_own() -> None:
+            self.withdraw()
+            await terminate_all()
+
+        manager.terminate_all = terminate_its_own
+        stock_app.current_activity = lambda: self._named(ours=False) or None
+
+    def withdraw(self) -> None:
+        """Leave the stock manager without a word to the panels, so that they reconnect to the next server."""
+        with contextlib.suppress(ValueError):
+            self._host.runtime.sessions.observers.remove(self._observe)
+        for name in self._named(ours=True):
+            del self._manager.terminals[name]
+
+    def _named(self, *, ours: bool) -> dict[str, Any]:
+        return {name: t for name, t in self._manager.terminals.items() if isinstance(t, Terminal) == ours}
+
+    def _observe(self, session: Session, what: str) -> None:
+        terminals, record = self._manager.terminals, session.record
+        held = terminals.get(record.terminal_name)
+        if what == "unlisted" and isinstance(held, Terminal) and held.session is session:
+            del terminals[record.terminal_name]
+        elif what == "listed":
+            if not (isinstance(held, Terminal) and held.session is None):
+                while (
+                    record.terminal_name in terminals
+                ):  # Lab restored that name, and put a plain shell there.
+                    record.terminal_name += "_"
+                terminals[record.terminal_name] = Terminal(self._host)
+            terminals[record.terminal_name].bind(session)
+
+    def _start_terminal(
+        self, name: str, cwd: str | None, env: dict[str, str | None], argv: list[str]
+    ) -> Terminal:
+        """The stock route cannot wait, so the terminal is there at once and its session follows."""
+        runtime, terminal = self._host.runtime, Terminal(self._host)
+        shell = os.path.basename(argv[0])
+        request = CreateRequest(
+            cwd=cwd or str(runtime.root),
+            name=f"terminal-{name}",
+            shell=shell if shell in shells.NAMES else "auto",
+            login_shell=bool({"-l", "--login"} & set(argv)),
+            env=env or None,
+        )
+
+        async def start() -> None:
+            try:
+                await self._host.admit()
+                await runtime.create(request, Extras(terminal_name=name))
+            except ApiError as error:
+                runtime.log.warning("Terminal %s did not start: %s", name, error.message)
+                self._manager.terminals.pop(name, None)
+                terminal.fail(error.message)
+
+        terminal.starting = runtime.tasks.start(start())
+        return terminal
+
+
+class DurableTerminalManager(TerminalManager):
+    """Makes every terminal that JupyterLab opens a session."""
+
+    start_terminal: Callable[[str, str | None, dict[str, str | None], list[str]], Terminal] | None = None
+
+    def new_named_terminal(self, **kwargs: Any) -> tuple[str, Any]:
+        if self.start_terminal is None:  # Our extension is turned off.
+            return super().new_named_terminal(**kwargs)
+        name, cwd = kwargs.get("name") or self._next_available_name(), kwargs.get("cwd")
+        if not isinstance(name, str) or not re.fullmatch(r"\w{1,100}", name):
+            raise web.HTTPError(400, "A terminal's name has only letters, digits and underscores.")
+        if name not in self.terminals:
+            terminal: Any = self.start_terminal(
+                name, cwd, dict(self.extra_env or {}), list(self.shell_command)
+            )
+            self.terminals[name] = terminal
+        return name, self.terminals[name]
+
+
+class Terminal:
+    """What the stock manager takes for a PtyWithClients."""
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.session: Session | None = None
+        self.starting: asyncio.Task[None] | None = None
+        self.clients = Clients(self)
+
+    @property
+    def last_activity(self) -> datetime:
+        """Always now, so that the stock culler never ends a session. `idle_timeout` is for that."""
+        return datetime.now(UTC)
+
+    @last_activity.setter
+    def last_activity(self, value: datetime) -> None:
+        pass
+
+    def bind(self, session: Session) -> None:
+        self.session = session
+        for panel in self.clients.panels.values():
+            panel.open_view()
+
+    def fail(self, message: str) -> None:
+        for panel in list(self.clients.panels.values()):
+            panel.show(f"{_printable(message)}\r\n")
+
+    async def terminate(self, force: bool = False) -> bool:
+        if self.starting is not None:
+            await asyncio.wait([self.starting])
+        if self.session is not None:
+            try:
+                await self.host.runtime.close(self.session, "its terminal was shut down")
+            except ApiError as error:
+                raise web.HTTPError(error.status, "%s", error.message) from None
+        return True
+
+
+class Clients:
+    """TermSocket appends itself here as it opens, and removes itself as it closes."""
+
+    def __init__(self, terminal: Terminal) -> None:
+        self._terminal = terminal
+        self.panels: dict[Any, Panel] = {}
+
+    def append(self, socket: Any) -> None:
+        # Its `terminal` is all that TermSocket uses from now on. One for each tells us who types.
+        socket.terminal = self.panels[socket] = panel = Panel(self._terminal, socket)
+        asyncio.get_running_loop().call_soon(panel.open_view)  # After TermSocket's "setup" message.
+
+    def remove(self, socket: Any) -> None:
+        self.panels.pop(socket).close()
+
+
+class Panel:
+    """One TermSocket's view. It is both its `terminal` and that terminal's `ptyproc`."""
+
+    def __init__(self, terminal: Terminal, socket: Any) -> None:
+        self.clients, self.ptyproc = terminal.clients, self
+        self.read_buffer: deque[str] = deque()
+        self._terminal, self._socket = terminal, socket
+        self._loop = asyncio.get_running_loop()
+        self._view: View | None = None
+        self._typed_early: list[str] = []
+        self._is_open = True
+
+    def open_view(self) -> None:
+        if self._is_open and self._view is None and self._terminal.session is not None:
+            self._view = View(self._terminal.session, self._on_frame, ViewOptions())
+            self.resize_to_smallest()
+            while self._typed_early:
+                self._type(self._typed_early.pop(0))
+
+    def close(self) -> None:
+        self._is_open = False
+        if self._view is not None:
+            self._view.close()
+
+    def write(self, text: str) -> None:
+        """Called on terminado's one writer thread, which must never be kept waiting."""
+        self._loop.call_soon_threadsafe(self._type, str(text))
+
+    def resize_to_smallest(self) -> None:
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
+            rows, cols = map(int, self._socket.size)
+            if self._view is not None and self._view.is_open:
+                self._view.resize(max(1, min(cols, MAX_COLS)), max(1, min(rows, MAX_ROWS)))
+
+    def _type(self, text: str) -> None:
+        if self._view is None:
+            self._typed_early.append(text)
+        elif self._view.session.process is not None:
+            if not self._view.session.record.request.tty:
+                text = text.replace("\r", "\n")
+            for start in range(0, len(text), step := MAX_INPUT_BYTES // 4):
+                self._view.write(text[start : start + step]).add_done_callback(self._on_written)
+
+    def _on_written(self, written: asyncio.Future[Ack]) -> None:
+        if error := written.result().error:
+            self.show(f"\r\n\x1b[2m[The input was not delivered: {error}]\x1b[0m\r\n")
+
+    def _on_frame(self, frame: Frame) -> asyncio.Future[None] | None:
+        session, kind = self._terminal.session, frame["t"]
+        assert session is not None
+        if kind == "error":  # "disconnect" closes the tab, output and all, so it waits for the removal.
+            with contextlib.suppress(WebSocketClosedError):
+                self._socket.on_pty_died()
+            self.clients.panels.pop(self._socket, None)
+            return None
+        text = frame.get("d") or frame.get("history") or ""
+        if not session.record.request.tty:
+            text = text.replace("\n", "\r\n")
+        if kind in ("snapshot", "restarted"):
+            text = f"{RESET}\x1b]0;{_printable(session.name)}\x07{text}"
+        if frame.get("endReason"):
+            text += (
+                f"\x1b[0m\r\n\x1b[2m[{_printable(session.name)} {Exit.from_wire(frame).summary}]\x1b[0m\r\n"
+            )
+        return self.show(text)
+
+    def show(self, text: str) -> asyncio.Future[None] | None:
+        """The future is done once the text has left. TermSocket itself would buffer without limit."""
+        try:
+            self._socket.on_pty_read(text)
+            sent: asyncio.Future[None] = self._socket.ws_connection.stream.write(b"")
+        except (WebSocketClosedError, StreamClosedError):
+            self.close()
+            return None
+        return sent
+
+
+def _printable(text: str) -> str:
+    return "".join(character for character in text if character.isprintable())

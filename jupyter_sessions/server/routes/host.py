@@ -1,0 +1,66 @@
+"""Routes about the host as a whole."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import os
+import sys
+
+from ... import __version__
+from ...model import requests
+from ...model.errors import ApiError
+from ...process import shells
+from .sessions import folder_filter
+from .table import Call, Reply, Routes
+
+routes = Routes()
+
+
+@routes.add("GET shells")
+async def list_shells(call: Call[None]) -> Reply:
+    """The shells that this host can start."""
+    return await asyncio.to_thread(shells.available)
+
+
+@routes.add("GET history", requests.HistoryQuery)
+async def history(call: Call[requests.HistoryQuery]) -> Reply:
+    """Lifecycle events, newest first."""
+    query = call.request
+    wanted = await folder_filter(call.host, query.cwd, query.within)
+    events = (
+        event
+        for event in call.host.runtime.history.newest_first()
+        if wanted(event.get("cwd"), event.get("project"))
+        and query.action_id in (None, event.get("actionId"))
+        and query.session_id in (None, event.get("sessionId"), event.get("runId"))
+    )
+    return {"events": list(itertools.islice(events, query.limit))}
+
+
+@routes.add("GET host")
+async def about(call: Call[None]) -> Reply:
+    """What kind of host this is, where its store is, and what has gone wrong with that."""
+    runtime = call.host.runtime
+    return {
+        "kind": "standalone" if call.host.hand_over else "server",
+        "version": __version__,
+        "pid": os.getpid(),
+        "python": sys.executable,
+        "backend": runtime.settings.backend,
+        "root": str(runtime.root),
+        "store": str(runtime.store.place.data),
+        "socket": str(runtime.store.place.socket),
+        "problems": runtime.store.problems,
+    }
+
+
+@routes.add("POST host/hand-over")
+async def hand_over(call: Call[None]) -> Reply:
+    """Ask the standalone host to give its store up to a Jupyter server. A server refuses."""
+    runtime = call.host.runtime
+    would_end = any(session.is_live and not runtime.is_durable(session) for session in runtime.sessions)
+    if call.host.hand_over is None or would_end:
+        raise ApiError(409, "Store is in use", "STORE_IN_USE", "This host keeps its store.")
+    call.host.hand_over()
+    return {"success": True}

@@ -1,0 +1,91 @@
+"""Routes that read a session's output."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...model import requests
+from ...model.fields import invalid
+from ...model.states import NO_EXIT
+from ...output import reading
+from ...output.log import gap_notice
+from ...runtime import describe, rules
+from ...runtime.waits import wait_for
+from .table import Call, Download, Reply, Routes
+
+routes = Routes()
+
+# More last lines than this are streamed from where they start, rather than rendered in memory.
+MAX_RENDERED_LINES = 2000
+RENDER_BUDGET = 8 * 1024 * 1024
+
+
+@routes.add("GET {id}/output", requests.OutputQuery, patient=True)
+async def output(call: Call[requests.OutputQuery]) -> Reply:
+    """The log, streamed. X-Dropped-Bytes is how much of its beginning the cap has dropped."""
+    session, query = call.session(unlisted=True), call.request
+    extent = session.extent(session.offset_of(query.since or 0))
+    is_text = query.format == "text"
+    name = rules.terminal_name(session.name, session.record.run_id)
+    lost = session.exit.lost_bytes if session.exit else 0
+    return Download(
+        _text(extent, query.lines, lost) if is_text else _raw(extent, query.lines),
+        {
+            "Content-Type": "text/plain; charset=utf-8" if is_text else "application/octet-stream",
+            "Content-Disposition": f'attachment; filename="{name}.log"',
+            "X-Dropped-Bytes": str(session.log.start()),
+            "X-Q": str(session.q),
+        },
+    )
+
+
+def _text(extent: reading.Extent, lines: int | None, lost: int) -> Iterator[bytes]:
+    if lines is not None and lines <= MAX_RENDERED_LINES:
+        tail = reading.tail(extent, lines, RENDER_BUDGET)
+        if len(tail.lines) < lines and (dropped := extent.log.start()) > extent.start:
+            yield f"{reading.dropped_notice(dropped)}\n".encode()
+        yield tail.text.encode()
+    else:
+        yield from map(str.encode, reading.as_text(_last(extent, lines)))
+    if lost:
+        yield f"{gap_notice(lost)}\n".encode()
+
+
+def _raw(extent: reading.Extent, lines: int | None) -> Iterator[bytes]:
+    for block in reading.blocks(extent.log, _last(extent, lines).start, extent.end):
+        yield f"{reading.dropped_notice(block)}\r\n".encode() if isinstance(block, int) else block
+
+
+def _last(extent: reading.Extent, lines: int | None) -> reading.Extent:
+    return extent if lines is None else replace(extent, start=reading.start_of_last_lines(extent, lines))
+
+
+@routes.add("GET {id}/screen", requests.ScreenQuery, patient=True)
+async def screen(call: Call[requests.ScreenQuery]) -> Reply:
+    """The last lines as a terminal would show them, with their colours. It can wait for a change."""
+    return await describe.screen(call.session(unlisted=True), call.request, call.host.link)
+
+
+@routes.add("POST {id}/wait", requests.WaitRequest, patient=True)
+async def wait(call: Call[requests.WaitRequest]) -> Reply:
+    """Wait for text, for a regular expression, or with neither, for the exit."""
+    session, request = call.session(unlisted=True), call.request
+    if request.text is not None and request.regex is not None:
+        raise invalid("Invalid wait", 'Give "text" or "regex", not both.')
+    found = None
+    if request.text is None and request.regex is None:
+        await session.changes.until(lambda: session.exit, request.timeout)
+    else:
+        start = session.screen_start if request.since is None else session.offset_of(request.since)
+        async with call.host.runtime.searches.open(request.text, request.regex) as search:
+            found = await wait_for(session, search, start, request.timeout)
+    exit = session.exit
+    return {
+        "matched": found is not None,
+        "match": found and found.text,
+        "exited": exit is not None,
+        **(exit.to_wire() if exit else NO_EXIT),
+        "timedOut": found is None and exit is None,
+        "q": found.q if found else session.q,
+    }

@@ -1,0 +1,77 @@
+"""The host for clients that have no Jupyter server: the same runtime and routes, on the socket alone.
+
+Clients run `python -m jupyter_sessions.server.standalone DATA LOCAL`. If the store is taken, it just ends.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import signal
+import sys
+from pathlib import Path
+
+from jupyter_core.paths import jupyter_config_path
+from traitlets.config import Application, Config
+
+from ..model.places import Place
+from ..runtime.settings import Settings
+from ..runtime.store import Store
+from .host import Host
+from .private import PrivateSocket
+
+CHECK_SECONDS = 1
+
+
+class SessionsApp(Settings):
+    """Its name gives it the server extension's configuration, without importing jupyter_server."""
+
+
+def read_config(log: logging.Logger) -> Config:
+    """The files that a Jupyter server would read."""
+    reader = Application(log=log)
+    for name in ("jupyter_config", "jupyter_sessions_config", "jupyter_server_config"):
+        reader.load_config_file(name, path=jupyter_config_path())
+    return reader.config
+
+
+async def serve(store: Store, log: logging.Logger) -> None:
+    config = read_config(log)
+    host = Host(store, SessionsApp(config=config), Path.home(), log)
+    host.enabled = config.ServerApp.get("terminals_enabled", True) is not False
+    ending: asyncio.Queue[bool] = asyncio.Queue()  # Whether it is to hand over.
+    host.hand_over = lambda: ending.put_nowait(True)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, ending.put_nowait, False)
+    socket = PrivateSocket(host)
+    socket.start()
+    await host.start()
+    watching = asyncio.create_task(_until_unused(host))
+    watching.add_done_callback(lambda _: ending.put_nowait(True))
+    handing_over = await ending.get()
+    watching.cancel()
+    await asyncio.wait([watching])
+    await socket.shut_down(handing_over=handing_over)
+
+
+async def _until_unused(host: Host) -> None:
+    runtime, clock = host.runtime, asyncio.get_running_loop().time
+    used, admitted = clock(), host.admitted
+    # With its socket removed, nobody can reach it, and it would keep the next host out of the store.
+    while clock() - used <= runtime.settings.standalone_idle_seconds and runtime.store.place.socket.exists():
+        await asyncio.sleep(CHECK_SECONDS)
+        has_work = runtime.creation.starting or host.plans.waiting or host.services.is_backing_off
+        if has_work or host.clients or host.admitted != admitted or any(s.is_live for s in runtime.sessions):
+            used, admitted = clock(), host.admitted
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.INFO, format="[%(levelname).1s %(asctime)s] %(message)s")
+    log = logging.getLogger("jupyter_sessions")
+    store = Store.take(Place(Path(sys.argv[1]), Path(sys.argv[2])), log)
+    if store is not None:
+        asyncio.run(serve(store, log))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,204 @@
+"""The version 3 WebSocket: many sessions on one socket, and at most one view of each."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import secrets
+from collections.abc import Awaitable
+from typing import Any
+
+from tornado.websocket import WebSocketClosedError, WebSocketHandler
+
+from ..model import frames
+from ..model.errors import ApiError, session_not_found
+from ..model.frames import BadFrame, Frame
+from ..model.limits import MAX_COLS, MAX_HISTORY_BYTES, MAX_MESSAGE_BYTES, MAX_ROWS
+from ..process.backend import Ack
+from ..runtime.folders import real_path
+from ..runtime.session import Session
+from ..runtime.views import View, ViewOptions
+from .handlers import ErrorsAsJson
+from .host import Host
+
+Sent = asyncio.Future[None] | None
+
+
+class SessionSocket(ErrorsAsJson, WebSocketHandler):
+    def initialize(self, host: Host) -> None:
+        self.host = host
+        self._views: dict[str, View] = {}  # By run id.
+        self._changed: dict[str, Session] = {}  # Not yet told to a subscriber, by run id.
+        self._telling = False
+
+    @property
+    def max_message_size(self) -> int:
+        return MAX_MESSAGE_BYTES
+
+    def get_compression_options(self) -> None:
+        return None
+
+    async def get(self, *args: Any, **kwargs: Any) -> None:
+        try:
+            await self.host.admit()
+        except ApiError as error:
+            self.refuse(error)
+        else:
+            await super().get(*args, **kwargs)
+
+    def open(self, *args: str, **kwargs: str) -> None:
+        self.set_nodelay(True)
+        self.host.clients.add(self)
+        self.send({"t": "hello"})
+
+    def on_typing(self) -> None:
+        """For a subclass to count it as activity."""
+
+    def hang_up(self) -> None:
+        self.close(1012, "The host is shutting down")
+
+    def on_close(self) -> None:
+        self.host.clients.discard(self)
+        if self._observe in self.host.runtime.sessions.observers:
+            self.host.runtime.sessions.observers.remove(self._observe)
+        for view in self._views.values():
+            view.close()
+
+    def send(self, frame: Frame) -> Sent:
+        try:
+            sent = self.write_message(frames.encode(frame), binary=True)
+        except WebSocketClosedError:
+            self.on_close()
+            return None
+        sent.add_done_callback(lambda done: done.cancelled() or done.exception())  # `on_close` follows.
+        return sent
+
+    def on_message(self, message: str | bytes) -> Awaitable[None] | None:
+        about: Frame = {}
+        try:
+            frame = frames.decode(message)
+            about = {
+                key: frame[key] for key, kind in (("s", str), ("seq", int)) if type(frame.get(key)) is kind
+            }
+            frames.check_fields(frame)
+            self.host.runtime.refuse_if_shutting_down()
+            reply = self._obey(frame)
+        except BadFrame as fault:
+            reply = frames.error("BAD_FRAME", str(fault), fatal=False)
+        except ApiError as error:
+            fatal = error.code in ("SESSION_NOT_FOUND", "CWD_MISMATCH")
+            reply = frames.error(error.code, error.message, fatal=fatal)
+        # The next frame waits for the reply to go, or a client that never reads would fill our memory.
+        sent = reply and self.send({**about, **reply})
+        return _settled(sent) if sent else None
+
+    def _obey(self, frame: Frame) -> Frame | None:
+        kind, sessions = frame["t"], self.host.runtime.sessions
+        if kind in ("hello", "ping"):
+            return {"t": "pong"} if kind == "ping" else None
+        if kind == "subscribe":
+            if self._observe not in sessions.observers:
+                sessions.observers.append(self._observe)
+            return {"t": "sessions", "sessions": [self.host.summary(session) for session in sessions]}
+        if kind not in ("attach", "detach", "write", "resize", "seen"):
+            raise BadFrame(f'There is no frame of type "{kind[:40]}".')
+        if frame.get("s") is None:
+            raise BadFrame('Name the session in "s".')
+        session = sessions.find(frame["s"], unlisted=kind in ("detach", "seen"))
+        view = self._views.get(session.record.run_id) if session else None
+        if view is not None and not view.is_open:
+            view = None
+        if kind == "detach":
+            self._detach(view)
+        elif kind == "seen":
+            if view is not None:
+                view.seen(frame.get("q") or 0)
+        elif session is None:
+            raise session_not_found(frame["s"])
+        elif kind == "attach":
+            self._attach(session, view, frame)
+        elif kind == "write":
+            self._write(view or session, frame)
+        else:
+            (view or session).resize(*_size(frame))
+        return None
+
+    def _attach(self, session: Session, old: View | None, frame: Frame) -> None:
+        key, cwd = frame["s"], frame.get("cwd")
+        self._detach(old)
+        if cwd is not None and real_path(self.host.runtime.root, cwd) != session.record.request.cwd:
+            raise ApiError(400, "", "CWD_MISMATCH", f'"{session.name}" runs in another folder than {cwd}.')
+        # A view of an earlier run under this id may still be catching up. Two streams must not share an `s`.
+        for earlier in [view for view in self._views.values() if not view.session.record.listed]:
+            if earlier.session.record.session_id == key or not earlier.is_open:
+                self._detach(earlier)
+        history = frame.get("historyBytes")
+        options = ViewOptions(
+            read_only=bool(frame.get("readOnly")),
+            lease=bool(frame.get("lease")),
+            output=frame.get("output") is not False,
+            window=frame.get("window"),
+            history_bytes=MAX_HISTORY_BYTES if history is None else history,
+        )
+        view = View(session, lambda event: self.send({**event, "s": key}), options, frame.get("q"))
+        self._views[session.record.run_id] = view
+        if self.ws_connection is None or self.ws_connection.is_closing():
+            view.close()
+
+    def _detach(self, view: View | None) -> None:
+        if view is not None:
+            view.close()
+            del self._views[view.session.record.run_id]
+
+    def _write(self, target: View | Session, frame: Frame) -> None:
+        key, data, seq = frame["s"], frame.get("d"), frame.get("seq")
+        if not isinstance(data, str):
+            raise ApiError(400, "", "BAD_INPUT", 'Give the text to type in "d".')
+
+        def report(done: asyncio.Future[Ack]) -> None:
+            ack = done.result()
+            if ack.error is not None:
+                error = frames.error(
+                    "WRITE_FAILED", f"The input was not delivered: {ack.error}.", fatal=False
+                )
+                self.send({**error, "s": key, "seq": seq})
+            elif seq is not None:
+                self.send({"t": "ack", "s": key, "seq": seq, "duplicate": ack.duplicate, "last": ack.last})
+
+        self.on_typing()
+        # With a seq and no clientId, the socket is the client.
+        client = frame.get("clientId") or self._own_client_id
+        target.write(data, None if seq is None else client, seq).add_done_callback(report)
+
+    @functools.cached_property
+    def _own_client_id(self) -> str:
+        return secrets.token_hex(8)
+
+    def _observe(self, session: Session, what: str) -> None:
+        if what not in ("views", "stop"):
+            self._changed[session.record.run_id] = session
+            self._tell()
+
+    def _tell(self) -> None:
+        """One frame at a time, each with the latest state, so that a stalled subscriber costs little."""
+        if self._telling or not self._changed:
+            return
+        session = self._changed.pop(next(iter(self._changed)))
+        if sent := self.send({"t": "session", "session": self.host.summary(session)}):
+            self._telling = True
+            sent.add_done_callback(self._told)
+
+    def _told(self, _: object) -> None:
+        self._telling = False
+        self._tell()
+
+
+async def _settled(sent: asyncio.Future[None]) -> None:
+    await asyncio.wait([sent])
+
+
+def _size(frame: Frame) -> tuple[int, int]:
+    cols, rows = frame.get("cols"), frame.get("rows")
+    if type(cols) is not int or type(rows) is not int or not (0 < cols <= MAX_COLS and 0 < rows <= MAX_ROWS):
+        raise BadFrame(f'Give "cols" from 1 to {MAX_COLS} and "rows" from 1 to {MAX_ROWS}.')
+    return cols, rows

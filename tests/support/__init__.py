@@ -1,0 +1,1 @@
+"""What the tests share: a sandbox, real hosts in it, and clients for their routes."""
