@@ -32,7 +32,7 @@ class Kind:
 
     @functools.cached_property
     def _validate(self) -> Any:
-        return fastjsonschema.compile(self.schema)  # `jsonschema` takes over a second to import.
+        return fastjsonschema.compile(dict(self.schema))  # `jsonschema` takes over a second to import.
 
     def accepts(self, value: Any) -> bool:
         try:
@@ -55,7 +55,7 @@ def integer(low: int, high: int) -> Kind:
 
 
 def choice(*words: str, build: Callable[[Any], Any] = str) -> Kind:
-    return Kind({"type": "string", "enum": list(words)}, "one of " + ", ".join(words), build)
+    return Kind({"type": "string", "enum": list(map(str, words))}, "one of " + ", ".join(words), build)
 
 
 def list_of(item: Kind, limit: int) -> Kind:
