@@ -26,6 +26,7 @@ class Launch:
     max_log_bytes: int
     host_socket: str
     parked: bool = False  # It leaves the log and its input alone until `resume`.
+    wrapper: tuple[str, ...] = ()  # A program that is started in the shell's place, and is given its argv.
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,33 @@ class Listener(Protocol):
         """How a run on a target stands: its "state", and whatever else its users should see."""
 
 
+class Files(Protocol):
+    """A private folder that a process can read, on whichever machine it runs."""
+
+    folder: str
+
+    async def write(self, name: str, text: str) -> None:
+        """Raises OSError or UnicodeError."""
+
+    def remove(self, name: str) -> None: ...
+
+
+class LocalFiles:
+    def __init__(self, folder: Path) -> None:
+        self.folder = str(folder)
+
+    async def write(self, name: str, text: str) -> None:
+        path = Path(self.folder, name)
+        path.touch(0o600)
+        path.write_text(text, "utf-8")
+
+    def remove(self, name: str) -> None:
+        Path(self.folder, name).unlink(missing_ok=True)
+
+
 class Process(Protocol):
     pid: int | None
+    files: Files | None  # None if it can read the host's own folders.
     memo: Mapping[str, Any] | None  # After `adopt`: the "env" and "baseEnv" that it was started with.
     ledger: Mapping[str, int]  # After the exit: each client's last seq.
 

@@ -13,7 +13,7 @@ from typing import Any
 from ..model.errors import ApiError, spawn_failed
 from ..model.states import Exit, Mode
 from . import channel, environment, exit_file, probes, shells, tree
-from .backend import Ack, Handle, Launch, Listener, Prompt, Usage
+from .backend import Ack, Files, Handle, Launch, Listener, Prompt, Usage
 from .channel import Message
 from .child import describe
 from .ending import end_now
@@ -40,7 +40,7 @@ def launch_message(handle: Handle, launch: Launch) -> Message:
         "runId": launch.run_id,
         "folder": str(launch.folder),
         "exitFile": str(exit_path(handle, launch)),
-        "argv": argv,
+        "argv": [*launch.wrapper, *argv],
         "cwd": request.cwd,
         "env": environment.of_launch(launch),
         "memo": {"env": request.env, "baseEnv": request.base_env},
@@ -80,6 +80,7 @@ class KeeperGone(Exception):
 class Link(asyncio.Protocol):
     def __init__(self, handle: Handle, launch: Launch) -> None:
         self.pid: int | None = None
+        self.files: Files | None = None
         self.memo: Mapping[str, Any] | None = None
         self.ledger: Mapping[str, int] = {}
         self._handle, self._launch = handle, launch

@@ -15,8 +15,8 @@ from ..model.requests import ExecRequest
 from ..model.states import EndReason, Mode
 from ..output import reading
 from ..process import turn_script
+from ..process.backend import LocalFiles
 from .session import Session
-from .store import write_private
 from .tasks import Tasks
 from .waits import follow
 
@@ -103,6 +103,7 @@ class Turn:
 
     async def _wait_for_prompt(self) -> None:
         session = self._session
+        await session.changes.until(lambda: session.exit or (session.remote or {}).get("state") != "queued")
         for _ in range(JOB_SECONDS * 50):
             if session.process is None:
                 raise _cannot_begin(f'"{session.name}" has ended. Restart it.')
@@ -114,8 +115,9 @@ class Turn:
 
     @contextlib.asynccontextmanager
     async def _script(self) -> AsyncIterator[str]:
-        script, body = self._folder / f"turn-{self._nonce}", self._folder / f"command-{self._nonce}"
         session, command = self._session, self._request.command
+        files = (session.process and session.process.files) or LocalFiles(self._folder)
+        script, body = Path(files.folder, f"turn-{self._nonce}"), Path(files.folder, f"command-{self._nonce}")
         shell, column = session.record.handle["shell"], session.scanner.cursor(session.log.end)[1]
         rows = (
             1
@@ -124,14 +126,15 @@ class Turn:
         )
         try:
             try:
-                write_private(body, command + "\n")
-                write_private(script, turn_script.script(shell, self._nonce, command, str(body), rows))
+                await files.write(body.name, command + "\n")
+                text = turn_script.script(shell, self._nonce, command, str(body), rows)
+                await files.write(script.name, text)
             except (OSError, UnicodeError) as error:
-                raise _cannot_begin(f"The command could not be written to {self._folder}: {error}.") from None
+                raise _cannot_begin(f"The command could not be written to {files.folder}: {error}.") from None
             yield str(script)
         finally:
-            script.unlink(missing_ok=True)
-            body.unlink(missing_ok=True)
+            files.remove(script.name)
+            files.remove(body.name)
 
     async def _watch(self, offset: int) -> None:
         session, marks, carried = self._session, turn_script.marks(self._nonce), b""
