@@ -9,6 +9,7 @@ from tornado.httpclient import HTTPClientError
 from tornado.simple_httpclient import SimpleAsyncHTTPClient
 
 from ..model.service import Ready
+from ..process.remote.addresses import from_here
 from ..runtime.session import Session
 from ..runtime.waits import Searches, wait_for
 
@@ -40,7 +41,10 @@ async def _listens(session: Session, port: int) -> bool:
     return session.process is not None and port in await session.process.ports()
 
 
-async def _answers(session: Session, url: str) -> bool:
+async def _answers(session: Session, there: str) -> bool:
+    url = from_here(there, session.remote)
+    if url is None:
+        return False
     client = SimpleAsyncHTTPClient(force_instance=True)
     with contextlib.closing(client), contextlib.suppress(OSError, ValueError, HTTPClientError):
         urlsplit(url).port  # noqa: B018 - It raises for a bad port, which tornado would only log.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -52,6 +52,10 @@ class Prompt:
 
 
 class Listener(Protocol):
+    @property
+    def urls(self) -> Sequence[str]:
+        """Those that the output has named so far."""
+
     def on_output(self, end: int) -> None:
         """The log now ends here."""
 

@@ -15,6 +15,8 @@ from ..model.record import Record
 from ..model.states import Exit, Mode
 from ..process.backend import Backend, Launch
 from ..process.holder_backend import HolderBackend
+from ..process.remote.slurm import SlurmBackend
+from ..process.remote.ssh import SshBackend
 from ..process.terminado_backend import TerminadoBackend
 from .creation import Creation, Extras
 from .history import History
@@ -38,7 +40,9 @@ class Runtime:
         self.creation = Creation(self)
         self.searches = Searches()
         self.tasks = Tasks(log)
-        backends: list[Backend] = [HolderBackend(store.place.local), TerminadoBackend(store.place.local)]
+        holders = HolderBackend(store.place.local)
+        backends: list[Backend] = [holders, TerminadoBackend(store.place.local)]
+        backends += [SshBackend(), SlurmBackend(holders)]
         self.backends = {backend.name: backend for backend in backends}
         self.is_shutting_down = False
         for record in store.load():
@@ -80,7 +84,9 @@ class Runtime:
         found.listen(session)
 
     def backend_for(self, target: Mapping[str, Any] | None) -> Backend:
-        return self.backends[self.settings.backend]
+        if target is None:
+            return self.backends[self.settings.backend]
+        return self.backends["ssh" if target.get("ssh") else "slurm"]  # With both, Slurm is the far host's.
 
     def launch(self, record: Record) -> Launch:
         return Launch(
@@ -147,7 +153,8 @@ class Runtime:
             await asyncio.wait(starting)
         endings, kept = [], []
         for session in self.sessions:
-            is_shell = session.record.request.mode is Mode.INTERACTIVE
+            # A shell on a target stays, since we cannot always see whether it is busy.
+            is_shell = session.record.request.mode is Mode.INTERACTIVE and session.record.target is None
             if not session.is_live:
                 continue
             if session.closing or (is_shell and not session.is_busy and not handing_over):

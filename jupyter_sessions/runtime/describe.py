@@ -11,6 +11,7 @@ from ..model.states import NO_EXIT, now_ms
 from ..output import reading
 from ..output.screen import Line
 from ..process.backend import Prompt
+from ..process.remote.addresses import from_here
 from .registry import Registry
 from .session import Session
 
@@ -23,6 +24,7 @@ BYTES_A_LINE, MIN_BUDGET, MAX_BUDGET = 1024, 256 * 1024, 16 * 1024 * 1024
 def summary(session: Session, link: Callable[[str], str]) -> Wire:
     """It never has the command or the environment: a user who may only read can see it."""
     record, request, exit = session.record, session.record.request, session.exit
+    urls = [here for url in record.urls if (here := from_here(url, session.remote))]
     return {
         "sessionId": record.session_id,
         "runId": record.run_id,
@@ -42,8 +44,8 @@ def summary(session: Session, link: Callable[[str], str]) -> Wire:
         "stdin": request.stdin,
         "readiness": record.readiness,
         "port": record.port,
-        "urls": list(record.urls),
-        "links": [link(url) for url in record.urls],
+        "urls": urls,
+        "links": [link(url) for url in urls],
         "terminalName": record.terminal_name,
         "on": request.on,
         "remote": session.remote,

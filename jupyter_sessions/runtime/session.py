@@ -72,6 +72,9 @@ class Session:
         """Running, or about to be again. Its id and its action are taken."""
         return self.exit is None or self.restarts > 0
 
+    async def end_of_restarts(self) -> None:
+        await self.changes.until(lambda: not self.restarts)
+
     @property
     def q(self) -> int:
         return self.log.end + len(self.record.marks)
@@ -112,8 +115,8 @@ class Session:
         if len(data) > MAX_INPUT_BYTES // 4 and len(data.encode(errors="replace")) > MAX_INPUT_BYTES:
             message = "One input may be 1 MiB. Send a longer one in parts."
             raise ApiError(400, "Invalid terminal input", "BAD_INPUT", message)
-        if (client is None) != (seq is None):
-            raise ApiError(400, "Invalid terminal input", "BAD_INPUT", 'Give "clientId" and "seq" together.')
+        if client is None and seq is not None:
+            raise ApiError(400, "Invalid terminal input", "BAD_INPUT", 'Give "clientId" with "seq".')
         if self.process is None:
             raise not_running(self.name)
         if not self.record.request.stdin and data not in _ALWAYS_TYPED:
@@ -149,6 +152,10 @@ class Session:
         self.changes.notify()
 
     # Listener
+
+    @property
+    def urls(self) -> list[str]:
+        return self.record.urls
 
     def on_output(self, end: int) -> None:
         if end > self.log.end:

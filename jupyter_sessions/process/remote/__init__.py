@@ -1,0 +1,1 @@
+"""Backends for targets: another machine through ssh, and a Slurm allocation through srun."""

@@ -1,0 +1,262 @@
+"""A run on another machine. Only the far host says that it has ended: a lost connection never does."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ...model.errors import ApiError
+from ...model.states import Exit
+from ..backend import Ack, Files, Handle, Launch, Listener, Prompt, Usage
+from ..channel import Message
+from .addresses import declared_ports, own_port
+from .chores import Chores
+from .connection import Connection, Dropped
+from .forwards import Forwards
+from .mirror import Mirror
+from .outbox import Outbox
+from .ssh_command import Unreachable
+from .tunnels import Streams
+
+INPUT_SECONDS = 10  # How long input waits for a connection. Any later, it would surprise whoever typed it.
+QUESTION_SECONDS = 3  # A reply that only describes the run is not worth more.
+STOP_TRIES = 3
+
+
+class FarFiles:
+    def __init__(self, connection: Connection, handle: Handle) -> None:
+        self._connection, self._run = connection, handle["farRun"]
+        self.folder: str = handle["farFolder"]
+
+    async def write(self, name: str, text: str) -> None:
+        try:
+            await self._connection.call("file", farRun=self._run, name=name, text=text)
+        except (ApiError, Dropped) as error:
+            raise OSError(str(error).rstrip(".") or self._connection.problem) from None
+
+    def remove(self, name: str) -> None:
+        self._connection.send({"type": "file", "farRun": self._run, "name": name, "text": None})
+
+
+class FarProcess:
+    def __init__(
+        self, connection: Connection, handle: Handle, launch: Launch, chores: Chores, job: Message | None
+    ) -> None:
+        """`job` is the far host's own `remote`, if it runs this through Slurm."""
+        self.pid: int | None = None  # Its number would mean another process here.
+        self.memo: Mapping[str, Any] | None = None
+        self.ledger: Mapping[str, int] = {}
+        self.files: Files | None = FarFiles(connection, handle) if "farRun" in handle else None
+        self._connection, self._handle, self._launch, self._chores = connection, handle, launch, chores
+        self._key, self._job = handle.get("farRun") or self.far_id(handle), job
+        self._listener: Listener | None = None
+        self._mirror: Mirror | None = None  # None while parked.
+        self._outbox = Outbox(self._send)
+        self._forwards = Forwards(launch.run_id, self._carry)
+        self._size = {"cols": launch.request.cols, "rows": launch.request.rows}
+        self._has_foreground_job = False
+        self._owed_stop: Message | None = None
+        self._giving_up: asyncio.TimerHandle | None = None
+        self._exit: Exit | None = None
+        self._ended_or_dropped = asyncio.Event()
+        if not launch.parked:
+            self.resume({})
+
+    @staticmethod
+    def far_id(handle: Handle) -> str:
+        return f"ssh-{handle['token']}"
+
+    # Process
+
+    def listen(self, listener: Listener) -> None:
+        self._listener = listener
+        self._report_output()
+        self._report_state()
+        if self._exit is not None:
+            listener.on_exit(self, self._exit)
+
+    def write(self, data: str, client: str | None, seq: int | None) -> asyncio.Future[Ack]:
+        is_up = self._connection.is_up
+        ack = self._outbox.add(data, client, seq, send=is_up and self._mirror is not None)
+        if self._exit is not None:
+            self._outbox.fail_all("the process has ended")
+        elif not is_up:
+            self._connection.try_now()
+            self._give_input_up_later()
+        return ack
+
+    def resize(self, cols: int, rows: int) -> None:
+        self._size = {"cols": cols, "rows": rows}
+        self._send({"type": "resize", **self._size})
+
+    def signal(self, number: int) -> None:
+        self._send({"type": "signal", "number": number})
+
+    async def stop(self, grace: float | None) -> None:
+        cause = "The connection keeps dropping"
+        self._owed_stop = {"type": "stop", "key": self._key, "grace": grace}
+        for _ in range(STOP_TRIES):
+            if self._exit is not None:
+                return
+            try:
+                await self._connection.call("stop", key=self._key, grace=grace)
+            except Dropped:
+                continue
+            except Unreachable as error:
+                cause = error.cause
+                break
+            if self._mirror is None:
+                return
+            if self._exit is None and self._connection.is_up:
+                self._ended_or_dropped.clear()
+                await self._ended_or_dropped.wait()
+        if (
+            self._exit is None and grace is None
+        ):  # Or a machine that is gone for good would be listed for ever.
+            self._end(Exit.lost())
+        elif self._exit is None:
+            message = f"{cause}. It will be stopped once the connection is back. A force-kill gives it up."
+            raise ApiError(409, "Failed to stop terminal", "STOP_FAILED", message)
+
+    def resume(self, ledger: Mapping[str, int]) -> None:
+        self._outbox.inherit(ledger)
+        self._mirror = Mirror(self._handle, self._launch)
+        self._connection.follow(self._key, self)
+
+    def has_foreground_job(self) -> bool:
+        return self._has_foreground_job
+
+    async def usage(self) -> Usage:
+        reply = await self._ask("usage")
+        return Usage(reply.get("cpuSeconds") or 0, reply.get("memoryBytes") or 0)
+
+    async def ports(self) -> set[int]:
+        declared = declared_ports(self._launch)
+        reply = await self._ask("ports", expected=[self._far_port(port) for port in declared])
+        found = set(reply.get("ports", ()))
+        return found | {port for port in declared if self._far_port(port) in found}
+
+    async def prompt(self) -> Prompt | None:
+        asked = (await self._ask("prompt")).get("prompt")
+        return Prompt(reading=True, line_mode=True, echo=not asked["secret"]) if asked else None
+
+    async def detach(self) -> None:
+        if self._mirror is None:  # No record names a parked shell, so no later host would find it.
+            self._connection.send({"type": "release", "key": self._key})
+        self._listener = None
+        self._let_go("the host is shutting down")
+        await self._forwards.close()
+
+    # Follower
+
+    def on_connect(self) -> None:
+        assert self._mirror is not None
+        self._cancel_giving_up()
+        self._send({"type": "follow", "offset": self._mirror.far_end})
+        self._send({"type": "resize", **self._size})
+        self._outbox.send_all()
+        if self._owed_stop is not None:
+            self._connection.send(self._owed_stop)
+        self._report_state()
+
+    def on_disconnect(self) -> None:
+        self._ended_or_dropped.set()
+        self._give_input_up_later()
+        self._report_state()
+
+    def on_message(self, message: Message, data: bytes) -> None:
+        assert self._mirror is not None
+        kind = message["type"]
+        if kind == "output":
+            self._mirror.append(message["offset"], data)
+            self._report_output()
+        elif kind == "ack":
+            self._outbox.on_ack(message)
+        elif kind == "foreground":
+            self._has_foreground_job = message["hasJob"]
+        elif kind == "job":
+            self._job = message["remote"]
+            self._report_state()
+        elif kind == "exit":
+            self._end(Exit.from_wire(message))
+            self._connection.send({"type": "release", "key": self._key})
+
+    def _send(self, message: Message, data: bytes = b"") -> None:
+        self._connection.send({**message, "run": self._key}, data)
+
+    async def _ask(self, kind: str, **fields: Any) -> Message:
+        """Empty if there is no answer."""
+        if self._connection.is_up and self._exit is None:
+            with contextlib.suppress(ApiError, Dropped, TimeoutError):
+                async with asyncio.timeout(QUESTION_SECONDS):
+                    return await self._connection.call(kind, key=self._key, **fields)
+        return {}
+
+    def _far_port(self, port: int) -> int:
+        """They differ if the one that we picked for `port = "auto"` was taken there."""
+        return self._handle.get("farPort") or port if port == self._launch.port else port
+
+    def _carry(self, streams: Streams, port: int) -> None:
+        address = self._job.get("address") if self._job else "localhost"
+        if self._connection.tunnels is None or address is None:
+            streams[1].close()
+        else:
+            self._connection.tunnels.open(streams, address, port)
+
+    def _report_output(self) -> None:
+        if self._listener is None or self._mirror is None:
+            return
+        self._listener.on_output(self._mirror.end)
+        known = len(self._forwards.local)
+        for port in [*declared_ports(self._launch), *map(own_port, self._listener.urls)]:
+            if port is not None and self._exit is None:
+                # Over ssh to this very machine, we would take the port from the service itself.
+                self._forwards.add(self._far_port(port), keep_number=not self._handle.get("sharesOurPorts"))
+        if len(self._forwards.local) != known:
+            self._report_state()
+
+    def _report_state(self) -> None:
+        if self._listener is None:
+            return
+        where, job = self._connection.route.destination, self._job or {}
+        state, detail = job.get("state", "running"), f"{where}, {job['detail']}" if job else where
+        if self._exit is not None:
+            state = "ended"
+        elif not self._connection.is_up:
+            state, detail = "disconnected", self._connection.problem
+        local = self._forwards.local if self._exit is None else {}
+        named = [*local, *declared_ports(self._launch)]
+        forwards = {str(port): local[far] for port in named if (far := self._far_port(port)) in local}
+        job_id = {"jobId": job["jobId"]} if "jobId" in job else {}
+        self._listener.on_remote({"state": state, "detail": detail, "forwards": forwards, **job_id})
+
+    def _give_input_up_later(self) -> None:
+        def give_up() -> None:
+            self._giving_up = None
+            self._outbox.fail_all(f"{self._connection.route.destination} is disconnected")
+
+        if self._giving_up is None:
+            self._giving_up = asyncio.get_running_loop().call_later(INPUT_SECONDS, give_up)
+
+    def _cancel_giving_up(self) -> None:
+        if self._giving_up is not None:
+            self._giving_up.cancel()
+            self._giving_up = None
+
+    def _let_go(self, reason: str) -> int:
+        """How many last bytes are missing from the log."""
+        self._connection.unfollow(self._key)
+        self._cancel_giving_up()
+        self._outbox.fail_all(reason)
+        self._ended_or_dropped.set()
+        return self._mirror.close() if self._mirror else 0
+
+    def _end(self, exit: Exit) -> None:
+        self._exit = replace(exit, lost_bytes=exit.lost_bytes + self._let_go("the process has ended"))
+        self.ledger = self._outbox.ledger
+        self._chores.start(self._forwards.close())
+        if self._listener is not None:
+            self.listen(self._listener)

@@ -1,0 +1,197 @@
+"""A run under Slurm, as its host sees it. Its exit is reported once it has given its allocation back."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ...model.errors import ApiError
+from ...model.states import EndReason, Exit
+from .. import exit_file
+from ..backend import Ack, Files, Handle, Launch, Listener, LocalFiles, Process, Prompt, Usage
+from ..channel import Message
+from .addresses import accepting, declared_ports
+from .chores import Chores
+from .slurm_queue import HOLDING, Cluster, Job
+
+STEWARD_SECONDS = 5  # For it to start.
+RELEASE_SECONDS = 5  # An epilog may keep a job completing for minutes, which is no longer our doing.
+# Each pause is a tenth of the time waited so far, within these. A site's controller is shared by everyone.
+FIRST_LOOK, LAST_LOOK = 0.02, 1
+FIRST_ASK, LAST_ASK = 0.25, 30
+
+
+class Allocation:
+    def __init__(self, cluster: Cluster, handle: Handle, launch: Launch) -> None:
+        self.cluster = cluster
+        self.tag = f"jupyter-sessions:{handle['token']}"
+        self.notes_path = str(launch.folder / f"{handle['token']}.slurm")
+        # With --jobid it is a step of a job that the user has, which is not ours to cancel.
+        self.owns_job = not any(arg.startswith("--jobid") for arg in (launch.target or {})["slurm"])
+        self._notes: Message = {}
+
+    def notes(self) -> Message:
+        self._notes = exit_file.read(self.notes_path) or self._notes
+        return self._notes
+
+    async def job(self, max_age: float = 0) -> Job | None:
+        known, jobs = self.notes().get("job"), await self.cluster.jobs(max_age) or []
+        return next((job for job in jobs if job.id == known or job.comment == self.tag), None)
+
+    async def settle(self, exit: Exit) -> Exit:
+        """Cancel what a steward that was killed has left, and give the exit its true reason."""
+        notes = self.notes()
+        if not self.owns_job:
+            if "step" in notes and exit.code is None:
+                await self.cluster.cancel(f"{notes['job']}.{notes['step']}")
+        elif exit.reason is not EndReason.EXITED or "reason" in notes or "released" not in notes:
+            await self._release()
+        if exit.reason is EndReason.EXITED and "reason" in notes:
+            exit = replace(exit, reason=EndReason(notes["reason"]))
+        if exit.reason is EndReason.LOST or (exit.reason is not EndReason.EXITED and "step" not in notes):
+            return replace(exit, code=None, signal=None)  # It would be srun's, and no task's.
+        return exit
+
+    async def _release(self) -> None:
+        job = await self.job()
+        if job is not None and job.state != "COMPLETING":
+            await self.cluster.cancel(job.id)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(RELEASE_SECONDS):
+                while job is not None and job.state in HOLDING:
+                    await asyncio.sleep(FIRST_ASK / 2)
+                    job = await self.job(FIRST_ASK / 2)
+
+
+class SlurmProcess:
+    def __init__(self, held: Process, allocation: Allocation, launch: Launch) -> None:
+        self.pid, self.memo, self.ledger = held.pid, held.memo, held.ledger
+        self.files: Files | None = LocalFiles(launch.folder)  # A node shares our home, but not our /tmp.
+        self._held, self._allocation, self._launch = held, allocation, launch
+        self._listener: Listener | None = None
+        self._remote: Message = {"state": "queued", "detail": "submitting"}
+        self._end = 0
+        self._exit: Exit | None = None
+        self._stirred = asyncio.Event()
+        self._chores = Chores()
+        self._settling: asyncio.Task[None] | None = None
+        self._watching = self._chores.start(self._watch())
+        held.listen(self)
+
+    async def until_it_can_be_stopped(self) -> None:
+        """Before the steward has set its handlers, SIGINT would print a traceback into the log."""
+        for _ in range(STEWARD_SECONDS * 200):
+            if self._settling is not None or os.path.exists(self._allocation.notes_path):
+                return
+            await asyncio.sleep(0.005)
+
+    # Process
+
+    def listen(self, listener: Listener) -> None:
+        self._listener = listener
+        listener.on_remote(self._remote)
+        listener.on_output(self._end)
+        if self._exit is not None:
+            listener.on_exit(self, self._exit)
+
+    def write(self, data: str, client: str | None, seq: int | None) -> asyncio.Future[Ack]:
+        return self._held.write(data, client, seq)
+
+    def resize(self, cols: int, rows: int) -> None:
+        self._held.resize(cols, rows)
+
+    def signal(self, number: int) -> None:
+        self._held.signal(number)
+
+    async def stop(self, grace: float | None) -> None:
+        await self._held.stop(grace or 0)  # SIGKILL would leave the job running. On SIGTERM, srun kills it.
+        assert self._settling is not None
+        await asyncio.wait([self._settling])
+        if self._exit is None:
+            raise ApiError(
+                409, "Failed to stop terminal", "STOP_FAILED", "The host is shutting down. Try again."
+            )
+
+    def resume(self, ledger: Mapping[str, int]) -> None:
+        self._held.resume(ledger)
+
+    def has_foreground_job(self) -> bool:
+        return False  # Its terminal is on the node.
+
+    async def usage(self) -> Usage:
+        return Usage(0, 0)  # What we could measure is srun's.
+
+    async def ports(self) -> set[int]:
+        address = self._remote.get("address")
+        return await accepting(address, declared_ports(self._launch)) if address else set()
+
+    async def prompt(self) -> Prompt | None:
+        is_known = self._remote["state"] == "running" and self._launch.request.tty
+        return Prompt(reading=None, line_mode=False, echo=False) if is_known else None
+
+    async def detach(self) -> None:
+        self._listener = None
+        await self._held.detach()
+        await self._chores.close()
+
+    # Listener, to the holder
+
+    @property
+    def urls(self) -> Sequence[str]:
+        return self._listener.urls if self._listener else ()
+
+    def on_output(self, end: int) -> None:
+        self._end = end
+        if self._remote["state"] == "queued" and "step" in (notes := self._allocation.notes()):
+            self._report_start(notes, notes["node"])
+            self._stirred.set()
+        if self._listener is not None:
+            self._listener.on_output(end)
+
+    def on_exit(self, process: Process, exit: Exit) -> None:
+        self.ledger = process.ledger
+        self._watching.cancel()
+        self._settling = self._chores.start(self._settle(exit))
+
+    def on_remote(self, remote: Mapping[str, Any]) -> None:
+        self._remote = dict(remote)
+        if self._listener is not None:
+            self._listener.on_remote(remote)
+
+    async def _watch(self) -> None:
+        asking, waited = self._chores.start(self._ask_why_it_waits()), 0.0
+        try:
+            while "step" not in (notes := self._allocation.notes()):
+                waited += (pause := min(max(waited / 10, FIRST_LOOK), LAST_LOOK))
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._stirred.wait(), pause)
+        finally:
+            asking.cancel()
+        self._report_start(notes, notes["node"])
+        self._report_start(notes, await self._allocation.cluster.address_of(notes["node"]))
+
+    async def _ask_why_it_waits(self) -> None:
+        waited = 0.0
+        while True:
+            waited += (pause := min(max(waited / 10, FIRST_ASK), LAST_ASK))
+            await asyncio.sleep(pause)
+            job = await self._allocation.job(pause)
+            if job is not None and self._remote["state"] == "queued":
+                reason = job.reason if job.state == "PENDING" else "starting"
+                detail = f"job {job.id}" if reason == "None" else f"job {job.id}: {reason}"
+                self.on_remote({"state": "queued", "detail": detail, "jobId": job.id})
+
+    def _report_start(self, notes: Message, address: str) -> None:
+        detail = f"job {notes['job']} on {notes['node']}"
+        self.on_remote({"state": "running", "detail": detail, "jobId": notes["job"], "address": address})
+
+    async def _settle(self, exit: Exit) -> None:
+        self._exit = await self._allocation.settle(exit)
+        job = self._allocation.notes().get("job")
+        self._remote = {"state": "ended", "detail": f"job {job}" if job else "", "jobId": job}
+        if self._listener is not None:
+            self.listen(self._listener)

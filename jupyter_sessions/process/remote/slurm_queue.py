@@ -1,0 +1,71 @@
+"""What a host asks of Slurm. However many runs wait, the controller gets one question at a time."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from .steward import ASK_SECONDS, tool_env
+
+# A job in any other state has given its resources back.
+HOLDING = ("PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "STOPPED", "COMPLETING", "SIGNALING")
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    state: str
+    reason: str
+    comment: str
+
+
+class Cluster:
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = tool_env(dict(env))
+        self._asking = asyncio.Lock()
+        self._jobs: list[Job] | None = None
+        self._asked_at = -math.inf
+
+    async def jobs(self, max_age: float = 0) -> list[Job] | None:
+        """The user's jobs, or None if the controller does not answer."""
+        clock = asyncio.get_running_loop().time
+        oldest = clock() - max_age
+        async with self._asking:
+            if self._asked_at < oldest:
+                self._asked_at = clock()
+                options = ("--noheader", "--all", f"--user={os.getuid()}", "--format=%A|%T|%r|%k")
+                text = await self._run("squeue", *options)
+                rows = (line.split("|", 3) for line in (text or "").splitlines())
+                self._jobs = None if text is None else [Job(*row) for row in rows if len(row) == 4]
+            return self._jobs
+
+    async def cancel(self, job: str) -> None:
+        await self._run("scancel", "--quiet", job)
+
+    async def address_of(self, node: str) -> str:
+        """A node's name need not be a name that resolves."""
+        found = await self._run("sinfo", "--noheader", "--all", "--Node", f"--nodes={node}", "--format=%o")
+        return next(iter((found or "").split()), node)
+
+    async def _run(self, *argv: str) -> str | None:
+        none, pipe = asyncio.subprocess.DEVNULL, asyncio.subprocess.PIPE
+        try:
+            tool = await asyncio.create_subprocess_exec(
+                *argv, stdin=none, stdout=pipe, stderr=none, env=self._env, start_new_session=True
+            )
+        except OSError:
+            return None
+        try:
+            output, _ = await asyncio.wait_for(tool.communicate(), ASK_SECONDS)
+        except TimeoutError:
+            return None
+        finally:
+            if tool.returncode is None:
+                with contextlib.suppress(ProcessLookupError):
+                    tool.kill()
+                await tool.wait()
+        return None if tool.returncode else output.decode(errors="replace")

@@ -1,0 +1,79 @@
+"""The ssh backend. The job is a session of the far machine's own host, and here there is only its mirror."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import secrets
+from dataclasses import replace
+
+from ...model import fields
+from ...model.errors import spawn_failed
+from ...model.limits import MAX_NAME_CHARS
+from ..backend import Handle, Launch, Process
+from ..channel import Message
+from .addresses import folder_on_target
+from .chores import Chores
+from .connection import Connection, Dropped
+from .far_process import FarProcess
+from .ssh_command import Route
+
+# All that leaves this machine of a request. The rest is this host's business, or its environment.
+_SENT = (
+    *("mode", "command", "script", "cols", "rows", "shell", "loginShell", "rcFiles", "env", "inheritEnv"),
+    *("tty", "stdin", "timeout", "grace", "themeMode", "terminalBackground", "terminalForeground"),
+)
+
+
+class SshBackend:
+    name = "ssh"
+    durable = True
+
+    def __init__(self) -> None:
+        self._connections: dict[Route, Connection] = {}
+        self._chores = Chores()
+
+    def new_handle(self) -> Handle:
+        return {"backend": self.name, "token": secrets.token_hex(6)}
+
+    async def start(self, handle: Handle, launch: Launch) -> Process:
+        connection, order = self._connection(launch), _order(handle, launch)
+        for _ in range(2):  # The relay starts an id once, however often it is asked.
+            with contextlib.suppress(Dropped):
+                reply = await connection.call("create", **order)
+                handle.update(reply["handle"], sharesOurPorts=connection.shares_our_ports)
+                return FarProcess(connection, handle, launch, self._chores, reply["remote"])
+        where, key = connection.route.destination, order["request"]["sessionId"]
+        raise spawn_failed(f"the connection to {where} keeps dropping. If it did start, it is {key} there")
+
+    async def adopt(self, handle: Handle, launch: Launch) -> Process:
+        return FarProcess(self._connection(launch), handle, replace(launch, parked=False), self._chores, None)
+
+    async def close(self) -> None:
+        await self._chores.close()
+        for connection in self._connections.values():
+            await connection.close()
+
+    def _connection(self, launch: Launch) -> Connection:
+        route = Route.of(launch.target or {})
+        if route not in self._connections:
+            self._connections[route] = Connection(route)
+        return self._connections[route]
+
+
+def _order(handle: Handle, launch: Launch) -> Message:
+    request, machine = launch.request, "@" + os.uname().nodename.partition(".")[0]
+    given = {name: value for name, value in fields.to_wire(request).items() if name in _SENT}
+    return {
+        "request": {
+            **given,
+            "sessionId": FarProcess.far_id(handle),
+            # So that it is never taken for the far project's own action of that name.
+            "name": (request.name or "")[: MAX_NAME_CHARS - len(machine)] + machine,
+            "cwd": folder_on_target(launch, request.cwd),
+            "project": folder_on_target(launch, request.project or request.cwd),
+            "port": launch.port,
+        },
+        "anyPort": not isinstance(request.port, int),
+        "slurm": (launch.target or {}).get("slurm"),
+    }
