@@ -1,0 +1,174 @@
+/** The controls of a cell's output. */
+
+import {
+  caretDownEmptyThinIcon,
+  caretUpEmptyThinIcon,
+  closeIcon,
+  downloadIcon,
+  launchIcon,
+  searchIcon,
+  terminalIcon,
+} from '@jupyterlab/ui-components';
+import * as React from 'react';
+
+import { AgainButton, Clock, FocusKeeper, IconButton, Links, Mark, StopButton } from '../components';
+import { ISession } from '../host/wire';
+import type { IMatches } from '../terminal/screen';
+import { connectionProblem, duration, runTime, stateOf } from '../wording';
+import { IWorkbench } from '../workbench';
+import { IViewData } from './format';
+import { FollowedRun } from './run';
+
+export interface ISearch {
+  matches: IMatches;
+  find(text: string, direction: 'next' | 'previous' | 'typed'): void;
+  close(): void;
+}
+
+export interface IBarProps {
+  workbench: IWorkbench;
+  view: IViewData;
+  run: FollowedRun;
+  /** Whether a terminal is shown, rather than the saved HTML. */
+  isLive: boolean;
+  search: ISearch | null;
+  onFind: () => void;
+  onShowTerminal: () => void;
+}
+
+export function Bar(props: IBarProps): React.ReactElement {
+  const { workbench, view, run, isLive } = props;
+  return (
+    <FocusKeeper
+      className={isLive ? 'jp-Sessions-bar' : 'jp-Sessions-savedBar'}
+      role="group"
+      aria-label={workbench.trans.__('Session %1', view.name)}
+      onKeyDown={keepActivationKeys}
+    >
+      {isLive && run.session ? <LiveBar {...props} session={run.session} /> : <SavedBar {...props} />}
+    </FocusKeeper>
+  );
+}
+
+/** The notebook would take Enter on a button for "edit this cell". */
+function keepActivationKeys(event: React.KeyboardEvent): void {
+  const isPlain = !event.shiftKey && !event.ctrlKey && !event.metaKey && !event.altKey;
+  if (event.target !== event.currentTarget && isPlain && ['Enter', ' '].includes(event.key)) {
+    event.stopPropagation();
+  }
+}
+
+function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
+  const { workbench, view, run, session, search } = props;
+  const { operations, trans } = workbench;
+  const isRunning = session.status === 'running';
+  const problem = isRunning ? connectionProblem(workbench) : null;
+  const state = problem ? { text: problem, tone: 'waiting' as const } : stateOf(session, workbench);
+  return (
+    <>
+      <Mark tone={state.tone} />
+      <span className="jp-Sessions-name" title={session.cwd}>
+        {session.name}
+      </span>
+      <span className="jp-Sessions-state" role="status" data-tone={state.tone}>
+        {state.text}
+      </span>
+      {session.on && <span>{trans.__('on %1', session.on)}</span>}
+      {!problem && <Clock everyMs={isRunning ? 1000 : null} text={() => duration(runTime(session))} />}
+      {view.readOnly && isRunning && <span>{trans.__('Read-only')}</span>}
+      <Links session={session} />
+      <span className="jp-Sessions-spacer" />
+      {!view.readOnly && isRunning && <span className="jp-Sessions-hint">{trans.__('Ctrl+M to leave')}</span>}
+      {search && <Search workbench={workbench} search={search} />}
+      <span className="jp-Sessions-buttons">
+        {!view.readOnly && <StopButton workbench={workbench} session={session} />}
+        {!view.readOnly && (session.listed || session.mode === 'command') && (
+          <AgainButton workbench={workbench} session={session} onClick={() => run.runAgain()} />
+        )}
+        <IconButton icon={searchIcon} title={trans.__('Find')} onClick={props.onFind} />
+        {!view.readOnly && session.listed && operations.canOpen && (
+          <IconButton
+            icon={launchIcon}
+            title={trans.__('Open in panel')}
+            onClick={() => operations.open(session)}
+          />
+        )}
+        <IconButton
+          icon={downloadIcon}
+          title={trans.__('Download log')}
+          onClick={() => operations.download(session)}
+        />
+      </span>
+    </>
+  );
+}
+
+function SavedBar({ workbench, view, run, onShowTerminal }: IBarProps): React.ReactElement | null {
+  const { operations, trans } = workbench;
+  const isFinal = view.finished && run.runId === view.runId;
+  const note = run.isMissing ? trans.__('This server does not have this run.') : connectionProblem(workbench);
+  if (note) {
+    return (
+      <span className="jp-Sessions-note" data-quiet={isFinal || undefined}>
+        {trans.__('Saved output.')} {note}
+      </span>
+    );
+  }
+  const download = async () => {
+    await run.want();
+    return run.session && operations.download(run.session);
+  };
+  return isFinal ? (
+    <span className="jp-Sessions-buttons" data-quiet>
+      {!view.readOnly && (
+        <AgainButton workbench={workbench} session={run.session ?? view} onClick={() => run.runAgain()} />
+      )}
+      <IconButton icon={terminalIcon} title={trans.__('Show in a terminal')} onClick={onShowTerminal} />
+      <IconButton icon={downloadIcon} title={trans.__('Download log')} onClick={download} />
+    </span>
+  ) : null;
+}
+
+function Search({ workbench, search }: { workbench: IWorkbench; search: ISearch }): React.ReactElement {
+  const { trans } = workbench;
+  const [text, setText] = React.useState('');
+  const { index, count } = search.matches;
+  const onKeyDown = (event: React.KeyboardEvent) => {
+    if (event.key === 'Enter' || event.key === 'Escape') {
+      event.preventDefault();
+      event.stopPropagation();
+      return event.key === 'Escape'
+        ? search.close()
+        : search.find(text, event.shiftKey ? 'previous' : 'next');
+    }
+  };
+  return (
+    <span className="jp-Sessions-search" role="search">
+      <input
+        autoFocus
+        value={text}
+        placeholder={trans.__('Find')}
+        aria-label={trans.__('Find in the terminal')}
+        onKeyDown={onKeyDown}
+        onChange={({ target }) => {
+          setText(target.value);
+          search.find(target.value, 'typed');
+        }}
+      />
+      <span className="jp-Sessions-matches" aria-live="polite">
+        {text && (index < 0 && count > 0 ? `${count}+` : `${index + 1}/${count}`)}
+      </span>
+      <IconButton
+        icon={caretUpEmptyThinIcon}
+        title={trans.__('Previous match')}
+        onClick={() => search.find(text, 'previous')}
+      />
+      <IconButton
+        icon={caretDownEmptyThinIcon}
+        title={trans.__('Next match')}
+        onClick={() => search.find(text, 'next')}
+      />
+      <IconButton icon={closeIcon} title={trans.__('Close search')} onClick={() => search.close()} />
+    </span>
+  );
+}

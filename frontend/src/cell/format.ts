@@ -1,0 +1,54 @@
+/** What a cell's output stores. Notebooks keep it for good: docs/jupyterlab.md has the rules. */
+
+import { JSONExt, ReadonlyPartialJSONObject } from '@lumino/coreutils';
+
+export const MIME_TYPE = 'application/vnd.jupyter-sessions.view+json';
+
+const DEFAULT_ROWS = 24;
+const MIN_ROWS = 2;
+const MAX_ROWS = 500; // The host's limit.
+
+export interface IViewData {
+  runId: string;
+  name: string;
+  readOnly: boolean;
+  finished: boolean;
+  maxRows: number;
+  open: string | null;
+}
+
+/** Null for a version that we do not know, and for anything malformed. */
+export function readView(bundle: ReadonlyPartialJSONObject): IViewData | null {
+  const { version, runId, name, readOnly, finished, maxRows, open } = entryOf(bundle);
+  if (version !== 1 || !isRunId(runId)) {
+    return null;
+  }
+  const rows = typeof maxRows === 'number' ? Math.floor(maxRows) : DEFAULT_ROWS;
+  return {
+    runId,
+    name: typeof name === 'string' ? name : runId,
+    readOnly: readOnly === true,
+    finished: finished === true,
+    maxRows: Math.min(Math.max(rows, MIN_ROWS), MAX_ROWS),
+    open: typeof open === 'string' ? open : null,
+  };
+}
+
+/** The later run that this output has moved on to, from its metadata. */
+export function readFollowed(metadata: ReadonlyPartialJSONObject): string | null {
+  const { followRunId } = entryOf(metadata);
+  return isRunId(followRunId) ? followRunId : null;
+}
+
+export function withFollowed(metadata: ReadonlyPartialJSONObject, runId: string): ReadonlyPartialJSONObject {
+  return { ...metadata, [MIME_TYPE]: { ...entryOf(metadata), followRunId: runId } };
+}
+
+function entryOf(bundle: ReadonlyPartialJSONObject): ReadonlyPartialJSONObject {
+  const entry = bundle[MIME_TYPE];
+  return entry && JSONExt.isObject(entry) ? entry : {};
+}
+
+function isRunId(value: unknown): value is string {
+  return typeof value === 'string' && /^[\w-]{1,128}$/.test(value);
+}

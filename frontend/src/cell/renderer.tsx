@@ -1,0 +1,204 @@
+/** A cell's output: its saved HTML, until a terminal on its run has drawn. Showing it never starts anything. */
+
+import { IRenderMime, renderHTML } from '@jupyterlab/rendermime';
+import { Panel, Widget } from '@lumino/widgets';
+import * as React from 'react';
+
+import { LiveWidget } from '../components';
+import { messageOf } from '../host/api';
+import { showError } from '../operations';
+import type { IMatches } from '../terminal/screen';
+import { TerminalView } from '../terminal/view';
+import { IWorkbench } from '../workbench';
+import { Bar } from './bar';
+import { IViewData, readFollowed, readView, withFollowed } from './format';
+import { FollowedRun } from './run';
+
+export class SessionOutput extends Panel implements IRenderMime.IRenderer {
+  private readonly _controls = new LiveWidget(() => this._renderControls());
+  private readonly _saved = new Widget();
+  private _savedSource: string | null = null;
+  private _model: IRenderMime.IMimeModel | null = null;
+  private _view: IViewData | null = null;
+  private _run: FollowedRun | null = null;
+  private _terminal: TerminalView | null = null;
+  private _wantsTerminal = false;
+  private _isLive = false;
+  /** Null while the search box is closed. */
+  private _matches: IMatches | null = null;
+
+  constructor(
+    private readonly _workbench: IWorkbench,
+    private readonly _options: IRenderMime.IRendererOptions,
+  ) {
+    super();
+    this.addClass('jp-Sessions-output');
+    this._saved.addClass('jp-Sessions-saved');
+    this.addWidget(this._controls);
+    this.addWidget(this._saved);
+    _workbench.socket.stateChanged.connect(() => this._controls.update(), this);
+    _workbench.operations.changed.connect(() => this._controls.update(), this);
+    for (const type of ['pointerenter', 'focusin']) {
+      this.node.addEventListener(type, () => void this._run?.want());
+    }
+  }
+
+  override dispose(): void {
+    this._run?.dispose();
+    super.dispose();
+  }
+
+  /** The kernel calls this ten times a second. Beside a live terminal, it only takes note. */
+  async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
+    const [last, view] = [this._view, readView(model.data)];
+    const wasTrusted = this._model?.trusted;
+    this._model = model;
+    this._view = view;
+    const isSameRun = view?.runId === last?.runId || view?.runId === this._run?.runId;
+    if (!isSameRun || view?.readOnly !== last?.readOnly || model.trusted !== wasTrusted) {
+      this._start(model, view);
+    }
+    this._saveFollowed();
+    if (!this._isLive) {
+      this._controls.update();
+      await this._renderSaved();
+    }
+  }
+
+  private _start(model: IRenderMime.IMimeModel, view: IViewData | null): void {
+    this._dropTerminal();
+    this._run?.dispose();
+    this._run = null;
+    if (view && model.trusted) {
+      const followed = readFollowed(model.metadata);
+      this._wantsTerminal = !view.finished || followed !== null;
+      this._run = new FollowedRun(this._workbench, followed ?? view.runId, this._wantsTerminal);
+      this._run.changed.connect(() => this._onRunChanged());
+      if (this._wantsTerminal) {
+        this._showTerminal();
+      }
+    }
+  }
+
+  private _showTerminal(): void {
+    this._wantsTerminal = true;
+    void this._run?.want();
+    this._onRunChanged();
+  }
+
+  private _onRunChanged(): void {
+    const { session, hasMoved } = this._run!;
+    if (!session) {
+      this._dropTerminal();
+      void this._renderSaved();
+    } else if (this._wantsTerminal || hasMoved) {
+      (this._terminal ??= this._makeTerminal(this._view!)).setSession(session);
+    }
+    this._saveFollowed();
+    this._controls.update();
+  }
+
+  /** Each update from the kernel replaces the metadata, so this may have to be done again. */
+  private _saveFollowed(): void {
+    queueMicrotask(() => {
+      const [model, run] = [this._model, this._run];
+      if (model && run?.hasMoved && !this.isDisposed) {
+        if (run.runId !== (readFollowed(model.metadata) ?? this._view?.runId)) {
+          model.setData({ metadata: withFollowed(model.metadata, run.runId) });
+        }
+      }
+    });
+  }
+
+  private _makeTerminal({ name, readOnly, maxRows }: IViewData): TerminalView {
+    const { trans } = this._workbench;
+    const terminal = new TerminalView(this._workbench, {
+      label: trans.__('Terminal of %1. Press Ctrl+M to leave it.', name),
+      readOnly,
+      maxRows,
+      onDrawn: () => this._setLive(terminal === this._terminal),
+      onMissing: () => this._run?.setMissing(),
+      onError: error => showError(trans.__('The terminal of %1 has a problem.', name), messageOf(error)),
+      onFind: () => this._openSearch(),
+      onMatches: matches => this._setMatches(this._matches && matches),
+    });
+    this.addWidget(terminal);
+    return terminal;
+  }
+
+  private _dropTerminal(): void {
+    this._terminal?.dispose();
+    this._terminal = this._matches = null;
+    this._setLive(false);
+  }
+
+  private _setLive(isLive: boolean): void {
+    if (isLive !== this._isLive) {
+      this._isLive = isLive;
+      this.toggleClass('jp-mod-live', isLive);
+      this._saved.node.replaceChildren();
+      this._savedSource = null;
+      this._controls.update();
+    }
+  }
+
+  private _openSearch(): void {
+    this._setMatches(this._matches ?? { index: -1, count: 0 });
+    this._controls.node.querySelector('input')?.select();
+  }
+
+  private _setMatches(matches: IMatches | null): void {
+    this._matches = matches;
+    this._controls.update();
+  }
+
+  private async _renderSaved(): Promise<void> {
+    const { data, trusted } = this._model!;
+    const [html, plain] = [data['text/html'], data['text/plain']].map(textOf);
+    const source = `${trusted}${html || plain}`;
+    if (source === this._savedSource) {
+      return;
+    }
+    this._savedSource = source;
+    const host = this._saved.node;
+    if (html) {
+      // Never typeset: a terminal's output is full of dollar signs.
+      await renderHTML({ ...this._options, host, source: html, trusted, shouldTypeset: false });
+    } else {
+      host.replaceChildren(Object.assign(document.createElement('pre'), { textContent: plain }));
+    }
+  }
+
+  private _renderControls(): React.ReactElement | null {
+    const [view, run, terminal, matches] = [this._view, this._run, this._terminal, this._matches];
+    if (!view || !run) {
+      return view && !view.finished ? (
+        <div className="jp-Sessions-savedBar">
+          <span className="jp-Sessions-note">
+            {this._workbench.trans.__('Saved output. Trust this notebook to see it live.')}
+          </span>
+        </div>
+      ) : null;
+    }
+    const close = () => {
+      terminal?.find('', 'typed');
+      terminal?.focus();
+      this._setMatches(null);
+    };
+    return (
+      <Bar
+        workbench={this._workbench}
+        view={view}
+        run={run}
+        isLive={this._isLive}
+        search={terminal && matches && { matches, close, find: (...search) => terminal.find(...search) }}
+        onFind={() => this._openSearch()}
+        onShowTerminal={() => this._showTerminal()}
+      />
+    );
+  }
+}
+
+function textOf(value: unknown): string {
+  return Array.isArray(value) ? value.join('') : typeof value === 'string' ? value : '';
+}

@@ -1,0 +1,125 @@
+/** The pieces that a cell's bar and the sidebar have in common. */
+
+import { Button, LabIcon, ReactWidget, refreshIcon, stopIcon } from '@jupyterlab/ui-components';
+import * as React from 'react';
+
+import { ISession } from './host/wire';
+import { Tone } from './wording';
+import { IWorkbench } from './workbench';
+
+/** Calls `render` again at each `update()`. */
+export class LiveWidget extends ReactWidget {
+  constructor(protected readonly render: () => React.ReactElement | null) {
+    super();
+  }
+}
+
+interface IIconButtonProps {
+  icon: LabIcon;
+  /** The tooltip. */
+  title: string;
+  /** The accessible name, if it must say more: which session, in a list of them. */
+  label?: string;
+  busy?: boolean;
+  onClick: () => unknown;
+}
+
+/** A busy button stays focusable, which a disabled one would not. */
+export function IconButton({ icon, title, label, busy, onClick }: IIconButtonProps): React.ReactElement {
+  return (
+    <Button
+      minimal
+      type="button"
+      className="jp-Sessions-button"
+      title={title}
+      aria-label={label ?? title}
+      aria-disabled={busy || undefined}
+      onClick={() => void (busy || onClick())}
+    >
+      <icon.react tag="span" aria-hidden />
+    </Button>
+  );
+}
+
+interface IRunButtonProps {
+  workbench: IWorkbench;
+  session: ISession;
+}
+
+export function StopButton({ workbench, session }: IRunButtonProps): React.ReactElement | null {
+  const { operations, trans } = workbench;
+  return session.status === 'running' ? (
+    <IconButton
+      icon={stopIcon}
+      title={trans.__('Stop')}
+      label={trans.__('Stop %1', session.name)}
+      busy={operations.pending.has(session.runId)}
+      onClick={() => operations.stop(session)}
+    />
+  ) : null;
+}
+
+export function AgainButton(props: {
+  workbench: IWorkbench;
+  session: Pick<ISession, 'runId' | 'name'> & Partial<ISession>;
+  onClick: () => unknown;
+}): React.ReactElement {
+  const { operations, trans } = props.workbench;
+  const { runId, name, mode } = props.session;
+  const isShell = mode === 'interactive';
+  return (
+    <IconButton
+      icon={refreshIcon}
+      title={isShell ? trans.__('Restart') : trans.__('Run again')}
+      label={isShell ? trans.__('Restart %1', name) : trans.__('Run %1 again', name)}
+      busy={operations.pending.has(runId)}
+      onClick={props.onClick}
+    />
+  );
+}
+
+/** Each tone has a shape as well as a colour. The words beside it say the same. */
+export function Mark({ tone }: { tone: Tone }): React.ReactElement {
+  return <span className="jp-Sessions-mark" data-tone={tone} aria-hidden />;
+}
+
+export function Links({ session }: { session: ISession }): React.ReactElement | null {
+  return session.status === 'running' && session.links.length > 0 ? (
+    <span className="jp-Sessions-links">
+      {session.links.map((link, index) => (
+        <a key={index} href={link} title={link} target="_blank" rel="noopener noreferrer">
+          {session.urls[index]?.replace(/^http:\/\/|\/$/g, '')}
+        </a>
+      ))}
+    </span>
+  ) : null;
+}
+
+/** Text that changes with the time. It is drawn again by the browser's clock, and asks the host nothing. */
+export function Clock({ everyMs, text }: { everyMs: number | null; text: () => string }): React.ReactElement {
+  const [, tick] = React.useReducer((ticks: number) => ticks + 1, 0);
+  React.useEffect(() => {
+    const timer = everyMs === null ? undefined : window.setInterval(tick, everyMs);
+    return () => window.clearInterval(timer);
+  }, [everyMs]);
+  return <span className="jp-Sessions-time">{text()}</span>;
+}
+
+/** Takes the focus when the control that had it goes away, as Stop does. It would fall to the page's top. */
+export class FocusKeeper extends React.Component<React.HTMLAttributes<HTMLDivElement>> {
+  private readonly _node = React.createRef<HTMLDivElement>();
+
+  override getSnapshotBeforeUpdate(): boolean {
+    return this._node.current?.contains(document.activeElement) ?? false;
+  }
+
+  override componentDidUpdate(_props: unknown, _state: unknown, hadFocus: boolean): void {
+    if (hadFocus && document.activeElement === document.body) {
+      this._node.current?.focus({ preventScroll: true });
+    }
+  }
+
+  override render(): React.ReactElement {
+    return <div ref={this._node} tabIndex={-1} {...this.props} />;
+  }
+}

@@ -1,0 +1,105 @@
+import { URLExt } from '@jupyterlab/coreutils';
+import { ServerConnection } from '@jupyterlab/services';
+
+import { IAction, IPlan, IProject, ISession } from './wire';
+
+const PLAN_WAIT_SECONDS = 25; // Under the 30 s after which proxies tend to give up on a request.
+
+/** The host's HTTP routes. A refusal is a `ServerConnection.ResponseError` with the host's own sentence. */
+export class Api {
+  constructor(readonly settings: ServerConnection.ISettings) {}
+
+  /** Rejects with the reason if this user cannot use the host. */
+  async check(): Promise<void> {
+    await this._request('GET', 'shells');
+  }
+
+  /** The run, listed or not, or null if this server does not have it. */
+  async find(runId: string): Promise<ISession | null> {
+    try {
+      return await this._json<ISession>('GET', `sessions/${encodeURIComponent(runId)}`);
+    } catch (error) {
+      if (statusOf(error) === 404) {
+        return null;
+      }
+      throw error;
+    }
+  }
+
+  async rawLog(runId: string, lines: number): Promise<string> {
+    const route = `${encodeURIComponent(runId)}/output${query({ format: 'raw', lines })}`;
+    return (await this._request('GET', route)).text();
+  }
+
+  logUrl(runId: string): string {
+    const xsrf = /\b_xsrf=([^;]*)/.exec(document.cookie)?.[1]; // JupyterHub wants it on a download too.
+    return this._url(`${encodeURIComponent(runId)}/output${xsrf ? query({ _xsrf: xsrf }) : ''}`);
+  }
+
+  change(runId: string, verb: 'stop' | 'rerun' | 'restart'): Promise<ISession> {
+    return this._json('POST', `${encodeURIComponent(runId)}/${verb}`, {});
+  }
+
+  async close(runId: string): Promise<void> {
+    await this._request('DELETE', encodeURIComponent(runId));
+  }
+
+  startShell(cwd: string, name: string, appearance: object): Promise<ISession> {
+    return this._json('POST', 'create', { cwd, name, ...appearance });
+  }
+
+  project(cwd: string): Promise<IProject> {
+    return this._json('GET', `actions${query({ cwd })}`);
+  }
+
+  /** The action that a name stands for now, also if it is hidden or has another spelling. */
+  async action(cwd: string, name: string): Promise<IAction> {
+    return (await this._json<{ actions: [IAction] }>('GET', `actions${query({ cwd, name })}`)).actions[0];
+  }
+
+  runAction(cwd: string, actionId: string, appearance: object): Promise<IPlan> {
+    return this._json('POST', 'actions/run', { cwd, actionId, ...appearance });
+  }
+
+  /** Waits for the plan to change. */
+  followPlan(plan: IPlan): Promise<IPlan> {
+    return this._json(
+      'GET',
+      `plans/${plan.planId}${query({ after: plan.version, wait: PLAN_WAIT_SECONDS })}`,
+    );
+  }
+
+  async cancelPlan(plan: IPlan): Promise<void> {
+    await this._request('DELETE', `plans/${plan.planId}`);
+  }
+
+  private _url(route: string): string {
+    return `${URLExt.join(this.settings.baseUrl, 'api/terminal')}/${route}`;
+  }
+
+  private async _json<T>(method: string, route: string, body?: object): Promise<T> {
+    return (await (await this._request(method, route, body)).json()) as T;
+  }
+
+  private async _request(method: string, route: string, body?: object): Promise<Response> {
+    const init = { method, body: body && JSON.stringify(body) };
+    const response = await ServerConnection.makeRequest(this._url(route), init, this.settings);
+    if (!response.ok) {
+      const refusal = (await response.json().catch(() => ({}))) as { message?: string };
+      throw new ServerConnection.ResponseError(response, refusal.message);
+    }
+    return response;
+  }
+}
+
+export function statusOf(error: unknown): number | null {
+  return error instanceof ServerConnection.ResponseError ? error.response.status : null;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+function query(fields: Record<string, string | number>): string {
+  return `?${new URLSearchParams(Object.entries(fields).map(([key, value]) => [key, String(value)]))}`;
+}

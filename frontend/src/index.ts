@@ -1,0 +1,131 @@
+import { ILayoutRestorer, JupyterFrontEnd, JupyterFrontEndPlugin } from '@jupyterlab/application';
+import { ICommandPalette, IThemeManager } from '@jupyterlab/apputils';
+import { IConsoleTracker } from '@jupyterlab/console';
+import { PathExt } from '@jupyterlab/coreutils';
+import { IDefaultFileBrowser } from '@jupyterlab/filebrowser';
+import { INotebookTracker } from '@jupyterlab/notebook';
+import { IRenderMimeRegistry } from '@jupyterlab/rendermime';
+import { ISettingRegistry } from '@jupyterlab/settingregistry';
+import { IStatusBar } from '@jupyterlab/statusbar';
+import { ITranslator, nullTranslator } from '@jupyterlab/translation';
+import { Signal } from '@lumino/signaling';
+
+import { MIME_TYPE } from './cell/format';
+import { PanelOpener } from './cell/open';
+import { SessionOutput } from './cell/renderer';
+import { Api } from './host/api';
+import { Channels } from './host/channel';
+import { Sessions } from './host/sessions';
+import { Socket } from './host/socket';
+import { Operations } from './operations';
+import { addCommands, SHOW } from './sidebar/commands';
+import { Sidebar } from './sidebar/panel';
+import { Project } from './sidebar/project';
+import { addCount, announceLongRuns } from './sidebar/status';
+import { ISettings, IWorkbench } from './workbench';
+
+const core: JupyterFrontEndPlugin<IWorkbench> = {
+  id: 'jupyter-sessions:plugin',
+  description: 'Connects to the host of sessions.',
+  provides: IWorkbench,
+  optional: [ISettingRegistry, IThemeManager, ITranslator],
+  activate(
+    app,
+    registry: ISettingRegistry | null,
+    themes: IThemeManager | null,
+    translator: ITranslator | null,
+  ) {
+    const trans = (translator ?? nullTranslator).load('jupyter_sessions');
+    const api = new Api(app.serviceManager.serverSettings);
+    const socket = new Socket(api);
+    const settings: ISettings = {
+      scrollback: 5000,
+      screenReaderMode: false,
+      notify: true,
+      longRunSeconds: 30,
+    };
+    const lookChanged = new Signal<unknown, void>(settings);
+    themes?.themeChanged.connect(() => lookChanged.emit());
+    registry?.load(core.id).then(
+      loaded => {
+        const apply = () => {
+          Object.assign(settings, loaded.composite);
+          lookChanged.emit();
+        };
+        loaded.changed.connect(apply);
+        apply();
+      },
+      (error: unknown) => console.warn('jupyter-sessions uses its default settings.', error),
+    );
+    const operations = new Operations(api, app.commands, trans);
+    const [sessions, channels] = [new Sessions(socket), new Channels(socket)];
+    return { api, socket, sessions, channels, operations, settings, lookChanged, trans };
+  },
+};
+
+const cells: JupyterFrontEndPlugin<void> = {
+  id: 'jupyter-sessions:cells',
+  description: 'Shows a session in a cell as a live terminal.',
+  autoStart: true,
+  requires: [IWorkbench, IRenderMimeRegistry],
+  optional: [INotebookTracker, IConsoleTracker],
+  activate(
+    _: JupyterFrontEnd,
+    workbench: IWorkbench,
+    rendermime: IRenderMimeRegistry,
+    notebooks: INotebookTracker | null,
+    consoles: IConsoleTracker | null,
+  ) {
+    rendermime.addFactory({
+      safe: true, // An untrusted output gets its sanitised HTML, and nothing else.
+      mimeTypes: [MIME_TYPE],
+      defaultRank: 0,
+      createRenderer: options => new SessionOutput(workbench, options),
+    });
+    const opener = new PanelOpener(workbench);
+    notebooks?.widgetAdded.connect((_, panel) => opener.watch(panel.sessionContext));
+    consoles?.widgetAdded.connect((_, panel) => opener.watch(panel.sessionContext));
+  },
+};
+
+const sidebar: JupyterFrontEndPlugin<void> = {
+  id: 'jupyter-sessions:sidebar',
+  description: 'Adds the Sessions sidebar, its commands, its count and its notifications.',
+  autoStart: true,
+  requires: [IWorkbench],
+  optional: [ICommandPalette, IDefaultFileBrowser, ILayoutRestorer, INotebookTracker, IStatusBar],
+  activate(
+    app: JupyterFrontEnd,
+    workbench: IWorkbench,
+    palette: ICommandPalette | null,
+    browser: IDefaultFileBrowser | null,
+    restorer: ILayoutRestorer | null,
+    notebooks: INotebookTracker | null,
+    statusBar: IStatusBar | null,
+  ) {
+    const project = new Project(workbench);
+    const panel = new Sidebar(workbench, project);
+    app.shell.add(panel, 'left', { rank: 250, type: 'Sessions' });
+    restorer?.add(panel, panel.id);
+
+    const { contents } = app.serviceManager;
+    const moveTo = (folder: string) => {
+      project.folder = folder || '.';
+      panel.refresh();
+    };
+    browser?.model.pathChanged.connect(model => moveTo(contents.localPath(model.path)));
+    notebooks?.currentChanged.connect(
+      (_, notebook) => notebook && moveTo(PathExt.dirname(notebook.context.localPath)),
+    );
+    contents.fileChanged.connect((_, { newValue }) => newValue?.type !== 'notebook' && panel.refresh());
+    window.addEventListener('focus', () => panel.refresh()); // Back from an editor, or from `git pull`.
+
+    addCommands(app, palette, workbench, project, panel);
+    announceLongRuns(workbench);
+    if (statusBar) {
+      addCount(statusBar, workbench, () => void app.commands.execute(SHOW));
+    }
+  },
+};
+
+export default [core, cells, sidebar];

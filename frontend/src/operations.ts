@@ -1,0 +1,109 @@
+import { Dialog, Notification, showDialog } from '@jupyterlab/apputils';
+import { TranslationBundle } from '@jupyterlab/translation';
+import { CommandRegistry } from '@lumino/commands';
+import { Signal } from '@lumino/signaling';
+
+import { Api, messageOf } from './host/api';
+import { ISession } from './host/wire';
+
+const OPEN_TERMINAL = 'terminal:open';
+export const NOTICE_MS = 8000;
+
+type Run = Pick<ISession, 'runId' | 'name'>;
+
+/** What a user can do to a session, from a cell, the sidebar or the palette. A failure is shown, not thrown. */
+export class Operations {
+  /** `pending` changed. */
+  readonly changed = new Signal<this, void>(this);
+  /** What is under way for each run id. A stop can take its whole grace period. */
+  readonly pending = new Map<string, 'stop' | 'again' | 'close'>();
+
+  constructor(
+    private readonly _api: Api,
+    private readonly _commands: CommandRegistry,
+    private readonly _trans: TranslationBundle,
+  ) {}
+
+  get canOpen(): boolean {
+    return this._commands.hasCommand(OPEN_TERMINAL);
+  }
+
+  async stop({ runId, name }: Run): Promise<void> {
+    const failure = this._trans.__('Could not stop %1.', name);
+    await this._once(runId, 'stop', failure, () => this._api.change(runId, 'stop'));
+  }
+
+  runAgain({ runId, name, mode }: ISession): Promise<ISession | undefined> {
+    const failure = this._trans.__('Could not run %1 again.', name);
+    return this._once(runId, 'again', failure, () =>
+      this._api.change(runId, mode === 'command' ? 'rerun' : 'restart'),
+    );
+  }
+
+  async close({ runId, name, status }: ISession): Promise<void> {
+    const trans = this._trans;
+    if (status === 'running') {
+      const { button } = await showDialog({
+        title: trans.__('Close %1?', name),
+        body: trans.__('It is still running. Closing it stops it, and takes it off the list.'),
+        buttons: [Dialog.cancelButton(), Dialog.warnButton({ label: trans.__('Stop and Close') })],
+      });
+      if (!button.accept) {
+        return;
+      }
+    }
+    await this._once(runId, 'close', trans.__('Could not close %1.', name), () => this._api.close(runId));
+  }
+
+  async open({ runId, name }: Run): Promise<void> {
+    await reporting(this._trans.__('Could not open %1.', name), async () => {
+      // JupyterLab would start a plain shell under a name that it cannot find.
+      const session = await this._api.find(runId);
+      if (!session?.listed) {
+        throw new Error(this._trans.__('It has been closed, or a new run has taken its place.'));
+      }
+      await this._commands.execute(OPEN_TERMINAL, { name: session.terminalName });
+    });
+  }
+
+  download({ runId }: Run): void {
+    Object.assign(document.createElement('a'), { href: this._api.logUrl(runId), download: '' }).click();
+  }
+
+  private async _once<T>(
+    runId: string,
+    what: 'stop' | 'again' | 'close',
+    failure: string,
+    request: () => Promise<T>,
+  ): Promise<T | undefined> {
+    if (this.pending.has(runId)) {
+      return undefined;
+    }
+    this.pending.set(runId, what);
+    this.changed.emit();
+    const result = await reporting(failure, request);
+    this.pending.delete(runId);
+    this.changed.emit();
+    return result;
+  }
+}
+
+export async function reporting<T>(failure: string, work: () => Promise<T>): Promise<T | undefined> {
+  try {
+    return await work();
+  } catch (error) {
+    showError(failure, messageOf(error));
+    return undefined;
+  }
+}
+
+const MAX_TOAST_CHARS = 140; // JupyterLab cuts a notification there, and the end of ours has the fix.
+
+export function showError(failure: string, cause: string): void {
+  const message = `${failure} ${cause}`;
+  if (message.length > MAX_TOAST_CHARS) {
+    void showDialog({ title: failure, body: cause, buttons: [Dialog.okButton()] });
+  } else {
+    Notification.error(message, { autoClose: NOTICE_MS });
+  }
+}

@@ -1,0 +1,154 @@
+/** The rows of the sidebar. */
+
+import { PathExt } from '@jupyterlab/coreutils';
+import { closeIcon, runIcon, stopIcon } from '@jupyterlab/ui-components';
+import * as React from 'react';
+
+import { AgainButton, Clock, FocusKeeper, IconButton, Links, Mark, StopButton } from '../components';
+import { IAction, ISession } from '../host/wire';
+import { ago, duration, runTime, stateOf } from '../wording';
+import { IWorkbench } from '../workbench';
+import { Project } from './project';
+
+interface IProps {
+  workbench: IWorkbench;
+  project: Project;
+}
+
+export function ActionList({ workbench, project }: IProps): React.ReactElement {
+  const { trans } = workbench;
+  const problems =
+    project.error && !workbench.socket.refusal ? [project.error] : (project.found?.problems ?? []);
+  const empty = trans.__(
+    'No actions here. They come from jupyter-sessions.toml, a Makefile, package.json and more.',
+  );
+  return (
+    <List label={trans.__('Actions')} empty={project.found && empty} problems={problems}>
+      {(project.found?.actions ?? []).map(action => (
+        <ActionRow key={action.id} workbench={workbench} project={project} action={action} />
+      ))}
+    </List>
+  );
+}
+
+function ActionRow({ workbench, project, action }: IProps & { action: IAction }): React.ReactElement {
+  const { operations, trans } = workbench;
+  const [session, plan] = [project.runningSession(action.id), project.planOf(action.id)];
+  const awaited = plan?.steps.filter(step => step.state === 'running').map(step => step.actionId);
+  const summary = action.description || action.command || trans.__('Runs %1', action.needs.join(', '));
+  const detail =
+    action.problem ?? (awaited?.length ? trans.__('Waiting for %1', awaited.join(', ')) : summary);
+  const isActive = Boolean(session ?? plan);
+  return (
+    <li className="jp-Sessions-row" data-problem={action.problem ? '' : undefined}>
+      {isActive ? <Mark tone={session ? stateOf(session, workbench).tone : 'waiting'} /> : <span />}
+      <span className="jp-Sessions-name" title={`${action.id} (${action.source})`}>
+        {action.id}
+      </span>
+      <span className="jp-Sessions-buttons">
+        <IconButton
+          icon={isActive ? stopIcon : runIcon}
+          title={action.problem ?? (isActive ? trans.__('Stop') : trans.__('Run'))}
+          label={isActive ? trans.__('Stop %1', action.id) : trans.__('Run %1', action.id)}
+          busy={session ? operations.pending.has(session.runId) : action.problem !== null}
+          onClick={() =>
+            session ? operations.stop(session) : plan ? project.cancel(plan) : project.run(action.id)
+          }
+        />
+      </span>
+      <span className="jp-Sessions-detail" title={action.problem ?? action.command}>
+        {detail}
+      </span>
+    </li>
+  );
+}
+
+export function SessionList(
+  props: IProps & { label: string; empty: string; sessions: ISession[] },
+): React.ReactElement {
+  const { workbench, project } = props;
+  return (
+    <List label={props.label} empty={workbench.sessions.isCurrent ? props.empty : null}>
+      {props.sessions.map(session => (
+        <SessionRow key={session.sessionId} workbench={workbench} project={project} session={session} />
+      ))}
+    </List>
+  );
+}
+
+function SessionRow({ workbench, project, session }: IProps & { session: ISession }): React.ReactElement {
+  const { operations, trans } = workbench;
+  const { name, endedAt } = session;
+  const state = stateOf(session, workbench);
+  const home = session.project ?? session.cwd;
+  const isElsewhere = !`${home}/`.startsWith(`${project.found?.root}/`);
+  return (
+    <li className="jp-Sessions-row">
+      <Mark tone={state.tone} />
+      <button
+        type="button"
+        className="jp-Sessions-name"
+        title={trans.__('Open %1 (%2)', name, session.cwd)}
+        aria-label={trans.__('Open %1', name)}
+        onClick={() => void operations.open(session)}
+      >
+        {name}
+      </button>
+      <span className="jp-Sessions-buttons">
+        <StopButton workbench={workbench} session={session} />
+        <AgainButton workbench={workbench} session={session} onClick={() => operations.runAgain(session)} />
+        <IconButton
+          icon={closeIcon}
+          title={trans.__('Close')}
+          label={trans.__('Close %1', name)}
+          busy={operations.pending.has(session.runId)}
+          onClick={() => operations.close(session)}
+        />
+      </span>
+      <span className="jp-Sessions-detail">
+        <span className="jp-Sessions-state" data-tone={state.tone} title={state.text}>
+          {state.text}
+        </span>
+        <Clock everyMs={endedAt ? null : 1000} text={() => duration(runTime(session))} />
+        {endedAt && <Clock everyMs={30_000} text={() => ago(endedAt, trans)} />}
+        {session.on && <span>{trans.__('on %1', session.on)}</span>}
+        {isElsewhere && <span title={home}>{trans.__('in %1', PathExt.basename(home) || home)}</span>}
+      </span>
+      <Links session={session} />
+    </li>
+  );
+}
+
+function List(props: {
+  label: string;
+  empty: string | null;
+  problems?: string[];
+  children: React.ReactElement[];
+}): React.ReactElement {
+  return (
+    <FocusKeeper className="jp-Sessions-list" onKeyDown={moveByArrows}>
+      {props.problems?.map((problem, index) => (
+        <p key={index} className="jp-Sessions-problem">
+          {problem}
+        </p>
+      ))}
+      {props.children.length > 0 ? (
+        <ul aria-label={props.label}>{props.children}</ul>
+      ) : (
+        <p className="jp-Sessions-empty">{props.empty}</p>
+      )}
+    </FocusKeeper>
+  );
+}
+
+/** Up and Down go by rows, where Tab goes by buttons. */
+function moveByArrows(event: React.KeyboardEvent<HTMLElement>): void {
+  const rows = [...event.currentTarget.querySelectorAll('li')];
+  const here = rows.findIndex(row => row.contains(event.target as Node));
+  const next = { ArrowDown: here + 1, ArrowUp: here - 1, Home: 0, End: rows.length - 1 }[event.key];
+  if (next !== undefined) {
+    event.preventDefault();
+    event.stopPropagation();
+    rows[next]?.querySelector('button')?.focus();
+  }
+}

@@ -1,0 +1,124 @@
+import { PathExt } from '@jupyterlab/coreutils';
+import { addIcon, PanelWithToolbar, refreshIcon, SidePanel } from '@jupyterlab/ui-components';
+import { Message } from '@lumino/messaging';
+import { AccordionPanel, Widget } from '@lumino/widgets';
+import * as React from 'react';
+
+import { IconButton, LiveWidget } from '../components';
+import { sessionsIcon } from '../icons';
+import { connectionProblem } from '../wording';
+import { IWorkbench } from '../workbench';
+import { ActionList, SessionList } from './lists';
+import { Project } from './project';
+
+/** It draws, and reads the project's files, only while it is in sight. */
+export class Sidebar extends SidePanel {
+  private readonly _parts: Widget[] = [];
+
+  constructor(
+    private readonly _workbench: IWorkbench,
+    private readonly _project: Project,
+  ) {
+    super();
+    const { sessions, operations, socket, trans } = _workbench;
+    const shared = { workbench: _workbench, project: _project };
+    this.id = 'jupyter-sessions';
+    this.addClass('jp-Sessions-sidebar');
+    this.title.icon = sessionsIcon;
+    this.title.caption = trans.__('Sessions');
+    this.node.setAttribute('role', 'region');
+    this.node.setAttribute('aria-label', trans.__('Sessions'));
+
+    this.header.addWidget(this._part(() => this._renderHeader()));
+    this._addSection(trans.__('Actions'), () => <ActionList {...shared} />);
+    this._addSection(trans.__('Running'), label => (
+      <SessionList
+        {...shared}
+        label={label}
+        empty={trans.__('Nothing is running.')}
+        sessions={sessions.running}
+      />
+    ));
+    this._addSection(trans.__('Recent'), label => (
+      <SessionList
+        {...shared}
+        label={label}
+        empty={trans.__('Runs that have ended appear here.')}
+        sessions={sessions.all.filter(each => each.endedAt).sort((a, b) => b.endedAt! - a.endedAt!)}
+      />
+    ));
+    (this.content as AccordionPanel).setRelativeSizes([4, 3, 3]);
+
+    for (const source of [sessions, operations, _project]) {
+      source.changed.connect(() => this.update(), this);
+    }
+    socket.stateChanged.connect(() => socket.state === 'open' && this.refresh(), this);
+  }
+
+  /** Read the project's actions again. */
+  refresh(): void {
+    if (this.isVisible) {
+      void this._project.read();
+    }
+  }
+
+  protected override onAfterShow(): void {
+    this.refresh();
+    this.update();
+  }
+
+  protected override onAfterAttach(): void {
+    this.onAfterShow();
+  }
+
+  protected override onActivateRequest(): void {
+    this.node.querySelector<HTMLElement>('.jp-Sessions-list')?.focus();
+  }
+
+  protected override onUpdateRequest(message: Message): void {
+    super.onUpdateRequest(message);
+    if (this.isVisible) {
+      this._parts.forEach(part => part.update());
+    }
+  }
+
+  private _addSection(label: string, render: (label: string) => React.ReactElement): void {
+    const section = new PanelWithToolbar();
+    section.title.label = label;
+    section.addWidget(this._part(() => render(label)));
+    this.addWidget(section);
+  }
+
+  private _part(render: () => React.ReactElement): Widget {
+    const part = new LiveWidget(render);
+    this._parts.push(part);
+    return part;
+  }
+
+  private _renderHeader(): React.ReactElement {
+    const { socket, trans } = this._workbench;
+    const root = this._project.found?.root;
+    const problem = connectionProblem(this._workbench);
+    const refresh = () => {
+      socket.retry();
+      this.refresh();
+    };
+    return (
+      <>
+        <div className="jp-Sessions-header">
+          <h2>{trans.__('Sessions')}</h2>
+          <span className="jp-Sessions-project" title={root}>
+            {root && (PathExt.basename(root) || root)}
+          </span>
+          <IconButton
+            icon={addIcon}
+            title={trans.__('New shell')}
+            onClick={() => this._project.startShell()}
+          />
+          <IconButton icon={refreshIcon} title={trans.__('Refresh actions')} onClick={refresh} />
+        </div>
+        <div role="status">{problem && <p className="jp-Sessions-problem">{problem}</p>}</div>
+      </>
+    );
+  }
+}

@@ -1,0 +1,49 @@
+/** What shows while the sidebar is closed: a count in the status bar, and a word when a long run ends. */
+
+import { Notification } from '@jupyterlab/apputils';
+import { IStatusBar } from '@jupyterlab/statusbar';
+import * as React from 'react';
+
+import { LiveWidget } from '../components';
+import { sessionsIcon } from '../icons';
+import { NOTICE_MS } from '../operations';
+import { duration, runTime, stateOf } from '../wording';
+import { IWorkbench } from '../workbench';
+
+export function addCount(statusBar: IStatusBar, { sessions, trans }: IWorkbench, onClick: () => void): void {
+  const item = new LiveWidget(() => {
+    const count = sessions.running.length;
+    const label = trans._n('%1 session is running', '%1 sessions are running', count);
+    return (
+      <button type="button" className="jp-Sessions-count" title={label} aria-label={label} onClick={onClick}>
+        {count}
+        <sessionsIcon.react tag="span" stylesheet="statusBar" />
+      </button>
+    );
+  });
+  item.addClass('jp-mod-highlighted');
+  sessions.changed.connect(() => item.update());
+  statusBar.registerStatusItem('jupyter-sessions:count', {
+    item,
+    align: 'left',
+    rank: 1,
+    isActive: () => sessions.running.length > 0,
+    activeStateChanged: sessions.changed,
+  });
+}
+
+export function announceLongRuns(workbench: IWorkbench): void {
+  const { operations, sessions, trans } = workbench;
+  sessions.ended.connect((_, session) => {
+    const { notify, longRunSeconds } = workbench.settings;
+    const isNews = session.mode === 'command' && session.endReason !== 'stopped';
+    if (notify && isNews && runTime(session) >= longRunSeconds * 1000) {
+      const { text, tone } = stateOf(session, workbench);
+      const message = trans.__('%1: %2 after %3', session.name, text, duration(runTime(session)));
+      Notification.emit(message, tone === 'success' ? 'success' : 'error', {
+        autoClose: NOTICE_MS,
+        actions: [{ label: trans.__('Open'), callback: () => void operations.open(session) }],
+      });
+    }
+  });
+}

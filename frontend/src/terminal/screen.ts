@@ -1,0 +1,256 @@
+/**
+ * xterm.js in a cell. This module is loaded when the first terminal is needed.
+ *
+ * The terminal always has its full height, and its frame shows only the rows in use. So it grows with its
+ * output, and yet the program is not resized at every line.
+ */
+
+import { FitAddon } from '@xterm/addon-fit';
+import { SearchAddon } from '@xterm/addon-search';
+import { Unicode11Addon } from '@xterm/addon-unicode11';
+import { WebLinksAddon } from '@xterm/addon-web-links';
+import { Terminal } from '@xterm/xterm';
+
+import { ISize } from '../host/wire';
+import { ISettings } from '../workbench';
+import { ownerOf } from './keys';
+import { currentLook, isLight } from './theme';
+
+const SLICE_CHARS = 8192; // xterm.js lets the page run between writes, never within one.
+const MIN_COLS = 20;
+const MAX_COLS = 1000; // The host's limit.
+const LINE_HEIGHT = 1.15;
+const RESET = '\x1bc';
+const FULL_SCREEN = /\[\?(?:1049|1047|47)([hl])/g;
+const IS_MAC = /Mac|iP(hone|ad)/.test(navigator.userAgent);
+
+export interface IMatches {
+  index: number;
+  count: number;
+}
+
+export interface IScreenOwner {
+  readonly label: string;
+  readonly maxRows: number;
+  onInput(text: string): void;
+  onSize(size: ISize): void;
+  onLink(url: string): void;
+  onFind(): void;
+  onMatches(matches: IMatches): void;
+  /** Move the focus to the cell, and give it the key if there is one. */
+  onLeave(event?: KeyboardEvent): void;
+}
+
+export class Screen {
+  private readonly _xterm: Terminal;
+  private readonly _fit = new FitAddon();
+  private readonly _search = new SearchAddon();
+  private readonly _observer = new ResizeObserver(() => this._layOut());
+  private _ownSize: ISize | null = null;
+  private _programSize: ISize = { cols: 80, rows: 24 };
+  private _isFullScreen = false;
+  private _isTyping = false;
+  private _usedRows = 1;
+  private _frameRequest = 0;
+
+  constructor(
+    private readonly _frame: HTMLElement,
+    private readonly _owner: IScreenOwner,
+  ) {
+    const xterm = (this._xterm = new Terminal({
+      allowProposedApi: true,
+      lineHeight: LINE_HEIGHT,
+      minimumContrastRatio: 4.5,
+      rows: _owner.maxRows,
+    }));
+    xterm.loadAddon(this._fit);
+    xterm.loadAddon(this._search);
+    xterm.loadAddon(new Unicode11Addon());
+    xterm.loadAddon(new WebLinksAddon((_, url) => _owner.onLink(url)));
+    xterm.unicode.activeVersion = '11';
+    xterm.onData(text => this._isTyping && _owner.onInput(text));
+    xterm.onWriteParsed(() => this._growSoon());
+    xterm.attachCustomKeyEventHandler(event => this._onKey(event));
+    this._search.onDidChangeResults(({ resultIndex, resultCount }) =>
+      _owner.onMatches({ index: resultIndex, count: resultCount }),
+    );
+    _frame.addEventListener('wheel', event => this._onWheel(event), { capture: true, passive: true });
+    _frame.addEventListener('focusout', () => this._releaseKeys());
+    this._observer.observe(_frame);
+  }
+
+  dispose(): void {
+    cancelAnimationFrame(this._frameRequest);
+    this._observer.disconnect();
+    this._xterm.dispose();
+  }
+
+  configure({ scrollback, screenReaderMode }: ISettings): void {
+    this._xterm.options = { ...currentLook(), scrollback, screenReaderMode };
+    this._layOut();
+  }
+
+  setProgram(size: ISize, tty: boolean, isTyping: boolean): void {
+    this._programSize = size;
+    this._isTyping = isTyping;
+    this._xterm.options = { convertEol: !tty, cursorInactiveStyle: isTyping ? 'outline' : 'none' };
+    this._frame.classList.toggle('jp-mod-typing', isTyping);
+    if (isTyping || !this._hasFocus) {
+      this._releaseKeys();
+    }
+    this._resize();
+  }
+
+  focus(): void {
+    this._xterm.focus();
+  }
+
+  /** Forget how tall the last run made it. */
+  shrink(): void {
+    this._usedRows = 1;
+  }
+
+  /** `notice` is shown above a history that does not begin at the beginning. */
+  redraw(history: string, notice: string | null): Promise<void> {
+    this._isFullScreen = false;
+    if (notice === null) {
+      return this.draw(RESET + history);
+    }
+    const tail = lastLines(history, this._xterm.options.scrollback! + this._owner.maxRows - 2);
+    return this.draw(`${RESET}\x1b[2m[${notice}]\x1b[0m\r\n${tail}`);
+  }
+
+  draw(text: string): Promise<void> {
+    for (const match of text.matchAll(FULL_SCREEN)) {
+      this._isFullScreen = match[1] === 'h';
+    }
+    this._resize();
+    for (let start = 0; start < text.length; start += SLICE_CHARS) {
+      this._xterm.write(text.slice(start, start + SLICE_CHARS));
+    }
+    return new Promise(resolve => this._xterm.write('', resolve));
+  }
+
+  find(text: string, direction: 'next' | 'previous' | 'typed'): void {
+    const [match, active] = isLight() ? ['#fff59d', '#ffb74d'] : ['#5d4f00', '#a85f00'];
+    const decorations = {
+      matchBackground: match,
+      matchOverviewRuler: match,
+      activeMatchBackground: active,
+      activeMatchColorOverviewRuler: active,
+    };
+    if (!text) {
+      this._search.clearDecorations();
+      this._xterm.clearSelection();
+    } else if (direction === 'next') {
+      this._search.findNext(text, { decorations });
+    } else {
+      this._search.findPrevious(text, { decorations, incremental: direction === 'typed' });
+    }
+  }
+
+  private get _hasFocus(): boolean {
+    return document.activeElement === this._xterm.textarea;
+  }
+
+  /**
+   * The notebook takes its one-letter shortcuts from a field that is read-only. That is right for an ended
+   * run, but not for one that ends under the fingers: the next `x` would cut the cell.
+   */
+  private _releaseKeys(): void {
+    if (this._xterm.textarea) {
+      this._xterm.textarea.readOnly = !this._isTyping;
+    }
+  }
+
+  private _onKey(event: KeyboardEvent): boolean {
+    const owner = ownerOf(event, {
+      isTyping: this._isTyping,
+      isFullScreen: this._isFullScreen,
+      hasSelection: this._xterm.hasSelection(),
+      isMac: IS_MAC,
+    });
+    if (owner === 'page' && event.type === 'keyup' && event.key === 'c') {
+      this._xterm.clearSelection(); // It is copied, and the next Ctrl-C interrupts.
+    }
+    if (owner !== 'program' && owner !== 'page' && event.type === 'keydown') {
+      event.preventDefault();
+      event.stopPropagation();
+      if (owner === 'find') {
+        this._owner.onFind();
+      } else {
+        this._owner.onLeave(owner === 'cell' ? event : undefined);
+      }
+    }
+    return owner === 'program';
+  }
+
+  /** Scrolling past a terminal must not type arrow keys or mouse reports into its program. */
+  private _onWheel(event: WheelEvent): void {
+    const wouldType = this._isFullScreen || this._xterm.modes.mouseTrackingMode !== 'none';
+    if (wouldType && !(this._hasFocus && this._isTyping)) {
+      event.stopPropagation();
+    }
+  }
+
+  private _layOut(): void {
+    if (this._frame.offsetWidth > 0) {
+      if (!this._xterm.element) {
+        this._xterm.open(this._frame);
+        this._xterm.textarea?.setAttribute('aria-label', this._owner.label);
+        this._releaseKeys();
+      }
+      const cols = Math.min(Math.max(this._fit.proposeDimensions()?.cols ?? NaN, MIN_COLS), MAX_COLS);
+      if (cols && cols !== this._ownSize?.cols) {
+        this._ownSize = { cols, rows: this._owner.maxRows };
+        this._owner.onSize(this._ownSize);
+      }
+    }
+    this._resize();
+    this._growSoon();
+  }
+
+  /** Lines can wrap at any width. A full screen is only right at the size for which it was drawn. */
+  private _resize(): void {
+    const { cols, rows } = this._isFullScreen
+      ? this._programSize
+      : (this._ownSize ?? { cols: this._programSize.cols, rows: this._owner.maxRows });
+    if (cols !== this._xterm.cols || rows !== this._xterm.rows) {
+      this._xterm.resize(cols, rows);
+      this._growSoon();
+    }
+  }
+
+  private _growSoon(): void {
+    this._frameRequest ||= requestAnimationFrame(() => {
+      this._frameRequest = 0;
+      this._grow();
+    });
+  }
+
+  private _grow(): void {
+    const { rows, cols, element, options } = this._xterm;
+    const buffer = this._xterm.buffer.active;
+    if (buffer.type === 'normal') {
+      let used = buffer.baseY > 0 ? rows : buffer.cursorY + (this._isTyping ? 1 : 0);
+      for (let row = Math.max(used, this._usedRows); row < rows; row++) {
+        used = buffer.getLine(row)?.translateToString(true) ? row + 1 : used;
+      }
+      this._usedRows = Math.max(this._usedRows, used);
+    }
+    const fullHeight = parseFloat(element?.querySelector<HTMLElement>('.xterm-screen')?.style.height ?? '');
+    const rowHeight = fullHeight / rows || options.fontSize! * LINE_HEIGHT ** 2;
+    const shown = buffer.type === 'normal' ? Math.min(this._usedRows, rows) : rows;
+    this._frame.style.height = `${Math.ceil(shown * rowHeight)}px`;
+    this._frame.classList.toggle('jp-mod-wide', cols > (this._ownSize?.cols ?? cols));
+  }
+}
+
+/** Lines that would scroll out of the buffer at once are not worth parsing. */
+function lastLines(text: string, count: number): string {
+  let start = text.length;
+  for (let line = 0; line < count && start > 0; line++) {
+    start = text.lastIndexOf('\n', start - 1);
+  }
+  return start > 0 ? text.slice(start + 1) : text;
+}

@@ -1,0 +1,169 @@
+import { Signal } from '@lumino/signaling';
+import { Widget } from '@lumino/widgets';
+
+import { Channel, IViewer } from '../host/channel';
+import { ISession, ISize } from '../host/wire';
+import { IWorkbench } from '../workbench';
+import type { IMatches, IScreenOwner, Screen } from './screen';
+
+export interface ITerminalOptions {
+  label: string;
+  readOnly: boolean;
+  maxRows: number;
+  onFind(): void;
+  onMatches(matches: IMatches): void;
+  onMissing(): void;
+  onDrawn(): void;
+  onError(error: unknown): void;
+}
+
+/**
+ * A terminal on one run at a time. It attaches at once, before xterm.js has loaded and whether or not it is
+ * in sight, since the kernel takes a run without a keyboard for one whose prompts it must ask itself.
+ */
+export class TerminalView extends Widget implements IViewer, IScreenOwner {
+  readonly label: string;
+  readonly readOnly: boolean;
+  readonly maxRows: number;
+  size: ISize | null = null;
+
+  private readonly _screen: Promise<Screen | null>;
+  private _session: ISession | null = null;
+  private _channel: Channel | null = null;
+
+  constructor(
+    private readonly _workbench: IWorkbench,
+    private readonly _options: ITerminalOptions,
+  ) {
+    super();
+    ({ label: this.label, readOnly: this.readOnly, maxRows: this.maxRows } = _options);
+    this.addClass('jp-Sessions-terminal');
+    this.node.dataset.jpSuppressContextMenu = ''; // The browser's own menu has Copy and Paste.
+    const frame = this.node.appendChild(document.createElement('div'));
+    frame.className = 'jp-Sessions-frame';
+    this._screen = import('./screen').then(
+      ({ Screen }) => (this.isDisposed ? null : new Screen(frame, this)),
+      (error: unknown) => {
+        this._detach();
+        _options.onError(error);
+        return null;
+      },
+    );
+    const configure = () => void this._use(screen => screen.configure(_workbench.settings));
+    _workbench.lookChanged.connect(configure, this);
+    configure();
+  }
+
+  override dispose(): void {
+    if (!this.isDisposed) {
+      this._detach();
+      void this._screen.then(screen => screen?.dispose());
+      Signal.clearData(this);
+      super.dispose();
+    }
+  }
+
+  /** Show this run, or take note of its new state. */
+  setSession(session: ISession): void {
+    const isNew = session.runId !== this._session?.runId;
+    this._session = session;
+    const isTyping = !this.readOnly && session.status === 'running';
+    void this._use(screen => screen.setProgram(session, session.tty, isTyping));
+    if (isNew) {
+      this._detach();
+      void this._use(screen => screen.shrink());
+      if (session.listed) {
+        this._channel = this._workbench.channels.of(session.runId);
+        this._channel.join(this);
+      } else {
+        this.onMissing();
+      }
+    }
+  }
+
+  focus(): void {
+    void this._use(screen => screen.focus());
+  }
+
+  find(...search: Parameters<Screen['find']>): void {
+    void this._use(screen => screen.find(...search));
+  }
+
+  async redraw(history: string, truncated: boolean): Promise<void> {
+    const notice = truncated ? this._workbench.trans.__('Earlier output is in the log') : null;
+    await this._use(async screen => {
+      await screen.redraw(history, notice);
+      this._options.onDrawn();
+    });
+  }
+
+  draw(text: string): Promise<void> {
+    return this._use(screen => screen.draw(text));
+  }
+
+  onMissing(): void {
+    this._detach();
+    this._readLog().catch((error: unknown) => this._options.onError(error));
+  }
+
+  onInputRefused(message: string): void {
+    this._options.onError(message);
+  }
+
+  onInput(text: string): void {
+    this._channel?.write(this, this._session?.tty ? text : text.replaceAll('\r', '\n'));
+  }
+
+  onSize(size: ISize): void {
+    this.size = size;
+    this._channel?.onResize(this);
+  }
+
+  /** Behind a hub, `localhost` is not the browser's machine, and the host knows the way there. */
+  onLink(url: string): void {
+    const link = this._session?.links[this._session.urls.indexOf(url)];
+    window.open(link ?? url, '_blank', 'noopener,noreferrer');
+  }
+
+  onFind(): void {
+    this._options.onFind();
+  }
+
+  onMatches(matches: IMatches): void {
+    this._options.onMatches(matches);
+  }
+
+  onLeave(event?: KeyboardEvent): void {
+    const cell = this.node.closest<HTMLElement>('.jp-Notebook .jp-Cell') ?? this.node.closest('[tabindex]');
+    cell?.focus({ preventScroll: true });
+    if (event) {
+      cell?.dispatchEvent(new KeyboardEvent(event.type, event));
+    }
+  }
+
+  private async _readLog(): Promise<void> {
+    const { api, settings } = this._workbench;
+    const runId = this._session!.runId;
+    if (!(await api.find(runId))) {
+      return this._options.onMissing();
+    }
+    const lines = settings.scrollback + this.maxRows;
+    const log = await api.rawLog(runId, lines);
+    if (runId === this._session?.runId) {
+      await this.redraw(log, log.split('\n').length > lines);
+    }
+  }
+
+  /** Calls reach the screen in the order in which they were made. */
+  private async _use(action: (screen: Screen) => void | Promise<void>): Promise<void> {
+    const screen = await this._screen;
+    if (screen && !this.isDisposed) {
+      await action(screen);
+    }
+  }
+
+  private _detach(): void {
+    this._channel?.leave(this);
+    this._channel = null;
+  }
+}

@@ -1,0 +1,4 @@
+import '../lib/xterm.css';
+import './base.css';
+import './cell.css';
+import './sidebar.css';
