@@ -141,7 +141,7 @@ class FarProcess:
 
     async def prompt(self) -> Prompt | None:
         asked = (await self._ask("prompt")).get("prompt")
-        return Prompt(reading=True, line_mode=True, echo=not asked["secret"]) if asked else None
+        return asked and Prompt(asked.get("certain") or None, line_mode=True, echo=not asked["secret"])
 
     async def detach(self) -> None:
         if self._mirror is None:  # No record names a parked shell, so no later host would find it.

@@ -39,6 +39,7 @@ exec "$@"
 """
 _MARK = re.compile(rb"\x1b\]7771;(\d+);(\d+);([\w.-]*)\x07")
 _PROGRESS = re.compile(rb"srun: job (\d+) (?:queued and waiting for|has been allocated) resources")
+_REVOKED = re.compile(rb"srun: (?:Force Terminated|Job step aborted|Job allocation \d+ has been revoked)")
 _END_REASONS = {
     **dict.fromkeys(["TIMEOUT", "DEADLINE"], "timeout"),
     **dict.fromkeys(["CANCELLED", "PREEMPTED"], "stopped"),
@@ -64,7 +65,7 @@ class Steward:
             signal.signal(number, lambda *_: None)
         self._times_out = self._cancels = self._kills = math.inf
         self._typed = bytearray()
-        self._keyboard_is_open = True
+        self._keyboard_is_open, self._was_revoked = True, False
         self._helpers: list[subprocess.Popen[bytes]] = []
         self._master, slave = self._open_terminal() if order["tty"] else (None, None)
         self._errors, to_errors = os.pipe()
@@ -133,6 +134,8 @@ class Steward:
         data, out = _read(fd), 2 if fd == self._errors else 1
         if not data:
             self._sources.remove(fd)
+        if fd == self._errors and fd in self._lines and _REVOKED.search(data):
+            self._was_revoked = True
         while fd in self._lines and b"\n" in data:
             line, _, data = data.partition(b"\n")
             line, self._lines[fd] = self._lines[fd] + line, b""
@@ -203,9 +206,9 @@ class Steward:
     def _settle(self) -> None:
         job = self._notes.get("job") if self._order["ownsJob"] else None
         if job and self._kills == math.inf:
-            state = self._ask("squeue", "--noheader", "--states=all", "--format=%T", f"--jobs={job}")
-            if state in _END_REASONS:
-                self._note(reason=self._notes.get("reason", _END_REASONS[state]))
+            state = self._last_state(job)
+            if reason := _END_REASONS.get(state) or ("stopped" if self._was_revoked else None):
+                self._note(reason=self._notes.get("reason", reason))
             if state in ("COMPLETED", "FAILED", "COMPLETING", *_END_REASONS):
                 self._note(released=True)
         if job and "released" not in self._notes:
@@ -213,6 +216,15 @@ class Steward:
         for helper in self._helpers:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 helper.wait(ASK_SECONDS)
+
+    def _last_state(self, job: str) -> str:
+        """A task that Slurm ended may well exit with 0. Until the epilog is done, squeue does not say."""
+        for pause in (0, 0.05, 0.2, 1, *((2, 4) if self._was_revoked else ())):
+            time.sleep(pause)
+            state = self._ask("squeue", "--noheader", "--states=all", "--format=%T", f"--jobs={job}")
+            if state != "COMPLETING":
+                break
+        return state
 
     def _scancel(self, *args: str) -> None:
         with contextlib.suppress(OSError):

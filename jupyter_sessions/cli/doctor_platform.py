@@ -1,0 +1,69 @@
+"""What about this machine would end sessions, though they outlive the server's own process."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from pathlib import Path
+
+ASK_SECONDS = 3
+
+_CONTAINER_FILES = (".dockerenv", "run/.containerenv", "run/systemd/container")
+_CONTAINER_VARIABLES = ("KUBERNETES_SERVICE_HOST", "container")
+_CONTAINER_GROUPS = ("/docker", "/kubepods", "/libpod", "/lxc")
+
+
+def warnings(root: Path = Path("/")) -> list[str]:
+    """`root` is where the system's files are read from."""
+    groups = [line.split(":", 2)[-1] for line in _lines(root / "proc/self/cgroup")]
+    found = []
+    if (
+        any((root / name).exists() for name in _CONTAINER_FILES)
+        or any(name in os.environ for name in _CONTAINER_VARIABLES)
+        or any(word in group for group in groups for word in _CONTAINER_GROUPS)
+    ):
+        found.append(
+            "This is a container. Stopping it ends every session in it, and with Jupyter as its main "
+            "process, so does stopping Jupyter. Only a job on an ssh target outlives it."
+        )
+    elif unit := _unit_that_kills(groups):
+        found.append(
+            f"This runs in the systemd unit {unit}. Stopping or restarting that ends every session "
+            "started from it, unless the unit has KillMode=process."
+        )
+    if job := os.environ.get("SLURM_JOB_ID"):
+        found.append(f"This runs in Slurm job {job}. Every session but those on an ssh target ends with it.")
+    if "JUPYTERHUB_SERVICE_PREFIX" in os.environ:
+        found.append(
+            "This is a JupyterHub server. A running job keeps it from being culled as idle, but a ready "
+            "service or an idle shell does not, and nothing holds off a maximum age. Where the Hub stops "
+            "a container or a systemd unit, the sessions end with the server."
+        )
+    return found
+
+
+def _unit_that_kills(groups: list[str]) -> str | None:
+    """A login's scope is no unit that somebody stops, so only a service counts."""
+    for group in groups:
+        units = [part for part in group.split("/") if part.endswith((".service", ".scope"))]
+        if units and units[-1].endswith(".service") and not units[-1].startswith("user@"):
+            spares = _kill_mode(units[-1], of_user="/user@" in group) in ("process", "none")
+            return None if spares else units[-1]
+    return None
+
+
+def _kill_mode(unit: str, *, of_user: bool) -> str:
+    argv = ["systemctl", "--user" if of_user else "--system", "show", "--value", "--property=KillMode", "--"]
+    try:
+        return subprocess.run(
+            [*argv, unit], capture_output=True, text=True, timeout=ASK_SECONDS
+        ).stdout.strip()
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        return path.read_text(errors="replace").splitlines()
+    except OSError:
+        return []

@@ -1,0 +1,136 @@
+"""One session, followed for the other machine.
+
+It is a keyboard view like any other, so a terminal query gets one answer between the two hosts. The view
+only says how far to read: the bytes come from the log itself, since frames hold decoded text.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+
+from tornado.websocket import WebSocketClientConnection, WebSocketClosedError
+
+from ..model import frames
+from ..model.frames import Frame
+from ..model.states import Exit
+from ..output.log import Dropped, LogReader
+from ..process import tree
+from ..process.channel import Message
+from ..process.remote.chores import Chores
+from ..process.remote.wire import Wire
+from .local_host import HostGone, LocalHost
+
+CHUNK_BYTES = 128 * 1024
+FOREGROUND_SECONDS = 1  # A job mostly starts and ends with some output, at which we look too.
+
+
+class Following:
+    def __init__(self, wire: Wire, host: LocalHost, key: str, offset: int) -> None:
+        self.orders: asyncio.Queue[tuple[Message, bytes]] = asyncio.Queue()
+        self._wire, self._host, self._key, self._offset = wire, host, key, offset
+        self._unanswered: list[Message] = []
+        self._session: Message = {}
+        self._command: tree.Entry | None = None
+        self._has_job = False
+
+    async def run(self) -> None:
+        session = await self._host.find(self._key)
+        if session is not None:
+            self._session, log = session, LogReader(str(self._host.folder(session["runId"])))
+            if session["status"] == "running":
+                await self._follow(log)
+                session = await self._host.find(session["runId"])
+            await self._send_output(log, None)
+        if session is not None and session["status"] == "running":
+            raise HostGone
+        self._send({"type": "exit", **(Exit.from_wire(session) if session else Exit.lost()).to_wire()})
+
+    async def _follow(self, log: LogReader) -> None:
+        self._command = tree.look_up(self._session["pid"]) if self._session["pid"] else None
+        view, chores = await self._host.socket(), Chores()
+        try:
+            self._tell(view, "attach", q=self._offset, historyBytes=0)
+            if self._session["on"]:
+                self._tell(view, "subscribe")
+            chores.start(self._obey(view))
+            if self._session["mode"] == "interactive":
+                self._send({"type": "foreground", "hasJob": False})
+                chores.start(self._watch_foreground())
+            while message := await view.read_message():
+                frame = frames.decode(message)
+                if frame["t"] == "exit" or frame.get("status") == "exited" or frame.get("fatal"):
+                    return
+                if frame["t"] in ("output", "snapshot"):
+                    self._note_foreground()
+                    await self._send_output(log, frame["q"])
+                else:
+                    self._on_frame(frame)
+            raise HostGone
+        finally:
+            await chores.close()
+            view.close()
+
+    def _on_frame(self, frame: Frame) -> None:
+        if frame.get("code") == "HOST_CLOSING":
+            raise HostGone
+        if write := next((each for each in self._unanswered if each["seq"] == frame.get("seq")), None):
+            self._unanswered.remove(write)
+            error = frame.get("message", "").removeprefix("The input was not delivered: ").rstrip(".")
+            ack = {"duplicate": frame.get("duplicate"), "last": frame.get("last"), "error": error or None}
+            self._send({"type": "ack", "id": write["id"], **ack})
+        for session in frame.get("sessions", [frame["session"]] if "session" in frame else []):
+            if session["runId"] == self._session["runId"] and session["remote"]:
+                self._send({"type": "job", "remote": session["remote"]})
+
+    async def _send_output(self, log: LogReader, limit: int | None) -> None:
+        log.refresh()
+        end = log.end if limit is None else min(log.end, limit)
+        while self._offset < end:
+            try:
+                data = log.read(self._offset, min(end, self._offset + CHUNK_BYTES))
+            except Dropped:
+                self._offset = log.next_readable(self._offset)
+                continue
+            self._send({"type": "output", "offset": self._offset}, data)
+            self._offset += len(data)
+            await self._wire.drain()
+
+    async def _obey(self, view: WebSocketClientConnection) -> None:
+        while True:
+            order, data = await self.orders.get()
+            if order["type"] == "write":
+                self._unanswered.append(order)
+                self._tell(view, "write", d=data.decode(), clientId=order["client"], seq=order["seq"])
+            elif order["type"] == "resize":
+                self._tell(view, "resize", cols=order["cols"], rows=order["rows"])
+            elif order["type"] == "signal" and (group := self._foreground()):
+                with contextlib.suppress(OSError):
+                    os.killpg(group, order["number"])
+
+    def _foreground(self) -> int | None:
+        now = self._command and tree.look_up(self._command.pid)
+        if now is None or self._command is None or now.started != self._command.started:
+            return None
+        return now.foreground if now.foreground > 0 else now.pid
+
+    async def _watch_foreground(self) -> None:
+        while True:
+            self._note_foreground()
+            await asyncio.sleep(FOREGROUND_SECONDS)
+
+    def _note_foreground(self) -> None:
+        if self._session["mode"] == "interactive":
+            has_job = self._foreground() not in (None, self._session["pid"])
+            if has_job != self._has_job:
+                self._has_job = has_job
+                self._send({"type": "foreground", "hasJob": has_job})
+
+    def _send(self, message: Message, data: bytes = b"") -> None:
+        self._wire.send({**message, "run": self._key}, data)
+
+    def _tell(self, view: WebSocketClientConnection, kind: str, **fields: object) -> None:
+        with contextlib.suppress(WebSocketClosedError):  # The reader finds that out too.
+            sent = view.write_message(frames.encode({"t": kind, "s": self._session["runId"], **fields}), True)
+            sent.add_done_callback(lambda done: done.cancelled() or done.exception())

@@ -1,0 +1,74 @@
+"""This machine's host, through its private socket."""
+
+from __future__ import annotations
+
+import json
+import socket
+from pathlib import Path
+from typing import Any
+
+from tornado.httpclient import HTTPClientError
+from tornado.netutil import Resolver
+from tornado.simple_httpclient import SimpleAsyncHTTPClient
+from tornado.websocket import WebSocketClientConnection, WebSocketError, websocket_connect
+
+from ..model.errors import ApiError
+from ..model.places import Place
+from ..process.channel import Message
+
+_ROOT = "localhost/api/terminal/"
+
+
+class HostGone(Exception):
+    """It has ended, or is handing its store over. The next relay finds the next host."""
+
+
+class _ToSocket(Resolver):
+    def initialize(self, address: str) -> None:
+        self._address = address
+
+    async def resolve(self, host: str, port: int, family: Any = None) -> list[tuple[int, Any]]:
+        return [(socket.AF_UNIX, self._address)]
+
+
+class LocalHost:
+    def __init__(self, place: Place, address: str) -> None:
+        self.place = place
+        self._resolver = _ToSocket(address=address)
+        # Each stop holds a request open for as long as its grace.
+        self._http = SimpleAsyncHTTPClient(force_instance=True, resolver=self._resolver, max_clients=1024)
+
+    def folder(self, run_id: str) -> Path:
+        return self.place.data / "runs" / run_id
+
+    async def request(self, method: str, path: str, body: Message | None = None) -> Message:
+        try:
+            reply = await self._http.fetch(
+                f"http://{_ROOT}{path}",
+                method=method,
+                body=None if body is None else json.dumps(body),
+                raise_error=False,
+                request_timeout=0,
+            )
+        except (OSError, HTTPClientError):
+            raise HostGone from None
+        answer: Message = json.loads(reply.body)
+        if answer.get("code") == "HOST_CLOSING":
+            raise HostGone
+        if reply.code >= 400:
+            raise ApiError(reply.code, answer["error"], answer["code"], answer["message"])
+        return answer
+
+    async def find(self, key: str) -> Message | None:
+        try:
+            return await self.request("GET", f"sessions/{key}")
+        except ApiError as error:
+            if error.status != 404:
+                raise
+        return None
+
+    async def socket(self) -> WebSocketClientConnection:
+        try:
+            return await websocket_connect(f"ws://{_ROOT}ws", resolver=self._resolver)
+        except (OSError, HTTPClientError, WebSocketError):
+            raise HostGone from None

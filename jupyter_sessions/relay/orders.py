@@ -1,0 +1,181 @@
+"""What the other machine's host asks for, carried out on this one."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import hashlib
+import json
+import os
+import socket
+import sys
+import traceback
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from ..model.errors import ApiError, spawn_failed
+from ..model.places import private_folder
+from ..process import probes, tree
+from ..process.backend import LocalFiles
+from ..process.channel import Message
+from ..process.child import describe
+from ..process.remote.addresses import accepting
+from ..process.remote.chores import Chores
+from ..process.remote.tunnels import Tunnels
+from ..process.remote.wire import Wire
+from .following import Following
+from .local_host import HostGone, LocalHost
+
+
+class Relay:
+    def __init__(self, wire: Wire, host: LocalHost) -> None:
+        self._wire, self._host = wire, host
+        self._tunnels, self._chores = Tunnels(wire), Chores()
+        self._following: dict[str, Following] = {}
+        self._over = asyncio.Event()
+        self._calls: dict[str, Callable[[Message], Awaitable[Message]]] = {
+            "create": self._create,
+            "stop": self._stop,
+            "release": self._release,
+            "usage": self._usage,
+            "ports": self._ports,
+            "prompt": self._prompt,
+            "file": self._file,
+        }
+
+    async def serve(self) -> None:
+        """Until the other machine or our own host goes away."""
+        self._start(self._receive)
+        await self._over.wait()
+        await self._chores.close()
+        await self._tunnels.close()
+
+    def _start(self, work: Callable[[], Awaitable[None]]) -> None:
+        async def or_end() -> None:
+            try:
+                await work()
+            except Exception as error:  # The other side then connects again, where it would wait for ever.
+                if not isinstance(error, HostGone | EOFError | OSError):
+                    traceback.print_exc()
+                self._over.set()
+
+        self._chores.start(or_end())
+
+    async def _receive(self) -> None:
+        while True:
+            self._dispatch(*await self._wire.receive())
+
+    def _dispatch(self, order: Message, data: bytes) -> None:
+        if "tunnel" in order:
+            self._tunnels.receive(order, data)
+        elif order["type"] in self._calls:
+            self._start(lambda: self._answer(order))
+        elif order["type"] == "follow":
+            self._following[order["run"]] = Following(self._wire, self._host, order["run"], order["offset"])
+            self._start(lambda: self._follow(order["run"]))
+        elif following := self._following.get(order.get("run", "")):
+            following.orders.put_nowait((order, data))
+
+    async def _follow(self, key: str) -> None:
+        await self._following[key].run()
+        del self._following[key]
+
+    async def _answer(self, order: Message) -> None:
+        try:
+            reply = await self._calls[order["type"]](order)
+        except ApiError as error:
+            reply = {"refusal": {"status": error.status, **error.to_wire()}}
+        if "call" in order:
+            self._wire.send({**reply, "type": "reply", "call": order["call"]})
+
+    async def _create(self, order: Message) -> Message:
+        request = order["request"]
+        session = await self._host.find(request["sessionId"])
+        if session is None:
+            for field in ("cwd", "project"):
+                request[field] = str(Path.home() / os.path.expanduser(request[field]))
+            if request["port"] and order["anyPort"] and not _is_free(request["port"]):
+                request["port"] = "auto"
+            if order["slurm"] is not None:
+                request.update(on="slurm", project=self._project_with(order["slurm"]))
+            if request["inheritEnv"]:  # What this login has, whoever started the host.
+                request.update(baseEnv=dict(os.environ), pythonFolder=os.path.dirname(sys.executable))
+            try:
+                created = await self._host.request("POST", "create", request)
+            except ApiError as error:
+                if error.code == "TERMINAL_CWD_MISSING":
+                    error.message += " Set the target's \"cwd\" to the project's folder there."
+                raise
+            session = await self._host.request("GET", f"sessions/{created['runId']}")
+        handle = {
+            "pid": session["pid"],
+            "shell": session["shell"],
+            "farRun": session["runId"],
+            "farPort": session["port"],
+            "farFolder": str(self._host.folder(session["runId"])),
+        }
+        return {"handle": handle, "remote": session["remote"]}
+
+    def _project_with(self, slurm: list[str]) -> str:
+        """A host takes a target from a project's file, so this one gets a project of its own."""
+        text = f"[targets.slurm]\nslurm = {json.dumps(slurm, ensure_ascii=False)}\n"
+        folder = self._host.place.local / "targets" / hashlib.sha256(text.encode()).hexdigest()[:16]
+        draft = folder / f"draft-{os.getpid()}"
+        try:
+            private_folder(folder.parent)
+            private_folder(folder)
+            draft.write_text(text, "utf-8")
+            draft.replace(folder / "jupyter-sessions.toml")
+        except OSError as error:
+            raise spawn_failed(describe(error)) from None
+        return str(folder)
+
+    async def _stop(self, order: Message) -> Message:
+        key, grace = order["key"], order["grace"]
+        path, body = (
+            ("force-kill", {"sessionId": key}) if grace is None else (f"{key}/stop", {"grace": grace})
+        )
+        try:
+            await self._host.request("POST", path, body)
+        except ApiError as error:
+            if error.status != 404:  # Somebody here has closed it, which its follower reports.
+                raise
+        return {}
+
+    async def _release(self, order: Message) -> Message:
+        """The other machine has all of it now. Its log stays here until retention erases it."""
+        return await self._host.request("DELETE", order["key"])
+
+    async def _usage(self, order: Message) -> Message:
+        session = await self._host.find(order["key"]) or {}
+        return {name: session.get(name) for name in ("cpuSeconds", "memoryBytes")}
+
+    async def _ports(self, order: Message) -> Message:
+        session = await self._host.find(order["key"])
+        ports: set[int] = set()
+        if session and session["remote"]:
+            address = session["remote"].get("address")
+            ports = await accepting(address, order["expected"]) if address else ports
+        elif session and session["pid"] and (command := tree.look_up(session["pid"])):
+            ports = await asyncio.to_thread(probes.ports, command.parent)
+        return {"ports": sorted(ports)}
+
+    async def _prompt(self, order: Message) -> Message:
+        return {"prompt": (await self._host.request("GET", f"{order['key']}/screen?lines=1"))["prompt"]}
+
+    async def _file(self, order: Message) -> Message:
+        files = LocalFiles(self._host.folder(order["farRun"]))
+        try:
+            if order["text"] is None:
+                files.remove(order["name"])
+            else:
+                await files.write(order["name"], order["text"])
+        except (OSError, UnicodeError) as error:
+            raise ApiError(409, "File was not written", "WRITE_FAILED", describe(error)) from None
+        return {}
+
+
+def _is_free(port: int) -> bool:
+    with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False

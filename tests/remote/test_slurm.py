@@ -1,0 +1,234 @@
+import os
+import signal
+
+import psutil
+import pytest
+
+from tests.remote.daemons import Slurm, Sshd
+from tests.remote.steps import (
+    IGNORES_SIGNALS,
+    SAVES_ON_CTRL_C,
+    SERVE,
+    details,
+    fetch,
+    pid_of,
+    until_ready,
+    until_state,
+)
+from tests.support.hosts import Standalone
+from tests.support.waiting import eventually, is_running
+
+TARGETS = """
+[targets.cluster]
+slurm = ["--time=10"]
+[targets.held]
+slurm = ["--begin=now+1hour"]
+[targets.wrong]
+slurm = ["--partition=nowhere"]
+[targets.elsewhere]
+slurm = []
+cwd = "/no/such/folder"
+"""
+
+
+@pytest.fixture(scope="module")
+def slurm(module_sandbox):
+    return Slurm(module_sandbox)
+
+
+@pytest.fixture(scope="module")
+def host(module_sandbox, slurm):
+    module_sandbox.write("jupyter-sessions.toml", TARGETS)
+    return Standalone(module_sandbox, slurm.env).start()
+
+
+@pytest.fixture
+def api(host, slurm):
+    yield host.api
+    host.api.post("force-kill", cwd=host.api.cwd)
+    eventually(lambda: not slurm.jobs(), "the queue to empty")
+    assert "Traceback" not in host.log
+
+
+def let_it_start(slurm, job):
+    slurm.run("scontrol", "update", f"JobId={job}", "StartTime=now")
+
+
+@pytest.mark.parametrize(("tty", "end"), [(True, "\r\n"), (False, "\n")])
+def test_the_output_and_the_exit_code_are_the_tasks(api, tty, end):
+    command = 'echo "$SLURM_JOB_ID $SEED $PWD"; [ -t 1 ] && echo terminal; exit 7'
+    key = api.command(command, on="cluster", tty=tty, env={"SEED": "a b"})
+    exit = api.wait(key)
+    job = details(api, key)["remote"]["jobId"]
+    assert (exit["exitCode"], exit["endReason"]) == (7, "exited")
+    printed = api.output(key, format="raw").partition("srun: error: node1: task 0: Exited")[0]
+    assert printed == f"{job} a b {api.cwd}{end}" + ("terminal\r\n" if tty else "")
+
+
+def test_a_crash_is_a_failure_and_not_a_stop(api):
+    exit = api.wait(api.command("kill -SEGV $$", on="cluster"))
+    assert (exit["exitCode"], exit["endReason"]) == (128 + signal.SIGSEGV, "exited")
+
+
+def test_the_last_of_a_burst_of_output_is_kept(api):
+    key = api.command("seq 50000", on="cluster")
+    api.wait(key)
+    assert api.output(key).split() == [str(number) for number in range(1, 50001)]
+
+
+def test_it_shows_why_it_is_queued_and_keeps_input_and_size_for_the_task(api, slurm):
+    key = api.command('read word; echo "got $word $(stty size)"; read', on="held")
+    queued = until_state(api, key, "queued", "BeginTime")
+    assert queued["detail"] == f"job {slurm.jobs()[0]}: BeginTime"
+    api.post(f"{key}/input", input="early\r")
+    let_it_start(slurm, queued["jobId"])
+    api.wait(key, "got early 24 80")
+    assert details(api, key)["remote"]["detail"] == f"job {queued['jobId']} on node1"
+    assert api.output(key) == "early\ngot early 24 80\n"
+
+
+@pytest.mark.parametrize("tty", [True, False])
+def test_stop_gives_the_task_its_ctrl_c_and_its_grace(api, slurm, tty):
+    key = api.command(SAVES_ON_CTRL_C, on="cluster", tty=tty, grace=25)
+    api.wait(key, "working")
+    stopped = api.post(f"{key}/stop")
+    assert (stopped["endReason"], stopped["exitCode"]) == ("stopped", 0)
+    assert "saved" in api.output(key)
+    assert slurm.jobs() == []
+
+
+@pytest.mark.parametrize("how", ["stop", "force-kill"])
+def test_a_task_that_ignores_signals_is_cancelled(api, slurm, how):
+    key = api.command(IGNORES_SIGNALS, on="cluster", grace=0.2)
+    pid = pid_of(api, key)
+    api.post(f"{key}/stop") if how == "stop" else api.post("force-kill", sessionId=key)
+    assert slurm.jobs() == []
+    assert not is_running(pid)
+
+
+@pytest.mark.parametrize("how", ["stop", "force-kill", "ctrl-c", "at once"])
+def test_a_queued_job_is_withdrawn(api, slurm, how):
+    key = details(api, api.command("echo ran", on="held", grace=100))["runId"]
+    if how != "at once":
+        until_state(api, key, "queued", "job ")
+    if how == "ctrl-c":
+        api.post(f"{key}/input", input="\x03")
+    else:
+        api.post("force-kill", sessionId=key) if how == "force-kill" else api.post(f"{key}/stop")
+    exit = api.wait(key)
+    assert (exit["endReason"], exit["exitCode"]) == ("stopped", None)
+    assert slurm.jobs() == []
+    assert "Traceback" not in api.output(key)
+
+
+def test_timeout_counts_from_the_start_and_works_with_no_host(api, host, slurm):
+    key = api.command(SAVES_ON_CTRL_C, on="held", timeout=1, grace=25)
+    job = until_state(api, key, "queued", "job ")["jobId"]
+    api.wait(api.command("sleep 1.2"))
+    assert details(api, key)["status"] == "running"
+    host.kill()
+    let_it_start(slurm, job)
+    eventually(lambda: not slurm.jobs(), "the job to end")
+    host.start()
+    assert api.wait(key)["endReason"] == "timeout"
+    assert api.output(key).startswith("working\n")
+    assert "saved" in api.output(key)
+
+
+def test_a_new_host_finds_queued_and_running_jobs(api, host, slurm):
+    running, queued = api.command("echo up; cat", on="cluster"), api.command("true", on="held")
+    api.wait(running, "up")
+    host.stop()
+    host.start()
+    until_state(api, running, "running", "on node1")
+    until_state(api, queued, "queued", "BeginTime")
+    api.post(f"{running}/input", input="\x04")
+    assert api.wait(running)["exitCode"] == 0
+
+
+@pytest.mark.parametrize("victim", ["holder", "steward and srun"])
+def test_killed_helpers_leave_no_allocation(api, slurm, victim):
+    key = api.command("trap '' HUP; echo pid $$.; exec sleep 600", on="cluster")
+    pid = pid_of(api, key)
+    steward = psutil.Process(details(api, key)["pid"])
+    for process in [steward.parent()] if victim == "holder" else [steward, *steward.children(recursive=True)]:
+        process.kill()
+    assert api.wait(key)["exitCode"] is None
+    eventually(lambda: not slurm.jobs() and not is_running(pid), "the job to be cancelled")
+
+
+def test_a_job_that_somebody_cancels_did_not_succeed(api, slurm):
+    key = api.command("trap 'exit 0' TERM; echo up; while :; do sleep 0.05; done", on="cluster")
+    api.wait(key, "up")
+    slurm.run("scancel", details(api, key)["remote"]["jobId"])
+    assert api.wait(key)["endReason"] == "stopped"
+
+
+def test_a_job_that_jupyter_runs_in_is_neither_used_nor_cancelled(api, slurm):
+    outer = api.command("echo up; cat", on="cluster")
+    api.wait(outer, "up")
+    job = details(api, outer)["remote"]["jobId"]
+    inside = {"PATH": os.environ["PATH"], **slurm.env, "SLURM_JOB_ID": job, "SLURM_NTASKS": "400"}
+    key = api.command("echo up; cat", on="cluster", baseEnv=inside)
+    api.wait(key, "up")
+    assert details(api, key)["remote"]["jobId"] != job
+    api.post(f"{key}/stop")
+    assert slurm.jobs() == [job]
+
+
+def test_a_step_in_the_users_own_job_leaves_that_job_alone(api, host, slurm):
+    outer = api.command("echo up; cat", on="cluster")
+    api.wait(outer, "up")
+    job = details(api, outer)["remote"]["jobId"]
+    host.sandbox.write(
+        "step/jupyter-sessions.toml", f'[targets.step]\nslurm = ["--jobid={job}", "--overlap"]'
+    )
+    key = api.command(IGNORES_SIGNALS, on="step", project=f"{api.cwd}/step", grace=0)
+    pid = pid_of(api, key)
+    api.post(f"{key}/stop")
+    eventually(lambda: not is_running(pid), "the step to end")
+    assert slurm.jobs() == [job]
+
+
+def test_a_shell_takes_turns_and_is_resized(api, slurm):
+    key = api.shell(on="cluster", shell="bash", grace=25)
+    assert api.post(f"{key}/exec", command="x=$SLURMD_NODENAME; (exit 3)")["exitCode"] == 3
+    assert api.post(f"{key}/exec", command="echo $x")["output"] == "node1\n"
+    api.post(f"{key}/resize", cols=100, rows=30)
+    eventually(lambda: api.post(f"{key}/exec", command="stty size")["output"] == "30 100\n", "the new size")
+    api.delete(key)
+    assert slurm.jobs() == []
+
+
+def test_a_service_is_ready_at_its_nodes_address(api):
+    service = until_ready(api, api.command(SERVE, on="cluster", ready={"port": "auto"}))
+    assert b"jupyter-sessions.toml" in fetch(service["urls"][0])
+
+
+@pytest.mark.parametrize(
+    ("target", "said"), [("wrong", "invalid partition"), ("elsewhere", "/no/such/folder")]
+)
+def test_a_job_that_cannot_run_fails_with_the_cause(api, target, said):
+    key = api.command("echo ran", on=target)
+    exit = api.wait(key)
+    assert exit["endReason"] == "exited" and exit["exitCode"] > 0
+    assert said in api.output(key) and "ran\n" not in api.output(key)
+
+
+def test_without_srun_it_says_so(api):
+    body = {"cwd": api.cwd, "on": "cluster", "env": {"PATH": "/nowhere"}}
+    assert api.request("POST", "create", body).json["code"] == "SLURM_MISSING"
+
+
+def test_slurm_through_ssh(api, host, slurm, sandbox):
+    sshd = Sshd(sandbox, slurm.env)
+    host.sandbox.write(
+        "jupyter-sessions.toml", TARGETS + sshd.target("far", more='slurm = ["--begin=now+1hour"]')
+    )
+    key = api.command(SERVE, on="far", ready={"port": "auto"})
+    queued = until_state(api, key, "queued", "BeginTime")
+    assert queued["detail"] == f"box, job {queued['jobId']}: BeginTime"
+    let_it_start(slurm, queued["jobId"])
+    assert b"jupyter-sessions.toml" in fetch(until_ready(api, key)["urls"][0])
+    assert api.post(f"{key}/stop")["endReason"] == "stopped"
+    assert slurm.jobs() == []
