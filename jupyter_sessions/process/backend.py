@@ -116,7 +116,8 @@ class Process(Protocol):
     def has_foreground_job(self) -> bool:
         """Whether a shell is running something. It must be quick."""
 
-    async def usage(self) -> Usage: ...
+    async def usage(self) -> Usage | None:
+        """None if it cannot be measured from here."""
 
     async def ports(self) -> set[int]:
         """The TCP ports on which the tree listens."""
