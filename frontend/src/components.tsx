@@ -4,7 +4,7 @@ import { Button, LabIcon, ReactWidget, refreshIcon, stopIcon } from '@jupyterlab
 import * as React from 'react';
 
 import { ISession } from './host/wire';
-import { Tone } from './wording';
+import { duration, IState, runTime, Tone } from './wording';
 import { IWorkbench } from './workbench';
 
 /** Calls `render` again at each `update()`. */
@@ -41,12 +41,12 @@ export function IconButton({ icon, title, label, busy, onClick }: IIconButtonPro
   );
 }
 
-interface IRunButtonProps {
+interface IRunProps {
   workbench: IWorkbench;
   session: ISession;
 }
 
-export function StopButton({ workbench, session }: IRunButtonProps): React.ReactElement | null {
+export function StopButton({ workbench, session }: IRunProps): React.ReactElement | null {
   const { operations, trans } = workbench;
   return session.status === 'running' ? (
     <IconButton
@@ -93,6 +93,29 @@ export function Links({ session }: { session: ISession }): React.ReactElement | 
       ))}
     </span>
   ) : null;
+}
+
+/** "failed · exit code 2 · 3 s". With `isAnnounced`, a screen reader says when the first word changes. */
+export function Facts(props: IRunProps & { state: IState; isAnnounced?: boolean }): React.ReactElement {
+  const { session, state, workbench } = props;
+  const hasEnded = session.endedAt !== null;
+  return (
+    <>
+      <span
+        className="jp-Sessions-state"
+        role={props.isAnnounced ? 'status' : undefined}
+        data-tone={state.tone}
+      >
+        {state.text}
+      </span>
+      {state.detail && <span title={state.detail}>{state.detail}</span>}
+      <Clock
+        everyMs={hasEnded ? null : 1000}
+        text={() => duration(runTime(session), workbench.trans, hasEnded)}
+      />
+      {session.on && <span>{workbench.trans.__('on %1', session.on)}</span>}
+    </>
+  );
 }
 
 /** Text that changes with the time. It is drawn again by the browser's clock, and asks the host nothing. */

@@ -10,6 +10,7 @@ export type Tone = 'active' | 'waiting' | 'success' | 'failure' | 'neutral';
 export interface IState {
   text: string;
   tone: Tone;
+  detail?: string;
 }
 
 // Those that have the same number on Linux and macOS.
@@ -26,72 +27,95 @@ const SIGNALS: Record<number, string> = {
   15: 'SIGTERM',
 };
 
-export function stateOf(session: ISession, { operations, trans }: IWorkbench): IState {
+/** The words are those of the saved HTML, so that a cell reads the same live and saved. */
+export function stateOf(session: ISession, { operations, trans }: IWorkbench, expectedExit = 0): IState {
   if (session.status === 'exited') {
-    return endOf(session, trans);
+    return endOf(session, trans, expectedExit);
   }
+  const detail = session.remote?.detail ?? undefined;
   if (operations.pending.has(session.runId)) {
-    return { text: trans.__('Stopping…'), tone: 'waiting' };
+    return { text: trans.__('stopping…'), tone: 'waiting' };
   }
-  if (session.remote && session.remote.state !== 'running' && session.remote.state !== 'connected') {
-    const { state, detail } = session.remote;
-    const text = state.charAt(0).toUpperCase() + state.slice(1);
-    return { text: detail ? `${text}: ${detail}` : text, tone: 'waiting' };
+  switch (session.remote?.state) {
+    case 'queued':
+      return { text: trans.__('queued'), tone: 'waiting', detail };
+    case 'disconnected':
+      return { text: trans.__('disconnected'), tone: 'waiting', detail };
   }
   switch (session.readiness) {
     case 'waiting':
-      return { text: trans.__('Starting'), tone: 'waiting' };
+      return { text: trans.__('starting'), tone: 'waiting', detail };
     case 'late':
-      return { text: trans.__('Not ready in time'), tone: 'waiting' };
+      return { text: trans.__('not ready'), tone: 'failure', detail };
     case 'ready':
-      return { text: trans.__('Ready'), tone: 'active' };
+      return { text: trans.__('ready'), tone: 'active', detail };
     default:
-      return { text: trans.__('Running'), tone: 'active' };
+      return { text: trans.__('running'), tone: 'active', detail };
   }
 }
 
-function endOf({ endReason, exitCode, signal }: ISession, trans: TranslationBundle): IState {
+function endOf(
+  { endReason, exitCode, signal }: ISession,
+  trans: TranslationBundle,
+  expected: number,
+): IState {
   if (endReason === 'stopped') {
-    return { text: trans.__('Stopped'), tone: 'neutral' };
+    return { text: trans.__('stopped'), tone: 'neutral' };
   }
   if (endReason === 'timeout') {
-    return { text: trans.__('Timed out'), tone: 'failure' };
+    return { text: trans.__('timed out'), tone: 'failure' };
   }
   if (signal !== null) {
     return {
-      text: trans.__('Killed by %1', SIGNALS[signal] ?? trans.__('signal %1', signal)),
+      text: trans.__('killed'),
       tone: 'failure',
+      detail: SIGNALS[signal] ?? trans.__('signal %1', signal),
     };
   }
   if (endReason === 'lost' || exitCode === null) {
-    return { text: trans.__('Exit status unknown'), tone: 'failure' };
+    return { text: trans.__('lost'), tone: 'failure' };
   }
-  return exitCode === 0
-    ? { text: trans.__('Succeeded'), tone: 'success' }
-    : { text: trans.__('Exit code %1', exitCode), tone: 'failure' };
+  const detail = trans.__('exit code %1', exitCode);
+  if (exitCode !== expected) {
+    return { text: trans.__('failed'), tone: 'failure', detail };
+  }
+  return expected === 0
+    ? { text: trans.__('succeeded'), tone: 'success' }
+    : { text: trans.__('ended as expected'), tone: 'success', detail };
 }
 
 export function runTime(session: ISession): number {
   return (session.endedAt ?? Date.now()) - session.startedAt;
 }
 
-/** Its two largest units: "42s", "3m 05s", "2h 10m", "3d 4h". */
-export function duration(ms: number): string {
-  const seconds = Math.max(0, Math.floor(ms / 1000)); // The browser's clock may be behind the host's.
-  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
-  const two = (value: number) => String(value).padStart(2, '0');
-  if (hours >= 24) {
-    return `${Math.floor(hours / 24)}d ${hours % 24}h`;
-  }
+export function endOfRun(session: ISession, workbench: IWorkbench): string {
+  const { text, detail } = stateOf(session, workbench);
+  const { trans } = workbench;
+  const sentence = trans.__('%1 %2 after %3', session.name, text, duration(runTime(session), trans));
+  return detail ? `${sentence} (${detail})` : sentence;
+}
+
+/** "42 s", "3 min 5 s", "2 h 10 min", "3 days". With `isExact`, a short one has tenths. */
+export function duration(ms: number, trans: TranslationBundle, isExact = false): string {
+  const seconds = Math.max(0, ms / 1000); // The browser's clock may be behind the host's.
+  const [whole, minutes, hours] = [Math.floor(seconds), Math.floor(seconds / 60), Math.floor(seconds / 3600)];
   if (hours > 0) {
-    return `${hours}h ${two(minutes % 60)}m`;
+    return hours < 48
+      ? trans.__('%1 h %2 min', hours, minutes % 60)
+      : trans.__('%1 days', Math.floor(hours / 24));
   }
-  return minutes > 0 ? `${minutes}m ${two(seconds % 60)}s` : `${seconds}s`;
+  return minutes > 0
+    ? trans.__('%1 min %2 s', minutes, whole % 60)
+    : trans.__('%1 s', isExact && seconds < 10 ? seconds.toFixed(1) : whole);
 }
 
 export function ago(time: number, trans: TranslationBundle): string {
-  const ms = Date.now() - time;
-  return ms < 60_000 ? trans.__('just now') : trans.__('%1 ago', duration(ms).split(' ')[0]);
+  const minutes = Math.floor((Date.now() - time) / 60_000);
+  if (minutes < 60) {
+    return minutes < 1 ? trans.__('just now') : trans.__('%1 min ago', minutes);
+  }
+  const hours = Math.floor(minutes / 60);
+  return hours < 48 ? trans.__('%1 h ago', hours) : trans.__('%1 days ago', Math.floor(hours / 24));
 }
 
 /** Why the page is not in touch with the host, or null if it is or is about to be. */

@@ -11,10 +11,10 @@ import {
 } from '@jupyterlab/ui-components';
 import * as React from 'react';
 
-import { AgainButton, Clock, FocusKeeper, IconButton, Links, Mark, StopButton } from '../components';
+import { AgainButton, Facts, FocusKeeper, IconButton, Links, Mark, StopButton } from '../components';
 import { ISession } from '../host/wire';
 import type { IMatches } from '../terminal/screen';
-import { connectionProblem, duration, runTime, stateOf } from '../wording';
+import { connectionProblem, IState, stateOf } from '../wording';
 import { IWorkbench } from '../workbench';
 import { IViewData } from './format';
 import { FollowedRun } from './run';
@@ -58,26 +58,27 @@ function keepActivationKeys(event: React.KeyboardEvent): void {
   }
 }
 
+export function liveState(workbench: IWorkbench, view: IViewData, session: ISession): IState {
+  const problem = session.status === 'running' ? connectionProblem(workbench) : null;
+  return problem ? { text: problem, tone: 'waiting' } : stateOf(session, workbench, view.expectedExit);
+}
+
 function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
   const { workbench, view, run, session, search } = props;
   const { operations, trans } = workbench;
   const isRunning = session.status === 'running';
-  const problem = isRunning ? connectionProblem(workbench) : null;
-  const state = problem ? { text: problem, tone: 'waiting' as const } : stateOf(session, workbench);
+  const state = liveState(workbench, view, session);
   return (
     <>
       <Mark tone={state.tone} />
-      <span className="jp-Sessions-name" title={session.cwd}>
-        {session.name}
+      <span className="jp-Sessions-facts">
+        <span className="jp-Sessions-name" title={session.cwd}>
+          {session.name}
+        </span>
+        <Facts workbench={workbench} session={session} state={state} isAnnounced />
+        {view.readOnly && isRunning && <span>{trans.__('read-only')}</span>}
+        <Links session={session} />
       </span>
-      <span className="jp-Sessions-state" role="status" data-tone={state.tone}>
-        {state.text}
-      </span>
-      {session.on && <span>{trans.__('on %1', session.on)}</span>}
-      {!problem && <Clock everyMs={isRunning ? 1000 : null} text={() => duration(runTime(session))} />}
-      {view.readOnly && isRunning && <span>{trans.__('Read-only')}</span>}
-      <Links session={session} />
-      <span className="jp-Sessions-spacer" />
       {!view.readOnly && isRunning && <span className="jp-Sessions-hint">{trans.__('Ctrl+M to leave')}</span>}
       {search && <Search workbench={workbench} search={search} />}
       <span className="jp-Sessions-buttons">
@@ -100,6 +101,18 @@ function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
         />
       </span>
     </>
+  );
+}
+
+/** What stays of `%session open`. The saved HTML's button would start a shell if the session were gone. */
+export function OpenButton({ workbench, view }: Pick<IBarProps, 'workbench' | 'view'>): React.ReactElement {
+  return (
+    <div className="jp-Sessions-savedBar" onKeyDown={keepActivationKeys}>
+      <button type="button" className="jp-Sessions-open" onClick={() => void workbench.operations.open(view)}>
+        <launchIcon.react tag="span" />
+        {workbench.trans.__('Open %1 in a panel', view.name)}
+      </button>
+    </div>
   );
 }
 

@@ -14,12 +14,13 @@ export interface IViewData {
   readOnly: boolean;
   finished: boolean;
   maxRows: number;
+  expectedExit: number;
   open: string | null;
 }
 
 /** Null for a version that we do not know, and for anything malformed. */
 export function readView(bundle: ReadonlyPartialJSONObject): IViewData | null {
-  const { version, runId, name, readOnly, finished, maxRows, open } = entryOf(bundle);
+  const { version, runId, name, readOnly, finished, maxRows, expectedExit, open } = entryOf(bundle);
   if (version !== 1 || !isRunId(runId)) {
     return null;
   }
@@ -30,6 +31,7 @@ export function readView(bundle: ReadonlyPartialJSONObject): IViewData | null {
     readOnly: readOnly === true,
     finished: finished === true,
     maxRows: Math.min(Math.max(rows, MIN_ROWS), MAX_ROWS),
+    expectedExit: typeof expectedExit === 'number' ? expectedExit : 0,
     open: typeof open === 'string' ? open : null,
   };
 }

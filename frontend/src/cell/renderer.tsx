@@ -10,7 +10,7 @@ import { showError } from '../operations';
 import type { IMatches } from '../terminal/screen';
 import { TerminalView } from '../terminal/view';
 import { IWorkbench } from '../workbench';
-import { Bar } from './bar';
+import { Bar, liveState, OpenButton } from './bar';
 import { IViewData, readFollowed, readView, withFollowed } from './format';
 import { FollowedRun } from './run';
 
@@ -69,7 +69,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
     this._dropTerminal();
     this._run?.dispose();
     this._run = null;
-    if (view && model.trusted) {
+    if (view && model.trusted && !view.open) {
       const followed = readFollowed(model.metadata);
       this._wantsTerminal = !view.finished || followed !== null;
       this._run = new FollowedRun(this._workbench, followed ?? view.runId, this._wantsTerminal);
@@ -154,7 +154,9 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
 
   private async _renderSaved(): Promise<void> {
     const { data, trusted } = this._model!;
-    const [html, plain] = [data['text/html'], data['text/plain']].map(textOf);
+    const isOpener = Boolean(this._view?.open);
+    const html = isOpener ? '' : textOf(data['text/html']);
+    const plain = isOpener && trusted ? '' : textOf(data['text/plain']);
     const source = `${trusted}${html || plain}`;
     if (source === this._savedSource) {
       return;
@@ -165,12 +167,15 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
       // Never typeset: a terminal's output is full of dollar signs.
       await renderHTML({ ...this._options, host, source: html, trusted, shouldTypeset: false });
     } else {
-      host.replaceChildren(Object.assign(document.createElement('pre'), { textContent: plain }));
+      host.replaceChildren(plain && Object.assign(document.createElement('pre'), { textContent: plain }));
     }
   }
 
   private _renderControls(): React.ReactElement | null {
     const [view, run, terminal, matches] = [this._view, this._run, this._terminal, this._matches];
+    if (view?.open) {
+      return this._model?.trusted ? <OpenButton workbench={this._workbench} view={view} /> : null;
+    }
     if (!view || !run) {
       return view && !view.finished ? (
         <div className="jp-Sessions-savedBar">
@@ -180,6 +185,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
         </div>
       ) : null;
     }
+    this.node.dataset.tone = run.session ? liveState(this._workbench, view, run.session).tone : 'neutral';
     const close = () => {
       terminal?.find('', 'typed');
       terminal?.focus();

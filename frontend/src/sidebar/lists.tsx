@@ -4,9 +4,9 @@ import { PathExt } from '@jupyterlab/coreutils';
 import { closeIcon, runIcon, stopIcon } from '@jupyterlab/ui-components';
 import * as React from 'react';
 
-import { AgainButton, Clock, FocusKeeper, IconButton, Links, Mark, StopButton } from '../components';
+import { AgainButton, Clock, Facts, FocusKeeper, IconButton, Links, Mark, StopButton } from '../components';
 import { IAction, ISession } from '../host/wire';
-import { ago, duration, runTime, stateOf } from '../wording';
+import { ago, stateOf } from '../wording';
 import { IWorkbench } from '../workbench';
 import { Project } from './project';
 
@@ -105,13 +105,9 @@ function SessionRow({ workbench, project, session }: IProps & { session: ISessio
           onClick={() => operations.close(session)}
         />
       </span>
-      <span className="jp-Sessions-detail">
-        <span className="jp-Sessions-state" data-tone={state.tone} title={state.text}>
-          {state.text}
-        </span>
-        <Clock everyMs={endedAt ? null : 1000} text={() => duration(runTime(session))} />
+      <span className="jp-Sessions-detail jp-Sessions-facts">
+        <Facts workbench={workbench} session={session} state={state} />
         {endedAt && <Clock everyMs={30_000} text={() => ago(endedAt, trans)} />}
-        {session.on && <span>{trans.__('on %1', session.on)}</span>}
         {isElsewhere && <span title={home}>{trans.__('in %1', PathExt.basename(home) || home)}</span>}
       </span>
       <Links session={session} />

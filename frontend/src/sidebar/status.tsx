@@ -7,7 +7,7 @@ import * as React from 'react';
 import { LiveWidget } from '../components';
 import { sessionsIcon } from '../icons';
 import { NOTICE_MS } from '../operations';
-import { duration, runTime, stateOf } from '../wording';
+import { endOfRun, runTime, stateOf } from '../wording';
 import { IWorkbench } from '../workbench';
 
 export function addCount(statusBar: IStatusBar, { sessions, trans }: IWorkbench, onClick: () => void): void {
@@ -38,9 +38,8 @@ export function announceLongRuns(workbench: IWorkbench): void {
     const { notify, longRunSeconds } = workbench.settings;
     const isNews = session.mode === 'command' && session.endReason !== 'stopped';
     if (notify && isNews && runTime(session) >= longRunSeconds * 1000) {
-      const { text, tone } = stateOf(session, workbench);
-      const message = trans.__('%1: %2 after %3', session.name, text, duration(runTime(session)));
-      Notification.emit(message, tone === 'success' ? 'success' : 'error', {
+      const type = stateOf(session, workbench).tone === 'success' ? 'success' : 'error';
+      Notification.emit(endOfRun(session, workbench), type, {
         autoClose: NOTICE_MS,
         actions: [{ label: trans.__('Open'), callback: () => void operations.open(session) }],
       });

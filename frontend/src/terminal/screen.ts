@@ -94,7 +94,6 @@ export class Screen {
     this._programSize = size;
     this._isTyping = isTyping;
     this._xterm.options = { convertEol: !tty, cursorInactiveStyle: isTyping ? 'outline' : 'none' };
-    this._frame.classList.toggle('jp-mod-typing', isTyping);
     if (isTyping || !this._hasFocus) {
       this._releaseKeys();
     }

@@ -68,6 +68,7 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
     const isNew = session.runId !== this._session?.runId;
     this._session = session;
     const isTyping = !this.readOnly && session.status === 'running';
+    this.toggleClass('jp-mod-typing', isTyping);
     void this._use(screen => screen.setProgram(session, session.tty, isTyping));
     if (isNew) {
       this._detach();
