@@ -15,6 +15,7 @@ from typing import Any
 from ..model.create import CreateRequest, RunActionRequest, RunOptions
 from ..model.errors import ApiError
 from ..model.limits import MAX_NAME_CHARS
+from ..model.record import Record
 from ..model.states import Mode, Purpose
 from ..process import environment
 from ..runtime.creation import Extras
@@ -27,6 +28,8 @@ _SHARED = (
     *("env", "base_env", "python_folder", "cols", "rows", "tty", "stdin", "lifetime"),
     *("theme_mode", "terminal_background", "terminal_foreground"),
 )
+# What an action defines, and a request may override.
+_DEFINED = ("ready", "port", "timeout", "grace", "on")
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,11 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
     options = {field.name: getattr(asked, field.name) for field in fields(RunOptions)}
     options["cwd"] = real_folder(folder, asked.run_in) if asked.run_in else None
     options["shell"] = "posix" if asked.shell == "auto" else asked.shell
+    execution_id = asked.execution_id or secrets.token_hex(8)
     if asked.command is not None:
         name = asked.name or _name_for(asked.command)
-        request = _request(name, find_root(folder), {**options, "cwd": options["cwd"] or str(folder)})
+        options["cwd"] = options["cwd"] or str(folder)
+        request = _request(name, execution_id, find_root(folder), options)
         return [Step(name, request, Extras(target=target_of(request)))]
 
     project = load_project(folder)
@@ -56,9 +61,20 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
             _put_in_order(after, after[action.id])
     shared = {"shell": "posix", **{name: options[name] for name in _SHARED}}
     return [
-        *(_step(project, need, (), shared, after[need.id]) for need in needs),
-        _step(project, goal, asked.args or (), options, after[goal.id]),
+        *(_step(project, execution_id, need, (), shared, after[need.id]) for need in needs),
+        _step(project, execution_id, goal, asked.args or (), options, after[goal.id]),
     ]
+
+
+def step_again(record: Record, root: Path) -> Step:
+    """An action's run as the project's files define it now, with what its user gave."""
+    request, origin = record.request, record.origin or {}
+    given = {field.name: getattr(request, field.name) for field in fields(RunOptions)}
+    given.update(dict.fromkeys({"command", *_DEFINED} - set(origin["overrides"])))
+    given.update(cwd=request.project, env={name: (request.env or {})[name] for name in origin["envNames"]})
+    run_in = request.cwd if "cwd" in origin["overrides"] else None
+    asked = RunActionRequest(**given, action_id=origin["actionId"], args=tuple(origin["args"]), run_in=run_in)
+    return steps_for(asked, root)[-1]
 
 
 def target_of(request: CreateRequest, project: Project | None = None) -> dict[str, Any] | None:
@@ -79,13 +95,18 @@ def _put_in_order(after: dict[str, list[str]], sequence: list[str]) -> None:
 
 
 def _step(
-    project: Project, action: Action, args: tuple[str, ...], given: dict[str, Any], after: list[str]
+    project: Project,
+    execution_id: str,
+    action: Action,
+    args: tuple[str, ...],
+    given: dict[str, Any],
+    after: list[str],
 ) -> Step:
     if action.problem:
         raise _cannot_run(action, action.problem)
     defined = {
         "cwd": str(action.cwd),
-        **{name: getattr(action, name) for name in ("ready", "port", "timeout", "grace", "on")},
+        **{name: getattr(action, name) for name in _DEFINED},
     }
     options = {
         **defined,
@@ -96,19 +117,24 @@ def _step(
         "background": action.background,
     }
     options["cwd"] = real_folder(project.root, options["cwd"])
-    request = _request(given.get("name") or action.id, project.root, options)
+    request = _request(given.get("name") or action.id, execution_id, project.root, options)
     if action.tool and request.on is None:
         path = environment.of_request(request).get("PATH", os.defpath)
         if shutil.which(action.tool, path=path) is None:
             raise _cannot_run(action, f"{action.tool} is not installed, or is not on PATH", "TOOL_MISSING")
-    origin = {"actionId": action.id, "args": list(args), "envNames": sorted(given["env"] or {})}
+    origin = {
+        "actionId": action.id,
+        "args": list(args),
+        "envNames": sorted(given["env"] or {}),
+        "overrides": [name for name in ("cwd", *_DEFINED) if given.get(name) is not None],
+    }
     return Step(action.id, request, Extras(target_of(request, project), origin), tuple(after))
 
 
-def _request(name: str, root: Path, options: dict[str, Any]) -> CreateRequest:
+def _request(name: str, execution_id: str, root: Path, options: dict[str, Any]) -> CreateRequest:
     name = name.strip()[:MAX_NAME_CHARS]
     request = CreateRequest(**options, mode=Mode.COMMAND, rc_files=False, project=os.path.realpath(root))
-    return replace(request, name=name, purpose=Purpose.of_action(name, secrets.token_hex(8)))
+    return replace(request, name=name, purpose=Purpose.of_action(name, execution_id))
 
 
 def _name_for(command: str) -> str:

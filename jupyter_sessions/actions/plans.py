@@ -87,14 +87,15 @@ class Plans:
         runtime = self._runtime
         steps = await asyncio.to_thread(steps_for, asked, runtime.root)
         goal = steps[-1].request
-        if asked.replace:
+        is_retry = self._started_before(goal) is not None
+        if asked.replace and not is_retry:
             await self._make_way(goal)
         if under_way := self._waiting_for(goal):
             if goal.if_exists != "adopt" and (goal.if_exists == "fail" or _differs(under_way, goal)):
                 message = f'"{goal.name}" is waiting for its needs, with other settings. Stop it first.'
                 raise ApiError(409, "Terminal session is running with other settings", "RUN_DIFFERS", message)
             return under_way, True
-        is_running = runtime.creation.holder_of_action(goal) is not None
+        is_running = is_retry or runtime.creation.holder_of_action(goal) is not None
         plan = Plan(steps[-1:] if is_running else steps)
         if asked.once and not is_running and (done := self._last_success(goal)):
             plan = Plan(steps[-1:])
@@ -145,8 +146,15 @@ class Plans:
                 return run
         return None
 
+    def _started_before(self, request: CreateRequest) -> Session | None:
+        """The run of an earlier try of this very request, whose reply a host's restart cut off."""
+        runs = self._runtime.sessions.earlier_runs(request.name or "", request.project)
+        return next((run for run in runs if run.record.request.purpose == request.purpose), None)
+
     async def _start(self, plan: Plan, step: Step) -> Session:
-        session, adopted = await self._runtime.create(step.request, step.extras)
+        session, adopted = self._started_before(step.request), False
+        if session is None:
+            session, adopted = await self._runtime.create(step.request, step.extras)
         plan.runs[step.id] = session
         if not adopted:
             plan.started.append(session)

@@ -6,7 +6,7 @@ import asyncio
 import secrets
 from dataclasses import replace
 
-from ..model.create import CreateRequest, RunActionRequest
+from ..model.create import CreateRequest
 from ..model.errors import ApiError
 from ..model.service import Readiness, Ready
 from ..model.states import EndReason, Mode
@@ -14,7 +14,7 @@ from ..runtime.core import Runtime
 from ..runtime.creation import Extras
 from ..runtime.session import Session
 from . import readiness
-from .launch import steps_for
+from .launch import step_again
 
 FIRST_BACK_OFF, LAST_BACK_OFF = 1, 30
 MAX_FAILURES = 5
@@ -88,38 +88,33 @@ class Services:
         except ApiError as error:
             self._runtime.history.add("gave-up", session.record, error.error)
 
-    async def run_again(self, session: Session) -> tuple[Session, bool]:
-        """Stop it if it is running, and start the same command with the same settings."""
+    async def run_again(self, session: Session, *, reread: bool) -> tuple[Session, bool]:
+        """Stop it if it is running, and start it anew."""
         if session.record.request.mode is not Mode.COMMAND:
             raise ApiError(400, "Session is a shell", "NOT_A_COMMAND", f'Restart "{session.name}" instead.')
-        request, extras = await self._next_run(session)
+        request, extras = await self._next_run(session, reread=reread)
         await self._runtime.stop(session)
         return await self._runtime.create(request, extras)
 
-    async def _next_run(self, session: Session) -> tuple[CreateRequest, Extras]:
+    async def _next_run(self, session: Session, *, reread: bool = False) -> tuple[CreateRequest, Extras]:
         record, request = session.record, session.record.request
-        if not session.knows_env and (record.env_names or not request.inherit_env):
-            request = replace(request, env=await self._env_from_files(session))
+        extras = Extras(record.target, record.origin)
+        # Values are never stored. After a host's restart, only those that an action defines can be had.
+        lacks_env = not session.knows_env and bool(record.env_names or not request.inherit_env)
+        if lacks_env and (record.origin is None or record.origin["envNames"]):
+            names = ", ".join(record.origin["envNames"] if record.origin else record.env_names)
+            message = (
+                f'"{session.name}" was given {names or "its environment"}, which the host has not kept since '
+                "it restarted. Run the cell or command that started it."
+            )
+            raise ApiError(409, "Environment is not known", "ENV_UNKNOWN", message)
+        if record.origin is not None and (reread or lacks_env):
+            step = await asyncio.to_thread(step_again, record, self._runtime.root)
+            if reread:
+                request, extras = replace(step.request, session_id=record.session_id), step.extras
+            else:
+                request = replace(request, env=step.request.env)
         purpose = request.purpose
         if purpose.action_id:
             purpose = replace(purpose, execution_id=secrets.token_hex(8))
-        request = replace(request, purpose=purpose, if_exists="adopt")
-        return request, Extras(record.target, record.origin)
-
-    async def _env_from_files(self, session: Session) -> dict[str, str | None]:
-        """Values are never stored. After a host's restart, only those that an action defines can be had."""
-        record, origin = session.record, session.record.origin
-        if origin is None or origin["envNames"]:
-            names = ", ".join(origin["envNames"] if origin else record.env_names) or "its environment"
-            message = (
-                f'"{session.name}" was given {names}, which the host has not kept since it restarted. '
-                "Run the cell or command that started it."
-            )
-            raise ApiError(409, "Environment is not known", "ENV_UNKNOWN", message)
-        asked = RunActionRequest(
-            cwd=record.request.project or record.request.cwd,
-            action_id=origin["actionId"],
-            base_env=record.request.base_env,
-            python_folder=record.request.python_folder,
-        )
-        return dict((await asyncio.to_thread(steps_for, asked, self._runtime.root))[-1].request.env or {})
+        return replace(request, purpose=purpose, if_exists="adopt"), extras

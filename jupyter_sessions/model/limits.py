@@ -8,3 +8,9 @@ MAX_ROWS = 500
 MAX_NAME_CHARS = 128
 # The longest input, with every character escaped as \u00XX, and room for the other fields.
 MAX_MESSAGE_BYTES = 7 * MAX_INPUT_BYTES
+
+
+def parts_of(text: str) -> list[str]:
+    """A paste, in parts that each fit one input whatever their characters."""
+    size = MAX_INPUT_BYTES // 4
+    return [text[start : start + size] for start in range(0, len(text), size)]

@@ -76,6 +76,11 @@ class StopRequest:
 
 
 @dataclass(frozen=True)
+class RerunRequest:
+    reread: bool = wire(FLAG, "Take an action's command and settings from the project's files again.", False)
+
+
+@dataclass(frozen=True)
 class DeleteQuery:
     purge: bool = wire(FLAG, "Erase the log too.", False)
 

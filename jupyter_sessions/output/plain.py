@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
 
 from .replay import decode, whole_end
 
@@ -47,3 +48,16 @@ class PlainText:
             data = data.lstrip(b"\r").removeprefix(b"\n")
         simple = data.replace(b"\r\n", b"\n")
         return decode(_RETURNS.sub(b"\n", data) if b"\r" in simple else simple)
+
+
+def whole_lines(parts: Iterable[str]) -> Iterator[str]:
+    """Text that comes in any pieces, as lines with their newlines."""
+    line = ""
+    for part in parts:
+        *whole, rest = part.split("\n")
+        for each in whole:
+            yield f"{line}{each}\n"
+            line = ""
+        line += rest
+    if line:
+        yield line

@@ -80,14 +80,19 @@ def version(session: Session) -> str:
 async def screen(session: Session, query: ScreenQuery, link: Callable[[str], str]) -> Wire:
     """The rendered tail. With `after`, it first waits for something new."""
     if query.after is not None and session.exit is None:
-        state = session.version
-        await session.changes.until(lambda: session.version != state, query.pace)
+        state = query.after.partition(".")[2] or str(session.version)
+        await session.changes.until(lambda: str(session.version) != state, query.pace)
         await session.changes.until(lambda: version(session) != query.after, max(0, query.wait - query.pace))
     extent = session.extent(session.screen_start)
+    turn = session.turn if session.turn and query.turn and session.turn.id == query.turn else None
     if query.turn is not None:
-        turn = session.turn if session.turn and session.turn.id == query.turn else None
         extent = session.extent(turn.start, turn.end) if turn and turn.start else session.extent(0, 0)
-    reply = {"session": summary(session, link), "version": version(session), "now": now_ms()}
+    reply = {
+        "session": summary(session, link),
+        "version": version(session),
+        "now": now_ms(),
+        "turnEnded": turn is not None and turn.end is not None,
+    }
     budget = max(MIN_BUDGET, min(query.lines * BYTES_A_LINE, MAX_BUDGET))
     tail = await asyncio.to_thread(reading.tail, extent, query.lines, budget)
     return {
@@ -109,7 +114,8 @@ async def _prompt(session: Session, extent: reading.Extent, lines: list[Line]) -
     if state is None or not is_waiting(state, text):
         return None
     # A line editor turns echo off to draw the line itself; a password prompt leaves line mode on.
-    return {"text": text, "secret": not state.echo and (state.line_mode or "pass" in text.lower())}
+    secret = not state.echo and (state.line_mode or "pass" in text.lower())
+    return {"text": text, "secret": secret, "certain": bool(state.reading)}
 
 
 def is_waiting(state: Prompt, open_line: str) -> bool:

@@ -41,8 +41,6 @@ async def create(call: Call[CreateRequest]) -> Reply:
     """Start a session, or adopt the one that is running under this id or for this action."""
     runtime, request = call.host.runtime, call.request
     target = await asyncio.to_thread(target_of, runtime.creation.normalise(request)) if request.on else None
-    if request.ready and request.ready.regex:
-        await runtime.searches.check(request.ready.regex)
     session, adopted = await runtime.create(request, Extras(target))
     return {**call.host.summary(session), "adopted": adopted}
 
@@ -145,10 +143,11 @@ async def restart(call: Call[RestartRequest]) -> Reply:
     return call.host.summary(session)
 
 
-@routes.add("POST {id}/rerun")
-async def rerun(call: Call[None]) -> Reply:
+@routes.add("POST {id}/rerun", requests.RerunRequest)
+async def rerun(call: Call[requests.RerunRequest]) -> Reply:
     """Stop a command if it is running, and start a new run of it with the same settings."""
-    session, adopted = await call.host.services.run_again(call.session(unlisted=True))
+    last = call.session(unlisted=True)
+    session, adopted = await call.host.services.run_again(last, reread=call.request.reread)
     return {**call.host.summary(session), "adopted": adopted}
 
 
