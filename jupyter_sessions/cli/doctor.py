@@ -1,0 +1,96 @@
+"""What is installed, which host is reached, and what to fix."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import json
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from jupyter_core.paths import jupyter_config_path, jupyter_path
+
+from ..client.lookup import Scope
+from ..model.errors import SessionError
+from .doctor_platform import warnings
+
+Finding = tuple[str, str]  # "ok", "note" or "fix", and a sentence.
+
+
+def _version(package: str) -> str | None:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def examine(scope: Scope) -> Iterator[Finding]:
+    yield (
+        "ok",
+        f"jupyter-sessions {_version('jupyter-sessions')}, on {sys.executable}",
+    )
+    yield from _installation()
+    try:
+        yield from _host(scope)
+    except SessionError as error:
+        yield "fix", str(error)
+    yield from (("note", warning) for warning in warnings())
+    tools = ["make", "just", "npm", "pixi", "poe", "ssh", "srun"]
+    if missing := [tool for tool in tools if shutil.which(tool) is None]:
+        yield "ok", f"Not on PATH, and needed only by projects that use them: {', '.join(missing)}"
+
+
+def _installation() -> Iterator[Finding]:
+    if _is_extension_enabled():
+        yield "ok", "The server extension is enabled"
+    else:
+        yield (
+            "fix",
+            "The server extension is off. Run `jupyter server extension enable jupyter_sessions`.",
+        )
+    if any(
+        Path(folder, "jupyter-sessions", "package.json").exists() for folder in jupyter_path("labextensions")
+    ):
+        yield "ok", "The JupyterLab extension is installed"
+    else:
+        yield (
+            "note",
+            "The JupyterLab extension is missing, so cells show saved HTML in place of a terminal, "
+            "and there is no sidebar. A source install builds it with Node.js 20 or later and npm: "
+            "install those, then reinstall.",
+        )
+    if not _version("jupyter-server-proxy"):
+        yield "ok", "jupyter-server-proxy is not installed; only JupyterHub needs it, for links to services"
+
+
+def _is_extension_enabled() -> bool:
+    for folder in map(Path, jupyter_config_path()):
+        files = [
+            folder / "jupyter_server_config.json",
+            *sorted(folder.glob("jupyter_server_config.d/*.json"))[::-1],
+        ]
+        for file in files:
+            try:
+                return bool(
+                    json.loads(file.read_bytes())["ServerApp"]["jpserver_extensions"]["jupyter_sessions"]
+                )
+            except (OSError, ValueError, KeyError, TypeError):
+                continue
+    return False
+
+
+def _host(scope: Scope) -> Iterator[Finding]:
+    host = scope.home.get("host")
+    kind = "a Jupyter server" if host["kind"] == "server" else "the standalone host"
+    yield "ok", f"Reached {kind} (pid {host['pid']}, {host['backend']} backend) at {host['socket']}"
+    yield "ok", f"Records and logs are in {host['store']}"
+    if host["version"] != _version("jupyter-sessions"):
+        yield "note", f"That host runs jupyter-sessions {host['version']}. Restart it; sessions keep running."
+    if others := scope.others():
+        yield "ok", f"Other stores in use: {len(others)}. Their sessions are listed too"
+    yield "ok", f"Shells: {', '.join(shell['id'] for shell in scope.home.get('shells'))}"
+    project = scope.project()
+    yield "ok", f"The project is {project['root']}, with {len(project['actions'])} actions"
+    for problem in [*host["problems"], *project["problems"]]:
+        yield "fix", problem

@@ -1,0 +1,133 @@
+"""`jupyter sessions VERB`."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+import signal
+import stat
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Sequence
+
+from ..client import status, tables, verbs
+from ..client.commands import Commands
+from ..client.errors import SessionFailed, SessionTimeout, UsageError
+from ..client.results import TurnResult
+from ..client.session import Session
+from ..client.terminal import MAIN_SCREEN, OTHER_SCREEN, TerminalFrontEnd
+from ..model.errors import SessionError
+
+PREFIX = "jupyter sessions"
+FAILED, MISUSED, TIMED_OUT, INTERRUPTED = 1, 2, 124, 130  # As the shell and timeout(1) have them.
+
+
+class ShellCommands(Commands):
+    def do_exec(self) -> int:
+        check, self.args.check = self.args.check is not False, False
+        result: TurnResult = super().do_exec()
+        if not check or (result.exit_code == (self.args.expect_exit or 0) and not result.timed_out):
+            return 0
+        return TIMED_OUT if result.timed_out else result.exit_code or FAILED
+
+    def do_open(self) -> None:
+        session = self.scope.find(self.args.name)
+        panel = f"terminals/{session._state['terminalName']}"
+        self.front.write(f"In JupyterLab, open {panel} from the Running list, or use the Sessions sidebar.\n")
+
+    def do_dashboard(self) -> None:
+        if not sys.stdout.isatty():
+            raise UsageError(f"dashboard needs a terminal. Use `{PREFIX} list`.")
+        self.front.write(OTHER_SCREEN)
+        try:
+            with contextlib.suppress(KeyboardInterrupt):
+                while True:
+                    states = [session._state for session in self.scope.sessions()]
+                    parts = [
+                        tables.of_sessions(states, hint="No sessions."),
+                        tables.of_actions(self.scope.project()),
+                    ]
+                    text = "\n\n".join(["Ctrl-C leaves.", *(table.to_text() for table in parts)])
+                    cols, rows = self.front.size()
+                    self.front.write(
+                        "\x1b[H"
+                        + "\n".join(f"{line[: cols - 1]}\x1b[K" for line in text.split("\n")[:rows])
+                        + "\x1b[J"
+                    )
+                    time.sleep(1)
+        finally:
+            self.front.write(MAIN_SCREEN)
+
+    def do_doctor(self) -> int:
+        from .doctor import examine
+
+        findings = list(examine(self.scope))
+        for level, sentence in findings:
+            self.front.write(f"{level:<5}{status.printable(sentence)}\n")
+        return FAILED if any(level == "fix" for level, _ in findings) else 0
+
+
+def parse(argv: Sequence[str]) -> Namespace:
+    words, rest = list(argv), None
+    if words[:1] in (["run"], ["start"], ["exec"]) and "--" in words:
+        words, rest = words[: words.index("--")], words[words.index("--") + 1 :]
+    args = verbs.parse(PREFIX, words)
+    if rest is not None and getattr(args, "words", None):
+        args.words += rest if len(args.words) == 1 else ["--", *rest]
+    elif rest is not None:  # One word is text for the shell, as with `sh -c`. More are an argv, quotes kept.
+        args.command = rest[0] if len(rest) == 1 else shlex.join(rest)
+    return args
+
+
+def _exit_status(session: Session) -> int:
+    if session.end_reason == "timeout":
+        return TIMED_OUT
+    return 128 + session.signal if session.signal else session.exit_code or FAILED
+
+
+def _has_piped_input() -> bool:
+    try:
+        mode = os.fstat(0).st_mode
+    except OSError:
+        return False
+    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
+
+
+def _execute(argv: Sequence[str]) -> int:
+    args = parse(argv)
+    # End of file can be typed at a terminal, but not sent down a session's pipe.
+    piped = args.verb == "run" and args.tty is not False and _has_piped_input()
+    front = TerminalFrontEnd(PREFIX, passes_piped_input=piped)
+    front.puts_python_first = False  # The user's shell has already said which Python is meant.
+    if args.verb == "start" and args.stdin is None:
+        args.stdin = True  # `send` and `attach` can type later.
+    try:
+        result = ShellCommands(front, args).execute()
+    except SessionFailed as failure:
+        was_shown = args.verb in ("run", "start", "restart") and not args.quiet
+        print(failure.message if was_shown else failure, file=sys.stderr)
+        return TIMED_OUT if isinstance(failure, SessionTimeout) else _exit_status(failure.session)
+    return result if isinstance(result, int) else 0
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for number in (signal.SIGTERM, signal.SIGHUP):  # So that the terminal is restored. The session goes on.
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    with contextlib.suppress(AttributeError):
+        sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        return _execute(sys.argv[1:] if argv is None else argv)
+    except verbs.HelpWanted as help:
+        print(help, end="")
+        return 0
+    except SessionError as error:
+        print(error, file=sys.stderr)
+        return MISUSED if isinstance(error, UsageError) else FAILED
+    except KeyboardInterrupt as interrupt:
+        print(interrupt, file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:  # As in `logs | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 128 + signal.SIGPIPE

@@ -1,0 +1,13 @@
+"""The module's own calls: those of a Client on this machine."""
+
+from .client import Client
+
+_client = Client()
+
+run = _client.run
+start = _client.start
+shell = _client.shell
+get = _client.get
+list_sessions = _client.list_sessions
+list_actions = _client.list_actions
+wait_all = _client.wait_all

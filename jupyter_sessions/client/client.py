@@ -1,0 +1,79 @@
+"""The Python calls, on this machine's host or on another Jupyter server."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from typing import Unpack
+
+from . import front_end
+from .errors import UsageError
+from .lookup import Scope
+from .options import PlaceOptions, RunOptions, Word
+from .results import Action
+from .running import Launch
+from .session import Session
+from .shells import DEFAULT_NAME, open_shell
+from .transport import Endpoint
+
+
+class Client:
+    """With no `url`, the sessions of this user on this machine, seen from the current folder.
+
+    With a Jupyter server's `url` (its base URL included) and `token`, that server's. `folder` is then the
+    project's folder there, absolute or relative to the server's root.
+
+    Calls block, use no event loop, and may be made from any thread.
+    """
+
+    def __init__(self, url: str | None = None, token: str | None = None, *, folder: str = ".") -> None:
+        if url is None and (token is not None or folder != "."):
+            raise UsageError("A token or a folder needs a server's url.")
+        self._server = None if url is None else Scope(Endpoint.at(url, token), folder)
+
+    def _scope(self) -> Scope:
+        return self._server or Scope.here()
+
+    def run(self, action: str | None = None, *args: Word, **options: Unpack[RunOptions]) -> Session:
+        """Run an action, or `command=`, and show its output until it ends. A list as `command` is an argv.
+
+        If it is already running, that run is followed. Raises SessionFailed unless it succeeds or
+        `check=False`. The other options are those of `%session run`, as keywords.
+        """
+        return Launch(self._scope(), front_end.current(), action, args, options).go(to_the_end=True)
+
+    def start(self, action: str | None = None, *args: Word, **options: Unpack[RunOptions]) -> Session:
+        """As `run`, but return once it has started or, for a service, is ready.
+
+        Its standard input stays open for `send`, unless `stdin=False`.
+        """
+        options.setdefault("stdin", True)
+        return Launch(self._scope(), front_end.current(), action, args, options).go(to_the_end=False)
+
+    def shell(self, name: str = DEFAULT_NAME, **options: Unpack[PlaceOptions]) -> Session:
+        """The project's persistent shell of that name, started if need be. Use its `exec`."""
+        return open_shell(self._scope(), front_end.current(), name, options)
+
+    def get(self, name: str) -> Session:
+        """The session of an action, a name in this project, or an id. Raises SessionNotFound."""
+        return self._scope().find(name)
+
+    def list_sessions(self, *, all: bool = False) -> list[Session]:
+        """This project's sessions, oldest first; with `all`, those of every project."""
+        return self._scope().sessions(everywhere=all)
+
+    def list_actions(self) -> list[Action]:
+        """This project's actions. Nothing is run to find them."""
+        found = self._scope().project()["actions"]
+        return [Action(a["id"], a["command"], a["description"], a["source"], a["problem"]) for a in found]
+
+    def wait_all(
+        self, sessions: Iterable[Session], timeout: float | None = None, *, check: bool = False
+    ) -> list[Session]:
+        """Wait for all to end, within one `timeout`. With `check`, then raise for the first failure."""
+        sessions, started = list(sessions), time.monotonic()
+        for session in sessions:
+            session.wait(
+                None if timeout is None else round(max(0, timeout - (time.monotonic() - started)), 2)
+            )
+        return [session.wait(check=check) for session in sessions]

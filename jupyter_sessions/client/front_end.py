@@ -1,0 +1,87 @@
+"""Whoever is looking: a notebook's cell, or a terminal. The client shows its runs through this."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from .transport import Wire
+
+if TYPE_CHECKING:
+    from .session import Session
+    from .tables import Table
+
+ALL_LINES = 1_000_000
+
+Until = Callable[[Wire], bool]  # Given the session's state, at least once a second.
+
+
+@dataclass(frozen=True)
+class Look:
+    """How a run is shown."""
+
+    tail: int | None = None  # None is the default, whose size in bytes is bounded too.
+    quiet: bool = False
+    plain: bool = False
+    keyboard: bool = True
+    expected_exit: int = 0
+    from_start: bool = False  # In a terminal: all of the output, not only the recent part.
+    note: str = ""
+
+
+class FrontEnd(ABC):
+    prefix: str  # What its users type before a verb.
+    can_type: bool
+    is_unattended_kernel = False  # Its sessions are leased.
+    puts_python_first = True
+    can_attach = True
+
+    @abstractmethod
+    def size(self) -> tuple[int, int]:
+        """Columns and rows for a new session."""
+
+    @abstractmethod
+    def follow(self, session: Session, look: Look, until: Until | None = None) -> None:
+        """Show it until it exits or `until` is true. Where the view can stay live after that, it does."""
+
+    def accompany(self, session: Session, look: Look, until: Until) -> None:
+        """Show a need. It may return at once, if it can show several at a time."""
+        self.follow(session, look, until)
+
+    @abstractmethod
+    def watch(self, session: Session, look: Look) -> None:
+        """A live view, for as long as the user wants it."""
+
+    def show_turn(self, session: Session, look: Look, turn_id: str, reply: Any) -> None:
+        """Show a turn until `reply`, a concurrent future, is done."""
+        if not look.quiet:
+            self.write(reply.result()["output"])
+
+    @abstractmethod
+    def show_table(self, table: Table) -> None: ...
+
+    def write(self, text: str) -> None:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+
+    def is_going_away(self) -> bool:
+        """After an interrupt: whether it only announced a restart or a shutdown."""
+        return False
+
+
+def current() -> FrontEnd:
+    if (ipython := sys.modules.get("IPython")) and hasattr(shell := ipython.get_ipython(), "kernel"):
+        front: FrontEnd = notebook_part("front_end").KernelFrontEnd(shell)
+        return front
+    from .terminal import TerminalFrontEnd
+
+    return TerminalFrontEnd("%session" if ipython and ipython.get_ipython() else "jupyter sessions")
+
+
+def notebook_part(name: str) -> Any:
+    """The client does not depend on IPython. It looks these up when it finds itself in a kernel."""
+    return importlib.import_module(f"jupyter_sessions.notebook.{name}")

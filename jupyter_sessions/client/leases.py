@@ -1,0 +1,55 @@
+"""Leases, which keep an unattended kernel's sessions running for as long as this process lives."""
+
+from __future__ import annotations
+
+import contextlib
+import queue
+import threading
+import time
+
+from ..model.errors import SessionError
+from .transport import Endpoint, Wire
+
+CHECK_SECONDS = 0.5  # A new session has 5 s to get its lease.
+
+_holders: dict[Endpoint, queue.SimpleQueue[Wire]] = {}
+_lock = threading.Lock()
+
+
+def hold(endpoint: Endpoint, session: Wire) -> None:
+    """Lease this run, and the runs that take its place, as when a failed service is started again."""
+    with _lock:
+        if endpoint not in _holders:
+            wanted = _holders.setdefault(endpoint, queue.SimpleQueue())
+            threading.Thread(
+                target=_keep, args=(endpoint, wanted), name="session-leases", daemon=True
+            ).start()
+        _holders[endpoint].put(session)
+
+
+def _keep(endpoint: Endpoint, wanted: queue.SimpleQueue[Wire]) -> None:
+    names: set[tuple[str, str]] = set()
+    held: set[str] = set()
+    try:
+        # A run that is over in a moment should not pay for this import, nor for a WebSocket.
+        time.sleep(CHECK_SECONDS)
+        from .stream import Stream
+
+        with Stream(endpoint, subscribe=True) as stream, contextlib.suppress(SessionError):
+            while True:
+                frame = stream.receive(CHECK_SECONDS) or {}
+                seen = [frame["session"]] if "session" in frame else []
+                while not wanted.empty():
+                    asked = wanted.get()
+                    names.add((asked["name"], asked["cwd"]))
+                    seen.append(asked)
+                for session in seen:
+                    key = session["runId"]
+                    if key not in held and session["listed"] and (session["name"], session["cwd"]) in names:
+                        held.add(key)
+                        stream.attach(key, lease=True, readOnly=True, output=False)
+                if frame.get("fatal"):
+                    held.discard(frame["s"])
+    finally:
+        with _lock:
+            del _holders[endpoint]

@@ -1,0 +1,105 @@
+"""Which hosts a client has, and what a name means on them."""
+
+from __future__ import annotations
+
+import contextlib
+import fnmatch
+import os
+import re
+import sys
+from dataclasses import dataclass
+
+from ..model.errors import ApiError, SessionError, did_you_mean
+from ..model.places import client_place
+from .errors import SessionNotFound
+from .hosts import is_owned
+from .session import Session
+from .status import short_path
+from .transport import Endpoint, Wire
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The caller's own host and folder."""
+
+    home: Endpoint
+    folder: str
+
+    @classmethod
+    def here(cls) -> Scope:
+        if sys.platform == "win32":
+            raise SessionError("jupyter-sessions needs Linux or macOS. On Windows, use WSL.")
+        try:
+            return cls(Endpoint(client_place()), os.getcwd())
+        except FileNotFoundError:
+            raise SessionError("The current folder has been removed. Change to another.") from None
+
+    def others(self) -> list[Endpoint]:
+        """The user's other stores that have a host, or a job that outlived its host."""
+        places = self.home.place.siblings() if self.home.place else []
+        return [Endpoint(p) for p in places if p != self.home.place and (is_owned(p) or p.has_holders())]
+
+    def _ask_all(self, path: str, key: str, **query: object) -> list[tuple[Endpoint, Wire]]:
+        found = [(self.home, item) for item in self.home.get(path, **query)[key]]
+        for endpoint in self.others():
+            with contextlib.suppress(SessionError):  # Another server's trouble is not ours.
+                found += [(endpoint, item) for item in endpoint.get(path, **query)[key]]
+        return found
+
+    def sessions(self, *, everywhere: bool = False) -> list[Session]:
+        found = self._ask_all("sessions", "sessions", within=None if everywhere else self.folder)
+        return [Session(*each) for each in sorted(found, key=lambda each: each[1]["createdAt"])]
+
+    def history(self, limit: int) -> list[Wire]:
+        found = self._ask_all("history", "events", within=self.folder, limit=limit)
+        return sorted((event for _, event in found), key=lambda event: -event["at"])[:limit]
+
+    def project(self) -> Wire:
+        project: Wire = self.home.get("actions", cwd=self.folder)
+        return project
+
+    def plans(self, name: str) -> list[tuple[Endpoint, Wire]]:
+        """Those that wait for their needs, by a name or a glob."""
+        found = self._ask_all("plans", "plans", within=self.folder)
+        return [
+            each for each in found if each[1]["name"] == name or fnmatch.fnmatchcase(each[1]["name"], name)
+        ]
+
+    def find_all(self, pattern: str) -> list[Session]:
+        """By a name, an id or a glob. A literal match comes first."""
+        if not re.search(r"[*?\[]", pattern):
+            return [self.find(pattern)]
+        sessions = self.sessions()
+        matched = [each for each in sessions if each.name == pattern]
+        if matched := matched or [each for each in sessions if fnmatch.fnmatchcase(each.name, pattern)]:
+            return matched
+        raise SessionNotFound(f'No session in {short_path(self.folder)} matches "{pattern}".')
+
+    def find(self, name: str) -> Session:
+        sessions = self.sessions()
+        if found := _best(sessions, name) or self._by_id(name):
+            return found
+        try:
+            action = self.home.get("actions", cwd=self.folder, name=name or " ")["actions"][0]["id"]
+        except ApiError as error:
+            if error.code == "ACTION_AMBIGUOUS":
+                raise
+            project = self.project()
+            known = [*(each.name for each in sessions), *(action["id"] for action in project["actions"])]
+            message = f'No session "{name}" in {short_path(project["root"])}.{did_you_mean(name, known)}'
+            raise SessionNotFound(message) from None
+        if found := _best(sessions, action):
+            return found
+        raise SessionNotFound(f'The action "{action}" has no run on the list. Run it first.')
+
+    def _by_id(self, key: str) -> Session | None:
+        for endpoint in [self.home, *self.others()] if re.fullmatch(r"[\w-]{1,128}", key, re.ASCII) else ():
+            with contextlib.suppress(ApiError):
+                return Session(endpoint, endpoint.get(f"sessions/{key}"))
+        return None
+
+
+def _best(sessions: list[Session], name: str) -> Session | None:
+    """A running one before an ended one, and then the newest."""
+    named = [each for each in reversed(sessions) if each.name == name]
+    return next((each for each in named if each._state["status"] == "running"), named[0] if named else None)

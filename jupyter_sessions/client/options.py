@@ -1,0 +1,127 @@
+"""The options of a run, and the request that they make."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypedDict
+
+from ..model.errors import did_you_mean
+from .environment import for_commands
+from .errors import UsageError
+from .front_end import ALL_LINES, FrontEnd, Look
+from .lookup import Scope
+from .transport import Wire
+
+Word = str | os.PathLike[str] | int | float
+
+
+class PlaceOptions(TypedDict, total=False):
+    """What a run and a shell have in common."""
+
+    cwd: str | os.PathLike[str] | None
+    env: Mapping[str, Word | None] | None
+    shell: str | None
+    cols: int | None
+    on: str | None
+    keep: bool
+
+
+class RunOptions(PlaceOptions, total=False):
+    command: str | Sequence[Word] | None
+    script: bool
+    name: str | None
+    timeout: float | None
+    grace: float | None
+    check: bool
+    expect_exit: int
+    stdin: bool | None
+    tty: bool
+    replace: bool
+    once: bool
+    port: int | Literal["auto"] | None
+    ready_text: str | None
+    ready_regex: str | None
+    ready_port: int | Literal["auto"] | None
+    ready_url: str | None
+    ready_timeout: float | None
+    tail: int | Literal["all"] | None
+    quiet: bool
+    plain: bool
+
+
+def refuse_unknown(options: Mapping[str, object], kind: type) -> None:
+    for name in options.keys() - kind.__annotations__.keys():
+        raise UsageError(f'There is no option "{name}".{did_you_mean(name, kind.__annotations__)}')
+
+
+def word(value: object) -> str:
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def look_of(options: RunOptions) -> Look:
+    tail = options.get("tail")
+    return Look(
+        tail=ALL_LINES if tail == "all" else tail,
+        quiet=options.get("quiet", False),
+        plain=options.get("plain", False),
+        expected_exit=options.get("expect_exit") or 0,
+    )
+
+
+def folder_of(scope: Scope, options: PlaceOptions) -> str | None:
+    if (cwd := options.get("cwd")) is None:
+        return None
+    return os.path.join(scope.folder, os.path.expanduser(cwd) if scope.home.place else word(cwd))
+
+
+def place_body(scope: Scope, front: FrontEnd, options: PlaceOptions) -> Wire:
+    cols, rows = front.size()
+    env = {name: None if value is None else word(value) for name, value in (options.get("env") or {}).items()}
+    body: Wire = {
+        "env": env or None,
+        "shell": options.get("shell"),
+        "cols": options.get("cols") or cols,
+        "rows": rows,
+        "on": options.get("on"),
+        "lifetime": "leased" if front.is_unattended_kernel and not options.get("keep") else None,
+    }
+    if scope.home.place is not None:  # Another machine has an environment of its own.
+        body["baseEnv"] = for_commands(os.environ, has_keyboard=front.can_type)
+        body["pythonFolder"] = os.path.dirname(sys.executable) if front.puts_python_first else None
+    return body
+
+
+def run_body(
+    scope: Scope, front: FrontEnd, action: str | None, args: Sequence[Word], options: RunOptions
+) -> Wire:
+    refuse_unknown(options, RunOptions)
+    command = options.get("command")
+    if (action is None) == (command is None):
+        raise UsageError("Give either an action's name or a command.")
+    if command is not None and not isinstance(command, str):
+        command = shlex.join(map(word, command))
+    ready = {key: options.get(f"ready_{key}") for key in ("text", "regex", "port", "url", "timeout")}
+    ready = {key: value for key, value in ready.items() if value is not None}
+    if list(ready) == ["timeout"]:
+        raise UsageError("A timeout for readiness needs a text, regex, port or URL to wait for.")
+    stdin = options.get("stdin")
+    return {
+        **place_body(scope, front, options),
+        "cwd": scope.folder,
+        "runIn": folder_of(scope, options),
+        "actionId": action,
+        "args": [word(arg) for arg in args],
+        "command": command,
+        "stdin": front.can_type if stdin is None else stdin,
+        "ready": ready or None,
+        "ifExists": "same",
+        "executionId": secrets.token_hex(8),
+        **{
+            key: options.get(key)
+            for key in ("name", "script", "timeout", "grace", "tty", "port", "replace", "once")
+        },
+    }

@@ -1,0 +1,49 @@
+"""A run that asks for input where nobody can type. It gets end of file, and never hangs in silence."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import time
+from typing import TYPE_CHECKING
+
+from ..model.errors import SessionError
+from .errors import SessionFailed
+from .status import printable
+from .transport import Wire
+
+if TYPE_CHECKING:
+    from .session import Session
+
+CHECK_SECONDS = 0.5
+MAX_ENDS_OF_FILE = 4  # For one prompt. A program that is still there after these will never go on.
+
+
+class Unattended:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._checked = time.monotonic()
+        self._asked: str | None = None
+        self._ends_of_file = 0
+
+    def check(self) -> None:
+        if time.monotonic() - self._checked >= CHECK_SECONDS:
+            self._checked = time.monotonic()
+            self.answer(self._session._screen(lines=1))
+
+    def answer(self, screen: Wire) -> None:
+        session, prompt = self._session, screen["prompt"]
+        if prompt is None or screen["hasKeyboard"]:
+            return
+        if prompt["text"] != self._asked:
+            self._asked, self._ends_of_file = prompt["text"], 0
+        self._ends_of_file += 1
+        waiting = f'"{session.name}" is waiting for input at "{printable(prompt["text"].strip())}"'
+        if self._ends_of_file <= MAX_ENDS_OF_FILE:
+            with contextlib.suppress(SessionError):  # It may just have ended.
+                session._type("\x04")
+        elif prompt["certain"]:
+            session.stop()
+            raise SessionFailed(f"{waiting}, and nobody can type here. It was stopped.", session)
+        elif self._ends_of_file == MAX_ENDS_OF_FILE + 1:
+            print(f"It seems that {waiting}, and nobody can type here.", file=sys.stderr, flush=True)

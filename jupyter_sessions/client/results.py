@@ -1,0 +1,29 @@
+"""Plain values that calls return."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Action:
+    """A named command of a project's. `problem` says why it cannot run, if it cannot."""
+
+    id: str
+    command: str
+    description: str
+    source: str
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class TurnResult:
+    """How a command in a shell went. `exit_code` is None if the shell was stopped during it."""
+
+    exit_code: int | None
+    output: str
+    timed_out: bool = False
+
+    @property
+    def succeeded(self) -> bool:
+        return self.exit_code == 0 and not self.timed_out

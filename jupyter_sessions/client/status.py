@@ -1,0 +1,85 @@
+"""A session's state in words."""
+
+from __future__ import annotations
+
+import os
+import time
+from dataclasses import dataclass
+
+from ..model.states import EndReason, Exit, signal_name
+from .transport import Wire
+
+SYMBOLS = {"good": "✔", "bad": "✖", "live": "●", "waiting": "◌", "quiet": "■"}
+
+
+@dataclass(frozen=True)
+class Status:
+    word: str
+    tone: str  # A key of SYMBOLS.
+    detail: str = ""
+
+
+def exit_of(session: Wire) -> Exit | None:
+    return Exit.from_wire(session) if session["endReason"] else None
+
+
+def status_of(session: Wire, expected_exit: int = 0) -> Status:
+    exit, remote = exit_of(session), session.get("remote") or {}
+    if exit is None:
+        if remote.get("state") in ("queued", "disconnected"):
+            return Status(remote["state"], "waiting", remote.get("detail") or "")
+        states = {
+            "waiting": ("starting", "waiting"),
+            "late": ("not ready", "bad"),
+            "ready": ("ready", "live"),
+        }
+        return Status(*states.get(session["readiness"], ("running", "live")), remote.get("detail") or "")
+    how = "" if exit.code is None else f"exit code {exit.code}"
+    how = signal_name(exit.signal) if exit.signal else how
+    if exit.reason is EndReason.EXITED:
+        if exit.code != expected_exit:
+            return Status("killed" if exit.signal else "failed", "bad", how)
+        return Status("ended as expected" if expected_exit else "succeeded", "good", how)
+    if exit.reason is EndReason.STOPPED:
+        return Status("stopped", "quiet")
+    return Status("timed out" if exit.reason is EndReason.TIMEOUT else "lost", "bad")
+
+
+def seconds_of(session: Wire, now_ms: float | None = None) -> float:
+    end: float = session["endedAt"] or now_ms or time.time() * 1000
+    return max(0.0, (end - float(session["startedAt"])) / 1000)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.5:
+        return f"{seconds:.1f} s" if seconds < 9.95 else f"{seconds:.0f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes} min {rest} s"
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours} h {minutes} min" if hours < 48 else f"{hours // 24} days"
+
+
+def size(count: float) -> str:
+    for unit in ("bytes", "kB", "MB"):
+        if count < 999.5:
+            return f"{count:.0f} {unit}" if count >= 10 or unit == "bytes" else f"{count:.1f} {unit}"
+        count /= 1000
+    return f"{count:.1f} GB"
+
+
+def short_path(path: str) -> str:
+    home = os.path.expanduser("~").rstrip("/")
+    return f"~{path[len(home) :]}" if home and f"{path}/".startswith(f"{home}/") else path
+
+
+def printable(text: str) -> str:
+    """A name or a command on one line, with nothing in it that a terminal would act on."""
+    return "".join(c if c.isprintable() or c == "\u200d" else " " if c.isspace() else "?" for c in text)
+
+
+def one_line(session: Wire) -> str:
+    status = status_of(session)
+    parts = [session["name"], status.word, status.detail, duration(seconds_of(session))]
+    links = session["urls"][:3] if session["status"] == "running" else []
+    return printable(f"{SYMBOLS[status.tone]} {' · '.join(filter(None, [*parts, *links]))}")

@@ -1,0 +1,159 @@
+"""Requests to one host. Each has a connection of its own, so any thread may make one at any time."""
+
+from __future__ import annotations
+
+import contextlib
+import http.client
+import json
+import socket
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from ..model.errors import ApiError
+from ..model.places import Place
+from . import hosts
+from .errors import HostUnreachable, UsageError
+
+Wire = dict[str, Any]
+
+RECONNECT_SECONDS = 60  # A request that was under way waits this long for a host that is restarting.
+CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A store on this machine, or a Jupyter server at a URL."""
+
+    place: Place | None = None
+    url: str = "http://localhost/"
+    token: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def at(cls, url: str, token: str | None) -> Endpoint:
+        """It takes the address that Jupyter prints, with its `/lab` and its token."""
+        try:
+            parts = urlsplit(url)
+            is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            is_valid = False
+        if not is_valid:
+            raise UsageError("A server's url starts with http:// or https://, and names a host.")
+        given = dict(pair.partition("=")[::2] for pair in parts.query.split("&")).get("token")
+        path = parts.path.rstrip("/")
+        if given:
+            path = path.removesuffix("/lab").removesuffix("/tree")
+        return cls(None, f"{parts.scheme}://{parts.netloc}{path}/", token or given)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"token {self.token}"} if self.token else {}
+
+    def connect(self) -> socket.socket:
+        if self.place is not None:
+            return hosts.connect(self.place)
+        parts = urlsplit(self.url)
+        is_secure = parts.scheme == "https"
+        address = (parts.hostname, parts.port or (443 if is_secure else 80))
+        connection = socket.create_connection(address, CONNECT_SECONDS)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if is_secure:
+            import ssl
+
+            connection = ssl.create_default_context().wrap_socket(connection, server_hostname=parts.hostname)
+        connection.settimeout(None)
+        return connection
+
+    def get(self, path: str, **query: object) -> Any:
+        return self.call("GET", path, query=query)
+
+    def post(self, path: str, body: Mapping[str, Any] | None = None, *, repeatable: bool = True) -> Any:
+        return self.call("POST", path, body or {}, repeatable=repeatable)
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: Mapping[str, Any] | None = None,
+        query: Mapping[str, object] | None = None,
+        *,
+        repeatable: bool = True,
+    ) -> Any:
+        """A repeatable request that a host's restart cuts off is sent again to the next host."""
+        deadline = None
+        while True:
+            try:
+                with self.open(method, path, body, query) as response:
+                    return json.loads(response.read())
+            except Interrupted:
+                if not repeatable:
+                    raise
+            except HostUnreachable:
+                if deadline is None or self.place is not None:
+                    raise
+            except ApiError as error:
+                if error.code != "HOST_CLOSING" and not (deadline and error.status in (502, 503)):
+                    raise
+            except ValueError:
+                raise HostUnreachable(f"{self.url} does not answer as a Jupyter server.") from None
+            deadline = deadline or time.monotonic() + RECONNECT_SECONDS
+            if time.monotonic() > deadline:
+                raise HostUnreachable(f"The host went away, and was not back in {RECONNECT_SECONDS} s.")
+            time.sleep(0.1)
+
+    @contextlib.contextmanager
+    def open(
+        self,
+        method: str,
+        path: str,
+        body: Mapping[str, Any] | None = None,
+        query: Mapping[str, object] | None = None,
+    ) -> Iterator[http.client.HTTPResponse]:
+        parts = urlsplit(self.url)
+        given = {name: value for name, value in (query or {}).items() if value is not None}
+        target = f"{parts.path}api/terminal/{path}?{urlencode(given, errors='surrogateescape')}"
+        connection = http.client.HTTPConnection(parts.netloc)
+        try:
+            connection.sock = self.connect()
+        except HostUnreachable:
+            raise
+        except OSError as error:
+            raise HostUnreachable(
+                f"Cannot reach {self.place or self.url}: {error.strerror or error}."
+            ) from None
+        with contextlib.closing(connection):
+            try:
+                connection.request(
+                    method, target, None if body is None else json.dumps(body).encode(), self.headers
+                )
+                response = connection.getresponse()
+                content = response.read() if response.status >= 300 else None
+            except (OSError, http.client.HTTPException):
+                raise Interrupted from None
+            if content is not None:
+                raise self._refusal(response.status, content)
+            try:
+                yield response
+            except (http.client.HTTPException, ConnectionResetError):
+                raise Interrupted from None
+
+    def _refusal(self, status: int, content: bytes) -> ApiError:
+        try:
+            return refusal(status, json.loads(content))
+        except (ValueError, KeyError, TypeError):
+            hint = "Check the token." if status in (302, 403) else "Is jupyter-sessions installed there?"
+            return ApiError(
+                status, "Unexpected reply", "UNEXPECTED_REPLY", f"{self.url} answered {status}. {hint}"
+            )
+
+
+class Interrupted(HostUnreachable):
+    def __init__(self) -> None:
+        super().__init__("The host went away before it had answered. The request may have been carried out.")
+
+
+def refusal(status: int, body: Wire) -> ApiError:
+    rest = {name: value for name, value in body.items() if name not in ("status", "error", "code", "message")}
+    return ApiError(status, body["error"], body["code"], body["message"], **rest)

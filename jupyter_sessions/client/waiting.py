@@ -1,0 +1,64 @@
+"""The `wait` verb: several sessions within one time limit."""
+
+from __future__ import annotations
+
+import math
+import re
+import time
+
+from ..model.errors import SessionError
+from . import status
+from .errors import SessionFailed, SessionTimeout
+from .front_end import FrontEnd
+from .prompts import Unattended
+from .session import Session
+from .transport import Endpoint, Wire
+
+LOOK_SECONDS = 1  # Between looks at whether it is waiting for input.
+
+
+class Waiter:
+    def __init__(self, front: FrontEnd, pattern: str | re.Pattern[str] | None, timeout: float | None) -> None:
+        self._front, self._pattern, self._timeout = front, pattern, timeout
+        self._deadline = math.inf if timeout is None else time.monotonic() + timeout
+
+    @property
+    def _left(self) -> float:
+        return max(0, self._deadline - time.monotonic())
+
+    def wait_for_plan(self, endpoint: Endpoint, plan: Wire) -> None:
+        while plan["state"] == "waiting":
+            if not self._left:
+                raise SessionError(
+                    f'"{plan["name"]}" is still waiting for its needs after {self._timeout:g} s.'
+                )
+            plan = endpoint.get(f"plans/{plan['planId']}", after=plan["version"], wait=min(30, self._left))
+        if plan["state"] != "started":
+            raise SessionError((plan["failure"] or {}).get("message") or f'"{plan["name"]}" was stopped.')
+
+    def wait(self, sessions: list[Session]) -> None:
+        for session in sessions:
+            if self._pattern is None:
+                self._wait_for_end(session)
+            else:
+                session.wait_for(self._pattern, None if self._timeout is None else round(self._left, 1))
+            self._front.write(status.one_line(session._refresh()) + "\n")
+        failed = [session for session in sessions if self._pattern is None and not session.succeeded]
+        if len(failed) > 1:
+            names = ", ".join(session.name for session in failed)
+            raise SessionFailed(f"{len(failed)} of {len(sessions)} did not succeed: {names}.", failed[0])
+        for session in failed:
+            session._check()
+
+    def _wait_for_end(self, session: Session) -> None:
+        nobody, told = Unattended(session), False
+        while not session._wait({}, min(LOOK_SECONDS, self._left))["exited"]:
+            if not self._left:
+                message = f'"{session.name}" is still running after {self._timeout:g} s.'
+                raise SessionTimeout(message, session, session._last_lines())
+            screen = session._screen(lines=1)
+            if self._front.is_unattended_kernel and screen["session"]["mode"] == "command":
+                nobody.answer(screen)
+            elif screen["prompt"] and not told:
+                told = True
+                self._front.write(f"{status.printable(session.name)} is waiting for input.\n")
