@@ -1,0 +1,62 @@
+"""The verbs that are done in another way in a notebook."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from typing import Any
+
+from IPython.display import display
+
+from ..client import front_end
+from ..client.commands import Commands
+from ..client.errors import UsageError
+from . import render
+from .front_end import KernelFrontEnd
+
+MAX_LOG_CHARS = 500_000  # Past 1 MB a second, the server drops a kernel's output.
+
+
+class NotebookCommands(Commands):
+    def __init__(self, args: Namespace) -> None:
+        super().__init__(front_end.current(), args)
+        self._in_kernel = isinstance(self.front, KernelFrontEnd)
+        self.max_log_lines = 1000 if self._in_kernel else None
+
+    def _refuse_outside_notebook(self, instead: str) -> None:
+        if not self._in_kernel:
+            raise UsageError(f"%session {self.args.verb} needs a notebook. Here, use `%session {instead}`.")
+
+    def write_log(self, parts: Iterable[str]) -> None:
+        if self.max_log_lines is None:
+            super().write_log(parts)
+            return
+        lines = list(parts)
+        text = "".join(lines if self.args.lines is not None else lines[-self.max_log_lines :])[
+            -MAX_LOG_CHARS:
+        ]
+        if len(text) < sum(map(len, lines)):
+            text = f"[Earlier output is left out. js.get({self.args.name!r}).output() has all of it.]\n{text}"
+        self.front.write(text)
+
+    def do_open(self) -> None:
+        self._refuse_outside_notebook("attach")
+        session = self.scope.find(self.args.name)
+        if session._endpoint != self.scope.home or session._endpoint.get("host")["kind"] != "server":
+            raise UsageError(f'"{session.name}" is not on this notebook\'s server. Use `%session watch`.')
+        display(render.panel_opener(session._state), raw=True)
+
+    def do_dashboard(self) -> Any:
+        self._refuse_outside_notebook("list")
+        from .dashboard import Dashboard
+
+        display(dashboard := Dashboard(self.scope, self.front))
+        return dashboard
+
+    def do_doctor(self) -> None:
+        doctor = [sys.executable, "-m", "jupyter_sessions.cli", "doctor"]
+        self.front.write(
+            subprocess.run(doctor, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
+        )

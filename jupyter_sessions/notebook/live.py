@@ -1,0 +1,126 @@
+"""A display that shows a run's latest state, while its cell runs and after."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import secrets
+import threading
+from typing import Any
+
+from ..client.front_end import Look
+from ..client.session import Session
+from ..client.transport import Wire
+from ..model.errors import SessionError
+from . import render
+
+# The server drops a kernel's output past 1,000 messages a second, and a browser must draw each.
+PACE_SECONDS = 0.1
+MAX_PACE_SECONDS = 2
+IDLE_SECONDS = 30  # With no output, only the duration changes, and each update marks the notebook as unsaved.
+MAX_DISPLAYS_OF_A_RUN = 8
+LIVE_LINES = 200  # A longer tail is rendered once, at the end.
+
+_live: list[LiveDisplay] = []
+_lock = threading.Lock()
+
+
+class LiveDisplay:
+    def __init__(self, shell: Any, session: Session, look: Look, turn: str | None = None) -> None:
+        self.session, self.look, self._turn = session._twin(), look, turn
+        self.screen: Wire | None = None
+        self._shell, self._publisher = shell, shell.display_pub
+        self._id = secrets.token_hex(16)
+        self._cell = (shell.get_parent() or {}).get("metadata", {}).get("cellId")
+        self._shown: render.Bundle | None = None
+        self._shown_by_cell: render.Bundle | None = None  # What nbclient has, which ignores our thread.
+        self._publishing = threading.Lock()
+        self._is_live = False
+
+    def poll(self, wait: float = 0, pace: float = 0) -> Wire:
+        """Fetch the screen, once there is something new or `wait` is over."""
+        look, last = self.look, self.screen
+        lines = 1 if look.quiet else render.DEFAULT_LINES if look.tail is None else look.tail
+        query = {"turn": self._turn, "lines": min(lines, LIVE_LINES)}
+        screen = self.session._screen(
+            **query, after=last["version"] if last else "none", wait=wait, pace=pace
+        )
+        if lines > LIVE_LINES and (screen["session"]["status"] == "exited" or screen["turnEnded"]):
+            screen = self.session._screen(turn=self._turn, lines=lines)
+        with self._publishing:  # The cell and the thread may both have asked. The later state stands.
+            if self.screen is None or _order(screen) >= _order(self.screen):
+                self.screen = screen
+            return self.screen
+
+    @property
+    def has_ended(self) -> bool:
+        return self.screen is not None and self.screen["session"]["status"] == "exited"
+
+    def show(self, bundle: render.Bundle | None = None) -> None:
+        with self._publishing:
+            bundle = bundle or self._bundle()
+            in_cell = threading.current_thread().name != "session-display"
+            if bundle != self._shown or (in_cell and bundle != self._shown_by_cell):
+                transient = {"display_id": self._id}
+                self._publisher.publish(bundle, {}, transient=transient, update=self._shown is not None)
+                self._shown = bundle
+                self._shown_by_cell = bundle if in_cell else self._shown_by_cell
+
+    def _bundle(self) -> render.Bundle:
+        assert self.screen is not None
+        bundle = render.run_output(self.screen, self.look)
+        if not (self.look.plain or self.look.quiet):
+            bundle[render.VIEW_TYPE] = render.view(self.screen["session"], read_only=not self.look.keyboard)
+        return bundle
+
+    def stay_live(self) -> None:
+        """Go on updating from a thread, until the run ends or a newer display takes this one's place."""
+        if self.has_ended or self._is_live:
+            return
+        self._is_live = True
+        with _lock:
+            same_run = [each for each in _live if each.session.run_id == self.session.run_id]
+            for index, each in enumerate(reversed(same_run), 1):
+                if (self._cell and each._cell == self._cell) or index >= MAX_DISPLAYS_OF_A_RUN:
+                    each._is_live = False
+                    _live.remove(each)
+            _live.append(self)
+        if catch_up not in self._shell.events.callbacks["post_run_cell"]:
+            self._shell.events.register("post_run_cell", catch_up)
+        # In a copy of this cell's context, or the output would go to whichever cell ran last.
+        run = contextvars.copy_context().run
+        threading.Thread(target=run, args=(self._keep_up,), name="session-display", daemon=True).start()
+
+    def _keep_up(self) -> None:
+        with contextlib.suppress(SessionError):
+            while self._is_live and not self.has_ended and not self._shell.exit_now:
+                busy = sum(each._is_live for each in _live)
+                self.poll(IDLE_SECONDS, min(PACE_SECONDS * max(1, busy), MAX_PACE_SECONDS))
+                if self._is_live:
+                    self.show()
+        self._is_live = False
+
+    def settle(self, *, fresh: bool) -> None:
+        """Show the latest state from the cell that is ending."""
+        is_last = not self._is_live
+        if fresh and not is_last:
+            with contextlib.suppress(SessionError):
+                self.poll()
+        self.show()
+        if is_last or self.has_ended:
+            with _lock, contextlib.suppress(ValueError):
+                _live.remove(self)
+
+
+def _order(screen: Wire) -> tuple[int, int]:
+    return int(screen["version"].partition(".")[0]), screen["now"]
+
+
+def allows_stdin(shell: Any) -> bool:
+    """Whether somebody can type for the cell that is running."""
+    return bool((shell.get_parent() or {}).get("content", {}).get("allow_stdin", True))
+
+
+def catch_up(result: Any) -> None:
+    for display in list(_live):
+        display.settle(fresh=not allows_stdin(display._shell))

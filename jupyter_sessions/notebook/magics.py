@@ -1,0 +1,63 @@
+"""`%session` and `%%session`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from IPython.core.magic import Magics, line_cell_magic, magics_class, needs_local_scope, no_var_expand
+from traitlets import Bool, Enum, Float, Integer, Unicode, Union
+
+
+@magics_class
+class SessionMagics(Magics):
+    """Each setting is the default of the option of that name: `%config SessionMagics.tail = 100`."""
+
+    tail = Union(
+        [Integer(min=0), Enum(["all"])],
+        default_value=None,
+        allow_none=True,
+        help="How many last lines a cell keeps.",
+    ).tag(config=True)
+    cols = Integer(None, allow_none=True, help="The terminal's width.").tag(config=True)
+    default_shell = Unicode(None, allow_none=True, help="The default of --shell.").tag(config=True)
+    timeout = Float(None, allow_none=True, help="Seconds after which a run is stopped.").tag(config=True)
+    grace = Float(None, allow_none=True, help="Seconds between Ctrl-C and SIGTERM.").tag(config=True)
+    on = Unicode(None, allow_none=True, help="The target to run on.").tag(config=True)
+    check = Bool(True, help="Whether a run that fails, fails the cell.").tag(config=True)
+    tty = Bool(True, help="Whether a run gets a terminal, or pipes.").tag(config=True)
+    quiet = Bool(False, help="Whether to show no output unless it fails.").tag(config=True)
+    plain = Bool(False, help="Whether to leave out ids, timings and buttons.").tag(config=True)
+    keep = Bool(False, help="Whether sessions outlive an unattended kernel.").tag(config=True)
+
+    @no_var_expand
+    @needs_local_scope
+    @line_cell_magic
+    def session(self, line: str, cell: str | None = None, local_ns: dict[str, Any] | None = None) -> Any:
+        """Run commands that belong to the project, and outlive the tab, the kernel and the server.
+
+        %session run build           run an action, and fail the cell if it fails
+        %session run -- COMMAND      the same for a command
+        %%session run                the same for the cell's body
+        %session start web           return once it is ready, and keep its output live
+        %session                     list the sessions
+
+        `%session --help` lists every verb, and `%session VERB --help` its options.
+        """
+        from ..client.verbs import HelpWanted
+        from .commands import NotebookCommands
+        from .parsing import parse
+
+        shell: Any = self.shell
+        try:
+            args = parse(line, cell, lambda source: eval(source, {**shell.user_ns, **(local_ns or {})}))
+        except HelpWanted as help:
+            print(help, end="")
+            return None
+        defaults = {name: getattr(self, name) for name in self.trait_names(config=True)}
+        defaults["shell"] = defaults.pop("default_shell")
+        if args.verb in ("wait", "stop"):  # Their timeout and grace are not a new run's.
+            defaults.clear()
+        for name, value in defaults.items():
+            if getattr(args, name, False) is None:
+                setattr(args, name, value)
+        return NotebookCommands(args).execute()

@@ -1,0 +1,87 @@
+"""A magic's line. Options are split as a shell would; a command, or text to send, is kept as typed."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+
+from ..client import verbs
+from ..client.errors import UsageError
+from .expand import expand
+
+PREFIX = "%session"
+
+_WORD = re.compile(r"""\s*+((?:[^\s'"\\]++|\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+")++)(?!\S)""", re.DOTALL)
+_SEND_OPTIONS = ("--secret", "--no-enter", "--expand", "--help", "-h")
+
+
+def parse(line: str, cell: str | None, evaluate: Callable[[str], object]) -> Namespace:
+    if "--expand" in line.partition(" -- ")[0].split():
+        args = _parse(expand(line, evaluate), cell, quoted=True)
+        if args.expand:  # Or it was only an argument for an action.
+            args.command = args.command if cell is None else expand(cell, evaluate)
+            return args
+    return _parse(line, cell, quoted=False)
+
+
+def _words(line: str) -> Iterator[tuple[str, int]]:
+    """Each word as typed, and where it ends. What follows is not looked at until it is asked for."""
+    position = 0
+    while re.compile(r"\s*[^\s#]").match(line, position):
+        found = _WORD.match(line, position)
+        if found is None:
+            raise UsageError(f"{PREFIX}: a quote is not closed in: {line[position:].strip()[:80]}")
+        position = found.end()
+        yield found[1], position
+
+
+def _unquoted(word: str) -> str:
+    return "".join(shlex.split(word))
+
+
+def _parse(line: str, cell: str | None, *, quoted: bool) -> Namespace:
+    if line.split(None, 1)[:1] == ["send"] and cell is None:
+        return _parse_send(line, quoted=quoted)
+    words, rest = [], None
+    for word, end in _words(line):
+        if word == "--":
+            rest = line[end:].lstrip()
+            break
+        words.append(_unquoted(word))
+    takes_command = words[:1] in (["run"], ["start"], ["exec"])
+    if rest is not None and not takes_command:
+        words, rest = [*words, "--", *(_unquoted(word) for word, _ in _words(rest))], None
+    args = verbs.parse(PREFIX, words, more=[verbs.EXPAND])
+    action = getattr(args, "words", None)
+    if cell is not None:
+        if not takes_command:
+            raise UsageError(f"%{PREFIX} takes run, start or exec. For {args.verb}, use one %.")
+        if action or rest:
+            raise UsageError(f"%{PREFIX} {args.verb} runs the cell's body, so it takes no action or command.")
+        args.command, args.script = cell, args.verb != "exec"
+    elif action and rest is not None:
+        args.words += [*["--"] * (len(action) > 1), *(_unquoted(word) for word, _ in _words(rest))]
+    else:
+        args.command = rest
+    return args
+
+
+def _parse_send(line: str, *, quoted: bool) -> Namespace:
+    """The text is the rest of the line. Only quotes around the whole of it are taken off."""
+    words: list[str] = []
+    position, has_name = 0, False
+    while found := _WORD.match(line, position):
+        is_option = found[1] in _SEND_OPTIONS
+        if has_name and not is_option:
+            break
+        has_name = has_name or (bool(words) and not is_option)
+        words.append(_unquoted(found[1]))
+        position = found.end()
+    args = verbs.parse(PREFIX, words, more=[verbs.EXPAND])
+    text = line[position:].strip().removeprefix("-- ")
+    whole = _WORD.fullmatch(text)
+    is_one_string = whole and text[0] in "'\"" and text[-1] in "'\"" and (quoted or text.count(text[0]) == 2)
+    args.text = [_unquoted(text) if is_one_string else text]
+    return args

@@ -1,0 +1,46 @@
+"""Keeping IPython's own rewriting away from the text of our magics."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+_ENDS_IN_QUESTION = re.compile(r"(\s*(?:[\w.,\[\] ]+=\s*)?)%session[ \t]+(\S.*\?)\s*", re.DOTALL)
+
+
+def protect(lines: list[str]) -> list[str]:
+    """IPython takes a line that ends in `?` for a request for help, and strips `>>> ` from a cell's body."""
+    first = next((index for index, line in enumerate(lines) if line.strip()), 0)
+    if lines and lines[first].lstrip().startswith("%%"):
+        name, _, line = lines[first].strip().partition(" ")
+        if name != "%%session":
+            return lines
+        return [f"get_ipython().run_cell_magic('session', {line!r}, {''.join(lines[first + 1 :])!r})\n"]
+    out: list[str] = []
+    start = 0  # Of the line that backslashes have continued to this one.
+    for line in lines:
+        out.append(line)
+        if line.endswith("\\\n"):
+            continue
+        if found := _ENDS_IN_QUESTION.fullmatch("".join(out[start:]).replace("\\\n", " ")):
+            before = "".join(out[:start])
+            if not (before.count('"""') % 2 or before.count("'''") % 2):
+                out[start:] = [f"{found[1]}get_ipython().run_line_magic('session', {found[2]!r})\n"]
+        start = len(out)
+    return out
+
+
+class ShowOnce(ast.NodeTransformer):
+    """A magic gives its Session to an assignment. On a cell's last line, it has already shown it."""
+
+    def visit_Module(self, module: ast.Module) -> ast.Module:
+        match module.body[-1:]:
+            case [
+                ast.Expr(
+                    ast.Call(
+                        ast.Attribute(attr="run_line_magic" | "run_cell_magic"), [ast.Constant("session"), *_]
+                    )
+                ) as last
+            ]:
+                module.body.append(ast.copy_location(ast.Pass(), last))
+        return module

@@ -1,0 +1,99 @@
+"""The base of widgets that update by themselves."""
+
+from __future__ import annotations
+
+import contextvars
+import threading
+from collections.abc import Callable
+from html import escape
+from typing import Any
+
+import ipywidgets
+
+from ..model.errors import SessionError
+from .render import TONES
+
+RETRY_SECONDS = 2
+
+
+def close_all(widget: Any) -> None:
+    """A box does not close its children, nor a widget its layout and style."""
+    for part in [
+        *getattr(widget, "children", ()),
+        getattr(widget, "layout", None),
+        getattr(widget, "style", None),
+    ]:
+        if part is not None:
+            close_all(part)
+    ipywidgets.Widget.close(widget)
+
+
+class UpdatingBox(ipywidgets.VBox):
+    """It has one thread, from `begin` to `close`, and one more for each click that is being carried out."""
+
+    def __init__(self) -> None:
+        self._closed = threading.Event()
+        self._wake = threading.Event()
+        self._threads: list[threading.Thread] = []
+        ipywidgets.VBox.__init__(self)
+        self.problem = ipywidgets.HTML(layout={"display": "none"})
+
+    def refresh(self) -> float | None:
+        """Update the parts. It returns how long to pause, or None to wait for a click."""
+        raise NotImplementedError
+
+    def begin(self) -> None:
+        self._start(self._keep_up, self.refresh())
+
+    def button(self, label: str, icon: str, work: Callable[[], object]) -> Any:
+        button = ipywidgets.Button(description=label, icon=icon, layout={"width": "auto", "flex": "none"})
+        button.on_click(lambda _: self.carry_out(work))
+        return button
+
+    def carry_out(self, work: Callable[[], object]) -> None:
+        """On a thread, since a stop can take its whole grace and the kernel should stay free."""
+
+        def attempt() -> None:
+            try:
+                work()
+                self._say("")
+            except SessionError as error:
+                self._say(str(error))
+            self._wake.set()
+
+        self._start(attempt)
+
+    def close(self) -> None:
+        if not self._closed.is_set():
+            self._closed.set()
+            self._wake.set()
+            for thread in self._threads[:1]:  # It may be making new parts.
+                if thread is not threading.current_thread():
+                    thread.join(RETRY_SECONDS)
+            close_all(self)
+
+    def _start(self, work: Callable[..., object], *args: object) -> None:
+        run = contextvars.copy_context().run
+        thread = threading.Thread(target=run, args=(work, *args), name="session-widget", daemon=True)
+        self._threads = [*self._threads[:1], thread]
+        thread.start()
+
+    def _keep_up(self, pause: float | None) -> None:
+        failed = False
+        while True:
+            self._wake.wait(pause)
+            self._wake.clear()
+            if self._closed.is_set():
+                return
+            try:
+                pause = self.refresh()
+                if failed:
+                    self._say("")
+                failed = False
+            except SessionError as error:
+                pause, failed = RETRY_SECONDS, True
+                self._say(str(error))
+
+    def _say(self, problem: str) -> None:
+        self.problem.value = problem and f'<span style="color:{TONES["bad"]}">{escape(problem)}</span>'
+        self.problem.layout.display = None if problem else "none"

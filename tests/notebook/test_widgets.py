@@ -1,0 +1,75 @@
+import threading
+
+import ipywidgets
+import pytest
+from ipywidgets.widgets import widget as widget_module
+
+import jupyter_sessions as js
+from jupyter_sessions.client import front_end
+from jupyter_sessions.client.lookup import Scope
+from jupyter_sessions.notebook.dashboard import Dashboard
+from tests.support.waiting import eventually
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_left(inside):
+    before = set(widget_module._instances)
+    yield
+    eventually(lambda: not [t for t in threading.enumerate() if t.name == "session-widget"], "threads to end")
+    assert set(widget_module._instances) == before
+
+
+def submit(box, text):
+    box.value = text
+    box._handle_custom_msg({"event": "submit"}, [])
+
+
+def test_widget_shows_output_takes_input_stops_and_runs_again():
+    job = js.start(command="echo '<b>'; while read line; do echo got-$line; done")
+    first, widget = job.run_id, job.widget()
+    eventually(lambda: "&lt;b&gt;" in widget.output.value)
+    submit(widget.input, "it")
+    eventually(lambda: "got-it" in widget.output.value)
+    assert widget.input.value == ""
+    widget.stop_button.click()
+    eventually(lambda: widget.stop_button.disabled and widget.input.disabled)
+    assert job.end_reason == "stopped"
+    widget.again_button.click()
+    eventually(lambda: not widget.stop_button.disabled)
+    assert job.run_id != first
+    widget.close()
+
+
+def test_widget_masks_its_input_while_echo_is_off():
+    widget = js.start(command="read -s -p Key: k; echo length ${#k}").widget()
+    eventually(lambda: widget.input.layout.display == "none" and widget.secret.layout.display is None)
+    submit(widget.secret, "abc")
+    eventually(lambda: "length 3" in widget.output.value)
+    widget.close()
+
+
+def test_widget_composes_and_shows_a_refusal():
+    widget = js.run(command="true").widget()
+    tabs = ipywidgets.Tab([widget])
+    submit(widget.input, "late")
+    eventually(lambda: "has ended" in widget.problem.value)
+    for part in (tabs.layout, tabs, widget):
+        part.close()
+
+
+def test_dashboard_runs_stops_and_closes(inside):
+    inside.write("jupyter-sessions.toml", '[actions]\nspin = "while :; do :; done"')
+    board = Dashboard(Scope.here(), front_end.current())
+    row = board.rows["spin"]
+    assert "not run" in row.cells[1].value
+    row.run_button.click()
+    eventually(lambda: "running" in row.cells[1].value and row.cells[3].value not in ("", "0%"))
+    assert row.cells[4].value.endswith("MB")
+    row.stop_button.click()
+    eventually(lambda: "stopped" in row.cells[1].value)
+    js.run(command="true", name="<i>")
+    other = eventually(lambda: board.rows.get("<i>"))
+    eventually(lambda: "&lt;i&gt;" in other.cells[0].value)
+    other.close_button.click()
+    eventually(lambda: list(board.rows) == ["spin"])
+    board.close()
