@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from types import NoneType
 from typing import Any
 
 from . import fields
@@ -14,6 +16,15 @@ from .service import Readiness
 from .states import Exit
 
 FORMAT = 1
+
+_JSON_TYPES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "integer": (int, float),
+    "number": (float, int),
+    "boolean": (bool,),
+    "object": (dict,),
+    "array": (list,),
+}
 
 
 @dataclass(frozen=True)
@@ -78,16 +89,16 @@ class Record:
             return cls(
                 run_id=_typed(body["runId"], str),
                 session_id=_typed(body["sessionId"], str),
-                request=fields.build(CreateRequest, body["request"]),
+                request=_request(body["request"]),
                 fingerprint=_typed(body["fingerprint"], str),
                 created_at=_typed(body["createdAt"], int),
                 started_at=_typed(body["startedAt"], int),
                 handle={**body["handle"], "backend": _typed(body["handle"]["backend"], str)},
                 terminal_name=_typed(body["terminalName"], str),
-                env_names=list(body["envNames"]),
-                target=body["target"],
-                origin=body["origin"],
-                port=body["port"],
+                env_names=[_typed(name, str) for name in body["envNames"]],
+                target=_typed(body["target"], dict, NoneType),
+                origin=_typed(body["origin"], dict, NoneType),
+                port=_typed(body["port"], int, NoneType),
                 marks=[_mark(mark) for mark in body["marks"]],
                 urls=[_typed(url, str) for url in body["urls"]],
                 readiness=body["readiness"] and Readiness(body["readiness"]),
@@ -102,14 +113,38 @@ class NewerFormat(Exception):
     """A later release wrote this record. It must be left as it is."""
 
 
-def _typed(value: Any, kind: type) -> Any:
-    if not isinstance(value, kind):
-        raise TypeError(f"expected {kind.__name__}, found {type(value).__name__}")
+def _typed(value: Any, *kinds: type) -> Any:
+    if not isinstance(value, kinds):
+        raise TypeError(f"expected {kinds[0].__name__}, found {type(value).__name__}")
     return value
 
 
+def _check_types(value: Any, schema: Mapping[str, Any]) -> None:
+    """Types alone, so that a stored request still opens if a limit is tightened."""
+    if isinstance(schema.get("type"), str):
+        _typed(value, *_JSON_TYPES[schema["type"]])
+    for name, part in schema.get("properties", {}).items():
+        if name in value:
+            _check_types(value[name], part)
+
+
+def _request(body: Mapping[str, Any]) -> CreateRequest:
+    _check_types(body, _request_schema())
+    for name in ("cwd", "name", "project"):
+        _typed(body[name], str)
+    return fields.build(CreateRequest, body)
+
+
+@functools.cache
+def _request_schema() -> Mapping[str, Any]:
+    return fields.schema_of(CreateRequest)
+
+
 def _mark(body: Mapping[str, Any]) -> Mark:
-    return Mark(_typed(body["offset"], int), Exit.from_wire(body["exit"]) if body["exit"] else None)
+    exit = Exit.from_wire(body["exit"]) if body["exit"] else None
+    for number in (exit.code, exit.signal, exit.lost_bytes) if exit else ():
+        _typed(number, int, NoneType)
+    return Mark(_typed(body["offset"], int), exit)
 
 
 def without_env(request: CreateRequest) -> CreateRequest:

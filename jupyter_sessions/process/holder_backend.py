@@ -34,7 +34,7 @@ class HolderBackend:
     async def start(self, handle: Handle, launch: Launch) -> Process:
         try:
             connection, message = await asyncio.to_thread(self._new_holder, handle, launch)
-            return await Link.open(connection, handle, launch, message)
+            return await Link.open(connection, handle, launch, message, self._socket(handle))
         except KeeperGone:
             await asyncio.to_thread(exit_of_the_unkept, handle, launch)
             reason = "its holder ended at once. The system may be out of memory or processes"
@@ -46,10 +46,11 @@ class HolderBackend:
         raise spawn_failed(reason.rstrip("."))
 
     async def adopt(self, handle: Handle, launch: Launch) -> Process | Exit | None:
+        path = self._socket(handle)
         try:
-            return await Link.open(sockets.connect(self._socket(handle)), handle, launch, None)
+            return await Link.open(sockets.connect(path), handle, launch, None, path)
         except (ConnectionError, FileNotFoundError, KeeperGone):
-            self._socket(handle).unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
         if "pid" not in handle and not exit_path(handle, launch).exists():
             return None
         return await asyncio.to_thread(exit_of_the_unkept, handle, launch)

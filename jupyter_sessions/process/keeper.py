@@ -129,10 +129,12 @@ class Keeper:
         return over and self._intake is not None
 
     def _reap(self) -> None:
+        had_ended = self._child.ended
         self._child.reap()
         if self._child.ended:
             if self._ending:
-                self._ending.due = 0
+                if self._child.adopts_orphans or not had_ended:  # Else it was the `ps` of our own last scan.
+                    self._ending.due = 0
             elif self._child.status is None:
                 self._reason = "lost"
                 self._begin_ending(0).kill()
@@ -217,6 +219,7 @@ class Keeper:
                 "pid": self._child.pid,
                 "started": self._started and self._started.started,
                 "root": self._child.root,
+                "shell": self._launch["shell"],
                 "terminal": None if self._slave is None else os.ttyname(self._slave),
                 **more,
             }

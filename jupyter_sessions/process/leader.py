@@ -23,7 +23,8 @@ def lead(folder: str, name: str) -> None:
     if launch is None:
         return
     try:
-        child = OwnChild(launch, 0 if launch["tty"] else None)
+        # Not 0 itself, which the child may replace with /dev/null before it has copied it to 1 and 2.
+        child = OwnChild(launch, os.dup(0) if launch["tty"] else None)
     except OSError as error:
         server.sendall(channel.pack({"type": "failed", "reason": describe(error)}))
         return

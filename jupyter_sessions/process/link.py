@@ -16,9 +16,11 @@ from . import channel, environment, exit_file, probes, shells, tree
 from .backend import Ack, Files, Handle, Launch, Listener, Prompt, Usage
 from .channel import Message
 from .child import describe
-from .ending import end_now
+from .ending import KILL_SECONDS, TERM_SECONDS, end_now
 
 START_SECONDS = 30  # A chdir into a stalled network mount can take for ever.
+# By this long after the grace, a keeper has reported the exit or that it is stuck, unless it is suspended.
+SILENCE_SECONDS = TERM_SECONDS + KILL_SECONDS + 10
 
 
 def exit_path(handle: Handle, launch: Launch) -> Path:
@@ -26,10 +28,9 @@ def exit_path(handle: Handle, launch: Launch) -> Path:
 
 
 def launch_message(handle: Handle, launch: Launch) -> Message:
-    """It blocks. It adds the shell's id to `handle`."""
+    """It blocks."""
     request = launch.request
     shell = shells.find(request.shell)
-    handle["shell"] = shell.id
     try:
         argv = shells.argv(shell, request, launch.folder)
     except (OSError, ValueError) as error:
@@ -41,6 +42,7 @@ def launch_message(handle: Handle, launch: Launch) -> Message:
         "folder": str(launch.folder),
         "exitFile": str(exit_path(handle, launch)),
         "argv": [*launch.wrapper, *argv],
+        "shell": shell.id,
         "cwd": request.cwd,
         "env": environment.of_launch(launch),
         "memo": {"env": request.env, "baseEnv": request.base_env},
@@ -78,7 +80,8 @@ class KeeperGone(Exception):
 
 
 class Link(asyncio.Protocol):
-    def __init__(self, handle: Handle, launch: Launch) -> None:
+    def __init__(self, handle: Handle, launch: Launch, address: Path | None) -> None:
+        self._address = address
         self.pid: int | None = None
         self.files: Files | None = None
         self.memo: Mapping[str, Any] | None = None
@@ -99,10 +102,18 @@ class Link(asyncio.Protocol):
 
     @classmethod
     async def open(
-        cls, connection: socket.socket, handle: Handle, launch: Launch, start: Message | None
+        cls,
+        connection: socket.socket,
+        handle: Handle,
+        launch: Launch,
+        start: Message | None,
+        address: Path | None = None,
     ) -> Link:
-        """Wait for the keeper's hello, after sending it `start` if that is given."""
-        link = cls(handle, launch)
+        """Wait for the keeper's hello, after sending it `start` if that is given.
+
+        `address` is the socket on which it listens. If a keeper is killed, that is removed for it.
+        """
+        link = cls(handle, launch, address)
         await link._loop.create_unix_connection(lambda: link, sock=connection)
         if start is not None:
             link._send(start)
@@ -118,7 +129,7 @@ class Link(asyncio.Protocol):
             await link.detach()
             raise
         link.pid, link.memo = hello["pid"], hello.get("memo")
-        handle.update(pid=hello["pid"], started=hello["started"])
+        handle.update(pid=hello["pid"], started=hello["started"], shell=hello["shell"])
         link._send({"type": "limit", "maxLogBytes": launch.max_log_bytes})
         return link
 
@@ -150,9 +161,13 @@ class Link(asyncio.Protocol):
             return
         self._send({"type": "kill"} if grace is None else {"type": "stop", "grace": grace})
         self._stops.append(ended := self._loop.create_future())
-        if self._detached or not await ended:
+        try:
+            if not self._detached and await asyncio.wait_for(ended, (grace or 0) + SILENCE_SECONDS):
+                return
             cause = "The host is shutting down" if self._detached else f"Process {self.pid} outlasted SIGKILL"
-            raise ApiError(409, "Failed to stop terminal", "STOP_FAILED", f"{cause}. Try again later.")
+        except TimeoutError:
+            cause = f"The holder of process {self.pid} does not answer, and may have been suspended"
+        raise ApiError(409, "Failed to stop terminal", "STOP_FAILED", f"{cause}. Try again later.")
 
     def resume(self, ledger: Mapping[str, int]) -> None:
         self._send({"type": "resume", "ledger": ledger})
@@ -211,6 +226,8 @@ class Link(asyncio.Protocol):
         if not self._hello.done():
             self._hello.set_result({"type": "gone"})
         elif self._exit is None and not self._detached and self._hello.result()["type"] == "hello":
+            if self._address is not None:  # Or the store would seem to have a job in it for ever.
+                self._address.unlink(missing_ok=True)
             self._inquest = self._loop.run_in_executor(None, exit_of_the_unkept, self._handle, self._launch)
             self._inquest.add_done_callback(lambda done: self._on_exit(done.result()))
 

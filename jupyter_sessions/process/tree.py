@@ -35,8 +35,11 @@ def _read(path: str) -> bytes:
 
 
 def _ps(*options: str) -> list[str]:
-    result = subprocess.run(["ps", *options], capture_output=True, env={"PATH": os.defpath, "LC_ALL": "C"})
-    return result.stdout.decode(errors="replace").splitlines()
+    """Its rows, which start with a pid, less its own: below a holder, it would pass for part of the tree."""
+    env = {"PATH": os.defpath, "LC_ALL": "C"}
+    with subprocess.Popen(["ps", *options], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=env) as ps:
+        rows = ps.communicate()[0].decode(errors="replace").splitlines()
+    return [row for row in rows if row.split(None, 1)[:1] != [str(ps.pid)]]
 
 
 def _ps_entries(*options: str) -> list[Entry]:
@@ -64,14 +67,15 @@ def _everything() -> list[Entry]:
 def _is_holder(pid: int) -> bool:
     if HAS_PROC:
         return _read(f"/proc/{pid}/cmdline").endswith(f"\0{HOLDER_WORD}\0".encode())
-    return any(line.endswith(f" {HOLDER_WORD}") for line in _ps("-ww", "-o", "command=", "-p", str(pid)))
+    return any(line.endswith(f" {HOLDER_WORD}") for line in _ps("-ww", "-o", "pid=,command=", "-p", str(pid)))
 
 
 def _marked(run_id: str, entries: list[Entry]) -> set[int]:
     mark = f"{RUN_VARIABLE}={run_id}"
     if HAS_PROC:
         return {e.pid for e in entries if mark.encode() in _read(f"/proc/{e.pid}/environ").split(b"\0")}
-    return {int(line.split()[0]) for line in _ps("axeww", "-o", "pid=,command=") if mark in line.split()}
+    rows = (row.split() for row in _ps("axeww", "-o", "pid=,command="))
+    return {int(words[0]) for words in rows if mark in words and words[0].isdigit()}
 
 
 def members(root: int | None, run_id: str | None = None) -> list[Entry]:

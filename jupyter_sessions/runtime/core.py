@@ -65,7 +65,12 @@ class Runtime:
 
     async def _adopt(self, session: Session) -> None:
         record = session.record
-        found = await self.backends[record.handle["backend"]].adopt(record.handle, self.launch(record))
+        was_saved = "pid" in record.handle  # Not if the last host died during the start.
+        try:
+            found = await self.backends[record.handle["backend"]].adopt(record.handle, self.launch(record))
+        except (KeyError, TypeError, ValueError) as error:  # Or it would be running, and never close.
+            self.store.report(f"The record of run {record.run_id} does not say where it runs ({error!r}).")
+            found = Exit.lost()
         if found is None:
             self.sessions.erase(session)
             return
@@ -77,6 +82,8 @@ class Runtime:
         if found.memo is not None:
             record.request = replace(record.request, env=found.memo["env"], base_env=found.memo["baseEnv"])
             session.knows_env = True
+        if not was_saved:
+            self.store.save(record)
         session.process = found
         session.log.refresh()
         session.scanner.pass_over_old_queries()

@@ -57,12 +57,16 @@ class Creation:
         """The session, and whether it was adopted."""
         request = self.normalise(request)
         while True:
+            self._runtime.refuse_if_shutting_down()
             held = self._holder_of_id(request) or self.holder_of_action(request)
             if held is None:
                 return await asyncio.shield(self._reserve(request, extras).task), False
             leaving = held.closing if isinstance(held, Session) else held.task if held.closed else None
             if leaving is not None:  # The action's last run is on its way out.
                 await asyncio.wait([leaving])
+                continue
+            if isinstance(held, Session) and held.exit is not None:  # Its restart may yet fail.
+                await held.end_of_restarts()
                 continue
             rules.refuse_adoption(held.record, request)
             session = held if isinstance(held, Session) else await asyncio.shield(held.task)
@@ -102,7 +106,6 @@ class Creation:
 
     def _reserve(self, request: CreateRequest, extras: Extras) -> Starting:
         runtime = self._runtime
-        runtime.refuse_if_shutting_down()
         self.refuse_past_capacity()
         run_id, now = secrets.token_hex(12), now_ms()
         session_id = request.session_id or f"s-{secrets.token_hex(4)}"
@@ -130,6 +133,8 @@ class Creation:
     async def _start(self, starting: Starting) -> Session:
         runtime, record = self._runtime, starting.record
         try:
+            if (ready := record.request.ready) and ready.regex:
+                await runtime.searches.check(ready.regex)
             try:
                 await runtime.store.add(record)
             except OSError as error:

@@ -9,8 +9,9 @@ from ..model.errors import ApiError
 
 
 def real_path(root: Path, path: str) -> str:
+    is_in_home = path.partition("/")[0] == "~"
     try:
-        return os.path.realpath(root / (os.path.expanduser(path) if path.startswith("~/") else path))
+        return os.path.realpath(root / (os.path.expanduser(path) if is_in_home else path))
     except (OSError, ValueError):
         raise ApiError(400, "Invalid working directory", "BAD_REQUEST", "That is not a valid path.") from None
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ..model.create import CreateRequest, RestartRequest
+from ..model.create import RestartRequest
 from ..model.errors import ApiError, being_closed, session_not_found
 from ..model.fields import invalid
+from ..model.record import Mark
 from ..model.states import Mode, now_ms
 from .folders import real_folder
 from .session import Session
@@ -26,6 +28,9 @@ async def restart(runtime: Runtime, session: Session, changes: RestartRequest) -
         if request.purpose.action_id and changes.cwd != request.cwd:
             raise invalid("Invalid working directory", "An action's shell stays in its folder.")
     _refuse_if_leaving(runtime, session)
+    if session.exit is None and session.process is None:
+        message = f'The holder of "{session.name}" does not answer. It may have been suspended.'
+        raise ApiError(409, "Failed to stop terminal", "STOP_FAILED", message)
     if not session.is_live:
         if session.record.session_id in runtime.creation.starting or runtime.creation.holder_of_action(
             request
@@ -50,14 +55,15 @@ async def _in_its_turn(runtime: Runtime, session: Session, changes: RestartReque
         async with session.transition:
             _refuse_if_leaving(runtime, session)
             given = {name: value for name, value in vars(changes).items() if value is not None}
-            await _replace_shell(runtime, session, replace(session.record.request, **given))
+            await _replace_shell(runtime, session, given)
     finally:
         session.restarts -= 1
         session.changed("state")
 
 
-async def _replace_shell(runtime: Runtime, session: Session, request: CreateRequest) -> None:
+async def _replace_shell(runtime: Runtime, session: Session, changes: Mapping[str, Any]) -> None:
     record = session.record
+    request = replace(record.request, **changes)
     real_folder(runtime.root, request.cwd)
     backend = runtime.backend_for(record.target)
     handle = backend.new_handle()
@@ -76,10 +82,16 @@ async def _replace_shell(runtime: Runtime, session: Session, request: CreateRequ
             raise
         finally:
             session.retiring = None
-    record.request, record.handle, record.started_at = request, handle, now_ms()
-    session.last_input = record.started_at
+    # Stored before any view hears of it. Or the next host would give the same `q` to the old shell's exit.
+    session.log.refresh()
+    now, marks = now_ms(), [*record.marks, Mark(session.log.end)]
+    runtime.store.save(replace(record, request=request, handle=handle, started_at=now, marks=marks))
+    await runtime.store.flush()
+    # A resize or a change of appearance may have come meanwhile.
+    record.request, record.handle, record.started_at = replace(record.request, **changes), handle, now
+    new.resize(record.request.cols, record.request.rows)
+    session.last_input = now
     session.mark(None)
     runtime.history.add("restarted", record, "it was asked for")
-    await runtime.store.flush()
     new.resume(session.ledger)
     new.listen(session)

@@ -76,6 +76,8 @@ class Scanner:
             request.terminal_foreground,
             functools.cache(lambda: self.cursor(asked[-1].offset)),
         )
+        # A query from before a restart was the last shell's, and the new one would take its answer for keys.
+        asked = [query for query in asked if query.offset >= session.screen_start]
         answers = (queries.answer(query.text, terminal) for query in asked if self.claim(query))
         if session.process is not None and (typed := "".join(answers)):
             session.process.write(typed, None, None)

@@ -66,7 +66,7 @@ class Store:
     def load(self) -> list[Record]:
         """Every record that opens, oldest first. The others are reported in `problems`."""
         records = []
-        for folder in self._runs.iterdir():
+        for folder in filter(Path.is_dir, self._runs.iterdir()):
             try:
                 record = Record.from_json((folder / "record.json").read_bytes())
                 if record.run_id != folder.name:

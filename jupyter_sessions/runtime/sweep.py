@@ -34,8 +34,11 @@ class Sweep:
         try:
             while True:
                 await asyncio.sleep(PASS_SECONDS)
-                if not self._runtime.is_shutting_down:
-                    self.run_pass()
+                try:
+                    if not self._runtime.is_shutting_down:
+                        self.run_pass()
+                except Exception:  # With no more passes, a server would be culled in the middle of a job.
+                    self._runtime.log.exception("A pass of the jupyter_sessions sweep failed")
         finally:
             for timer in self._unwatched.values():
                 timer.cancel()
@@ -78,8 +81,8 @@ class Sweep:
             )
 
     def _end_abandoned(self, session: Session) -> None:
+        """Its spent timer stays in `_unwatched`, so that a long grace does not start another."""
         runtime = self._runtime
-        del self._unwatched[session.record.run_id]
         if session.record.request.lifetime is Lifetime.ATTACHED:
             runtime.tasks.start(runtime.close(session, f"it had no view for {UNWATCHED_SECONDS} s"))
         else:

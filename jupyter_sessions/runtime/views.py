@@ -152,7 +152,10 @@ class View:
         mark = marks[self._marks] if self._marks < len(marks) else None
         end = mark.offset if mark else self.session.log.end
         if self._offset < end and self.options.output:
-            if window is not None and sum(size for _, size in self._unseen) >= window:
+            is_full = window is not None and sum(size for _, size in self._unseen) >= window
+            if (
+                is_full and self._farewell is None
+            ):  # Its id may soon be another run's, so `seen` may not come.
                 return None
             if window is not None and end - self._offset > SKIP_BYTES:
                 return self._snapshot()

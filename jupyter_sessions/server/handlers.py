@@ -45,7 +45,7 @@ class ErrorsAsJson(web.RequestHandler):
 
     def send_json(self, reply: object) -> None:
         self.set_header("Content-Type", "application/json")
-        self.finish(json.dumps(reply))
+        self.finish(json.dumps(reply).encode())
 
     def write_error(self, status_code: int, **kwargs: Any) -> None:
         status = HTTPStatus(status_code)

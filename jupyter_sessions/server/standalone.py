@@ -58,11 +58,13 @@ async def _until_unused(host: Host) -> None:
     runtime, clock = host.runtime, asyncio.get_running_loop().time
     used, admitted = clock(), host.admitted
     # With its socket removed, nobody can reach it, and it would keep the next host out of the store.
-    while clock() - used <= runtime.settings.standalone_idle_seconds and runtime.store.place.socket.exists():
+    while runtime.store.place.socket.exists():
         await asyncio.sleep(CHECK_SECONDS)
         has_work = runtime.creation.starting or host.plans.waiting or host.services.is_backing_off
         if has_work or host.clients or host.admitted != admitted or any(s.is_live for s in runtime.sessions):
             used, admitted = clock(), host.admitted
+        elif clock() - used >= runtime.settings.standalone_idle_seconds:
+            return
 
 
 def main() -> None:

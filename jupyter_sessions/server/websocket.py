@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Awaitable
 from typing import Any
 
+from tornado.web import HTTPError
 from tornado.websocket import WebSocketClosedError, WebSocketHandler
 
 from ..model import frames
@@ -45,6 +46,11 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
             self.refuse(error)
         else:
             await super().get(*args, **kwargs)
+
+    def finish(self, chunk: str | bytes | dict[str, Any] | None = None) -> asyncio.Future[None]:
+        if isinstance(chunk, str):  # tornado refuses a handshake in plain text.
+            raise HTTPError(self.get_status(), f"This is a WebSocket, and its handshake was refused: {chunk}")
+        return super().finish(chunk)
 
     def open(self, *args: str, **kwargs: str) -> None:
         self.set_nodelay(True)
@@ -126,7 +132,7 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
     def _attach(self, session: Session, old: View | None, frame: Frame) -> None:
         key, cwd = frame["s"], frame.get("cwd")
         self._detach(old)
-        if cwd is not None and real_path(self.host.runtime.root, cwd) != session.record.request.cwd:
+        if cwd is not None and not self._runs_in(session, cwd):
             raise ApiError(400, "", "CWD_MISMATCH", f'"{session.name}" runs in another folder than {cwd}.')
         # A view of an earlier run under this id may still be catching up. Two streams must not share an `s`.
         for earlier in [view for view in self._views.values() if not view.session.record.listed]:
@@ -144,6 +150,12 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
         self._views[session.record.run_id] = view
         if self.ws_connection is None or self.ws_connection.is_closing():
             view.close()
+
+    def _runs_in(self, session: Session, cwd: str) -> bool:
+        try:
+            return real_path(self.host.runtime.root, cwd) == session.record.request.cwd
+        except ApiError:
+            return False
 
     def _detach(self, view: View | None) -> None:
         if view is not None:

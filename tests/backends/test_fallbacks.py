@@ -1,0 +1,87 @@
+"""What runs where there is no /proc and no subreaper, as on macOS."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+from jupyter_sessions.process import backend, holder_backend, probes, terminado_backend, tree
+from tests.support.steps import (
+    IDLE,
+    busy_shell,
+    details,
+    ending,
+    holder_of,
+    printed_pids,
+    prompted,
+    python,
+    started,
+)
+from tests.support.waiting import eventually, is_running, need
+
+ORPHAN = python("""
+import os, time
+if not os.fork():
+    os.setsid(); os.fork() and os._exit(0)
+    print(f"pid={os.getpid()}."); time.sleep(600)
+time.sleep(600)
+""")
+
+
+@pytest.fixture(params=["holder", "terminado"])
+def api(request, threaded, monkeypatch):
+    def helper_argv(module, call, *args):
+        argv = backend.helper_argv(module, call, *args)
+        elsewhere = "from jupyter_sessions.process import child, tree; tree.HAS_PROC = child._prctl = None; "
+        # With a stop that waits for what is not there, the test would outlast its deadline.
+        elsewhere += "from jupyter_sessions.process import ending; ending.KILL_SECONDS = 600; "
+        return [word.replace("; from ", f"; {elsewhere}from ", 1) for word in argv]
+
+    need("ps")
+    monkeypatch.setattr(tree, "HAS_PROC", False)
+    monkeypatch.setattr(probes, "CAN_SEE_READERS", False)
+    monkeypatch.setattr("jupyter_sessions.process.ending.KILL_SECONDS", 600)
+    for module in (holder_backend, terminado_backend):
+        monkeypatch.setattr(module, "helper_argv", helper_argv)
+    return threaded(backend=request.param).api
+
+
+def test_a_stop_finds_an_orphan_by_its_mark(api):
+    key = api.command(ORPHAN, grace=600)
+    (orphan,) = printed_pids(api, key, 1)
+    assert details(api, key)["memoryBytes"] > 0
+    assert api.post(f"{key}/stop")["endReason"] == "stopped"
+    assert not is_running(orphan)
+
+
+def test_a_lost_run_leaves_nothing(api):
+    key = api.command(ORPHAN)
+    (orphan,) = printed_pids(api, key, 1)
+    holder_of(api, key).kill()
+    assert ending(api.wait(key)) == (None, None, "lost") and not is_running(orphan)
+
+
+def test_a_restart_spares_the_new_shell_and_a_job_makes_a_shell_busy(api):
+    key = busy_shell(api)
+    assert details(api, key)["busy"]
+    api.post(f"{key}/restart")
+    assert api.post(f"{key}/exec", command="echo new")["output"] == "new\n"
+    assert not details(api, prompted(api))["busy"]
+
+
+def test_a_prompt_is_known_by_its_looks(api):
+    key = started(api, f"printf 'ready? '; {IDLE}")
+    assert eventually(lambda: api.get(f"{key}/screen")["prompt"])["text"].strip() == "ready?"
+
+
+@pytest.mark.parametrize("has_proc", {tree.HAS_PROC, False})
+def test_a_pid_that_now_means_another_process_is_not_signalled(monkeypatch, has_proc):
+    monkeypatch.setattr(tree, "HAS_PROC", has_proc)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        entry = tree.look_up(process.pid)
+        assert entry.parent == os.getpid() and tree.boot_id()
+        tree.send(entry._replace(started="earlier"), signal.SIGKILL)
+        tree.send(entry, signal.SIGTERM)
+        assert process.wait() == -signal.SIGTERM
+    assert tree.look_up(process.pid) is None

@@ -1,0 +1,3 @@
+from tests.support.fixtures import later, threaded
+
+__all__ = ["later", "threaded"]

@@ -1,0 +1,44 @@
+"""Real Jupyter servers: taking a store over, coming back to it, and running side by side."""
+
+import pytest
+from websocket import WebSocketException
+
+from tests.support.hosts import Server
+from tests.support.steps import IDLE, action, details, listed, started, try_create
+from tests.support.waiting import DEADLINE, is_running
+
+
+def test_a_server_takes_over_from_the_standalone_host_and_leaves_its_jobs_at_shutdown(sandbox, request):
+    sandbox.configure(SessionsApp={"on_shutdown": "stop"})  # A hand-over is no shutdown.
+    standalone = request.getfixturevalue("standalone")
+    key, shell = started(standalone.api, "echo ready; cat", purpose=action()), standalone.api.shell()
+    before = details(standalone.api, key)
+    server = Server(sandbox, "--SessionsApp.on_shutdown=keep").start()
+    assert standalone.process.wait(DEADLINE) == 0
+    assert (standalone.api.get("host")["kind"], listed(server.api)) == ("server", [key, shell])
+    assert try_create(server.api, purpose=action()).json["runId"] == before["runId"]
+    with server.api.panel(before["terminalName"]) as panel:
+        panel.read_until("ready")
+        panel.send("stdin", "typed\r")
+        panel.read_until("typed")
+        server.stop()
+        with pytest.raises((WebSocketException, ValueError, OSError)):  # "disconnect" would close its tab.
+            while panel.receive() != "disconnect":
+                pass
+    assert is_running(before["pid"]) and "Traceback" not in server.log
+    assert listed(standalone.start().api) == [key]
+
+
+def test_two_servers_never_take_each_others_sessions(sandbox):
+    first = Server(sandbox).start()
+    second = Server(sandbox).start()
+    for name, server in (("first", first), ("second", second)):
+        server.api.command(IDLE, sessionId=name)
+    assert first.api.request("POST", "host/hand-over").status == 409
+    assert (listed(first.api), listed(second.api)) == (["first"], ["second"])
+    pid = details(second.api, "second")["pid"]
+    first.kill()
+    second.kill()
+    second.start()  # The default store is free, but its own job is in the other.
+    assert (listed(second.api), details(second.api, "second")["pid"]) == (["second"], pid)
+    assert second.api.post("second/input", input="x")["delivered"]

@@ -1,0 +1,32 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+
+from jupyter_sessions.server.openapi import document
+from jupyter_sessions.server.routes import ROUTES
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_the_document_is_current():
+    printed = subprocess.check_output([sys.executable, "-m", "jupyter_sessions.server.openapi"], text=True)
+    hint = "Run: python -m jupyter_sessions.server.openapi > docs/openapi.json"
+    assert json.loads(printed) == json.loads((DOCS / "openapi.json").read_text()), hint
+
+
+def test_every_operation_has_a_name_of_its_own_a_summary_and_valid_schemas():
+    operations = [operation for path in document()["paths"].values() for operation in path.values()]
+    assert len({operation["operationId"] for operation in operations}) == len(ROUTES)
+    for operation in operations:
+        assert operation["summary"]
+        bodies = operation.get("requestBody", {"content": {}})["content"].values()
+        for part in [*operation["parameters"], *bodies]:
+            jsonschema.Draft202012Validator.check_schema(part["schema"])
+
+
+def test_the_manual_names_every_route():
+    manual = (DOCS / "http-api.md").read_text()
+    assert [route.path for route in ROUTES if route.path.replace("{id}", ":id") not in manual] == []

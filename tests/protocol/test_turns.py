@@ -1,0 +1,106 @@
+import pytest
+
+from tests.support.steps import IDLE, busy_shell, details, prompted, refusal
+from tests.support.waiting import need
+
+SLOW = "sh -c 'echo $0ing; read x; echo got $x; exit 5' wait"
+
+
+@pytest.fixture(params=["bash", "zsh", "fish"])
+def key(api, request):
+    need(request.param)
+    return api.shell(shell=request.param)
+
+
+def turn(api, key, command, **fields):
+    reply = api.post(f"{key}/exec", command=command, **fields)
+    return reply["exitCode"], reply["output"]
+
+
+def test_a_turn_has_its_own_output_and_exit_code_and_leaves_its_state(api, key, folder):
+    (folder / "below").mkdir()
+    assert turn(api, key, "cd below; export KEPT=yes") == (0, "")
+    assert turn(api, key, "echo $KEPT; basename $PWD; sh -c 'exit 42'") == (42, "yes\nbelow\n")
+    assert turn(api, key, "printf unfinished") == (0, "unfinished\n")
+    assert turn(api, key, "no-such-command")[0] == 127
+    assert turn(api, key, "echo 'unclosed")[0] not in (0, None)
+    assert turn(api, key, "echo \"wow!!\" 'a\tb' | tr '\t' T\necho 界 # comment") == (0, "wow!! aTb\n界\n")
+    api.post(f"{key}/input", input="half typed")
+    assert turn(api, key, "echo " + "x" * 9000 + " | wc -c")[1].strip() == "9001"
+    assert not details(api, key)["busy"]
+
+
+def test_every_view_sees_a_turn_which_a_second_does_not_disturb(api, key, later):
+    with api.socket() as socket:
+        socket.attach(key, readOnly=True)
+        first = later(turn, api, key, SLOW)
+        assert SLOW in socket.read_until("waiting")
+    second = api.request("POST", f"{key}/exec", {"command": "echo second"})
+    assert (second.status, second.json["code"], second.json["fatal"]) == (409, "BUSY", False)
+    assert details(api, key)["busy"]
+    api.post(f"{key}/input", input="this\r")
+    assert first.result() == (5, "waiting\nthis\ngot this\n")
+
+
+def test_ctrl_c_a_timeout_and_the_shells_own_exit_each_end_a_turn(api, key, later):
+    first = later(turn, api, key, SLOW)
+    api.wait(key, "waiting")
+    api.post(f"{key}/input", input="\x03")
+    assert first.result()[0] == 130
+    reply = api.post(f"{key}/exec", command="sleep 600", timeout=0.1)
+    assert reply["timedOut"] and reply["exitCode"] != 0
+    assert turn(api, key, "exec sh -c 'echo bye; exit 9'") == (9, "bye\n")
+    reply = api.request("POST", f"{key}/exec", {"command": "true"}).json
+    assert (reply["code"], reply["fatal"]) == ("NOT_RUNNING", True)
+
+
+def test_a_turn_that_ignores_ctrl_c_is_killed_after_the_grace(api, later):
+    key = prompted(api, grace=0.1)
+    reply = api.post(f"{key}/exec", command=f"sh -c \"trap '' INT; {IDLE}\"", timeout=0.3)
+    assert reply["timedOut"] and reply["exitCode"] in (130, 137)
+    assert turn(api, key, "echo alive") == (0, "alive\n")
+
+
+@pytest.mark.parametrize("route", [("POST", "one/restart"), ("DELETE", "one")])
+def test_a_restart_or_a_close_cancels_the_turn(api, later, route):
+    prompted(api, sessionId="one")
+    first = later(api.request, "POST", "one/exec", {"command": SLOW})
+    api.wait("one", "waiting")
+    assert api.request(*route).status == 200
+    assert first.result().json.items() >= {"code": "TURN_CANCELLED", "fatal": True}.items()
+    if route[0] == "POST":
+        assert turn(api, "one", "echo new") == (0, "new\n")
+
+
+def test_a_stop_ends_a_turn_with_no_exit_code(api, later):
+    key = prompted(api)
+    first = later(turn, api, key, SLOW)
+    api.wait(key, "waiting")
+    api.post(f"{key}/stop")
+    assert first.result()[0] != 0
+
+
+def test_a_turn_needs_a_shell_that_can_take_one(api):
+    for key in (api.command(IDLE), api.shell(shell="sh")):
+        reply = api.request("POST", f"{key}/exec", {"command": "true"})
+        assert refusal(reply) == (400, "Turn could not begin") and reply.json["fatal"]
+    assert refusal(api.request("POST", f"{key}/exec", {"command": " "}))[1] == "Terminal command is required"
+
+
+def test_a_turn_that_cannot_begin_does_not_leave_the_session_busy(threaded, monkeypatch):
+    api = threaded().api
+    key = busy_shell(api)
+    with monkeypatch.context() as patch:
+        patch.setattr("jupyter_sessions.runtime.turns.JOB_SECONDS", 0)
+        reply = api.request("POST", f"{key}/exec", {"command": "echo typed"}).json
+    assert (reply["code"], reply["fatal"]) == ("TURN_NOT_STARTED", True)
+    api.post(f"{key}/input", input="\x03")
+    assert api.request("POST", f"{key}/exec", {"command": "echo \ud800"}).json["code"] == "TURN_NOT_STARTED"
+    assert turn(api, key, "echo free") == (0, "free\n")
+
+
+def test_a_turn_keeps_the_users_prompt_hook(api):
+    key = prompted(api)
+    turn(api, key, "PROMPT_COMMAND='LAST=$?'")
+    assert turn(api, key, "(exit 3)")[0] == 3
+    assert turn(api, key, "echo $LAST") == (0, "3\n")
