@@ -55,14 +55,22 @@ class TerminalFrontEnd(FrontEnd):
         self.can_type = self.has_keyboard or self.pipes_input
 
     def size(self) -> tuple[int, int]:
-        cols, rows = shutil.get_terminal_size()
+        # The terminal itself first: an exported COLUMNS does not follow the window.
+        cols, rows = os.get_terminal_size(sys.stdout.fileno()) if _is_terminal(sys.stdout) else (0, 0)
+        if not (cols and rows):
+            cols, rows = shutil.get_terminal_size()
         return min(cols, MAX_COLS), min(rows, MAX_ROWS)
 
     def show_table(self, table: Table) -> None:
         self.write(table.to_text() + "\n")
 
     def follow(self, session: Session, look: Look, until: Until | None = None) -> None:
-        if until is None or not until(session._state) or session._state["status"] == "exited":
+        if (
+            until is None
+            or not until(session._state)
+            or session._state["readiness"]
+            or session._state["endReason"]
+        ):
             _Viewer(self, session, look, raw=False).run(until)
         if not look.quiet:
             print(" · ".join(filter(None, [status.one_line(session._refresh()), look.note])), file=sys.stderr)
@@ -92,6 +100,7 @@ class _Viewer:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._last_shown = self._last_typed = "\n"
         self._on_other_screen = False
+        self._q = 0
         self._size: tuple[int, int] | None = None
 
     def run(self, until: Until | None) -> None:
@@ -123,16 +132,17 @@ class _Viewer:
         # A query is for the terminal only if its answer would come back to the program.
         output = frame.get("d") if self._keys and not self._plain else frame.get("r", frame.get("d"))
         self._show(output or frame.get("history") or "")
+        self._q = frame.get("q", self._q)
         if frame.get("code") == "SESSION_NOT_FOUND" and not self._look.quiet:  # Ended, and off the list.
             self._show(self._session.output())
         return bool(frame.get("endReason") or frame.get("fatal"))
 
     def _catch_up(self, stream: Stream) -> None:
-        """Show the line that made a service ready."""
-        for _ in range(8):
-            frame = stream.receive(0.02)
-            if frame is None or self._is_last(frame):
-                return
+        """Show the output so far, which has the line that made a service ready."""
+        q = 0 if self._look.quiet else self._session._wait({}, 0)["q"]
+        # The host holds back a sequence that is not finished, so `q` may not be reached.
+        while self._q < q and (frame := stream.receive(1)) and not self._is_last(frame):
+            pass
 
     def _show(self, text: str) -> None:
         if self._plain is not None:

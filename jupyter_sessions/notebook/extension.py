@@ -15,10 +15,9 @@ def load(shell: Any) -> None:
     if protect not in shell.input_transformers_cleanup:  # `%reload_ext` calls this again.
         shell.input_transformers_cleanup.insert(0, protect)
         shell.ast_transformers.append(ShowOnce())
-        shell.Completer.custom_matchers.append(_complete)
+        shell.Completer.custom_matchers.append(context_matcher(priority=100)(_complete))
 
 
-@context_matcher(priority=100, identifier="jupyter_sessions")
 def _complete(context: CompletionContext) -> SimpleMatcherResult:
     _, found, line = context.text_until_cursor.partition("%session ")
     if not found:

@@ -1,0 +1,95 @@
+import json
+import signal
+import subprocess
+
+import pytest
+
+from jupyter_sessions.client.verbs import VERBS, HelpWanted, parse
+
+
+def test_run_exits_as_the_command_did(cli):
+    assert cli("run", "--", "printf '\\033[31mred\\n'; exit 42", code=42).stdout == "red\n"
+    cli("run", "--", "kill -TERM $$", code=143)
+    cli("run", "--timeout", "0.1", "--", "sleep", "300", code=124)
+    cli("run", "--expect-exit", "3", "--", "exit 3")
+    cli("run", "--expect-exit", "3", "--", "true", code=1)
+
+
+def test_several_words_are_an_argv_and_piped_input_reaches_it(cli):
+    assert cli("run", "--", "echo", "a  b", "$HOME;").stdout == "a  b $HOME;\n"
+    assert cli("run", "--", "sort | tr a-z A-Z", input="b\na").stdout.endswith("A\nB\n")
+
+
+def test_mistakes_are_one_line(cli, sandbox):
+    sandbox.write("Makefile", "build:\n\ttrue\n")
+    assert 'Did you mean "build"?' in cli("run", "biuld", code=1).stderr
+    assert 'Did you mean "list"?' in cli("lsit", code=2).stderr
+    assert "needs a terminal" in cli("dashboard", code=2).stderr
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_help_of(verb):
+    with pytest.raises(HelpWanted, match=f"usage: jupyter sessions {verb} "):
+        parse("jupyter sessions", [verb, "--help"])
+
+
+def test_jupyter_finds_the_command(sandbox):
+    help = subprocess.run(["jupyter", "sessions", "--help"], env=sandbox.env, capture_output=True, text=True)
+    assert [verb for verb in VERBS if f"\n  {verb} " not in help.stdout] == []
+
+
+def test_start_send_wait_logs_restart_and_close(cli, sandbox):
+    sandbox.write(
+        "jupyter-sessions.toml", "[actions.ask]\ncommand = 'echo hi; read a; echo got $a'\nready.text = 'hi'"
+    )
+    assert cli("start", "ask").stdout == "hi\n"
+    cli("send", "ask", "two", "words")
+    assert "succeeded" in cli("wait", "ask").stdout
+    assert cli("logs", "ask", "-n", "1").stdout == "got two words\n"
+    assert "ready" in cli("restart", "ask").stderr
+    assert "needs a terminal" in cli("attach", "ask", code=2).stderr
+    assert "terminals/ask_" in cli("open", "ask").stdout
+    cli("wait", "ask", "--timeout", "0", code=124)
+    assert [each["status"] for each in json.loads(cli("list", "--json").stdout)["sessions"]] == ["running"]
+    assert json.loads(cli("actions", "--json").stdout)["actions"][0]["id"] == "ask"
+    cli("close", "a*")
+    assert json.loads(cli("history", "--json").stdout)["events"][0]["event"] == "closed"
+
+
+def test_exec_gives_the_turns_output_and_code(cli):
+    cli("shell", "work")
+    cli("exec", "work", "--", "cd /")
+    assert cli("exec", "work", "--", "pwd; (exit 6)", code=6).stdout == "/\n"
+
+
+def popen(sandbox, *args):
+    options = {
+        "stdin": subprocess.DEVNULL,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+        "text": True,
+    }
+    return subprocess.Popen(["jupyter-sessions", *args], env=sandbox.env, cwd=sandbox.project, **options)
+
+
+def test_logs_follow_goes_on_from_the_last_lines_to_the_end(cli, sandbox):
+    cli("start", "--name", "job", "--ready-text", "3", "--", "seq 3; read -s; seq 4 5")
+    with popen(sandbox, "logs", "job", "-f", "-n", "1") as following:
+        assert following.stdout.readline() == "3\n"
+        cli("send", "job")
+        assert following.stdout.read() == "4\n5\n"
+
+
+def test_ctrl_c_stops_a_run_and_a_hang_up_leaves_it(sandbox, standalone):
+    for number, code, status in [(signal.SIGHUP, 129, "running"), (signal.SIGINT, 130, "exited")]:
+        with popen(sandbox, "run", "--name", number.name, "--", "echo up; sleep 300") as run:
+            assert run.stdout.readline() == "up\n"
+            run.send_signal(number)
+            assert run.wait() == code
+        assert standalone.api.get("sessions")["sessions"][-1]["status"] == status
+
+
+def test_doctor_names_the_host_and_what_to_fix(cli, sandbox, standalone):
+    assert f"standalone host (pid {standalone.process.pid}" in cli("doctor").stdout
+    sandbox.write("package.json", "{")
+    assert "fix  package.json" in cli("doctor", code=1).stdout

@@ -1,0 +1,133 @@
+import asyncio
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import jupyter_sessions as js
+from tests.support.hosts import Standalone
+from tests.support.waiting import is_running
+
+
+@pytest.fixture(autouse=True)
+def host(inside):
+    return Standalone(inside).start()
+
+
+def test_run_shows_output_and_gives_the_result(capsys):
+    session = js.run(command=["printf", "%s|", "a b", "$HOME"], name="job")
+    assert capsys.readouterr().out == "a b|$HOME|"
+    assert (session.name, session.status, session.succeeded) == ("job", "exited", True)
+    assert (session.exit_code, session.signal, session.pid, session.url) == (0, None, None, None)
+    assert session.duration >= 0
+    assert js.get("job") == js.get(session.id) == js.get(session.run_id) == session
+
+
+def test_failure_raises_with_its_session_unless_unchecked():
+    with pytest.raises(js.SessionFailed, match=r"(?s)exit code 3.*why") as failure:
+        js.run(command="echo why; exit 3")
+    assert failure.value.session.exit_code == 3
+    killed = js.run(command="kill -9 $$", check=False)
+    assert (killed.succeeded, killed.exit_code, killed.signal) == (False, None, 9)
+
+
+def test_every_exception_is_a_session_error():
+    names = [
+        name
+        for name in js.__all__
+        if isinstance(kind := getattr(js, name), type) and issubclass(kind, Exception)
+    ]
+    assert len(names) == 6
+    assert all(issubclass(getattr(js, name), js.SessionError) for name in names)
+    for call in (
+        js.run,
+        lambda: js.run("a", command="b"),
+        lambda: js.run(command="a", tiemout=1),
+        lambda: js.get(""),
+    ):
+        with pytest.raises(js.SessionError):
+            call()
+
+
+def test_wait_for_looks_only_after_a_send():
+    job = js.start(command="echo ready; while read line; do echo ready $line; done")
+    assert job.wait_for("ready") == "ready"
+    job.send("7")
+    assert job.wait_for(re.compile(r"READY.*", re.IGNORECASE)) == "ready 7"
+    with pytest.raises(js.SessionTimeout, match='did not print "never"'):
+        job.wait_for("never", timeout=0.1)
+    job.send("\x04", enter=False)
+    with pytest.raises(js.SessionFailed, match="before it printed"):
+        job.wait_for("never")
+
+
+def test_stop_restart_and_close():
+    job = js.start(command="echo $GIVEN; sleep 300", env={"GIVEN": 1})
+    first, pid = job.run_id, job.pid
+    with pytest.raises(TimeoutError):
+        job.wait(0.05)
+    assert job.restart().wait_for("1")
+    assert (is_running(pid), job.run_id == first) == (False, False)
+    assert js.wait_all([job.stop()])[0].end_reason == "stopped"
+    with pytest.raises(js.SessionFailed, match="was stopped"):
+        job.wait(check=True)
+    job.close()
+    job.close()
+    assert js.list_sessions() == []
+    assert next(job.follow()) == "1"
+    job.close(purge=True)
+    assert job.status == "exited"
+
+
+def test_long_paste_is_split_and_arrives_whole():
+    job = js.start(command="head -c 3000000 | wc -c", tty=False)
+    job.send("é" * 1_500_000, enter=False)
+    assert job.wait().output().split() == ["3000000"]
+
+
+def test_shell_keeps_state_between_turns():
+    shell = js.shell()
+    shell.exec("kept=5")
+    assert js.shell().exec("echo $kept").output == "5\n"
+    assert shell.exec("false", check=False).exit_code == 1
+    assert shell.restart().exec("echo [$kept]").output == "[]\n"
+
+
+def test_actions_and_sessions_are_those_of_the_project(inside, monkeypatch):
+    inside.write("a/jupyter-sessions.toml", '[actions]\nwhere = "pwd"')
+    inside.write("a/deep/file", "")
+    monkeypatch.chdir("a/deep")
+    assert [(action.id, action.command) for action in js.list_actions()] == [("where", "pwd")]
+    assert js.run("where").output() == f"{inside.project}/a\n"
+    monkeypatch.chdir(inside.home)
+    assert (js.list_sessions(), len(js.list_sessions(all=True))) == ([], 1)
+
+
+def test_threads_share_one_run_and_each_line_arrives_once():
+    with ThreadPoolExecutor(8) as pool:
+        jobs = list(
+            pool.map(lambda _: js.start(command="stty -echo; echo on; sort -n", quiet=True), range(8))
+        )
+        assert len({job.run_id for job in jobs}) == 1
+        jobs[0].wait_for("on")
+        list(pool.map(lambda n: jobs[n % 2].send(str(n)), range(50)))
+    jobs[0].send("\x04", enter=False)
+    assert jobs[0].wait().output().split() == ["on", *map(str, range(50))]
+
+
+def test_calls_work_inside_a_running_event_loop():
+    async def main():
+        return js.run(command="echo in a loop").output()
+
+    assert asyncio.run(main()) == "in a loop\n"
+
+
+def test_follow_resumes_across_a_killed_host_with_no_line_lost(host, inside):
+    job = js.start(command="seq 20000; read word; seq 20001 40000; exit 7", quiet=True)
+    lines = job.follow()
+    seen = [next(lines) for _ in range(100)]
+    host.kill()
+    job.send("go")
+    seen += lines
+    assert seen == [*map(str, range(1, 20001)), "go", *map(str, range(20001, 40001))]
+    assert job.exit_code == 7

@@ -1,0 +1,101 @@
+import socket
+
+import pytest
+
+from tests.support.hosts import Standalone
+from tests.support.waiting import eventually
+
+SERVE = "python -m http.server -b 127.0.0.1 $PORT >/dev/null"
+
+
+@pytest.mark.parametrize(
+    "service",
+    [
+        """command = "printf 'rea\\\\033[1m'; sleep 0.1; echo dy; sleep 300", ready = { text = "ready" }""",
+        """command = "echo took 12 ms; sleep 300", ready = { regex = '^took \\d+' }""",
+        f"""command = "{SERVE}", ready = {{ port = "auto" }}""",
+        f"""command = "{SERVE}", port = "auto", ready = {{ url = "http://127.0.0.1:$PORT/" }}""",
+    ],
+    ids=["text", "regex", "port", "url"],
+)
+def test_service_gets_ready_by(project, service):
+    project.define(f"web = {{ {service} }}")
+    state = project.settled(project.run("web"))
+    assert (state["readiness"], state["status"]) == ("ready", "running")
+    assert [f":{state['port']}/" in url for url in state["urls"]] == [True] * bool(state["port"])
+    assert not project.api.get(f"sessions/{state['runId']}")["busy"]
+
+
+def test_port_that_another_program_holds_does_not_count(project):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        ready = {"port": other.getsockname()[1], "timeout": 0.3}
+        state = project.settled(project.run(None, command="sleep 300", ready=ready))
+    assert (state["readiness"], state["status"]) == ("late", "running")
+
+
+def test_late_service_can_still_get_ready(project):
+    run = project.run(None, command="read; echo up; sleep 300", ready={"text": "up", "timeout": 0})
+    assert project.settled(run)["readiness"] == "late"
+    project.api.post(f"{run['runId']}/input", input="\r")
+    assert eventually(lambda: project.settled(run)["readiness"] == "ready")
+
+
+def test_service_that_exits_fails_its_plan_at_once(project):
+    project.define(
+        'db = { command = "exit 2", ready = { port = "auto", timeout = 3600 } }\napp.needs = ["db"]'
+    )
+    assert "exit code 2 before it was ready" in project.until(project.run("app"))["failure"]["message"]
+
+
+def test_bad_regex_is_refused_before_the_start(project):
+    assert "not valid" in project.request(None, command="true", ready={"regex": "("}).json["message"]
+
+
+def test_url_with_a_bold_port_is_picked_out_once(project):
+    command = (
+        r"printf 'Local: \033[36mhttp://localhost:\033[1m5174\033[22m/\033[39m\nhttp://localhost:5174/a\n'"
+    )
+    run = project.run(None, command=command)
+    project.api.wait(run["runId"])
+    assert project.settled(run)["urls"] == ["http://localhost:5174/"]
+
+
+def test_failure_restarts_with_back_off_until_it_succeeds(project):
+    project.define('flaky = { command = "echo >> n; [ $(wc -l < n) = 3 ]", restart = "on-failure" }')
+    project.run("flaky")
+    eventually(lambda: len(project.events("exited")) == 3)
+    starts, ends = project.events("created"), project.events("exited")
+    assert [event["exitCode"] for event in ends] == [1, 1, 0]
+    assert starts[1]["at"] - ends[0]["at"] >= 990
+    assert starts[2]["at"] - ends[1]["at"] >= 1990
+
+
+def test_stop_is_never_followed_by_a_restart(project):
+    project.define("""
+        stopped = { command = "trap 'exit 1' INT; echo up; sleep 300", restart = "on-failure" }
+        backing-off = { command = "false", restart = "on-failure" }
+        clock = { command = "[ -e ticked ] || ! touch ticked", restart = "on-failure" }
+    """)
+    for name, text in [("stopped", "up"), ("backing-off", None)]:
+        key = project.run(name)["runId"]
+        project.api.wait(key, text)
+        project.api.post(f"{key}/stop")
+    project.run("clock")  # Its restart comes after those of the others would have.
+    eventually(lambda: len(project.events("created")) >= 4)
+    assert [event["name"] for event in project.events("created")] == [
+        "stopped",
+        "backing-off",
+        "clock",
+        "clock",
+    ]
+
+
+def test_restarts_give_up_at_the_limit(sandbox):
+    (sandbox.config / "jupyter_server_config.py").write_text(
+        "from jupyter_sessions.actions import services\nservices.FIRST_BACK_OFF = 0.001"
+    )
+    sandbox.write("jupyter-sessions.toml", '[actions.bad]\ncommand = "false"\nrestart = "on-failure"')
+    api = Standalone(sandbox).start().api
+    api.post("actions/run", cwd=api.cwd, actionId="bad")
+    eventually(lambda: api.get("history")["events"][0]["event"] == "gave-up")
+    assert [event["event"] for event in api.get("history")["events"]].count("created") == 5
