@@ -1,0 +1,97 @@
+import contextlib
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jupyter_sessions.client.errors import UsageError
+from jupyter_sessions.client.verbs import VERBS, HelpWanted
+from jupyter_sessions.notebook.expand import expand
+from jupyter_sessions.notebook.parsing import parse
+from jupyter_sessions.notebook.transforms import protect
+
+seeded = settings(derandomize=True, deadline=None, database=None)
+
+PIECES = [
+    *VERBS,
+    *"'\"\\{}$()#?`%= \t\n\0",
+    " ",
+    " ",
+    " -- ",
+    "--name",
+    "--expand",
+    "--env",
+    "--tail",
+    "-n",
+    "x",
+    "1",
+]
+ANY_LINE = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
+
+
+@settings(seeded, max_examples=400)
+@given(st.sampled_from(list(VERBS)), ANY_LINE, st.none() | ANY_LINE)
+def test_any_line_parses_or_gets_a_usage_error(verb, line, cell):
+    with contextlib.suppress(UsageError, HelpWanted):
+        assert parse(f"{verb} {line}", cell, str).verb == verb
+
+
+@seeded
+@given(ANY_LINE.filter(lambda text: text == text.lstrip()))
+def test_command_is_kept_exactly_as_typed(command):
+    assert parse(f"run --name 'a -- b' -- {command}", None, str).command == command
+
+
+PLACES = {
+    "{v}": "{}",
+    '"<{v}>"': "<{}>",
+    "'<{v}>'": "<{}>",
+    """"it's {v}\"""": "it's {}",
+    """'say "{v}'""": 'say "{}',
+    '"$(printf %s {v}.)"': "{}.",
+    """"$(printf %s "{v}.")\"""": "{}.",
+    r"\'{v}": "'{}",
+    r"'\'{v}": "\\{}",
+    r'"\"{v}"': '"{}',
+    r"$'\''{v}": "'{}",
+    '"${unset:-a}{v}"': "a{}",
+    '"#"{v}#{v}': "#{0}#{0}",
+}
+
+
+@settings(seeded, max_examples=60)
+@given(st.text("'\"\\$()`{};#* \n!a", max_size=10))
+def test_expanded_value_reaches_the_command_unchanged_wherever_it_stands(value):
+    script = expand(f"# don't\nprintf '%s\\0' {' '.join(PLACES)}", lambda source: value)
+    printed = subprocess.run(["bash", "-c", script], capture_output=True, text=True, cwd="/").stdout
+    assert printed.split("\0")[:-1] == [wanted.format(value) for wanted in PLACES.values()]
+
+
+@pytest.mark.parametrize("text", ["cat <<END\n{v}\nEND", "echo `echo {v}`", "echo $'{v}'"])
+def test_expand_refuses_a_place_where_it_cannot_quote(text):
+    with pytest.raises(UsageError, match="--env"):
+        expand(text, str)
+
+
+@pytest.mark.parametrize(
+    ("line", "text"),
+    [
+        ("send a print('x', \"y\")", "print('x', \"y\")"),
+        ("send a 'one  string'", "one  string"),
+        ("send a 'one' 'two'", "'one' 'two'"),
+        ("send a it's -n", "it's -n"),
+        ("send a --no-enter -- --secret", "--secret"),
+        ("send a", ""),
+    ],
+)
+def test_text_to_send(line, text):
+    assert parse(line, None, str).text == [text]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["%session?\n", 'doc = """\n%session run -- ls ?\n"""\n', "%%writefile f\n%session run -- ls ?\n", ""],
+)
+def test_text_that_is_not_our_magic_is_left_alone(cell):
+    assert protect(cell.splitlines(keepends=True)) == cell.splitlines(keepends=True)

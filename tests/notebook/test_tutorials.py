@@ -1,0 +1,67 @@
+"""The tutorials, under nbclient and with no server."""
+
+import shutil
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+from nbconvert import HTMLExporter
+
+NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
+
+
+@pytest.fixture
+def execute(inside):
+    shutil.copytree(NOTEBOOKS, inside.project, dirs_exist_ok=True)
+
+    def execute(name, cells=slice(None)):
+        notebook = nbformat.read(NOTEBOOKS / name, 4)
+        notebook.cells = notebook.cells[cells]
+        return NotebookClient(notebook, timeout=90).execute()
+
+    return execute
+
+
+def text_of(notebook):
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    return "\n".join(output.get("text") or output["data"]["text/plain"] for output in outputs)
+
+
+def test_getting_started_builds_tests_and_exports(execute, inside):
+    notebook = execute("01-getting-started.ipynb")
+    text = text_of(notebook)
+    assert "Garlic" in (inside.project / "garden/site/index.html").read_text()
+    assert "Ran 4 tests" in text
+    assert text.count("clock · stopped") == 2  # The cell that started it is brought up to date too.
+    assert "Wrote site/index.html</span>" in HTMLExporter().from_notebook_node(notebook)[0]
+
+
+def test_failing_action_fails_the_tutorial_with_its_code_and_last_lines(execute, inside):
+    inside.write("garden/plants.csv", "plant,first_month,last_month\nMoss,1,13\n")
+    with pytest.raises(CellExecutionError, match=r"(?s)failed with exit code 1.*not from 1 to 13"):
+        execute("01-getting-started.ipynb")
+
+
+def test_dev_server_is_served_tested_and_stopped(execute):
+    text = text_of(execute("02-dev-server.ipynb"))
+    assert "Sow in April: ['Basil'" in text
+    assert "Ran 3 tests" in text
+    assert "Goodbye" in text
+
+
+def test_training_outlives_the_kernel_and_is_plotted(execute, inside):
+    cells = nbformat.read(NOTEBOOKS / "03-training.ipynb", 4).cells
+    restart = next(n for n, cell in enumerate(cells) if "after-restart" in cell.metadata.get("tags", []))
+    execute("03-training.ipynb", slice(restart))
+    rest = execute("03-training.ipynb", slice(restart, None))
+    assert "<Session 'train': running>" in text_of(rest)
+    assert "Interrupted\nSaved checkpoint.json" in text_of(rest)
+    assert "image/png" in nbformat.writes(rest)
+
+
+def test_lesson_keeps_its_shell_between_cells(execute):
+    text = text_of(execute("04-lesson.ipynb"))
+    assert "?? notes.txt" in text
+    assert "nothing to commit" in text
