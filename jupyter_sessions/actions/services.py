@@ -61,21 +61,22 @@ class Services:
             self._runtime.history.add(state, session.record, reason)
             session.changed("record")
 
-        def on_time_up() -> None:
-            if session.remote and session.remote["state"] == "queued":  # Its time starts when it does.
-                timers.append(loop.call_later(max(ready.timeout, 1), on_time_up))
-            else:
-                set_to(Readiness.LATE, f"it was not ready in {ready.timeout:g} s")
+        def is_queued() -> bool:
+            return session.remote is not None and session.remote["state"] == "queued"
 
-        loop = asyncio.get_running_loop()
-        timers = [loop.call_later(ready.timeout, on_time_up)]
+        async def time_it() -> None:
+            while await session.changes.until(is_queued, ready.timeout):  # Its time starts when it does.
+                await session.changes.until(lambda: not is_queued())
+            set_to(Readiness.LATE, f"it was not ready in {ready.timeout:g} s")
+
+        timer = self._runtime.tasks.start(time_it())
         try:
             if await readiness.passes(session, ready, self._runtime.searches):
                 set_to(Readiness.READY, "its tests passed")
         except ApiError as error:
             set_to(Readiness.LATE, error.message)
         finally:
-            timers[-1].cancel()
+            timer.cancel()
 
     async def _run_later(self, session: Session, failures: int) -> None:
         try:

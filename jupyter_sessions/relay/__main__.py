@@ -12,8 +12,9 @@ from .. import __version__
 from ..client import hosts
 from ..model.errors import SessionError
 from ..model.places import Place, default_place, socket_address
+from ..model.states import now_ms
 from ..process.remote.tunnels import Streams
-from ..process.remote.wire import GREETING, VERSION, Wire, network_id
+from ..process.remote.wire import GREETING, VERSION, Wire, machine_name, network_id
 from .local_host import LocalHost
 from .orders import Relay
 
@@ -36,7 +37,8 @@ async def serve(place: Place, address: str) -> None:
     reader, writer = await _standard_streams()
     writer.write(GREETING)
     wire = Wire(reader, writer, SILENCE_SECONDS)
-    wire.send({"type": "hello", "version": VERSION, "release": __version__, "network": network_id()})
+    about = {"release": __version__, "network": network_id(), "machine": machine_name()}
+    wire.send({"type": "hello", "version": VERSION, "now": now_ms(), **about})
     await Relay(wire, LocalHost(place, address)).serve()
 
 

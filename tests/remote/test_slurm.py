@@ -9,13 +9,14 @@ from tests.remote.steps import (
     IGNORES_SIGNALS,
     SAVES_ON_CTRL_C,
     SERVE,
-    details,
     fetch,
     pid_of,
+    run_python,
     until_ready,
     until_state,
 )
 from tests.support.hosts import Standalone
+from tests.support.steps import details
 from tests.support.waiting import eventually, is_running
 
 TARGETS = """
@@ -190,14 +191,25 @@ def test_a_step_in_the_users_own_job_leaves_that_job_alone(api, host, slurm):
     assert slurm.jobs() == [job]
 
 
-def test_a_shell_takes_turns_and_is_resized(api, slurm):
+def test_a_shell_takes_turns_is_resized_and_restarts(api, slurm):
     key = api.shell(on="cluster", shell="bash", grace=25)
     assert api.post(f"{key}/exec", command="x=$SLURMD_NODENAME; (exit 3)")["exitCode"] == 3
     assert api.post(f"{key}/exec", command="echo $x")["output"] == "node1\n"
     api.post(f"{key}/resize", cols=100, rows=30)
     eventually(lambda: api.post(f"{key}/exec", command="stty size")["output"] == "30 100\n", "the new size")
+    api.post(f"{key}/restart")
+    assert api.post(f"{key}/exec", command='echo "[$x]"')["output"] == "[]\n"
     api.delete(key)
     assert slurm.jobs() == []
+
+
+def test_time_in_the_queue_does_not_make_a_service_late(api, slurm):
+    key = api.command("echo starting; read; echo up; cat", on="held", ready={"text": "up", "timeout": 1})
+    job = until_state(api, key, "queued", "job ")["jobId"]
+    api.wait(api.command("sleep 1.2"))
+    assert details(api, key)["readiness"] == "waiting"
+    let_it_start(slurm, job)
+    eventually(lambda: details(api, key)["readiness"] == "late", "its own time to run out")
 
 
 def test_a_service_is_ready_at_its_nodes_address(api):
@@ -232,3 +244,22 @@ def test_slurm_through_ssh(api, host, slurm, sandbox):
     assert b"jupyter-sessions.toml" in fetch(until_ready(api, key)["urls"][0])
     assert api.post(f"{key}/stop")["endReason"] == "stopped"
     assert slurm.jobs() == []
+
+
+def test_twenty_starts_and_a_wait_make_a_sweep_that_slurm_queues(api, host, slurm):
+    cell = """if True:
+        import pathlib
+        %load_ext jupyter_sessions
+        for seed in range(20):
+            %session start --on cluster --name seed-{seed} --expand -- sh task {seed}
+        print("The list")
+        %session list
+        pathlib.Path("go").touch()
+        %session wait 'seed-*'
+    """
+    host.sandbox.write("task", 'until [ -e go ]; do sleep 0.1; done; echo "$SLURM_JOB_ID" > "result-$1"')
+    host.sandbox.write("sweep.ipy", cell)
+    printed = run_python(host, "-m", "IPython", "sweep.ipy")
+    assert printed.partition("The list")[2].count("queued") >= 20 - slurm.CPUS
+    assert len({path.read_text() for path in host.sandbox.project.glob("result-*")}) == 20
+    assert [each["exitCode"] for each in api.get("sessions")["sessions"]] == [0] * 20

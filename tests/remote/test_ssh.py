@@ -1,4 +1,5 @@
 import hashlib
+import json
 import os
 import socket
 import sys
@@ -12,16 +13,16 @@ from tests.remote.steps import (
     IGNORES_SIGNALS,
     SAVES_ON_CTRL_C,
     SERVE,
-    details,
     fetch,
     pid_of,
+    run_python,
     until_ready,
     until_state,
 )
 from tests.support.api import Api
 from tests.support.hosts import Standalone, free_port
 from tests.support.sandbox import Sandbox
-from tests.support.steps import python
+from tests.support.steps import details, python
 from tests.support.waiting import eventually, is_running
 
 FAR_LOG_BYTES = 4_000_000
@@ -186,6 +187,19 @@ def test_a_new_host_goes_on_from_the_same_byte_and_input_is_applied_once(api, ho
     assert api.output(key) == "first\nmeanwhile\nsecond\n"
 
 
+def test_another_login_node_is_not_taken_for_the_jobs_end(api, host, far_api):
+    run = details(api, api.command("cat", on="gpu", name="astray"))["runId"]
+    host.stop()
+    record = host.sandbox.sessions / "stores" / "0" / "runs" / run / "record.json"
+    stored = json.loads(record.read_text())
+    stored["handle"].update(machine="login2", farRun="0" * 24)
+    record.write_text(json.dumps(stored))
+    host.start()
+    until_state(api, run, "disconnected", "but this runs on login2")
+    assert "login2" in api.request("POST", f"{run}/stop").json["message"]
+    far_api.delete(far_run(far_api, "astray")["runId"])
+
+
 def test_it_outlives_the_far_host_too(api, far):
     key = api.command("cat", on="gpu", tty=False)
     far_host = int((far.sessions / "run" / "0" / "host.lock").read_text())
@@ -299,3 +313,25 @@ def test_a_forward_passes_a_half_close_on(api):
         client.sendall(body)
         client.shutdown(socket.SHUT_WR)
         assert client.makefile("rb").read() == hashlib.sha256(body).digest()
+
+
+def test_python_runs_a_shell_an_action_and_its_need_on_their_targets(host, api, far, sshd):
+    actions = f"""
+        [actions.web]
+        command = "{SERVE}"
+        on = "gpu"
+        ready = {{ port = "auto" }}
+        [actions.check]
+        command = "echo $HOME"
+        needs = ["web"]
+    """
+    host.sandbox.write("site/app/jupyter-sessions.toml", sshd.target("gpu") + actions)
+    code = """if True:
+        import jupyter_sessions as js
+        assert js.shell("there", on="gpu").exec("echo $SSH_CONNECTION").output.startswith("127.0.0.1")
+        print(js.run("check").output(), js.run("check", on="gpu").output(), js.get("web").url)
+    """
+    here, there, url = run_python(host, "-c", code, cwd="site/app").split()[-3:]
+    assert (here, there) == (str(host.sandbox.home), str(far.home))
+    assert b"jupyter-sessions.toml" in fetch(url)
+    api.post("force-kill", cwd=f"{api.cwd}/site/app")

@@ -10,6 +10,7 @@ import tempfile
 from typing import IO, Any, Protocol
 
 from ...model.errors import ApiError
+from ...model.states import now_ms
 from ..channel import Message
 from ..child import describe
 from .chores import Chores
@@ -41,7 +42,9 @@ class Connection:
     def __init__(self, route: Route) -> None:
         self.route = route
         self.problem = f"Connecting to {route.destination}"
+        self.machine = ""  # One name may lead to any of several login nodes.
         self.shares_our_ports = False
+        self.clock_lead_ms = 0  # How far that machine's clock is ahead of ours.
         self.tunnels: Tunnels | None = None
         self._wire: Wire | None = None
         self._followers: dict[str, Follower] = {}
@@ -85,7 +88,7 @@ class Connection:
         self._calls[key := next(self._ids)] = answer = self._loop.create_future()
         self._wire.send({"type": kind, "call": key, **fields})
         try:
-            reply = await answer
+            reply: Message | None = await answer
         finally:
             del self._calls[key]
         if reply is None:
@@ -134,10 +137,12 @@ class Connection:
                     return await self._converse(ssh, errors)
                 finally:
                     await _end(ssh)
-        except (OSError, ValueError) as error:
-            return Unreachable(
-                "SSH_FAILED", f"Could not run ssh ({describe(error)})", "Is OpenSSH installed?"
-            )
+        except OSError as error:
+            cause = f"Could not run ssh ({describe(error)})"
+            return Unreachable("SSH_FAILED", cause, "Check that OpenSSH's client is installed.")
+        except Exception as error:  # Or every run on this route would wait for ever.
+            self._loop.call_exception_handler({"message": "An ssh connection failed", "exception": error})
+            return Unreachable("SSH_FAILED", "The connection failed", "The host's log has the cause.")
 
     async def _converse(self, ssh: asyncio.subprocess.Process, errors: IO[bytes]) -> Unreachable | None:
         assert ssh.stdin is not None and ssh.stdout is not None
@@ -154,6 +159,7 @@ class Connection:
             if hello["version"] != VERSION:
                 cause = f"jupyter-sessions {hello['release']} on {where} cannot work with the one here"
                 return Unreachable("NOT_INSTALLED", cause, "Install the same release on both machines.")
+            self.machine, self.clock_lead_ms = hello["machine"], hello["now"] - now_ms()
             self.shares_our_ports = hello["network"] == network_id()
             await self._serve(wire)
         return None

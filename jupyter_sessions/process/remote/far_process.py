@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...model.errors import ApiError
-from ...model.states import Exit
+from ...model.states import Exit, now_ms
 from ..backend import Ack, Files, Handle, Launch, Listener, Prompt, Usage
 from ..channel import Message
 from .addresses import declared_ports, own_port
@@ -69,6 +69,20 @@ class FarProcess:
     def far_id(handle: Handle) -> str:
         return f"ssh-{handle['token']}"
 
+    @property
+    def _is_reached(self) -> bool:
+        connection = self._connection
+        return connection.is_up and connection.machine == self._handle.get("machine", connection.machine)
+
+    @property
+    def _problem(self) -> str:
+        """Why it is not reached."""
+        connection = self._connection
+        if not connection.is_up:
+            return connection.problem
+        where, machine = connection.route.destination, self._handle["machine"]
+        return f"{where} now leads to {connection.machine}, but this runs on {machine}"
+
     # Process
 
     def listen(self, listener: Listener) -> None:
@@ -79,7 +93,7 @@ class FarProcess:
             listener.on_exit(self, self._exit)
 
     def write(self, data: str, client: str | None, seq: int | None) -> asyncio.Future[Ack]:
-        is_up = self._connection.is_up
+        is_up = self._is_reached
         ack = self._outbox.add(data, client, seq, send=is_up and self._mirror is not None)
         if self._exit is not None:
             self._outbox.fail_all("the process has ended")
@@ -110,7 +124,9 @@ class FarProcess:
                 break
             if self._mirror is None:
                 return
-            if self._exit is None and self._connection.is_up:
+            if not self._is_reached:
+                cause = self._problem
+            elif self._exit is None:
                 self._ended_or_dropped.clear()
                 await self._ended_or_dropped.wait()
         if (
@@ -129,9 +145,9 @@ class FarProcess:
     def has_foreground_job(self) -> bool:
         return self._has_foreground_job
 
-    async def usage(self) -> Usage:
+    async def usage(self) -> Usage | None:
         reply = await self._ask("usage")
-        return Usage(reply.get("cpuSeconds") or 0, reply.get("memoryBytes") or 0)
+        return None if reply.get("cpuSeconds") is None else Usage(reply["cpuSeconds"], reply["memoryBytes"])
 
     async def ports(self) -> set[int]:
         declared = declared_ports(self._launch)
@@ -154,6 +170,9 @@ class FarProcess:
 
     def on_connect(self) -> None:
         assert self._mirror is not None
+        if not self._is_reached:  # That machine's host would say that it knows no such run.
+            self._report_state()
+            return
         self._cancel_giving_up()
         self._send({"type": "follow", "offset": self._mirror.far_end})
         self._send({"type": "resize", **self._size})
@@ -181,7 +200,8 @@ class FarProcess:
             self._job = message["remote"]
             self._report_state()
         elif kind == "exit":
-            self._end(Exit.from_wire(message))
+            exit = Exit.from_wire(message)
+            self._end(replace(exit, at=min(exit.at - self._connection.clock_lead_ms, now_ms())))
             self._connection.send({"type": "release", "key": self._key})
 
     def _send(self, message: Message, data: bytes = b"") -> None:
@@ -189,7 +209,7 @@ class FarProcess:
 
     async def _ask(self, kind: str, **fields: Any) -> Message:
         """Empty if there is no answer."""
-        if self._connection.is_up and self._exit is None:
+        if self._is_reached and self._exit is None:
             with contextlib.suppress(ApiError, Dropped, TimeoutError):
                 async with asyncio.timeout(QUESTION_SECONDS):
                     return await self._connection.call(kind, key=self._key, **fields)
@@ -201,7 +221,7 @@ class FarProcess:
 
     def _carry(self, streams: Streams, port: int) -> None:
         address = self._job.get("address") if self._job else "localhost"
-        if self._connection.tunnels is None or address is None:
+        if self._connection.tunnels is None or address is None or not self._is_reached:
             streams[1].close()
         else:
             self._connection.tunnels.open(streams, address, port)
@@ -225,8 +245,8 @@ class FarProcess:
         state, detail = job.get("state", "running"), f"{where}, {job['detail']}" if job else where
         if self._exit is not None:
             state = "ended"
-        elif not self._connection.is_up:
-            state, detail = "disconnected", self._connection.problem
+        elif not self._is_reached:
+            state, detail = "disconnected", self._problem
         local = self._forwards.local if self._exit is None else {}
         named = [*local, *declared_ports(self._launch)]
         forwards = {str(port): local[far] for port in named if (far := self._far_port(port)) in local}

@@ -122,16 +122,15 @@ class SlurmProcess:
     def has_foreground_job(self) -> bool:
         return False  # Its terminal is on the node.
 
-    async def usage(self) -> Usage:
-        return Usage(0, 0)  # What we could measure is srun's.
+    async def usage(self) -> Usage | None:
+        return None  # What we could measure is srun's.
 
     async def ports(self) -> set[int]:
         address = self._remote.get("address")
         return await accepting(address, declared_ports(self._launch)) if address else set()
 
     async def prompt(self) -> Prompt | None:
-        is_known = self._remote["state"] == "running" and self._launch.request.tty
-        return Prompt(reading=None, line_mode=False, echo=False) if is_known else None
+        return None  # Its terminal is on the node, and by looks alone a progress bar would pass for one.
 
     async def detach(self) -> None:
         self._listener = None
@@ -146,10 +145,9 @@ class SlurmProcess:
 
     def on_output(self, end: int) -> None:
         self._end = end
-        if self._remote["state"] == "queued" and "step" in (notes := self._allocation.notes()):
-            self._report_start(notes, notes["node"])
-            self._stirred.set()
-        if self._listener is not None:
+        if self._remote["state"] == "queued" and "step" in self._allocation.notes():
+            self._stirred.set()  # It waits for the node's address, without which a URL in it means nothing.
+        elif self._listener is not None:
             self._listener.on_output(end)
 
     def on_exit(self, process: Process, exit: Exit) -> None:
@@ -171,8 +169,10 @@ class SlurmProcess:
                     await asyncio.wait_for(self._stirred.wait(), pause)
         finally:
             asking.cancel()
-        self._report_start(notes, notes["node"])
-        self._report_start(notes, await self._allocation.cluster.address_of(notes["node"]))
+        address = await self._allocation.cluster.address_of(notes["node"])
+        detail = f"job {notes['job']} on {notes['node']}"
+        self.on_remote({"state": "running", "detail": detail, "jobId": notes["job"], "address": address})
+        self.on_output(self._end)
 
     async def _ask_why_it_waits(self) -> None:
         waited = 0.0
@@ -184,10 +184,6 @@ class SlurmProcess:
                 reason = job.reason if job.state == "PENDING" else "starting"
                 detail = f"job {job.id}" if reason == "None" else f"job {job.id}: {reason}"
                 self.on_remote({"state": "queued", "detail": detail, "jobId": job.id})
-
-    def _report_start(self, notes: Message, address: str) -> None:
-        detail = f"job {notes['job']} on {notes['node']}"
-        self.on_remote({"state": "running", "detail": detail, "jobId": notes["job"], "address": address})
 
     async def _settle(self, exit: Exit) -> None:
         self._exit = await self._allocation.settle(exit)

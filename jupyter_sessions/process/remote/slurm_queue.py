@@ -29,6 +29,7 @@ class Cluster:
         self._asking = asyncio.Lock()
         self._jobs: list[Job] | None = None
         self._asked_at = -math.inf
+        self._addresses: dict[str, str] = {}
 
     async def jobs(self, max_age: float = 0) -> list[Job] | None:
         """The user's jobs, or None if the controller does not answer."""
@@ -48,8 +49,12 @@ class Cluster:
 
     async def address_of(self, node: str) -> str:
         """A node's name need not be a name that resolves."""
-        found = await self._run("sinfo", "--noheader", "--all", "--Node", f"--nodes={node}", "--format=%o")
-        return next(iter((found or "").split()), node)
+        if node not in self._addresses:
+            found = await self._run(
+                "sinfo", "--noheader", "--all", "--Node", f"--nodes={node}", "--format=%o"
+            )
+            self._addresses[node] = next(iter((found or "").split()), node)
+        return self._addresses[node]
 
     async def _run(self, *argv: str) -> str | None:
         none, pipe = asyncio.subprocess.DEVNULL, asyncio.subprocess.PIPE

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import secrets
 from dataclasses import replace
 
@@ -17,6 +16,7 @@ from .chores import Chores
 from .connection import Connection, Dropped
 from .far_process import FarProcess
 from .ssh_command import Route
+from .wire import machine_name
 
 # All that leaves this machine of a request. The rest is this host's business, or its environment.
 _SENT = (
@@ -41,7 +41,8 @@ class SshBackend:
         for _ in range(2):  # The relay starts an id once, however often it is asked.
             with contextlib.suppress(Dropped):
                 reply = await connection.call("create", **order)
-                handle.update(reply["handle"], sharesOurPorts=connection.shares_our_ports)
+                handle.update(reply["handle"], machine=connection.machine)
+                handle["sharesOurPorts"] = connection.shares_our_ports
                 return FarProcess(connection, handle, launch, self._chores, reply["remote"])
         where, key = connection.route.destination, order["request"]["sessionId"]
         raise spawn_failed(f"the connection to {where} keeps dropping. If it did start, it is {key} there")
@@ -62,7 +63,7 @@ class SshBackend:
 
 
 def _order(handle: Handle, launch: Launch) -> Message:
-    request, machine = launch.request, "@" + os.uname().nodename.partition(".")[0]
+    request, machine = launch.request, "@" + machine_name()
     given = {name: value for name, value in fields.to_wire(request).items() if name in _SENT}
     return {
         "request": {

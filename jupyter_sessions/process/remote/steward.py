@@ -25,6 +25,7 @@ import tty
 from typing import Any
 
 CANCEL_SECONDS = 10  # For srun to end once its job has been cancelled.
+REPEAT_SECONDS = 0.5  # srun misses a signal that comes while it is submitting.
 ASK_SECONDS = 10  # A busy controller keeps its callers waiting.
 
 # $1 is the folder, $2 says whether there is input, and $3 is the stream for the mark. With --chdir,
@@ -51,7 +52,9 @@ _TERMINAL = 1  # Standard input may be /dev/null, but Ctrl-C is still typed here
 
 def tool_env(env: dict[str, str]) -> dict[str, str]:
     """Without the user's default filters, which could hide our job from squeue and scancel."""
-    return {name: value for name, value in env.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
+    return {
+        name: value for name, value in env.items() if not name.startswith(("SQUEUE_", "SCANCEL_", "SINFO_"))
+    }
 
 
 class Steward:
@@ -67,6 +70,7 @@ class Steward:
         self._typed = bytearray()
         self._keyboard_is_open, self._was_revoked = True, False
         self._helpers: list[subprocess.Popen[bytes]] = []
+        self._master: int | None
         self._master, slave = self._open_terminal() if order["tty"] else (None, None)
         self._errors, to_errors = os.pipe()
         # What each stream has of an unfinished line. The task's own stream is passed on as it comes.
@@ -198,10 +202,10 @@ class Steward:
             self._srun.kill()
 
     def _cancel(self) -> None:
-        self._times_out = self._cancels = math.inf
-        if self._kills == math.inf:
-            self._kills = time.monotonic() + CANCEL_SECONDS
-            self._srun.terminate()  # It kills the task, or withdraws the request, even if we know no id yet.
+        now = time.monotonic()
+        self._times_out, self._cancels = math.inf, now + REPEAT_SECONDS
+        self._kills = min(self._kills, now + CANCEL_SECONDS)
+        self._srun.terminate()  # It kills the task, or withdraws the request, even if we know no id yet.
 
     def _settle(self) -> None:
         job = self._notes.get("job") if self._order["ownsJob"] else None

@@ -54,6 +54,10 @@ class Wire:
         self._beat = asyncio.get_running_loop().call_later(BEAT_SECONDS, self._send_beat)
 
 
+def machine_name() -> str:
+    return os.uname().nodename.partition(".")[0]
+
+
 def network_id() -> str:
     """Equal for two processes that share one set of ports."""
     try:
