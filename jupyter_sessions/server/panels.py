@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import os
 import re
 from collections import deque
@@ -52,6 +53,7 @@ class Panels:
             await terminate_all()
 
         manager.terminate_all = terminate_its_own
+        manager.create = functools.partial(self._create, manager.create)
         stock_app.current_activity = lambda: self._named(ours=False) or None
 
     def withdraw(self) -> None:
@@ -64,19 +66,38 @@ class Panels:
     def _named(self, *, ours: bool) -> dict[str, Any]:
         return {name: t for name, t in self._manager.terminals.items() if isinstance(t, Terminal) == ours}
 
+    def _create(self, stock_create: Callable[..., Any], **kwargs: Any) -> Any:
+        """Lab restores a panel by creating its name. A run's name must not turn into a plain shell."""
+        name = kwargs.get("name")
+        if isinstance(name, str):
+            if isinstance(self._manager.terminals.get(name), Terminal):
+                return self._manager.get(name)
+            for run in self._host.runtime.sessions.runs.values():
+                if run.record.terminal_name == name and run.name != _shell_name(name):
+                    raise web.HTTPError(404, "The session of terminal %s has been closed.", name)
+        return stock_create(**kwargs)
+
     def _observe(self, session: Session, what: str) -> None:
         terminals, record = self._manager.terminals, session.record
         held = terminals.get(record.terminal_name)
         if what == "unlisted" and isinstance(held, Terminal) and held.session is session:
-            del terminals[record.terminal_name]
+            if next_run := self._next_run(session):  # It is listed next, and takes the open panels over.
+                next_run.record.terminal_name, held.session = record.terminal_name, None
+            else:
+                del terminals[record.terminal_name]
         elif what == "listed":
             if not (isinstance(held, Terminal) and held.session is None):
-                while (
-                    record.terminal_name in terminals
-                ):  # Lab restored that name, and put a plain shell there.
+                while record.terminal_name in terminals:  # A plain shell has that name.
                     record.terminal_name += "_"
                 terminals[record.terminal_name] = Terminal(self._host)
             terminals[record.terminal_name].bind(session)
+
+    def _next_run(self, session: Session) -> Session | None:
+        """The run that Run again or an automatic restart is putting in this one's place."""
+        old, newest = session.record, next(reversed(self._host.runtime.sessions.runs.values()))
+        new = newest.record
+        is_again = (new.session_id, new.request.command) == (old.session_id, old.request.command)
+        return newest if is_again and newest is not session and new.listed and old.request.command else None
 
     def _start_terminal(
         self, name: str, cwd: str | None, env: dict[str, str | None], argv: list[str]
@@ -86,7 +107,7 @@ class Panels:
         shell = os.path.basename(argv[0])
         request = CreateRequest(
             cwd=cwd or str(runtime.root),
-            name=f"terminal-{name}",
+            name=_shell_name(name),
             shell=shell if shell in shells.NAMES else "auto",
             login_shell=bool({"-l", "--login"} & set(argv)),
             env=env or None,
@@ -191,8 +212,8 @@ class Panel:
         self._is_open = True
 
     def open_view(self) -> None:
-        if self._is_open and self._view is None and self._terminal.session is not None:
-            self._view = View(self._terminal.session, self._on_frame, ViewOptions())
+        if self._is_open and self._view is None and (session := self._terminal.session) is not None:
+            self._view = View(session, functools.partial(self._on_frame, session), ViewOptions())
             self.resize_to_smallest()
             while self._typed_early:
                 self._type(self._typed_early.pop(0))
@@ -225,13 +246,19 @@ class Panel:
         if error := written.result().error:
             self.show(f"\r\n\x1b[2m[The input was not delivered: {error}]\x1b[0m\r\n")
 
-    def _on_frame(self, frame: Frame) -> asyncio.Future[None] | None:
-        session, kind = self._terminal.session, frame["t"]
-        assert session is not None
-        if kind == "error":  # "disconnect" closes the tab, output and all, so it waits for the removal.
+    def _on_removed(self, session: Session) -> None:
+        """A `disconnect` closes the tab, output and all, so it waits for this."""
+        if self._terminal.session is not session:
+            self._view = None
+            self.open_view()
+        else:
             with contextlib.suppress(WebSocketClosedError):
                 self._socket.on_pty_died()
             self.clients.panels.pop(self._socket, None)
+
+    def _on_frame(self, session: Session, frame: Frame) -> asyncio.Future[None] | None:
+        if (kind := frame["t"]) == "error":
+            self._loop.call_soon(self._on_removed, session)  # By then a next run has been bound.
             return None
         text = frame.get("d") or frame.get("history") or ""
         if not session.record.request.tty:
@@ -253,6 +280,10 @@ class Panel:
             self.close()
             return None
         return sent
+
+
+def _shell_name(terminal_name: str) -> str:
+    return f"terminal-{terminal_name}"
 
 
 def _printable(text: str) -> str:
