@@ -28,6 +28,7 @@ export class Socket {
 
   constructor(private readonly _api: Api) {
     window.addEventListener('online', () => this.retry());
+    window.addEventListener('focus', () => this.retry()); // Perhaps back from logging in again.
     this._connect();
   }
 

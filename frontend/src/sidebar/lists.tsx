@@ -23,7 +23,11 @@ export function ActionList({ workbench, project }: IProps): React.ReactElement {
     'No actions here. They come from jupyter-sessions.toml, a Makefile, package.json and more.',
   );
   return (
-    <List label={trans.__('Actions')} empty={project.found && empty} problems={problems}>
+    <List
+      label={trans.__('Actions')}
+      empty={project.found && problems.length === 0 ? empty : null}
+      problems={problems}
+    >
       {(project.found?.actions ?? []).map(action => (
         <ActionRow key={action.id} workbench={workbench} project={project} action={action} />
       ))}

@@ -1,0 +1,79 @@
+"""The magics in JupyterLab, through everything that can go away: the kernel, the page and the server."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.waiting import eventually
+
+LOAD = "%load_ext jupyter_sessions"
+ECHO = 'echo ready; while read -r line; do echo "got <$line>"; done'
+
+
+@pytest.fixture
+def lab(lab):
+    yield lab
+    for session in lab.api.get("/api/sessions"):
+        lab.api.request("DELETE", f"/api/sessions/{session['id']}")
+
+
+def test_a_prompt_is_answered_while_the_cell_blocks(lab):
+    ask = """%session run --name ask -- read -p 'Name? ' name; echo "Hello, $name" """
+    lab.open(lab.write_notebook(f"{LOAD}\n{ask}", *["pass"] * 40), kernel=True)
+    cell = lab.cell().run()
+    cell.shows("Name?")
+    expect(cell.prompt).to_have_text("[*]:")
+    cell.terminal.evaluate("node => { window.firstTerminal = node }")
+
+    lab.cell(40).node.scroll_into_view_if_needed()
+    expect(cell.terminal).not_to_be_in_viewport()
+    [session] = lab.api.get("sessions")["sessions"]
+    assert lab.api.get(f"{session['runId']}/screen")["hasKeyboard"]
+
+    cell.node.scroll_into_view_if_needed()
+    cell.type("Ada\n")
+    cell.shows("Hello, Ada")
+    expect(cell.prompt).to_have_text("[1]:")
+    assert cell.terminal.evaluate("node => node === firstTerminal")
+    lab.page.keyboard.press("Shift+Enter")  # From the terminal, as from anywhere in the cell.
+    expect(cell.prompt).to_have_text("[*]:")
+    cell.button("Stop ask").click()
+    expect(cell.prompt).to_have_text("[2]:")
+
+
+def test_terminals_outlive_the_kernel_the_page_and_the_server(lab):
+    cells = [f"{LOAD}\n%session run --name echo -- {ECHO}", f"{LOAD}\n%session open echo"]
+    path = lab.open(lab.write_notebook(*cells), kernel=True)
+    cell, tab = lab.cell().run(), lab.page.get_by_role("tab", name="echo", exact=True)
+    cell.shows("ready")
+
+    def answers(word):
+        cell.type(f"{word}\n")
+        cell.shows(f"got <{word}>")
+
+    lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    answers("kernel")
+
+    lab.wait_for_kernel()
+    lab.cell(1).run()
+    expect(tab).to_be_visible()
+    lab.command("application:close")
+    lab.open(path)
+    lab.save()
+    eventually(
+        lambda: "terminal:" not in (saved := lab.workspace()) and path in saved, "the layout to be saved"
+    )
+    lab.reload()
+    answers("page")
+    expect(lab.cell(1).button("Open echo in a panel")).to_be_visible()
+    expect(tab).to_have_count(0)  # A saved output opens nothing.
+
+    lab.server.stop()
+    expect(cell.state).to_contain_text("Connection lost")
+    lab.page.add_locator_handler(lab.page.locator(".jp-Dialog"), lambda _: lab.page.keyboard.press("Escape"))
+    cell.type("meanwhile\n")
+    lab.server.start()
+    cell.shows("got <meanwhile>")
+    answers("server")
+    [session] = lab.api.get("sessions")["sessions"]
+    for text in (cell.screen.inner_text(), lab.api.output(session["runId"])):
+        assert [text.count(f"<{word}>") for word in ("kernel", "page", "meanwhile", "server")] == [1] * 4
