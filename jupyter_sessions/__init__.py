@@ -13,6 +13,8 @@ from __future__ import annotations
 
 import importlib
 
+from .model.version import RELEASE
+
 TYPE_CHECKING = False  # Importing `typing` for this would slow every holder's start.
 if TYPE_CHECKING:
     from typing import Any
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
     from .model.errors import ApiError, SessionError
     from .server.panels import DurableTerminalManager
 
-__version__ = "0.1.0"
+__version__ = RELEASE
 
 __all__ = [
     "Action",

@@ -48,7 +48,7 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
     options["shell"] = "posix" if asked.shell == "auto" else asked.shell
     execution_id = asked.execution_id or secrets.token_hex(8)
     if asked.command is not None:
-        name = asked.name or _name_for(asked.command)
+        name = asked.name or _name_for(asked.command, is_script=asked.script)
         options["cwd"] = options["cwd"] or str(folder)
         request = _request(name, execution_id, find_root(folder), options)
         return [Step(name, request, Extras(target=target_of(request)))]
@@ -137,11 +137,11 @@ def _request(name: str, execution_id: str, root: Path, options: dict[str, Any]) 
     return replace(request, name=name, purpose=Purpose.of_action(name, execution_id))
 
 
-def _name_for(command: str) -> str:
+def _name_for(command: str, *, is_script: bool) -> str:
     """Its program and a digest. The rest of the text may be secret, and a name is shown to any reader."""
     first = re.match(r"\s*(?:[\w./~-]*/)?([A-Za-z][\w.-]{0,23})(?:\s|$)", command)
     digest = hashlib.sha256(command.strip().encode(errors="replace")).hexdigest()[:6]
-    return f"{first[1] if first else 'command'}-{digest}"
+    return f"{'script' if is_script else first[1] if first else 'command'}-{digest}"
 
 
 def _cannot_run(action: Action, reason: str, code: str = "ACTION_CANNOT_RUN") -> ApiError:

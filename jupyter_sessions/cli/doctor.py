@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib.metadata
+import importlib.util
 import json
 import shutil
 import sys
@@ -13,22 +13,16 @@ from jupyter_core.paths import jupyter_config_path, jupyter_path
 
 from ..client.lookup import Scope
 from ..model.errors import SessionError
+from ..model.version import RELEASE
 from .doctor_platform import warnings
 
 Finding = tuple[str, str]  # "ok", "note" or "fix", and a sentence.
 
 
-def _version(package: str) -> str | None:
-    try:
-        return importlib.metadata.version(package)
-    except importlib.metadata.PackageNotFoundError:
-        return None
-
-
 def examine(scope: Scope) -> Iterator[Finding]:
     yield (
         "ok",
-        f"jupyter-sessions {_version('jupyter-sessions')}, on {sys.executable}",
+        f"jupyter-sessions {RELEASE}, on {sys.executable}",
     )
     yield from _installation()
     try:
@@ -60,7 +54,7 @@ def _installation() -> Iterator[Finding]:
             "and there is no sidebar. A source install builds it with Node.js 20 or later and npm: "
             "install those, then reinstall.",
         )
-    if not _version("jupyter-server-proxy"):
+    if importlib.util.find_spec("jupyter_server_proxy") is None:
         yield "ok", "jupyter-server-proxy is not installed; only JupyterHub needs it, for links to services"
 
 
@@ -85,7 +79,7 @@ def _host(scope: Scope) -> Iterator[Finding]:
     kind = "a Jupyter server" if host["kind"] == "server" else "the standalone host"
     yield "ok", f"Reached {kind} (pid {host['pid']}, {host['backend']} backend) at {host['socket']}"
     yield "ok", f"Records and logs are in {host['store']}"
-    if host["version"] != _version("jupyter-sessions"):
+    if host["version"] != RELEASE:
         yield "note", f"That host runs jupyter-sessions {host['version']}. Restart it; sessions keep running."
     if others := scope.others():
         yield "ok", f"Other stores in use: {len(others)}. Their sessions are listed too"

@@ -20,8 +20,9 @@ MAX_ENDS_OF_FILE = 4  # For one prompt. A program that is still there after thes
 
 
 class Unattended:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, *, ends_open_input: bool = False) -> None:
+        """Standard input that was left open may be for somebody else's `send`, and is not ended by default."""
+        self._session, self._ends_open_input = session, ends_open_input
         self._checked = time.monotonic()
         self._asked: str | None = None
         self._ends_of_file = 0
@@ -39,7 +40,10 @@ class Unattended:
             self._asked, self._ends_of_file = prompt["text"], 0
         self._ends_of_file += 1
         waiting = f'"{session.name}" is waiting for input at "{printable(prompt["text"].strip())}"'
-        if self._ends_of_file <= MAX_ENDS_OF_FILE:
+        if screen["session"]["stdin"] and not self._ends_open_input:
+            if self._ends_of_file == 1:
+                print(f"{waiting}. Use `send` or `attach` to answer.", file=sys.stderr, flush=True)
+        elif self._ends_of_file <= MAX_ENDS_OF_FILE:
             with contextlib.suppress(SessionError):  # It may just have ended.
                 session._type("\x04")
         elif prompt["certain"]:

@@ -51,7 +51,7 @@ class Launch:
         except KeyboardInterrupt as interrupt:
             self._on_interrupt(interrupt)
             raise
-        if self._options.get("check", True):
+        if to_the_end and self._options.get("check", True):
             session._check(look.expected_exit, lines_to_quote(self._front, look))
         return session
 

@@ -8,7 +8,7 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..model.errors import ApiError, SessionError
 from ..model.limits import parts_of
@@ -103,6 +103,12 @@ class Session:
     def url(self) -> str | None:
         """Where it serves: the first local URL that it printed, or else the port on which it got ready."""
         return next(iter(self._refresh()["urls"]), None)
+
+    @property
+    def remote(self) -> dict[str, Any] | None:
+        """For a run on a target: its "state" (such as "queued"), a "detail", and under Slurm its "jobId"."""
+        remote: Wire | None = self._refresh()["remote"]
+        return remote and dict(remote)
 
     @property
     def duration(self) -> float:

@@ -109,7 +109,8 @@ class _Viewer:
         with Stream(self._session._endpoint, subscribe=until is not None) as stream, self._terminal():
             q = 0 if self._look.from_start else None
             stream.attach(self._key, q=q, readOnly=not self._reading, output=not self._look.quiet)
-            nobody, ticked = Unattended(self._session), time.monotonic()
+            nobody = Unattended(self._session, ends_open_input=self._reading)
+            ticked = time.monotonic()
             while True:
                 # More input is read only when the last has been taken, so a pipe of any size can pass.
                 listening = self._reading and (self._keys or stream.is_settled)

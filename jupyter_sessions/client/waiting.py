@@ -51,14 +51,11 @@ class Waiter:
             session._check()
 
     def _wait_for_end(self, session: Session) -> None:
-        nobody, told = Unattended(session), False
+        # With no time limit and nobody to type, a run that asks would otherwise be waited for without end.
+        is_hopeless = self._front.is_unattended_kernel and self._timeout is None
+        nobody = Unattended(session, ends_open_input=is_hopeless and session._state["mode"] == "command")
         while not session._wait({}, min(LOOK_SECONDS, self._left))["exited"]:
             if not self._left:
                 message = f'"{session.name}" is still running after {self._timeout:g} s.'
                 raise SessionTimeout(message, session, session._last_lines())
-            screen = session._screen(lines=1)
-            if self._front.is_unattended_kernel and screen["session"]["mode"] == "command":
-                nobody.answer(screen)
-            elif screen["prompt"] and not told:
-                told = True
-                self._front.write(f"{status.printable(session.name)} is waiting for input.\n")
+            nobody.check()

@@ -39,7 +39,8 @@ def ask(kernel: Any, session: Session, prompt: Wire) -> None:
         question = prompt["text"] or f"Input for {session.name}: "
         answer = (kernel.getpass if prompt["secret"] else kernel.raw_input)(question)
         answered.set()
-        session.send(answer)
+        if session.status == "running":
+            session.send(answer)
     except EOFError:
         session._type("\x04")
     except _NoLongerAsked:

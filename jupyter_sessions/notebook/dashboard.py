@@ -39,6 +39,7 @@ class Row:
         self._cpu: tuple[str, float, float] | None = None  # The run, a time, and its CPU seconds by then.
         self.cells = [ipywidgets.HTML() for _ in range(len(COLUMNS) - 1)]
         self.run_button = board.button("Run", "play", self._run)
+        self.run_button.layout.width = "8.5em"  # Its label changes.
         self.stop_button = board.button("Stop", "stop", lambda: self.session.stop() if self.session else None)
         self.close_button = board.button(
             "Close", "times", lambda: self.session.close() if self.session else None

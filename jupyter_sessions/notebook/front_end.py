@@ -64,7 +64,7 @@ class KernelFrontEnd(FrontEnd):
 
     def show_turn(self, session: Session, look: Look, turn_id: str, reply: Future[Wire]) -> None:
         live, began = LiveDisplay(self._shell, session, look, turn_id), time.monotonic()
-        prompts = _Prompts(self, session, look)
+        prompts = _Prompts(self, session, look, is_turn=True)
 
         def show(state: Status) -> None:
             live.show(render.run_output(live.screen or live.poll(), look, state, time.monotonic() - began))
@@ -91,18 +91,18 @@ class KernelFrontEnd(FrontEnd):
 
 
 class _Prompts:
-    def __init__(self, front: KernelFrontEnd, session: Session, look: Look) -> None:
+    def __init__(self, front: KernelFrontEnd, session: Session, look: Look, *, is_turn: bool = False) -> None:
         self._front, self._session = front, session
-        self._nobody = Unattended(session)
+        self._nobody = Unattended(session, ends_open_input=is_turn)
         may_be_drawn = SOCKET_VARIABLE in os.environ and not (look.plain or look.quiet)
         self._not_before = time.monotonic() + (TERMINAL_SECONDS if may_be_drawn else 0)
-        self._look = look
+        self._is_ours = is_turn or look.from_start
 
     def answer(self, screen: Wire) -> None:
         if not screen["prompt"]:
             return
         if not (self._front.can_type and screen["session"]["stdin"]):
-            if self._look.from_start:  # A run that we only found may have somebody else to type for it.
+            if self._is_ours:  # A run that we only found may have somebody else to type for it.
                 self._nobody.answer(screen)
         elif (
             not screen["hasKeyboard"]

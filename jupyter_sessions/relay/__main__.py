@@ -8,11 +8,11 @@ import socket
 import stat
 import sys
 
-from .. import __version__
 from ..client import hosts
 from ..model.errors import SessionError
 from ..model.places import Place, default_place, socket_address
 from ..model.states import now_ms
+from ..model.version import RELEASE
 from ..process.remote.tunnels import Streams
 from ..process.remote.wire import GREETING, VERSION, Wire, machine_name, network_id
 from .local_host import LocalHost
@@ -37,7 +37,7 @@ async def serve(place: Place, address: str) -> None:
     reader, writer = await _standard_streams()
     writer.write(GREETING)
     wire = Wire(reader, writer, SILENCE_SECONDS)
-    about = {"release": __version__, "network": network_id(), "machine": machine_name()}
+    about = {"release": RELEASE, "network": network_id(), "machine": machine_name()}
     wire.send({"type": "hello", "version": VERSION, "now": now_ms(), **about})
     await Relay(wire, LocalHost(place, address)).serve()
 

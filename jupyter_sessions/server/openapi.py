@@ -8,8 +8,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from .. import __version__
 from ..model.fields import schema_of
+from ..model.version import RELEASE
 from .routes import ROUTES
 from .routes.table import Route
 
@@ -30,7 +30,7 @@ def document() -> dict[str, Any]:
         paths.setdefault(f"/api/terminal/{route.path}", {})[route.method.lower()] = _operation(route)
     return {
         "openapi": "3.1.0",
-        "info": {"title": "jupyter-sessions", "version": __version__},
+        "info": {"title": "jupyter-sessions", "version": RELEASE},
         "security": [{"token": []}],
         "paths": paths,
         "components": {

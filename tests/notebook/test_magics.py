@@ -131,7 +131,7 @@ def test_secret_reaches_the_process_and_nothing_else(kernel):
 
 
 def test_wait_stop_and_close_take_globs(kernel):
-    kernel.run("for n in range(3):\n    %session start --no-check --expand --name seed-{n} -- exit {n}")
+    kernel.run("for n in range(3):\n    %session start --expand --name seed-{n} -- exit {n}")
     assert "2 of 3 did not succeed: seed-1, seed-2" in kernel.execute("%session wait 'seed-*'").error
     kernel.run("%session start --name web-a -- sleep 300\n%session start --name web-b -- sleep 300")
     assert "still running after 0.1 s" in kernel.execute("%session wait web-a --timeout 0.1").error

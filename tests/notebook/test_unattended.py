@@ -18,6 +18,12 @@ SUCCESSES = {
     "a script that reads its input": ("%%session run\nwc -c\necho went-$((1+1))", "0\nwent-2"),
     "a prompt": ("%session run -- read -p 'Name? ' n || echo eof-$?", "eof-1"),
     "a prompt on /dev/tty": ("%session run -- read n </dev/tty || echo tty-eof-$?", "tty-eof-1"),
+    "a prompt in a turn": ("%session exec -- read -p 'Name? ' n || echo turn-eof-$?", "turn-eof-1"),
+    "a prompt during a wait": (
+        "%session start --stdin --name ask -- read -p 'Name? ' n; true\n%session wait ask",
+        "ask · succeeded",
+    ),
+    "a start whose job fails at once": ("%session start --name f -- false\nprint('went on')", "went on"),
     "braces and dollars": ("%session run -- v=3; echo ${v} 4 | awk '{print $1 * $2}'", "\n12"),
     "a Python name after a dollar": (
         "HOME = 'python'\n%session run -- test $HOME != python && expr 2 + 3",

@@ -7,9 +7,9 @@ import itertools
 import os
 import sys
 
-from ... import __version__
 from ...model import requests
 from ...model.errors import ApiError
+from ...model.version import RELEASE
 from ...process import shells
 from .sessions import folder_filter
 from .table import Call, Reply, Routes
@@ -44,7 +44,7 @@ async def about(call: Call[None]) -> Reply:
     runtime = call.host.runtime
     return {
         "kind": "standalone" if call.host.hand_over else "server",
-        "version": __version__,
+        "version": RELEASE,
         "pid": os.getpid(),
         "python": sys.executable,
         "backend": runtime.settings.backend,
