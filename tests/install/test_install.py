@@ -1,0 +1,97 @@
+"""Installed into another environment, away from the checkout. The dependencies are borrowed from ours."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.support.waiting import need
+
+ROOT = Path(__file__).parents[2]
+SOURCES = [
+    "jupyter_sessions",
+    "jupyter-config",
+    "frontend",
+    "pyproject.toml",
+    "README.md",
+    "LICENSE",
+    ".gitignore",
+]
+
+
+@pytest.fixture
+def run(sandbox):
+    """Runs a program of a new environment's, with no Node.js on PATH."""
+    prefix, tools = sandbox.root / "env", sandbox.root / "tools"
+    venv.create(prefix, symlinks=True)
+    # A plain path in a .pth file brings that folder's packages, but not its editable install of the checkout.
+    (next(prefix.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    tools.mkdir()
+    for name in ("git", "bash", "sh"):
+        (tools / name).symlink_to(need(name))
+    env = {**sandbox.env, "PATH": f"{prefix}/bin{os.pathsep}{tools}"}
+
+    def run(*argv):
+        result = subprocess.run(argv, env=env, cwd=sandbox.project, input="", capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout + result.stderr
+
+    return run
+
+
+def copy_sources(target, *left_out):
+    target.mkdir()
+    for name in SOURCES:
+        if (ROOT / name).is_dir():
+            ignore = shutil.ignore_patterns("node_modules", "__pycache__", *left_out)
+            shutil.copytree(ROOT / name, target / name, ignore=ignore)
+        else:
+            shutil.copy(ROOT / name, target)
+    return target
+
+
+def install_and_build(run, sandbox, what):
+    run("python", "-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation", "-I", what)
+    sandbox.write("jupyter-sessions.toml", "[actions]\nbuild = 'echo made-$((6 * 7))'")
+    code = "%load_ext jupyter_sessions\n%session run build\nimport jupyter_sessions as js; print(js.__file__)"
+    output = run("python", "-m", "IPython", "-c", code)
+    assert "made-42" in output
+    assert f"{sandbox.root}/env/" in output
+    doctor = run("jupyter-sessions", "doctor")
+    assert "The server extension is enabled" in doctor
+    return doctor
+
+
+def test_from_a_wheel(run, sandbox):
+    need("npm")  # Without it, the checkout has no bundle to put in.
+    source = copy_sources(sandbox.root / "source")
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel"], cwd=source, check=True)
+    doctor = install_and_build(run, sandbox, str(next(source.glob("dist/*.whl"))))
+    assert "The JupyterLab extension is installed" in doctor
+    assert {"py.typed", "event.yaml"} <= {
+        path.name for path in sandbox.root.glob("env/lib/*/*/jupyter_sessions/**/*")
+    }
+
+
+def test_from_a_git_url_without_node(run, sandbox):
+    source = str(copy_sources(sandbox.root / "source", "labextension", "lib"))
+    run("git", "init", source)
+    run("git", "-C", source, "add", ".")
+    run(
+        "git",
+        "-C",
+        source,
+        "-c",
+        "user.name=Test",
+        "-c",
+        "user.email=test@example.org",
+        "commit",
+        "-m",
+        "All",
+    )
+    assert "The JupyterLab extension is missing" in install_and_build(run, sandbox, f"git+file://{source}")
