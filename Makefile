@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
-export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+BIN := $(CURDIR)/$(VENV)/bin
+export PATH := $(BIN):$(PATH)
 
 # A change to any of these needs a new install, which also builds the JupyterLab extension.
 INSTALL_INPUTS := pyproject.toml $(shell find frontend jupyter-config -name node_modules -prune -o -type f \
@@ -9,23 +10,24 @@ INSTALL_INPUTS := pyproject.toml $(shell find frontend jupyter-config -name node
 .PHONY: demo test lint bench soak
 
 demo: $(VENV)/.demo  ## Open JupyterLab on the tutorial
-	jupyter lab notebooks/01-getting-started.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_ARGS)
+	"$(BIN)/jupyter" lab notebooks/01-getting-started.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_ARGS)
 
 test: $(VENV)/.test  ## Run the tests
-	pytest -n 4 --dist loadfile $(PYTEST_ARGS)
+	"$(BIN)/pytest" -n 4 --dist loadfile $(PYTEST_ARGS)
 
 lint: $(VENV)/.test  ## Check style, types and imports
-	ruff check .
-	ruff format --check .
-	mypy
-	lint-imports
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
 	cd frontend && { [ -d node_modules ] || npm ci; } && npm run lint
 
 bench: $(VENV)/.test  ## Measure speed and memory beside the stock terminal and `!`
-	python -m benchmarks $(BENCH_ARGS)
+	"$(BIN)/python" -m benchmarks $(BENCH_ARGS)
+	$(if $(BENCH_ARGS),,"$(BIN)/python" -m benchmarks.browser)
 
 soak: $(VENV)/.test  ## Run 2,000 mixed sessions while hosts are killed
-	python -m benchmarks.soak $(SOAK_ARGS)
+	"$(BIN)/python" -m benchmarks.soak $(SOAK_ARGS)
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV)
@@ -36,4 +38,5 @@ $(VENV)/.demo: $(INSTALL_INPUTS) | $(VENV)/bin/python
 
 $(VENV)/.test: $(INSTALL_INPUTS) | $(VENV)/bin/python
 	$(VENV)/bin/python -m pip install --quiet --editable '.[test,lint]'
+	if command -v npm >/dev/null; then npm install --silent --global --prefix $(VENV) configurable-http-proxy@5; fi
 	touch $@ $(VENV)/.demo

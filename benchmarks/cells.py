@@ -1,0 +1,87 @@
+"""Cells beside `!`, in one kernel, timed from the request to the kernel's being idle again."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+
+from tests.support.hosts import Server
+from tests.support.kernels import Kernel
+
+from .workloads import MB, Row, coloured_log, medians, seconds
+
+
+def cells(server: Server) -> list[Row]:
+    kernel = Kernel(server.sandbox, env={"JUPYTER_SESSIONS_SOCKET": server.api.get("host")["socket"]})
+    log = coloured_log(server.sandbox.root / "50.log", 50 * MB)
+    saved = {}
+
+    def timed(code: str):
+        def run() -> None:
+            saved[code[0]] = kernel.run(code)
+
+        return lambda: seconds(run)
+
+    ours, bang = (1000 * t for t in medians(41, timed("%session run -- true"), timed("!true")))
+    rows = [
+        Row(
+            "`%session run -- true`, a whole cell",
+            f"{ours:.0f} ms",
+            f"`!true` {bang:.0f} ms",
+            "a third",
+            ours <= bang / 3,
+        )
+    ]
+    ours, bang = (50 / t for t in medians(3, timed(f"%session run -- cat {log}"), timed(f"!cat {log}")))
+    size, bang_size = saved["%"].saved_bytes, saved["!"].saved_bytes
+    kernel.close()
+    return [
+        *rows,
+        Row(
+            "The 50 MB log, run from a cell",
+            f"{ours:.0f} MB/s",
+            f"`!cat` {bang:.1f} MB/s",
+            "8 times",
+            ours >= 8 * bang,
+        ),
+        Row(
+            "What that saves in the notebook",
+            f"{size / 1024:.0f} KiB",
+            f"`!cat` {bang_size / MB:.0f} MB",
+            "64 KiB",
+            size <= 65536,
+        ),
+    ]
+
+
+LOAD = """
+import sys, time
+from IPython.core.interactiveshell import InteractiveShell
+shell = InteractiveShell.instance()
+began = time.perf_counter()
+shell.run_line_magic("load_ext", "jupyter_sessions")
+print(time.perf_counter() - began)
+assert "jupyter_server" not in sys.modules
+"""
+
+
+def start_up(server: Server) -> list[Row]:
+    def run(*argv: str) -> bytes:
+        return subprocess.check_output(argv, env=server.sandbox.env, cwd=server.sandbox.project)
+
+    load, listing, floor = medians(
+        7,
+        lambda: float(run(sys.executable, "-c", LOAD)),
+        lambda: seconds(lambda: run("jupyter", "sessions", "list")),
+        lambda: seconds(lambda: run("jupyter", "--data-dir")),
+    )
+    return [
+        Row("`%load_ext jupyter_sessions`", f"{load * 1000:.0f} ms", "", "100 ms", load <= 0.1),
+        Row(
+            "`jupyter sessions list`",
+            f"{listing:.2f} s",
+            f"`jupyter --data-dir` {floor:.2f} s",
+            "0.3 s",
+            listing <= 0.3,
+        ),
+    ]

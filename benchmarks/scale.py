@@ -1,0 +1,125 @@
+"""How the cost grows with the number of sessions, the log, the history and the actions."""
+
+from __future__ import annotations
+
+import time
+
+import psutil
+
+from tests.support.hosts import Server, Standalone
+from tests.support.sandbox import Sandbox
+
+from .workloads import MB, Row, coloured_log, medians, seconds
+
+IDLE_SECONDS = 20
+
+
+def idle_sessions(server: Server) -> list[Row]:
+    """On a standalone host, whose start is little else than the adoption."""
+    sandbox = Sandbox()
+    server.sandbox.cleanup.callback(sandbox.close)
+    host = Standalone(sandbox).start()
+    host.kill()
+    empty = seconds(host.start)
+    api, before = host.api, psutil.Process(host.process.pid).memory_full_info().pss
+    keys = [api.shell(shell="sh") for _ in range(200)]
+    holders = [psutil.Process(api.get(f"sessions/{key}")["pid"]).parent() for key in keys]
+    ours = [psutil.Process(host.process.pid), holders[0].parent(), *holders]
+    each = (sum(process.memory_full_info().pss for process in ours) - before) / 200 / MB
+
+    def cpu() -> float:
+        return sum(sum(process.cpu_times()[:2]) for process in ours)
+
+    used = cpu()
+    time.sleep(IDLE_SECONDS)
+    share = (cpu() - used) / IDLE_SECONDS
+    host.kill()
+    adoption = seconds(host.start)
+    assert all(api.get(f"sessions/{key}")["pid"] for key in keys[::20])
+    sandbox.close()
+    return [
+        Row("200 idle sessions: memory (PSS) each, less the shell", f"{each:.1f} MB", "", "6 MB", each <= 6),
+        Row("200 idle sessions: CPU in all", f"{share:.2%} of a core", "", "1%", share < 0.01),
+        Row(
+            "200 idle sessions: a host's start and adoption",
+            f"{adoption:.2f} s",
+            f"with none {empty:.2f} s",
+            "2 s",
+            adoption <= 2,
+        ),
+    ]
+
+
+def long_log(server: Server) -> list[Row]:
+    api, root = server.api, server.sandbox.root
+    small = api.command(f"cat {coloured_log(root / '2.log', 2 * MB)}")
+    large = api.command("cat" + f" {coloured_log(root / '50.log', 50 * MB)}" * 4)
+    for key in (small, large):
+        api.wait(key)
+    rows = []
+    with api.socket() as socket:
+        reads = {"Attach to": socket.attach, "The last 100 lines of": lambda key: api.output(key, lines=100)}
+        for work, read in reads.items():
+            short, long = medians(
+                31, *(lambda key=key, read=read: 1000 * seconds(lambda: read(key)) for key in (small, large))
+            )
+            rows.append(
+                Row(
+                    f"{work} a 200 MB log",
+                    f"{long:.1f} ms",
+                    f"2 MB log {short:.1f} ms",
+                    "twice",
+                    long <= 2 * short,
+                )
+            )
+    api.delete(large, purge=1)
+    return rows
+
+
+def _costs(size: int) -> dict[str, float]:
+    """With `size` ended sessions, their events, and `size` actions."""
+    sandbox = Sandbox()
+    try:
+        sandbox.configure(SessionsApp={"retention_listed": 10_000})
+        sandbox.write("Makefile", "".join(f"target-{n}: ## Number {n}\n\ttrue\n" for n in range(size)))
+        host = Standalone(sandbox).start()
+        api, memory = host.api, psutil.Process(host.process.pid).memory_info
+
+        def run() -> None:
+            api.wait(
+                api.post("actions/run", cwd=api.cwd, command="true", name=f"run-{time.time_ns()}")["runId"]
+            )
+
+        run()
+        before = memory().rss
+        costs = {"Running them all": seconds(lambda: [run() for _ in range(size)]) * 1000}
+        reads = {
+            "Listing the sessions": lambda: api.get("sessions"),
+            "Searching the history": lambda: api.get("history", actionId="none"),
+            "Listing the actions": lambda: api.get("actions", cwd=api.cwd),
+        }
+        costs.update(
+            {work: medians(9, lambda read=read: seconds(read))[0] * 1000 for work, read in reads.items()}
+        )
+        costs["The host's memory"] = (memory().rss - before) / MB
+        return costs
+    finally:
+        sandbox.close()
+
+
+def growth(server: Server) -> list[Row]:
+    usual, tenfold = _costs(200), _costs(2000)
+    rows = []
+    for work, small in usual.items():
+        unit, large = "MB more" if "memory" in work else "ms", tenfold[work]
+        work = f"{work}, with 2,000 runs and actions"
+        rows.append(
+            Row(
+                work,
+                f"{large:,.1f} {unit}",
+                f"with 200: {small:,.1f} {unit}",
+                "10 times",
+                large <= 10 * small,
+            )
+        )
+    return rows
