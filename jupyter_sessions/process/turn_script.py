@@ -27,7 +27,9 @@ printf '\033[{rows}A\r\033[J%s\n\033]7770;%s;begin\007' {shown} "$_js_turn"
 _js_end
 """
 _HOOKS = {
-    "bash": r"""[[ ${PROMPT_COMMAND-} == _js_end* ]] || PROMPT_COMMAND=_js_end$'\n'${PROMPT_COMMAND-}""",
+    # Through a variable: PROMPT_COMMAND may be exported, to a shell that lacks the function.
+    "bash": r"""_js_hook=_js_end
+[[ ${PROMPT_COMMAND-} == *_js_hook* ]] || PROMPT_COMMAND='${_js_hook-}'$'\n'${PROMPT_COMMAND-}""",
     "zsh": "precmd_functions=(_js_end ${precmd_functions:#_js_end})",
 }
 _FISH = r"""

@@ -79,6 +79,8 @@ class Turn:
         async with self._script() as path:
             watching = asyncio.create_task(self._watch(session.log.end))
             try:
+                if session.process is None:  # It ended while the files were being written.
+                    raise _cannot_begin(f'"{session.name}" has ended. Restart it.')
                 session.write(turn_script.keys(session.record.handle["shell"], path))
                 await session.changes.until(
                     lambda: self.start is not None or self.end is not None, BEGIN_SECONDS

@@ -33,9 +33,21 @@ def test_a_background_child_that_keeps_writing_does_not_hold_the_exit_up(api):
 
 
 def test_a_tee_is_not_hung_up_before_its_last_lines(api, folder):
-    key = api.command("exec > >(trap 'touch hung-up' HUP; tee log); seq 3000")
+    key = started(api, "exec > >(tee log); echo ready; read x; seq 3000")
+    api.post(f"{key}/input", input="\r")
     api.wait(key)
-    eventually(lambda: (folder / "log").exists() and (folder / "log").read_text().endswith("3000\n"))
+    assert api.output(key).endswith("3000\n")
+    eventually(lambda: (folder / "log").read_text().endswith("3000\n"))
+
+
+def test_a_final_nohup_has_time_to_get_going(threaded, monkeypatch):
+    monkeypatch.setattr("jupyter_sessions.process.keeper.LINGER_SECONDS", 1)  # Enough on a loaded machine.
+    api = threaded(backend="terminado").api  # Its keeper, which holders share, is in this process.
+    before = set(psutil.Process().children())
+    key = api.command("nohup sleep 600 > /dev/null 2>&1 & echo pid=$!.")
+    api.wait(key)
+    eventually(lambda: set(psutil.Process().children()) <= before, "the terminal to be hung up")
+    assert is_running(*printed_pids(api, key, 1))
 
 
 def test_daemons_that_it_detached_are_left_alone(api):
@@ -75,7 +87,7 @@ def test_when_its_parent_is_killed_a_run_is_lost_and_nothing_of_it_is_left(api):
     assert not any(map(is_running, pids)) and "pid=" in api.output(key)
 
 
-def test_runs_leave_no_zombie_descriptor_or_thread_in_the_host(api, shared_host):
+def test_runs_leave_no_zombie_descriptor_or_socket_in_the_host(api, shared_host):
     host = psutil.Process(shared_host.process.pid)
     api.wait(api.command("true"))
     before = host.num_fds()

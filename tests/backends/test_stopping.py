@@ -70,7 +70,7 @@ os.setsid()
 while not os.fork():
     time.sleep(0.01)
 """
-    key = started(api, python(code), env={"RESPAWNER": "1"})
+    key = started(api, python(code))
     run = details(api, key)["runId"]
     assert ending(api.post(f"{key}/stop", grace=0)) == (None, 9, "stopped")
     for _ in range(3):
@@ -137,12 +137,16 @@ def test_a_timeout_stops_it(api):
     assert ending(api.wait(api.command("true", timeout=600))) == (0, None, "exited")
 
 
-def test_a_stop_ends_a_flood_and_a_process_with_unread_input(api, later):
+def test_a_stop_ends_a_flood_and_a_process_with_unread_input(api):
     flood, deaf = api.command("yes"), started(api, f"stty -icanon -echo; echo ready; {IDLE}", grace=600)
-    paste = later(api.post, f"{deaf}/input", input="x" * 200_000)
     api.wait(flood, "y")
-    assert [api.post(f"{key}/stop")["signal"] for key in (flood, deaf)] == [2, 2]
-    assert isinstance(paste.exception(), AssertionError) or not paste.result()["delivered"]
+    assert api.post(f"{flood}/stop")["signal"] == 2
+    with api.socket() as socket:
+        socket.send("write", s=deaf, d="x" * 200_000)
+        socket.send("ping")
+        socket.until("pong")
+        assert api.post(f"{deaf}/stop")["signal"] == 2
+        assert socket.until("error")["code"] == "WRITE_FAILED"
 
 
 def test_a_restart_puts_a_new_shell_under_the_same_ids(api, folder):
@@ -172,3 +176,15 @@ def test_a_failed_restart_leaves_the_old_shell_running(api):
         refusal(api.request("POST", f"{key}/restart", {"cwd": "/no/such"}))[1] == "Invalid working directory"
     )
     assert api.post(f"{key}/exec", command="echo $$")["output"] == f"{pid}\n"
+
+
+def test_a_process_that_outlasts_sigkill_fails_the_close_and_stays_usable(threaded, monkeypatch):
+    api = threaded(backend="terminado").api  # Its keeper, which holders share, is in this process.
+    key = started(api, "trap '' INT; echo ready; cat", grace=0)
+    with monkeypatch.context() as patch:
+        patch.setattr("jupyter_sessions.process.tree.send", lambda *_: None)
+        for name in ("TERM_SECONDS", "KILL_SECONDS"):
+            patch.setattr(f"jupyter_sessions.process.ending.{name}", 0.01)
+        assert "outlasted SIGKILL" in api.request("DELETE", key).json["message"]
+    api.post(f"{key}/input", input="\x04")
+    assert ending(api.wait(key)) == (0, None, "exited")

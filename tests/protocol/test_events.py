@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -38,3 +39,13 @@ def test_the_schema_names_every_kind_of_event_in_the_source():
     source = "".join(path.read_text() for path in PACKAGE.rglob("*.py"))
     kinds = set(re.findall(r'history\.add\(\s*"([\w-]+)"', source))
     assert "recovered" in kinds and kinds <= set(schema["properties"]["event"]["enum"])
+
+
+def test_the_history_keeps_its_newest_events_in_bounded_space(threaded, inside, monkeypatch):
+    monkeypatch.setattr("jupyter_sessions.runtime.history.MAX_EVENTS", 4)
+    api = threaded().api
+    for number in range(7):
+        api.delete(api.command(IDLE, sessionId=f"s{number}"))
+    assert [event["sessionId"] for event in api.get("history")["events"]] == ["s6", "s6", "s6", "s5"]
+    stored = (inside.sessions / "stores/0/history.jsonl").read_text().strip().splitlines()
+    assert 4 <= len(stored) <= 8 and json.loads(stored[-1]) == api.get("history")["events"][0]

@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
+    initialize,
     invariant,
-    precondition,
     rule,
     run_state_machine_as_test,
 )
@@ -19,9 +19,9 @@ from hypothesis.stateful import (
 from tests.support.steps import action
 from tests.support.waiting import eventually
 
-IDS = st.sampled_from("abc")
+IDS = st.sampled_from("aabbc")
 ACTIONS = st.sampled_from([None, "build", "build", "test"])
-SLOW = st.sampled_from([None, None, "before", "after"])
+SLOW = st.sampled_from(["before", None, "after"])
 
 
 class Machine(RuleBasedStateMachine):
@@ -43,6 +43,13 @@ class Machine(RuleBasedStateMachine):
     def sessions(self):
         return {each["sessionId"]: each for each in self.api.get("sessions")["sessions"]}
 
+    @initialize()
+    def start_with_two_watched_sessions(self):
+        for key, action_id in (("a", "build"), ("b", None)):
+            self.create(key, action_id, None)
+            self.attach(key, resumes=True)
+            self.type_twice(key)
+
     @rule(key=IDS, action_id=ACTIONS, slow=SLOW)
     def create(self, key, action_id, slow):
         fields = {"sessionId": key, "cwd": self.api.cwd, "shell": "sh", "grace": 0, "env": {"PS1": ""}}
@@ -53,6 +60,12 @@ class Machine(RuleBasedStateMachine):
     @rule(key=IDS, by_force=st.booleans())
     def delete(self, key, by_force):
         self.begin(*(("POST", "force-kill", {"sessionId": key}) if by_force else ("DELETE", key)))
+
+    @rule(key=IDS, keys=st.lists(IDS, min_size=2, max_size=3), action_id=ACTIONS, slow=SLOW)
+    def stop_and_race_to_replace(self, key, keys, action_id, slow):
+        self.begin("POST", f"{key}/stop")
+        for each in keys:
+            self.create(each, action_id, slow)
 
     @rule(key=IDS, slow=SLOW)
     def restart(self, key, slow):
@@ -80,15 +93,15 @@ class Machine(RuleBasedStateMachine):
                     {"input": f"echo {seq} >> {run}; seq 99\r", "clientId": "c", "seq": seq},
                 )
 
-    @precondition(lambda self: self.host.spawns.held)
     @rule(index=st.integers(0, 3), fail=st.booleans())
     def release_a_spawn(self, index, fail):
-        self.host.spawns.release(index % len(self.host.spawns.held), fail=fail)
+        if held := self.host.spawns.held:  # Not a precondition, which must not depend on timing.
+            self.host.spawns.release(index % len(held), fail=fail)
 
-    @rule()
-    def settle(self):
+    @rule(fail=st.booleans())
+    def settle(self, fail):
         def all_answered():
-            self.host.spawns.release_all()
+            self.release_a_spawn(0, fail)
             return all(call.done() for call in self.calls)
 
         eventually(all_answered, "every request to be answered")
@@ -127,7 +140,7 @@ class Machine(RuleBasedStateMachine):
                 assert other_run == run or not (psutil.pid_exists(pid) and psutil.pid_exists(other_pid))
 
     def teardown(self):
-        self.settle()
+        self.settle(fail=True)
         self.api.post("force-kill", cwd=self.api.cwd)
         assert self.shells() == {}
         for socket, run in self.views:
@@ -157,8 +170,8 @@ def test_the_rules_hold_in_any_order(threaded, inside, later):
     run_state_machine_as_test(
         lambda: Machine(host, inside, later, seen),
         settings=settings(
-            max_examples=12,
-            stateful_step_count=30,
+            max_examples=16,
+            stateful_step_count=16,
             derandomize=True,
             database=None,
             deadline=None,
@@ -166,5 +179,4 @@ def test_the_rules_hold_in_any_order(threaded, inside, later):
             suppress_health_check=list(HealthCheck),
         ),
     )
-    print(seen)
-    assert seen.keys() >= {"output", "exit", "typed", "SESSION_CONFLICT"}
+    assert seen.keys() >= {"output", "exit", "restarted", "typed", "SESSION_CONFLICT", "SPAWN_FAILED"}

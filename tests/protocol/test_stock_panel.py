@@ -2,6 +2,7 @@
 
 import pytest
 
+from jupyter_sessions import DurableTerminalManager
 from tests.support.hosts import Server
 from tests.support.steps import IDLE, details, listed, prompted, started
 from tests.support.waiting import eventually, is_running
@@ -99,3 +100,14 @@ def test_a_plain_terminal_under_the_same_name_is_never_overwritten(jupyter, monk
     with api.panel("restored") as plain, api.panel(name_of(api, key)) as ours:
         plain.send("stdin", "echo $((6*7))!\r")
         assert "ready" not in plain.read_until("42!") and ours.read_until("ready")
+
+
+def test_with_the_durable_manager_each_new_terminal_is_a_session(jupyter):
+    api = jupyter(TerminalsExtensionApp={"terminal_manager_class": DurableTerminalManager}).api
+    name = api.post("/api/terminals")["name"]
+    with api.panel(name) as panel:
+        panel.send("stdin", "echo $((6*7))!\r")
+        panel.read_until("42!")
+    assert [name_of(api, key) for key in listed(api)] == [name]
+    api.request("DELETE", f"/api/terminals/{name}")
+    assert listed(api) == terminals(api) == []

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.steps import IDLE, busy_shell, details, prompted, refusal
-from tests.support.waiting import need
+from tests.support.waiting import eventually, need
 
 SLOW = "sh -c 'echo $0ing; read x; echo got $x; exit 5' wait"
 
@@ -54,10 +54,17 @@ def test_ctrl_c_a_timeout_and_the_shells_own_exit_each_end_a_turn(api, key, late
     assert (reply["code"], reply["fatal"]) == ("NOT_RUNNING", True)
 
 
-def test_a_turn_that_ignores_ctrl_c_is_killed_after_the_grace(api, later):
-    key = prompted(api, grace=0.1)
-    reply = api.post(f"{key}/exec", command=f"sh -c \"trap '' INT; {IDLE}\"", timeout=0.3)
-    assert reply["timedOut"] and reply["exitCode"] in (130, 137)
+def test_a_turn_that_ignores_ctrl_c_is_killed_after_the_grace(threaded, later):
+    host = threaded()
+    api, key = host.api, prompted(host.api, grace=500)
+    command = f"sh -c 'trap \"\" INT; echo $0ing; {IDLE}' wait"
+    first = later(api.post, f"{key}/exec", command=command, timeout=500)
+    api.wait(key, "waiting")
+    eventually(lambda: host.runtime.sessions.get(key).turn.start)
+    for _ in ("timeout", "grace"):
+        host.skip(0)
+        host.skip(501)
+    assert first.result().items() >= {"timedOut": True, "exitCode": 137}.items()
     assert turn(api, key, "echo alive") == (0, "alive\n")
 
 
@@ -72,7 +79,7 @@ def test_a_restart_or_a_close_cancels_the_turn(api, later, route):
         assert turn(api, "one", "echo new") == (0, "new\n")
 
 
-def test_a_stop_ends_a_turn_with_no_exit_code(api, later):
+def test_a_stop_ends_a_turn_without_success(api, later):
     key = prompted(api)
     first = later(turn, api, key, SLOW)
     api.wait(key, "waiting")
@@ -104,3 +111,10 @@ def test_a_turn_keeps_the_users_prompt_hook(api):
     turn(api, key, "PROMPT_COMMAND='LAST=$?'")
     assert turn(api, key, "(exit 3)")[0] == 3
     assert turn(api, key, "echo $LAST") == (0, "3\n")
+
+
+def test_a_shell_started_from_one_that_took_turns_has_no_trace_of_them(api):
+    key = prompted(api)
+    turn(api, key, "export PROMPT_COMMAND=true")
+    turn(api, key, "true")
+    assert turn(api, key, "echo exit | bash --norc -i 2>&1 | grep -c 'not found'") == (1, "0\n")
