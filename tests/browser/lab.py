@@ -11,7 +11,8 @@ from tests.support.hosts import Server
 from tests.support.waiting import DEADLINE, need
 
 MIME = "application/vnd.jupyter-sessions.view+json"
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
+NO_GPU = ["--disable-gpu", "--disable-3d-apis"]  # WebGL in software costs the stock panel seconds.
 
 # Keeps the page's sockets to the host where a test can count them, deafen them and cut them.
 TAP = """
@@ -34,7 +35,7 @@ def chromium():
     path = need("chromium")
     expect.set_options(timeout=DEADLINE * 1000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=path, args=QUIET + NO_GPU)
         try:
             yield browser
         finally:
@@ -130,6 +131,9 @@ class Lab:
 
     def save(self):
         self.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+
+    def scroll_to(self, top):
+        self.page.evaluate("top => jupyterapp.shell.currentWidget.content.outerNode.scrollTo({top})", top)
 
     def workspace(self):
         return self.api.request("GET", "/lab/api/workspaces/default").text

@@ -26,15 +26,11 @@ if sys.argv[1] == "run":
 class Checkout:
     def __init__(self, folder):
         self.root, self.tools, self._calls = folder / "checkout", folder / "tools", folder / "calls"
-        kept = ["pyproject.toml", "README.md", ".gitignore", "jupyter_sessions/__init__.py"]
-        kept += [f"frontend/{name}" for name in ("hatch_build.py", "install.json", "package-lock.json")]
-        for name in [
-            *kept,
-            "frontend/src/index.ts",
-            "jupyter-config/jupyter_server_config.d/jupyter_sessions.json",
-        ]:
-            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(REPOSITORY / name, self.root / name)
+        made = shutil.ignore_patterns("__pycache__", "node_modules", "lib", "labextension")
+        for name in ("jupyter_sessions", "jupyter-config", "frontend"):
+            shutil.copytree(REPOSITORY / name, self.root / name, ignore=made)
+        for name in ("pyproject.toml", "README.md", ".gitignore"):
+            shutil.copy(REPOSITORY / name, self.root)
         self.tools.mkdir()
         self._calls.touch()
 

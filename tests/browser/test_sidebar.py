@@ -45,7 +45,7 @@ def sessions(lab):
 
 
 def panel_text(lab):
-    """The stock panel draws on a canvas. This is what it gives a screen reader."""
+    """The stock panel may draw on a canvas. This is what it gives a screen reader."""
     return lab.page.locator(".jp-Terminal .xterm-accessibility-tree")
 
 
@@ -119,7 +119,8 @@ def test_only_a_long_run_is_announced(lab, sidebar):
     run_id = lab.start("read; exit 2", name="long")
     expect(sidebar.row("Running", "long")).to_be_visible()
     lab.page.evaluate("""async () => {
-      const {service} = jupyterapp.pluginRegistry._plugins.get('@jupyterlab/apputils-extension:settings');
+      const plugins = (jupyterapp.pluginRegistry ?? jupyterapp)._plugins;
+      const {service} = plugins.get('@jupyterlab/apputils-extension:settings');
       await service.set('jupyter-sessions:plugin', 'longRunSeconds', 0);
     }""")
     lab.api.post(f"{run_id}/input", input="\n")

@@ -24,12 +24,12 @@ def test_a_prompt_is_answered_while_the_cell_blocks(lab):
     expect(cell.prompt).to_have_text("[*]:")
     cell.terminal.evaluate("node => { window.firstTerminal = node }")
 
-    lab.cell(40).node.scroll_into_view_if_needed()
+    lab.scroll_to(1500)
     expect(cell.terminal).not_to_be_in_viewport()
     [session] = lab.api.get("sessions")["sessions"]
     assert lab.api.get(f"{session['runId']}/screen")["hasKeyboard"]
 
-    cell.node.scroll_into_view_if_needed()
+    lab.scroll_to(0)
     cell.type("Ada\n")
     cell.shows("Hello, Ada")
     expect(cell.prompt).to_have_text("[1]:")

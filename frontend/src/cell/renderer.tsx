@@ -33,6 +33,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
   ) {
     super();
     this.addClass('jp-Sessions-output');
+    this._controls.addClass('jp-Sessions-controls');
     this._saved.addClass('jp-Sessions-saved');
     this.addWidget(this._controls);
     this.addWidget(this._saved);
