@@ -94,10 +94,12 @@ class Panels:
 
     def _next_run(self, session: Session) -> Session | None:
         """The run that Run again or an automatic restart is putting in this one's place."""
-        old, newest = session.record, next(reversed(self._host.runtime.sessions.runs.values()))
-        new = newest.record
-        is_again = (new.session_id, new.request.command) == (old.session_id, old.request.command)
-        return newest if is_again and newest is not session and new.listed and old.request.command else None
+        newest = next(reversed(self._host.runtime.sessions.runs.values()))
+        old, new = (
+            (run.record.session_id, run.record.request.purpose.action_id or run.record.request.command)
+            for run in (session, newest)
+        )
+        return newest if old == new and old[1] and newest is not session and newest.record.listed else None
 
     def _start_terminal(
         self, name: str, cwd: str | None, env: dict[str, str | None], argv: list[str]

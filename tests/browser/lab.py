@@ -29,6 +29,9 @@ window.WebSocket = class extends WebSocket {
 };
 """
 
+# The one in sight. The shell's `currentWidget` follows the focus, some time after a command has moved it.
+NOTEBOOK = "window.notebook = () => [...jupyterapp.shell.widgets('main')].find(w => w.context && w.isVisible)"
+
 
 @contextlib.contextmanager
 def chromium():
@@ -76,7 +79,7 @@ class Lab:
         self.server, self.api = server, server.api
         self.context = browser.new_context(**{"viewport": {"width": 1280, "height": 900}, **options})
         self.context.set_default_timeout(DEADLINE * 1000)
-        self.context.add_init_script(TAP)
+        self.context.add_init_script(TAP + NOTEBOOK)
         self.page = self.context.new_page()
         self.errors = []  # What our own code threw.
         self.page.on("pageerror", self._on_error)
@@ -119,21 +122,21 @@ class Lab:
     def open(self, path, kernel=False):
         preference = {"shouldStart": kernel, "canStart": kernel}
         self.command("docmanager:open", path=path, kernelPreference=preference)
-        self.page.evaluate("jupyterapp.shell.currentWidget.context.ready")
+        self.page.wait_for_function(
+            "path => notebook()?.context.path == path && notebook().context.isReady", arg=path
+        )
         if kernel:
             self.wait_for_kernel()
         return path
 
     def wait_for_kernel(self):
-        self.page.wait_for_function(
-            "jupyterapp.shell.currentWidget?.sessionContext.kernelDisplayStatus == 'idle'"
-        )
+        self.page.wait_for_function("notebook()?.sessionContext.kernelDisplayStatus == 'idle'")
 
     def save(self):
-        self.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+        self.page.evaluate("notebook().context.save()")
 
     def scroll_to(self, top):
-        self.page.evaluate("top => jupyterapp.shell.currentWidget.content.outerNode.scrollTo({top})", top)
+        self.page.evaluate("top => notebook().content.outerNode.scrollTo({top})", top)
 
     def workspace(self):
         return self.api.request("GET", "/lab/api/workspaces/default").text

@@ -18,14 +18,14 @@ def lab(lab):
 
 def test_a_prompt_is_answered_while_the_cell_blocks(lab):
     ask = """%session run --name ask -- read -p 'Name? ' name; echo "Hello, $name" """
-    lab.open(lab.write_notebook(f"{LOAD}\n{ask}", *["pass"] * 40), kernel=True)
+    lab.open(lab.write_notebook(f"{LOAD}\n{ask}", *["pass"] * 40, "the_end"), kernel=True)
     cell = lab.cell().run()
     cell.shows("Name?")
     expect(cell.prompt).to_have_text("[*]:")
     cell.terminal.evaluate("node => { window.firstTerminal = node }")
 
     lab.scroll_to(1500)
-    expect(cell.terminal).not_to_be_in_viewport()
+    expect(lab.page.get_by_text("the_end")).to_be_in_viewport()
     [session] = lab.api.get("sessions")["sessions"]
     assert lab.api.get(f"{session['runId']}/screen")["hasKeyboard"]
 
@@ -50,13 +50,13 @@ def test_terminals_outlive_the_kernel_the_page_and_the_server(lab):
         cell.type(f"{word}\n")
         cell.shows(f"got <{word}>")
 
-    lab.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    lab.page.evaluate("notebook().sessionContext.restartKernel()")
     answers("kernel")
 
     lab.wait_for_kernel()
     lab.cell(1).run()
     expect(tab).to_be_visible()
-    lab.command("application:close")
+    tab.locator(".lm-TabBar-tabCloseIcon").click()
     lab.open(path)
     lab.save()
     eventually(

@@ -74,6 +74,6 @@ export function continues(next: ISession, run: ISession): boolean {
     next.sessionId === run.sessionId &&
     next.createdAt > run.createdAt &&
     next.name === run.name &&
-    next.cwd === run.cwd
+    next.project === run.project
   );
 }
