@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
-import orjson
-
+from . import fast_json
 from .limits import MAX_HISTORY_BYTES, MAX_NAME_CHARS
 
 VERSION = 3
@@ -30,18 +28,14 @@ class BadFrame(ValueError):
 
 
 def encode(frame: Frame) -> bytes:
-    frame = {**frame, "v": VERSION}
-    try:
-        return TAG + orjson.dumps(frame)
-    except TypeError:  # A lone surrogate, as in a path that is not UTF-8.
-        return TAG + json.dumps(frame).encode()
+    return TAG + fast_json.dumps({**frame, "v": VERSION})
 
 
 def decode(message: bytes | str) -> Frame:
     if not isinstance(message, bytes) or not message.startswith(TAG):
         raise BadFrame("A frame is binary, and starts with the byte 0x01.")
     try:
-        frame = json.loads(message[1:].decode())
+        frame = fast_json.loads(message[1:])
     except (ValueError, RecursionError):
         raise BadFrame("After its first byte, a frame is JSON in UTF-8.") from None
     if not isinstance(frame, dict) or not isinstance(frame.get("t"), str):

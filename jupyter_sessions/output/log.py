@@ -13,6 +13,7 @@ import os
 # The cap is met by dropping a segment, so at least seven eighths of it is always kept.
 SEGMENTS = 8
 MAX_SEGMENT_BYTES = 32 * 1024 * 1024
+RECENT_BYTES = 1024  # An echo goes from the writer to the readers without a trip to the disk.
 
 
 def _path(folder: str, start: int) -> str:
@@ -54,11 +55,12 @@ class LogWriter:
         self._notice = b""  # What is still to be written of a notice that was cut short.
         self.end = _end(folder, self._starts)
         self.lost = 0
+        self.last = b""  # The log's last bytes, if the last append was as small as an echo.
 
     def append(self, data: bytes) -> None:
-        if self._mark_gap():
-            data = self._write(data)
-        self.lost += len(data)
+        rest = self._write(data) if self._mark_gap() else data
+        self.lost += len(rest)
+        self.last = b"" if rest or len(data) > RECENT_BYTES else data
 
     def set_cap(self, cap: int) -> None:
         self._cap = cap
@@ -121,7 +123,15 @@ class LogReader:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._starts: list[int] = []
+        self._recent = (0, b"")
         self.end = 0  # Its owner moves this on as the writer reports.
+
+    def remember(self, end: int, last: bytes) -> None:
+        """The writer says that the log has `last` just before `end`."""
+        start, known = self._recent
+        if start + len(known) == end - len(last):
+            last = known[-RECENT_BYTES:] + last
+        self._recent = (end - len(last), last)
 
     def refresh(self) -> None:
         """Take the end from the disk."""
@@ -135,6 +145,9 @@ class LogReader:
 
     def read(self, start: int, end: int) -> bytes:
         """Exactly the bytes from `start` up to `end`, which the writer must have reported."""
+        known_from, known = self._recent
+        if known_from <= start and end <= known_from + len(known):
+            return known[start - known_from : end - known_from]
         parts = []
         while start < end:
             part = self._read_segment(start, end)

@@ -21,6 +21,7 @@ QUERY = re.compile(
     )""",
     re.VERBOSE,
 )
+_NOT_A_COLOUR = re.compile(rb"\x1b(?!\[[0-9;]*+[mK])")
 _ANSWER = re.compile(
     r"\x1b(?:\[(?:[?>][\d;]*c|\??\d+;\d+(?:;\d+)?R|0n|\?997;\dn|\??\d+;\d\$y|\?\d+u|[468];\d+;\d+t)"
     r"|\](?:1[0-2]|4;\d+);rgba?:[\da-fA-F/]+(?:\x07|\x1b\\)|P(?:[01][+$]r|>\||!\|)[ -~]*\x1b\\)"
@@ -44,8 +45,15 @@ class Query:
         return body[0]
 
 
+def may_be_in(data: bytes) -> bool:
+    """On a coloured log, this takes a third of the time that QUERY does."""
+    return _NOT_A_COLOUR.search(data) is not None
+
+
 def find(data: bytes, offset: int) -> list[Query]:
     """The queries in `data`, which starts at `offset` in the log."""
+    if not may_be_in(data):
+        return []
     return [Query(offset + found.start(), found[0].decode()) for found in QUERY.finditer(data)]
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 
-from .queries import QUERY
+from .queries import QUERY, may_be_in
 
 # Longer than any query, so that holding back this much is enough to see each one whole.
 HOLD_BACK = 160
@@ -62,4 +62,4 @@ def decode(data: bytes) -> str:
 
 def replay(data: bytes) -> str:
     """The text without its terminal queries, whose answers would be typed into the program."""
-    return "".join(map(decode, QUERY.split(data)))
+    return "".join(map(decode, QUERY.split(data) if may_be_in(data) else [data]))

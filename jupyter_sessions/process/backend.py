@@ -56,8 +56,8 @@ class Listener(Protocol):
     def urls(self) -> Sequence[str]:
         """Those that the output has named so far."""
 
-    def on_output(self, end: int) -> None:
-        """The log now ends here."""
+    def on_output(self, end: int, last: bytes = b"") -> None:
+        """The log now ends here. `last`, if given, is its last few bytes."""
 
     def on_exit(self, process: Process, exit: Exit) -> None:
         """Called once, after the last `on_output`."""

@@ -8,19 +8,27 @@ from __future__ import annotations
 
 import json
 import socket
+from collections.abc import Callable
 from typing import Any
 
 VERSION = 1
 
 Message = dict[str, Any]
 
+_DECODER = json.JSONDecoder()
+
 
 def pack(message: Message) -> bytes:
     return json.dumps(message).encode() + b"\n"
 
 
+def _parse(line: bytes) -> Any:
+    return _DECODER.raw_decode(line.decode())[0]
+
+
 class Unpacker:
-    def __init__(self) -> None:
+    def __init__(self, parse: Callable[[bytes], Any] = _parse) -> None:
+        self._parse = parse
         self._partial = bytearray()
 
     def feed(self, data: bytes) -> list[Message]:
@@ -28,7 +36,7 @@ class Unpacker:
         if b"\n" not in data:
             return []
         *lines, self._partial = self._partial.split(b"\n")
-        return [json.loads(line) for line in lines]
+        return [self._parse(bytes(line)) for line in lines]
 
 
 def receive_first(connection: socket.socket) -> Message | None:

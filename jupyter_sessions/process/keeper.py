@@ -13,7 +13,6 @@ import selectors
 import signal
 import socket
 import time
-from collections.abc import Callable
 
 from ..output.log import LogWriter
 from . import channel, exit_file, tree
@@ -22,10 +21,10 @@ from .child import Child, set_size
 from .ending import Ending
 from .inbox import Inbox
 from .intake import Intake
+from .uplink import Uplink
 
 # After the command's exit, for a `tee` to write its last lines and a `nohup` to get going.
 LINGER_SECONDS = 0.1
-FAREWELL_SECONDS = 1  # For a host to take the last messages. It can also read the exit file.
 
 READ, WRITE = selectors.EVENT_READ, selectors.EVENT_WRITE
 
@@ -47,19 +46,16 @@ class Keeper:
         input_fd = terminal[0] if terminal else next(iter(child.pipes[2:]), None)
         for fd in [*self._outputs, *child.pipes]:
             os.set_blocking(fd, False)
-        self._inbox = Inbox(input_fd, self._slave, self._send)
+        self._inbox = Inbox(input_fd, self._slave, self._acknowledge)
         self._intake: Intake | None = None  # None while parked: the shell before ours still has the log.
         self._started = tree.look_up(child.pid)
         self._deadline = math.inf if launch["timeout"] is None else time.monotonic() + launch["timeout"]
         self._ending: Ending | None = None
         self._reason = "exited"
         self._linger_ends = math.inf
-        self._host: socket.socket | None = None
-        self._unpacker = channel.Unpacker()
-        self._unsent = bytearray()
-        self._told_end = -1
+        self._host: Uplink | None = None
         self._selector = selectors.DefaultSelector()
-        self._watched: dict[int, int] = {}
+        self._watched: object = None
         if not launch["parked"]:
             self._open_log()
 
@@ -73,37 +69,53 @@ class Keeper:
     # The loop
 
     def _wait(self) -> None:
-        readers: dict[int, Callable[[], object]] = {self._child.wake_fd: self._reap}
-        if self._listener:
-            readers[self._listener.fileno()] = self._accept
-        if self._host:
-            readers[self._host.fileno()] = self._receive
-        wanted = dict.fromkeys([*readers, *(self._intake.fds if self._intake else ())], READ)
-        if self._child.ended and self._child.status is None:
-            del wanted[self._child.wake_fd]  # Its reporter is gone, so it is readable for ever.
-        if self._host and self._unsent:
-            wanted[self._host.fileno()] |= WRITE
-        if self._intake and self._inbox.is_blocked and self._inbox.fd is not None:
-            wanted[self._inbox.fd] = wanted.get(self._inbox.fd, 0) | WRITE
-        self._watch(wanted)
-
+        host, intake = self._host, self._intake
+        self._watch()
         due = self._ending.due if self._ending else self._deadline
-        if self._intake:
-            due = min(due, self._intake.due, self._linger_ends)
+        if intake:
+            due = min(due, intake.due, self._linger_ends)
+        if host:
+            due = min(due, host.due)
         for key, events in self._selector.select(max(0, min(due - time.monotonic(), 3600))):
-            if events & READ and key.fd in readers:
-                readers[key.fd]()
-            elif events & READ and self._intake and key.fd in self._intake.fds:
-                self._intake.read(key.fd)
+            if not events & READ:
+                continue
+            if intake and key.fd in intake.fds:
+                intake.read(key.fd)
+            elif host and key.fd == host.fd:
+                self._receive()
+            elif key.fd == self._child.wake_fd:
+                self._reap()
+            elif self._listener and key.fd == self._listener.fileno():
+                self._accept()
 
-    def _watch(self, wanted: dict[int, int]) -> None:
-        if wanted == self._watched:
+    def _watch(self) -> None:
+        host, child, outputs = self._host, self._child, self._intake.fds if self._intake else None
+        is_reported_on = not (child.ended and child.status is None)  # Or `wake_fd` is readable for ever.
+        state = (
+            host,
+            host and host.is_blocked,
+            outputs and len(outputs),
+            self._inbox.is_blocked,
+            is_reported_on,
+        )
+        if state == self._watched:
             return
-        for fd in self._watched:
-            self._selector.unregister(fd)
+        wanted = dict.fromkeys([*(outputs or ()), *[child.wake_fd] * is_reported_on], READ)
+        if self._listener:
+            wanted[self._listener.fileno()] = READ
+        if host:
+            wanted[host.fd] = READ | WRITE if host.is_blocked else READ
+        if outputs is not None and self._inbox.is_blocked and self._inbox.fd is not None:
+            wanted[self._inbox.fd] = wanted.get(self._inbox.fd, 0) | WRITE
+        self._unwatch()
         for fd, events in wanted.items():
             self._selector.register(fd, events)
-        self._watched = wanted
+        self._watched = state
+
+    def _unwatch(self) -> None:
+        for fd in list(self._selector.get_map()):
+            self._selector.unregister(fd)
+        self._watched = None
 
     def _advance(self) -> bool:
         """Do what is due. True once the exit can be reported."""
@@ -159,9 +171,7 @@ class Keeper:
         self._send({"type": "exit", "end": self._intake.log.end, "ledger": self._inbox.ledger, **exit})
         self._selector.close()
         if self._host:
-            with self._host, contextlib.suppress(OSError):
-                self._host.settimeout(FAREWELL_SECONDS)
-                self._host.sendall(self._unsent)
+            self._host.close(last_words=True)
 
     # Stopping
 
@@ -210,8 +220,7 @@ class Keeper:
     # The host
 
     def _greet(self, host: socket.socket, more: Message) -> None:
-        host.setblocking(False)
-        self._host, self._unpacker, self._told_end = host, channel.Unpacker(), -1
+        self._host = Uplink(host)
         self._send(
             {
                 "type": "hello",
@@ -236,10 +245,9 @@ class Keeper:
     def _drop_host(self) -> None:
         if self._host is None:
             return
-        self._watch({})
+        self._unwatch()
         self._host.close()
         self._host = None
-        self._unsent.clear()
         self._inbox.forget_host()
         if self._intake is None:  # No record names a parked shell, so no later host would find it.
             self._intake = Intake(LogWriter(os.devnull, 1), [])
@@ -247,39 +255,24 @@ class Keeper:
 
     def _send(self, message: Message) -> None:
         if self._host:
-            self._unsent += channel.pack(message)
+            self._host.send(message)
+
+    def _acknowledge(self, ack: Message) -> None:
+        if self._host:
+            self._host.acknowledge(ack)
 
     def _flush(self) -> None:
-        if self._host is None:
-            return
-        try:
-            if self._unsent:
-                del self._unsent[: self._host.send(self._unsent)]
-            # Only the latest end matters, so a host that is not reading is not told of each.
-            if self._intake and not self._unsent and self._intake.log.end != self._told_end:
-                self._told_end = self._intake.log.end
-                self._send({"type": "output", "end": self._told_end})
-                del self._unsent[: self._host.send(self._unsent)]
-        except BlockingIOError:
-            pass
-        except OSError:
-            self._receive()
-            self._drop_host()
+        if self._host:
+            self._host.flush(self._intake.log if self._intake else None)
+            if not self._host.is_open:
+                self._receive()
 
     def _receive(self) -> None:
-        while self._host:
-            try:
-                data = self._host.recv(65536)
-            except BlockingIOError:
-                return
-            except OSError:
-                data = b""
-            if not data:
-                self._drop_host()
-            for message in self._unpacker.feed(data):
+        if self._host:
+            for message in self._host.receive():
                 self._obey(message)
-            if data.endswith(b"\n") and len(data) < 65536:
-                return
+            if not self._host.is_open:
+                self._drop_host()
 
     def _obey(self, message: Message) -> None:
         kind = message["type"]

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..model import fast_json
 from ..model.errors import ApiError, spawn_failed
 from ..model.states import Exit, Mode
 from . import channel, environment, exit_file, probes, shells, tree
@@ -89,7 +90,7 @@ class Link(asyncio.Protocol):
         self._handle, self._launch = handle, launch
         self._loop = asyncio.get_running_loop()
         self._hello: asyncio.Future[Message] = self._loop.create_future()
-        self._unpacker = channel.Unpacker()
+        self._unpacker = channel.Unpacker(fast_json.loads)
         self._transport: asyncio.Transport | None = None
         self._listener: Listener | None = None
         self._ids = itertools.count()
@@ -174,7 +175,11 @@ class Link(asyncio.Protocol):
 
     def has_foreground_job(self) -> bool:
         entry = tree.look_up(self.pid) if self.pid and self._exit is None else None
-        return entry is not None and entry.foreground not in (self.pid, -1, 0)
+        if entry is None:
+            return False
+        # After `exec train`, the job has the shell's own pid.
+        program = tree.program_of(entry.pid)
+        return entry.foreground not in (self.pid, -1, 0) or bool(program and not shells.is_shell(program))
 
     async def usage(self) -> Usage:
         return await asyncio.to_thread(probes.usage, self._hello.result()["root"])
@@ -201,11 +206,11 @@ class Link(asyncio.Protocol):
         self._transport = transport
 
     def data_received(self, data: bytes) -> None:
-        end = self._end
+        end, last = self._end, b""
         for message in self._unpacker.feed(data):
             kind = message["type"]
             if kind == "output":
-                end = message["end"]
+                end, last = message["end"], bytes.fromhex(message.get("last", ""))
             elif kind == "ack":
                 future = self._writes.pop(message["id"], None)
                 if future is not None and not future.done():
@@ -219,7 +224,7 @@ class Link(asyncio.Protocol):
                 self._on_output(message["end"])
                 self._on_exit(Exit.from_wire(message))
                 return
-        self._on_output(end)
+        self._on_output(end, last)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._transport = None
@@ -233,13 +238,13 @@ class Link(asyncio.Protocol):
 
     def _send(self, message: Message) -> None:
         if self._transport is not None and not self._transport.is_closing():
-            self._transport.write(channel.pack(message))
+            self._transport.write(fast_json.dumps(message) + b"\n")
 
-    def _on_output(self, end: int) -> None:
+    def _on_output(self, end: int, last: bytes = b"") -> None:
         if end > self._end:
             self._end = end
             if self._listener is not None:
-                self._listener.on_output(end)
+                self._listener.on_output(end, last)
 
     def _on_exit(self, exit: Exit) -> None:
         self._exit = exit

@@ -80,12 +80,9 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
         return sent
 
     def on_message(self, message: str | bytes) -> Awaitable[None] | None:
-        about: Frame = {}
+        frame: Frame = {}
         try:
             frame = frames.decode(message)
-            about = {
-                key: frame[key] for key, kind in (("s", str), ("seq", int)) if type(frame.get(key)) is kind
-            }
             frames.check_fields(frame)
             self.host.runtime.refuse_if_shutting_down()
             reply = self._obey(frame)
@@ -94,8 +91,11 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
         except ApiError as error:
             fatal = error.code in ("SESSION_NOT_FOUND", "CWD_MISMATCH")
             reply = frames.error(error.code, error.message, fatal=fatal)
+        if reply is None:
+            return None
+        about = {key: frame[key] for key, kind in (("s", str), ("seq", int)) if type(frame.get(key)) is kind}
         # The next frame waits for the reply to go, or a client that never reads would fill our memory.
-        sent = reply and self.send({**about, **reply})
+        sent = self.send({**about, **reply})
         return _settled(sent) if sent else None
 
     def _obey(self, frame: Frame) -> Frame | None:
@@ -177,10 +177,10 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
             elif seq is not None:
                 self.send({"t": "ack", "s": key, "seq": seq, "duplicate": ack.duplicate, "last": ack.last})
 
-        self.on_typing()
         # With a seq and no clientId, the socket is the client.
         client = frame.get("clientId") or self._own_client_id
         target.write(data, None if seq is None else client, seq).add_done_callback(report)
+        self.on_typing()
 
     @functools.cached_property
     def _own_client_id(self) -> str:

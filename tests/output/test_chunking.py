@@ -72,6 +72,13 @@ def test_decoder_and_replay_filter(data, sizes):
 
 
 @seeded
+@given(st.from_regex(queries.QUERY, fullmatch=True))
+def test_shortcut_misses_no_query_and_each_fits_what_is_held_back(query):
+    assert queries.may_be_in(query)
+    assert [replay.whole_end(query[:size]) for size in range(1, len(query))] == [0] * (len(query) - 1)
+
+
+@seeded
 @given(WELL_FORMED)
 def test_replay_leaves_out_the_queries_and_nothing_else(parts):
     assert replay.replay(b"".join(parts)) == b"".join(part for part in parts if part not in QUERIES).decode()

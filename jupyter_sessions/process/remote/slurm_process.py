@@ -143,7 +143,7 @@ class SlurmProcess:
     def urls(self) -> Sequence[str]:
         return self._listener.urls if self._listener else ()
 
-    def on_output(self, end: int) -> None:
+    def on_output(self, end: int, last: bytes = b"") -> None:
         self._end = end
         if self._remote["state"] == "queued" and "step" in self._allocation.notes():
             self._stirred.set()  # It waits for the node's address, without which a URL in it means nothing.
