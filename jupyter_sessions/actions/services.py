@@ -7,7 +7,7 @@ import secrets
 from dataclasses import replace
 
 from ..model.create import CreateRequest
-from ..model.errors import ApiError
+from ..model.errors import ApiError, env_unknown
 from ..model.service import Readiness, Ready
 from ..model.states import EndReason, Mode
 from ..runtime.core import Runtime
@@ -101,14 +101,9 @@ class Services:
         record, request = session.record, session.record.request
         extras = Extras(record.target, record.origin)
         # Values are never stored. After a host's restart, only those that an action defines can be had.
-        lacks_env = not session.knows_env and bool(record.env_names or not request.inherit_env)
+        lacks_env = session.lacks_env
         if lacks_env and (record.origin is None or record.origin["envNames"]):
-            names = ", ".join(record.origin["envNames"] if record.origin else record.env_names)
-            message = (
-                f'"{session.name}" was given {names or "its environment"}, which the host has not kept since '
-                "it restarted. Run the cell or command that started it."
-            )
-            raise ApiError(409, "Environment is not known", "ENV_UNKNOWN", message)
+            raise env_unknown(session.name, record.origin["envNames"] if record.origin else record.env_names)
         if record.origin is not None and (reread or lacks_env):
             step = await asyncio.to_thread(step_again, record, self._runtime.root)
             if reread:

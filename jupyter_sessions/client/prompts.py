@@ -21,7 +21,7 @@ MAX_ENDS_OF_FILE = 4  # For one prompt. A program that is still there after thes
 
 class Unattended:
     def __init__(self, session: Session, *, ends_open_input: bool = False) -> None:
-        """Standard input that was left open may be for somebody else's `send`, and is not ended by default."""
+        """Standard input that was left open may be for somebody's `send`, so by default it stays open."""
         self._session, self._ends_open_input = session, ends_open_input
         self._checked = time.monotonic()
         self._asked: str | None = None

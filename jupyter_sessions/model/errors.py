@@ -58,6 +58,16 @@ def being_closed(name: str, **extra: Any) -> ApiError:
     )
 
 
+def env_unknown(name: str, variables: Iterable[str]) -> ApiError:
+    return ApiError(
+        409,
+        "Environment is not known",
+        "ENV_UNKNOWN",
+        f'"{name}" was given {", ".join(variables) or "its environment"}, which the host has not kept since '
+        "it restarted. Run the cell or command that started it.",
+    )
+
+
 def spawn_failed(reason: str) -> ApiError:
     return ApiError(400, "Failed to spawn terminal", "SPAWN_FAILED", f"The process did not start: {reason}.")
 

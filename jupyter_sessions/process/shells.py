@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 from dataclasses import dataclass
@@ -17,6 +18,9 @@ NAMES = {"bash": "Bash", "zsh": "Zsh", "fish": "fish", "sh": "sh", "dash": "Dash
 STOPPABLE = "set +m; trap 'exit 130' INT; trap 'exit 143' TERM; "
 # Linux refuses one argument of 128 KiB, which 44,000 CJK characters are.
 MAX_ARGUMENT_BYTES = 100_000
+
+# What a session's shell may have put in its own place and still be a shell.
+_ANY_SHELL = re.compile(r"(?:(?:a|ba|da|fi|c|tc|k|mk|z|xon|pw)?sh|nu|elvish|busybox)(?:[-.\d].*)?")
 
 _NO_RC_FILES = {"bash": ["--norc"], "zsh": ["-f"], "fish": ["--no-config"]}
 _STRICT = {"bash": ["-e", "-o", "pipefail"], "zsh": ["-e", "-o", "pipefail"], "sh": ["-e"], "dash": ["-e"]}
@@ -47,6 +51,10 @@ def _find(shell_id: str) -> Shell | None:
     path = shutil.which(own) if os.path.basename(own) == shell_id else None
     path = path or shutil.which(shell_id)
     return Shell(shell_id, os.path.abspath(path)) if path else None
+
+
+def is_shell(program: str) -> bool:
+    return _ANY_SHELL.fullmatch(program) is not None
 
 
 def available() -> list[dict[str, object]]:

@@ -58,6 +58,14 @@ def look_up(pid: int) -> Entry | None:
     return Entry(pid, int(fields[1]), int(fields[5]), fields[19].decode())
 
 
+def program_of(pid: int) -> str:
+    """The name of the file that it runs. Empty if it has ended."""
+    if HAS_PROC:
+        return _read(f"/proc/{pid}/comm").decode(errors="replace").strip()
+    rows = _ps("-o", "pid=,comm=", "-p", str(pid))
+    return os.path.basename(rows[0].split(None, 1)[-1]).lstrip("-") if rows else ""
+
+
 def _everything() -> list[Entry]:
     if not HAS_PROC:
         return _ps_entries("-ax")

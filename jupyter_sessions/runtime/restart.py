@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..model.create import RestartRequest
-from ..model.errors import ApiError, being_closed, session_not_found
+from ..model.errors import ApiError, being_closed, env_unknown, session_not_found
 from ..model.fields import invalid
 from ..model.record import Mark
 from ..model.states import Mode, now_ms
@@ -31,6 +31,8 @@ async def restart(runtime: Runtime, session: Session, changes: RestartRequest) -
     if session.exit is None and session.process is None:
         message = f'The holder of "{session.name}" does not answer. It may have been suspended.'
         raise ApiError(409, "Failed to stop terminal", "STOP_FAILED", message)
+    if session.lacks_env:
+        raise env_unknown(session.name, session.record.env_names)
     if not session.is_live:
         if session.record.session_id in runtime.creation.starting or runtime.creation.holder_of_action(
             request

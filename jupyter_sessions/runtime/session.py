@@ -72,6 +72,11 @@ class Session:
         """Running, or about to be again. Its id and its action are taken."""
         return self.exit is None or self.restarts > 0
 
+    @property
+    def lacks_env(self) -> bool:
+        """Whether it was given an environment that went with an earlier host."""
+        return not self.knows_env and bool(self.record.env_names or not self.record.request.inherit_env)
+
     async def end_of_restarts(self) -> None:
         await self.changes.until(lambda: not self.restarts)
 
@@ -157,8 +162,9 @@ class Session:
     def urls(self) -> list[str]:
         return self.record.urls
 
-    def on_output(self, end: int) -> None:
+    def on_output(self, end: int, last: bytes = b"") -> None:
         if end > self.log.end:
+            self.log.remember(end, last)
             self.log.end = end
             self._wake()
             self.last_activity = now_ms()

@@ -119,6 +119,26 @@ def test_on_shutdown_keeps_jobs_closes_idle_shells_and_says_so(standalone):
     assert listed(standalone.start().api) == keys[:2]
 
 
+def test_a_shell_that_became_its_job_is_kept_and_one_that_became_another_shell_is_not(standalone):
+    api = standalone.api
+    keys = [prompted(api), prompted(api)]
+    pids = [details(api, key)["pid"] for key in keys]
+    for key, pid, line in zip(keys, pids, ["sleep 300", "sh"], strict=True):
+        api.post(f"{key}/input", input=f"exec {line}\r")
+        eventually(lambda pid=pid, line=line: psutil.Process(pid).cmdline() == line.split())
+    standalone.stop()
+    assert list(map(is_running, pids)) == [True, False]
+
+
+def test_an_ended_shell_does_not_restart_without_the_variables_that_it_was_given(standalone):
+    api = standalone.api
+    key = api.shell(env={"TOKEN": "gone"})
+    api.post(f"{key}/stop")
+    standalone.stop()
+    refusal = standalone.start().api.request("POST", f"{key}/restart").json
+    assert (refusal["code"], "TOKEN" in refusal["message"]) == ("ENV_UNKNOWN", True)
+
+
 @pytest.mark.parametrize("settings", [{"on_shutdown": "stop"}, {"backend": "terminado"}])
 def test_nothing_outlives_a_host_that_is_told_to_keep_nothing(sandbox, request, settings):
     sandbox.configure(SessionsApp=settings)

@@ -99,3 +99,10 @@ def test_restarts_give_up_at_the_limit(sandbox):
     api.post("actions/run", cwd=api.cwd, actionId="bad")
     eventually(lambda: api.get("history")["events"][0]["event"] == "gave-up")
     assert [event["event"] for event in api.get("history")["events"]].count("created") == 5
+
+
+def test_token_in_a_url_is_kept_off_the_list(project):
+    run = project.run(None, command="echo http://localhost:8888/lab?token=hunter2")
+    project.api.wait(run["runId"])
+    assert project.settled(run)["links"] == ["http://localhost:8888/lab?token=hunter2"]
+    assert "hunter2" not in project.api.request("GET", "sessions").text

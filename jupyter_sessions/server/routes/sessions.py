@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,13 @@ async def list_sessions(call: Call[requests.ListQuery]) -> Reply:
     sessions = [
         s for s in call.host.runtime.sessions if wanted(s.record.request.cwd, s.record.request.project)
     ]
-    return {"sessions": [call.host.summary(session) for session in sessions]}
+    return {"sessions": [_for_readers(call.host.summary(session)) for session in sessions]}
+
+
+def _for_readers(summary: describe.Wire) -> describe.Wire:
+    """A service may print its token in its URL, and the list needs only the right to read."""
+    urls = {key: [re.split("[?#]", url)[0] for url in summary[key]] for key in ("urls", "links")}
+    return {**summary, **urls}
 
 
 @routes.add("GET sessions/{id}")
