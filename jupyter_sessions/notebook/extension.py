@@ -7,14 +7,13 @@ from typing import Any
 from IPython.core.completer import CompletionContext, SimpleCompletion, SimpleMatcherResult, context_matcher
 
 from .magics import SessionMagics
-from .transforms import ShowOnce, protect
+from .transforms import protect
 
 
 def load(shell: Any) -> None:
     shell.register_magics(SessionMagics)
     if protect not in shell.input_transformers_cleanup:  # `%reload_ext` calls this again.
         shell.input_transformers_cleanup.insert(0, protect)
-        shell.ast_transformers.append(ShowOnce())
         shell.Completer.custom_matchers.append(context_matcher(priority=100)(_complete))
 
 

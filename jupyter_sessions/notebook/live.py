@@ -70,7 +70,7 @@ class LiveDisplay:
         assert self.screen is not None
         bundle = render.run_output(self.screen, self.look)
         if not (self.look.plain or self.look.quiet):
-            bundle[render.VIEW_TYPE] = render.view(self.screen["session"], read_only=not self.look.keyboard)
+            bundle[render.VIEW_TYPE] = render.view(self.screen["session"], self.look)
         return bundle
 
     def stay_live(self) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dis
+import inspect
 from typing import Any
 
 from IPython.core.magic import Magics, line_cell_magic, magics_class, needs_local_scope, no_var_expand
@@ -60,4 +62,19 @@ class SessionMagics(Magics):
         for name, value in defaults.items():
             if getattr(args, name, False) is None:
                 setattr(args, name, value)
-        return NotebookCommands(args).execute()
+        result = NotebookCommands(args).execute()
+        return None if _is_about_to_be_printed() else result
+
+
+def _is_about_to_be_printed() -> bool:
+    """A magic gives its Session to an assignment. On a cell's last line, it has already shown it.
+
+    An AST transformer could tell too, but not in the cell that loads the extension.
+    """
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_name not in ("run_line_magic", "run_cell_magic"):
+        frame = frame.f_back
+    if not (caller := frame and frame.f_back):
+        return False
+    step = next(each for each in dis.get_instructions(caller.f_code) if each.offset > caller.f_lasti)
+    return step.opname == "PRINT_EXPR" or step.argrepr == "INTRINSIC_PRINT"  # Python 3.11, and later.

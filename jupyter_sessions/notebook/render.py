@@ -162,15 +162,16 @@ def run_output(screen: Wire, look: Look, state: Status | None = None, seconds: f
     }
 
 
-def view(session: Wire, *, read_only: bool) -> Bundle:
+def view(session: Wire, look: Look) -> Bundle:
     """What the JupyterLab extension draws as a live terminal."""
     return {
         "version": 1,
         "runId": session["runId"],
         "name": session["name"],
-        "readOnly": read_only,
+        "readOnly": not look.keyboard,
         "finished": session["status"] == "exited",
         "maxRows": MAX_ROWS,
+        **({"expectedExit": look.expected_exit} if look.expected_exit else {}),
     }
 
 
@@ -181,7 +182,7 @@ def panel_opener(session: Wire) -> Bundle:
     return {
         "text/plain": f"{name} is terminals/{session['terminalName']} in JupyterLab's Running list.",
         "text/html": f"<button {_NO_MATH} {button}>Open {escape(name)} in a panel</button>",
-        VIEW_TYPE: {**view(session, read_only=False), "open": secrets.token_hex(8)},
+        VIEW_TYPE: {**view(session, Look()), "open": secrets.token_hex(8)},
     }
 
 

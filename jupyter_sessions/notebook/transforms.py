@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import re
 
 _ENDS_IN_QUESTION = re.compile(r"(\s*(?:[\w.,\[\] ]+=\s*)?)%session[ \t]+(\S.*\?)\s*", re.DOTALL)
@@ -28,19 +27,3 @@ def protect(lines: list[str]) -> list[str]:
                 out[start:] = [f"{found[1]}get_ipython().run_line_magic('session', {found[2]!r})\n"]
         start = len(out)
     return out
-
-
-class ShowOnce(ast.NodeTransformer):
-    """A magic gives its Session to an assignment. On a cell's last line, it has already shown it."""
-
-    def visit_Module(self, module: ast.Module) -> ast.Module:
-        match module.body[-1:]:
-            case [
-                ast.Expr(
-                    ast.Call(
-                        ast.Attribute(attr="run_line_magic" | "run_cell_magic"), [ast.Constant("session"), *_]
-                    )
-                ) as last
-            ]:
-                module.body.append(ast.copy_location(ast.Pass(), last))
-        return module

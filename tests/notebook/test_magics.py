@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from tests.support.kernels import Kernel
+
 VIEW = "application/vnd.jupyter-sessions.view+json"
 
 ACTIONS = """
@@ -30,6 +32,21 @@ def test_assignment_gives_the_session_and_the_output_shows_once(kernel, project)
             ["text/plain", "text/html", VIEW]
         ]
     assert kernel.value("[s.name, s.succeeded, s.exit_code]") == ["build", True, 0]
+
+
+def test_output_shows_once_in_the_cell_that_loads_the_extension(sandbox):
+    kernel = Kernel(sandbox, loads_extension=False)
+    cell = kernel.run("%load_ext jupyter_sessions\n%session run -- echo built")
+    assert [list(output["data"]) for output in cell.outputs] == [["text/plain", "text/html", VIEW]]
+
+
+def test_function_on_the_last_line_still_gets_its_session(kernel, project):
+    cell = kernel.run("def go():\n    s = %session run --quiet build\n    return s.name\ngo()")
+    assert cell.shown.endswith("\n'build'")
+
+
+def test_live_view_is_told_which_exit_code_is_expected(kernel):
+    assert kernel.run("%session run --expect-exit 3 -- exit 3").bundles(VIEW)[0]["expectedExit"] == 3
 
 
 @pytest.mark.parametrize(

@@ -48,18 +48,20 @@ class Cell:
 
 
 class Kernel:
-    def __init__(self, sandbox, *, attended=True, env=None):
+    def __init__(self, sandbox, *, attended=True, env=None, loads_extension=True):
         self.attended, self.cells, self.questions = attended, {}, []
         self.manager = KernelManager(connection_file=str(sandbox.root / f"kernel-{id(self)}.json"))
         self.manager.start_kernel(env={**sandbox.env, **(env or {})}, cwd=str(sandbox.project))
         self.client = self.manager.client()
         self.client.start_channels(hb=False)
         sandbox.cleanup.callback(self.close)
+        self._loads_extension = loads_extension
         self._load()
 
     def _load(self):
         self.client.wait_for_ready(DEADLINE)
-        self.run("%load_ext jupyter_sessions\nimport jupyter_sessions as js")
+        if self._loads_extension:
+            self.run("%load_ext jupyter_sessions\nimport jupyter_sessions as js")
 
     def close(self):
         self.client.stop_channels()
