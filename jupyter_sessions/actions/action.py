@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from jupyter_sessions.actions.arguments import with_arguments
-from jupyter_sessions.actions.env_file import read_env_file
-from jupyter_sessions.model.errors import ApiError
-from jupyter_sessions.model.service import Ready
+from ..model.errors import ApiError
+from ..model.service import Ready
+from .arguments import with_arguments
+from .env_file import read_env_file
 
 OWN_SOURCE = "jupyter-sessions"
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from dotenv.parser import Binding, parse_stream
 from dotenv.variables import parse_variables
 
-from jupyter_sessions.actions.files import Broken, Problem, is_planted, read_text, shorten
-from jupyter_sessions.model.errors import ApiError
+from ..model.errors import ApiError
+from .files import Broken, Problem, is_planted, read_text, shorten
 
 MAX_BYTES = 64 * 1024
 # python-dotenv takes quadratic time on a run of spaces, and on the references in one value.

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from jupyter_sessions.actions.files import Broken, Problem, Text, is_planted, read_text
-from jupyter_sessions.actions.formats import Table, json_lines, toml_lines
-from jupyter_sessions.actions.values import MAX_NAME, BadValue, is_name, one_line, quoted
+from .files import Broken, Problem, Text, is_planted, read_text
+from .formats import Table, json_lines, toml_lines
+from .values import MAX_NAME, BadValue, is_name, one_line, quoted
 
 MAX_INCLUDES = 200  # Of one folder, whether or not the files exist.
 MAX_ACTIONS = 10_000  # Of one file.

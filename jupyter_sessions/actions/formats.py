@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Callable
 from typing import Any
 
-from jupyter_sessions.actions.files import Broken
+from .files import Broken
 
 Table = dict[str, Any]
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from jupyter_sessions.actions.action import OWN_SOURCE, Action
+from .action import OWN_SOURCE, Action
 
 
 def canonical(name: str) -> str:

@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from jupyter_sessions.actions import values
-from jupyter_sessions.actions.action import OWN_SOURCE, Action, Target
-from jupyter_sessions.actions.files import Broken, Problem
-from jupyter_sessions.actions.folder import Document, Folder
-from jupyter_sessions.actions.formats import Table, parse_toml
-from jupyter_sessions.actions.names import Names, canonical
-from jupyter_sessions.actions.settings import read_target, with_settings
-from jupyter_sessions.model.errors import did_you_mean
+from ..model.errors import did_you_mean
+from . import values
+from .action import OWN_SOURCE, Action, Target
+from .files import Broken, Problem
+from .folder import Document, Folder
+from .formats import Table, parse_toml
+from .names import Names, canonical
+from .settings import read_target, with_settings
 
 FILE_NAME = "jupyter-sessions.toml"
 

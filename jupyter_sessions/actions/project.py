@@ -8,14 +8,14 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from jupyter_sessions.actions.action import Action, Target
-from jupyter_sessions.actions.files import Problem, is_planted, is_present, shorten
-from jupyter_sessions.actions.folder import Folder
-from jupyter_sessions.actions.names import Found, Names
-from jupyter_sessions.actions.own import FILE_NAME, find_own_file
-from jupyter_sessions.actions.readers import READERS
-from jupyter_sessions.actions.values import is_name, quoted
-from jupyter_sessions.model.errors import ApiError, did_you_mean
+from ..model.errors import ApiError, did_you_mean
+from .action import Action, Target
+from .files import Problem, is_planted, is_present, shorten
+from .folder import Folder
+from .names import Found, Names
+from .own import FILE_NAME, find_own_file
+from .readers import READERS
+from .values import is_name, quoted
 
 # The root may be a home or a data folder, and this runs on every Tab.
 MAX_SUBFOLDERS = 500

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
 from collections.abc import Callable
@@ -10,17 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import regex
-
-from jupyter_sessions.actions import values
-from jupyter_sessions.actions.action import Action, Target
-from jupyter_sessions.actions.formats import Table
-from jupyter_sessions.actions.values import BadValue, expected
-from jupyter_sessions.model.service import Ready
+from ..model.service import Ready
+from . import values
+from .action import Action, Target
+from .formats import Table
+from .values import BadValue, expected
 
 MAX_SECONDS = 10 * 365 * 86400
 MAX_REGEX = 1000
-MAX_REPEATS = 100_000  # The regex module unrolls counted repeats as it compiles, and nested ones multiply.
 
 Check = Callable[[object, str], object]
 
@@ -104,11 +100,9 @@ def _regex(value: object, key: str) -> str:
     pattern = values.filled(value, key)
     if len(pattern) > MAX_REGEX:
         raise expected(key, f"at most {MAX_REGEX:,} characters long")
-    if math.prod(int(count) or 1 for count in re.findall(r"\{\s*(\d+)", pattern)) > MAX_REPEATS:
-        raise expected(key, f"simpler: its counted repeats multiply to more than {MAX_REPEATS:,}")
     try:
-        regex.compile(pattern)
-    except Exception as error:  # Beside regex.error, odd flags give ValueError and KeyError.
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError, ValueError) as error:
         raise expected(key, f"a regular expression ({values.one_line(str(error))})") from None
     return pattern
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from jupyter_sessions.actions.files import Broken
-from jupyter_sessions.actions.formats import Table
-from jupyter_sessions.model.errors import did_you_mean
+from ..model.errors import did_you_mean
+from .files import Broken
+from .formats import Table
 
 MAX_NAME = 128
 MAX_DESCRIPTION = 300

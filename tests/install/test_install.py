@@ -1,11 +1,15 @@
 """Installed into another environment, away from the checkout. The dependencies are borrowed from ours."""
 
+import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
@@ -67,6 +71,22 @@ def install_and_build(run, sandbox, what):
     return doctor
 
 
+def test_every_import_is_a_declared_dependency():
+    """The other tests would not notice, since they have the test dependencies too."""
+    nodes = [
+        node
+        for file in ROOT.glob("jupyter_sessions/**/*.py")
+        for node in ast.walk(ast.parse(file.read_text()))
+    ]
+    modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+    outside = {name.partition(".")[0] for name in modules} - sys.stdlib_module_names - {"jupyter_sessions"}
+    owners = packages_distributions()
+    requirements = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    declared = {re.match(r"[\w-]+", each)[0] for each in requirements}
+    assert {owners[name][0].replace("_", "-") for name in outside} - declared == set()
+
+
 def test_from_a_wheel(run, sandbox):
     need("npm")  # Without it, the checkout has no bundle to put in.
     source = copy_sources(sandbox.root / "source")
@@ -82,16 +102,6 @@ def test_from_a_git_url_without_node(run, sandbox):
     source = str(copy_sources(sandbox.root / "source", "labextension", "lib"))
     run("git", "init", source)
     run("git", "-C", source, "add", ".")
-    run(
-        "git",
-        "-C",
-        source,
-        "-c",
-        "user.name=Test",
-        "-c",
-        "user.email=test@example.org",
-        "commit",
-        "-m",
-        "All",
-    )
+    author = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
+    run("git", "-C", source, *author, "commit", "-m", "All")
     assert "The JupyterLab extension is missing" in install_and_build(run, sandbox, f"git+file://{source}")

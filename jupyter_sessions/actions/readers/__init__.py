@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from jupyter_sessions.actions.action import Action
-from jupyter_sessions.actions.folder import Folder
-from jupyter_sessions.actions.readers import just, make, npm, openchamber, pixi, poe, procfile, vscode
+from ..action import Action
+from ..folder import Folder
+from . import just, make, npm, openchamber, pixi, poe, procfile, vscode
 
 READERS: tuple[Callable[[Folder], Iterable[Action]], ...] = (
     make.read,

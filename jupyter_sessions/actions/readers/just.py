@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jupyter_sessions.actions.action import Action
-from jupyter_sessions.actions.files import Broken
-from jupyter_sessions.actions.folder import Document, Folder
-from jupyter_sessions.actions.values import one_line
+from ..action import Action
+from ..files import Broken
+from ..folder import Document, Folder
+from ..values import one_line
 
 _NAMES = ("justfile", "Justfile", "JUSTFILE", ".justfile", ".Justfile")
 _SYSTEMS = {"linux", "macos", "unix", "windows", "android", "dragonfly", "freebsd", "netbsd", "openbsd"}

@@ -12,9 +12,9 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from jupyter_sessions.actions.action import Action
-from jupyter_sessions.actions.folder import Document, Folder
-from jupyter_sessions.actions.values import is_name, one_line
+from ..action import Action
+from ..folder import Document, Folder
+from ..values import is_name, one_line
 
 MAX_SCANNED = 2000  # Entries of a folder that an include's wildcard is tried on.
 

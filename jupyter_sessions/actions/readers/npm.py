@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from jupyter_sessions.actions import values
-from jupyter_sessions.actions.action import Action
-from jupyter_sessions.actions.files import Broken
-from jupyter_sessions.actions.folder import Folder
-from jupyter_sessions.actions.formats import Table, parse_json
+from .. import values
+from ..action import Action
+from ..files import Broken
+from ..folder import Folder
+from ..formats import Table, parse_json
 
 _LOCK_FILES = {
     "pnpm": ("pnpm-lock.yaml", "pnpm-workspace.yaml"),

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
-from jupyter_sessions.actions import values
-from jupyter_sessions.actions.action import Action
-from jupyter_sessions.actions.files import Broken
-from jupyter_sessions.actions.folder import Folder
-from jupyter_sessions.actions.formats import Table, parse_jsonc
+from .. import values
+from ..action import Action
+from ..files import Broken
+from ..folder import Folder
+from ..formats import Table, parse_jsonc
 
 _THIS_PLATFORM = "macos" if sys.platform == "darwin" else "linux"
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")

@@ -7,10 +7,10 @@ import shlex
 import sys
 from collections.abc import Iterator
 
-from jupyter_sessions.actions import values
-from jupyter_sessions.actions.action import Action
-from jupyter_sessions.actions.folder import Folder
-from jupyter_sessions.actions.formats import Table, parse_toml
+from .. import values
+from ..action import Action
+from ..folder import Folder
+from ..formats import Table, parse_toml
 
 _SYSTEM = "osx" if sys.platform == "darwin" else "linux"
 _THIS_PLATFORM = {"unix", _SYSTEM, f"{_SYSTEM}-{platform.machine().replace('x86_64', '64')}"}

@@ -5,10 +5,10 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable, Iterator
 
-from jupyter_sessions.actions import values
-from jupyter_sessions.actions.action import Action
-from jupyter_sessions.actions.folder import Document, Folder
-from jupyter_sessions.actions.formats import Table, parse_json, parse_toml
+from .. import values
+from ..action import Action
+from ..folder import Document, Folder
+from ..formats import Table, parse_json, parse_toml
 
 
 def read(folder: Folder) -> Iterator[Action]:

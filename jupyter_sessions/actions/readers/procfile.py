@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from jupyter_sessions.actions.action import Action
-from jupyter_sessions.actions.files import Broken, is_present, read_text
-from jupyter_sessions.actions.folder import Folder
+from ..action import Action
+from ..files import Broken, is_present, read_text
+from ..folder import Folder
 
 _PROCESS = re.compile(r"([\w.-]++)\s*+:(.*)")
 _READS_PORT = re.compile(r"\$\{?PORT\b")

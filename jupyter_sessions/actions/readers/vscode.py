@@ -9,13 +9,13 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
-from jupyter_sessions.actions import values
-from jupyter_sessions.actions.action import Action
-from jupyter_sessions.actions.files import Broken
-from jupyter_sessions.actions.folder import Folder
-from jupyter_sessions.actions.formats import Table, parse_jsonc
-from jupyter_sessions.actions.readers import npm
-from jupyter_sessions.actions.readers.vscode_variables import Variables, reads_environment
+from .. import values
+from ..action import Action
+from ..files import Broken
+from ..folder import Folder
+from ..formats import Table, parse_jsonc
+from . import npm
+from .vscode_variables import Variables, reads_environment
 
 MAX_SHARED = 1024 * 1024  # Characters of top-level settings, counted once for each task that gets a copy.
 

@@ -7,8 +7,8 @@ import re
 import shlex
 from pathlib import Path
 
-from jupyter_sessions.actions.files import Broken
-from jupyter_sessions.actions.values import one_line
+from ..files import Broken
+from ..values import one_line
 
 _VARIABLE = re.compile(r"(\$\{[^${}]*+\})")
 _FROM_ENVIRONMENT = re.compile(r"\$\{env:([A-Za-z_][A-Za-z0-9_]*+)\}")
