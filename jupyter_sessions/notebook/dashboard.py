@@ -40,7 +40,7 @@ class Row:
         self.cells = [ipywidgets.HTML() for _ in range(len(COLUMNS) - 1)]
         self.run_button = board.button("Run", "play", self._run)
         self.run_button.layout.width = "8.5em"  # Its label changes.
-        self.stop_button = board.button("Stop", "stop", lambda: self.session.stop() if self.session else None)
+        self.stop_button = board.button("Stop", "stop", self._stop)
         self.close_button = board.button(
             "Close", "times", lambda: self.session.close() if self.session else None
         )
@@ -51,6 +51,10 @@ class Row:
             self.session.restart()
         else:
             self._board.start_action(self._name)
+
+    def _stop(self) -> None:
+        if not self._board.cancel_plans(self._name) and self.session is not None:
+            self.session.stop()
 
     def show(self, session: Session | None, action: Wire | None, *, is_waiting: bool) -> None:
         self.session, self._is_action = session, action is not None
@@ -72,7 +76,8 @@ class Row:
             cell.value = value
         self.run_button.description = "Run again" if session else "Run"
         self.run_button.disabled = is_waiting or bool(action and action["problem"])
-        self.stop_button.disabled, self.close_button.disabled = not is_running, session is None
+        self.stop_button.disabled = not (is_running or is_waiting)
+        self.close_button.disabled = session is None
 
     def _usage(self, details: Wire) -> tuple[str, str]:
         if details["cpuSeconds"] is None:
@@ -106,6 +111,13 @@ class Dashboard(UpdatingBox):
         if plan["failure"]:
             raise SessionError(plan["failure"]["message"])
 
+    def cancel_plans(self, name: str) -> bool:
+        """Whether the action was waiting for its needs."""
+        waiting = [(endpoint, plan) for endpoint, plan in self._scope.plans("*") if plan["name"] == name]
+        for endpoint, plan in waiting:
+            endpoint.call("DELETE", f"plans/{plan['planId']}")
+        return bool(waiting)
+
     def refresh(self) -> float | None:
         project, listed = self._scope.project(), self._scope.sessions()
         actions = {action["id"]: action for action in project["actions"]}
@@ -114,9 +126,8 @@ class Dashboard(UpdatingBox):
         sessions: dict[str, Session] = {}
         for session in listed:
             if session not in hidden[:-MAX_ENDED]:  # One name may run in two folders.
-                sessions[f"{session.name} ({session.id})" if session.name in sessions else session.name] = (
-                    session
-                )
+                label = f"{session.name} ({session.id})" if session.name in sessions else session.name
+                sessions[label] = session
         old, names = self.rows, [*actions, *(name for name in sessions if name not in actions)]
         self.rows = {name: old.pop(name) if name in old else Row(self, name) for name in names}
         for name, row in self.rows.items():

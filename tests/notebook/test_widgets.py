@@ -73,3 +73,17 @@ def test_dashboard_runs_stops_and_closes(inside):
     other.close_button.click()
     eventually(lambda: list(board.rows) == ["spin"])
     board.close()
+
+
+def test_dashboard_stops_an_action_that_waits_for_its_needs(inside):
+    inside.write(
+        "jupyter-sessions.toml",
+        '[actions]\nslow = "sleep 300"\n[actions.top]\ncommand = "true"\nneeds = "slow"',
+    )
+    board = Dashboard(Scope.here(), front_end.current())
+    top, slow = board.rows["top"], board.rows["slow"]
+    top.run_button.click()
+    eventually(lambda: "running" in slow.cells[1].value and not top.stop_button.disabled)
+    top.stop_button.click()
+    eventually(lambda: "stopped" in slow.cells[1].value and "not run" in top.cells[1].value)
+    board.close()
