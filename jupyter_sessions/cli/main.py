@@ -51,11 +51,8 @@ class ShellCommands(Commands):
                     ]
                     text = "\n\n".join(["Ctrl-C leaves.", *(table.to_text() for table in parts)])
                     cols, rows = self.front.size()
-                    self.front.write(
-                        "\x1b[H"
-                        + "\n".join(f"{line[: cols - 1]}\x1b[K" for line in text.split("\n")[:rows])
-                        + "\x1b[J"
-                    )
+                    page = "\n".join(f"{line[: cols - 1]}\x1b[K" for line in text.split("\n")[:rows])
+                    self.front.write(f"\x1b[H{page}\x1b[J")
                     time.sleep(1)
         finally:
             self.front.write(MAIN_SCREEN)

@@ -127,9 +127,8 @@ class Launch:
         except ApiError as error:
             if error.code != "PLAN_NOT_FOUND":
                 raise
-            self._post(
-                self._endpoint, self._body
-            )  # The host restarted. It keeps what this call had got done.
+            # The host restarted. It keeps what this call had got done.
+            self._post(self._endpoint, self._body)
 
     def _on_interrupt(self, interrupt: KeyboardInterrupt) -> None:
         if not self._plan or self._front.is_going_away():

@@ -32,9 +32,8 @@ def open_shell(scope: Scope, front: FrontEnd, name: str, options: PlaceOptions) 
     session = next(named, None)
     if session is None:
         root = scope.project()["root"]
-        key = hashlib.sha256(os.fsencode(f"{root}\0{name}")).hexdigest()[
-            :8
-        ]  # So that racing calls get one shell.
+        # The id comes from the name, so that racing calls get one shell.
+        key = hashlib.sha256(os.fsencode(f"{root}\0{name}")).hexdigest()[:8]
         where = {"cwd": folder_of(scope, options) or scope.folder, "project": root}
         session = Session(
             scope.home, scope.home.post("create", {**body, **where, "name": name, "sessionId": f"sh-{key}"})

@@ -174,9 +174,8 @@ class _Viewer:
 
     def _follow_size(self, stream: Stream) -> None:
         if self._keys and self._plain is None and (size := self._front.size()) != self._size:
-            if (
-                self._size is not None or not self._look.from_start
-            ):  # A new run has the size that it asked for.
+            # A new run has the size that it asked for.
+            if self._size is not None or not self._look.from_start:
                 stream.resize(self._key, *size)
             self._size = size
 

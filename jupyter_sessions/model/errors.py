@@ -48,6 +48,11 @@ def not_running(name: str) -> ApiError:
     )
 
 
+def holder_silent(name: str) -> ApiError:
+    message = f'The holder of "{name}" does not answer. It may have been suspended.'
+    return ApiError(409, "Failed to stop terminal", "STOP_FAILED", message)
+
+
 def being_closed(name: str, **extra: Any) -> ApiError:
     return ApiError(
         400,

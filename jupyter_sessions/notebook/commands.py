@@ -34,9 +34,8 @@ class NotebookCommands(Commands):
             super().write_log(parts)
             return
         lines = list(parts)
-        text = "".join(lines if self.args.lines is not None else lines[-self.max_log_lines :])[
-            -MAX_LOG_CHARS:
-        ]
+        kept = lines if self.args.lines is not None else lines[-self.max_log_lines :]
+        text = "".join(kept)[-MAX_LOG_CHARS:]
         if len(text) < sum(map(len, lines)):
             text = f"[Earlier output is left out. js.get({self.args.name!r}).output() has all of it.]\n{text}"
         self.front.write(text)

@@ -65,6 +65,11 @@ def keys(shell_id: str, script_path: str) -> str:
     return f"\x05\x15 {Shell(shell_id, '').source(script_path)}\r"
 
 
+def rows_of_keys(shell_id: str, script_path: str, column: int, cols: int) -> int:
+    """How many rows the typed line fills, if it starts at `column`, counted from 1."""
+    return 1 + (column + len(keys(shell_id, script_path).strip("\x05\x15\r")) - 2) // cols
+
+
 def marks(nonce: str) -> re.Pattern[bytes]:
     """Matches either mark. Group 1 is the status, in the second."""
     return re.compile(rb"\x1b\]7770;%s;(?:begin|end;(\d{1,3}))\x07" % nonce.encode())

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..model.create import CreateRequest
-from ..model.errors import ApiError
+from ..model.errors import ApiError, holder_silent
 from ..model.record import Record
 from ..model.states import Exit, Mode
 from ..process.backend import Backend, Launch
@@ -124,8 +124,7 @@ class Runtime:
         if process is not None:
             await process.stop(session.record.request.grace_seconds if grace is None else grace)
         elif session.exit is None:
-            message = f'The holder of "{session.name}" does not answer. It may have been suspended.'
-            raise ApiError(409, "Failed to stop terminal", "STOP_FAILED", message)
+            raise holder_silent(session.name)
 
     async def close(self, session: Session, reason: str, code: str = "CLOSED") -> None:
         """Stop it and take it off the list. The code KILLED means SIGKILL at once."""

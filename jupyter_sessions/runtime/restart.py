@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..model.create import RestartRequest
-from ..model.errors import ApiError, being_closed, env_unknown, session_not_found
+from ..model.errors import ApiError, being_closed, env_unknown, holder_silent, session_not_found
 from ..model.fields import invalid
 from ..model.record import Mark
 from ..model.states import Mode, now_ms
@@ -29,17 +29,15 @@ async def restart(runtime: Runtime, session: Session, changes: RestartRequest) -
             raise invalid("Invalid working directory", "An action's shell stays in its folder.")
     _refuse_if_leaving(runtime, session)
     if session.exit is None and session.process is None:
-        message = f'The holder of "{session.name}" does not answer. It may have been suspended.'
-        raise ApiError(409, "Failed to stop terminal", "STOP_FAILED", message)
+        raise holder_silent(session.name)
     if session.lacks_env:
         raise env_unknown(session.name, session.record.env_names)
     if not session.is_live:
-        if session.record.session_id in runtime.creation.starting or runtime.creation.holder_of_action(
-            request
-        ):
+        creation = runtime.creation
+        if session.record.session_id in creation.starting or creation.holder_of_action(request):
             message = f'A new run is taking the place of "{session.name}".'
             raise ApiError(409, "Terminal session was superseded", "SUPERSEDED", message)
-        runtime.creation.refuse_past_capacity()
+        creation.refuse_past_capacity()
     session.restarts += 1
     await runtime.tasks.finish(_in_its_turn(runtime, session, changes))
 

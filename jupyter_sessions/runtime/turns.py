@@ -121,11 +121,7 @@ class Turn:
         files = (session.process and session.process.files) or LocalFiles(self._folder)
         script, body = Path(files.folder, f"turn-{self._nonce}"), Path(files.folder, f"command-{self._nonce}")
         shell, column = session.record.handle["shell"], session.scanner.cursor(session.log.end)[1]
-        rows = (
-            1
-            + (column + len(turn_script.keys(shell, str(script)).strip("\x05\x15\r")) - 2)
-            // session.record.request.cols
-        )
+        rows = turn_script.rows_of_keys(shell, str(script), column, session.record.request.cols)
         try:
             try:
                 await files.write(body.name, command + "\n")
@@ -153,10 +149,8 @@ class Turn:
                     return
                 carried = data[-64:]
         exit = session.exit  # The shell's own exit ends the turn too.
-        self.end, self._code = (
-            session.log.end,
-            exit.code if exit and exit.reason is EndReason.EXITED else None,
-        )
+        self.end = session.log.end
+        self._code = exit.code if exit and exit.reason is EndReason.EXITED else None
         session.changed("state")
 
     async def _ends_within(self, seconds: float | None) -> bool:

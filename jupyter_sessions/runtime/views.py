@@ -96,9 +96,8 @@ class View:
         """It takes effect if this view typed last, or has the only keyboard; otherwise once it types."""
         self._refuse_if_read_only()
         self._size = (cols, rows)
-        if self.session.typist is self or [view for view in self.session.views if view.has_keyboard] == [
-            self
-        ]:
+        keyboards = [view for view in self.session.views if view.has_keyboard]
+        if self.session.typist is self or keyboards == [self]:
             self.session.resize(cols, rows)
 
     def _refuse_if_read_only(self) -> None:
@@ -153,9 +152,8 @@ class View:
         end = mark.offset if mark else self.session.log.end
         if self._offset < end and self.options.output:
             is_full = window is not None and sum(size for _, size in self._unseen) >= window
-            if (
-                is_full and self._farewell is None
-            ):  # Its id may soon be another run's, so `seen` may not come.
+            # An evicted view's id may soon be another run's, so its `seen` may not come.
+            if is_full and self._farewell is None:
                 return None
             if window is not None and end - self._offset > SKIP_BYTES:
                 return self._snapshot()

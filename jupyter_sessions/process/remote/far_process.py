@@ -129,10 +129,8 @@ class FarProcess:
             elif self._exit is None:
                 self._ended_or_dropped.clear()
                 await self._ended_or_dropped.wait()
-        if (
-            self._exit is None and grace is None
-        ):  # Or a machine that is gone for good would be listed for ever.
-            self._end(Exit.lost())
+        if self._exit is None and grace is None:
+            self._end(Exit.lost())  # Or a machine that is gone for good would be listed for ever.
         elif self._exit is None:
             message = f"{cause}. It will be stopped once the connection is back. A force-kill gives it up."
             raise ApiError(409, "Failed to stop terminal", "STOP_FAILED", message)

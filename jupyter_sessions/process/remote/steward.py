@@ -119,9 +119,8 @@ class Steward:
         writers = [self._master] if self._typed and self._master is not None else []
         due = min(self._times_out, self._cancels, self._kills) - time.monotonic()
         readable, writable, _ = select.select(readers, writers, [], max(0, min(due, 3600)))
-        for fd in sorted(
-            readable, key=lambda fd: fd == self._signals
-        ):  # The mark decides what a signal does.
+        # Signals come last, since the mark decides what one does.
+        for fd in sorted(readable, key=lambda fd: fd == self._signals):
             if fd == self._signals:
                 for number in os.read(fd, 256):
                     self._on_signal(number)
