@@ -10,7 +10,7 @@ INSTALL_INPUTS := pyproject.toml $(shell find frontend jupyter-config -name node
 .PHONY: demo test lint bench soak
 
 demo: $(VENV)/.demo  ## Open JupyterLab on the tutorial
-	"$(BIN)/jupyter" lab notebooks/01-getting-started.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_ARGS)
+	env -u MAKELEVEL -u MAKEFLAGS "$(BIN)/jupyter" lab notebooks/01-getting-started.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_ARGS)
 
 test: $(VENV)/.test  ## Run the tests
 	"$(BIN)/pytest" -n 4 --dist loadfile $(PYTEST_ARGS)

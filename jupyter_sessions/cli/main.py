@@ -17,7 +17,8 @@ from ..client.commands import Commands
 from ..client.errors import SessionFailed, SessionTimeout, UsageError
 from ..client.results import TurnResult
 from ..client.session import Session
-from ..client.terminal import MAIN_SCREEN, OTHER_SCREEN, TerminalFrontEnd
+from ..client.terminal import TerminalFrontEnd
+from ..client.viewer import MAIN_SCREEN, OTHER_SCREEN
 from ..model.errors import SessionError
 
 PREFIX = "jupyter sessions"

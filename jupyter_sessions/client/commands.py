@@ -21,7 +21,7 @@ from .lookup import Scope
 from .options import PlaceOptions, RunOptions, look_of
 from .running import Launch, explain, follow_until_ready
 from .session import Session
-from .shells import DEFAULT_NAME, open_shell, show_turn
+from .shells import DEFAULT_NAME, open_shell, take_turn
 from .transport import Endpoint, Wire
 from .waiting import Waiter
 
@@ -88,7 +88,7 @@ class Commands:
             self.scope.find(args.name) if args.name else open_shell(self.scope, self.front, DEFAULT_NAME, {})
         )
         look = look_of(self._options())
-        return show_turn(
+        return take_turn(
             self.front, shell, args.command, look, timeout=args.timeout, check=args.check is not False
         )
 

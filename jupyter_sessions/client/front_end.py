@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 from .transport import Wire
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from .session import Session
     from .tables import Table
 
@@ -56,10 +58,9 @@ class FrontEnd(ABC):
     def watch(self, session: Session, look: Look) -> None:
         """A live view, for as long as the user wants it."""
 
-    def show_turn(self, session: Session, look: Look, turn_id: str, reply: Any) -> None:
-        """Show a turn until `reply`, a concurrent future, is done."""
-        if not look.quiet:
-            self.write(reply.result()["output"])
+    @abstractmethod
+    def show_turn(self, session: Session, look: Look, turn_id: str, reply: Future[Wire]) -> None:
+        """Show a turn until `reply` is done."""
 
     @abstractmethod
     def show_table(self, table: Table) -> None: ...

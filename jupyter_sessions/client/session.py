@@ -153,7 +153,9 @@ class Session:
 
     def exec(self, command: str, *, timeout: float | None = None, check: bool = True) -> TurnResult:
         """Run a command in this shell, where `cd` and variables carry over. Raises SessionFailed."""
-        return self._turn_result(self._take_turn(command, timeout), check=check)
+        from .shells import take_turn
+
+        return take_turn(front_end.current(), self, command, None, timeout=timeout, check=check)
 
     def output(self, lines: int | None = None, *, raw: bool = False) -> str:
         """The log, or its last lines, as text. With `raw`, with its escape sequences."""
@@ -259,20 +261,6 @@ class Session:
                     raise SessionError(f'The input did not reach "{self.name}": {reply["reason"]}.')
                 q = reply["q"] if q is None and not reply["duplicate"] else q
         return q
-
-    def _take_turn(self, command: str, timeout: float | None, turn_id: str | None = None) -> Wire:
-        body = {"command": command, "timeout": timeout, "turnId": turn_id}
-        reply: Wire = self._endpoint.post(f"{self.run_id}/exec", body, repeatable=False)
-        return reply
-
-    def _turn_result(self, reply: Wire, *, check: bool, expected_exit: int = 0) -> TurnResult:
-        result = TurnResult(reply["exitCode"], reply["output"], reply["timedOut"])
-        if check and (result.timed_out or result.exit_code != expected_exit):
-            how = "was cut short" if result.exit_code is None else f"ended with exit code {result.exit_code}"
-            message = f'The command in "{self.name}" {"timed out" if result.timed_out else how}.'
-            last_lines = "\n".join(result.output.splitlines()[-5:])[-MAX_QUOTED_CHARS:]
-            raise SessionFailed(message, self, last_lines)
-        return result
 
     def _check(self, expected_exit: int = 0, lines: int = 10) -> None:
         exit = status.exit_of(self._refresh())

@@ -11,17 +11,17 @@ from concurrent.futures import Future, wait
 
 from ..model.errors import SessionError
 from . import leases
-from .errors import UsageError
+from .errors import SessionFailed, UsageError
 from .front_end import FrontEnd, Look
 from .lookup import Scope
 from .options import PlaceOptions, folder_of, place_body, refuse_unknown
 from .results import TurnResult
 from .running import explain
-from .session import Session
+from .session import MAX_QUOTED_CHARS, Session
 from .transport import Wire
 
 DEFAULT_NAME = "shell"
-INTERRUPT_SECONDS = 5  # For a turn to end after Ctrl-C, so that the next cell does not find it busy.
+BEGIN_SECONDS = 0.05  # By then the host has mostly begun a turn, or refused it.
 
 
 def open_shell(scope: Scope, front: FrontEnd, name: str, options: PlaceOptions) -> Session:
@@ -45,28 +45,43 @@ def open_shell(scope: Scope, front: FrontEnd, name: str, options: PlaceOptions) 
     return session
 
 
-def show_turn(
-    front: FrontEnd, shell: Session, command: str, look: Look, *, timeout: float | None, check: bool
+def take_turn(
+    front: FrontEnd, shell: Session, command: str, look: Look | None, *, timeout: float | None, check: bool
 ) -> TurnResult:
+    """With no `look`, nothing is shown. An interrupt is passed on to the command."""
     turn_id = secrets.token_hex(8)
     reply: Future[Wire] = Future()
 
     def take() -> None:
+        body = {"command": command, "timeout": timeout, "turnId": turn_id}
         try:
-            reply.set_result(shell._take_turn(command, timeout, turn_id))
+            reply.set_result(shell._endpoint.post(f"{shell.run_id}/exec", body, repeatable=False))
         except Exception as error:
             reply.set_exception(error)
 
     threading.Thread(target=take, name="session-turn", daemon=True).start()
     try:
-        if wait([reply], 0.05).done:
-            reply.result()  # A refusal has nothing to show.
-        front.show_turn(shell, look, turn_id, reply)
+        if look is not None:
+            if wait([reply], BEGIN_SECONDS).done:
+                reply.result()  # A refusal has nothing to show.
+            front.show_turn(shell, look, turn_id, reply)
+        ended = reply.result()
     except KeyboardInterrupt as interrupt:
         if not reply.done() and not front.is_going_away():
             explain(interrupt, f'The command in "{shell.name}" was interrupted.')
-            with contextlib.suppress(SessionError):
-                shell._type("\x03")
-            wait([reply], INTERRUPT_SECONDS)
+            _interrupt(shell, turn_id, reply)
         raise
-    return shell._turn_result(reply.result(), check=check, expected_exit=look.expected_exit)
+    result = TurnResult(ended["exitCode"], ended["output"], ended["timedOut"])
+    if check and (result.timed_out or result.exit_code != (look.expected_exit if look else 0)):
+        how = "was cut short" if result.exit_code is None else f"ended with exit code {result.exit_code}"
+        message = f'The command in "{shell.name}" {"timed out" if result.timed_out else how}.'
+        raise SessionFailed(message, shell, "\n".join(result.output.splitlines()[-5:])[-MAX_QUOTED_CHARS:])
+    return result
+
+
+def _interrupt(shell: Session, turn_id: str, reply: Future[Wire]) -> None:
+    """It waits for the turn's end, so that the next cell does not find the shell busy."""
+    with contextlib.suppress(SessionError):
+        while not shell._endpoint.post(f"{shell.run_id}/interrupt", {"turnId": turn_id})["interrupted"]:
+            if wait([reply], BEGIN_SECONDS).done:  # Or else its request has yet to reach the host.
+                return

@@ -61,7 +61,12 @@ class ExecRequest:
         COMMAND, "What to run.", "", error="Invalid terminal command", missing="Terminal command is required"
     )
     timeout: float | None = wire(SECONDS, "Seconds until the turn is interrupted.")
-    turn_id: str | None = wire(NAME, "A name by which `screen` can follow the turn.")
+    turn_id: str | None = wire(NAME, "A name for the turn, for `screen` and `interrupt`.")
+
+
+@dataclass(frozen=True)
+class InterruptRequest:
+    turn_id: str | None = wire(NAME, "Interrupt only the turn that has this name.")
 
 
 @dataclass(frozen=True)

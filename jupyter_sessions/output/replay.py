@@ -14,6 +14,7 @@ from .queries import QUERY, may_be_in
 HOLD_BACK = 160
 # How far before a cut we look for the start of a sequence that spans it.
 LOOK_BACK = 64 * 1024
+TURN_MARK = "\x1b]7770;"  # How the invisible marks before and after a turn's output begin.
 
 _UNFINISHED_CHARACTER = re.compile(
     rb"(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})\Z",

@@ -113,8 +113,8 @@ class Process(Protocol):
     def resume(self, ledger: Mapping[str, int]) -> None:
         """Take the log and the input ledger over from the shell before."""
 
-    def has_foreground_job(self) -> bool:
-        """Whether a shell is running something. It must be quick."""
+    def foreground_job(self) -> int | None:
+        """The process group of what a shell is running, if anything. It must be quick."""
 
     async def usage(self) -> Usage | None:
         """None if it cannot be measured from here."""

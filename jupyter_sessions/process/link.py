@@ -173,13 +173,14 @@ class Link(asyncio.Protocol):
     def resume(self, ledger: Mapping[str, int]) -> None:
         self._send({"type": "resume", "ledger": ledger})
 
-    def has_foreground_job(self) -> bool:
+    def foreground_job(self) -> int | None:
         entry = tree.look_up(self.pid) if self.pid and self._exit is None else None
         if entry is None:
-            return False
-        # After `exec train`, the job has the shell's own pid.
-        program = tree.program_of(entry.pid)
-        return entry.foreground not in (self.pid, -1, 0) or bool(program and not shells.is_shell(program))
+            return None
+        if entry.foreground not in (entry.pid, -1, 0):
+            return entry.foreground
+        program = tree.program_of(entry.pid)  # After `exec train`, the job has the shell's own pid.
+        return entry.pid if program and not shells.is_shell(program) else None
 
     async def usage(self) -> Usage:
         return await asyncio.to_thread(probes.usage, self._hello.result()["root"])

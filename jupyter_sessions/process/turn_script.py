@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 
+from ..output.replay import TURN_MARK
 from .shells import Shell
 
 SHELLS = ("bash", "zsh", "fish")
@@ -72,4 +73,4 @@ def rows_of_keys(shell_id: str, script_path: str, column: int, cols: int) -> int
 
 def marks(nonce: str) -> re.Pattern[bytes]:
     """Matches either mark. Group 1 is the status, in the second."""
-    return re.compile(rb"\x1b\]7770;%s;(?:begin|end;(\d{1,3}))\x07" % nonce.encode())
+    return re.compile(re.escape(TURN_MARK + nonce).encode() + rb";(?:begin|end;(\d{1,3}))\x07")

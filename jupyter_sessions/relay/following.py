@@ -33,7 +33,7 @@ class Following:
         self._unanswered: list[Message] = []
         self._session: Message = {}
         self._command: tree.Entry | None = None
-        self._has_job = False
+        self._job: int | None = None
 
     async def run(self) -> None:
         session = await self._host.find(self._key)
@@ -56,7 +56,7 @@ class Following:
                 self._tell(view, "subscribe")
             chores.start(self._obey(view))
             if self._session["mode"] == "interactive":
-                self._send({"type": "foreground", "hasJob": False})
+                self._send({"type": "foreground", "group": None})
                 chores.start(self._watch_foreground())
             while message := await view.read_message():
                 frame = frames.decode(message)
@@ -122,10 +122,11 @@ class Following:
 
     def _note_foreground(self) -> None:
         if self._session["mode"] == "interactive":
-            has_job = self._foreground() not in (None, self._session["pid"])
-            if has_job != self._has_job:
-                self._has_job = has_job
-                self._send({"type": "foreground", "hasJob": has_job})
+            group = self._foreground()
+            job = None if group == self._session["pid"] else group
+            if job != self._job:
+                self._job = job
+                self._send({"type": "foreground", "group": job})
 
     def _send(self, message: Message, data: bytes = b"") -> None:
         self._wire.send({**message, "run": self._key}, data)

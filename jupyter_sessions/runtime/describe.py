@@ -91,6 +91,7 @@ async def screen(session: Session, query: ScreenQuery, link: Callable[[str], str
         "session": summary(session, link),
         "version": version(session),
         "now": now_ms(),
+        "turnQ": session.q_of(turn.start) if turn and turn.start else None,
         "turnEnded": turn is not None and turn.end is not None,
     }
     budget = max(MIN_BUDGET, min(query.lines * BYTES_A_LINE, MAX_BUDGET))

@@ -111,7 +111,7 @@ class Session:
             return True
         if self._idle_at == self.last_activity:  # A shell starts no job without input or output.
             return False
-        busy = self.process.has_foreground_job()
+        busy = self.process.foreground_job() is not None
         if not busy and now_ms() - self.last_activity > 10_000:
             self._idle_at = self.last_activity
         return busy

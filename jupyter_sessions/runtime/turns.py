@@ -22,6 +22,7 @@ from .waits import follow
 
 JOB_SECONDS = 3  # For a job that the shell is running, such as its rc file or its prompt, to finish.
 BEGIN_SECONDS = 15  # For the shell to read the line. A first start with a heavy rc file takes seconds.
+NEXT_JOB_SECONDS = 0.2  # How soon a job is interrupted that the shell started in place of the last.
 MAX_OUTPUT_BYTES = 1024 * 1024
 
 
@@ -63,6 +64,7 @@ class Turn:
         self._session, self._request, self._folder = session, request, folder
         self._nonce = secrets.token_hex(4)
         self._code: int | None = None
+        self._signalled: tuple[int, int | None] | None = None  # The last signal, and the job that got it.
         self.task = tasks.start(self._run())
 
     @property
@@ -72,6 +74,12 @@ class Turn:
     async def cancel(self) -> None:
         self.task.cancel()
         await asyncio.wait([self.task])
+
+    async def interrupt(self) -> None:
+        """As Ctrl-C, which it is given the session's grace to obey."""
+        await self._signal_jobs(signal.SIGINT, self._session.record.request.grace_seconds)
+        if self.end is not None:
+            await asyncio.wait([self.task])
 
     async def _run(self) -> dict[str, Any]:
         session = self._session
@@ -89,7 +97,7 @@ class Turn:
                     raise _cannot_begin(f'"{session.name}" did not take the command. Attach to see why.')
                 timed_out = not await self._ends_within(self._request.timeout)
                 if timed_out:
-                    await self._interrupt()
+                    await self._force_end()
             finally:
                 watching.cancel()
                 await asyncio.wait([watching])
@@ -109,10 +117,10 @@ class Turn:
         for _ in range(JOB_SECONDS * 50):
             if session.process is None:
                 raise _cannot_begin(f'"{session.name}" has ended. Restart it.')
-            if session.log.end > session.screen_start and not session.process.has_foreground_job():
+            if session.log.end > session.screen_start and not session.process.foreground_job():
                 return
             await asyncio.sleep(0.02)
-        if session.is_live and session.process is not None and session.process.has_foreground_job():
+        if session.is_live and session.process is not None and session.process.foreground_job():
             raise _cannot_begin(f'"{session.name}" is running a program, which would read the command.')
 
     @contextlib.asynccontextmanager
@@ -156,12 +164,23 @@ class Turn:
     async def _ends_within(self, seconds: float | None) -> bool:
         return await self._session.changes.until(lambda: self.end is not None, seconds)
 
-    async def _interrupt(self) -> None:
+    async def _force_end(self) -> None:
         session = self._session
         for number, seconds in [(signal.SIGINT, session.record.request.grace_seconds), (signal.SIGKILL, 2)]:
-            # SIGKILL is for a job alone: with none, the foreground group is the shell itself.
-            if session.process and (number == signal.SIGINT or session.process.has_foreground_job()):
-                session.process.signal(number)
-            if await self._ends_within(seconds):
+            await self._signal_jobs(number, seconds)
+            if self.end is not None:
                 return
         raise _refusal("Turn did not end", "TURN_STUCK", f'"{session.name}" ignores Ctrl-C. Restart it.')
+
+    async def _signal_jobs(self, number: int, seconds: float) -> None:
+        """Each job gets it once. A shell goes on with a loop if its job was ending anyway, or caught it."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self.end is None and not self.is_over:
+                    if self.start is not None and (process := self._session.process):
+                        job = process.foreground_job()
+                        # SIGKILL is for a job alone: with none, the foreground group is the shell itself.
+                        if (number, job) != self._signalled and (job or number == signal.SIGINT):
+                            self._signalled = (number, job)
+                            process.signal(number)
+                    await self._ends_within(NEXT_JOB_SECONDS)

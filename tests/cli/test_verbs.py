@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from jupyter_sessions.client.verbs import VERBS, HelpWanted, parse
+from tests.support.waiting import DEADLINE
 
 
 def test_run_exits_as_the_command_did(cli):
@@ -60,6 +61,14 @@ def test_exec_gives_the_turns_output_and_code(cli):
     cli("shell", "work")
     cli("exec", "work", "--", "cd /")
     assert cli("exec", "work", "--", "pwd; (exit 6)", code=6).stdout == "/\n"
+
+
+def test_exec_prints_as_it_goes_and_passes_an_interrupt_on(cli, sandbox):
+    with popen(sandbox, "exec", "--", "echo early; sleep 600") as process:
+        assert process.stdout.readline() == "early\n"
+        process.send_signal(signal.SIGINT)
+        assert process.wait(DEADLINE) == 130
+    assert cli("exec", "--", "read answer || echo nobody").stdout == "nobody\n"
 
 
 def popen(sandbox, *args):

@@ -8,6 +8,7 @@ import pytest
 
 from jupyter_sessions.actions.project import Project
 from jupyter_sessions.model.errors import ApiError
+from tests.support.sandbox import LEAKS
 
 OWN = "jupyter-sessions.toml"
 
@@ -116,10 +117,11 @@ def output_of(action, *args, **env):
     if action.tool and not shutil.which(action.tool):
         pytest.skip(f"{action.tool} is not installed")
     assert action.problem is None
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(LEAKS)}
     done = subprocess.run(
         ["bash", "-c", action.command_line(args)],
         cwd=action.cwd,
-        env={**os.environ, "npm_config_update_notifier": "false", **env, **action.environment()},
+        env={**inherited, "npm_config_update_notifier": "false", **env, **action.environment()},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -1,7 +1,7 @@
 """Interrupts, restarts and prompts, in a kernel where somebody can type."""
 
 from tests.support.kernels import Kernel
-from tests.support.waiting import is_running
+from tests.support.waiting import eventually, is_running
 
 GATED = "echo pid $$; until [ -e go ]; do sleep 0.05; done; echo done"
 
@@ -50,6 +50,15 @@ def test_interrupt_ends_a_turn_and_leaves_the_shell_usable(kernel):
     kernel.manager.interrupt_kernel()
     assert "interrupted" in kernel.finish(cell).error
     assert kernel.run("%session exec -- echo again").shown.endswith("\nagain")
+
+
+def test_interrupt_ends_a_turn_that_python_began(kernel):
+    kernel.run("shell = js.shell()")
+    cell = kernel.begin("shell.exec('touch begun; sleep 600')")
+    eventually((kernel.project / "begun").exists)
+    kernel.manager.interrupt_kernel()
+    assert "interrupted" in kernel.finish(cell).error
+    assert kernel.value("shell.exec('echo again').output") == "again\n"
 
 
 def test_restart_stops_nothing_and_run_all_adopts(sandbox):

@@ -54,6 +54,28 @@ def test_ctrl_c_a_timeout_and_the_shells_own_exit_each_end_a_turn(api, key, late
     assert (reply["code"], reply["fatal"]) == ("NOT_RUNNING", True)
 
 
+def test_an_interrupt_reaches_the_job_that_follows_one_which_caught_it(api, key, later):
+    catches = """sh -c 'trap "echo caught; exit 0" INT; echo $0ing; read x' wait"""
+    first = later(api.post, f"{key}/exec", command=f"{catches}; sleep 600", turnId="ours")
+    api.wait(key, "waiting")
+    assert api.post(f"{key}/interrupt", turnId="other") == {"interrupted": False, "ended": False}
+    assert api.post(f"{key}/interrupt", turnId="ours") == {"interrupted": True, "ended": True}
+    assert first.result()["output"].count("caught") == 1
+    assert api.post(f"{key}/interrupt")["interrupted"] is False
+    assert turn(api, key, "echo free") == (0, "free\n")
+
+
+def test_a_job_that_outlasts_the_grace_gets_one_interrupt_and_goes_on(api, later):
+    key = prompted(api, grace=0.7)
+    saves = """bash -c 'trap "echo caught" INT; echo $0ing; until read x; do :; done' wait"""
+    first = later(turn, api, key, saves)
+    api.wait(key, "waiting")
+    assert api.post(f"{key}/interrupt") == {"interrupted": True, "ended": False}
+    api.post(f"{key}/input", input="\r")
+    code, output = first.result()
+    assert (code, output.count("caught")) == (0, 1)
+
+
 def test_a_turn_that_ignores_ctrl_c_is_killed_after_the_grace(threaded, later):
     host = threaded()
     api, key = host.api, prompted(host.api, grace=500)

@@ -57,7 +57,7 @@ class FarProcess:
         self._outbox = Outbox(self._send)
         self._forwards = Forwards(launch.run_id, self._carry)
         self._size = {"cols": launch.request.cols, "rows": launch.request.rows}
-        self._has_foreground_job = False
+        self._foreground_job: int | None = None
         self._owed_stop: Message | None = None
         self._giving_up: asyncio.TimerHandle | None = None
         self._exit: Exit | None = None
@@ -140,8 +140,8 @@ class FarProcess:
         self._mirror = Mirror(self._handle, self._launch)
         self._connection.follow(self._key, self)
 
-    def has_foreground_job(self) -> bool:
-        return self._has_foreground_job
+    def foreground_job(self) -> int | None:
+        return self._foreground_job
 
     async def usage(self) -> Usage | None:
         reply = await self._ask("usage")
@@ -193,7 +193,7 @@ class FarProcess:
         elif kind == "ack":
             self._outbox.on_ack(message)
         elif kind == "foreground":
-            self._has_foreground_job = message["hasJob"]
+            self._foreground_job = message["group"]
         elif kind == "job":
             self._job = message["remote"]
             self._report_state()

@@ -119,8 +119,8 @@ class SlurmProcess:
     def resume(self, ledger: Mapping[str, int]) -> None:
         self._held.resume(ledger)
 
-    def has_foreground_job(self) -> bool:
-        return False  # Its terminal is on the node.
+    def foreground_job(self) -> int | None:
+        return None  # Its terminal is on the node.
 
     async def usage(self) -> Usage | None:
         return None  # What we could measure is srun's.

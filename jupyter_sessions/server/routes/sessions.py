@@ -119,6 +119,16 @@ async def execute(call: Call[requests.ExecRequest]) -> Reply:
     return await take_turn(call.session(), call.request, runtime.store.place.local, runtime.tasks)
 
 
+@routes.add("POST {id}/interrupt", requests.InterruptRequest)
+async def interrupt(call: Call[requests.InterruptRequest]) -> Reply:
+    """Send SIGINT to each job of the turn that is under way, until it ends or the grace is over."""
+    turn = call.session().turn
+    if turn is None or turn.is_over or call.request.turn_id not in (None, turn.id):
+        return {"interrupted": False, "ended": False}
+    await turn.interrupt()
+    return {"interrupted": True, "ended": turn.is_over}
+
+
 @routes.add("POST {id}/resize", requests.ResizeRequest)
 async def resize(call: Call[requests.ResizeRequest]) -> Reply:
     """Set the terminal's size."""
