@@ -7,6 +7,13 @@ from tests.support.sandbox import Sandbox
 
 pytest_plugins = ["pytest_jupyter.jupyter_server"]
 
+SLOWEST = ("tests/hub/", "tests/browser/", "tests/remote/", "tests/durable/", "tests/notebook/")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that the workers end together."""
+    items.sort(key=lambda item: next((n for n, at in enumerate(SLOWEST) if item.nodeid.startswith(at)), 99))
+
 
 @pytest.fixture
 def sandbox():

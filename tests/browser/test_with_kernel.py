@@ -24,8 +24,10 @@ def test_a_prompt_is_answered_while_the_cell_blocks(lab):
     expect(cell.prompt).to_have_text("[*]:")
     cell.terminal.evaluate("node => { window.firstTerminal = node }")
 
+    last = lab.page.get_by_text("the_end")
+    expect(last).to_be_attached()  # JupyterLab draws cells when it is idle. Till then, the page is too short.
     lab.scroll_to(1500)
-    expect(lab.page.get_by_text("the_end")).to_be_in_viewport()
+    expect(last).to_be_in_viewport()
     [session] = lab.api.get("sessions")["sessions"]
     assert lab.api.get(f"{session['runId']}/screen")["hasKeyboard"]
 

@@ -59,6 +59,7 @@ class Hub:
             "Spawner.http_timeout": 90,
             "Spawner.env_keep": [
                 "PATH",
+                "PYTHONPATH",
                 "LANG",
                 "JUPYTER_CONFIG_DIR",
                 "JUPYTER_DATA_DIR",

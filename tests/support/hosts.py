@@ -9,6 +9,8 @@ import sys
 from .api import Api
 from .waiting import DEADLINE, eventually
 
+UNUSED_EXTENSIONS = ["jupyterlab", "notebook", "notebook_shim", "jupyter_lsp", "jupyter_server_proxy"]
+
 
 def free_port():
     with socket.socket() as probe:
@@ -79,7 +81,7 @@ class Server(HostProcess):
         given = {arg.partition("=")[0] for arg in args}
         argv = [f"--{name}={value}" for name, value in options.items() if f"--{name}" not in given]
         if app == "jupyter_server":
-            unused = dict.fromkeys(["jupyterlab", "notebook", "notebook_shim", "jupyter_lsp"], False)
+            unused = dict.fromkeys(UNUSED_EXTENSIONS, False)
             folder = sandbox.root / "lean" / "jupyter_server_config.d"
             folder.mkdir(parents=True, exist_ok=True)
             (folder / "lean.json").write_text(json.dumps({"ServerApp": {"jpserver_extensions": unused}}))

@@ -33,6 +33,7 @@ class Sandbox:
             SHELL=shutil.which("bash"),
             LANG="C.UTF-8",
             PATH=os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
+            PYTHONPATH=str(Path(__file__).with_name("shadowed")),
             JUPYTER_SESSIONS_DIR=str(self.sessions),
             JUPYTER_CONFIG_DIR=str(self.config),
             JUPYTER_DATA_DIR=str(self.root / "data"),
