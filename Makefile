@@ -30,7 +30,7 @@ soak: $(VENV)/.test  ## Run 2,000 mixed sessions while hosts are killed
 	"$(BIN)/python" -m benchmarks.soak $(SOAK_ARGS)
 
 $(VENV)/bin/python:
-	$(PYTHON) -m venv $(VENV)
+	$(PYTHON) -m venv --upgrade-deps $(VENV)
 
 $(VENV)/.demo: $(INSTALL_INPUTS) | $(VENV)/bin/python
 	$(VENV)/bin/python -m pip install --quiet --editable '.[demo]'

@@ -7,13 +7,13 @@ import sys
 from tests.support.hosts import Server
 from tests.support.sandbox import Sandbox
 
-from . import cells, scale, terminals
+from . import cells, project_files, scale, terminals
 
 BENCHMARKS = {
     each.__name__: each
     for each in [
         *(terminals.throughput, terminals.echo, cells.cells, cells.start_up, scale.long_log),
-        *(terminals.stalled_viewer, scale.idle_sessions, scale.growth),
+        *(terminals.stalled_viewer, scale.idle_sessions, scale.growth, project_files.project_files),
     ]
 }
 

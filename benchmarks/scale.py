@@ -1,4 +1,4 @@
-"""How the cost grows with the number of sessions, the log, the history and the actions."""
+"""How the cost grows with the number of sessions, the log and the history."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import psutil
 from tests.support.hosts import Server, Standalone
 from tests.support.sandbox import Sandbox
 
-from .workloads import MB, Row, coloured_log, medians, seconds
+from .workloads import MB, Row, coloured_log, growth_row, medians, seconds
 
 IDLE_SECONDS = 20
 
@@ -77,11 +77,10 @@ def long_log(server: Server) -> list[Row]:
 
 
 def _costs(size: int) -> dict[str, float]:
-    """With `size` ended sessions, their events, and `size` actions."""
+    """With `size` ended sessions, and their events."""
     sandbox = Sandbox()
     try:
         sandbox.configure(SessionsApp={"retention_listed": 10_000})
-        sandbox.write("Makefile", "".join(f"target-{n}: ## Number {n}\n\ttrue\n" for n in range(size)))
         host = Standalone(sandbox).start()
         api, memory = host.api, psutil.Process(host.process.pid).memory_info
 
@@ -92,16 +91,15 @@ def _costs(size: int) -> dict[str, float]:
 
         run()
         before = memory().rss
-        costs = {"Running them all": seconds(lambda: [run() for _ in range(size)]) * 1000}
+        costs = {"Running 2,000 commands": seconds(lambda: [run() for _ in range(size)]) * 1000}
         reads = {
-            "Listing the sessions": lambda: api.get("sessions"),
-            "Searching the history": lambda: api.get("history", actionId="none"),
-            "Listing the actions": lambda: api.get("actions", cwd=api.cwd),
+            "Listing 2,000 sessions": lambda: api.get("sessions"),
+            "Searching the history of 2,000 runs": lambda: api.get("history", actionId="none"),
         }
         costs.update(
             {work: medians(9, lambda read=read: seconds(read))[0] * 1000 for work, read in reads.items()}
         )
-        costs["The host's memory"] = (memory().rss - before) / MB
+        costs["The host's added memory after 2,000 runs"] = (memory().rss - before) / MB
         return costs
     finally:
         sandbox.close()
@@ -109,17 +107,6 @@ def _costs(size: int) -> dict[str, float]:
 
 def growth(server: Server) -> list[Row]:
     usual, tenfold = _costs(200), _costs(2000)
-    rows = []
-    for work, small in usual.items():
-        unit, large = "MB more" if "memory" in work else "ms", tenfold[work]
-        work = f"{work}, with 2,000 runs and actions"
-        rows.append(
-            Row(
-                work,
-                f"{large:,.1f} {unit}",
-                f"with 200: {small:,.1f} {unit}",
-                "10 times",
-                large <= 10 * small,
-            )
-        )
-    return rows
+    return [
+        growth_row(work, usual[work], tenfold[work], "MB" if "memory" in work else "ms") for work in usual
+    ]

@@ -21,6 +21,11 @@ class Row:
     met: bool
 
 
+def growth_row(work: str, usual: float, tenfold: float, unit: str) -> Row:
+    """The cost at a size of 2,000, beside that at 200."""
+    return Row(work, f"{tenfold:,.1f} {unit}", f"200: {usual:,.1f} {unit}", "10 times", tenfold <= 10 * usual)
+
+
 def coloured_log(path: Path, size: int) -> Path:
     """Lines of about 100 bytes with four colour changes each, as a build tool prints them."""
     if not path.exists():

@@ -7,12 +7,16 @@ from tests.support.sandbox import Sandbox
 
 pytest_plugins = ["pytest_jupyter.jupyter_server"]
 
-SLOWEST = ("tests/hub/", "tests/browser/", "tests/remote/", "tests/durable/", "tests/notebook/")
+# Those that drive a browser are spread among the rest, since each can use two cores.
+SLOWEST = [
+    *("browser/test_cell_terminal", "hub/test_hub", "remote/", "durable/"),
+    *("browser/test_with_kernel", "notebook/", "browser/test_sidebar", "backends/", "browser/", "cli/"),
+]
 
 
 def pytest_collection_modifyitems(items):
     """The slowest files start first, so that the workers end together."""
-    items.sort(key=lambda item: next((n for n, at in enumerate(SLOWEST) if item.nodeid.startswith(at)), 99))
+    items.sort(key=lambda item: [not item.nodeid.startswith(f"tests/{start}") for start in SLOWEST])
 
 
 @pytest.fixture

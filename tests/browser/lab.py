@@ -3,6 +3,7 @@
 import contextlib
 import json
 import secrets
+import shutil
 
 import nbformat
 from playwright.sync_api import expect, sync_playwright
@@ -35,7 +36,7 @@ NOTEBOOK = "window.notebook = () => [...jupyterapp.shell.widgets('main')].find(w
 
 @contextlib.contextmanager
 def chromium():
-    path = need("chromium")
+    path = shutil.which("chromium-headless-shell") or need("chromium")  # The first takes less CPU.
     expect.set_options(timeout=DEADLINE * 1000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=QUIET + NO_GPU)

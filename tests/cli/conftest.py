@@ -2,7 +2,20 @@ import subprocess
 
 import pytest
 
+from tests.support.fixtures import api, folder, shared_host, shared_sandbox
 from tests.support.waiting import DEADLINE
+
+__all__ = ["api", "folder", "shared_host", "shared_sandbox"]
+
+
+@pytest.fixture
+def sandbox(shared_sandbox):
+    return shared_sandbox
+
+
+@pytest.fixture
+def standalone(shared_host, sandbox):
+    return shared_host
 
 
 @pytest.fixture

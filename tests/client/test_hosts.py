@@ -85,3 +85,14 @@ def test_client_on_a_server_with_a_token_and_a_base_url(sandbox, monkeypatch):
         js.Client(server.url, "wrong").list_sessions()
     with pytest.raises(js.HostUnreachable, match="Cannot reach"):
         js.Client(f"http://127.0.0.1:{free_port()}").list_sessions()
+
+
+def test_follow_resumes_across_a_killed_host_with_no_line_lost(standalone, inside):
+    job = js.start(command="seq 20000; read word; seq 20001 40000; exit 7", quiet=True)
+    lines = job.follow()
+    seen = [next(lines) for _ in range(100)]
+    standalone.kill()
+    job.send("go")
+    seen += lines
+    assert seen == [*map(str, range(1, 20001)), "go", *map(str, range(20001, 40001))]
+    assert job.exit_code == 7

@@ -5,13 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import jupyter_sessions as js
-from tests.support.hosts import Standalone
+from tests.support.fixtures import api, folder, shared_host, shared_sandbox
 from tests.support.waiting import is_running
 
+__all__ = ["api", "folder", "shared_host", "shared_sandbox"]
+pytestmark = pytest.mark.usefixtures("inside")
 
-@pytest.fixture(autouse=True)
-def host(inside):
-    return Standalone(inside).start()
+
+@pytest.fixture
+def sandbox(shared_sandbox):
+    return shared_sandbox
 
 
 def test_run_shows_output_and_gives_the_result(capsys):
@@ -120,14 +123,3 @@ def test_calls_work_inside_a_running_event_loop():
         return js.run(command="echo in a loop").output()
 
     assert asyncio.run(main()) == "in a loop\n"
-
-
-def test_follow_resumes_across_a_killed_host_with_no_line_lost(host, inside):
-    job = js.start(command="seq 20000; read word; seq 20001 40000; exit 7", quiet=True)
-    lines = job.follow()
-    seen = [next(lines) for _ in range(100)]
-    host.kill()
-    job.send("go")
-    seen += lines
-    assert seen == [*map(str, range(1, 20001)), "go", *map(str, range(20001, 40001))]
-    assert job.exit_code == 7

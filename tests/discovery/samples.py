@@ -90,6 +90,11 @@ test = { cmd = "pytest", help = "Test the café" }
 """,
 }
 
+# What makes a careless pattern take quadratic time.
+LONG_RUNS = [
+    "a" + unit * (30_000 // len(unit)) for unit in (" ", "$(", "\\\n", '"\\', "/*", ", ", "a:", "'''a", "[")
+]
+
 
 def write(root, files):
     for name, content in files.items():

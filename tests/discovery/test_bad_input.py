@@ -3,7 +3,6 @@
 import json
 import os
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from hypothesis import strategies as st
 
 from jupyter_sessions.actions.files import MAX_BYTES
 from jupyter_sessions.actions.project import MAX_SUBFOLDERS, Project
-from tests.discovery.samples import OWN, SAMPLES, ids, project_of, write
+from tests.discovery.samples import LONG_RUNS, OWN, SAMPLES, ids, project_of
 
 SAVED_AS = {
     "bom": lambda text: text.encode("utf-8-sig"),
@@ -100,36 +99,6 @@ def test_a_root_with_too_many_folders_says_so(tmp_path):
     assert "not searched" in project.problems[0].message
 
 
-def seconds_to_load(root):
-    start = time.process_time()
-    project = Project(root)
-    return time.process_time() - start, project
-
-
-@pytest.mark.parametrize("name", SAMPLES)
-def test_long_runs_of_one_thing_take_no_quadratic_time(tmp_path, name):
-    for unit in (" ", "$(", "\\\n", '"\\', "/*", ", ", "a:", "'''a", "["):
-        write(tmp_path, {name: "a" + unit * (30_000 // len(unit))})
-        assert seconds_to_load(tmp_path)[0] < 0.5, unit
-
-
-def test_time_grows_with_the_number_of_actions_and_no_faster(tmp_path):
-    def seconds(count):
-        names = [f"task{number}" for number in range(count)]
-        files = {
-            OWN: "[actions]\n" + "".join(f"{name}x = {{ timeout = 1 }}\n" for name in names),
-            "Makefile": "".join(f"{name}:\n" for name in names),
-            "justfile": "".join(f"{name}:\n" for name in names),
-            ".vscode/tasks.json": json.dumps({"tasks": [{"label": name} for name in names]}, indent=1),
-        }
-        write(tmp_path, files)
-        took, project = seconds_to_load(tmp_path)
-        assert len(project.actions) == 4 * count
-        return took
-
-    assert seconds(2000) < 30 * seconds(200)
-
-
 def check_sound(files):
     with tempfile.TemporaryDirectory() as folder:
         project = project_of(Path(folder), files)
@@ -197,3 +166,10 @@ def test_values_of_any_type_never_raise(entry):
             ".openchamber/project.json": json.dumps({"projectActions": [{"id": "a", **entry}]}),
         }
     )
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_long_runs_of_one_thing_never_raise(name):
+    """The `project_files` benchmark times them."""
+    for text in LONG_RUNS:
+        check_sound({name: text})

@@ -1,4 +1,4 @@
-"""Hosts for the tests of the protocol, the backends and durability, whose conftest files import these."""
+"""Hosts that cost less than a process for each test. Conftest files import these."""
 
 import contextlib
 import logging
@@ -34,6 +34,14 @@ def api(shared_host, folder):
     for session in api.get("sessions")["sessions"]:
         api.request("POST", "force-kill", {"sessionId": session["runId"]})
     assert "Traceback" not in shared_host.log[logged:]
+
+
+@pytest.fixture
+def shared_sandbox(shared_host, api, folder, monkeypatch):
+    """The module's sandbox, with a host that has an empty list and a project of this test's own."""
+    monkeypatch.setattr(shared_host.sandbox, "project", folder)
+    monkeypatch.setattr(shared_host, "api", api)
+    return shared_host.sandbox
 
 
 @pytest.fixture

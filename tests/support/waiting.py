@@ -11,10 +11,11 @@ DEADLINE = 30  # Only a failing test waits this long.
 
 def eventually(check, what="the condition", timeout=DEADLINE):
     """The first true value of `check()`."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while not (value := check()):
-        assert time.monotonic() < deadline, f"Gave up waiting for {what}"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < timeout, f"Gave up waiting for {what}"
+        time.sleep(min(0.01 + waited / 10, 0.2))  # Or long waits would slow the tests beside them.
     return value
 
 
