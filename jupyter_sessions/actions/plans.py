@@ -140,7 +140,7 @@ class Plans:
                 )
 
     def _last_success(self, goal: CreateRequest) -> Session | None:
-        for run in self._runtime.sessions.earlier_runs(goal.name or "", goal.project):
+        for run in self._runtime.sessions.by_name.like(goal):
             same = run.record.request.cwd == goal.cwd and rules.is_identical(run.record, goal)
             if same and run.exit is not None and run.exit.succeeded:
                 return run
@@ -148,8 +148,7 @@ class Plans:
 
     def _started_before(self, request: CreateRequest) -> Session | None:
         """The run of an earlier try of this very request, whose reply a host's restart cut off."""
-        runs = self._runtime.sessions.earlier_runs(request.name or "", request.project)
-        return next((run for run in runs if run.record.request.purpose == request.purpose), None)
+        return next(iter(self._runtime.sessions.by_execution.like(request)), None)
 
     async def _start(self, plan: Plan, step: Step) -> Session:
         session, adopted = self._started_before(step.request), False

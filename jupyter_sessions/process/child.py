@@ -22,6 +22,10 @@ _PR_SET_CHILD_SUBREAPER = 36
 _IUTF8 = 0x4000  # Erase takes back a whole character. Python names it from 3.13.
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
+_OF_THE_TERMINAL = (signal.SIGHUP, signal.SIGINT, signal.SIGTTIN, signal.SIGTTOU, signal.SIGTSTP)
+# An ignored signal stays ignored across exec, and Python itself ignores SIGPIPE and SIGXFSZ.
+_TO_RESET = {*_OF_THE_TERMINAL, *(n for n in signal.valid_signals() if signal.getsignal(n) is signal.SIG_IGN)}
+
 
 class Child(Protocol):
     """A running command, as its keeper sees it."""
@@ -56,7 +60,7 @@ class OwnChild:
         self.adopts_orphans = _prctl is not None and _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
         self.ended = self.alone = False
         self.status: int | None = None
-        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTTIN, signal.SIGTTOU, signal.SIGTSTP):
+        for number in _OF_THE_TERMINAL:
             signal.signal(number, signal.SIG_IGN)
         self.wake_fd, wake = os.pipe()
         os.set_blocking(self.wake_fd, False)
@@ -119,10 +123,8 @@ def _become(launch: Message, terminal: int | None, streams: list[int], reporter:
             os.tcsetpgrp(terminal, os.getpid())
         for target, fd in enumerate(streams):
             os.dup2(fd, target)
-        # An ignored signal stays ignored across exec, and Python itself ignores SIGPIPE and SIGXFSZ.
-        for number in range(1, signal.NSIG):
-            with contextlib.suppress(OSError, ValueError):
-                signal.signal(number, signal.SIG_DFL)
+        for number in _TO_RESET:
+            signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         os.chdir(launch["cwd"])
         os.execve(launch["argv"][0], launch["argv"], launch["env"])

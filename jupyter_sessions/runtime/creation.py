@@ -75,7 +75,7 @@ class Creation:
 
     def refuse_past_capacity(self) -> None:
         limit = self._runtime.settings.max_sessions
-        if len(self.starting) + sum(each.is_live for each in self._runtime.sessions.listed.values()) >= limit:
+        if len(self.starting) + len(self._runtime.sessions.live) >= limit:
             message = f"{limit} sessions are running. Stop one, or raise c.SessionsApp.max_sessions."
             raise ApiError(429, "Maximum terminal sessions reached", "TOO_MANY_SESSIONS", message)
 
@@ -100,7 +100,7 @@ class Creation:
         key = rules.action_key(request)
         if key is None:
             return None
-        live = (session for session in self._runtime.sessions.listed.values() if session.is_live)
+        live = (each for each in self._runtime.sessions.listed_by_action.like(request) if each.is_live)
         held: list[Session | Starting] = [*self.starting.values(), *live]
         return next((each for each in held if rules.action_key(each.record.request) == key), None)
 
@@ -167,11 +167,11 @@ class Creation:
 
     def supersede_for(self, session: Session) -> None:
         """Take the ended runs of its id, and of its action in its folder, off the list."""
-        record, key = session.record, rules.action_key(session.record.request)
-        for other in list(self._runtime.sessions.listed.values()):
-            same_action = key is not None and rules.action_key(other.record.request) == key
-            if not other.is_live and (same_action or other.record.session_id == record.session_id):
-                self._runtime.sessions.unlist(other, "SUPERSEDED", "a new run took its place")
+        record, sessions = session.record, self._runtime.sessions
+        same_id = sessions.listed.get(record.session_id)
+        for other in [same_id, *sessions.listed_by_action.like(record.request)]:
+            if other is not None and not other.is_live:
+                sessions.unlist(other, "SUPERSEDED", "a new run took its place")
 
 
 def _closed_meanwhile() -> ApiError:

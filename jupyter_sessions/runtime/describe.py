@@ -55,7 +55,7 @@ def summary(session: Session, link: Callable[[str], str]) -> Wire:
 async def details(session: Session, sessions: Registry, link: Callable[[str], str]) -> Wire:
     usage = await session.process.usage() if session.process else None
     record, exit = session.record, session.exit
-    earlier = sessions.earlier_runs(session.name, record.request.project)
+    earlier = sessions.by_name.like(record.request)
     previous = next((each for each in earlier if each.record.created_at < record.created_at), None)
     return {
         **summary(session, link),

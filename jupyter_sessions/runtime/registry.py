@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
+from ..model.create import CreateRequest
 from ..model.errors import session_not_found
 from ..model.record import Record
+from . import rules
 from .history import History
 from .session import Session
 from .store import Store
@@ -14,10 +16,36 @@ from .store import Store
 Observer = Callable[[Session, str], None]
 
 
+class Index:
+    """Sessions by a part of their requests that never changes, so that a start looks at no others."""
+
+    def __init__(self, key: Callable[[CreateRequest], Hashable]) -> None:
+        self._key = key
+        self._groups: dict[Hashable, dict[Session, None]] = {}
+
+    def add(self, session: Session) -> None:
+        if (key := self._key(session.record.request)) is not None:
+            self._groups.setdefault(key, {})[session] = None
+
+    def discard(self, session: Session) -> None:
+        key = self._key(session.record.request)
+        self._groups.get(key, {}).pop(session, None)
+        if not self._groups.get(key):
+            self._groups.pop(key, None)
+
+    def like(self, request: CreateRequest) -> list[Session]:
+        """The newest first."""
+        return list(reversed(self._groups.get(self._key(request), {})))
+
+
 class Registry:
     def __init__(self, store: Store, history: History) -> None:
         self.runs: dict[str, Session] = {}  # By run id, oldest first.
         self.listed: dict[str, Session] = {}  # By session id.
+        self.live: set[Session] = set()  # Of the listed.
+        self.listed_by_action = Index(rules.action_key)
+        self.by_name = Index(lambda request: (request.name, request.project))
+        self.by_execution = Index(lambda request: (request.name, request.project, request.purpose))
         self.observers: list[Observer] = []
         self._store, self._history = store, history
 
@@ -37,10 +65,13 @@ class Registry:
     def add(self, record: Record) -> Session:
         session = Session(record, str(self._store.folder(record.run_id)), self.tell)
         self.runs[record.run_id] = session
+        self.by_name.add(session)
+        self.by_execution.add(session)
         return session
 
     def enlist(self, session: Session) -> None:
         self.listed[session.record.session_id] = session
+        self.listed_by_action.add(session)
         self.tell(session, "listed")
 
     def unlist(self, session: Session, code: str, reason: str) -> None:
@@ -51,6 +82,7 @@ class Registry:
         record.listed = False
         if self.listed.get(record.session_id) is session:
             del self.listed[record.session_id]
+        self.listed_by_action.discard(session)
         self._history.add("superseded" if code == "SUPERSEDED" else "closed", record, reason)
         session.changed("record")
         for view in list(session.views):
@@ -59,18 +91,18 @@ class Registry:
 
     def erase(self, session: Session) -> None:
         self.runs.pop(session.record.run_id, None)
+        self.by_name.discard(session)
+        self.by_execution.discard(session)
         self._store.erase(session.record.run_id)
 
     def tell(self, session: Session, what: str) -> None:
+        if session.is_live and self.listed.get(session.record.session_id) is session:
+            self.live.add(session)
+        else:
+            self.live.discard(session)
         if what in ("record", "exit"):
             self._store.save(session.record)
         if what == "exit" and session.exit:
             self._history.add("exited", session.record, session.exit.summary)
         for observer in list(self.observers):
             observer(session, what)
-
-    def earlier_runs(self, name: str, project: str | None) -> Iterator[Session]:
-        """Listed or not, the newest first."""
-        for session in reversed(self.runs.values()):
-            if (session.record.request.name, session.record.request.project) == (name, project):
-                yield session

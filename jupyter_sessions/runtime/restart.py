@@ -39,6 +39,7 @@ async def restart(runtime: Runtime, session: Session, changes: RestartRequest) -
             raise ApiError(409, "Terminal session was superseded", "SUPERSEDED", message)
         creation.refuse_past_capacity()
     session.restarts += 1
+    session.changed("state")
     await runtime.tasks.finish(_in_its_turn(runtime, session, changes))
 
 

@@ -59,7 +59,7 @@ class Sweep:
         limit, now = self._runtime.settings.keep_alive_limit, now_ms()
         return any(
             (limit is None or now - session.last_input < limit * 1000) and session.is_busy
-            for session in self._runtime.sessions.listed.values()
+            for session in self._runtime.sessions.live
         )
 
     def _observe(self, session: Session, what: str) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import re
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
@@ -12,7 +11,7 @@ from typing import Any
 from tornado import web
 from tornado.iostream import StreamClosedError
 
-from ..model import fields
+from ..model import fast_json, fields
 from ..model.errors import ApiError
 from ..model.limits import MAX_MESSAGE_BYTES
 from .host import Host
@@ -45,7 +44,7 @@ class ErrorsAsJson(web.RequestHandler):
 
     def send_json(self, reply: object) -> None:
         self.set_header("Content-Type", "application/json")
-        self.finish(json.dumps(reply).encode())
+        self.finish(fast_json.dumps(reply))
 
     def write_error(self, status_code: int, **kwargs: Any) -> None:
         status = HTTPStatus(status_code)

@@ -61,7 +61,7 @@ async def _until_unused(host: Host) -> None:
     while runtime.store.place.socket.exists():
         await asyncio.sleep(CHECK_SECONDS)
         has_work = runtime.creation.starting or host.plans.waiting or host.services.is_backing_off
-        if has_work or host.clients or host.admitted != admitted or any(s.is_live for s in runtime.sessions):
+        if has_work or host.clients or host.admitted != admitted or runtime.sessions.live:
             used, admitted = clock(), host.admitted
         elif clock() - used >= runtime.settings.standalone_idle_seconds:
             return
