@@ -14,10 +14,11 @@ from .workloads import MB, Row, coloured_log, medians, seconds
 def cells(server: Server) -> list[Row]:
     kernel = Kernel(server.sandbox, env={"JUPYTER_SESSIONS_SOCKET": server.api.get("host")["socket"]})
     log = coloured_log(server.sandbox.root / "50.log", 50 * MB)
-    saved = {}
+    kernel.patience, saved = 600, {}
 
     def timed(code: str):
         def run() -> None:
+            kernel.cells.clear()
             saved[code[0]] = kernel.run(code)
 
         return lambda: seconds(run)
@@ -32,7 +33,8 @@ def cells(server: Server) -> list[Row]:
             ours <= bang / 3,
         )
     ]
-    ours, bang = (50 / t for t in medians(3, timed(f"%session run -- cat {log}"), timed(f"!cat {log}")))
+    ours = 50 / medians(3, timed(f"%session run -- cat {log}"))[0]
+    bang = 50 / timed(f"!cat {log}")()  # Once, since it can take minutes.
     size, bang_size = saved["%"].saved_bytes, saved["!"].saved_bytes
     kernel.close()
     return [

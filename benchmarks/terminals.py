@@ -97,7 +97,7 @@ def throughput(server: Server) -> list[Row]:
 
 
 def _echoes(pair: list[Viewer], count: int) -> list[list[float]]:
-    samples: list[list[float]] = [[], []]
+    samples: list[list[float]] = [[] for _ in pair]
     for index in range(count):
         for viewer, own in zip(pair, samples, strict=True):
             time.sleep(0.005)  # A typist's keys find the machine at rest.
@@ -120,21 +120,24 @@ def _flood(url: str, token: str, kind: str) -> None:
     viewer.run("yes 'a line of a build log, of about the usual length, which goes on and on'")
 
 
+def _tail(server: Server, typist: Viewer, kind: str) -> float:
+    """The 99th percentile of an echo, while another terminal of the same kind floods its viewer."""
+    argv = [sys.executable, "-m", __name__, str(server.port), server.token, kind]
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) as flood:
+        name = flood.stdout.readline().strip()
+        [samples] = _echoes([typist], 400)
+        flood.kill()
+    server.api.request("DELETE", f"/api/terminals/{name}" if kind == "stock" else name, purge=1)
+    return statistics.quantiles(samples, n=100)[98]
+
+
 def echo(server: Server) -> list[Row]:
     with viewers(server) as pair:
         for viewer in pair:
             viewer.type(f"{PRINT_END}; cat > /dev/null\r")
             viewer.read_until(END)
         ours, stock = map(statistics.median, _echoes(pair, 500))
-        tails = []
-        for index, kind in enumerate(["session", "stock"]):
-            argv = [sys.executable, "-m", __name__, str(server.port), server.token, kind]
-            with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) as flood:
-                name = flood.stdout.readline().strip()
-                samples = _echoes([pair[index]] * 2, 400)
-                tails.append(statistics.quantiles(samples[0] + samples[1], n=100)[98])
-                flood.kill()
-            server.api.request("DELETE", f"/api/terminals/{name}" if index else name, purge=1)
+        tails = medians(5, lambda: _tail(server, pair[0], "session"), lambda: _tail(server, pair[1], "stock"))
     return [
         Row(
             "Key echo, median",

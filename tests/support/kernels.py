@@ -49,7 +49,7 @@ class Cell:
 
 class Kernel:
     def __init__(self, sandbox, *, attended=True, env=None, loads_extension=True):
-        self.attended, self.cells, self.questions = attended, {}, []
+        self.attended, self.cells, self.patience = attended, {}, DEADLINE
         self.manager = KernelManager(connection_file=str(sandbox.root / f"kernel-{id(self)}.json"))
         self.manager.start_kernel(env={**sandbox.env, **(env or {})}, cwd=str(sandbox.project))
         self.client = self.manager.client()
@@ -81,7 +81,7 @@ class Kernel:
         return cell
 
     def finish(self, cell):
-        self.until(lambda: cell.is_idle, f"the cell to end: {cell.text}")
+        self.until(lambda: cell.is_idle, "the cell to end")
         while cell.reply is None:
             message = self.client.get_shell_msg(timeout=DEADLINE)
             if answered := self.cells.get(message["parent_header"]["msg_id"]):
@@ -108,12 +108,12 @@ class Kernel:
         return self.client.get_stdin_msg(timeout=DEADLINE)["content"]
 
     def until(self, condition, what="the output"):
-        deadline = time.monotonic() + DEADLINE
+        deadline = time.monotonic() + self.patience
         while not condition():
             try:
                 self._take(self.client.get_iopub_msg(timeout=max(0, deadline - time.monotonic())))
             except queue.Empty:
-                texts = [cell.text for cell in self.cells.values()][-2:]
+                texts = [cell.text[-2000:] for cell in self.cells.values()][-2:]
                 raise AssertionError(f"Gave up waiting for {what}: {texts}") from None
 
     def _take(self, message):
