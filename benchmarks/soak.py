@@ -1,7 +1,7 @@
 """`python -m benchmarks.soak`: mixed runs, unreliable viewers and killed hosts, all on loopback.
 
 It fails if a viewer saw a byte twice or not at all, if an exit is wrong, if a process, descriptor, task or
-socket is left, or if the server's memory grows. A kill would hide a leak, so the last third has none.
+socket is left, or if the server's memory grows. A kill would hide a leak, so only the first half has any.
 """
 
 from __future__ import annotations
@@ -28,13 +28,16 @@ from tests.support.waiting import eventually
 from .workloads import MB
 
 LIMIT_SECONDS = 1200
-MAX_GROWTH_MB = 8
+MAX_GROWTH_MB, MAX_GROWTH_OF_OBJECTS = 8, 1.05
 DROPPED = (OSError, http.client.HTTPException, websocket.WebSocketException)
 
-# In the server's configuration: SIGUSR2 makes it write down how many tasks it has.
+# In the server's configuration: SIGUSR2 makes it write down how many tasks and live objects it has.
 COUNT_TASKS = """
-import asyncio, pathlib, signal
-signal.signal(signal.SIGUSR2, lambda *_: pathlib.Path({path!r}).write_text(str(len(asyncio.all_tasks()))))
+import asyncio, gc, pathlib, signal
+def count(*_):
+    gc.collect()
+    pathlib.Path({path!r}).write_text(f"{{len(asyncio.all_tasks())}} {{len(gc.get_objects())}}")
+signal.signal(signal.SIGUSR2, count)
 """
 
 
@@ -86,10 +89,8 @@ class Soak:
             assert self.post(f"{key}/wait", text=f"{last_line}\n")["matched"]
         if run.kind == "input":  # If a kill cuts off the reply, the retry may find that the run has ended.
             body = {"input": "word\r", "clientId": "soak", "seq": 1}
-            assert self.again_and_again(lambda: self.api.request("POST", f"{key}/input", body)).status in (
-                200,
-                409,
-            )
+            reply = self.again_and_again(lambda: self.api.request("POST", f"{key}/input", body))
+            assert reply.status in (200, 409)
         ended = self.post(f"{key}/{'stop' if run.kind == 'stop' else 'wait'}")
         wanted = ("stopped" if run.kind == "stop" else "exited", run.code)
         assert (ended["endReason"], ended["exitCode"]) == wanted, (run.command, ended)
@@ -105,9 +106,7 @@ class Soak:
             try:
                 self.again_and_again(lambda key=key, seen=seen: self._read(key, seen, rng))
                 text = "".join(frame.get("d", "") for frame in seen)
-                self.counts["bytes" if text == run.output else "WRONG STREAMS"] += (
-                    len(text) if text == run.output else 1
-                )
+                self.counts.update({"bytes": len(text)} if text == run.output else {"WRONG STREAMS": 1})
             finally:
                 viewed.set()
 
@@ -131,8 +130,10 @@ class Soak:
         eventually(lambda: all(each.status == "LISTEN" for each in process.net_connections("tcp")))
         file.write_text("")
         process.send_signal(signal.SIGUSR2)
+        tasks, objects = map(int, eventually(file.read_text).split())
         return {
-            "tasks": int(eventually(file.read_text)),
+            "tasks": tasks,
+            "objects": objects,
             "descriptors": process.num_fds(),
             "processes": len(self.server.sandbox.processes()),
             "holder sockets": len(list(self.server.sandbox.sessions.glob("run/*/*.holder"))),
@@ -142,7 +143,7 @@ class Soak:
 
 
 def run_soak(soak: Soak, runs: int, viewers: int, kills: int) -> tuple[dict, dict]:
-    rng, calm = random.Random(soak.seed), runs * 2 // 3
+    rng, calm = random.Random(soak.seed), runs // 2
     with ThreadPoolExecutor(viewers) as viewing, ThreadPoolExecutor(viewers) as driving:
         viewed = [viewing.submit(soak.view, number) for number in range(viewers)]
         try:
@@ -154,7 +155,7 @@ def run_soak(soak: Soak, runs: int, viewers: int, kills: int) -> tuple[dict, dic
                 soak.counts["kills"] += 1
             for future in stormy:
                 future.result()
-            warm = calm + (runs - calm) // 3
+            warm = runs * 4 // 5  # A new server's heap grows until its first few full collections.
             list(driving.map(soak.drive, range(calm, warm)))
             before = soak.at_rest()
             list(driving.map(soak.drive, range(warm, runs)))
@@ -191,6 +192,7 @@ def main() -> None:
         if after[name] > left
     ]
     faults += ["memory"] * (after["memory (MB)"] - before["memory (MB)"] > MAX_GROWTH_MB)
+    faults += ["objects"] * (after["objects"] > before["objects"] * MAX_GROWTH_OF_OBJECTS)
     faults += ["streams"] * bool(soak.counts["WRONG STREAMS"]) + ["tracebacks in the log"] * bool(tracebacks)
     if faults:
         raise SystemExit(f"Failed: {', '.join(faults)}")

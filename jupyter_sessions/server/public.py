@@ -51,5 +51,10 @@ class PublicSocket(WebSocketMixin, SessionSocket, JupyterHandler):
         await _authorize(self, "execute")
         await super().get(*args, **kwargs)
 
+    def on_close(self) -> None:
+        if self.ping_callback is not None:  # Until its next ping, it would keep us and our runs in memory.
+            self.ping_callback.stop()
+        super().on_close()
+
     def on_typing(self) -> None:
         self.settings[ACTIVITY] = datetime.now(UTC)

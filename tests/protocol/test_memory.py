@@ -1,0 +1,16 @@
+import gc
+import weakref
+
+from tests.support.waiting import eventually
+
+
+def test_a_closed_socket_leaves_the_servers_memory(jupyter):
+    server = jupyter(ServerApp={"tornado_settings": {"ws_ping_interval": 3_600_000}})
+    with server.api.socket():
+        handler = weakref.ref(eventually(lambda: next(iter(server.host.clients), None)))
+
+    def is_freed():
+        server.call(gc.collect)
+        return handler() is None
+
+    eventually(is_freed)
