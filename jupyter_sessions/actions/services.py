@@ -72,7 +72,7 @@ class Services:
         timer = self._runtime.tasks.start(time_it())
         try:
             if await readiness.passes(session, ready, self._runtime.searches):
-                set_to(Readiness.READY, "its tests passed")
+                set_to(Readiness.READY, "it passed its readiness check")
         except ApiError as error:
             set_to(Readiness.LATE, error.message)
         finally:

@@ -23,9 +23,9 @@ MAX_ENDED = 20
 COLUMNS = {
     "Name": "auto",
     "State": "auto",
-    "Age": "7em",
-    "CPU": "5em",
-    "Memory": "6em",
+    "Age": "6em",
+    "CPU": "3.5em",
+    "Memory": "4.5em",
     "URL": "auto",
     "": "auto",
 }
@@ -97,7 +97,7 @@ class Dashboard(UpdatingBox):
             ipywidgets.HTML(f'<span style="color:{render.GREY}">{name}</span>') for name in COLUMNS
         ]
         columns = " ".join(width.replace("auto", "max-content") for width in COLUMNS.values())
-        self._grid = ipywidgets.GridBox(layout={"grid_template_columns": columns, "grid_gap": "0 16px"})
+        self._grid = ipywidgets.GridBox(layout={"grid_template_columns": columns, "grid_gap": "0 12px"})
         self._notes = ipywidgets.HTML()
         self.children = [self._grid, self._notes, self.problem]
         self.begin()

@@ -44,7 +44,8 @@ _FLAGS = {
 _NO_MATH = 'class="tex2jax_ignore mathjax_ignore"'  # Or two dollar signs would become a formula.
 _PRE = (
     "margin:4px 0 0 0;padding:0;border:0;background:transparent;"
-    "white-space:pre-wrap;word-break:break-all;line-height:1.3"
+    "white-space:pre-wrap;word-break:break-all;line-height:1.3;"
+    "font-family:Menlo,Consolas,'DejaVu Sans Mono',monospace"  # nbconvert's page would give it the text font.
 )
 _GENERATED_NAME = re.compile(r".*-[0-9a-f]{6}")
 
@@ -80,7 +81,8 @@ def _grey(text: str) -> str:
 def _link(text: str, href: str) -> str:
     if not re.match(r"https?://|/(?![/\\])", href):
         return escape(text)
-    return f'<a href="{escape(href)}" target="_blank" rel="noopener noreferrer">{escape(text)}</a>'
+    look = f'style="color:{TONES["live"]}"'  # Inside a widget, a link has no colour of its own.
+    return f'<a href="{escape(href)}" target="_blank" rel="noopener noreferrer" {look}>{escape(text)}</a>'
 
 
 def _fit(lines: list[Sequence[Span]], budget: int) -> tuple[list[Sequence[Span]], int]:

@@ -1,0 +1,19 @@
+"""A saved output outside JupyterLab."""
+
+import nbformat
+from nbconvert import HTMLExporter
+
+from jupyter_sessions.client.front_end import Look
+from jupyter_sessions.notebook import render
+
+
+def test_columns_line_up_in_exported_html(browser, standalone):
+    key = standalone.api.command(r"printf '\033[31miiii\033[0m\n\033[31mWWWW\033[0m\n'")
+    standalone.api.wait(key)
+    bundle = render.run_output(standalone.api.get(f"{key}/screen"), Look())
+    cell = nbformat.v4.new_code_cell("pass", outputs=[nbformat.v4.new_output("display_data", bundle)])
+    html, _ = HTMLExporter().from_notebook_node(nbformat.v4.new_notebook(cells=[cell]))
+    page = browser.new_page(java_script_enabled=False, offline=True)
+    page.set_content(html)
+    narrow, wide = (page.get_by_text(text, exact=True).bounding_box()["width"] for text in ("iiii", "WWWW"))
+    assert narrow == wide
