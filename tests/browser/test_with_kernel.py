@@ -25,7 +25,8 @@ def test_a_prompt_is_answered_while_the_cell_blocks(lab):
     cell.terminal.evaluate("node => { window.firstTerminal = node }")
 
     last = lab.page.get_by_text("the_end")
-    expect(last).to_be_attached()  # JupyterLab draws cells when it is idle. Till then, the page is too short.
+    # JupyterLab draws a cell when it is idle or, in 4.2, near the view. Till then, the page is too short.
+    eventually(lambda: lab.scroll_to(1500) or last.is_visible(), "the last cell to be drawn")
     lab.scroll_to(1500)
     expect(last).to_be_in_viewport()
     [session] = lab.api.get("sessions")["sessions"]
