@@ -51,7 +51,11 @@ def test_a_flood_stays_within_the_cap_and_readers_are_told_what_was_dropped(thre
         api.post(f"{key}/input", input="\n")
         while api.post(f"{key}/wait", timeout=0.01)["timedOut"]:
             assert log_size(inside) <= CAP
-        assert stalled.until("snapshot")["history"].endswith("0123456789\nend\n")
+        seen = [stalled.until("snapshot")]  # On a busy machine, the cap overtakes it more than once.
+        while not seen[-1].get("endReason"):
+            seen.append(stalled.receive())
+        text = "".join(frame.get("history") or frame.get("d", "") for frame in seen)
+        assert text.endswith("0123456789\nend\n")
         assert stalled.attach(key, q=5)["t"] == "snapshot"
     assert CAP * 7 // 8 <= log_size(inside) <= CAP
     for form in ("text", "raw"):
