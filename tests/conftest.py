@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,11 @@ SLOWEST = [
     *("browser/test_cell_terminal", "hub/test_hub", "remote/", "durable/"),
     *("browser/test_with_kernel", "notebook/", "browser/test_sidebar", "backends/", "browser/", "cli/"),
 ]
+
+
+def pytest_configure():
+    """For xdist's workers and every sandbox. The benchmarks run on Python as it comes."""
+    os.environ["PYTHONPATH"] = str(Path(__file__).parent / "support" / "quick_start")
 
 
 def pytest_collection_modifyitems(items):

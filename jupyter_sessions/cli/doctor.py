@@ -85,6 +85,7 @@ def _host(scope: Scope) -> Iterator[Finding]:
         yield "ok", f"Other stores in use: {len(others)}. Their sessions are listed too"
     yield "ok", f"Shells: {', '.join(shell['id'] for shell in scope.home.get('shells'))}"
     project = scope.project()
-    yield "ok", f"The project is {project['root']}, with {len(project['actions'])} actions"
+    count = len(project["actions"])
+    yield "ok", f"The project is {project['root']}, with {count} action{'s' * (count != 1)}"
     for problem in [*host["problems"], *project["problems"]]:
         yield "fix", problem

@@ -33,7 +33,6 @@ class Sandbox:
             SHELL=shutil.which("bash"),
             LANG="C.UTF-8",
             PATH=os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
-            PYTHONPATH=str(Path(__file__).with_name("shadowed")),
             JUPYTER_SESSIONS_DIR=str(self.sessions),
             JUPYTER_CONFIG_DIR=str(self.config),
             JUPYTER_DATA_DIR=str(self.root / "data"),
@@ -61,6 +60,14 @@ class Sandbox:
                 places = (env.get(name, "") for name in ("JUPYTER_SESSIONS_DIR", "JUPYTER_SESSIONS_SOCKET"))
                 if process.pid != os.getpid() and any(place.startswith(f"{self.root}/") for place in places):
                     found.append(process)
+        return found
+
+    def command_lines(self):
+        """Of those processes, less any that end meanwhile."""
+        found = []
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                found.append(process.cmdline())
         return found
 
     def close(self):
