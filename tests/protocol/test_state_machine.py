@@ -120,7 +120,8 @@ class Machine(RuleBasedStateMachine):
         processes, runs = self.sandbox.processes(), {}
         for process in processes:
             with contextlib.suppress(psutil.Error, KeyError):
-                if "jupyter-sessions-holder" in process.parent().cmdline():
+                parent = process.parent()  # None if that has just ended.
+                if parent and "jupyter-sessions-holder" in parent.cmdline():
                     runs[process.pid] = process.environ()["JUPYTER_SESSION_ID"]
         return runs
 
