@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,9 @@ SLOWEST = [
 def pytest_configure():
     """For xdist's workers and every sandbox. The benchmarks run on Python as it comes."""
     os.environ["PYTHONPATH"] = str(Path(__file__).parent / "support" / "quick_start")
+    # Under `make test &` it is ignored, which the programs that we interrupt would inherit.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):
