@@ -137,6 +137,19 @@ def test_a_start_that_cannot_work_says_what_to_do(api, target, code, advice):
     assert api.request("GET", "sessions/never").status == 404
 
 
+def test_it_leaves_the_master_and_the_forwards_to_the_users_own_logins(api, host, sshd):
+    config, master = sshd.folder / "shared_config", sshd.folder / "master"
+    config.write_text(f"""{(sshd.folder / "ssh_config").read_text()}
+        ControlMaster auto
+        ControlPath {master}
+        LocalForward 127.0.0.1:{sshd.port} 127.0.0.1:{sshd.port}
+        ExitOnForwardFailure yes
+    """)
+    host.sandbox.write("shared/jupyter-sessions.toml", sshd.target("gpu").replace("ssh_config", config.name))
+    assert api.wait(api.command("true", on="gpu", project=f"{api.cwd}/shared"))["exitCode"] == 0
+    assert not master.exists()
+
+
 def test_a_view_resumes_with_no_gap_after_a_dropped_connection(api, sshd, far_api, gate):
     key = api.command(f"seq 1000; {gate.wait}; seq 1001 50000; exit 3", on="gpu", name="count")
     with api.socket() as view:

@@ -19,6 +19,8 @@ _OPTIONS = (
     f"ConnectTimeout={CONNECT_SECONDS}",
     "RemoteCommand=none",
     "PermitLocalCommand=no",  # Its output would go into the wire.
+    "ControlMaster=no",  # It may use the user's master. As the master, its end would end their logins.
+    "ClearAllForwardings=yes",  # Those ports are for the user's own login, which may have them already.
 )
 
 
