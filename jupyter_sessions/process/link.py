@@ -175,12 +175,7 @@ class Link(asyncio.Protocol):
 
     def foreground_job(self) -> int | None:
         entry = tree.look_up(self.pid) if self.pid and self._exit is None else None
-        if entry is None:
-            return None
-        if entry.foreground not in (entry.pid, -1, 0):
-            return entry.foreground
-        program = tree.program_of(entry.pid)  # After `exec train`, the job has the shell's own pid.
-        return entry.pid if program and not shells.is_shell(program) else None
+        return probes.foreground_job(entry) if entry else None
 
     async def usage(self) -> Usage:
         return await asyncio.to_thread(probes.usage, self._hello.result()["root"])

@@ -9,10 +9,18 @@ import termios
 
 import psutil
 
-from . import tree
+from . import shells, tree
 from .backend import Prompt, Usage
 
 CAN_SEE_READERS = sys.platform == "linux"
+
+
+def foreground_job(shell: tree.Entry) -> int | None:
+    """The process group of what that shell is running, if anything."""
+    if shell.foreground not in (shell.pid, -1, 0):
+        return shell.foreground
+    program = tree.program_of(shell.pid)  # After `exec train`, the job has the shell's own pid.
+    return shell.pid if program and not shells.is_shell(program) else None
 
 
 def usage(root: int) -> Usage:

@@ -16,7 +16,7 @@ from ..model import frames
 from ..model.frames import Frame
 from ..model.states import Exit
 from ..output.log import Dropped, LogReader
-from ..process import tree
+from ..process import probes, tree
 from ..process.channel import Message
 from ..process.remote.chores import Chores
 from ..process.remote.wire import Wire
@@ -105,15 +105,13 @@ class Following:
                 self._tell(view, "write", d=data.decode(), clientId=order["client"], seq=order["seq"])
             elif order["type"] == "resize":
                 self._tell(view, "resize", cols=order["cols"], rows=order["rows"])
-            elif order["type"] == "signal" and (group := self._foreground()):
+            elif order["type"] == "signal" and (command := self._command_now()):
                 with contextlib.suppress(OSError):
-                    os.killpg(group, order["number"])
+                    os.killpg(probes.foreground_job(command) or command.pid, order["number"])
 
-    def _foreground(self) -> int | None:
-        now = self._command and tree.look_up(self._command.pid)
-        if now is None or self._command is None or now.started != self._command.started:
-            return None
-        return now.foreground if now.foreground > 0 else now.pid
+    def _command_now(self) -> tree.Entry | None:
+        now = tree.look_up(self._command.pid) if self._command else None
+        return now if now and self._command and now.started == self._command.started else None
 
     async def _watch_foreground(self) -> None:
         while True:
@@ -122,8 +120,8 @@ class Following:
 
     def _note_foreground(self) -> None:
         if self._session["mode"] == "interactive":
-            group = self._foreground()
-            job = None if group == self._session["pid"] else group
+            shell = None if self._session["on"] else self._command_now()  # Under Slurm, it is the steward.
+            job = probes.foreground_job(shell) if shell else None
             if job != self._job:
                 self._job = job
                 self._send({"type": "foreground", "group": job})

@@ -244,6 +244,10 @@ def test_slurm_through_ssh(api, host, slurm, sandbox):
     assert b"jupyter-sessions.toml" in fetch(until_ready(api, key)["urls"][0])
     assert api.post(f"{key}/stop")["endReason"] == "stopped"
     assert slurm.jobs() == []
+    shell = api.shell(on="far", shell="bash", rcFiles=False)
+    let_it_start(slurm, until_state(api, shell, "queued", "job ")["jobId"])
+    assert api.post(f"{shell}/exec", command="echo $SLURMD_NODENAME")["output"] == "node1\n"
+    api.delete(shell)
 
 
 def test_twenty_starts_and_a_wait_make_a_sweep_that_slurm_queues(api, host, slurm):

@@ -284,6 +284,12 @@ def test_a_shell_takes_turns_and_restarts(api, host, far, far_api):
     eventually(lambda: details(api, key)["busy"], "the far job to be seen")
 
 
+def test_a_program_that_took_the_shells_place_makes_it_busy(api):
+    key = api.shell(on="gpu", shell="bash", rcFiles=False)
+    api.post(f"{key}/input", input="exec cat\r")
+    eventually(lambda: details(api, key)["busy"], "the far job to be seen")
+
+
 @pytest.mark.parametrize("ready", [{"port": "auto"}, {"url": "http://localhost:$PORT/"}, {"text": "/) ..."}])
 def test_a_services_port_is_forwarded(api, ready):
     service = until_ready(api, api.command(SERVE, on="gpu", port="auto", ready=ready))
