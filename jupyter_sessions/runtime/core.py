@@ -17,6 +17,7 @@ from ..process.backend import Backend, Launch
 from ..process.holder_backend import HolderBackend
 from ..process.remote.slurm import SlurmBackend
 from ..process.remote.ssh import SshBackend
+from ..process.remote.wire import is_far_id
 from ..process.terminado_backend import TerminadoBackend
 from .creation import Creation, Extras
 from .history import History
@@ -159,8 +160,9 @@ class Runtime:
             await asyncio.wait(starting)
         endings, kept = [], []
         for session in self.sessions:
-            # A shell on a target stays, since we cannot always see whether it is busy.
-            is_shell = session.record.request.mode is Mode.INTERACTIVE and session.record.target is None
+            # A shell on a target stays, since we cannot always see whether it is busy. So does its far end.
+            is_remote = session.record.target is not None or is_far_id(session.record.session_id)
+            is_shell = session.record.request.mode is Mode.INTERACTIVE and not is_remote
             if not session.is_live:
                 continue
             if session.closing or (is_shell and not session.is_busy and not handing_over):

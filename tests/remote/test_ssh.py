@@ -213,10 +213,23 @@ def test_another_login_node_is_not_taken_for_the_jobs_end(api, host, far_api):
     far_api.delete(far_run(far_api, "astray")["runId"])
 
 
+def far_host(far):
+    pid = int((far.sessions / "run" / "0" / "host.lock").read_text())
+    return next(process for process in far.processes() if process.pid == pid)
+
+
+def test_an_idle_shell_outlives_the_far_hosts_shutdown(api, far):
+    key = api.shell(on="gpu", shell="bash", rcFiles=False)
+    api.post(f"{key}/exec", command="x=kept")
+    (stopped := far_host(far)).terminate()
+    eventually(lambda: not is_running(stopped.pid), "the far host to end")
+    assert api.post(f"{key}/input", input="")["delivered"]
+    assert api.post(f"{key}/exec", command="echo $x")["output"] == "kept\n"
+
+
 def test_it_outlives_the_far_host_too(api, far):
     key = api.command("cat", on="gpu", tty=False)
-    far_host = int((far.sessions / "run" / "0" / "host.lock").read_text())
-    next(process for process in far.processes() if process.pid == far_host).kill()
+    far_host(far).kill()
     assert api.post(f"{key}/input", input="still\n")["delivered"]
     api.wait(key, "still\n")
     assert api.output(key) == "still\n"

@@ -20,6 +20,7 @@ from .mirror import Mirror
 from .outbox import Outbox
 from .ssh_command import Unreachable
 from .tunnels import Streams
+from .wire import far_id
 
 INPUT_SECONDS = 10  # How long input waits for a connection. Any later, it would surprise whoever typed it.
 QUESTION_SECONDS = 3  # A reply that only describes the run is not worth more.
@@ -51,7 +52,7 @@ class FarProcess:
         self.ledger: Mapping[str, int] = {}
         self.files: Files | None = FarFiles(connection, handle) if "farRun" in handle else None
         self._connection, self._handle, self._launch, self._chores = connection, handle, launch, chores
-        self._key, self._job = handle.get("farRun") or self.far_id(handle), job
+        self._key, self._job = handle.get("farRun") or far_id(handle["token"]), job
         self._listener: Listener | None = None
         self._mirror: Mirror | None = None  # None while parked.
         self._outbox = Outbox(self._send)
@@ -64,10 +65,6 @@ class FarProcess:
         self._ended_or_dropped = asyncio.Event()
         if not launch.parked:
             self.resume({})
-
-    @staticmethod
-    def far_id(handle: Handle) -> str:
-        return f"ssh-{handle['token']}"
 
     @property
     def _is_reached(self) -> bool:

@@ -16,7 +16,7 @@ from .chores import Chores
 from .connection import Connection, Dropped
 from .far_process import FarProcess
 from .ssh_command import Route
-from .wire import machine_name
+from .wire import far_id, machine_name
 
 # All that leaves this machine of a request. The rest is this host's business, or its environment.
 _SENT = (
@@ -68,7 +68,7 @@ def _order(handle: Handle, launch: Launch) -> Message:
     return {
         "request": {
             **given,
-            "sessionId": FarProcess.far_id(handle),
+            "sessionId": far_id(handle["token"]),
             # So that it is never taken for the far project's own action of that name.
             "name": (request.name or "")[: MAX_NAME_CHARS - len(machine)] + machine,
             "cwd": folder_on_target(launch, request.cwd),

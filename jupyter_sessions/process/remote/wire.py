@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import json
 import os
+import re
 import struct
 
 from .. import tree
@@ -52,6 +53,15 @@ class Wire:
     def _send_beat(self) -> None:
         self.send({"type": "beat"})
         self._beat = asyncio.get_running_loop().call_later(BEAT_SECONDS, self._send_beat)
+
+
+def far_id(token: str) -> str:
+    """The id of a run's session on the far host."""
+    return f"ssh-{token}"
+
+
+def is_far_id(session_id: str) -> bool:
+    return re.fullmatch(far_id("[0-9a-f]{12}"), session_id) is not None
 
 
 def machine_name() -> str:
