@@ -14,6 +14,7 @@ from .arguments import with_arguments
 from .env_file import read_env_file
 
 OWN_SOURCE = "jupyter-sessions"
+_EXPORTS = "JUPYTER_SESSIONS_EXPORTS"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Action:
     tool: str | None = None  # The program that must be on the run's PATH.
     problem: str | None = None  # Why it cannot run, as a sentence.
     env: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)  # May hold secrets.
+    # Shell words, for values that only the run's shell can work out. They too may hold secrets.
+    late_env: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     env_file: Path | None = None
     needs: tuple[str, ...] = ()
     needs_in_order: bool = False
@@ -63,6 +66,17 @@ class Action:
         """The variables that this action adds: those of `env_file`, then `env` over them."""
         from_file = read_env_file(self.env_file) if self.env_file else {}
         return {**from_file, **self.env}
+
+    def launch(
+        self, args: Sequence[str], given: Mapping[str, str | None]
+    ) -> tuple[str, dict[str, str | None]]:
+        """The shell text and the variables of a run, with those `given` over the action's own."""
+        line, env = self.command_line(args), {**self.environment(), **given}
+        if late := [f"{name}={word}" for name, word in self.late_env.items() if name not in env]:
+            # A command is stored and shown, so the values travel beside it.
+            env[_EXPORTS] = f"export {' '.join(late)}"
+            line = f'eval "${_EXPORTS}"; {line}'
+        return line, env
 
     def _refusal(self, reason: str) -> ApiError:
         return ApiError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 _TOKEN = re.compile(
     r"""
@@ -22,13 +23,27 @@ _CLOSERS = {"done", "fi", "esac", "}"}
 def with_arguments(command: str, quoted: str) -> str | None:
     """`command` given the `quoted` words: as `"$@"` if it reads that, else at its end, if they fit there."""
     tokens = [token for token in _TOKEN.finditer(command.rstrip()) if token.lastgroup != "skipped"]
-    if any(_reads_parameters(token[0]) for token in tokens):
+    if any(map(_reads_parameters, _outside_functions([token[0] for token in tokens]))):
         return f"set -- {quoted}; {command}"
     while tokens and tokens[-1][0] in ("\n", ";"):
         tokens.pop()
     if not tokens or not _ends_in_a_program(tokens):
         return None
     return f"{command[: tokens[-1].end()]} {quoted}"
+
+
+def _outside_functions(words: list[str]) -> Iterator[str]:
+    """Inside `f() { ... }`, `$1` is the function's own."""
+    depth = 0
+    words = [word for word in words if word != "\n"]
+    for index, word in enumerate(words):
+        before = words[max(0, index - 2) : index]
+        if word == "{" and (depth or before == ["(", ")"] or before[:1] == ["function"]):
+            depth += 1
+        elif depth:
+            depth -= word == "}"
+        else:
+            yield word
 
 
 def _reads_parameters(word: str) -> bool:

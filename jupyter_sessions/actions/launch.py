@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import itertools
 import os
 import re
 import secrets
@@ -14,8 +13,10 @@ from typing import Any
 
 from ..model.create import CreateRequest, RunActionRequest, RunOptions
 from ..model.errors import ApiError
+from ..model.fields import invalid
 from ..model.limits import MAX_NAME_CHARS
 from ..model.record import Record
+from ..model.service import Ready
 from ..model.states import Mode, Purpose
 from ..process import environment
 from ..runtime.creation import Extras
@@ -55,6 +56,9 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
 
     project = load_project(folder)
     *needs, goal = actions = project.order(project.resolve(asked.action_id or ""))
+    if asked.name and asked.name.strip() in (need.id for need in needs):
+        raise invalid("Invalid name", f'"{goal.id}" needs "{asked.name}", so give its run another name.')
+    options["ready"] = asked.ready or _ready_as_asked(goal, asked)
     after = {action.id: [project.resolve(need).id for need in action.needs] for action in actions}
     for action in actions:
         if action.needs_in_order:
@@ -83,15 +87,32 @@ def target_of(request: CreateRequest, project: Project | None = None) -> dict[st
     return asdict((project or load_project(Path(request.project or request.cwd))).target(request.on))
 
 
+def _ready_as_asked(action: Action, asked: RunActionRequest) -> Ready | None:
+    """The action's own test with the request's port and timeout, or None if those change nothing."""
+    ready = action.ready
+    if ready and asked.port and ready.port and ready.port == action.port:
+        ready = replace(ready, port="auto")
+    if asked.ready_timeout is not None:
+        if ready is None:
+            raise _cannot_run(action, "it has no `ready`, so a timeout for readiness has nothing to wait for")
+        ready = replace(ready, timeout=asked.ready_timeout)
+    return None if ready == action.ready else ready
+
+
 def _put_in_order(after: dict[str, list[str]], sequence: list[str]) -> None:
-    for first, second in itertools.pairwise(sequence):
-        waits_for, waiting = set(), [first]
+    """Each member waits for the one before, and so does all that it needs and no earlier member did."""
+    placed: set[str] = set()
+    previous: list[str] = []
+    for member in sequence:
+        if member in placed:
+            continue
+        waiting = [member]
         while waiting:
-            if (step := waiting.pop()) not in waits_for:
-                waits_for.add(step)
+            if (step := waiting.pop()) not in placed:
+                placed.add(step)
                 waiting += after[step]
-        if second not in waits_for:  # Or the two would wait for each other.
-            after[second].append(first)
+                after[step] += previous
+        previous = [member]
 
 
 def _step(
@@ -108,11 +129,12 @@ def _step(
         "cwd": str(action.cwd),
         **{name: getattr(action, name) for name in _DEFINED},
     }
+    command, env = action.launch(args, given["env"] or {})
     options = {
         **defined,
         **{name: value for name, value in given.items() if value is not None},
-        "command": action.command_line(args) or "true",
-        "env": {**action.environment(), **(given["env"] or {})},
+        "command": command or "true",
+        "env": env,
         "restart": action.restart,
         "background": action.background,
     }

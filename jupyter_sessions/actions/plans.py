@@ -218,4 +218,5 @@ def _is_met(run: Session) -> bool | None:
 
 
 def _differs(plan: Plan, goal: CreateRequest) -> bool:
-    return fingerprint(plan.goal.request, "") != fingerprint(goal, "")
+    planned = plan.goal.request
+    return fingerprint(planned, "") != fingerprint(goal, "") or not rules.accepts_port(goal, planned.port)

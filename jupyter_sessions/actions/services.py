@@ -25,10 +25,11 @@ class Services:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._backing_off: dict[str, asyncio.Task[None]] = {}
+        self._is_wanted: dict[Session, bool] = {}  # By the failed run, while its successor is starting.
 
     @property
     def is_backing_off(self) -> bool:
-        return bool(self._backing_off)
+        return bool(self._backing_off or self._is_wanted)
 
     def start(self) -> None:
         """Call it before the runtime starts, so that an exit while no host ran is seen."""
@@ -40,6 +41,8 @@ class Services:
         record, exit, tasks = session.record, session.exit, self._runtime.tasks
         if what == "listed" and record.request.ready and not exit and record.readiness is not Readiness.READY:
             tasks.start(self._watch(session, record.request.ready))
+        elif what == "stop" and session in self._is_wanted:
+            self._is_wanted[session] = False
         elif what in ("stop", "unlisted") and (task := self._backing_off.pop(record.run_id, None)):
             task.cancel()
         elif what == "exit" and exit and record.request.restart == "on-failure":
@@ -83,11 +86,16 @@ class Services:
             await asyncio.sleep(min(FIRST_BACK_OFF * 2 ** (failures - 1), LAST_BACK_OFF))
         finally:
             self._backing_off.pop(session.record.run_id, None)
+        self._is_wanted[session] = True
         try:
             request, extras = await self._next_run(session)
-            await self._runtime.create(request, replace(extras, failures=failures))
+            successor, adopted = await self._runtime.create(request, replace(extras, failures=failures))
+            if not (adopted or self._is_wanted[session]):
+                await self._runtime.stop(successor)
         except ApiError as error:
             self._runtime.history.add("gave-up", session.record, error.error)
+        finally:
+            del self._is_wanted[session]
 
     async def run_again(self, session: Session, *, reread: bool) -> tuple[Session, bool]:
         """Stop it if it is running, and start it anew."""

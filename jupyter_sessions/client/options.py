@@ -6,7 +6,7 @@ import os
 import secrets
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypedDict
 
 from ..model.errors import did_you_mean
@@ -31,7 +31,7 @@ class PlaceOptions(TypedDict, total=False):
 
 
 class RunOptions(PlaceOptions, total=False):
-    command: str | Sequence[Word] | None
+    command: str | os.PathLike[str] | Sequence[Word] | None
     script: bool
     name: str | None
     timeout: float | None
@@ -103,10 +103,11 @@ def run_body(
     if (action is None) == (command is None):
         raise UsageError("Give either an action's name or a command.")
     if command is not None and not isinstance(command, str):
-        command = shlex.join(map(word, command))
+        command = shlex.join(map(word, command if isinstance(command, Iterable) else [command]))
     ready = {key: options.get(f"ready_{key}") for key in ("text", "regex", "port", "url", "timeout")}
     ready = {key: value for key, value in ready.items() if value is not None}
-    if list(ready) == ["timeout"]:
+    lone_timeout = ready.pop("timeout") if list(ready) == ["timeout"] else None
+    if lone_timeout is not None and action is None:
         raise UsageError("A timeout for readiness needs a text, regex, port or URL to wait for.")
     stdin = options.get("stdin")
     return {
@@ -118,6 +119,7 @@ def run_body(
         "command": command,
         "stdin": front.can_type if stdin is None else stdin,
         "ready": ready or None,
+        "readyTimeout": lone_timeout,
         "ifExists": "same",
         "executionId": secrets.token_hex(8),
         **{

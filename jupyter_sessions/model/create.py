@@ -197,6 +197,7 @@ class RunActionRequest(RunOptions):
     )
     run_in: str | None = wire(PATH, "The folder to run in, if not the action's own (a command's is `cwd`).")
     execution_id: str | None = wire(NAME, "Makes a retry safe: the runs that this id started are used again.")
+    ready_timeout: float | None = wire(SECONDS, "In place of the timeout in the action's own `ready`.")
     replace: bool = wire(FLAG, "Stop a running run whose command or settings differ, and start anew.", False)
     once: bool = wire(FLAG, "Answer with the last successful identical run, if there is one.", False)
     adopt_only: bool = wire(FLAG, "Start nothing: answer 404 unless there is a run to give.", False)

@@ -47,7 +47,12 @@ def refuse_other_request(held: Record, asked: CreateRequest, *, starting: bool) 
 
 
 def is_identical(held: Record, asked: CreateRequest) -> bool:
-    return held.fingerprint == fingerprint(asked, held.run_id)
+    return held.fingerprint == fingerprint(asked, held.run_id) and accepts_port(asked, held.port)
+
+
+def accepts_port(asked: CreateRequest, port: int | str | None) -> bool:
+    """The stored fingerprint leaves the port out."""
+    return asked.port in (None, "auto", port)
 
 
 def refuse_adoption(held: Record, asked: CreateRequest) -> None:

@@ -123,10 +123,11 @@ def output_of(action, *args, **env):
         pytest.skip(f"{action.tool} is not installed")
     assert action.problem is None
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(LEAKS)}
+    command, variables = action.launch(args, {})
     done = subprocess.run(
-        ["bash", "-c", action.command_line(args)],
+        ["bash", "-c", command],
         cwd=action.cwd,
-        env={**inherited, "npm_config_update_notifier": "false", **env, **action.environment()},
+        env={**inherited, "npm_config_update_notifier": "false", **env, **variables},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

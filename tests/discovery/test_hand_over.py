@@ -103,6 +103,8 @@ def test_tools_do_run_a_file_saved_on_windows(tmp_path, name):
         "X=1 printf \\\n '[%s]' 2>&1",
         "printf $(echo '[%s]')",
         "true '$1' && printf '[%s]'",
+        "say() { { true $1; }; }; function ask\n{ true $2; }; printf '[%s]'",
+        'show() { printf "[%s]" "$@"; }; show "$@" | cat',
         "printf '[%s]' \"$@\" | cat",
         'for word in "$@"; do printf \'[%s]\' "$word"; done',
     ],

@@ -41,12 +41,15 @@ $(NAME) plain: $(SOURCES:.c=.o)
 build\\:lib:
 export:
 main.o _helper:
+.venv: requirements.txt
 """
     project = project_of(tmp_path, {"Makefile": makefile})
     expected = "guarded other a b twice grouped.csv pair.csv plain build:lib export"
     assert ids(project) == expected.split()
     assert project.problems == []
     assert project.resolve("_helper").command == "make _helper"
+    assert project.resolve(".venv").command == "make .venv"
+    assert refusal(project.resolve, ".PHONY").code == "ACTION_NOT_FOUND"
 
 
 def test_make_descriptions_come_from_above_or_inline(tmp_path):

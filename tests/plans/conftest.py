@@ -2,7 +2,10 @@ import os
 
 import pytest
 
+from tests.support.fixtures import threaded
 from tests.support.hosts import Standalone
+
+__all__ = ["threaded"]
 
 
 class Project:

@@ -1,3 +1,5 @@
+import json
+
 from tests.support.waiting import eventually
 
 GATE = "until [ -e go ]; do sleep 0.02; done"
@@ -20,6 +22,43 @@ def test_needs_run_in_order_in_parallel_and_once(project):
     plan = project.until(project.run("top"))
     project.api.wait(plan["runId"])
     assert project.api.output(plan["runId"]).split() == ["base", "side", "side"]
+
+
+def define_tasks(project, *tasks):
+    (project.folder / ".vscode").mkdir()
+    (project.folder / ".vscode/tasks.json").write_text(json.dumps({"type": "shell", "tasks": tasks}))
+
+
+def test_a_sequence_holds_back_the_needs_of_its_later_members(project):
+    define_tasks(
+        project,
+        {"label": "clean", "command": GATE, "dependsOn": "fetch"},
+        {"label": "package", "command": "true", "dependsOn": ["compile", "fetch"]},
+        {"label": "all", "dependsOn": ["clean", "fetch", "package"], "dependsOrder": "sequence"},
+        *({"label": name, "command": "true"} for name in ("compile", "fetch")),
+    )
+    plan = project.until(project.run("all"), lambda plan: states(plan)["clean"] == "running")
+    assert states(plan)["compile"] == "pending"
+    (project.folder / "go").touch()
+    project.until(plan)
+    assert [event["name"] for event in project.events("created")] == [
+        "fetch",
+        "clean",
+        "compile",
+        "package",
+        "all",
+    ]
+
+
+def test_a_variable_that_is_made_from_another_is_not_stored_and_can_be_overridden(project, host):
+    options = {"env": {"URL": "me:hunter2@${env:SERVER}"}}
+    define_tasks(project, {"label": "show", "command": "echo $URL | tr a-z A-Z", "options": options})
+    for env, output in [({"SERVER": "db"}, "ME:HUNTER2@DB\n"), ({"URL": "mine"}, "MINE\n")]:
+        key = project.run("show", env=env)["runId"]
+        project.api.wait(key)
+        assert project.api.output(key) == output
+        assert "hunter2" not in (host.sandbox.sessions / "stores/0/runs" / key / "record.json").read_text()
+    assert "hunter2" not in project.api.request("GET", "actions", cwd=project.folder).text
 
 
 def test_plans_share_a_need_and_a_second_request_joins_the_plan(project):
@@ -73,6 +112,8 @@ def test_what_cannot_run_is_refused_before_anything_starts(project):
     """)
     (project.folder / "package.json").write_text('{"scripts": {"js": "true"}}')
     assert "a → b → a" in project.request("a").json["message"]
+    assert 'needs "ok", so give' in project.request("lost", name="ok").json["message"]
+    assert "no `ready`" in project.request("ok", readyTimeout=1).json["message"]
     assert project.request("lost").json["code"] == "TERMINAL_CWD_MISSING"
     assert "npm is not installed" in project.request("js", env={"PATH": "/nowhere"}).json["message"]
     assert project.events("created") == []

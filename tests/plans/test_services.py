@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from tests.support.hosts import Standalone
+from tests.support.hosts import Standalone, free_port
 from tests.support.waiting import eventually
 
 SERVE = "python -m http.server -b 127.0.0.1 $PORT >/dev/null"
@@ -24,6 +24,17 @@ def test_service_gets_ready_by(project, service):
     assert (state["readiness"], state["status"]) == ("ready", "running")
     assert [f":{state['port']}/" in url for url in state["urls"]] == [True] * bool(state["port"])
     assert not project.api.get(f"sessions/{state['runId']}")["busy"]
+
+
+def test_a_port_that_is_asked_for_is_the_one_that_is_tested_and_compared(project):
+    project.define(f'web = {{ command = "{SERVE}", ready = {{ port = 1 }} }}')
+    first = project.settled(project.run("web", port=free_port()))
+    assert first["readiness"] == "ready"
+    for port in ("auto", first["port"]):
+        assert project.run("web", port=port, ifExists="same")["runId"] == first["runId"]
+    other = free_port()
+    assert project.request("web", port=other, ifExists="same").json["code"] == "RUN_DIFFERS"
+    assert project.run("web", port=other, replace=True)["port"] == other
 
 
 def test_port_that_another_program_holds_does_not_count(project):
@@ -88,6 +99,18 @@ def test_stop_is_never_followed_by_a_restart(project):
         "clock",
         "clock",
     ]
+
+
+def test_a_stop_that_meets_the_start_of_the_next_run_stops_that(threaded, inside):
+    inside.write("jupyter-sessions.toml", '[actions.web]\ncommand = "read; false"\nrestart = "on-failure"')
+    host = threaded()
+    key = host.api.post("actions/run", cwd=host.api.cwd, actionId="web")["runId"]
+    host.spawns.slow = "before"
+    host.api.post(f"{key}/input", input="\r")
+    host.spawns.wait_until_held()
+    host.api.post(f"{key}/stop")
+    host.spawns.release()
+    eventually(lambda: host.api.get("sessions")["sessions"][0]["endReason"] == "stopped")
 
 
 def test_restarts_give_up_at_the_limit(sandbox):

@@ -26,6 +26,7 @@ _DIRECTIVE = re.compile(
 )
 _RECIPE_PREFIX = re.compile(r"\.RECIPEPREFIX\s*+[:+]*=\s*+(\S?)")
 _RULE = re.compile(r"((?:[^:=;\\]|\\.)++):++(?!=)([^;]*)")
+_SPECIAL = re.compile(r"\.[A-Z_]++[\s:]")  # .PHONY and its kind.
 _WORD = re.compile(r"(?:[^\s\\]|\\.)++")
 _INTERMEDIATE = (".o", ".obj", ".lo", ".d", ".i", ".s", "/fast")  # CMake writes these by the hundred.
 
@@ -45,7 +46,7 @@ def read(folder: Folder) -> Iterator[Action]:
                     documents += _included(folder, document, code[directive.end() :])
             elif rule:
                 is_setting = "=" in rule[2]  # As in `test: DEBUG = 1`, which is not yet a rule.
-                if is_setting or code.startswith("."):
+                if is_setting or _SPECIAL.match(code):
                     above = comment or above
                     continue
                 for name in filter(document.accepts_name, _targets(rule[1])):
@@ -66,7 +67,7 @@ def _action(folder: Folder, name: str, problem: str | None) -> Action:
         cwd=folder.path,
         tool="make",
         problem=problem,
-        hidden=name.startswith("_") or name.endswith(_INTERMEDIATE) or name == "FORCE",
+        hidden=name.startswith(("_", ".")) or name.endswith(_INTERMEDIATE) or name == "FORCE",
     )
 
 
@@ -118,7 +119,7 @@ def _without_references(code: str) -> str:
 def _targets(text: str) -> Iterator[str]:
     for word in _WORD.findall(text.removesuffix("&")):
         name = re.sub(r"\\([ :#])", r"\1", word)
-        if is_name(name) and not name.startswith(".") and not re.search(r"[%$*?\[(=]", name):
+        if is_name(name) and not re.search(r"[%$*?\[(=]", name):
             yield name
 
 

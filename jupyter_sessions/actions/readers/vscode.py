@@ -182,11 +182,10 @@ def _in_shell(action: Action, line: str, shell: Table) -> Action:
 
 def _with_env(action: Action, env: dict[str, str], variables: Variables) -> Action:
     # `${env:PATH}` means the caller's PATH, which only the run's shell knows.
-    late = [name for name, value in env.items() if reads_environment(value) and name.isidentifier()]
-    exports = " ".join(f"{name}={variables.word(env.pop(name))}" for name in late)
+    late = {name for name, value in env.items() if reads_environment(value) and name.isidentifier()}
     return replace(
         action,
-        command=f"export {exports}; {action.command}" if late else action.command,
-        env={name: variables.plain(value) for name, value in env.items()},
+        env={name: variables.plain(value) for name, value in env.items() if name not in late},
+        late_env={name: variables.word(value) for name, value in env.items() if name in late},
         tool=None if "PATH" in late else action.tool,
     )
