@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 from ..client import status, tables, verbs
 from ..client.commands import Commands
-from ..client.errors import SessionFailed, SessionTimeout, UsageError
+from ..client.errors import PlanTimeout, SessionFailed, SessionTimeout, UsageError
 from ..client.results import TurnResult
 from ..client.session import Session
 from ..client.terminal import TerminalFrontEnd
@@ -122,7 +122,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     except SessionError as error:
         print(error, file=sys.stderr)
-        return MISUSED if isinstance(error, UsageError) else FAILED
+        return {UsageError: MISUSED, PlanTimeout: TIMED_OUT}.get(type(error), FAILED)
     except KeyboardInterrupt as interrupt:
         print(interrupt, file=sys.stderr)
         return INTERRUPTED

@@ -99,7 +99,10 @@ class Commands:
                 raise UsageError("With --secret, leave the text out: you will be asked for it.")
             if self.front.is_unattended_kernel:
                 raise UsageError("--secret asks for the text, and nobody can type here.")
-            text = getpass.getpass(f"Secret for {session.name}: ")
+            try:
+                text = getpass.getpass(f"Secret for {session.name}: ")
+            except EOFError:
+                raise UsageError("--secret asked for the text, and got end of file.") from None
             prompt = session._screen(lines=1)["prompt"]
             if prompt and prompt["certain"] and not prompt["secret"]:
                 raise SessionError(
@@ -197,7 +200,7 @@ class Commands:
         events = self.scope.history(10_000 if name else max(1, limit))
         if name:
             with contextlib.suppress(ApiError):
-                name = self.scope.home.get("actions", cwd=self.scope.folder, name=name)["actions"][0]["id"]
+                name = self.scope.action_id(name)
             known = {event["name"] for event in events}
             events = [
                 event for event in events if name in (event["name"], event["sessionId"], event["runId"])

@@ -33,5 +33,9 @@ class SessionTimeout(SessionFailed, TimeoutError):
     """A wait ran out of time. The session goes on running."""
 
 
+class PlanTimeout(SessionError, TimeoutError):
+    """A wait ran out of time before the action had a run."""
+
+
 class UsageError(SessionError, ValueError):
     """The call or the command line is wrong."""

@@ -61,9 +61,17 @@ class Scope:
     def plans(self, name: str) -> list[tuple[Endpoint, Wire]]:
         """Those that wait for their needs, by a name or a glob."""
         found = self._ask_all("plans", "plans", within=self.folder)
-        return [
+        matched = [
             each for each in found if each[1]["name"] == name or fnmatch.fnmatchcase(each[1]["name"], name)
         ]
+        if found and not matched:
+            with contextlib.suppress(ApiError):
+                action = self.action_id(name)
+                return [each for each in found if each[1]["name"] == action]
+        return matched
+
+    def action_id(self, spelling: str) -> str:
+        return str(self.home.get("actions", cwd=self.folder, name=spelling or " ")["actions"][0]["id"])
 
     def find_all(self, pattern: str) -> list[Session]:
         """By a name, an id or a glob. A literal match comes first."""
@@ -79,8 +87,10 @@ class Scope:
         sessions = self.sessions()
         if found := _best(sessions, name) or self._by_id(name):
             return found
+        if self.plans(name):
+            raise SessionNotFound(f'"{name}" has not started: it is waiting for its needs.')
         try:
-            action = self.home.get("actions", cwd=self.folder, name=name or " ")["actions"][0]["id"]
+            action = self.action_id(name)
         except ApiError as error:
             if error.code == "ACTION_AMBIGUOUS":
                 raise

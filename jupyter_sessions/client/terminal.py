@@ -46,15 +46,22 @@ class TerminalFrontEnd(FrontEnd):
         self.write(table.to_text() + "\n")
 
     def follow(self, session: Session, look: Look, until: Until | None = None) -> None:
+        self._follow(session, look, until, is_need=False)
+
+    def accompany(self, session: Session, look: Look, until: Until) -> None:
+        self._follow(session, look, until, is_need=True)
+
+    def _follow(self, session: Session, look: Look, until: Until | None, *, is_need: bool) -> None:
         if (
             until is None
             or not until(session._state)
             or session._state["readiness"]
             or session._state["endReason"]
         ):
-            Viewer(self, session, look, raw=False).run(until)
+            Viewer(self, session, look, raw=False, is_need=is_need).run(until)
+        state = session._refresh()
         if not look.quiet:
-            print(" · ".join(filter(None, [status.one_line(session._refresh()), look.note])), file=sys.stderr)
+            print(" · ".join(filter(None, [status.one_line(state), look.note])), file=sys.stderr)
 
     def show_turn(self, session: Session, look: Look, turn_id: str, reply: Future[Wire]) -> None:
         screen: Wire = {"turnQ": None, "version": None}

@@ -9,7 +9,7 @@ import socket
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import urlencode, urlsplit
 
 from ..model.errors import ApiError
@@ -114,6 +114,7 @@ class Endpoint:
         parts = urlsplit(self.url)
         given = {name: value for name, value in (query or {}).items() if value is not None}
         target = f"{parts.path}api/terminal/{path}?{urlencode(given, errors='surrogateescape')}"
+        sent = None if body is None else json.dumps(body, default=_refuse_value).encode()
         connection = http.client.HTTPConnection(parts.netloc)
         try:
             connection.sock = self.connect()
@@ -125,9 +126,7 @@ class Endpoint:
             ) from None
         with contextlib.closing(connection):
             try:
-                connection.request(
-                    method, target, None if body is None else json.dumps(body).encode(), self.headers
-                )
+                connection.request(method, target, sent, self.headers)
                 response = connection.getresponse()
                 content = response.read() if response.status >= 300 else None
             except (OSError, http.client.HTTPException):
@@ -152,6 +151,10 @@ class Endpoint:
 class Interrupted(HostUnreachable):
     def __init__(self) -> None:
         super().__init__("The host went away before it had answered. The request may have been carried out.")
+
+
+def _refuse_value(value: object) -> NoReturn:
+    raise UsageError(f"A {type(value).__name__} cannot be used here. Give text, or a number of seconds.")
 
 
 def refusal(status: int, body: Wire) -> ApiError:

@@ -40,7 +40,14 @@ def is_terminal(file: Any) -> bool:
 
 class Viewer:
     def __init__(
-        self, front: TerminalFrontEnd, session: Session, look: Look, *, raw: bool, turn_q: int | None = None
+        self,
+        front: TerminalFrontEnd,
+        session: Session,
+        look: Look,
+        *,
+        raw: bool,
+        turn_q: int | None = None,
+        is_need: bool = False,
     ) -> None:
         """With `turn_q`, it shows the turn whose output begins there."""
         self._turn_q = turn_q
@@ -49,8 +56,10 @@ class Viewer:
         self._plain = None if is_terminal(sys.stdout) else PlainText()
         can_type = look.keyboard and self._state["stdin"]
         self._keys = can_type and front.has_keyboard
-        # Piped input is for a run that this command started, and not for one that it found.
-        self._reading = self._keys or (can_type and front.pipes_input and look.from_start)
+        # Piped input is for the run that this command started: not for its needs, or one that it found.
+        is_piped = can_type and front.pipes_input and look.from_start
+        self._reading = self._keys or (is_piped and not is_need)
+        self._ends_input = self._keys or is_piped or turn_q is not None
         self._is_ours = look.from_start or turn_q is not None
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._last_shown = self._last_typed = "\n"
@@ -64,7 +73,7 @@ class Viewer:
         with Stream(self._session._endpoint, subscribe=until is not None) as stream, self._terminal():
             q = 0 if self._look.from_start else self._turn_q
             stream.attach(self._key, q=q, readOnly=not self._reading, output=not self._look.quiet)
-            nobody = Unattended(self._session, ends_open_input=self._reading or self._turn_q is not None)
+            nobody = Unattended(self._session, ends_open_input=self._ends_input)
             ticked = time.monotonic()
             while True:
                 # More input is read only when the last has been taken, so a pipe of any size can pass.

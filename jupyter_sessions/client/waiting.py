@@ -8,7 +8,7 @@ import time
 
 from ..model.errors import SessionError
 from . import status
-from .errors import SessionFailed, SessionTimeout
+from .errors import PlanTimeout, SessionFailed, SessionTimeout
 from .front_end import FrontEnd
 from .prompts import Unattended
 from .session import Session
@@ -29,7 +29,7 @@ class Waiter:
     def wait_for_plan(self, endpoint: Endpoint, plan: Wire) -> None:
         while plan["state"] == "waiting":
             if not self._left:
-                raise SessionError(
+                raise PlanTimeout(
                     f'"{plan["name"]}" is still waiting for its needs after {self._timeout:g} s.'
                 )
             plan = endpoint.get(f"plans/{plan['planId']}", after=plan["version"], wait=min(30, self._left))

@@ -21,6 +21,22 @@ def test_several_words_are_an_argv_and_piped_input_reaches_it(cli):
     assert cli("run", "--", "sort | tr a-z A-Z", input="b\na").stdout.endswith("A\nB\n")
 
 
+def test_piped_input_passes_the_needs_by(cli, sandbox):
+    actions = "[actions]\nfirst = 'cat > first'\nlast = { command = 'cat > last', needs = ['first'] }"
+    sandbox.write("jupyter-sessions.toml", actions)
+    cli("run", "last", input="a\nb\n")
+    assert [(sandbox.project / name).read_text() for name in ("first", "last")] == ["", "a\nb\n"]
+
+
+def test_an_action_that_waits_for_its_needs_answers_to_each_spelling(cli, sandbox, api):
+    sandbox.write("Makefile", "top:\n")
+    sandbox.write("jupyter-sessions.toml", "[actions]\nslow = 'cat'\ntop.needs = ['slow']")
+    api.post("actions/run", cwd=api.cwd, actionId="top")
+    assert "waiting for its needs" in cli("logs", "top", code=1).stderr
+    cli("wait", "--timeout", "0", "top", code=124)
+    assert cli("stop", "make:top").stdout == "top will not start.\n"
+
+
 def test_mistakes_are_one_line(cli, sandbox):
     sandbox.write("Makefile", "build:\n\ttrue\n")
     assert 'Did you mean "build"?' in cli("run", "biuld", code=1).stderr
@@ -49,6 +65,8 @@ def test_start_send_wait_logs_restart_and_close(cli, sandbox):
     assert cli("logs", "ask", "-n", "1").stdout == "got two words\n"
     assert "ready" in cli("restart", "ask").stderr
     assert "needs a terminal" in cli("attach", "ask", code=2).stderr
+    nobody = {"stdin": subprocess.DEVNULL, "start_new_session": True}
+    assert "end of file" in cli("send", "--secret", "ask", code=2, **nobody).stderr
     assert "terminals/ask_" in cli("open", "ask").stdout
     cli("wait", "ask", "--timeout", "0", code=124)
     assert [each["status"] for each in json.loads(cli("list", "--json").stdout)["sessions"]] == ["running"]

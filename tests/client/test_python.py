@@ -1,6 +1,9 @@
 import asyncio
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
@@ -46,10 +49,25 @@ def test_every_exception_is_a_session_error():
         js.run,
         lambda: js.run("a", command="b"),
         lambda: js.run(command="a", tiemout=1),
+        lambda: js.run(command="a", timeout=timedelta(1)),
+        lambda: js.start(command="a", ready_timeout=1),
         lambda: js.get(""),
     ):
         with pytest.raises(js.SessionError):
             call()
+
+
+def test_a_path_is_a_program():
+    assert js.run(command=Path(shutil.which("true"))).succeeded
+
+
+def test_a_quiet_start_knows_how_the_service_fared(sandbox):
+    sandbox.write("jupyter-sessions.toml", "[actions.mute]\ncommand = 'cat'\nready.text = 'up'")
+    assert js.start(command="echo up; cat", ready_text="up", quiet=True).status == "running"
+    with pytest.raises(js.SessionFailed, match="exit code 7 before it was ready"):
+        js.start(command="exit 7", ready_text="up", quiet=True)
+    with pytest.raises(js.SessionTimeout, match="not ready in time"):
+        js.start("mute", ready_timeout=0)
 
 
 def test_wait_for_looks_only_after_a_send():
