@@ -56,7 +56,8 @@ class Following:
                 self._tell(view, "subscribe")
             chores.start(self._obey(view))
             if self._session["mode"] == "interactive":
-                self._send({"type": "foreground", "group": None})
+                self._job = self._foreground_job()
+                self._send({"type": "foreground", "group": self._job})
                 chores.start(self._watch_foreground())
             while message := await view.read_message():
                 frame = frames.decode(message)
@@ -108,10 +109,15 @@ class Following:
             elif order["type"] == "signal" and (command := self._command_now()):
                 with contextlib.suppress(OSError):
                     os.killpg(probes.foreground_job(command) or command.pid, order["number"])
+                self._send({"type": "signalled", "id": order.get("id")})
 
     def _command_now(self) -> tree.Entry | None:
         now = tree.look_up(self._command.pid) if self._command else None
         return now if now and self._command and now.started == self._command.started else None
+
+    def _foreground_job(self) -> int | None:
+        shell = None if self._session["on"] else self._command_now()  # Under Slurm, it is the steward.
+        return probes.foreground_job(shell) if shell else None
 
     async def _watch_foreground(self) -> None:
         while True:
@@ -119,12 +125,9 @@ class Following:
             await asyncio.sleep(FOREGROUND_SECONDS)
 
     def _note_foreground(self) -> None:
-        if self._session["mode"] == "interactive":
-            shell = None if self._session["on"] else self._command_now()  # Under Slurm, it is the steward.
-            job = probes.foreground_job(shell) if shell else None
-            if job != self._job:
-                self._job = job
-                self._send({"type": "foreground", "group": job})
+        if self._session["mode"] == "interactive" and (job := self._foreground_job()) != self._job:
+            self._job = job
+            self._send({"type": "foreground", "group": job})
 
     def _send(self, message: Message, data: bytes = b"") -> None:
         self._wire.send({**message, "run": self._key}, data)

@@ -61,7 +61,7 @@ class Turn:
         self.id = request.turn_id
         self.start: int | None = None  # Offsets in the log, of the command's own output.
         self.end: int | None = None
-        self._session, self._request, self._folder = session, request, folder
+        self._session, self._request, self._folder, self._tasks = session, request, folder, tasks
         self._nonce = secrets.token_hex(4)
         self._code: int | None = None
         self._signalled: tuple[int, int | None] | None = None  # The last signal, and the job that got it.
@@ -80,6 +80,18 @@ class Turn:
         await self._signal_jobs(signal.SIGINT, self._session.record.request.grace_seconds)
         if self.end is not None:
             await asyncio.wait([self.task])
+        elif self._is_disconnected:
+            self._tasks.start(self._interrupt_once_connected())
+
+    @property
+    def _is_disconnected(self) -> bool:
+        return (self._session.remote or {}).get("state") == "disconnected"
+
+    async def _interrupt_once_connected(self) -> None:
+        """By then the shell may have gone on to the command's next job."""
+        await self._session.changes.until(lambda: self.is_over or not self._is_disconnected)
+        if not self.is_over:
+            await self.interrupt()
 
     async def _run(self) -> dict[str, Any]:
         session = self._session
@@ -170,6 +182,11 @@ class Turn:
             await self._signal_jobs(number, seconds)
             if self.end is not None:
                 return
+            if self._is_disconnected:  # SIGKILL would arrive before Ctrl-C has had its grace.
+                message = (
+                    f'"{session.name}" is disconnected. Its job gets Ctrl-C once the connection is back.'
+                )
+                raise _refusal("Turn did not end", "TURN_STUCK", message)
         raise _refusal("Turn did not end", "TURN_STUCK", f'"{session.name}" ignores Ctrl-C. Restart it.')
 
     async def _signal_jobs(self, number: int, seconds: float) -> None:

@@ -177,6 +177,23 @@ def test_input_and_a_stop_wait_for_the_connection(api, sshd):
     assert api.wait(stopped)["endReason"] == "stopped"
 
 
+@pytest.mark.parametrize("meanwhile", ["nothing", "the next job starts"])
+def test_an_interrupt_waits_for_the_connection(api, sshd, far_api, gate, meanwhile):
+    key = api.shell(on="gpu", shell="bash", rcFiles=False, grace=1, name="turn")
+    gate.path.unlink(missing_ok=True)
+    command = f"sh -c 'echo at $0; {gate.wait}' first; sh -c 'echo at $0; exec sleep 600' next"
+    with ThreadPoolExecutor() as pool:
+        turn = pool.submit(api.post, f"{key}/exec", command=command)
+        api.wait(key, "at first")
+        with sshd.down():
+            until_state(api, key, "disconnected")
+            assert api.post(f"{key}/interrupt") == {"interrupted": True, "ended": False}
+            if meanwhile != "nothing":
+                gate.open()
+                far_api.wait(far_run(far_api, "turn")["runId"], "at next")
+        assert turn.result()["exitCode"] == 130
+
+
 def test_force_kill_gives_up_a_machine_that_is_gone(api, sshd, far_api):
     run = details(api, api.command("cat", on="gpu", name="orphan"))["runId"]
     with sshd.down():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import itertools
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -60,6 +61,9 @@ class FarProcess:
         self._size = {"cols": launch.request.cols, "rows": launch.request.rows}
         self._foreground_job: int | None = None
         self._owed_stop: Message | None = None
+        self._owed_signal: tuple[Message, int | None] | None = None  # With its job, until it is confirmed.
+        self._signal_is_lost = False
+        self._signal_ids = itertools.count()
         self._giving_up: asyncio.TimerHandle | None = None
         self._exit: Exit | None = None
         self._ended_or_dropped = asyncio.Event()
@@ -104,7 +108,12 @@ class FarProcess:
         self._send({"type": "resize", **self._size})
 
     def signal(self, number: int) -> None:
-        self._send({"type": "signal", "number": number})
+        order = {"type": "signal", "number": number, "id": next(self._signal_ids)}
+        self._owed_signal, self._signal_is_lost = (order, self._foreground_job), not self._is_reached
+        if self._is_reached:
+            self._send(order)
+        else:
+            self._connection.try_now()
 
     async def stop(self, grace: float | None) -> None:
         cause = "The connection keeps dropping"
@@ -177,6 +186,7 @@ class FarProcess:
         self._report_state()
 
     def on_disconnect(self) -> None:
+        self._signal_is_lost = True
         self._ended_or_dropped.set()
         self._give_input_up_later()
         self._report_state()
@@ -191,6 +201,10 @@ class FarProcess:
             self._outbox.on_ack(message)
         elif kind == "foreground":
             self._foreground_job = message["group"]
+            self._send_lost_signal()
+        elif kind == "signalled":
+            if self._owed_signal is not None and self._owed_signal[0]["id"] == message["id"]:
+                self._owed_signal = None
         elif kind == "job":
             self._job = message["remote"]
             self._report_state()
@@ -201,6 +215,19 @@ class FarProcess:
 
     def _send(self, message: Message, data: bytes = b"") -> None:
         self._connection.send({**message, "run": self._key}, data)
+
+    def _send_lost_signal(self) -> None:
+        """Only to the job that it was meant for."""
+        if self._owed_signal is None or not self._signal_is_lost:
+            return
+        order, job = self._owed_signal
+        if job == self._foreground_job:
+            self._signal_is_lost = False
+            self._send(order)
+        elif (
+            self._foreground_job is not None
+        ):  # A relay of an earlier release says None before it has looked.
+            self._owed_signal = None
 
     async def _ask(self, kind: str, **fields: Any) -> Message:
         """Empty if there is no answer."""
