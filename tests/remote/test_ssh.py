@@ -1,3 +1,4 @@
+import contextlib
 import hashlib
 import json
 import os
@@ -6,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
+import psutil
 import pytest
 
 from tests.remote.daemons import Sshd
@@ -86,8 +88,21 @@ def gate(far, request):
     return Gate
 
 
+@contextlib.contextmanager
+def outage(api, sshd):
+    """A start ends it, since the host's own pause between tries grows with each test."""
+    with sshd.down():
+        yield
+    start = {"cwd": api.cwd, "on": "gpu", "mode": "command", "command": "true", "rcFiles": False}
+    api.wait(eventually(lambda: api.request("POST", "create", start).json.get("runId"), "a connection"))
+
+
+def far_runs(far_api, name):
+    return [each for each in far_api.get("sessions")["sessions"] if each["name"].startswith(f"{name}@")]
+
+
 def far_run(far_api, name):
-    return next(each for each in far_api.get("sessions")["sessions"] if each["name"].startswith(f"{name}@"))
+    return far_runs(far_api, name)[0]
 
 
 def test_it_runs_there_with_its_bytes_and_its_exit_code(api, far, far_api):
@@ -167,7 +182,7 @@ def test_a_view_resumes_with_no_gap_after_a_dropped_connection(api, sshd, far_ap
 def test_input_and_a_stop_wait_for_the_connection(api, sshd):
     typed_in, stopped = api.command("cat", on="gpu", tty=False), api.command("cat", on="gpu")
     with api.socket() as view:
-        with sshd.down():
+        with outage(api, sshd):
             until_state(api, typed_in, "disconnected")
             refusal = api.request("POST", f"{stopped}/stop").json
             view.send("write", s=typed_in, d="once\n", clientId="me", seq=1)
@@ -185,7 +200,7 @@ def test_an_interrupt_waits_for_the_connection(api, sshd, far_api, gate, meanwhi
     with ThreadPoolExecutor() as pool:
         turn = pool.submit(api.post, f"{key}/exec", command=command)
         api.wait(key, "at first")
-        with sshd.down():
+        with outage(api, sshd):
             until_state(api, key, "disconnected")
             assert api.post(f"{key}/interrupt") == {"interrupted": True, "ended": False}
             if meanwhile != "nothing":
@@ -196,11 +211,48 @@ def test_an_interrupt_waits_for_the_connection(api, sshd, far_api, gate, meanwhi
 
 def test_force_kill_gives_up_a_machine_that_is_gone(api, sshd, far_api):
     run = details(api, api.command("cat", on="gpu", name="orphan"))["runId"]
-    with sshd.down():
+    with outage(api, sshd):
         until_state(api, run, "disconnected")
         api.post("force-kill", sessionId=run)
     assert details(api, run)["endReason"] == "lost"
-    far_api.delete(far_run(far_api, "orphan")["runId"])
+    eventually(lambda: not far_runs(far_api, "orphan"), "it to be closed there")
+
+
+def test_a_start_that_a_drop_cuts_short_says_so_and_leaves_nothing_there(api, host, sshd, far_api):
+    piped = host.sandbox.write("piped/python", f'#!/bin/sh\n{sys.executable} "$@" | cat\n')
+    piped.chmod(0o700)
+    host.sandbox.write("piped/jupyter-sessions.toml", sshd.target("gpu", python=piped))
+    there = {"on": "gpu", "project": str(piped.parent)}
+    api.wait(api.command("true", **there))
+    shell = next(each for each in psutil.Process(sshd.process.pid).children(True) if runs(each, piped))
+    (replies := next(each for each in shell.children() if each.name() == "cat")).suspend()
+    with ThreadPoolExecutor() as pool:
+        start = pool.submit(api.request, "POST", "create", {"cwd": api.cwd, "name": "unheard", **there})
+        started = eventually(lambda: far_runs(far_api, "unheard"), "it to start there")[0]
+        with sshd.down():
+            replies.kill()
+            refusal = start.result().json
+    assert refusal["code"] == "SSH_FAILED" and started["sessionId"] in refusal["message"]
+    eventually(lambda: not far_runs(far_api, "unheard"), "it to be closed there")
+
+
+def runs(process, script):
+    with contextlib.suppress(psutil.Error):
+        return process.cmdline()[:2] == ["/bin/sh", str(script)]
+    return False
+
+
+def test_a_restart_that_a_drop_cuts_short_leaves_no_second_shell_there(api, sshd, far_api):
+    key = api.shell(on="gpu", shell="bash", rcFiles=False, grace=100, name="twice")
+    old = far_run(far_api, "twice")["runId"]
+    api.post(f"{key}/input", input="trap 'echo hung $0' HUP; echo set $0; while :; do sleep 0.05; done\r")
+    api.wait(key, regex=r"set \S*bash")
+    with ThreadPoolExecutor() as pool:
+        restart = pool.submit(api.request, "POST", f"{key}/restart")
+        api.wait(key, regex=r"hung \S*bash")
+        with outage(api, sshd):
+            assert restart.result().json["code"] == "STOP_FAILED"
+    eventually(lambda: [each["runId"] for each in far_runs(far_api, "twice")] == [old], "one shell there")
 
 
 def test_a_new_host_goes_on_from_the_same_byte_and_input_is_applied_once(api, host, far_api, gate):

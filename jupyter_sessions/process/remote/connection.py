@@ -24,6 +24,7 @@ EXIT_SECONDS = 2  # For ssh to end by itself, so that its last words and its sta
 IDLE_SECONDS = 60  # The next run on this target will probably come soon.
 FIRST_RETRY, LAST_RETRY = 0.25, 30
 REFUSED_RETRY = 600  # Servers ban an address whose logins keep failing.
+RELEASE_SECONDS = 3600  # How long an owed release alone is a reason to connect. The machine may be gone.
 
 
 class Dropped(Exception):
@@ -49,13 +50,14 @@ class Connection:
         self._wire: Wire | None = None
         self._followers: dict[str, Follower] = {}
         self._calls: dict[int, asyncio.Future[Message | None]] = {}
+        self._releases: dict[int, tuple[str, str]] = {}  # By call, each unanswered one's key and machine.
         self._ids = itertools.count()
         self._waiting: list[asyncio.Future[Unreachable | None]] = []
         self._hurry = asyncio.Event()
         self._chores = Chores()
         self._keeping: asyncio.Task[None] | None = None
         self._loop = asyncio.get_running_loop()
-        self._used = self._loop.time()
+        self._used = self._last_release = self._loop.time()
 
     @property
     def is_up(self) -> bool:
@@ -98,6 +100,15 @@ class Connection:
             raise ApiError(refusal["status"], refusal["error"], refusal["code"], message)
         return reply
 
+    def release(self, key: str, machine: str) -> None:
+        """Have that machine stop and close a session. It is owed, over any drop, until it is answered."""
+        self._releases[call := next(self._ids)] = key, machine
+        self._last_release = self._loop.time()
+        if self.is_up:
+            self._send_release(call)
+        else:
+            self.try_now()
+
     def try_now(self) -> None:
         self._hurry.set()
         if self._keeping is None or self._keeping.done():
@@ -106,9 +117,19 @@ class Connection:
     async def close(self) -> None:
         await self._chores.close()
 
+    def _send_release(self, call: int) -> None:
+        key, machine = self._releases[call]
+        if machine == self.machine:  # Another login node would answer that it knows no such run.
+            self.send({"type": "release", "call": call, "key": key})
+
+    @property
+    def _is_needed(self) -> bool:
+        owes = bool(self._releases) and self._loop.time() - self._last_release < RELEASE_SECONDS
+        return owes or bool(self._followers)
+
     async def _keep(self) -> None:
         pause = FIRST_RETRY
-        while self._followers or self._waiting:
+        while self._is_needed or self._waiting:
             began = self._loop.time()
             failure = await self._attempt()
             self._hurry.clear()
@@ -120,7 +141,7 @@ class Connection:
             lasted = failure is None and self._loop.time() - began > LAST_RETRY
             pause = FIRST_RETRY if lasted else min(pause * 2, LAST_RETRY)
             refused = failure is not None and failure.code == "SSH_REFUSED"
-            if self._followers and not self._waiting:
+            if self._is_needed and not self._waiting:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._hurry.wait(), REFUSED_RETRY if refused else pause)
 
@@ -171,6 +192,8 @@ class Connection:
         try:
             for follower in list(self._followers.values()):
                 follower.on_connect()
+            for call in self._releases:
+                self._send_release(call)
             with contextlib.suppress(EOFError, OSError):
                 while not self._is_idle():
                     self._dispatch(tunnels, *await wire.receive())
@@ -185,6 +208,8 @@ class Connection:
     def _dispatch(self, tunnels: Tunnels, message: Message, data: bytes) -> None:
         if "tunnel" in message:
             tunnels.receive(message, data)
+        elif message.get("call") in self._releases:
+            del self._releases[message["call"]]
         elif (answer := self._calls.get(message.get("call", -1))) and not answer.done():
             answer.set_result(message)
         elif follower := self._followers.get(message.get("run", "")):

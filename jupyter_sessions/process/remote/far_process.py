@@ -165,7 +165,7 @@ class FarProcess:
 
     async def detach(self) -> None:
         if self._mirror is None:  # No record names a parked shell, so no later host would find it.
-            self._connection.send({"type": "release", "key": self._key})
+            self._release()
         self._listener = None
         self._let_go("the host is shutting down")
         await self._forwards.close()
@@ -211,7 +211,6 @@ class FarProcess:
         elif kind == "exit":
             exit = Exit.from_wire(message)
             self._end(replace(exit, at=min(exit.at - self._connection.clock_lead_ms, now_ms())))
-            self._connection.send({"type": "release", "key": self._key})
 
     def _send(self, message: Message, data: bytes = b"") -> None:
         self._connection.send({**message, "run": self._key}, data)
@@ -296,9 +295,13 @@ class FarProcess:
         self._ended_or_dropped.set()
         return self._mirror.close() if self._mirror else 0
 
+    def _release(self) -> None:
+        self._connection.release(self._key, self._handle.get("machine", self._connection.machine))
+
     def _end(self, exit: Exit) -> None:
         self._exit = replace(exit, lost_bytes=exit.lost_bytes + self._let_go("the process has ended"))
         self.ledger = self._outbox.ledger
         self._chores.start(self._forwards.close())
         if self._listener is not None:
             self.listen(self._listener)
+        self._release()

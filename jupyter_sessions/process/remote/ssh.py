@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import secrets
 from dataclasses import replace
 
@@ -15,7 +14,7 @@ from .addresses import folder_on_target
 from .chores import Chores
 from .connection import Connection, Dropped
 from .far_process import FarProcess
-from .ssh_command import Route
+from .ssh_command import Route, Unreachable
 from .wire import far_id, machine_name
 
 # All that leaves this machine of a request. The rest is this host's business, or its environment.
@@ -38,14 +37,28 @@ class SshBackend:
 
     async def start(self, handle: Handle, launch: Launch) -> Process:
         connection, order = self._connection(launch), _order(handle, launch)
-        for _ in range(2):  # The relay starts an id once, however often it is asked.
-            with contextlib.suppress(Dropped):
-                reply = await connection.call("create", **order)
+        where, key = connection.route.destination, order["request"]["sessionId"]
+        doubt = f"It may have started there as {key}, which will be stopped once the connection is back"
+        unanswered: set[str] = set()  # The machines that may have started it.
+        try:
+            for _ in range(2):  # The relay starts an id once, however often it is asked.
+                try:
+                    reply = await connection.call("create", **order)
+                except Dropped:
+                    unanswered.add(connection.machine)
+                    continue
+                unanswered.discard(connection.machine)
                 handle.update(reply["handle"], machine=connection.machine)
                 handle["sharesOurPorts"] = connection.shares_our_ports
                 return FarProcess(connection, handle, launch, self._chores, reply["remote"])
-        where, key = connection.route.destination, order["request"]["sessionId"]
-        raise spawn_failed(f"the connection to {where} keeps dropping. If it did start, it is {key} there")
+            raise spawn_failed(f"the connection to {where} keeps dropping. {doubt}")
+        except Unreachable as error:
+            if unanswered:
+                raise Unreachable(error.code, error.cause, f"{error.fix} {doubt}.") from None
+            raise
+        finally:
+            for machine in unanswered:
+                connection.release(key, machine)
 
     async def adopt(self, handle: Handle, launch: Launch) -> Process:
         return FarProcess(self._connection(launch), handle, replace(launch, parked=False), self._chores, None)

@@ -52,7 +52,7 @@ class Route:
 class Unreachable(ApiError):
     def __init__(self, code: str, cause: str, fix: str) -> None:
         super().__init__(400, "Failed to spawn terminal", code, f"{cause}. {fix}")
-        self.cause = cause
+        self.cause, self.fix = cause, fix
 
 
 def diagnose(route: Route, status: int | None, errors: str) -> Unreachable:
