@@ -37,7 +37,7 @@ async def serve(place: Place, address: str) -> None:
     reader, writer = await _standard_streams()
     writer.write(GREETING)
     wire = Wire(reader, writer, SILENCE_SECONDS)
-    about = {"release": RELEASE, "network": network_id(), "machine": machine_name()}
+    about = {"release": RELEASE, "network": network_id(), "machine": machine_name(), "confirmsSignals": True}
     wire.send({"type": "hello", "version": VERSION, "now": now_ms(), **about})
     await Relay(wire, LocalHost(place, address)).serve()
 

@@ -62,7 +62,7 @@ class FarProcess:
         self._foreground_job: int | None = None
         self._owed_stop: Message | None = None
         self._owed_signal: tuple[Message, int | None] | None = None  # With its job, until it is confirmed.
-        self._signal_is_lost = False
+        self._signal_is_due = False
         self._signal_ids = itertools.count()
         self._giving_up: asyncio.TimerHandle | None = None
         self._exit: Exit | None = None
@@ -109,9 +109,9 @@ class FarProcess:
 
     def signal(self, number: int) -> None:
         order = {"type": "signal", "number": number, "id": next(self._signal_ids)}
-        self._owed_signal, self._signal_is_lost = (order, self._foreground_job), not self._is_reached
+        self._owed_signal, self._signal_is_due = (order, self._foreground_job), True
         if self._is_reached:
-            self._send(order)
+            self._send_owed_signal()
         else:
             self._connection.try_now()
 
@@ -186,7 +186,7 @@ class FarProcess:
         self._report_state()
 
     def on_disconnect(self) -> None:
-        self._signal_is_lost = True
+        self._signal_is_due = True
         self._ended_or_dropped.set()
         self._give_input_up_later()
         self._report_state()
@@ -201,7 +201,7 @@ class FarProcess:
             self._outbox.on_ack(message)
         elif kind == "foreground":
             self._foreground_job = message["group"]
-            self._send_lost_signal()
+            self._send_owed_signal()
         elif kind == "signalled":
             if self._owed_signal is not None and self._owed_signal[0]["id"] == message["id"]:
                 self._owed_signal = None
@@ -215,14 +215,16 @@ class FarProcess:
     def _send(self, message: Message, data: bytes = b"") -> None:
         self._connection.send({**message, "run": self._key}, data)
 
-    def _send_lost_signal(self) -> None:
+    def _send_owed_signal(self) -> None:
         """Only to the job that it was meant for."""
-        if self._owed_signal is None or not self._signal_is_lost:
+        if self._owed_signal is None or not self._signal_is_due:
             return
         order, job = self._owed_signal
         if job == self._foreground_job:
-            self._signal_is_lost = False
+            self._signal_is_due = False
             self._send(order)
+            if not self._connection.confirms_signals:  # Or every later drop would send it again.
+                self._owed_signal = None
         elif (
             self._foreground_job is not None
         ):  # A relay of an earlier release says None before it has looked.
