@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 
@@ -51,6 +52,12 @@ def api(host, slurm):
     assert "Traceback" not in host.log
 
 
+def target(host, *options):
+    """The fields of a create that runs with these options for srun."""
+    file = host.sandbox.write("own/jupyter-sessions.toml", f"[targets.own]\nslurm = {json.dumps(options)}")
+    return {"on": "own", "project": str(file.parent)}
+
+
 def let_it_start(slurm, job):
     slurm.run("scontrol", "update", f"JobId={job}", "StartTime=now")
 
@@ -58,7 +65,7 @@ def let_it_start(slurm, job):
 @pytest.mark.parametrize(("tty", "end"), [(True, "\r\n"), (False, "\n")])
 def test_the_output_and_the_exit_code_are_the_tasks(api, tty, end):
     command = 'echo "$SLURM_JOB_ID $SEED $PWD"; [ -t 1 ] && echo terminal; exit 7'
-    key = api.command(command, on="cluster", tty=tty, env={"SEED": "a b"})
+    key = api.command(command, on="cluster", tty=tty, env={"SEED": "a b", "SLURM_STDOUTMODE": "lost"})
     exit = api.wait(key)
     job = details(api, key)["remote"]["jobId"]
     assert (exit["exitCode"], exit["endReason"]) == (7, "exited")
@@ -181,10 +188,7 @@ def test_a_step_in_the_users_own_job_leaves_that_job_alone(api, host, slurm):
     outer = api.command("echo up; cat", on="cluster")
     api.wait(outer, "up")
     job = details(api, outer)["remote"]["jobId"]
-    host.sandbox.write(
-        "step/jupyter-sessions.toml", f'[targets.step]\nslurm = ["--jobid={job}", "--overlap"]'
-    )
-    key = api.command(IGNORES_SIGNALS, on="step", project=f"{api.cwd}/step", grace=0)
+    key = api.command(IGNORES_SIGNALS, grace=0, **target(host, f"--jobid={job}", "--overlap"))
     pid = pid_of(api, key)
     api.post(f"{key}/stop")
     eventually(lambda: not is_running(pid), "the step to end")
@@ -225,6 +229,20 @@ def test_a_job_that_cannot_run_fails_with_the_cause(api, target, said):
     exit = api.wait(key)
     assert exit["endReason"] == "exited" and exit["exitCode"] > 0
     assert said in api.output(key) and "ran\n" not in api.output(key)
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ("--output=log", "--output"),
+        ("--out log", "--output"),
+        ("-N1 -olog", "--output"),
+        ("-le log", "--error"),
+    ],
+)
+def test_an_option_that_cannot_work_is_refused_by_name(host, options, named):
+    reply = host.api.request("POST", "create", {"cwd": host.api.cwd, **target(host, *options.split())})
+    assert reply.status == 400 and named in reply.json["message"]
 
 
 def test_without_srun_it_says_so(api):

@@ -15,7 +15,7 @@ from ...model.errors import ApiError
 from ...model.states import Exit, Mode
 from .. import environment
 from ..backend import Backend, Handle, Launch, Process
-from . import steward
+from . import srun_options, steward
 from .addresses import folder_on_target
 from .slurm_process import Allocation, SlurmProcess
 from .slurm_queue import Cluster
@@ -23,6 +23,7 @@ from .slurm_queue import Cluster
 # These say which cluster to ask, and as whom. The others of that prefix describe the job that we are in.
 _OF_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 _JOB_IDS = ("SLURM_JOB_ID", "SLURM_JOBID")
+_REDIRECTIONS = ("SLURM_STDOUTMODE", "SLURM_STDERRMODE")  # They stand for --output and --error.
 
 
 class SlurmBackend:
@@ -37,6 +38,7 @@ class SlurmBackend:
         return {**self._holders.new_handle(), "backend": self.name}
 
     async def start(self, handle: Handle, launch: Launch) -> Process:
+        srun_options.refuse_redirection((launch.target or {})["slurm"])
         env = environment.of_request(launch.request)
         srun = await asyncio.to_thread(shutil.which, "srun", path=env.get("PATH", os.defpath))
         if srun is None:
@@ -85,7 +87,7 @@ def _order(allocation: Allocation, launch: Launch, srun: str, env: Mapping[str, 
     cwd = os.path.expanduser(folder_on_target(launch, request.cwd))
     return {
         "srun": [srun, *ours, *(launch.target or {})["slurm"]],
-        "unset": unset,
+        "unset": [*unset, *_REDIRECTIONS],
         "cwd": os.path.join(request.project or request.cwd, cwd),
         "notes": allocation.notes_path,
         "ownsJob": allocation.owns_job,
