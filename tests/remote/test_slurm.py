@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import signal
@@ -18,8 +19,9 @@ from tests.remote.steps import (
 )
 from tests.support.hosts import Standalone
 from tests.support.steps import details
-from tests.support.waiting import eventually, is_running
+from tests.support.waiting import eventually, is_running, need
 
+OUTLIVES_SRUN = "trap '' HUP; echo pid $$.; exec sleep 600"
 TARGETS = """
 [targets.cluster]
 slurm = ["--time=10"]
@@ -56,6 +58,20 @@ def target(host, *options):
     """The fields of a create that runs with these options for srun."""
     file = host.sandbox.write("own/jupyter-sessions.toml", f"[targets.own]\nslurm = {json.dumps(options)}")
     return {"on": "own", "project": str(file.parent)}
+
+
+def kill_steward_and_srun(api, key):
+    steward = psutil.Process(details(api, key)["pid"])
+    for process in [steward, *steward.children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def path_with(sandbox, **preambles):
+    """An environment in which each of these programs runs some shell code first."""
+    for name, code in preambles.items():
+        sandbox.write(f"bin/{name}", f'#!/bin/sh\n{code}\nexec {need(name)} "$@"\n').chmod(0o700)
+    return {"PATH": f"{sandbox.project}/bin:{sandbox.env['PATH']}"}
 
 
 def let_it_start(slurm, job):
@@ -156,13 +172,40 @@ def test_a_new_host_finds_queued_and_running_jobs(api, host, slurm):
 
 @pytest.mark.parametrize("victim", ["holder", "steward and srun"])
 def test_killed_helpers_leave_no_allocation(api, slurm, victim):
-    key = api.command("trap '' HUP; echo pid $$.; exec sleep 600", on="cluster")
+    key = api.command(OUTLIVES_SRUN, on="cluster")
     pid = pid_of(api, key)
     steward = psutil.Process(details(api, key)["pid"])
-    for process in [steward.parent()] if victim == "holder" else [steward, *steward.children(recursive=True)]:
-        process.kill()
+    steward.parent().kill() if victim == "holder" else kill_steward_and_srun(api, key)
     assert api.wait(key)["exitCode"] is None
     eventually(lambda: not slurm.jobs() and not is_running(pid), "the job to be cancelled")
+
+
+def test_a_job_is_known_by_its_tag_and_not_by_its_id(api, host, slurm):
+    other = slurm.run("sbatch", "--parsable", "--begin=now+1hour", "--output=/dev/null", "--wrap=true")
+    key = api.command(OUTLIVES_SRUN, **target(host, "--comment", "my own"))
+    job, run = until_state(api, key, "running")["jobId"], details(api, key)["runId"]
+    assert slurm.run("squeue", "--noheader", f"--jobs={job}", "--format=%k").startswith("my own ")
+    [notes] = (host.sandbox.sessions / "stores" / "0" / "runs" / run).glob("*.slurm")
+    notes.write_text(json.dumps({**json.loads(notes.read_text()), "job": other}))  # As on another cluster.
+    kill_steward_and_srun(api, key)
+    api.wait(key)
+    eventually(lambda: job not in slurm.jobs(), "the job to be cancelled")
+    assert slurm.jobs() == [other]
+    slurm.run("scancel", other)
+
+
+def test_the_cluster_that_a_target_names_is_the_one_that_is_asked(api, host, slurm, sandbox):
+    """Real clusters need slurmdbd. Here ours answers only to the name "far"."""
+    only_far = '[ "$SLURM_CLUSTERS" = far ] || exit 1; unset SLURM_CLUSTERS; echo "CLUSTER: far"'
+    no_option = 'for word; do shift; [ "$word" = --clusters=far ] || set -- "$@" "$word"; done'
+    env = path_with(sandbox, srun=no_option, squeue=only_far, scancel=only_far, sinfo=only_far)
+    there = {"env": env, "tty": False, "grace": 25, **target(host, "--clusters=far")}
+    polite, killed = api.command(SAVES_ON_CTRL_C, **there), api.command(OUTLIVES_SRUN, **there)
+    api.wait(polite, "working")
+    assert api.post(f"{polite}/stop")["exitCode"] == 0
+    assert until_state(api, killed, "running")["address"] == "127.0.0.1"
+    kill_steward_and_srun(api, killed)
+    eventually(lambda: not slurm.jobs(), "the job to be cancelled")
 
 
 def test_a_job_that_somebody_cancels_did_not_succeed(api, slurm):
@@ -184,13 +227,14 @@ def test_a_job_that_jupyter_runs_in_is_neither_used_nor_cancelled(api, slurm):
     assert slurm.jobs() == [job]
 
 
-def test_a_step_in_the_users_own_job_leaves_that_job_alone(api, host, slurm):
+@pytest.mark.parametrize("how", ["stop", "killed helpers"])
+def test_a_step_in_the_users_own_job_leaves_that_job_alone(api, host, slurm, how):
     outer = api.command("echo up; cat", on="cluster")
     api.wait(outer, "up")
     job = details(api, outer)["remote"]["jobId"]
     key = api.command(IGNORES_SIGNALS, grace=0, **target(host, f"--jobid={job}", "--overlap"))
     pid = pid_of(api, key)
-    api.post(f"{key}/stop")
+    api.post(f"{key}/stop") if how == "stop" else kill_steward_and_srun(api, key)
     eventually(lambda: not is_running(pid), "the step to end")
     assert slurm.jobs() == [job]
 
@@ -238,6 +282,8 @@ def test_a_job_that_cannot_run_fails_with_the_cause(api, target, said):
         ("--out log", "--output"),
         ("-N1 -olog", "--output"),
         ("-le log", "--error"),
+        ("--clusters=a,b", "--clusters"),
+        ("-M all", "--clusters"),
     ],
 )
 def test_an_option_that_cannot_work_is_refused_by_name(host, options, named):

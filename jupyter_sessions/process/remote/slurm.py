@@ -38,8 +38,9 @@ class SlurmBackend:
         return {**self._holders.new_handle(), "backend": self.name}
 
     async def start(self, handle: Handle, launch: Launch) -> Process:
-        srun_options.refuse_redirection((launch.target or {})["slurm"])
-        env = environment.of_request(launch.request)
+        options, env = (launch.target or {})["slurm"], environment.of_request(launch.request)
+        srun_options.refuse_redirection(options)
+        srun_options.refuse_several_clusters(options, env)
         srun = await asyncio.to_thread(shutil.which, "srun", path=env.get("PATH", os.defpath))
         if srun is None:
             message = (
@@ -47,7 +48,7 @@ class SlurmBackend:
                 'Add "ssh" to the target, to go through a login node.'
             )
             raise ApiError(400, "Failed to spawn terminal", "SLURM_MISSING", message)
-        allocation = Allocation(self._cluster(env), handle, launch)
+        allocation = Allocation(self._cluster(launch, env), handle, launch)
         order = json.dumps(_order(allocation, launch, srun, env))
         wrapper = (sys.executable, "-I", "-S", "-X", "utf8", steward.__file__, order)
         held = replace(launch, wrapper=wrapper, request=replace(launch.request, timeout=None))
@@ -62,7 +63,7 @@ class SlurmBackend:
         request = launch.request
         if not isinstance(found, Exit) and found.memo is not None:
             request = replace(request, env=found.memo["env"], base_env=found.memo["baseEnv"])
-        allocation = Allocation(self._cluster(environment.of_request(request)), handle, launch)
+        allocation = Allocation(self._cluster(launch, environment.of_request(request)), handle, launch)
         if isinstance(found, Exit):
             return await allocation.settle(found)
         return SlurmProcess(found, allocation, launch)
@@ -70,7 +71,9 @@ class SlurmBackend:
     async def close(self) -> None:
         pass
 
-    def _cluster(self, env: Mapping[str, str]) -> Cluster:
+    def _cluster(self, launch: Launch, env: Mapping[str, str]) -> Cluster:
+        named = srun_options.cluster((launch.target or {})["slurm"], env)
+        env = steward.tool_env(dict(env), None if srun_options.is_several(named) else named)
         key = tuple(env.get(name) for name in ("PATH", *_OF_THE_CLUSTER))
         if key not in self._clusters:
             self._clusters[key] = Cluster(env)
@@ -78,15 +81,17 @@ class SlurmBackend:
 
 
 def _order(allocation: Allocation, launch: Launch, srun: str, env: Mapping[str, str]) -> dict[str, Any]:
-    request = launch.request
+    request, options = launch.request, (launch.target or {})["slurm"]
     # If Jupyter itself runs in a job, srun would take that for the allocation to use.
     inherited = [name for name in env if name.startswith(("SLURM_", "SRUN_")) and name not in _OF_THE_CLUSTER]
     in_a_job = any(name in env for name in _JOB_IDS)
     unset = [name for name in inherited if name in _JOB_IDS or (in_a_job and name not in (request.env or {}))]
-    ours = [f"--job-name={request.name}", f"--comment={allocation.tag}", *(["--pty"] if request.tty else [])]
+    ours = [f"--job-name={request.name}", *(["--pty"] if request.tty else [])]
+    comment = f"{srun_options.value_of(options, '--comment') or ''} {allocation.tag}".lstrip()
     cwd = os.path.expanduser(folder_on_target(launch, request.cwd))
     return {
-        "srun": [srun, *ours, *(launch.target or {})["slurm"]],
+        "srun": [srun, *ours, *options, f"--comment={comment}"],  # The last of an option counts.
+        "cluster": srun_options.cluster(options, env),
         "unset": [*unset, *_REDIRECTIONS],
         "cwd": os.path.join(request.project or request.cwd, cwd),
         "notes": allocation.notes_path,

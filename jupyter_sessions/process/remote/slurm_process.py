@@ -14,6 +14,7 @@ from ...model.states import EndReason, Exit
 from .. import exit_file
 from ..backend import Ack, Files, Handle, Launch, Listener, LocalFiles, Process, Prompt, Usage
 from ..channel import Message
+from . import srun_options
 from .addresses import accepting, declared_ports
 from .chores import Chores
 from .slurm_queue import HOLDING, Cluster, Job
@@ -26,12 +27,16 @@ FIRST_ASK, LAST_ASK = 0.25, 30
 
 
 class Allocation:
+    """An id alone never says that a job is ours: a later host may be asking another cluster."""
+
     def __init__(self, cluster: Cluster, handle: Handle, launch: Launch) -> None:
+        options = (launch.target or {})["slurm"]
         self.cluster = cluster
         self.tag = f"jupyter-sessions:{handle['token']}"
         self.notes_path = str(launch.folder / f"{handle['token']}.slurm")
         # With --jobid it is a step of a job that the user has, which is not ours to cancel.
-        self.owns_job = not any(arg.startswith("--jobid") for arg in (launch.target or {})["slurm"])
+        self.owns_job = srun_options.value_of(options, "--jobid") is None
+        self._name = srun_options.value_of(options, "--job-name", "J") or launch.request.name
         self._notes: Message = {}
 
     def notes(self) -> Message:
@@ -39,15 +44,16 @@ class Allocation:
         return self._notes
 
     async def job(self, max_age: float = 0) -> Job | None:
-        known, jobs = self.notes().get("job"), await self.cluster.jobs(max_age) or []
-        return next((job for job in jobs if job.id == known or job.comment == self.tag), None)
+        return next((job for job in await self.cluster.jobs(max_age) or [] if self.tag in job.comment), None)
 
     async def settle(self, exit: Exit) -> Exit:
         """Cancel what a steward that was killed has left, and give the exit its true reason."""
         notes = self.notes()
         if not self.owns_job:
             if "step" in notes and exit.code is None:
-                await self.cluster.cancel(f"{notes['job']}.{notes['step']}")
+                step = f"{notes['job']}.{notes['step']}"
+                if f"{step}|{self._name}" in (await self.cluster.steps() or ()):
+                    await self.cluster.cancel(step)
         elif exit.reason is not EndReason.EXITED or "reason" in notes or "released" not in notes:
             await self._release()
         if exit.reason is EndReason.EXITED and "reason" in notes:

@@ -9,7 +9,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from .steward import ASK_SECONDS, tool_env
+from .steward import ASK_SECONDS, rows
 
 # A job in any other state has given its resources back.
 HOLDING = ("PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "STOPPED", "COMPLETING", "SIGNALING")
@@ -25,7 +25,7 @@ class Job:
 
 class Cluster:
     def __init__(self, env: Mapping[str, str]) -> None:
-        self._env = tool_env(dict(env))
+        self._env = env
         self._asking = asyncio.Lock()
         self._jobs: list[Job] | None = None
         self._asked_at = -math.inf
@@ -39,10 +39,16 @@ class Cluster:
             if self._asked_at < oldest:
                 self._asked_at = clock()
                 options = ("--noheader", "--all", f"--user={os.getuid()}", "--format=%A|%T|%r|%k")
-                text = await self._run("squeue", *options)
-                rows = (line.split("|", 3) for line in (text or "").splitlines())
-                self._jobs = None if text is None else [Job(*row) for row in rows if len(row) == 4]
+                lines = await self._run("squeue", *options)
+                found = (line.split("|", 3) for line in lines or ())
+                self._jobs = None if lines is None else [Job(*row) for row in found if len(row) == 4]
             return self._jobs
+
+    async def steps(self) -> list[str] | None:
+        """Each of the user's steps as `JOB.STEP|NAME`, or None if the controller does not answer."""
+        async with self._asking:
+            options = ("--noheader", "--all", f"--user={os.getuid()}", "--format=%i|%j")
+            return await self._run("squeue", "--steps", *options)
 
     async def cancel(self, job: str) -> None:
         await self._run("scancel", "--quiet", job)
@@ -53,10 +59,10 @@ class Cluster:
             found = await self._run(
                 "sinfo", "--noheader", "--all", "--Node", f"--nodes={node}", "--format=%o"
             )
-            self._addresses[node] = next(iter((found or "").split()), node)
+            self._addresses[node] = found[0] if found else node
         return self._addresses[node]
 
-    async def _run(self, *argv: str) -> str | None:
+    async def _run(self, *argv: str) -> list[str] | None:
         none, pipe = asyncio.subprocess.DEVNULL, asyncio.subprocess.PIPE
         try:
             tool = await asyncio.create_subprocess_exec(
@@ -73,4 +79,4 @@ class Cluster:
                 with contextlib.suppress(ProcessLookupError):
                     tool.kill()
                 await tool.wait()
-        return None if tool.returncode else output.decode(errors="replace")
+        return None if tool.returncode else rows(output)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ...model.errors import spawn_failed
 
@@ -20,6 +20,24 @@ def value_of(options: Sequence[str], name: str, letter: str | None = None) -> st
         elif letter and (short := re.fullmatch(f"-[{_FLAGS}]*{letter}(.*)", word, re.DOTALL)):
             found = short[1] or following
     return found
+
+
+def cluster(options: Sequence[str], env: Mapping[str, str]) -> str | None:
+    """The one that srun is sent to, if it is not the default."""
+    return value_of(options, "--clusters", "M") or env.get("SLURM_CLUSTERS")
+
+
+def is_several(clusters: str | None) -> bool:
+    return clusters is not None and ("," in clusters or clusters.lower() == "all")
+
+
+def refuse_several_clusters(options: Sequence[str], env: Mapping[str, str]) -> None:
+    """Each has its own job ids, so scancel would end a job in every one."""
+    if is_several(cluster(options, env)):
+        raise spawn_failed(
+            "--clusters or SLURM_CLUSTERS names several clusters, and a job id is good in only one. "
+            'Put "--clusters=NAME" in the target\'s "slurm"'
+        )
 
 
 def refuse_redirection(options: Sequence[str]) -> None:

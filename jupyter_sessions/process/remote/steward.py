@@ -50,11 +50,17 @@ _IFLAG, _OFLAG, _LFLAG = 0, 1, 3
 _TERMINAL = 1  # Standard input may be /dev/null, but Ctrl-C is still typed here.
 
 
-def tool_env(env: dict[str, str]) -> dict[str, str]:
-    """Without the user's default filters, which could hide our job from squeue and scancel."""
-    return {
-        name: value for name, value in env.items() if not name.startswith(("SQUEUE_", "SCANCEL_", "SINFO_"))
-    }
+def tool_env(env: dict[str, str], cluster: str | None) -> dict[str, str]:
+    """For the job's own cluster, and without the user's default filters, which could hide the job."""
+    dropped = ("SQUEUE_", "SCANCEL_", "SINFO_", "SLURM_CLUSTERS")
+    kept = {name: value for name, value in env.items() if not name.startswith(dropped)}
+    return {**kept, "SLURM_CLUSTERS": cluster} if cluster else kept
+
+
+def rows(output: bytes) -> list[str]:
+    """When a cluster is named, Slurm's tools may print a heading even with --noheader."""
+    lines = (line.strip() for line in output.decode(errors="replace").splitlines())
+    return [line for line in lines if line and not line.startswith("CLUSTER: ")]
 
 
 class Steward:
@@ -236,7 +242,7 @@ class Steward:
     def _ask(self, *argv: str) -> str:
         with contextlib.suppress(OSError), self._start_tool(*argv) as tool:
             try:
-                return tool.communicate(timeout=ASK_SECONDS)[0].decode(errors="replace").strip()
+                return "\n".join(rows(tool.communicate(timeout=ASK_SECONDS)[0]))
             except subprocess.TimeoutExpired:
                 tool.kill()
         return ""
@@ -247,7 +253,7 @@ class Steward:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=tool_env(dict(os.environ)),
+            env=tool_env(dict(os.environ), self._order["cluster"]),
             start_new_session=True,
         )
 
