@@ -180,6 +180,18 @@ def test_killed_helpers_leave_no_allocation(api, slurm, victim):
     eventually(lambda: not slurm.jobs() and not is_running(pid), "the job to be cancelled")
 
 
+def test_a_job_is_cancelled_once_the_controller_answers_again(api, slurm, sandbox):
+    deaf, refused = sandbox.root / "deaf", sandbox.root / "refused"
+    fails_once = f"[ -e {refused} ] || {{ touch {refused}; exit 1; }}"
+    env = path_with(sandbox, squeue=f"[ ! -e {deaf} ] || exit 1", scancel=fails_once)
+    pid = pid_of(api, key := api.command(OUTLIVES_SRUN, on="cluster", env=env))
+    deaf.touch()
+    kill_steward_and_srun(api, key)
+    api.wait(key)
+    deaf.unlink()
+    eventually(lambda: not slurm.jobs() and not is_running(pid), "the job to be cancelled")
+
+
 def test_a_job_is_known_by_its_tag_and_not_by_its_id(api, host, slurm):
     other = slurm.run("sbatch", "--parsable", "--begin=now+1hour", "--output=/dev/null", "--wrap=true")
     key = api.command(OUTLIVES_SRUN, **target(host, "--comment", "my own"))

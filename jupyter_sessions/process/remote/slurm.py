@@ -69,7 +69,8 @@ class SlurmBackend:
         return SlurmProcess(found, allocation, launch)
 
     async def close(self) -> None:
-        pass
+        for cluster in self._clusters.values():
+            await cluster.chores.close()
 
     def _cluster(self, launch: Launch, env: Mapping[str, str]) -> Cluster:
         named = srun_options.cluster((launch.target or {})["slurm"], env)

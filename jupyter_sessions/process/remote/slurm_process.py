@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -44,33 +44,56 @@ class Allocation:
         return self._notes
 
     async def job(self, max_age: float = 0) -> Job | None:
-        return next((job for job in await self.cluster.jobs(max_age) or [] if self.tag in job.comment), None)
+        return self._among(await self.cluster.jobs(max_age) or [])
+
+    def _among(self, jobs: list[Job]) -> Job | None:
+        return next((job for job in jobs if self.tag in job.comment), None)
 
     async def settle(self, exit: Exit) -> Exit:
         """Cancel what a steward that was killed has left, and give the exit its true reason."""
         notes = self.notes()
         if not self.owns_job:
             if "step" in notes and exit.code is None:
-                step = f"{notes['job']}.{notes['step']}"
-                if f"{step}|{self._name}" in (await self.cluster.steps() or ()):
-                    await self.cluster.cancel(step)
+                await self._insist(self._cancel_step)
         elif exit.reason is not EndReason.EXITED or "reason" in notes or "released" not in notes:
-            await self._release()
+            await self._insist(self._cancel_job)
         if exit.reason is EndReason.EXITED and "reason" in notes:
             exit = replace(exit, reason=EndReason(notes["reason"]))
         if exit.reason is EndReason.LOST or (exit.reason is not EndReason.EXITED and "step" not in notes):
             return replace(exit, code=None, signal=None)  # It would be srun's, and no task's.
         return exit
 
-    async def _release(self) -> None:
-        job = await self.job()
-        if job is not None and job.state != "COMPLETING":
-            await self.cluster.cancel(job.id)
+    async def _insist(self, cancel: Callable[[], Awaitable[bool]]) -> None:
+        """A controller that does not answer is asked until it does, and does not hold the exit up."""
+
+        async def try_again() -> None:
+            pause = FIRST_ASK
+            while True:
+                await asyncio.sleep(pause)
+                if await cancel():
+                    return
+                pause = min(pause * 2, LAST_ASK)
+
+        if not await cancel():
+            self.cluster.chores.start(try_again())
+
+    async def _cancel_step(self) -> bool:
+        step, steps = f"{self._notes['job']}.{self._notes['step']}", await self.cluster.steps()
+        return steps is not None and (f"{step}|{self._name}" not in steps or await self.cluster.cancel(step))
+
+    async def _cancel_job(self) -> bool:
+        jobs = await self.cluster.jobs()
+        if jobs is None:
+            return False
+        job = self._among(jobs)
+        if job is not None and job.state != "COMPLETING" and not await self.cluster.cancel(job.id):
+            return False
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(RELEASE_SECONDS):
                 while job is not None and job.state in HOLDING:
                     await asyncio.sleep(FIRST_ASK / 2)
                     job = await self.job(FIRST_ASK / 2)
+        return True
 
 
 class SlurmProcess:

@@ -9,6 +9,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from .chores import Chores
 from .steward import ASK_SECONDS, rows
 
 # A job in any other state has given its resources back.
@@ -25,6 +26,7 @@ class Job:
 
 class Cluster:
     def __init__(self, env: Mapping[str, str]) -> None:
+        self.chores = Chores()  # What is still to be cancelled of runs that have ended.
         self._env = env
         self._asking = asyncio.Lock()
         self._jobs: list[Job] | None = None
@@ -37,11 +39,12 @@ class Cluster:
         oldest = clock() - max_age
         async with self._asking:
             if self._asked_at < oldest:
-                self._asked_at = clock()
+                began = clock()
                 options = ("--noheader", "--all", f"--user={os.getuid()}", "--format=%A|%T|%r|%k")
                 lines = await self._run("squeue", *options)
                 found = (line.split("|", 3) for line in lines or ())
                 self._jobs = None if lines is None else [Job(*row) for row in found if len(row) == 4]
+                self._asked_at = began  # Only now, or a question that was abandoned would pass for answered.
             return self._jobs
 
     async def steps(self) -> list[str] | None:
@@ -50,8 +53,9 @@ class Cluster:
             options = ("--noheader", "--all", f"--user={os.getuid()}", "--format=%i|%j")
             return await self._run("squeue", "--steps", *options)
 
-    async def cancel(self, job: str) -> None:
-        await self._run("scancel", "--quiet", job)
+    async def cancel(self, job: str) -> bool:
+        """Whether the controller took it."""
+        return await self._run("scancel", "--quiet", job) is not None
 
     async def address_of(self, node: str) -> str:
         """A node's name need not be a name that resolves."""
