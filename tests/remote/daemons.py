@@ -138,6 +138,9 @@ class Slurm:
         files = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]
         spawn(sandbox, [munged, "--foreground", "--force", f"--socket={munge}", *files], folder / "log")
         user, machine = getpass.getuser(), os.uname().nodename.partition(".")[0]
+        self._hold, epilog = folder / "hold", folder / "epilog"
+        epilog.write_text(f"#!/bin/sh\nwhile [ -e {self._hold} ]; do /bin/sleep 0.05; done\n")
+        epilog.chmod(0o700)
         (folder / "slurm.conf").write_text(f"""
             ClusterName=test
             SlurmctldHost={machine}(127.0.0.1)
@@ -152,6 +155,7 @@ class Slurm:
             SlurmctldPidFile={folder}/slurmctld.pid
             SlurmdPidFile={folder}/slurmd.pid
             PlugStackConfig=/dev/null
+            Epilog={epilog}
             MailProg=/bin/true
             ProctrackType=proctrack/linuxproc
             TaskPlugin=task/none
@@ -180,6 +184,15 @@ class Slurm:
 
     def run(self, *argv, check=True):
         return subprocess.run(argv, env=self._env, capture_output=True, text=True, check=check).stdout.strip()
+
+    @contextlib.contextmanager
+    def long_epilog(self):
+        """Meanwhile a job that has ended stays COMPLETING, and squeue does not say how it ended."""
+        self._hold.touch()
+        try:
+            yield
+        finally:
+            self._hold.unlink()
 
     def jobs(self):
         """The ids of those that wait for resources or hold any."""

@@ -22,6 +22,7 @@ from tests.support.steps import details
 from tests.support.waiting import eventually, is_running, need
 
 OUTLIVES_SRUN = "trap '' HUP; echo pid $$.; exec sleep 600"
+EXITS_ON_TERM = "trap 'exit 0' TERM; echo up; while :; do sleep 0.05; done"
 TARGETS = """
 [targets.cluster]
 slurm = ["--time=10"]
@@ -220,11 +221,35 @@ def test_the_cluster_that_a_target_names_is_the_one_that_is_asked(api, host, slu
     eventually(lambda: not slurm.jobs(), "the job to be cancelled")
 
 
-def test_a_job_that_somebody_cancels_did_not_succeed(api, slurm):
-    key = api.command("trap 'exit 0' TERM; echo up; while :; do sleep 0.05; done", on="cluster")
+@pytest.mark.parametrize("tty", [True, False])
+def test_a_job_that_somebody_cancels_did_not_succeed(api, slurm, tty):
+    key = api.command(EXITS_ON_TERM, on="cluster", tty=tty)
     api.wait(key, "up")
-    slurm.run("scancel", details(api, key)["remote"]["jobId"])
+    running = details(api, key)
+    with slurm.long_epilog():
+        slurm.run("scancel", running["remote"]["jobId"])
+        eventually(lambda: not is_running(running["pid"]), "the steward to end")
     assert api.wait(key)["endReason"] == "stopped"
+
+
+def test_a_step_that_somebody_cancels_did_not_succeed(api, host, slurm):
+    job = until_state(api, api.command("cat", on="cluster"), "running")["jobId"]
+    key = api.command(EXITS_ON_TERM, tty=False, **target(host, f"--jobid={job}", "--overlap"))
+    api.wait(key, "up")
+    slurm.run("scancel", "--signal=TERM", f"{job}.1")
+    assert api.wait(key)["endReason"] == "stopped"
+
+
+def test_what_slurm_says_of_another_step_is_only_output(api):
+    said = "srun: Job step aborted; *** STEP 0.0 ON node1 CANCELLED AT noon ***"
+    key = api.command(f"echo '{said}' >&2", on="cluster", tty=False)
+    assert api.wait(key)["endReason"] == "exited"
+
+
+def test_a_task_whose_failure_ends_the_others_is_a_failure(api, host):
+    there = target(host, "--ntasks=2", "--kill-on-bad-exit")
+    key = api.command('[ "$SLURM_PROCID" = 1 ] && exec sleep 600; exit 3', tty=False, **there)
+    assert api.wait(key)["endReason"] == "exited"
 
 
 def test_a_job_that_jupyter_runs_in_is_neither_used_nor_cancelled(api, slurm):

@@ -41,6 +41,12 @@ exec "$@"
 _MARK = re.compile(rb"\x1b\]7771;(\d+);(\d+);([\w.-]*)\x07")
 _PROGRESS = re.compile(rb"srun: job (\d+) (?:queued and waiting for|has been allocated) resources")
 _REVOKED = re.compile(rb"srun: (?:Force Terminated|Job step aborted|Job allocation \d+ has been revoked)")
+# What the node says as it ends a step, or srun before that if a task has failed and it ends the others.
+_VERDICT = re.compile(
+    rb"\*\*\* STEP (?P<cancelled>[\d.]+) ON \S+ CANCELLED AT (?P<why>[^*\n]*)\*\*\*"
+    rb"|: Terminating (?:StepId=|job step )(?P<failed>[\d.]+)\s"
+)
+_VERDICT_BYTES = 256
 _END_REASONS = {
     **dict.fromkeys(["TIMEOUT", "DEADLINE"], "timeout"),
     **dict.fromkeys(["CANCELLED", "PREEMPTED"], "stopped"),
@@ -75,6 +81,8 @@ class Steward:
         self._times_out = self._cancels = self._kills = math.inf
         self._typed = bytearray()
         self._keyboard_is_open, self._was_revoked = True, False
+        self._verdict: str | None = None
+        self._tails: dict[int, bytes] = {}
         self._helpers: list[subprocess.Popen[bytes]] = []
         self._master: int | None
         self._master, slave = self._open_terminal() if order["tty"] else (None, None)
@@ -159,6 +167,26 @@ class Steward:
             self._lines[fd] += data
         else:
             self._show(data, out)
+        if "step" in self._notes and self._verdict is None:
+            self._hear_verdict(fd, data)
+
+    def _hear_verdict(self, fd: int, data: bytes) -> None:
+        """It comes among the task's own output, which may tell of other steps."""
+        heard = self._tails.get(fd, b"") + data
+        self._tails[fd] = heard[-_VERDICT_BYTES:]
+        if b"*** STEP " not in heard and b": Terminating " not in heard:  # Far quicker in a flood.
+            return
+        step = f"{self._notes['job']}.{self._notes['step']}".encode()
+        for said in _VERDICT.finditer(heard):
+            if said["failed"] == step:
+                self._verdict = "FAILED"
+            elif said["cancelled"] == step:
+                why = said["why"]
+                self._verdict = (
+                    "TIMEOUT" if b"TIME LIMIT" in why else "NODE_FAIL" if b"NODE FAIL" in why else "CANCELLED"
+                )
+            if self._verdict is not None:
+                return
 
     def _show(self, data: bytes, fd: int) -> None:
         with contextlib.suppress(OSError):  # With the holder gone, there is still a job to cancel.
@@ -214,9 +242,10 @@ class Steward:
 
     def _settle(self) -> None:
         job = self._notes.get("job") if self._order["ownsJob"] else None
-        if job and self._kills == math.inf:
-            state = self._last_state(job)
-            if reason := _END_REASONS.get(state) or ("stopped" if self._was_revoked else None):
+        if "job" in self._notes and self._kills == math.inf:
+            state = self._last_state(job) if job else ""
+            reason = _END_REASONS.get(state) or _END_REASONS.get(self._verdict or "")
+            if reason := reason or ("stopped" if self._was_revoked else None):
                 self._note(reason=self._notes.get("reason", reason))
             if state in ("COMPLETED", "FAILED", "COMPLETING", *_END_REASONS):
                 self._note(released=True)
@@ -228,7 +257,8 @@ class Steward:
 
     def _last_state(self, job: str) -> str:
         """A task that Slurm ended may well exit with 0. Until the epilog is done, squeue does not say."""
-        for pause in (0, 0.05, 0.2, 1, *((2, 4) if self._was_revoked else ())):
+        later = () if self._verdict else (0.05, 0.2, 1, *((2, 4) if self._was_revoked else ()))
+        for pause in (0, *later):
             time.sleep(pause)
             state = self._ask("squeue", "--noheader", "--states=all", "--format=%T", f"--jobs={job}")
             if state != "COMPLETING":
