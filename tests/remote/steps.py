@@ -1,8 +1,11 @@
-"""What the tests of both kinds of target do."""
+"""What the tests of targets do."""
 
+import contextlib
 import subprocess
 import sys
 import urllib.request
+
+import psutil
 
 from tests.support.steps import details
 from tests.support.waiting import DEADLINE, eventually
@@ -27,6 +30,34 @@ def until_ready(api, key):
 
 def pid_of(api, key):
     return int(api.wait(key, regex=r"pid \d+\.")["match"][4:-1])
+
+
+@contextlib.contextmanager
+def outage(api, sshd):
+    """A start ends it, since the host's own pause between tries grows with each test."""
+    with sshd.down():
+        yield
+    start = {"cwd": api.cwd, "on": "gpu", "mode": "command", "command": "true", "rcFiles": False}
+    api.wait(eventually(lambda: api.request("POST", "create", start).json.get("runId"), "a connection"))
+
+
+def far_runs(far_api, name):
+    return [each for each in far_api.get("sessions")["sessions"] if each["name"].startswith(f"{name}@")]
+
+
+def far_run(far_api, name):
+    return far_runs(far_api, name)[0]
+
+
+def far_host(far):
+    pid = int((far.sessions / "run" / "0" / "host.lock").read_text())
+    return next(process for process in far.processes() if process.pid == pid)
+
+
+def runs(process, script):
+    with contextlib.suppress(psutil.Error):
+        return process.cmdline()[:2] == ["/bin/sh", str(script)]
+    return False
 
 
 def fetch(url, data=None):

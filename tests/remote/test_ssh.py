@@ -1,4 +1,3 @@
-import contextlib
 import hashlib
 import json
 import os
@@ -10,44 +9,24 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from tests.remote.daemons import Sshd
 from tests.remote.steps import (
     IGNORES_SIGNALS,
     SAVES_ON_CTRL_C,
     SERVE,
+    far_host,
+    far_run,
+    far_runs,
     fetch,
+    outage,
     pid_of,
     run_python,
+    runs,
     until_ready,
     until_state,
 )
-from tests.support.api import Api
 from tests.support.hosts import Standalone, free_port
-from tests.support.sandbox import Sandbox
 from tests.support.steps import details, python
 from tests.support.waiting import eventually, is_running
-
-FAR_LOG_BYTES = 4_000_000
-
-
-@pytest.fixture(scope="module")
-def far():
-    far = Sandbox()
-    far.configure(SessionsApp={"max_log_bytes": FAR_LOG_BYTES})
-    (far.home / ".bashrc").write_text("echo Welcome, from an rc file")
-    (far.home / "my project" / "site").mkdir(parents=True)
-    yield far
-    far.close()
-
-
-@pytest.fixture(scope="module")
-def far_api(far):
-    return Api(far.sessions / "run" / "0" / "host.sock", far.project)
-
-
-@pytest.fixture(scope="module")
-def sshd(far):
-    return Sshd(far)
 
 
 @pytest.fixture(scope="module")
@@ -74,35 +53,6 @@ def api(host):
     yield host.api
     host.api.post("force-kill", cwd=host.api.cwd)
     assert "Traceback" not in host.log
-
-
-@pytest.fixture
-def gate(far, request):
-    """A far command that runs `gate.wait` goes on once `gate.open()` is called."""
-
-    class Gate:
-        path = far.root / request.node.originalname
-        wait = f"until [ -e {path} ]; do sleep 0.02; done"
-        open = path.touch
-
-    return Gate
-
-
-@contextlib.contextmanager
-def outage(api, sshd):
-    """A start ends it, since the host's own pause between tries grows with each test."""
-    with sshd.down():
-        yield
-    start = {"cwd": api.cwd, "on": "gpu", "mode": "command", "command": "true", "rcFiles": False}
-    api.wait(eventually(lambda: api.request("POST", "create", start).json.get("runId"), "a connection"))
-
-
-def far_runs(far_api, name):
-    return [each for each in far_api.get("sessions")["sessions"] if each["name"].startswith(f"{name}@")]
-
-
-def far_run(far_api, name):
-    return far_runs(far_api, name)[0]
 
 
 def test_it_runs_there_with_its_bytes_and_its_exit_code(api, far, far_api):
@@ -236,12 +186,6 @@ def test_a_start_that_a_drop_cuts_short_says_so_and_leaves_nothing_there(api, ho
     eventually(lambda: not far_runs(far_api, "unheard"), "it to be closed there")
 
 
-def runs(process, script):
-    with contextlib.suppress(psutil.Error):
-        return process.cmdline()[:2] == ["/bin/sh", str(script)]
-    return False
-
-
 def test_a_restart_that_a_drop_cuts_short_leaves_no_second_shell_there(api, sshd, far_api):
     key = api.shell(on="gpu", shell="bash", rcFiles=False, grace=100, name="twice")
     old = far_run(far_api, "twice")["runId"]
@@ -280,11 +224,6 @@ def test_another_login_node_is_not_taken_for_the_jobs_end(api, host, far_api):
     until_state(api, run, "disconnected", "but this runs on login2")
     assert "login2" in api.request("POST", f"{run}/stop").json["message"]
     far_api.delete(far_run(far_api, "astray")["runId"])
-
-
-def far_host(far):
-    pid = int((far.sessions / "run" / "0" / "host.lock").read_text())
-    return next(process for process in far.processes() if process.pid == pid)
 
 
 def test_an_idle_shell_outlives_the_far_hosts_shutdown(api, far):
