@@ -23,6 +23,7 @@ from .waits import follow
 JOB_SECONDS = 3  # For a job that the shell is running, such as its rc file or its prompt, to finish.
 BEGIN_SECONDS = 15  # For the shell to read the line. A first start with a heavy rc file takes seconds.
 NEXT_JOB_SECONDS = 0.2  # How soon a job is interrupted that the shell started in place of the last.
+CATCH_UP_SECONDS = 10  # For a connection that is back to bring word of which job runs now.
 MAX_OUTPUT_BYTES = 1024 * 1024
 
 
@@ -89,9 +90,10 @@ class Turn:
 
     async def _interrupt_once_connected(self) -> None:
         """By then the shell may have gone on to the command's next job."""
-        await self._session.changes.until(lambda: self.is_over or not self._is_disconnected)
-        if not self.is_over:
-            await self.interrupt()
+        session = self._session
+        while self._is_disconnected and self.end is None and not self.is_over:
+            await session.changes.until(lambda: self.is_over or not self._is_disconnected)
+            await self._signal_jobs(signal.SIGINT, session.record.request.grace_seconds + CATCH_UP_SECONDS)
 
     async def _run(self) -> dict[str, Any]:
         session = self._session

@@ -144,7 +144,7 @@ def test_input_and_a_stop_wait_for_the_connection(api, sshd):
 
 @pytest.mark.parametrize("meanwhile", ["nothing", "the next job starts"])
 def test_an_interrupt_waits_for_the_connection(api, sshd, far_api, gate, meanwhile):
-    key = api.shell(on="gpu", shell="bash", rcFiles=False, grace=1, name="turn")
+    key = api.shell(on="gpu", shell="bash", rcFiles=False, grace=0.1, name="turn")
     gate.path.unlink(missing_ok=True)
     command = f"sh -c 'echo at $0; {gate.wait}' first; sh -c 'echo at $0; exec sleep 600' next"
     with ThreadPoolExecutor() as pool:

@@ -64,6 +64,7 @@ class FarProcess:
         self._owed_signal: tuple[Message, int | None] | None = None  # With its job, until it is confirmed.
         self._signal_is_due = False
         self._signal_ids = itertools.count()
+        self._has_new_input = False  # Since the last drop.
         self._giving_up: asyncio.TimerHandle | None = None
         self._exit: Exit | None = None
         self._ended_or_dropped = asyncio.Event()
@@ -94,7 +95,7 @@ class FarProcess:
             listener.on_exit(self, self._exit)
 
     def write(self, data: str, client: str | None, seq: int | None) -> asyncio.Future[Ack]:
-        is_up = self._is_reached
+        is_up, self._has_new_input = self._is_reached, True
         ack = self._outbox.add(data, client, seq, send=is_up and self._mirror is not None)
         if self._exit is not None:
             self._outbox.fail_all("the process has ended")
@@ -187,6 +188,9 @@ class FarProcess:
 
     def on_disconnect(self) -> None:
         self._signal_is_due = True
+        if self._has_new_input and not self._outbox.is_empty:  # It would not outlast a long pause.
+            self._connection.try_now()
+        self._has_new_input = False
         self._ended_or_dropped.set()
         self._give_input_up_later()
         self._report_state()

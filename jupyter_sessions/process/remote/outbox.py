@@ -31,6 +31,10 @@ class Outbox:
         self._ids = itertools.count()
         self._own_client = f"host-{secrets.token_hex(8)}"
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._waiting
+
     def inherit(self, ledger: Mapping[str, int]) -> None:
         """What the shell before applied. The far session is a new one, and knows nothing of it."""
         self._inherited, self.ledger = ledger, dict(ledger)
