@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.hosts import Server, Standalone
+from tests.support import forking
+from tests.support.hosts import ForkedStandalone, Server
 from tests.support.sandbox import Sandbox
 
 pytest_plugins = ["pytest_jupyter.jupyter_server"]
@@ -27,6 +28,11 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     """The slowest files start first, so that the workers end together."""
     items.sort(key=lambda item: [not item.nodeid.startswith(f"tests/{start}") for start in SLOWEST])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fork_server():
+    forking.prepare()
 
 
 @pytest.fixture
@@ -56,13 +62,20 @@ def inside(sandbox, monkeypatch):
 
 
 @pytest.fixture
+def jp_server_cleanup(request):
+    """pytest-jupyter's would build a server after every test, and touch Playwright's event loop."""
+    if "jp_configurable_serverapp" in request.fixturenames:
+        request.getfixturevalue("jp_server_cleanup")
+
+
+@pytest.fixture
 def server(sandbox):
     return Server(sandbox).start()
 
 
 @pytest.fixture
 def standalone(sandbox):
-    return Standalone(sandbox).start()
+    return ForkedStandalone(sandbox).start()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -33,8 +33,3 @@ def lab(shared_lab):
 @pytest.fixture
 def jp_asyncio_loop():
     """pytest-jupyter gives every test this fixture, which would close Playwright's event loop."""
-
-
-@pytest.fixture
-def jp_server_cleanup():
-    """And this one, which would run it."""

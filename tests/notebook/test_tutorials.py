@@ -7,7 +7,6 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
-from nbconvert import HTMLExporter
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 
@@ -30,6 +29,8 @@ def text_of(notebook):
 
 
 def test_getting_started_builds_tests_and_exports(execute, inside):
+    from nbconvert import HTMLExporter  # Here, or every worker would spend a second on it.
+
     notebook = execute("01-getting-started.ipynb")
     text = text_of(notebook)
     assert "Garlic" in (inside.project / "garden/site/index.html").read_text()

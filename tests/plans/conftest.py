@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tests.support.fixtures import threaded
-from tests.support.hosts import Standalone
+from tests.support.hosts import ForkedStandalone
 
 __all__ = ["threaded"]
 
@@ -46,7 +46,7 @@ class Project:
 
 @pytest.fixture(scope="module")
 def host(module_sandbox):
-    return Standalone(module_sandbox).start()
+    return ForkedStandalone(module_sandbox).start()
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from tests.support.hosts import Standalone, free_port
+from tests.support.hosts import ForkedStandalone, free_port
 from tests.support.waiting import eventually
 
 SERVE = "python -m http.server -b 127.0.0.1 $PORT >/dev/null"
@@ -118,7 +118,7 @@ def test_restarts_give_up_at_the_limit(sandbox):
         "from jupyter_sessions.actions import services\nservices.FIRST_BACK_OFF = 0.001"
     )
     sandbox.write("jupyter-sessions.toml", '[actions.bad]\ncommand = "false"\nrestart = "on-failure"')
-    api = Standalone(sandbox).start().api
+    api = ForkedStandalone(sandbox).start().api
     api.post("actions/run", cwd=api.cwd, actionId="bad")
     eventually(lambda: api.get("history")["events"][0]["event"] == "gave-up")
     assert [event["event"] for event in api.get("history")["events"]].count("created") == 5

@@ -1,7 +1,8 @@
 """Requests that schemathesis makes from our own OpenAPI document."""
 
+import json
+
 import pytest
-import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
@@ -9,10 +10,21 @@ from jupyter_sessions.server.openapi import document
 from tests.support.fuzzing import EVERY_ROUTE, ended_run, name, send
 
 
+@pytest.fixture(scope="module")
+def schema():
+    import schemathesis  # Here, or every worker would spend a second on it.
+
+    def without_long_limit(part):
+        """No generated text comes near it, and schemathesis spends seconds on compiling it into a pattern."""
+        return {key: value for key, value in part.items() if key != "maxLength" or value <= 4096}
+
+    return schemathesis.openapi.from_dict(json.loads(json.dumps(document()), object_hook=without_long_limit))
+
+
 @pytest.mark.parametrize("route", EVERY_ROUTE, ids=name)
-def test_schemathesis_finds_no_fault(api, route):
+def test_schemathesis_finds_no_fault(api, schema, route):
     ended = ended_run(api)
-    operation = schemathesis.openapi.from_dict(document())[f"/api/terminal/{route.path}"][route.method]
+    operation = schema[f"/api/terminal/{route.path}"][route.method]
 
     @settings(
         max_examples=12,

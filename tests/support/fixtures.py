@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 
 from .api import Api
-from .hosts import Standalone
+from .hosts import ForkedStandalone
 from .inprocess import ThreadedHost
 
 
 @pytest.fixture(scope="module")
 def shared_host(module_sandbox):
-    return Standalone(module_sandbox).start()
+    return ForkedStandalone(module_sandbox).start()
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 from .api import Api
+from .forking import ForkedHost
 from .waiting import DEADLINE, eventually
 
 UNUSED_EXTENSIONS = ["jupyterlab", "notebook", "notebook_shim", "jupyter_lsp", "jupyter_server_proxy"]
@@ -32,8 +33,13 @@ class HostProcess:
 
     def start(self):
         """It can be started again after `stop` or `kill`, at the same address."""
+        self.process = self._spawn()
+        eventually(self._answers, "the host to answer")
+        return self
+
+    def _spawn(self):
         with self._log.open("ab") as log:
-            self.process = subprocess.Popen(
+            return subprocess.Popen(
                 self.argv,
                 env=self.env,
                 cwd=self.sandbox.project,
@@ -42,8 +48,6 @@ class HostProcess:
                 stderr=log,
                 start_new_session=True,
             )
-        eventually(self._answers, "the host to answer")
-        return self
 
     def _answers(self):
         assert self.process.poll() is None, self.log
@@ -97,3 +101,11 @@ class Standalone(HostProcess):
         data, local = sandbox.sessions / "stores" / "0", sandbox.sessions / "run" / "0"
         argv = [sys.executable, "-m", "jupyter_sessions.server.standalone", str(data), str(local)]
         super().__init__(sandbox, argv, Api(local / "host.sock", sandbox.project), env)
+
+
+class ForkedStandalone(Standalone):
+    """Several times faster again. Its memory is shared, and `sandbox.processes` does not list it."""
+
+    def _spawn(self):
+        self._log.touch()
+        return ForkedHost(self.argv[-2:], self.env, self.sandbox.project, self._log)

@@ -54,13 +54,22 @@ class Sandbox:
     def processes(self):
         """Every process that was started from here. Each carries a path into this sandbox."""
         found = []
-        for process in psutil.process_iter():
+        for pid in filter(self._may_be_ours, psutil.pids()):
             with contextlib.suppress(psutil.Error):
+                process = psutil.Process(pid)
                 env = process.environ()
                 places = (env.get(name, "") for name in ("JUPYTER_SESSIONS_DIR", "JUPYTER_SESSIONS_SOCKET"))
                 if process.pid != os.getpid() and any(place.startswith(f"{self.root}/") for place in places):
                     found.append(process)
         return found
+
+    def _may_be_ours(self, pid):
+        """A tenth of the cost of psutil's look at a stranger."""
+        try:
+            with open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
+                return bytes(self.root) in file.read()
+        except OSError:
+            return not psutil.LINUX
 
     def command_lines(self):
         """Of those processes, less any that end meanwhile."""
