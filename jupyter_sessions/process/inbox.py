@@ -46,6 +46,11 @@ class Inbox:
     def is_blocked(self) -> bool:
         return bool(self._waiting)
 
+    @property
+    def is_taken_key_by_key(self) -> bool:
+        """As by a shell's line editor."""
+        return not self._has_mode(termios.ICANON)
+
     def add(self, message: Message) -> None:
         data = message["data"].encode(errors="replace")
         item = _Input(message["id"], message["client"], message["seq"], memoryview(data))

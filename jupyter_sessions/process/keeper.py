@@ -25,6 +25,7 @@ from .uplink import Uplink
 
 # After the command's exit, for a `tee` to write its last lines and a `nohup` to get going.
 LINGER_SECONDS = 0.1
+REMINDER_SECONDS = 0.25  # A shell that has heard its hang-up is mostly gone by then.
 
 READ, WRITE = selectors.EVENT_READ, selectors.EVENT_WRITE
 
@@ -52,7 +53,7 @@ class Keeper:
         self._deadline = math.inf if launch["timeout"] is None else time.monotonic() + launch["timeout"]
         self._ending: Ending | None = None
         self._reason = "exited"
-        self._linger_ends = math.inf
+        self._linger_ends = self._reminder = math.inf
         self._host: Uplink | None = None
         self._selector = selectors.DefaultSelector()
         self._watched: object = None
@@ -71,7 +72,7 @@ class Keeper:
     def _wait(self) -> None:
         host, intake = self._host, self._intake
         self._watch()
-        due = self._ending.due if self._ending else self._deadline
+        due = min(self._ending.due, self._reminder) if self._ending else self._deadline
         if intake:
             due = min(due, intake.due, self._linger_ends)
         if host:
@@ -126,6 +127,8 @@ class Keeper:
         if now >= self._deadline:
             self._deadline = math.inf
             self._stop("timeout", self._launch["grace"])
+        if now >= self._reminder:
+            self._remind()
         ending = self._ending
         if ending is None:
             over = child.ended and (child.alone or now >= self._linger_ends)
@@ -183,8 +186,17 @@ class Keeper:
             self._begin_ending(grace)
             if self._launch["interactive"]:
                 self._signal({self._foreground(), self._child.pid}, signal.SIGHUP)
+                self._reminder = time.monotonic() + REMINDER_SECONDS
             else:
                 self._signal({self._foreground()}, signal.SIGINT)
+
+    def _remind(self) -> None:
+        """bash can miss a SIGHUP that comes as it draws its prompt. One that is at work is left in peace."""
+        self._reminder = time.monotonic() + REMINDER_SECONDS
+        pid = self._child.pid
+        if self._inbox.is_taken_key_by_key and self._foreground() == pid and tree.program_of(pid) == "bash":
+            self._reminder = math.inf
+            self._signal({pid}, signal.SIGHUP)
 
     def _kill(self) -> None:
         if not (self._ending or self._child.ended):

@@ -132,6 +132,12 @@ def test_a_shell_is_hung_up_with_its_job(api, shell):
     assert tree and not any(is_running(each.pid) for each in tree)
 
 
+def test_a_bash_that_misses_its_hang_up_gets_another(api):
+    key = prompted(api, grace=600)
+    api.post(f"{key}/exec", command="trap 'trap - HUP' HUP")
+    assert api.post(f"{key}/stop")["endReason"] == "stopped"
+
+
 def test_a_timeout_stops_it(api):
     assert api.wait(api.command(IDLE, timeout=0.05, grace=0.5))["endReason"] == "timeout"
     assert ending(api.wait(api.command("true", timeout=600))) == (0, None, "exited")
