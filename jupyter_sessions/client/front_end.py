@@ -41,6 +41,7 @@ class FrontEnd(ABC):
     is_unattended_kernel = False  # Its sessions are leased.
     puts_python_first = True
     can_attach = True
+    pipes_input = False  # Its input is data from a pipe or a file, and not keys.
 
     @abstractmethod
     def size(self) -> tuple[int, int]:

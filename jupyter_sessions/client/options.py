@@ -118,6 +118,7 @@ def run_body(
         "args": [word(arg) for arg in args],
         "command": command,
         "stdin": front.can_type if stdin is None else stdin,
+        "echo": not front.pipes_input,
         "ready": ready or None,
         "readyTimeout": lone_timeout,
         "ifExists": "same",

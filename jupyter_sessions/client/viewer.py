@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import io
 import os
 import select
 import sys
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..output.plain import PlainText
 from ..output.replay import TURN_MARK
+from .errors import UsageError
 from .front_end import Look, Until
 from .prompts import Unattended
 
@@ -62,6 +64,7 @@ class Viewer:
         self._ends_input = self._keys or is_piped or turn_q is not None
         self._is_ours = look.from_start or turn_q is not None
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._lines = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")(), translate=True)
         self._last_shown = self._last_typed = "\n"
         self._on_other_screen = False
         self._q = 0
@@ -128,7 +131,7 @@ class Viewer:
         if not select.select([sys.stdin.fileno()], [], [], 0)[0]:
             return True
         data = os.read(sys.stdin.fileno(), 65536)
-        text = self._decoder.decode(data, final=not data)
+        text = self._decoder.decode(data) if self._keys else self._piped_text(data)
         if not data:
             self._reading = False
             if self._keys:  # The terminal is gone.
@@ -138,6 +141,17 @@ class Viewer:
         self._last_typed = typed[-1:] or self._last_typed
         stream.write(self._key, typed if self._state["tty"] else typed.replace("\r", "\n"))
         return not detached
+
+    def _piped_text(self, data: bytes) -> str:
+        """A terminal would take a binary file for Ctrl-C and other keys, and CRLF for two lines."""
+        with contextlib.suppress(UnicodeDecodeError):
+            if b"\0" not in data:
+                return self._lines.decode(data, final=not data)
+        self._session.stop()
+        raise UsageError(
+            f'"{self._session.name}" was stopped: piped input passes through a terminal, so it must be UTF-8 '
+            "text. For other data, redirect in the command, as in `run -- 'gunzip < data.gz'`."
+        )
 
     def _follow_size(self, stream: Stream) -> None:
         if self._keys and self._plain is None and (size := self._front.size()) != self._size:

@@ -51,6 +51,7 @@ def launch_message(handle: Handle, launch: Launch) -> Message:
         "rows": request.rows,
         "tty": request.tty,
         "stdin": request.stdin,
+        "echo": request.echo,
         "interactive": request.mode is Mode.INTERACTIVE,
         "timeout": request.timeout,
         "grace": request.grace_seconds,

@@ -18,7 +18,15 @@ def test_run_exits_as_the_command_did(cli):
 
 def test_several_words_are_an_argv_and_piped_input_reaches_it(cli):
     assert cli("run", "--", "echo", "a  b", "$HOME;").stdout == "a  b $HOME;\n"
-    assert cli("run", "--", "sort | tr a-z A-Z", input="b\na").stdout.endswith("A\nB\n")
+    assert cli("run", "--", "sort | tr a-z A-Z", input="b\r\na").stdout == "A\nB\n"
+
+
+@pytest.mark.parametrize("data", [b"\x1f\x8b\x08\x03", b"a\0b\n"])
+def test_piped_input_that_is_not_text_stops_the_run(cli, sandbox, api, data):
+    (file := sandbox.project / "data").write_bytes(data)
+    with file.open() as stdin:
+        assert "must be UTF-8 text" in cli("run", "--", "cat", code=2, stdin=stdin).stderr
+    assert [each["endReason"] for each in api.get("sessions")["sessions"]] == ["stopped"]
 
 
 def test_piped_input_passes_the_needs_by(cli, sandbox):

@@ -82,7 +82,7 @@ def let_it_start(slurm, job):
 @pytest.mark.parametrize(("tty", "end"), [(True, "\r\n"), (False, "\n")])
 def test_the_output_and_the_exit_code_are_the_tasks(api, tty, end):
     command = 'echo "$SLURM_JOB_ID $SEED $PWD"; [ -t 1 ] && echo terminal; exit 7'
-    key = api.command(command, on="cluster", tty=tty, env={"SEED": "a b", "SLURM_STDOUTMODE": "lost"})
+    key = api.command(command, on="cluster", tty=tty, env={"SEED": "a b"})
     exit = api.wait(key)
     job = details(api, key)["remote"]["jobId"]
     assert (exit["exitCode"], exit["endReason"]) == (7, "exited")
@@ -319,13 +319,35 @@ def test_a_job_that_cannot_run_fails_with_the_cause(api, target, said):
         ("--out log", "--output"),
         ("-N1 -olog", "--output"),
         ("-le log", "--error"),
-        ("--clusters=a,b", "--clusters"),
-        ("-M all", "--clusters"),
     ],
 )
-def test_an_option_that_cannot_work_is_refused_by_name(host, options, named):
-    reply = host.api.request("POST", "create", {"cwd": host.api.cwd, **target(host, *options.split())})
+def test_a_timeout_is_refused_where_the_start_would_be_hidden(host, options, named):
+    body = {"cwd": host.api.cwd, "mode": "command", "command": "true", "tty": False, "timeout": 60}
+    reply = host.api.request("POST", "create", {**body, **target(host, *options.split())})
     assert reply.status == 400 and named in reply.json["message"]
+
+
+def test_echo_can_be_off_on_the_node(api):
+    key = api.command("read line; echo got $line", on="cluster", echo=False)
+    until_state(api, key, "running")
+    api.post(f"{key}/input", input="data\n")
+    api.wait(key)
+    assert api.output(key) == "got data\n"
+
+
+def test_output_can_go_to_a_file(api, host, sandbox):
+    key = api.command("echo filed", tty=False, **target(host, f"--output={sandbox.root}/out"))
+    assert api.wait(key)["exitCode"] == 0
+    assert (sandbox.root / "out").read_text().endswith("filed\n")
+
+
+def test_with_several_clusters_nothing_is_cancelled_by_its_id(api, host, slurm, sandbox):
+    no_option = 'for word; do shift; [ "$word" = -Mall ] || set -- "$@" "$word"; done'
+    noted = f'[ "$SLURM_CLUSTERS" != all ] || touch {sandbox.root}/asked'
+    env = path_with(sandbox, srun=no_option, squeue=noted, scancel=noted)
+    pid_of(api, key := api.command(OUTLIVES_SRUN, env=env, tty=False, grace=0.2, **target(host, "-Mall")))
+    assert api.post(f"{key}/stop")["endReason"] == "stopped"
+    assert slurm.jobs() == [] and not (sandbox.root / "asked").exists()
 
 
 def test_without_srun_it_says_so(api):

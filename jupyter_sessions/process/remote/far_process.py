@@ -229,9 +229,7 @@ class FarProcess:
             self._send(order)
             if not self._connection.confirms_signals:  # Or every later drop would send it again.
                 self._owed_signal = None
-        elif (
-            self._foreground_job is not None
-        ):  # A relay of an earlier release says None before it has looked.
+        elif self._foreground_job is not None:  # An older relay says None before it has looked.
             self._owed_signal = None
 
     async def _ask(self, kind: str, **fields: Any) -> Message:

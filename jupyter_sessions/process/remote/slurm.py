@@ -23,7 +23,6 @@ from .slurm_queue import Cluster
 # These say which cluster to ask, and as whom. The others of that prefix describe the job that we are in.
 _OF_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 _JOB_IDS = ("SLURM_JOB_ID", "SLURM_JOBID")
-_REDIRECTIONS = ("SLURM_STDOUTMODE", "SLURM_STDERRMODE")  # They stand for --output and --error.
 
 
 class SlurmBackend:
@@ -39,8 +38,8 @@ class SlurmBackend:
 
     async def start(self, handle: Handle, launch: Launch) -> Process:
         options, env = (launch.target or {})["slurm"], environment.of_request(launch.request)
-        srun_options.refuse_redirection(options)
-        srun_options.refuse_several_clusters(options, env)
+        if launch.request.timeout is not None:
+            srun_options.refuse_hidden_start(options, env, tty=launch.request.tty)
         srun = await asyncio.to_thread(shutil.which, "srun", path=env.get("PATH", os.defpath))
         if srun is None:
             message = (
@@ -90,15 +89,18 @@ def _order(allocation: Allocation, launch: Launch, srun: str, env: Mapping[str, 
     ours = [f"--job-name={request.name}", *(["--pty"] if request.tty else [])]
     comment = f"{srun_options.value_of(options, '--comment') or ''} {allocation.tag}".lstrip()
     cwd = os.path.expanduser(folder_on_target(launch, request.cwd))
+    cluster = srun_options.cluster(options, env)
     return {
         "srun": [srun, *ours, *options, f"--comment={comment}"],  # The last of an option counts.
-        "cluster": srun_options.cluster(options, env),
-        "unset": [*unset, *_REDIRECTIONS],
+        "cluster": cluster,
+        "knowsCluster": not srun_options.is_several(cluster),
+        "unset": unset,
         "cwd": os.path.join(request.project or request.cwd, cwd),
         "notes": allocation.notes_path,
         "ownsJob": allocation.owns_job,
         "tty": request.tty,
         "stdin": request.stdin,
+        "echo": request.echo,
         "interactive": request.mode is Mode.INTERACTIVE,
         "timeout": request.timeout,
         "grace": request.grace_seconds,

@@ -31,20 +31,13 @@ def is_several(clusters: str | None) -> bool:
     return clusters is not None and ("," in clusters or clusters.lower() == "all")
 
 
-def refuse_several_clusters(options: Sequence[str], env: Mapping[str, str]) -> None:
-    """Each has its own job ids, so scancel would end a job in every one."""
-    if is_several(cluster(options, env)):
+def refuse_hidden_start(options: Sequence[str], env: Mapping[str, str], *, tty: bool) -> None:
+    """A timeout counts from the mark that the task prints, which must not go to a file."""
+    given = {"--output": value_of(options, "--output", "o") or env.get("SLURM_STDOUTMODE")}
+    if not tty:
+        given["--error"] = value_of(options, "--error", "e") or env.get("SLURM_STDERRMODE")
+    for name in filter(given.get, given):
         raise spawn_failed(
-            "--clusters or SLURM_CLUSTERS names several clusters, and a job id is good in only one. "
-            'Put "--clusters=NAME" in the target\'s "slurm"'
+            f"with srun's {name}, the session cannot see the task start, so its timeout would never come. "
+            "Redirect in the command, or use Slurm's --time"
         )
-
-
-def refuse_redirection(options: Sequence[str]) -> None:
-    """The task announces its start in its output. Without that, it would have no timeout and no grace."""
-    for name, letter in (("--output", "o"), ("--error", "e")):
-        if value_of(options, name, letter) is not None:
-            raise spawn_failed(
-                f"srun's {name} (-{letter}) would take the output away from the session. "
-                'Remove it from the target\'s "slurm", and redirect in the command if you need a file'
-            )

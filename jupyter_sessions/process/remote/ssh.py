@@ -20,7 +20,7 @@ from .wire import far_id, machine_name
 # All that leaves this machine of a request. The rest is this host's business, or its environment.
 _SENT = (
     *("mode", "command", "script", "cols", "rows", "shell", "loginShell", "rcFiles", "env", "inheritEnv"),
-    *("tty", "stdin", "timeout", "grace", "themeMode", "terminalBackground", "terminalForeground"),
+    *("tty", "stdin", "echo", "timeout", "grace", "themeMode", "terminalBackground", "terminalForeground"),
 )
 
 

@@ -4,7 +4,8 @@ srun takes SIGINT as a request for its status, and after SIGKILL it leaves the j
 terminal of its own, and the holder's signals become what the task should get. The task announces itself
 with a mark, from which its timeout counts. The host reads how things stand from a notes file.
 
-It runs as a script under `python -I -S`, with the standard library alone.
+It runs as a script under `python -I -S`, with the standard library alone. Its order may come from a host
+that started before an upgrade, and lack the newer keys.
 """
 
 from __future__ import annotations
@@ -28,13 +29,14 @@ CANCEL_SECONDS = 10  # For srun to end once its job has been cancelled.
 REPEAT_SECONDS = 0.5  # srun misses a signal that comes while it is submitting.
 ASK_SECONDS = 10  # A busy controller keeps its callers waiting.
 
-# $1 is the folder, $2 says whether there is input, and $3 is the stream for the mark. With --chdir,
-# Slurm would run the task in /tmp if the node lacked the folder.
+# $1 is the folder, $2 the kind of input, and $3 the stream for the mark. With --chdir, Slurm would run
+# the task in /tmp if the node lacked the folder.
 _TASK = r"""
+[ "$2" != data ] || stty -echo 2>/dev/null
 [ "${SLURM_PROCID:-0}" != 0 ] ||
   printf '\033]7771;%s;%s;%s\007\n' "$SLURM_JOB_ID" "$SLURM_STEP_ID" "$SLURMD_NODENAME" >&"$3"
 cd -- "$1" || exit
-[ "$2" = input ] || exec </dev/null
+[ "$2" != none ] || exec </dev/null
 shift 3
 exec "$@"
 """
@@ -91,7 +93,8 @@ class Steward:
         self._lines = {fd: b"" for fd in (self._errors, self._master) if fd is not None}
         self._sources = list(self._lines)
         self._note()
-        task = ["/bin/sh", "-c", _TASK, "jupyter-sessions", order["cwd"], "input" if order["stdin"] else "-"]
+        kind = "none" if not order["stdin"] else "keys" if order.get("echo", True) else "data"
+        task = ["/bin/sh", "-c", _TASK, "jupyter-sessions", order["cwd"], kind]
         self._srun = subprocess.Popen(
             [*order["srun"], *task, "1" if order["tty"] else "2", *argv],
             stdin=slave,
@@ -148,11 +151,10 @@ class Steward:
                 del self._typed[: os.write(fd, self._typed)]
 
     def _read(self, fd: int) -> None:
-        data, out = _read(fd), 2 if fd == self._errors else 1
+        data = whole = _read(fd)
+        out = 2 if fd == self._errors else 1
         if not data:
             self._sources.remove(fd)
-        if fd == self._errors and fd in self._lines and _REVOKED.search(data):
-            self._was_revoked = True
         while fd in self._lines and b"\n" in data:
             line, _, data = data.partition(b"\n")
             line, self._lines[fd] = self._lines[fd] + line, b""
@@ -162,13 +164,14 @@ class Steward:
             elif progress := _PROGRESS.match(line):
                 self._note(job=progress[1].decode())
             else:
+                self._was_revoked |= fd == self._errors and bool(_REVOKED.search(line))
                 self._show(line.rstrip(b"\r") + (b"\n" if self._master is None else b"\r\n"), out)
         if fd in self._lines:
             self._lines[fd] += data
         else:
             self._show(data, out)
         if "step" in self._notes and self._verdict is None:
-            self._hear_verdict(fd, data)
+            self._hear_verdict(fd, whole)
 
     def _hear_verdict(self, fd: int, data: bytes) -> None:
         """It comes among the task's own output, which may tell of other steps."""
@@ -278,12 +281,14 @@ class Steward:
         return ""
 
     def _start_tool(self, *argv: str) -> subprocess.Popen[bytes]:
+        if not self._order.get("knowsCluster", True):
+            raise OSError("In the other clusters, the job's id is another job's")
         return subprocess.Popen(
             argv,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=tool_env(dict(os.environ), self._order["cluster"]),
+            env=tool_env(dict(os.environ), self._order.get("cluster")),
             start_new_session=True,
         )
 
