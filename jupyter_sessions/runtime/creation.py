@@ -6,9 +6,10 @@ Everything from the look-up to the reservation happens with no await between, wh
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import secrets
 import socket
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ from ..model.states import now_ms
 from . import rules
 from .folders import real_folder, real_path
 from .session import Session
+from .tasks import Changes
 
 if TYPE_CHECKING:
     from .core import Runtime
@@ -47,6 +49,26 @@ class Creation:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self.starting: dict[str, Starting] = {}
+        self._preparing: list[CreateRequest] = []
+        self._prepared = Changes()
+
+    @contextlib.contextmanager
+    def preparing(self, request: CreateRequest) -> Iterator[None]:
+        """For what must be read before `create`, which follows with no await between."""
+        self._preparing.append(request)
+        try:
+            yield
+        finally:
+            self._preparing.remove(request)
+            self._prepared.notify()
+
+    async def until_prepared(self, key: str | None, folder: str | None = None) -> None:
+        """After this, each create of that id or in that folder is in `starting`, and can be overtaken."""
+        await self._prepared.until(
+            lambda: (
+                not any((key and each.session_id == key) or each.cwd == folder for each in self._preparing)
+            )
+        )
 
     def normalise(self, request: CreateRequest) -> CreateRequest:
         root = self._runtime.root

@@ -1,8 +1,10 @@
+import threading
+
 import pytest
 
 from jupyter_sessions.model.errors import ApiError
 from tests.support.steps import IDLE, action, details, events, listed, prompted, refusal, started, try_create
-from tests.support.waiting import eventually
+from tests.support.waiting import DEADLINE, eventually
 
 CREATING = "Terminal session is already being created with a different"
 CLOSED_MEANWHILE = (400, "Terminal session was closed during creation")
@@ -104,6 +106,18 @@ def test_a_delete_overtakes_a_create_whose_regex_is_still_being_checked(host, be
     assert host.api.delete("one")["success"]
     host.spawns.release()
     assert refusal(create.result()) == CLOSED_MEANWHILE
+
+
+@pytest.mark.parametrize("route", [("DELETE", "one"), ("POST", "force-kill", {"sessionId": "one"})])
+def test_a_delete_overtakes_a_create_whose_target_is_still_being_read(host, begin, monkeypatch, route):
+    disk = threading.Event()
+    monkeypatch.setattr(
+        "jupyter_sessions.server.routes.sessions.target_of", lambda _: disk.wait(DEADLINE) and None
+    )
+    create = begin(try_create, host.api, sessionId="one", on="slow")
+    delete = begin(host.api.request, *route)
+    disk.set()
+    assert (delete.result().status, refusal(create.result())) == (200, CLOSED_MEANWHILE)
 
 
 def test_a_closing_session_refuses_to_start_restart_or_take_a_turn(host, begin):

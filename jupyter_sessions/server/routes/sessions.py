@@ -40,8 +40,11 @@ async def folder_filter(host: Host, cwd: str | None, within: str | None) -> Call
 @routes.add("POST create", CreateRequest)
 async def create(call: Call[CreateRequest]) -> Reply:
     """Start a session, or adopt the one that is running under this id or for this action."""
-    runtime, request = call.host.runtime, call.request
-    target = await asyncio.to_thread(target_of, runtime.creation.normalise(request)) if request.on else None
+    runtime, request, target = call.host.runtime, call.request, None
+    if request.on:
+        request = runtime.creation.normalise(request)
+        with runtime.creation.preparing(request):
+            target = await asyncio.to_thread(target_of, request)
     session, adopted = await runtime.create(request, Extras(target))
     return {**call.host.summary(session), "adopted": adopted}
 
@@ -75,6 +78,7 @@ async def force_kill(call: Call[requests.ForceKillRequest]) -> Reply:
     if key is None and cwd is None:
         raise invalid("sessionId or cwd is required", 'Say what to kill with "sessionId" or "cwd".')
     folder = None if key else real_path(runtime.root, cwd or "")
+    await runtime.creation.until_prepared(key, folder)
     starting = [
         each
         for each in runtime.creation.starting.values()
@@ -172,6 +176,7 @@ async def rerun(call: Call[requests.RerunRequest]) -> Reply:
 async def delete(call: Call[requests.DeleteQuery]) -> Reply:
     """Stop it, evict its views and take it off the list."""
     runtime, purge = call.host.runtime, call.request.purge
+    await runtime.creation.until_prepared(call.id)
     session = runtime.sessions.find(call.id, unlisted=purge)
     if starting := runtime.creation.starting.get(call.id):
         starting.closed = True
