@@ -26,6 +26,8 @@ _ANSWER = re.compile(
     r"\x1b(?:\[(?:[?>][\d;]*c|\??\d+;\d+(?:;\d+)?R|0n|\?997;\dn|\??\d+;\d\$y|\?\d+u|[468];\d+;\d+t)"
     r"|\](?:1[0-2]|4;\d+);rgba?:[\da-fA-F/]+(?:\x07|\x1b\\)|P(?:[01][+$]r|>\||!\|)[ -~]*\x1b\\)"
 )
+_FOCUS_MODE = re.compile(r"\x1b\[\?(?:[0-9;]{0,64};)?1004(?:;[0-9;]{0,64})?h")
+_FOCUS_REPORTS = re.compile(r"(?:\x1b\[[IO])+")
 _HEX_COLOUR = re.compile(r"#([\da-f]{3}|[\da-f]{6})(?:[\da-f]{2})?", re.IGNORECASE)
 _RGB_COLOUR = re.compile(r"rgba?\(\s*(\d{1,3})[\s,]+(\d{1,3})[\s,]+(\d{1,3})")
 
@@ -55,6 +57,15 @@ def find(data: bytes, offset: int) -> list[Query]:
     if not may_be_in(data):
         return []
     return [Query(offset + found.start(), found[0].decode()) for found in QUERY.finditer(data)]
+
+
+def asks_for_focus(text: str) -> bool:
+    """Whether it turns on reports of the terminal's gaining and losing the focus."""
+    return "1004" in text and _FOCUS_MODE.search(text) is not None
+
+
+def is_focus_report(typed: str) -> bool:
+    return _FOCUS_REPORTS.fullmatch(typed) is not None
 
 
 def split_answers(typed: str) -> Iterator[tuple[str, str | None]]:

@@ -43,8 +43,8 @@ class Tail:
         return "".join("".join(text for text, _ in line) + "\n" for line in self.lines)
 
 
-def history(log: LogReader, start: int, limit: int, *, final: bool) -> tuple[str, int]:
-    """The last `limit` bytes from `start` on, fit to replay, and the offset at which they end."""
+def history(log: LogReader, start: int, limit: int, *, final: bool) -> tuple[str, int, int]:
+    """The last `limit` bytes from `start` on, fit to replay, and the offsets at which they start and end."""
     end = log.end
     wanted = max(start, end - limit - replay.LOOK_BACK)
     data = log.read_back(wanted, end)
@@ -54,7 +54,7 @@ def history(log: LogReader, start: int, limit: int, *, final: bool) -> tuple[str
     elif end - len(data) > start:
         first = replay.after_drop(data)
     last = len(data) if final else replay.whole_end(data)
-    return replay.replay(data[first:last]), end - len(data) + last
+    return replay.replay(data[first:last]), end - len(data) + first, end - len(data) + last
 
 
 def blocks(log: LogReader, start: int, end: int) -> Iterator[bytes | int]:

@@ -50,6 +50,7 @@ class View:
         self._size: tuple[int, int] | None = None
         self._unseen: deque[tuple[int, int]] = deque()  # Each frame's q and size.
         self._asked: deque[queries.Query] = deque(maxlen=256)
+        self._has_replayed_focus_mode = False
         self._farewell: Frame | None = None
         self._next: Callable[[], Frame | None] = lambda: self._first(q)
         session.views.append(self)
@@ -82,7 +83,11 @@ class View:
     def write(self, data: str, client: str | None = None, seq: int | None = None) -> asyncio.Future[Ack]:
         self._refuse_if_read_only()
         is_typing = True
-        if self._asked and "\x1b" in data:
+        if queries.is_focus_report(data):
+            is_typing = False
+            if self._has_replayed_focus_mode and self.session.typist is not self:
+                data = ""  # xterm.js reports as the mode is set, in a replay too.
+        elif self._asked and "\x1b" in data:
             pieces = [(text, topic) for text, topic in queries.split_answers(data) if text]
             is_typing = any(topic is None for _, topic in pieces)
             data = "".join(text for text, topic in pieces if topic is None or self._is_first_answer(topic))
@@ -187,13 +192,16 @@ class View:
     def _snapshot(self) -> Frame:
         session, request, exit = self.session, self.session.record.request, self.session.exit
         limit = self.options.history_bytes if self.options.output else 0
-        history, end = reading.history(session.log, session.screen_start, limit, final=exit is not None)
+        history, start, end = reading.history(session.log, session.screen_start, limit, final=bool(exit))
+        modes = session.scanner.modes_at(min(start, end)) if self.options.output else ""
+        self._has_replayed_focus_mode = queries.asks_for_focus(modes + history)
         self._offset, self._marks = end, len(session.record.marks)
         self._count(len(history))
         return {
             "t": "snapshot",
             "q": self._offset + self._marks,
             "history": history,
+            "modes": modes,
             "truncated": session.log.end - session.screen_start > limit,
             "status": "exited" if exit else "running",
             **(exit.to_wire() if exit else NO_EXIT),

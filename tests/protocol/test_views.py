@@ -96,6 +96,36 @@ def test_history_is_the_last_512_kib_from_a_whole_character_outside_an_escape(ap
         assert snapshot["history"][0] in "\x1b界"
 
 
+def modes_of(api, key, **options):
+    with api.socket() as socket:
+        return socket.attach(key, **options)["modes"]
+
+
+def test_a_snapshot_has_the_modes_that_were_set_before_its_history(api):
+    key = api.shell(shell="sh")
+    program = r"print('\x1b[?1049h\x1b[?1h' + 'x' * 6_000_000 + '\x1b[?1l', 6 * 7)"
+    api.post(f"{key}/input", input=python(program) + "\r")
+    eventually(lambda: api.output(key, format="raw", since=6_000_000).count("\x1b[?1l 42"))
+    eventually(lambda: modes_of(api, key) == "\x1b[?1h\x1b[?1049h", "the host to have read that far")
+    assert modes_of(api, key, historyBytes=0) == "\x1b[?1049h"
+    api.post(f"{key}/restart", shell="sh")
+    assert modes_of(api, key, historyBytes=0) == ""
+
+
+def test_a_focus_report_that_a_replay_causes_is_not_typed(api):
+    key = started(api, r"printf '\033[?1004h'; echo ready; read -r x; printf 'got %q.' $x; read x")
+    with api.socket() as typist, api.socket() as late:
+        typist.attach(key)
+        typist.send("write", s=key, d="a", seq=1)
+        typist.until("ack")
+        late.attach(key)
+        late.send("write", s=key, d="\x1b[O", seq=1)
+        late.until("ack")
+        typist.send("write", s=key, d="\x1b[I")
+        typist.send("write", s=key, d="\r")
+        assert api.wait(key, regex=r"got (.*)\.")["match"] == r"got $'a\E[I'."
+
+
 def test_split_characters_are_joined_and_invalid_bytes_replaced(api):
     key = started(api, r"stty -echo; printf 'ready\347\225'; read x; printf '\214\377!\347'")
     with api.socket() as socket:
