@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -30,6 +31,7 @@ def summary(session: Session, link: Callable[[str], str]) -> Wire:
         "runId": record.run_id,
         "name": session.name,
         "cwd": request.cwd,
+        "shortCwd": _from_home(request.cwd),
         "project": request.project,
         "status": "exited" if exit else "running",
         "listed": record.listed,
@@ -50,6 +52,11 @@ def summary(session: Session, link: Callable[[str], str]) -> Wire:
         "on": request.on,
         "remote": session.remote,
     }
+
+
+def _from_home(path: str) -> str:
+    home = os.path.expanduser("~").rstrip("/")
+    return f"~{path[len(home) :]}" if home and f"{path}/".startswith(f"{home}/") else path
 
 
 async def details(session: Session, sessions: Registry, link: Callable[[str], str]) -> Wire:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import hashlib
+import json
 from pathlib import Path
 from typing import Any
 
 from ...actions.action import Action
 from ...actions.plans import Plan
-from ...actions.project import load_project
+from ...actions.project import Project, load_project
 from ...model import requests
 from ...model.create import RunActionRequest
 from ...runtime.folders import real_folder
@@ -24,10 +26,13 @@ async def list_actions(call: Call[requests.ActionsQuery]) -> Reply:
     """The actions of the project that holds a folder. It runs nothing."""
     folder = Path(real_folder(call.host.runtime.root, call.request.cwd))
     project = await asyncio.to_thread(load_project, folder)
-    actions = [project.resolve(call.request.name)] if call.request.name else project.actions
+    if call.request.name:
+        actions = [_describe_in_full(project.resolve(call.request.name), project)]
+    else:
+        actions = [_describe(action) for action in project.actions]
     return {
         "root": str(project.root),
-        "actions": [_describe(action) for action in actions],
+        "actions": actions,
         "problems": [str(problem) for problem in project.problems],
         "targets": list(project.targets),
     }
@@ -44,6 +49,26 @@ def _describe(action: Action) -> dict[str, Any]:
         "service": action.ready is not None or action.background,
         "on": action.on,
         "problem": action.problem,
+    }
+
+
+def _describe_in_full(action: Action, project: Project) -> dict[str, Any]:
+    """With all else that decides what it runs. Its variables' values stay here, as they do in a record."""
+    target = project.targets.get(action.on or "")
+    env = json.dumps([str(project.root), action.id, sorted(action.env.items())])
+    return {
+        **_describe(action),
+        "envNames": sorted(action.env),
+        "envDigest": hashlib.sha256(env.encode()).hexdigest() if action.env else None,
+        "envFile": action.env_file and str(action.env_file),
+        "target": target
+        and {
+            "ssh": target.ssh,
+            "sshArgs": target.ssh_args,
+            "python": target.python,
+            "cwd": target.cwd,
+            "slurm": target.slurm,
+        },
     }
 
 
