@@ -4,6 +4,7 @@ import { Button, LabIcon, ReactWidget, refreshIcon, stopIcon } from '@jupyterlab
 import * as React from 'react';
 
 import { ISession } from './host/wire';
+import { ignoreHeldEnter, isRepeatedClick } from './presses';
 import { duration, IState, runTime, Tone } from './wording';
 import { IWorkbench } from './workbench';
 
@@ -21,11 +22,14 @@ interface IIconButtonProps {
   /** The accessible name, if it must say more: which session, in a list of them. */
   label?: string;
   busy?: boolean;
+  /** Whether a double click or a held Enter acts more than once. */
+  repeats?: boolean;
   onClick: () => unknown;
 }
 
 /** A busy button stays focusable, which a disabled one would not. */
-export function IconButton({ icon, title, label, busy, onClick }: IIconButtonProps): React.ReactElement {
+export function IconButton(props: IIconButtonProps): React.ReactElement {
+  const { icon, title, label, busy, repeats, onClick } = props;
   return (
     <Button
       minimal
@@ -34,7 +38,8 @@ export function IconButton({ icon, title, label, busy, onClick }: IIconButtonPro
       title={title}
       aria-label={label ?? title}
       aria-disabled={busy || undefined}
-      onClick={() => void (busy || onClick())}
+      onClick={event => void (busy || (!repeats && isRepeatedClick(event)) || onClick())}
+      onKeyDown={repeats ? undefined : ignoreHeldEnter}
     >
       <icon.react tag="span" aria-hidden />
     </Button>

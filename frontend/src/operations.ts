@@ -5,6 +5,7 @@ import { Signal } from '@lumino/signaling';
 
 import { Api, messageOf } from './host/api';
 import { ISession } from './host/wire';
+import { freshAnswer } from './presses';
 
 const OPEN_TERMINAL = 'terminal:open';
 export const NOTICE_MS = 8000;
@@ -43,11 +44,13 @@ export class Operations {
   async close({ runId, name, status }: ISession): Promise<void> {
     const trans = this._trans;
     if (status === 'running') {
-      const { button } = await showDialog({
-        title: trans.__('Close %1?', name),
-        body: trans.__('It is still running. Closing it stops it, and takes it off the list.'),
-        buttons: [Dialog.cancelButton(), Dialog.warnButton({ label: trans.__('Stop and Close') })],
-      });
+      const { button } = await freshAnswer(
+        showDialog({
+          title: trans.__('Close %1?', name),
+          body: trans.__('It is still running. Closing it stops it, and takes it off the list.'),
+          buttons: [Dialog.cancelButton(), Dialog.warnButton({ label: trans.__('Stop and Close') })],
+        }),
+      );
       if (!button.accept) {
         return;
       }

@@ -1,5 +1,8 @@
 """The sidebar, the palette's commands, and sessions in JupyterLab's own terminal panel."""
 
+import json
+import re
+
 import pytest
 from playwright.sync_api import Error, expect
 
@@ -72,14 +75,88 @@ def test_a_command_is_confirmed_the_first_time_and_when_it_changes(lab, sidebar)
     lab.command("apputils:dismiss-notification")
 
 
-def test_a_waiting_plan_shows_and_can_be_cancelled(sidebar):
+def test_the_confirmation_hides_nothing_and_a_held_enter_does_not_answer_it(lab, sidebar):
+    command = json.dumps("echo first" + "\n" * 200 + "echo second" + "\n#" * 50)
+    sidebar.define(f"padded = {command}")
+    sidebar.button("Run padded").focus()
+    lab.page.keyboard.down("Enter")
+    expect(sidebar.dialog.get_by_role("button", name="Cancel")).to_be_focused()
+    lab.page.keyboard.down("Enter")
+    lab.page.keyboard.up("Enter")
+    expect(sidebar.dialog).to_contain_text("echo first ⟨199 blank lines⟩ echo second")
+    expect(sidebar.dialog).to_contain_text("Scroll to read all of it")
+    sidebar.answer("Cancel")
+    assert sessions(lab) == []
+
+
+def test_a_target_is_confirmed_by_its_definition_and_not_by_its_name(lab, sidebar):
+    target = '[targets.gpu]\nssh = "gpu.invalid"\nssh_args = ["-4"]'
+    sidebar.define(f'far = {{command = "true", on = "gpu"}}\n{target}')
+    root = lab.api.get("actions", cwd=lab.api.cwd)["root"]
+    lab.page.evaluate(
+        """root => localStorage.setItem(
+          'jupyter-sessions:approved:' +
+            JSON.stringify([jupyterapp.serviceManager.serverSettings.baseUrl, root, 'far']),
+          JSON.stringify([['far', 'true', root, 'gpu']]))""",
+        root,
+    )
+    lab.page.route("**/actions/run", lambda route: route.abort())  # Even a fault must not start it.
+    try:
+        sidebar.button("Run far").click()
+        expect(sidebar.dialog).to_contain_text("It has changed")
+        expect(sidebar.dialog.locator("dd")).to_have_text(["gpu.invalid", '["-4"]'])
+        sidebar.answer("Cancel")
+    finally:
+        lab.page.unroute("**/actions/run")
+
+
+def test_a_changed_environment_is_confirmed_again(lab, sidebar):
+    lab.server.sandbox.write("a.env", "")
+    sidebar.define('vars = {command = "true", env = {KEY = "secret-1"}}')
+    with lab.page.expect_response(re.compile("name=vars")) as described:
+        sidebar.button("Run vars").click()
+    expect(sidebar.dialog.locator("dd")).to_have_text(["KEY"])
+    sidebar.answer("Run")
+    expect(sidebar.row("Recent", "vars")).to_be_visible()
+    assert "secret" not in described.value.text() + lab.page.evaluate("JSON.stringify(localStorage)")
+    for settings in ('env = {KEY = "secret-2"}', 'env = {KEY = "secret-1"}, env_file = "a.env"'):
+        sidebar.define(f'vars = {{command = "true", {settings}}}')
+        sidebar.button("Run vars").click()
+        expect(sidebar.dialog).to_contain_text("It has changed")
+        sidebar.answer("Cancel")
+
+
+def test_a_waiting_plan_shows_and_can_be_cancelled_whoever_started_it(lab, sidebar):
     sidebar.define('slow = "read"\nlater = {command = "true", needs = ["slow"]}')
     sidebar.choose("run-action", "later")
-    sidebar.answer("Run")
+    lab.page.route("**/api/terminal/plans/*", lambda route: route.abort(), times=1)
+    with lab.page.expect_event("requestfailed", lambda request: "/plans/" in request.url):
+        sidebar.answer("Run")
     expect(sidebar.row("Actions", "later")).to_contain_text("Waiting for slow")
     sidebar.button("Stop later").click()
     expect(sidebar.row("Recent", "slow")).to_contain_text("stopped")
     expect(sidebar.button("Run later")).to_be_visible()
+    assert lab.page.get_by_text("Could not run later").count() == 0
+
+    lab.api.post("actions/run", cwd=lab.api.cwd, actionId="later")  # As if before a reload.
+    sidebar.button("Refresh actions").click()
+    sidebar.button("Stop later").click()
+    expect(sidebar.button("Run later")).to_be_visible()
+    assert lab.api.get("plans")["plans"] == []
+
+
+def test_a_double_click_on_stop_spares_the_row_that_moves_up(lab, sidebar):
+    lab.start("read", name="scratch")
+    spared = lab.start("read; echo spared; read", name="training")
+    expect(sidebar.button("Stop training")).to_be_visible()
+    sidebar.button("Stop scratch").click()
+    expect(sidebar.row("Recent", "scratch")).to_be_visible()
+    lab.page.mouse.down(click_count=2)
+    lab.page.mouse.up(click_count=2)
+    expect(sidebar.button("Stop training")).to_be_focused()
+    expect(sidebar.row("Running", "training").locator(".jp-Sessions-state")).to_have_text("running")
+    lab.api.post(f"{spared}/input", input="\n")
+    assert lab.api.wait(spared, "spared")["exited"] is False
 
 
 def test_a_broken_file_is_reported(sidebar):

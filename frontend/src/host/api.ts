@@ -1,7 +1,7 @@
 import { URLExt } from '@jupyterlab/coreutils';
 import { ServerConnection } from '@jupyterlab/services';
 
-import { IAction, IPlan, IProject, ISession } from './wire';
+import { IFullAction, IPlan, IProject, ISession } from './wire';
 
 const PLAN_WAIT_SECONDS = 25; // Under the 30 s after which proxies tend to give up on a request.
 
@@ -15,9 +15,9 @@ export class Api {
   }
 
   /** The run, listed or not, or null if this server does not have it. */
-  async find(runId: string): Promise<ISession | null> {
+  async find(runId: string): Promise<(ISession & { q: number }) | null> {
     try {
-      return await this._json<ISession>('GET', `sessions/${encodeURIComponent(runId)}`);
+      return await this._json('GET', `sessions/${encodeURIComponent(runId)}`);
     } catch (error) {
       if (statusOf(error) === 404) {
         return null;
@@ -26,8 +26,8 @@ export class Api {
     }
   }
 
-  async rawLog(runId: string, lines: number): Promise<string> {
-    const route = `${encodeURIComponent(runId)}/output${query({ format: 'raw', lines })}`;
+  async rawLog(runId: string, lines: number, since: number): Promise<string> {
+    const route = `${encodeURIComponent(runId)}/output${query({ format: 'raw', lines, since })}`;
     return (await this._request('GET', route)).text();
   }
 
@@ -53,19 +53,23 @@ export class Api {
   }
 
   /** The action that a name stands for now, also if it is hidden or has another spelling. */
-  async action(cwd: string, name: string): Promise<IAction> {
-    return (await this._json<{ actions: [IAction] }>('GET', `actions${query({ cwd, name })}`)).actions[0];
+  async action(cwd: string, name: string): Promise<IFullAction> {
+    return (await this._json<{ actions: [IFullAction] }>('GET', `actions${query({ cwd, name })}`)).actions[0];
   }
 
   runAction(cwd: string, actionId: string, appearance: object): Promise<IPlan> {
     return this._json('POST', 'actions/run', { cwd, actionId, ...appearance });
   }
 
-  /** Waits for the plan to change. */
-  followPlan(plan: IPlan): Promise<IPlan> {
+  async waitingPlans(within: string): Promise<IPlan[]> {
+    return (await this._json<{ plans: IPlan[] }>('GET', `plans${query({ within })}`)).plans;
+  }
+
+  /** If it `waits`, it answers once the plan has changed. */
+  followPlan(plan: IPlan, waits: boolean): Promise<IPlan> {
     return this._json(
       'GET',
-      `plans/${plan.planId}${query({ after: plan.version, wait: PLAN_WAIT_SECONDS })}`,
+      `plans/${plan.planId}${query({ after: plan.version, wait: waits ? PLAN_WAIT_SECONDS : 0 })}`,
     );
   }
 
@@ -94,6 +98,12 @@ export class Api {
 
 export function statusOf(error: unknown): number | null {
   return error instanceof ServerConnection.ResponseError ? error.response.status : null;
+}
+
+/** Whether the network, a proxy or a host that is restarting failed, so that a later try may not. */
+export function mayPass(error: unknown): boolean {
+  const status = statusOf(error);
+  return status === null || status === 408 || status === 429 || status >= 500;
 }
 
 export function messageOf(error: unknown): string {

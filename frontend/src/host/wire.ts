@@ -5,6 +5,7 @@ export interface ISession {
   runId: string;
   name: string;
   cwd: string;
+  shortCwd?: string;
   project: string | null;
   mode: 'interactive' | 'command';
   purpose: { type: string; actionId?: string };
@@ -20,6 +21,7 @@ export interface ISession {
   cols: number;
   rows: number;
   tty: boolean;
+  stdin: boolean;
   urls: string[];
   links: string[];
   terminalName: string;
@@ -36,6 +38,22 @@ export interface IAction {
   needs: string[];
   on: string | null;
   problem: string | null;
+}
+
+export interface ITarget {
+  ssh: string | null;
+  sshArgs: string[];
+  python: string | null;
+  cwd: string | null;
+  slurm: string[] | null;
+}
+
+/** An action that was asked for by name. A server that has not been restarted since an upgrade adds nothing. */
+export interface IFullAction extends IAction {
+  envNames?: string[];
+  envDigest?: string | null;
+  envFile?: string | null;
+  target?: ITarget | null;
 }
 
 export interface IProject {
@@ -56,7 +74,7 @@ export type Frame =
   | { t: 'hello' | 'pong'; s?: undefined }
   | { t: 'sessions'; s?: undefined; sessions: ISession[] }
   | { t: 'session'; s?: undefined; session: ISession }
-  | { t: 'snapshot'; s: string; q: number; history: string; truncated: boolean }
+  | { t: 'snapshot'; s: string; q: number; history: string; modes?: string; truncated: boolean }
   | { t: 'output'; s: string; q: number; d: string; r?: string }
   | { t: 'resumed' | 'exit' | 'restarted'; s: string; q: number }
   | { t: 'ack'; s: string; seq: number }

@@ -3,8 +3,10 @@
 import { Dialog, showDialog } from '@jupyterlab/apputils';
 import * as React from 'react';
 
-import { IAction } from '../host/wire';
+import { IFullAction } from '../host/wire';
+import { freshAnswer } from '../presses';
 import { IWorkbench } from '../workbench';
+import { Steps } from './steps';
 
 /** Whether the user agrees to what this action and its needs would run now. */
 export async function isApproved(workbench: IWorkbench, root: string, actionId: string): Promise<boolean> {
@@ -14,7 +16,7 @@ export async function isApproved(workbench: IWorkbench, root: string, actionId: 
   // It is read again after each dialog, since the file may have changed while that was open.
   for (;;) {
     const steps = await stepsOf(workbench, root, actionId);
-    const current = JSON.stringify(steps.map(({ id, command, cwd, on }) => [id, command, cwd, on]));
+    const current = JSON.stringify(steps.map(fingerprint));
     if (current === approved) {
       return true;
     }
@@ -26,9 +28,9 @@ export async function isApproved(workbench: IWorkbench, root: string, actionId: 
 }
 
 /** Needs first. */
-async function stepsOf({ api }: IWorkbench, root: string, actionId: string): Promise<IAction[]> {
+async function stepsOf({ api }: IWorkbench, root: string, actionId: string): Promise<IFullAction[]> {
   const seen = new Set<string>();
-  const steps: IAction[] = [];
+  const steps: IFullAction[] = [];
   const visit = async (name: string) => {
     const action = await api.action(root, name);
     if (!seen.has(action.id)) {
@@ -43,37 +45,31 @@ async function stepsOf({ api }: IWorkbench, root: string, actionId: string): Pro
   return steps;
 }
 
-async function ask({ trans }: IWorkbench, actionId: string, steps: IAction[], hasChanged: boolean) {
-  const { button } = await showDialog({
-    title: trans.__('Run %1?', actionId),
-    body: (
-      <div className="jp-Sessions-approval">
-        <p>
-          {hasChanged
-            ? trans.__('It has changed since you last ran it from here. It now runs:')
-            : trans.__('You have not run it from here before. It runs:')}
-        </p>
-        {steps
-          .filter(step => step.command)
-          .map(step => (
-            <figure key={step.id}>
-              <figcaption>
-                <strong>{step.id}</strong>{' '}
-                {step.on ? trans.__('on %1', step.on) : trans.__('in %1', step.cwd)}
-              </figcaption>
-              <pre>{visible(step.command)}</pre>
-            </figure>
-          ))}
-      </div>
-    ),
-    buttons: [Dialog.cancelButton(), Dialog.okButton({ label: trans.__('Run') })],
-  });
-  return button.accept;
+/** Approvals are stored, so an action with no target and no variables must keep its four entries. */
+function fingerprint({ id, command, cwd, on, target, envDigest, envFile }: IFullAction): unknown[] {
+  const rest = [target, envDigest, envFile];
+  return [id, command, cwd, on, ...(rest.some(Boolean) ? rest : [])];
 }
 
-/** Control and direction characters could make a command read as another. */
-function visible(command: string): string {
-  return command.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, found => `\\u{${found.codePointAt(0)!.toString(16)}}`);
+async function ask({ trans }: IWorkbench, actionId: string, steps: IFullAction[], hasChanged: boolean) {
+  const { button } = await freshAnswer(
+    showDialog({
+      title: trans.__('Run %1?', actionId),
+      body: (
+        <div className="jp-Sessions-approval">
+          <p>
+            {hasChanged
+              ? trans.__('It has changed since you last ran it from here. It now runs:')
+              : trans.__('You have not run it from here before. It runs:')}
+          </p>
+          <Steps steps={steps} trans={trans} />
+        </div>
+      ),
+      buttons: [Dialog.cancelButton(), Dialog.okButton({ label: trans.__('Run') })],
+      defaultButton: 0,
+    }),
+  );
+  return button.accept;
 }
 
 function recall(key: string): string | null {

@@ -3,6 +3,7 @@ import { ICommandPalette, InputDialog, Notification } from '@jupyterlab/apputils
 
 import { ISession } from '../host/wire';
 import { NOTICE_MS } from '../operations';
+import { freshAnswer } from '../presses';
 import { IWorkbench } from '../workbench';
 import { Sidebar } from './panel';
 import { Project } from './project';
@@ -71,6 +72,6 @@ export function addCommands(
 
 /** The index of the item that the user chose, or -1. */
 async function choose(title: string, label: string, items: string[]): Promise<number> {
-  const { value } = await InputDialog.getItem({ title: title.replace(/…$/, ''), label, items });
+  const { value } = await freshAnswer(InputDialog.getItem({ title: title.replace(/…$/, ''), label, items }));
   return value === null ? -1 : items.indexOf(value);
 }

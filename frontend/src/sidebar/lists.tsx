@@ -6,6 +6,7 @@ import * as React from 'react';
 
 import { AgainButton, Clock, Facts, FocusKeeper, IconButton, Links, Mark, StopButton } from '../components';
 import { IAction, ISession } from '../host/wire';
+import { ignoreHeldEnter, isRepeatedClick } from '../presses';
 import { ago, stateOf } from '../wording';
 import { IWorkbench } from '../workbench';
 import { Project } from './project';
@@ -94,7 +95,8 @@ function SessionRow({ workbench, project, session }: IProps & { session: ISessio
         className="jp-Sessions-name"
         title={trans.__('Open %1 (%2)', name, session.cwd)}
         aria-label={trans.__('Open %1', name)}
-        onClick={() => void operations.open(session)}
+        onClick={event => void (isRepeatedClick(event) || operations.open(session))}
+        onKeyDown={ignoreHeldEnter}
       >
         {name}
       </button>

@@ -1,11 +1,15 @@
 import { Signal } from '@lumino/signaling';
 
-import { messageOf } from '../host/api';
+import { mayPass, messageOf } from '../host/api';
 import { IPlan, IProject, ISession } from '../host/wire';
 import { reporting } from '../operations';
 import { isLight } from '../terminal/theme';
 import { IWorkbench } from '../workbench';
 import { isApproved } from './approval';
+
+const RETRY_MS = 1000;
+// A browser opens six connections to a server, and each long poll holds one. Past this, plans are polled.
+const MAX_LONG_POLLS = 2;
 
 /** The project around the folder that the user is in, and the running of its actions. */
 export class Project {
@@ -31,6 +35,9 @@ export class Project {
       this.found = found;
       this.error = error;
       this.changed.emit();
+      if (found) {
+        void this._adoptPlans(found.root);
+      }
     }
   }
 
@@ -42,24 +49,20 @@ export class Project {
 
   /** The plan that waits for this action's needs. */
   planOf(actionId: string): IPlan | null {
-    return this._starting.get(`${this.found?.root}\0${actionId}`) ?? null;
+    return this._starting.get(keyOf(this.found?.root, actionId)) ?? null;
   }
 
   async run(actionId: string): Promise<void> {
     const { api, trans } = this._workbench;
     const root = this.found?.root ?? this.folder;
-    const key = `${root}\0${actionId}`;
+    const key = keyOf(root, actionId);
     if (this._starting.has(key)) {
       return;
     }
     this._starting.set(key, null);
     await reporting(trans.__('Could not run %1.', actionId), async () => {
       if (await isApproved(this._workbench, root, actionId)) {
-        let plan = await api.runAction(root, actionId, appearance());
-        for (; plan.state === 'waiting'; plan = await api.followPlan(plan)) {
-          this._starting.set(key, plan);
-          this.changed.emit();
-        }
+        const plan = await this._follow(key, await api.runAction(root, actionId, appearance()));
         if (plan.failure) {
           throw new Error(plan.failure.message);
         }
@@ -87,6 +90,49 @@ export class Project {
       await operations.open(shell);
     }
   }
+
+  /** Those from before a reload, or from a cell. Their failures are for whoever started them. */
+  private async _adoptPlans(root: string): Promise<void> {
+    for (const plan of await this._workbench.api.waitingPlans(root).catch(() => [])) {
+      const key = keyOf(root, plan.steps.at(-1)!.actionId);
+      if (!this._starting.has(key)) {
+        const forget = () => {
+          this._starting.delete(key);
+          this.changed.emit();
+        };
+        this._follow(key, plan).then(forget, forget);
+      }
+    }
+  }
+
+  /** Until it waits no more. The host carries it on whether or not a request gets through. */
+  private async _follow(key: string, plan: IPlan): Promise<IPlan> {
+    while (plan.state === 'waiting') {
+      this._starting.set(key, plan);
+      this.changed.emit();
+      const waits = this._starting.size <= MAX_LONG_POLLS;
+      try {
+        if (!waits) {
+          await pause();
+        }
+        plan = await this._workbench.api.followPlan(plan, waits);
+      } catch (error) {
+        if (!mayPass(error)) {
+          throw error;
+        }
+        await pause();
+      }
+    }
+    return plan;
+  }
+}
+
+function keyOf(root: string | undefined, actionId: string): string {
+  return `${root}\0${actionId}`;
+}
+
+function pause(): Promise<void> {
+  return new Promise(resolve => window.setTimeout(resolve, RETRY_MS));
 }
 
 function appearance(): object {
