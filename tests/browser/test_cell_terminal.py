@@ -14,6 +14,9 @@ ECHO = 'echo ready; while read -r line; do echo "got <$line>"; done'
 FULL_SCREEN = """
 import curses
 def main(screen):
+    screen.refresh()  # Its modes are set here, before all that a history and the scrollback hold.
+    print("\\r" * 600_000 + "\\n" * 6000, flush=True)
+    screen.clear()
     key = ""
     while key != "q":
         rows, cols = screen.getmaxyx()
@@ -34,6 +37,14 @@ def listed(lab):
     return [session["runId"] for session in lab.api.get("sessions")["sessions"]]
 
 
+def press_ctrl_on_a_russian_layout(lab, letter, latin):
+    key = {"modifiers": 2, "key": letter, "code": f"Key{latin}", "windowsVirtualKeyCode": ord(latin)}
+    devtools = lab.context.new_cdp_session(lab.page)
+    for kind in ("rawKeyDown", "keyUp"):
+        devtools.send("Input.dispatchKeyEvent", {"type": kind, **key})
+    devtools.detach()
+
+
 def test_typing_paste_and_ctrl_c_reach_the_program(lab):
     _, cell = lab.show(ECHO)
     cell.type("dd é\n")
@@ -42,8 +53,13 @@ def test_typing_paste_and_ctrl_c_reach_the_program(lab):
     lab.page.keyboard.press("Control+v")
     cell.shows("got <pasted>")
     cell.terminal.dblclick(position={"x": 20, "y": 10})
-    lab.page.keyboard.press("Control+c")  # With a selection it copies, and without one it interrupts.
+    keyboard = lab.page.keyboard
+    for key in ("Control", "c", "c"):  # With a selection it copies, however long it is held.
+        keyboard.down(key)
+    for key in ("Control", "c"):
+        keyboard.up(key)
     assert lab.page.evaluate("navigator.clipboard.readText()") == "ready"
+    expect(cell.terminal.locator(".xterm-selection > div")).to_have_count(0)  # So the next one interrupts.
     cell.type("alive\n")
     cell.shows("got <alive>")
     lab.page.keyboard.press("Control+c")
@@ -60,9 +76,13 @@ def test_it_leaves_the_focus_and_the_shortcuts_to_the_notebook(lab):
     expect(cell.terminal.locator("textarea")).not_to_be_focused()
     cell.type("b")
     lab.page.keyboard.press("Control+s")  # Saves. In the terminal it would stop the output.
+    press_ctrl_on_a_russian_layout(lab, "ы", "S")
     lab.page.keyboard.press("Enter")
     cell.shows("got <b>")
     expect(cells).to_have_count(1)
+    press_ctrl_on_a_russian_layout(lab, "ь", "M")
+    expect(cell.node).to_be_focused()
+    cell.terminal.click()
     lab.page.keyboard.press("Control+m")
     lab.page.keyboard.press("b")
     expect(cells).to_have_count(2)
@@ -84,18 +104,25 @@ def test_it_grows_to_its_limit_and_stays_put_when_the_run_ends(lab):
         heights.append(cell.height)
         lab.api.post(f"{run_id}/input", input="\n")
     expect(cell.state).to_have_text("succeeded")
+    facts = cell.output.locator(".jp-Sessions-facts > span")
+    expect(facts).to_contain_text(["job", "succeeded", "exit code 0", " s", lab.server.sandbox.project.name])
     assert heights[0] < heights[1] < heights[2] == cell.height
 
 
 def test_a_full_screen_program_gets_its_keys_and_follows_the_width(lab):
     lab.server.sandbox.write("full.py", FULL_SCREEN)
-    run_id, cell = lab.show("python full.py")
+    run_id = lab.start("python full.py")
+    lab.api.wait(run_id, "corner")
+    lab.open(lab.write_notebook(saved_cell(run_id)))
+    cell = lab.cell()
     cell.shows("size 12x")
     cell.terminal.click()
     lab.page.keyboard.press("ArrowUp")
     cell.shows("key 'KEY_UP'")
     lab.page.keyboard.press("Escape")
     cell.shows(r"key '\x1b'")
+    lab.page.keyboard.press("Control+f")
+    cell.shows(r"key '\x06'")
     before = details(lab, run_id)["cols"]
     cell.output.evaluate("node => { node.style.maxWidth = '500px' }")
     after = eventually(
@@ -108,18 +135,21 @@ def test_a_full_screen_program_gets_its_keys_and_follows_the_width(lab):
 
 
 def test_search_links_and_the_log(lab):
-    _, cell = lab.show("echo needle; seq 200; echo http://localhost:9/docs; read")
+    _, cell = lab.show("echo needle needle needle; seq 200; echo http://localhost:9/docs; read")
     expect(cell.output.get_by_role("link")).to_have_attribute("href", "http://localhost:9/docs")
     cell.terminal.click()
     lab.page.keyboard.press("Control+f")
     cell.output.get_by_role("textbox", name="Find in the terminal").fill("needle")
     cell.shows("needle")
-    expect(cell.output.get_by_role("search")).to_contain_text("1/1")
+    expect(cell.output.get_by_role("search")).to_contain_text("3/3")
+    cell.button("Previous match").dblclick()
+    expect(cell.output.get_by_role("search")).to_contain_text("1/3")
+    cell.output.get_by_role("textbox", name="Find in the terminal").focus()
     lab.page.keyboard.press("Escape")
     expect(cell.terminal.locator("textarea")).to_be_focused()
     with lab.page.expect_download() as download:
         cell.button("Download log").click()
-    assert download.value.path().read_text().startswith("needle\n1\n2\n")
+    assert download.value.path().read_text().startswith("needle needle needle\n1\n2\n")
 
 
 def test_it_follows_the_theme(lab):
@@ -172,7 +202,11 @@ def test_a_long_paste_arrives_whole(lab):
 
 def test_cells_share_one_socket_and_a_query_gets_one_answer(lab):
     ask = r"stty -echo; printf '\033[c'; read -d c; echo asked"
-    run_id = lab.start(f"echo ready; read; {ask}; read -r rest; echo rest=${{#rest}}")
+    replayed = r"printf '\033[?1004h\033[?1004l\033[5;0n'"  # xterm.js answers these, and a history has them.
+    run_id = lab.start(
+        f"{replayed}; echo ready; read -r rest; {ask}; read -r more; echo rest=${{#rest}}${{#more}}"
+    )
+    lab.api.wait(run_id, "ready")
     lab.open(lab.write_notebook(saved_cell(run_id, readOnly=True), saved_cell(run_id), saved_cell(run_id)))
     watcher, first, second = (lab.cell(index) for index in range(3))
     watcher.shows("ready")
@@ -182,12 +216,24 @@ def test_cells_share_one_socket_and_a_query_gets_one_answer(lab):
     second.shows("asked")
     second.type("\n")
     for cell in (watcher, first, second):
-        cell.shows("rest=0")
+        cell.shows("rest=00")
     assert "w" not in lab.api.output(run_id)
     assert details(lab, run_id)["views"] == 1
     assert lab.page.evaluate("tap.sockets.filter(socket => socket.readyState == 1).length") == 1
     lab.close_tabs()
     eventually(lambda: details(lab, run_id)["views"] == 0, "the view to close")
+
+
+def test_a_run_with_no_standard_input_takes_only_ctrl_c(lab):
+    run_id = lab.start("echo ready; sleep 1000", stdin=False)
+    lab.open(lab.write_notebook(saved_cell(run_id)))
+    cell = lab.cell()
+    expect(cell.output).to_contain_text("takes no input")
+    cell.shows("ready")
+    cell.type("e")
+    lab.page.keyboard.press("Control+c")
+    expect(cell.state).to_have_text(re.compile("killed|failed"))
+    assert lab.page.get_by_text("The terminal of job has a problem").count() == 0
 
 
 def test_stop_ends_a_flood_and_the_view_catches_up(lab):
@@ -200,7 +246,7 @@ def test_stop_ends_a_flood_and_the_view_catches_up(lab):
 
 
 def test_a_finished_run_has_no_terminal_until_it_is_asked_for(lab):
-    run_id = lab.start("echo from the log")
+    run_id = lab.start(r"head -c 3000000 /dev/zero | tr '\0' '\r'; echo from the log")
     lab.api.wait(run_id)
     lab.api.delete(run_id)
     lab.open(lab.write_notebook(saved_cell(run_id, finished=True), saved_cell(run_id)))
@@ -209,8 +255,11 @@ def test_a_finished_run_has_no_terminal_until_it_is_asked_for(lab):
     expect(stale.state).to_have_text("succeeded")
     expect(final.saved).to_have_text("as it was saved")
     expect(final.node.locator(".xterm")).to_have_count(0)
-    final.button("Show in a terminal").click()
+    with lab.page.expect_response(re.compile("format=raw")) as log:
+        final.button("Show in a terminal").click()
     final.shows("from the log")
+    final.shows("Earlier output is in the log")
+    assert len(log.value.body()) <= 1024 * 1024  # Though it is all one line.
     assert listed(lab) == []
 
 

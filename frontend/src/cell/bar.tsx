@@ -60,7 +60,14 @@ function keepActivationKeys(event: React.KeyboardEvent): void {
 
 export function liveState(workbench: IWorkbench, view: IViewData, session: ISession): IState {
   const problem = session.status === 'running' ? connectionProblem(workbench) : null;
-  return problem ? { text: problem, tone: 'waiting' } : stateOf(session, workbench, view.expectedExit);
+  if (problem) {
+    return { text: problem, tone: 'waiting' };
+  }
+  const state = stateOf(session, workbench, view.expectedExit);
+  // The saved HTML has an exit code of 0 too. The sidebar and a notification have no room for it.
+  return state.tone === 'success'
+    ? { ...state, detail: workbench.trans.__('exit code %1', session.exitCode) }
+    : state;
 }
 
 function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
@@ -77,9 +84,14 @@ function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
         </span>
         <Facts workbench={workbench} session={session} state={state} isAnnounced />
         {view.readOnly && isRunning && <span>{trans.__('read-only')}</span>}
+        {!view.readOnly && isRunning && !session.stdin && <span>{trans.__('takes no input')}</span>}
         <Links session={session} />
+        {/* Last, so that a long one is cut rather than a link. */}
+        {!session.on && <span title={session.cwd}>{session.shortCwd ?? session.cwd}</span>}
       </span>
-      {!view.readOnly && isRunning && <span className="jp-Sessions-hint">{trans.__('Ctrl+M to leave')}</span>}
+      {!view.readOnly && isRunning && session.stdin && (
+        <span className="jp-Sessions-hint">{trans.__('Ctrl+M to leave')}</span>
+      )}
       {search && <Search workbench={workbench} search={search} />}
       <span className="jp-Sessions-buttons">
         {!view.readOnly && <StopButton workbench={workbench} session={session} />}
@@ -174,11 +186,13 @@ function Search({ workbench, search }: { workbench: IWorkbench; search: ISearch 
       <IconButton
         icon={caretUpEmptyThinIcon}
         title={trans.__('Previous match')}
+        repeats
         onClick={() => search.find(text, 'previous')}
       />
       <IconButton
         icon={caretDownEmptyThinIcon}
         title={trans.__('Next match')}
+        repeats
         onClick={() => search.find(text, 'next')}
       />
       <IconButton icon={closeIcon} title={trans.__('Close search')} onClick={() => search.close()} />

@@ -3,6 +3,7 @@
  * that one view: it shares the output out, and resumes it after a lost connection.
  */
 
+import { borderAfter, cutAt } from './modes';
 import { Outbox } from './outbox';
 import { Socket } from './socket';
 import { Frame, ISize } from './wire';
@@ -17,7 +18,8 @@ export interface IViewer {
   readonly size: ISize | null;
   /** Start over with this text. Both of these resolve once it is drawn. */
   redraw(history: string, truncated: boolean): Promise<void>;
-  draw(text: string): Promise<void>;
+  /** Only the viewer that `answers` may type what the text asks of a terminal. */
+  draw(text: string, answers: boolean): Promise<void>;
   /** The run is not on the list, so what it printed since must be read from its log. */
   onMissing(): void;
   onInputRefused(message: string): void;
@@ -90,7 +92,7 @@ export class Channel {
       this._onError(frame);
     } else if (frame.t === 'snapshot') {
       const isSkip = this._state === 'attached';
-      this._redraw(frame.q, frame.history, frame.truncated, isSkip ? REST_MS : 0);
+      this._redraw(frame.q, (frame.modes ?? '') + frame.history, frame.truncated, isSkip ? REST_MS : 0);
       this._onAttached();
     } else if (frame.t === 'resumed') {
       if (frame.q === this._q) {
@@ -168,11 +170,12 @@ export class Channel {
     replay.pieces.push(withoutQueries);
     replay.chars += withoutQueries.length;
     if (replay.chars > 2 * REPLAY_CHARS) {
-      const tail = replay.pieces.join('').slice(-REPLAY_CHARS);
-      this._replay = { pieces: [tail.slice(tail.indexOf('\n') + 1)], chars: tail.length, truncated: true };
+      const all = replay.pieces.join('');
+      const tail = cutAt(all, borderAfter(all, all.length - REPLAY_CHARS));
+      this._replay = { pieces: [tail], chars: tail.length, truncated: true };
     }
     const keyboard = this._keyboard;
-    this._pace(q, 0, viewer => viewer.draw(viewer === keyboard ? text : withoutQueries));
+    this._pace(q, 0, viewer => viewer.draw(viewer === keyboard ? text : withoutQueries, viewer === keyboard));
   }
 
   private _pace(q: number, restMs: number, draw: (viewer: IViewer) => Promise<void>): void {

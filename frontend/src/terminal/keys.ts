@@ -9,6 +9,8 @@ export type KeyOwner =
 export interface IKeyContext {
   /** Whether a program is there to read keys. */
   isTyping: boolean;
+  /** Whether Ctrl-C reaches one. It does even if its standard input is closed. */
+  canInterrupt: boolean;
   isFullScreen: boolean;
   hasSelection: boolean;
   isMac: boolean;
@@ -16,7 +18,7 @@ export interface IKeyContext {
 
 export function ownerOf(event: KeyboardEvent, context: IKeyContext): KeyOwner {
   const { ctrlKey, shiftKey, altKey, metaKey } = event;
-  const key = event.key.toLowerCase();
+  const key = keyOf(event);
   const accel = (context.isMac ? metaKey : ctrlKey) && !shiftKey && !altKey;
 
   if (key === 'enter' && (shiftKey || ctrlKey || metaKey)) {
@@ -35,7 +37,15 @@ export function ownerOf(event: KeyboardEvent, context: IKeyContext): KeyOwner {
   const isPageShortcut =
     metaKey ||
     (ctrlKey && shiftKey && !altKey && !'_^@'.includes(key)) ||
-    (accel && (key === 'v' || (key === 'c' && context.hasSelection))) ||
+    (accel && key === 'v') ||
+    (accel && key === 'c' && (context.hasSelection || event.repeat)) || // A long press to copy must not interrupt.
     (accel && key === 's' && !context.isFullScreen); // Outside an editor, it would only freeze the output.
-  return isPageShortcut || !context.isTyping ? 'page' : 'program';
+  const isInterrupt = key === 'c' && ctrlKey && !altKey && context.canInterrupt;
+  return !isPageShortcut && (context.isTyping || isInterrupt) ? 'program' : 'page';
+}
+
+/** On a layout with no Latin letters, the letter is that of the key's code, as it is for xterm.js. */
+function keyOf({ key, keyCode }: KeyboardEvent): string {
+  const isForeignLetter = /^\P{ASCII}$/u.test(key) && keyCode >= 65 && keyCode <= 90;
+  return (isForeignLetter ? String.fromCharCode(keyCode) : key).toLowerCase();
 }

@@ -11,6 +11,7 @@ import { Unicode11Addon } from '@xterm/addon-unicode11';
 import { WebLinksAddon } from '@xterm/addon-web-links';
 import { Terminal } from '@xterm/xterm';
 
+import { cutAt } from '../host/modes';
 import { ISize } from '../host/wire';
 import { ISettings } from '../workbench';
 import { ownerOf } from './keys';
@@ -21,8 +22,12 @@ const MIN_COLS = 20;
 const MAX_COLS = 1000; // The host's limit.
 const LINE_HEIGHT = 1.15;
 const RESET = '\x1bc';
+const INTERRUPT = '\x03';
 const FULL_SCREEN = /\[\?(?:1049|1047|47)([hl])/g;
 const IS_MAC = /Mac|iP(hone|ad)/.test(navigator.userAgent);
+
+/** What a terminal may send to its program. */
+export type Input = 'keys' | 'interrupt' | 'none';
 
 export interface IMatches {
   index: number;
@@ -49,7 +54,8 @@ export class Screen {
   private _ownSize: ISize | null = null;
   private _programSize: ISize = { cols: 80, rows: 24 };
   private _isFullScreen = false;
-  private _isTyping = false;
+  private _input: Input = 'none';
+  private _unsent: string[] = [];
   private _usedRows = 1;
   private _frameRequest = 0;
 
@@ -68,13 +74,15 @@ export class Screen {
     xterm.loadAddon(new Unicode11Addon());
     xterm.loadAddon(new WebLinksAddon((_, url) => _owner.onLink(url)));
     xterm.unicode.activeVersion = '11';
-    xterm.onData(text => this._isTyping && _owner.onInput(text));
+    xterm.onData(text => this._onData(text));
     xterm.onWriteParsed(() => this._growSoon());
     xterm.attachCustomKeyEventHandler(event => this._onKey(event));
     this._search.onDidChangeResults(({ resultIndex, resultCount }) =>
       _owner.onMatches({ index: resultIndex, count: resultCount }),
     );
     _frame.addEventListener('wheel', event => this._onWheel(event), { capture: true, passive: true });
+    // xterm.js has copied it by now, and the next Ctrl-C interrupts.
+    _frame.addEventListener('copy', () => IS_MAC || xterm.clearSelection());
     _frame.addEventListener('focusout', () => this._releaseKeys());
     this._observer.observe(_frame);
   }
@@ -90,9 +98,10 @@ export class Screen {
     this._layOut();
   }
 
-  setProgram(size: ISize, tty: boolean, isTyping: boolean): void {
+  setProgram(size: ISize, tty: boolean, input: Input): void {
     this._programSize = size;
-    this._isTyping = isTyping;
+    this._input = input;
+    const isTyping = this._isTyping;
     this._xterm.options = { convertEol: !tty, cursorInactiveStyle: isTyping ? 'outline' : 'none' };
     if (isTyping || !this._hasFocus) {
       this._releaseKeys();
@@ -113,19 +122,20 @@ export class Screen {
   redraw(history: string, notice: string | null): Promise<void> {
     this._isFullScreen = false;
     if (notice === null) {
-      return this.draw(RESET + history);
+      return this.draw(RESET + history, false);
     }
     const tail = lastLines(history, this._xterm.options.scrollback! + this._owner.maxRows - 2);
-    return this.draw(`${RESET}\x1b[2m[${notice}]\x1b[0m\r\n${tail}`);
+    return this.draw(`${RESET}\x1b[2m[${notice}]\x1b[0m\r\n${tail}`, false);
   }
 
-  draw(text: string): Promise<void> {
+  /** Unless it `answers`, whatever the text makes xterm.js type is dropped. */
+  draw(text: string, answers: boolean): Promise<void> {
     for (const match of text.matchAll(FULL_SCREEN)) {
       this._isFullScreen = match[1] === 'h';
     }
     this._resize();
     for (let start = 0; start < text.length; start += SLICE_CHARS) {
-      this._xterm.write(text.slice(start, start + SLICE_CHARS));
+      this._xterm.write(text.slice(start, start + SLICE_CHARS), () => this._flush(answers));
     }
     return new Promise(resolve => this._xterm.write('', resolve));
   }
@@ -148,6 +158,10 @@ export class Screen {
     }
   }
 
+  private get _isTyping(): boolean {
+    return this._input === 'keys';
+  }
+
   private get _hasFocus(): boolean {
     return document.activeElement === this._xterm.textarea;
   }
@@ -162,16 +176,29 @@ export class Screen {
     }
   }
 
+  /**
+   * xterm.js does not say whether a key or the output caused this. But a write's callback follows its parsing
+   * at once, so it finds here only what that write caused: a key has left in a microtask.
+   */
+  private _onData(text: string): void {
+    if (this._isTyping || (this._input === 'interrupt' && text === INTERRUPT)) {
+      this._unsent.push(text);
+      queueMicrotask(() => this._flush(true));
+    }
+  }
+
+  private _flush(isWanted: boolean): void {
+    this._unsent.splice(0).forEach(text => isWanted && this._owner.onInput(text));
+  }
+
   private _onKey(event: KeyboardEvent): boolean {
     const owner = ownerOf(event, {
       isTyping: this._isTyping,
+      canInterrupt: this._input !== 'none',
       isFullScreen: this._isFullScreen,
       hasSelection: this._xterm.hasSelection(),
       isMac: IS_MAC,
     });
-    if (owner === 'page' && event.type === 'keyup' && event.key === 'c') {
-      this._xterm.clearSelection(); // It is copied, and the next Ctrl-C interrupts.
-    }
     if (owner !== 'program' && owner !== 'page' && event.type === 'keydown') {
       event.preventDefault();
       event.stopPropagation();
@@ -251,5 +278,5 @@ function lastLines(text: string, count: number): string {
   for (let line = 0; line < count && start > 0; line++) {
     start = text.lastIndexOf('\n', start - 1);
   }
-  return start > 0 ? text.slice(start + 1) : text;
+  return start > 0 ? cutAt(text, start + 1) : text;
 }

@@ -2,9 +2,12 @@ import { Signal } from '@lumino/signaling';
 import { Widget } from '@lumino/widgets';
 
 import { Channel, IViewer } from '../host/channel';
+import { borderAfter } from '../host/modes';
 import { ISession, ISize } from '../host/wire';
 import { IWorkbench } from '../workbench';
 import type { IMatches, IScreenOwner, Screen } from './screen';
+
+const MAX_LOG_BYTES = 1024 * 1024; // A limit in lines is not enough: a progress bar is one line.
 
 export interface ITerminalOptions {
   label: string;
@@ -67,9 +70,10 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
   setSession(session: ISession): void {
     const isNew = session.runId !== this._session?.runId;
     this._session = session;
-    const isTyping = !this.readOnly && session.status === 'running';
-    this.toggleClass('jp-mod-typing', isTyping);
-    void this._use(screen => screen.setProgram(session, session.tty, isTyping));
+    const input =
+      this.readOnly || session.status !== 'running' ? 'none' : session.stdin ? 'keys' : 'interrupt';
+    this.toggleClass('jp-mod-typing', input === 'keys');
+    void this._use(screen => screen.setProgram(session, session.tty, input));
     if (isNew) {
       this._detach();
       void this._use(screen => screen.shrink());
@@ -98,8 +102,8 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
     });
   }
 
-  draw(text: string): Promise<void> {
-    return this._use(screen => screen.draw(text));
+  draw(text: string, answers: boolean): Promise<void> {
+    return this._use(screen => screen.draw(text, answers));
   }
 
   onMissing(): void {
@@ -145,13 +149,17 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
   private async _readLog(): Promise<void> {
     const { api, settings } = this._workbench;
     const runId = this._session!.runId;
-    if (!(await api.find(runId))) {
+    const run = await api.find(runId);
+    if (!run) {
       return this._options.onMissing();
     }
     const lines = settings.scrollback + this.maxRows;
-    const log = await api.rawLog(runId, lines);
+    const since = Math.max(0, run.q - MAX_LOG_BYTES); // Our own host's `q` rises by one for each byte.
+    const log = await api.rawLog(runId, lines, since);
     if (runId === this._session?.runId) {
-      await this.redraw(log, log.split('\n').length > lines);
+      const hasEnoughLines = log.split('\n').length > lines;
+      const start = since > 0 && !hasEnoughLines ? borderAfter(log, 0) : 0;
+      await this.redraw(log.slice(start), since > 0 || hasEnoughLines);
     }
   }
 
