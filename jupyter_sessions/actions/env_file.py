@@ -12,7 +12,8 @@ from dotenv.parser import Binding, parse_stream
 from dotenv.variables import parse_variables
 
 from ..model.errors import ApiError
-from .files import Broken, Problem, is_planted, read_text, shorten
+from ..model.places import short_path
+from .files import Broken, Problem, is_planted, read_text
 
 MAX_BYTES = 64 * 1024
 # python-dotenv takes quadratic time on a run of spaces, and on the references in one value.
@@ -27,7 +28,7 @@ def read_env_file(path: Path) -> dict[str, str]:
             raise Broken("It belongs to another user, in a folder that anyone can write to.")
         return _variables(read_text(path, MAX_BYTES).content)
     except Broken as broken:
-        problem = Problem(shorten(path), broken.line, broken.message)
+        problem = Problem(short_path(path), broken.line, broken.message)
         raise ApiError(
             400,
             "Environment file cannot be read",

@@ -73,12 +73,6 @@ def is_present(path: Path) -> bool:
     return os.path.lexists(path) and not is_planted(path)
 
 
-def shorten(path: Path) -> str:
-    """`path` as people write it, with `~` for their home."""
-    home = os.path.expanduser("~")
-    return str("~" / path.relative_to(home)) if home != "/" and path.is_relative_to(home) else str(path)
-
-
 def _read_bytes(path: Path, max_bytes: int) -> bytes:
     try:
         if not stat.S_ISREG(path.stat().st_mode):

@@ -9,8 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from ..model.errors import ApiError, did_you_mean
+from ..model.places import short_path
 from .action import Action, Target
-from .files import Problem, is_planted, is_present, shorten
+from .files import Problem, is_planted, is_present
 from .folder import Folder
 from .names import Found, Names
 from .own import FILE_NAME, find_own_file
@@ -78,9 +79,9 @@ class Project:
             return action
         if rivals := self._names.rivals(name):
             choices = " or ".join(map(quoted, rivals))
-            message = f"Several tools define {quoted(name)} in {shorten(self.root)}. Use {choices}."
+            message = f"Several tools define {quoted(name)} in {short_path(self.root)}. Use {choices}."
             raise ApiError(400, "Action name is ambiguous", "ACTION_AMBIGUOUS", message, candidates=rivals)
-        message = f"No action {quoted(name)} in {shorten(self.root)}.{self._hint(name)}"
+        message = f"No action {quoted(name)} in {short_path(self.root)}.{self._hint(name)}"
         if self._unread:
             nearest = self._unread.get(name[: name.find("/") + 1]) or next(iter(self._unread.values()))
             raise _file_broken(f"{message} It may be in a file that is broken.", nearest)
@@ -92,7 +93,7 @@ class Project:
         if self._own and (problem := self._own.broken_targets.get(name) or self._own.loss):
             raise _file_broken(f"The target {quoted(name)} cannot be read.", problem)
         hint = did_you_mean(name, self.targets) or f" Define it under [targets] in {FILE_NAME}."
-        message = f"No target {quoted(name)} in {shorten(self.root)}.{hint}"
+        message = f"No target {quoted(name)} in {short_path(self.root)}.{hint}"
         raise ApiError(404, "Target not found", "TARGET_NOT_FOUND", message)
 
     def order(self, action: Action) -> list[Action]:

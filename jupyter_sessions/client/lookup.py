@@ -10,11 +10,10 @@ import sys
 from dataclasses import dataclass
 
 from ..model.errors import ApiError, SessionError, did_you_mean
-from ..model.places import client_place
+from ..model.places import client_place, short_path
 from .errors import SessionNotFound
 from .hosts import is_owned
 from .session import Session
-from .status import short_path
 from .transport import Endpoint, Wire
 
 

@@ -166,9 +166,12 @@ class Session:
         return (line.removesuffix("\n") for line in whole_lines(self._stream(0)))
 
     def stop(self, grace: float | None = None) -> Session:
-        """Ctrl-C, then after `grace` seconds SIGTERM and SIGKILL. It returns once every process is gone."""
+        """Ctrl-C, then after `grace` seconds SIGTERM and SIGKILL. It returns once every process is gone.
+
+        If the host has run it again after a failure, that run is stopped, and this handle stands for it.
+        """
         self._state = self._endpoint.post(f"{self.run_id}/stop", {"grace": grace})
-        return self
+        return self.stop(grace) if self._move_to_successor() else self
 
     def restart(self) -> Session:
         """A new shell; or for a command, a stop and a new run, which this handle then stands for."""
@@ -183,8 +186,7 @@ class Session:
         """Stop it and take it off the list. `purge` erases its log too. It is harmless a second time."""
         _sent_at.pop(self.run_id, None)
         with _unless_gone():
-            if purge:
-                self.stop()  # For its last state, which the purge erases.
+            self.stop()  # For its last state, which a purge erases.
             self._endpoint.call("DELETE", self.run_id, query={"purge": int(purge)})
 
     def widget(self) -> Widget:
@@ -197,6 +199,16 @@ class Session:
     def _twin(self) -> Session:
         """A handle that stays on this run when ours is restarted."""
         return Session(self._endpoint, self._state)
+
+    def _move_to_successor(self) -> bool:
+        """To the run that `restart = "on-failure"` has put in this one's place, if there is one."""
+        if not self._state["listed"]:
+            with _unless_gone():
+                listed = self._endpoint.get(f"sessions/{self.id}")
+                if listed.get("failures") and listed["createdAt"] > self._state["createdAt"]:
+                    self._state = listed
+                    return True
+        return False
 
     def _refresh(self) -> Wire:
         if self._state["status"] == "running" or self._state["mode"] != "command":

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..model.places import short_path
 from . import status
 from .transport import Wire
 
@@ -64,7 +65,7 @@ def of_sessions(sessions: Sequence[Wire], *, hint: str) -> Table:
             Cell(f"{status.duration(max(0, time.time() - session['createdAt'] / 1000))} ago"),
             Cell(status.duration(status.seconds_of(session))),
             Cell(session["on"] or ""),
-            Cell(status.short_path(session["cwd"])),
+            Cell(short_path(session["cwd"])),
             link_cell(session),
             Cell(session["sessionId"], is_code=True),
         ]
@@ -88,7 +89,7 @@ def of_actions(project: Wire) -> Table:
         ]
         for action in actions
     ]
-    root = status.short_path(project["root"])
+    root = short_path(project["root"])
     none = f"No actions in {root}. Define some in jupyter-sessions.toml, a Makefile or a package.json."
     notes = [*([] if actions else [none]), *project["problems"]]
     return Table(["Action", "Command", "Needs", "Description", "From"], rows, notes).without_empty_columns()

@@ -28,8 +28,10 @@ if TYPE_CHECKING:
 
 DETACH_KEY, DETACH_NAME = "\x1d", "Ctrl-]"
 TICK_SECONDS = 0.2  # How soon a new window size is followed.
-# Undo what a program may have left on: colours, a hidden cursor, the mouse, bracketed paste, cursor keys.
-RESTORE = "\x1b[0m\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?1l\x1b>"
+# Undo what a program may have changed: colours, wrapping, the cursor, the mouse, focus, paste and keys.
+RESTORE = "\x1b[0m\x1b[?7h\x1b[?25h\x1b>" + "".join(
+    f"\x1b[?{mode}l" for mode in (9, 1000, 1002, 1003, 1006, 1016, 1004, 2004, 1)
+)
 OTHER_SCREEN, MAIN_SCREEN = "\x1b[?1049h", "\x1b[?1049l"
 
 
@@ -100,6 +102,8 @@ class Viewer:
         # A query is for the terminal only if its answer would come back to the program.
         output = frame.get("d") if self._keys and not self._plain else frame.get("r", frame.get("d"))
         text, turn_end = output or frame.get("history") or "", ""
+        if self._plain is None:
+            text = frame.get("modes", "") + text
         if self._turn_q is not None:
             text, turn_end, _ = text.partition(TURN_MARK)
         self._show(text)

@@ -109,3 +109,9 @@ def socket_address(path: Path) -> Iterator[str]:
         yield f"/proc/self/fd/{fd}/{path.name}"
     finally:
         os.close(fd)
+
+
+def short_path(path: str | Path) -> str:
+    """`path` as people write it, with `~` for their home."""
+    text, home = str(path), os.path.expanduser("~").rstrip("/")
+    return f"~{text[len(home) :]}" if home and f"{text}/".startswith(f"{home}/") else text

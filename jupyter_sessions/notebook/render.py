@@ -19,6 +19,7 @@ from ..client.front_end import Look
 from ..client.status import SYMBOLS, Status
 from ..client.tables import Cell, Table
 from ..client.transport import Wire
+from ..model.places import short_path
 
 VIEW_TYPE = "application/vnd.jupyter-sessions.view+json"
 DEFAULT_LINES = 50
@@ -137,7 +138,7 @@ def run_output(screen: Wire, look: Look, state: Status | None = None, seconds: f
     links = list(zip(session["urls"], session["links"], strict=True))[:3] if is_running else []
     if not look.plain:
         elapsed = status.seconds_of(session, screen["now"]) if seconds is None else seconds
-        where = f"on {session['on']}" if session["on"] else status.short_path(session["cwd"])
+        where = f"on {session['on']}" if session["on"] else short_path(session["cwd"])
         facts += [status.duration(elapsed), "" if seconds is not None else where]
     facts = [status.printable(fact) for fact in facts if fact]
     omitted, lines = _body(screen, look)

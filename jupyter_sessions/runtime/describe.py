@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from collections.abc import Callable
 from typing import Any
 
+from ..model.places import short_path
 from ..model.requests import ScreenQuery
 from ..model.states import NO_EXIT, now_ms
 from ..output import reading
@@ -31,7 +31,7 @@ def summary(session: Session, link: Callable[[str], str]) -> Wire:
         "runId": record.run_id,
         "name": session.name,
         "cwd": request.cwd,
-        "shortCwd": _from_home(request.cwd),
+        "shortCwd": short_path(request.cwd),
         "project": request.project,
         "status": "exited" if exit else "running",
         "listed": record.listed,
@@ -46,17 +46,13 @@ def summary(session: Session, link: Callable[[str], str]) -> Wire:
         "stdin": request.stdin,
         "readiness": record.readiness,
         "port": record.port,
+        "failures": record.failures,
         "urls": urls,
         "links": [link(url) for url in urls],
         "terminalName": record.terminal_name,
         "on": request.on,
         "remote": session.remote,
     }
-
-
-def _from_home(path: str) -> str:
-    home = os.path.expanduser("~").rstrip("/")
-    return f"~{path[len(home) :]}" if home and f"{path}/".startswith(f"{home}/") else path
 
 
 async def details(session: Session, sessions: Registry, link: Callable[[str], str]) -> Wire:

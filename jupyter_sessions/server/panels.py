@@ -262,7 +262,7 @@ class Panel:
         if (kind := frame["t"]) == "error":
             self._loop.call_soon(self._on_removed, session)  # By then a next run has been bound.
             return None
-        text = frame.get("d") or frame.get("history") or ""
+        text = frame.get("d") or frame.get("modes", "") + frame.get("history", "")
         if not session.record.request.tty:
             text = text.replace("\n", "\r\n")
         if kind in ("snapshot", "restarted"):

@@ -7,6 +7,9 @@ import pytest
 
 from tests.support.waiting import DEADLINE, eventually
 
+SETS_A_MODE_LONG_AGO = r"printf '\033[?1h%600000s'"
+ECHOES_KEYS = "while :; do read -rn1 k && echo key-$k; done"
+
 
 @pytest.fixture
 def terminal(sandbox):
@@ -32,8 +35,10 @@ def terminal(sandbox):
 
 def test_attach_is_raw_follows_the_size_and_restores_the_terminal(terminal, standalone):
     api = standalone.api
-    key = api.command("trap 'echo caught' INT; echo up; while :; do read -rn1 k && echo key-$k; done")
+    key = api.command(f"{SETS_A_MODE_LONG_AGO}; trap 'echo caught' INT; echo up; {ECHOES_KEYS}")
+    api.wait(key, "up")
     child, modes = terminal(f"attach {key}")
+    child.expect_exact("\x1b[?1h")
     child.expect_exact("up")
 
     def size():
@@ -47,6 +52,7 @@ def test_attach_is_raw_follows_the_size_and_restores_the_terminal(terminal, stan
     child.sendintr()
     child.expect_exact("caught")
     child.send("\x1d")
+    child.expect_exact("\x1b[?1l")
     child.expect_exact("ended-0")
     assert termios.tcgetattr(child.child_fd) == modes
     assert api.get(f"sessions/{key}")["status"] == "running"

@@ -9,7 +9,7 @@ import pytest
 
 import jupyter_sessions as js
 from tests.support.fixtures import api, folder, shared_host, shared_sandbox
-from tests.support.waiting import is_running
+from tests.support.waiting import eventually, is_running
 
 __all__ = ["api", "folder", "shared_host", "shared_sandbox"]
 pytestmark = pytest.mark.usefixtures("inside")
@@ -55,6 +55,16 @@ def test_every_exception_is_a_session_error():
     ):
         with pytest.raises(js.SessionError):
             call()
+
+
+@pytest.mark.parametrize("verb", ["stop", "close"])
+def test_a_handle_ends_the_run_that_followed_its_failure(sandbox, verb):
+    action = "command = '[ -e tried ] || ! touch tried && cat'\nrestart = 'on-failure'"
+    sandbox.write("jupyter-sessions.toml", f"[actions.flaky]\n{action}")
+    first = js.start("flaky")
+    second = eventually(lambda: (now := js.get("flaky")).run_id != first.run_id and now)
+    getattr(first, verb)()
+    assert (first.run_id, second.end_reason) == (second.run_id, "stopped")
 
 
 def test_a_path_is_a_program():

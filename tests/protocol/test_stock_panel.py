@@ -60,6 +60,12 @@ def test_a_reconnect_clears_the_screen_and_replays_no_query(api):
     eventually(lambda: details(api, key)["views"] == 0)
 
 
+def test_a_panel_gets_the_modes_from_before_its_history(api):
+    key = started(api, r"printf '\033[?1h%600000s ready'; cat")
+    with api.panel(name_of(api, key)) as panel:
+        assert "\x1b[?1h" in panel.read_until("ready")
+
+
 def test_an_unread_paste_freezes_no_other_terminal(api):
     deaf, other = started(api, f"stty raw -echo; echo ready; {IDLE}"), prompted(api)
     plain = api.post("/api/terminals")["name"]

@@ -55,11 +55,12 @@ def _describe(action: Action) -> dict[str, Any]:
 def _describe_in_full(action: Action, project: Project) -> dict[str, Any]:
     """With all else that decides what it runs. Its variables' values stay here, as they do in a record."""
     target = project.targets.get(action.on or "")
-    env = json.dumps([str(project.root), action.id, sorted(action.env.items())])
+    env = {**action.late_env, **action.env}
+    digested = json.dumps([str(project.root), action.id, sorted(env.items())])
     return {
         **_describe(action),
-        "envNames": sorted(action.env),
-        "envDigest": hashlib.sha256(env.encode()).hexdigest() if action.env else None,
+        "envNames": sorted(env),
+        "envDigest": hashlib.sha256(digested.encode()).hexdigest() if env else None,
         "envFile": action.env_file and str(action.env_file),
         "target": target
         and {
