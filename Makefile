@@ -13,7 +13,7 @@ demo: $(VENV)/.demo  ## Open JupyterLab on the tutorial
 	env -u MAKELEVEL -u MAKEFLAGS "$(BIN)/jupyter" lab notebooks/01-getting-started.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_ARGS)
 
 test: $(VENV)/.test  ## Run the tests
-	"$(BIN)/pytest" -n 4 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
+	"$(BIN)/pytest" -n 4 --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
 
 lint: $(VENV)/.test  ## Check style, types and imports
 	"$(BIN)/ruff" check .

@@ -10,11 +10,12 @@ from tests.support.sandbox import Sandbox
 
 pytest_plugins = ["pytest_jupyter.jupyter_server"]
 
-# Those that drive a browser are spread among the rest, since each can use two cores.
-SLOWEST = [
-    *("browser/test_cell_terminal", "hub/test_hub", "remote/", "durable/"),
-    *("browser/test_with_kernel", "notebook/", "browser/test_sidebar", "backends/", "browser/", "cli/"),
-]
+# A worker takes a group or a file at a time. The slowest start first, so that the workers end together.
+GROUPS = {
+    "one-page": ("browser/test_cell_terminal", "browser/test_sidebar", "browser/test_with_kernel"),
+    "other-pages": ("browser/test_exported", "browser/test_notebook7"),
+}
+SLOWEST = [*GROUPS["one-page"], "hub/test_hub", "remote/", "browser/", "notebook/", "durable/", "backends/"]
 
 
 def pytest_configure():
@@ -25,8 +26,13 @@ def pytest_configure():
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    """The slowest files start first, so that the workers end together."""
+    for item in items:
+        file = item.nodeid.removeprefix("tests/").partition(".py")[0]
+        group = next((name for name, files in GROUPS.items() if file in files), file)
+        item.add_marker(pytest.mark.xdist_group(group))
+    yield
     items.sort(key=lambda item: [not item.nodeid.startswith(f"tests/{start}") for start in SLOWEST])
 
 

@@ -1,23 +1,29 @@
+import contextlib
+
 import pytest
 
 from tests.browser.lab import Lab, chromium, set_up, start_server
+from tests.support.sandbox import Sandbox
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
-    """For one module, since Playwright keeps an event loop running that other modules' tests would meet."""
+    """For this folder alone, since Playwright keeps an event loop running that other tests would meet."""
     with chromium() as browser:
         yield browser
 
 
-@pytest.fixture(scope="module")
-def shared_lab(browser, module_sandbox):
-    """JupyterLab takes seconds to load, so a module's tests share a page. It is behind a `base_url`."""
-    set_up(module_sandbox, "jupyter-sessions:plugin", longRunSeconds=3600)
-    set_up(module_sandbox, "@jupyterlab/terminal-extension:plugin", screenReaderMode=True)
-    durable = "--TerminalsExtensionApp.terminal_manager_class=jupyter_sessions.DurableTerminalManager"
-    server = start_server(module_sandbox, durable, base_url="/user/ada/")
-    return Lab(browser, server, permissions=["clipboard-read", "clipboard-write"]).visit()
+@pytest.fixture(scope="package")
+def shared_lab(browser):
+    """JupyterLab takes seconds to load, so the tests share a page. It is behind a `base_url`."""
+    with contextlib.closing(Sandbox()) as sandbox:
+        set_up(sandbox, "jupyter-sessions:plugin", longRunSeconds=3600)
+        set_up(sandbox, "@jupyterlab/terminal-extension:plugin", screenReaderMode=True)
+        durable = "--TerminalsExtensionApp.terminal_manager_class=jupyter_sessions.DurableTerminalManager"
+        server = start_server(sandbox, durable, base_url="/user/ada/")
+        lab = Lab(browser, server, permissions=["clipboard-read", "clipboard-write"])
+        with contextlib.closing(lab.context):
+            yield lab.visit()
 
 
 @pytest.fixture

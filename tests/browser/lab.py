@@ -100,6 +100,8 @@ class Lab:
     def _restored(self):
         self.page.wait_for_function("window.jupyterapp")
         self.page.evaluate("jupyterapp.restored.then(() => null)")
+        # JupyterLab's dialog for a lost server comes at a random moment, and takes the keys being typed.
+        self.page.evaluate("void (jupyterapp.serviceManager.connectionFailure.emit = () => {})")
         expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
         return self
 

@@ -1,13 +1,14 @@
 """A saved output outside JupyterLab."""
 
 import nbformat
-from nbconvert import HTMLExporter
 
 from jupyter_sessions.client.front_end import Look
 from jupyter_sessions.notebook import render
 
 
 def test_columns_line_up_in_exported_html(browser, standalone):
+    from nbconvert import HTMLExporter  # Here, or every worker would spend a second on it.
+
     key = standalone.api.command(r"printf '\033[31miiii\033[0m\n\033[31mWWWW\033[0m\n'")
     standalone.api.wait(key)
     bundle = render.run_output(standalone.api.get(f"{key}/screen"), Look())

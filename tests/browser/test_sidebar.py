@@ -195,15 +195,17 @@ def test_only_a_long_run_is_announced(lab, sidebar):
     expect(sidebar.row("Recent", "short")).to_be_visible()
     run_id = lab.start("read; exit 2", name="long")
     expect(sidebar.row("Running", "long")).to_be_visible()
-    lab.page.evaluate("""async () => {
+    set_long_run = """async seconds => {
       const plugins = (jupyterapp.pluginRegistry ?? jupyterapp)._plugins;
       const {service} = plugins.get('@jupyterlab/apputils-extension:settings');
-      await service.set('jupyter-sessions:plugin', 'longRunSeconds', 0);
-    }""")
+      await service.set('jupyter-sessions:plugin', 'longRunSeconds', seconds);
+    }"""
+    lab.page.evaluate(set_long_run, 0)
     lab.api.post(f"{run_id}/input", input="\n")
     toasts = lab.page.locator(".Toastify__toast")
     expect(toasts.filter(has_text="long failed after")).to_contain_text("exit code 2")
     expect(toasts.filter(has_text="short")).to_have_count(0)
+    lab.page.evaluate(set_long_run, 3600)
     lab.command("apputils:dismiss-notification")
 
 
@@ -247,7 +249,6 @@ def test_a_stock_terminal_is_a_session_that_outlives_the_server(lab, sidebar):
 
     lab.server.kill()
     expect(sidebar.node).to_contain_text("Connection lost")
-    lab.page.add_locator_handler(sidebar.dialog, lambda _: lab.page.keyboard.press("Escape"))
     lab.server.start()
     lab.command("terminal:refresh")  # JupyterLab would reconnect by itself, after a long and random wait.
     lab.api.post(f"{shell['runId']}/input", input="\necho still $kept\n")

@@ -72,7 +72,6 @@ def test_terminals_outlive_the_kernel_the_page_and_the_server(lab):
 
     lab.server.stop()
     expect(cell.state).to_contain_text("Connection lost")
-    lab.page.add_locator_handler(lab.page.locator(".jp-Dialog"), lambda _: lab.page.keyboard.press("Escape"))
     cell.type("meanwhile\n")
     lab.server.start()
     cell.shows("got <meanwhile>")
