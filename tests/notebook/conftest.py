@@ -3,11 +3,13 @@ import re
 
 import pytest
 
+from tests.support.hosts import ForkedStandalone
 from tests.support.kernels import Kernel
 
 
 @pytest.fixture(scope="module")
 def module_kernel(module_sandbox):
+    ForkedStandalone(module_sandbox).start()
     return Kernel(module_sandbox)
 
 

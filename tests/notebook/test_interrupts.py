@@ -61,7 +61,7 @@ def test_interrupt_ends_a_turn_that_python_began(kernel):
     assert kernel.value("shell.exec('echo again').output") == "again\n"
 
 
-def test_restart_stops_nothing_and_run_all_adopts(sandbox):
+def test_restart_stops_nothing_and_run_all_adopts(sandbox, standalone):
     kernel = Kernel(sandbox)
     code = f"%session run --name job -- {GATED}"
     pid = pid_in(begin_and_see(kernel, code))

@@ -34,7 +34,7 @@ def test_assignment_gives_the_session_and_the_output_shows_once(kernel, project)
     assert kernel.value("[s.name, s.succeeded, s.exit_code]") == ["build", True, 0]
 
 
-def test_output_shows_once_in_the_cell_that_loads_the_extension(sandbox):
+def test_output_shows_once_in_the_cell_that_loads_the_extension(sandbox, standalone):
     kernel = Kernel(sandbox, loads_extension=False)
     cell = kernel.run("%load_ext jupyter_sessions\n%session run -- echo built")
     assert [list(output["data"]) for output in cell.outputs] == [["text/plain", "text/html", VIEW]]

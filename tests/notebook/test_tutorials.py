@@ -1,4 +1,4 @@
-"""The tutorials, under nbclient and with no server."""
+"""The tutorials, under nbclient and with no server. The first starts its own host."""
 
 import shutil
 from pathlib import Path
@@ -39,20 +39,20 @@ def test_getting_started_builds_tests_and_exports(execute, inside):
     assert "Wrote site/index.html</span>" in HTMLExporter().from_notebook_node(notebook)[0]
 
 
-def test_failing_action_fails_the_tutorial_with_its_code_and_last_lines(execute, inside):
+def test_failing_action_fails_the_tutorial_with_its_code_and_last_lines(execute, inside, standalone):
     inside.write("garden/plants.csv", "plant,first_month,last_month\nMoss,1,13\n")
     with pytest.raises(CellExecutionError, match=r"(?s)failed with exit code 1.*not from 1 to 13"):
         execute("01-getting-started.ipynb")
 
 
-def test_dev_server_is_served_tested_and_stopped(execute):
+def test_dev_server_is_served_tested_and_stopped(execute, standalone):
     text = text_of(execute("02-dev-server.ipynb"))
     assert "Sow in April: ['Basil'" in text
     assert "Ran 3 tests" in text
     assert "Goodbye" in text
 
 
-def test_training_outlives_the_kernel_and_is_plotted(execute, inside):
+def test_training_outlives_the_kernel_and_is_plotted(execute, inside, standalone):
     cells = nbformat.read(NOTEBOOKS / "03-training.ipynb", 4).cells
     restart = next(n for n, cell in enumerate(cells) if "after-restart" in cell.metadata.get("tags", []))
     execute("03-training.ipynb", slice(restart))
@@ -62,7 +62,7 @@ def test_training_outlives_the_kernel_and_is_plotted(execute, inside):
     assert "image/png" in nbformat.writes(rest)
 
 
-def test_lesson_keeps_its_shell_between_cells(execute):
+def test_lesson_keeps_its_shell_between_cells(execute, standalone):
     text = text_of(execute("04-lesson.ipynb"))
     assert "?? notes.txt" in text
     assert "nothing to commit" in text

@@ -12,7 +12,7 @@ from tests.support.waiting import eventually
 
 
 @pytest.fixture(autouse=True)
-def nothing_is_left(inside):
+def nothing_is_left(inside, standalone):
     before = set(widget_module._instances)
     yield
     eventually(lambda: not [t for t in threading.enumerate() if t.name == "session-widget"], "threads to end")

@@ -17,7 +17,7 @@ from tests.remote.steps import (
     until_ready,
     until_state,
 )
-from tests.support.hosts import Standalone
+from tests.support.hosts import ForkedStandalone
 from tests.support.steps import details
 from tests.support.waiting import eventually, is_running, need
 
@@ -44,7 +44,7 @@ def slurm(module_sandbox):
 @pytest.fixture(scope="module")
 def host(module_sandbox, slurm):
     module_sandbox.write("jupyter-sessions.toml", TARGETS)
-    return Standalone(module_sandbox, slurm.env).start()
+    return ForkedStandalone(module_sandbox, slurm.env).start()
 
 
 @pytest.fixture

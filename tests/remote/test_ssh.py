@@ -24,7 +24,7 @@ from tests.remote.steps import (
     until_ready,
     until_state,
 )
-from tests.support.hosts import Standalone, free_port
+from tests.support.hosts import ForkedStandalone, free_port
 from tests.support.steps import details, python
 from tests.support.waiting import eventually, is_running
 
@@ -45,7 +45,7 @@ def host(module_sandbox, sshd):
     ]
     module_sandbox.write("jupyter-sessions.toml", "".join(targets))
     module_sandbox.write("site/index.html", "here")
-    return Standalone(module_sandbox, {"HOSTS_SECRET": "1"}).start()
+    return ForkedStandalone(module_sandbox, {"HOSTS_SECRET": "1"}).start()
 
 
 @pytest.fixture
