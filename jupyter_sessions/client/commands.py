@@ -43,7 +43,8 @@ class Commands:
         return {**options, "env": dict(options["env"])} if "env" in options else options
 
     def _report(self, session: Session) -> None:
-        self.front.write(status.one_line(session._refresh()) + "\n")
+        plain = bool(getattr(self.args, "plain", False))
+        self.front.write(status.one_line(session._refresh(), plain=plain) + "\n")
 
     def _launch(self, *, to_the_end: bool) -> Session:
         action, *args = self.args.words or [None]
@@ -148,7 +149,7 @@ class Commands:
         waiter = Waiter(self.front, args.text if args.regex is None else _compile(args.regex), args.timeout)
         try:
             sessions = self._each(waiter.wait_for_plan)
-            waiter.wait(sessions)
+            waiter.wait(sessions, self._report)
         except KeyboardInterrupt as interrupt:
             explain(interrupt, "Nothing was stopped.")
             raise

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import re
 import time
+from collections.abc import Callable
 
 from ..model.errors import SessionError
-from . import status
 from .errors import PlanTimeout, SessionFailed, SessionTimeout
 from .front_end import FrontEnd
 from .prompts import Unattended
@@ -36,13 +36,13 @@ class Waiter:
         if plan["state"] != "started":
             raise SessionError((plan["failure"] or {}).get("message") or f'"{plan["name"]}" was stopped.')
 
-    def wait(self, sessions: list[Session]) -> None:
+    def wait(self, sessions: list[Session], report: Callable[[Session], None]) -> None:
         for session in sessions:
             if self._pattern is None:
                 self._wait_for_end(session)
             else:
                 session.wait_for(self._pattern, None if self._timeout is None else round(self._left, 1))
-            self._front.write(status.one_line(session._refresh()) + "\n")
+            report(session)
         failed = [session for session in sessions if self._pattern is None and not session.succeeded]
         if len(failed) > 1:
             names = ", ".join(session.name for session in failed)

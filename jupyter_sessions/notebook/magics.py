@@ -58,7 +58,7 @@ class SessionMagics(Magics):
         defaults = {name: getattr(self, name) for name in self.trait_names(config=True)}
         defaults["shell"] = defaults.pop("default_shell")
         if args.verb in ("wait", "stop"):  # Their timeout and grace are not a new run's.
-            defaults.clear()
+            defaults, args.plain = {}, self.plain
         for name, value in defaults.items():
             if getattr(args, name, False) is None:
                 setattr(args, name, value)

@@ -66,3 +66,4 @@ def test_lesson_keeps_its_shell_between_cells(execute, standalone):
     text = text_of(execute("04-lesson.ipynb"))
     assert "?? notes.txt" in text
     assert "nothing to commit" in text
+    assert "● lesson · running\n" in text  # With no timing, since the page is `plain`.
