@@ -121,4 +121,5 @@ class Services:
         purpose = request.purpose
         if purpose.action_id:
             purpose = replace(purpose, execution_id=secrets.token_hex(8))
-        return replace(request, purpose=purpose, if_exists="adopt"), extras
+        # Echo was off for data that was piped to the last run alone.
+        return replace(request, purpose=purpose, if_exists="adopt", echo=True), extras

@@ -65,7 +65,7 @@ def word(value: object) -> str:
 def look_of(options: RunOptions) -> Look:
     tail = options.get("tail")
     return Look(
-        tail=ALL_LINES if tail == "all" else tail,
+        tail=ALL_LINES if tail == "all" else tail and min(tail, ALL_LINES),
         quiet=options.get("quiet", False),
         plain=options.get("plain", False),
         expected_exit=options.get("expect_exit") or 0,

@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Any
 
 from ..output.plain import PlainText
 from ..output.replay import TURN_MARK
-from .errors import UsageError
 from .front_end import Look, Until
 from .prompts import Unattended
 
@@ -31,6 +30,10 @@ TICK_SECONDS = 0.2  # How soon a new window size is followed.
 # Undo what a program may have changed: colours, wrapping, the cursor, the mouse, focus, paste and keys.
 RESTORE = "\x1b[0m\x1b[?7h\x1b[?25h\x1b>" + "".join(
     f"\x1b[?{mode}l" for mode in (9, 1000, 1002, 1003, 1006, 1016, 1004, 2004, 1)
+)
+NOT_TEXT = (
+    "Piped input is not UTF-8 text, and the session's terminal will alter it. "
+    "If the command reads it, redirect in the command, as in `run -- 'gunzip < data.gz'`."
 )
 OTHER_SCREEN, MAIN_SCREEN = "\x1b[?1049h", "\x1b[?1049l"
 
@@ -66,7 +69,8 @@ class Viewer:
         self._ends_input = self._keys or is_piped or turn_q is not None
         self._is_ours = look.from_start or turn_q is not None
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._lines = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")(), translate=True)
+        self._lines = io.IncrementalNewlineDecoder(self._decoder, translate=True)
+        self._has_warned = False
         self._last_shown = self._last_typed = "\n"
         self._on_other_screen = False
         self._q = 0
@@ -147,15 +151,11 @@ class Viewer:
         return not detached
 
     def _piped_text(self, data: bytes) -> str:
-        """A terminal would take a binary file for Ctrl-C and other keys, and CRLF for two lines."""
-        with contextlib.suppress(UnicodeDecodeError):
-            if b"\0" not in data:
-                return self._lines.decode(data, final=not data)
-        self._session.stop()
-        raise UsageError(
-            f'"{self._session.name}" was stopped: piped input passes through a terminal, so it must be UTF-8 '
-            "text. For other data, redirect in the command, as in `run -- 'gunzip < data.gz'`."
-        )
+        text = self._lines.decode(data, final=not data)  # A terminal would take CRLF for two lines.
+        if ("\0" in text or "\ufffd" in text) and not self._has_warned:
+            self._has_warned = True
+            print(NOT_TEXT, file=sys.stderr, flush=True)
+        return text
 
     def _follow_size(self, stream: Stream) -> None:
         if self._keys and self._plain is None and (size := self._front.size()) != self._size:

@@ -107,7 +107,7 @@ class RunOptions(Appearance):
     python_folder: str | None = wire(PATH, "A folder to put first on PATH, unless `env` sets PATH.")
     tty: bool = wire(FLAG, "False gives a command pipes in place of a terminal.", True)
     stdin: bool = wire(FLAG, "False puts a command's standard input at end of file.", True)
-    echo: bool = wire(FLAG, "False starts its terminal with echo off, for input that is data.", True)
+    echo: bool = wire(FLAG, "False starts this run, but no rerun, with echo off: for piped data.", True)
     lifetime: Lifetime = wire(
         choice(*Lifetime, build=Lifetime),
         "`attached` is closed after 5 s with no view; `leased` is stopped after 5 s with no lease.",

@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterable
 from typing import Any
 
+from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 from ..client import front_end
@@ -15,8 +16,12 @@ from ..client.commands import Commands
 from ..client.errors import UsageError
 from . import render
 from .front_end import KernelFrontEnd
+from .live import cell_id
 
 MAX_LOG_CHARS = 500_000  # Past 1 MB a second, the server drops a kernel's output.
+MAX_DASHBOARDS = 4  # Where the front end does not say which cell is running.
+
+_dashboards: dict[str | None, list[Any]] = {}  # By cell. Each polls until it is closed.
 
 
 class NotebookCommands(Commands):
@@ -51,7 +56,12 @@ class NotebookCommands(Commands):
         self._refuse_outside_notebook("list")
         from .dashboard import Dashboard
 
+        cell = cell_id(get_ipython())
+        earlier = _dashboards.setdefault(cell, [])
+        while len(earlier) >= (1 if cell else MAX_DASHBOARDS):
+            earlier.pop(0).close()
         display(dashboard := Dashboard(self.scope, self.front))
+        earlier.append(dashboard)
         return dashboard
 
     def do_doctor(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import shlex
 from collections.abc import Callable
@@ -10,22 +11,26 @@ from ..client.errors import UsageError
 from ..client.options import word
 
 _TOKEN = re.compile(r"""\{\{|\}\}|\$\{|\$\(|\$'|<<<|<<|\\.|(?<![^\s;])#|[{()'"`]""", re.DOTALL)
+_VARIABLE = re.compile(r"\$\w+\Z")
 
 
 def expand(text: str, evaluate: Callable[[str], object]) -> str:
     out: list[str] = []
     inside: list[str] = []  # The quotes and brackets that are open, innermost last.
     position, in_document = 0, False
+    arithmetic = math.inf  # How many were open outside the last `$((`.
     while found := _TOKEN.search(text, position):
         token, start = found[0], found.start()
         quote = inside[-1] if inside and inside[-1] != "(" else ""
         out.append(text[position:start])
         position = found.end()
+        arithmetic = arithmetic if len(inside) > arithmetic else math.inf
         if token in ("{{", "}}"):
             token = token[0]
         elif token == "${":
             position = _closing(text, position) or position
             token = text[start:position]
+            token = f"${token[2:-1]}" if token.startswith("${{") and token.endswith("}}") else token
         elif token == "{":
             position = _closing(text, position)
             if not position:
@@ -36,7 +41,13 @@ def expand(text: str, evaluate: Callable[[str], object]) -> str:
                     f"{{{source}}} cannot be quoted safely after a here-document, or inside `...` or $'...'. "
                     f"Pass it with --env NAME={{{source}}}, and use $NAME."
                 )
-            token = _quoted(_value(source, evaluate), quote)
+            value = _value(source, evaluate)
+            if arithmetic < math.inf:
+                token = _operand(value, source)
+            else:
+                # Bare, it would lengthen the name in `$DIR{x}`, or be the descriptor in `{n}>file`.
+                touches = _VARIABLE.search(out[-1][-256:]) or text.startswith(("<", ">"), position)
+                token = _quoted(value, quote, always=bool(touches))
         elif quote == "'":  # Nothing is special here but the closing quote, even after a backslash or a $.
             if token.endswith("'"):
                 inside.pop()
@@ -50,10 +61,12 @@ def expand(text: str, evaluate: Callable[[str], object]) -> str:
             position = end if (end := text.find("\n", start)) >= 0 else len(text)
             token = text[start:position]
         elif token == "<<":
-            in_document = True
+            in_document = in_document or arithmetic == math.inf
         elif token == ")":
             del inside[len(inside) - (inside[-1:] == ["("]) :]
         elif token in ("$(", "(", "$'", "'", '"', "`"):
+            if text.startswith("$((", start):
+                arithmetic = min(arithmetic, len(inside))
             inside.append("(" if token == "$(" else token)
         out.append(token)
     return "".join(out) + text[position:]
@@ -79,8 +92,17 @@ def _value(source: str, evaluate: Callable[[str], object]) -> object:
         ) from None
 
 
-def _quoted(value: object, quote: str) -> str:
+def _operand(value: object, source: str) -> str:
+    """Quotes protect nothing in arithmetic."""
+    text = _quoted(value, "", always=False)
+    if "'" in text:
+        raise UsageError(f"{{{source}}} is inside $((...)), where it must be a number or a name.")
+    return text
+
+
+def _quoted(value: object, quote: str, *, always: bool) -> str:
     words = [word(each) for each in value] if isinstance(value, list | tuple | range) else [word(value)]
     if quote:  # Step out of the user's quotes, inside which ours would mean nothing.
         return f"{quote}{shlex.quote(' '.join(words))}{quote}"
-    return " ".join("'--'" if each == "--" else shlex.quote(each) for each in words)
+    quoted = map(shlex.quote, words)
+    return " ".join(f"'{each}'" if each == "--" or (always and each[0] != "'") else each for each in quoted)

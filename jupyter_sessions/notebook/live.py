@@ -31,7 +31,7 @@ class LiveDisplay:
         self.screen: Wire | None = None
         self._shell, self._publisher = shell, shell.display_pub
         self._id = secrets.token_hex(16)
-        self._cell = (shell.get_parent() or {}).get("metadata", {}).get("cellId")
+        self._cell = cell_id(shell)
         self._shown: render.Bundle | None = None
         self._shown_by_cell: render.Bundle | None = None  # What nbclient has, which ignores our thread.
         self._publishing = threading.Lock()
@@ -75,7 +75,7 @@ class LiveDisplay:
 
     def stay_live(self) -> None:
         """Go on updating from a thread, until the run ends or a newer display takes this one's place."""
-        if self.has_ended or self._is_live:
+        if self.screen is None or self.has_ended or self._is_live:
             return
         self._is_live = True
         with _lock:
@@ -114,6 +114,12 @@ class LiveDisplay:
 
 def _order(screen: Wire) -> tuple[int, int]:
     return int(screen["version"].partition(".")[0]), screen["now"]
+
+
+def cell_id(shell: Any) -> str | None:
+    """Of the cell that is running, if its front end says."""
+    found: str | None = (shell.get_parent() or {}).get("metadata", {}).get("cellId")
+    return found
 
 
 def allows_stdin(shell: Any) -> bool:

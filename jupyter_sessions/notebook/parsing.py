@@ -18,12 +18,23 @@ _SEND_OPTIONS = ("--secret", "--no-enter", "--expand", "--help", "-h")
 
 
 def parse(line: str, cell: str | None, evaluate: Callable[[str], object]) -> Namespace:
-    if "--expand" in line.partition(" -- ")[0].split():
+    if "--expand" in line.partition(" -- ")[0].split() and _may_be_an_option(line, cell):
         args = _parse(expand(line, evaluate), cell, quoted=True)
         if args.expand:  # Or it was only an argument for an action.
             args.command = args.command if cell is None else expand(cell, evaluate)
             return args
     return _parse(line, cell, quoted=False)
+
+
+def _may_be_an_option(line: str, cell: str | None) -> bool:
+    """False if that word is text or an action's argument, whatever the values. None is worked out."""
+    try:
+        return any(
+            _parse(expand(line, stand_in), cell, quoted=True).expand
+            for stand_in in (lambda _: 1, lambda _: [])
+        )
+    except UsageError:
+        return True
 
 
 def _words(line: str) -> Iterator[tuple[str, int]]:

@@ -21,12 +21,14 @@ def test_several_words_are_an_argv_and_piped_input_reaches_it(cli):
     assert cli("run", "--", "sort | tr a-z A-Z", input="b\r\na").stdout == "A\nB\n"
 
 
-@pytest.mark.parametrize("data", [b"\x1f\x8b\x08\x03", b"a\0b\n"])
-def test_piped_input_that_is_not_text_stops_the_run(cli, sandbox, api, data):
-    (file := sandbox.project / "data").write_bytes(data)
+def test_piped_input_that_is_not_text_gets_a_warning_and_a_rerun_has_echo(cli, sandbox, api):
+    (file := sandbox.project / "data").write_bytes(b"caf\xe9\0\n")
     with file.open() as stdin:
-        assert "must be UTF-8 text" in cli("run", "--", "cat", code=2, stdin=stdin).stderr
-    assert [each["endReason"] for each in api.get("sessions")["sessions"]] == ["stopped"]
+        assert cli("run", "--", "read", stdin=stdin).stderr.count("not UTF-8 text") == 1
+    again = api.post(f"{api.get('sessions')['sessions'][0]['runId']}/rerun")["runId"]
+    api.post(f"{again}/input", input="typed\r")
+    api.wait(again)
+    assert api.output(again) == "typed\n"
 
 
 def test_piped_input_passes_the_needs_by(cli, sandbox):

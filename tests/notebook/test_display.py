@@ -73,6 +73,25 @@ def test_flood_is_saved_in_under_64_kib(kernel):
         assert "left out" in cell.shown
 
 
+def test_a_tail_past_the_limit_is_all_of_it(kernel):
+    assert kernel.run("%session run --tail 2000000 -- echo hi").shown.endswith("\nhi")
+
+
+def test_a_display_that_never_showed_troubles_no_later_cell(kernel):
+    refuse = "mock.patch.object(js.Session, '_screen', side_effect=js.SessionError('refused'))"
+    assert (
+        "refused" in kernel.execute(f"from unittest import mock\nwith {refuse}: js.run(command='cat')").error
+    )
+    assert kernel.run("pass").outputs == []
+
+
+def test_a_dashboards_cell_closes_the_last_one(kernel):
+    for name in ("first", "second"):
+        kernel.run(f"{name} = %session dashboard", cell_id="board")
+    assert kernel.value("[first.comm is None, second.comm is None]") == [True, False]
+    kernel.run("second.close()")
+
+
 def test_output_is_live_while_the_cell_runs(kernel):
     cell = kernel.begin("%session run -- echo first; until [ -e go ]; do sleep 0.05; done; echo second")
     kernel.until(lambda: "\nfirst" in cell.shown)

@@ -75,6 +75,30 @@ def test_expand_refuses_a_place_where_it_cannot_quote(text):
 
 
 @pytest.mark.parametrize(
+    ("text", "value", "printed"),
+    [
+        ("D=data; echo $D{v}/cache", "_old", "data_old/cache"),
+        ("echo {v}>&1", 2, "2"),
+        ("echo $((1<<{v})) $(({v}<4)) {v}", 3, "8 1 3"),
+        ("echo $((1)) {v}", "a  b", "1 a  b"),
+        ("D=data; echo ${{D}}{v}", 1, "data1"),
+    ],
+)
+def test_a_value_does_not_merge_with_the_shell_text_beside_it(text, value, printed):
+    assert subprocess.getoutput(expand(text, lambda source: value)) == printed
+
+
+def test_a_value_in_arithmetic_is_never_code():
+    with pytest.raises(UsageError, match="must be a number"):
+        expand("echo $(( {v} ))", lambda source: "$(touch ran)")
+
+
+@pytest.mark.parametrize("line", ["send a use --expand for {braces}", "run test --expand {braces}"])
+def test_nothing_is_worked_out_where_expand_is_only_text(line):
+    assert not parse(line, None, pytest.fail).expand
+
+
+@pytest.mark.parametrize(
     ("line", "text"),
     [
         ("send a print('x', \"y\")", "print('x', \"y\")"),
