@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..model.create import CreateRequest
 from ..model.errors import ApiError, env_unknown
 from ..model.service import Readiness, Ready
-from ..model.states import EndReason, Mode
+from ..model.states import EndReason, Exit, Mode
 from ..runtime.core import Runtime
 from ..runtime.creation import Extras
 from ..runtime.session import Session
@@ -25,38 +25,47 @@ class Services:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._backing_off: dict[str, asyncio.Task[None]] = {}
-        self._is_wanted: dict[Session, bool] = {}  # By the failed run, while its successor is starting.
 
     @property
     def is_backing_off(self) -> bool:
-        return bool(self._backing_off or self._is_wanted)
+        return bool(self._backing_off)
 
     def start(self) -> None:
         """Call it before the runtime starts, so that an exit while no host ran is seen."""
         self._runtime.sessions.observers.append(self._observe)
         for session in self._runtime.sessions:
+            if self._runtime.settings.on_shutdown == "stop":
+                self._call_off(session)
             self._observe(session, "listed")
 
     def _observe(self, session: Session, what: str) -> None:
         record, exit, tasks = session.record, session.exit, self._runtime.tasks
         if what == "listed" and record.request.ready and not exit and record.readiness is not Readiness.READY:
             tasks.start(self._watch(session, record.request.ready))
-        elif what == "stop" and session in self._is_wanted:
-            self._is_wanted[session] = False
-        elif what in ("stop", "unlisted") and (task := self._backing_off.pop(record.run_id, None)):
+        elif what in ("stop", "unlisted"):
+            self._call_off(session)
+        elif exit and (what == "exit" or (what == "listed" and record.awaits_rerun)):
+            self._after_exit(session, exit)
+
+    def _after_exit(self, session: Session, exit: Exit) -> None:
+        record, request = session.record, session.record.request
+        has_failed = exit.reason is EndReason.EXITED and not exit.succeeded
+        if not (has_failed and request.restart == "on-failure" and request.mode is Mode.COMMAND):
+            return
+        failures = 1 + (0 if exit.at - record.started_at >= STEADY_MS else record.failures)
+        if failures >= MAX_FAILURES:
+            self._runtime.history.add("gave-up", record, f"it failed {failures} times in a row")
+        else:
+            self._backing_off[record.run_id] = self._runtime.tasks.start(self._run_later(session, failures))
+            record.awaits_rerun = True
+            session.changed("record")
+
+    def _call_off(self, session: Session) -> None:
+        if task := self._backing_off.pop(session.record.run_id, None):
             task.cancel()
-        elif what == "exit" and exit and record.request.restart == "on-failure":
-            if (
-                exit.reason is not EndReason.EXITED
-                or exit.succeeded
-                or record.request.mode is not Mode.COMMAND
-            ):
-                return
-            failures = 1 + (0 if exit.at - record.started_at >= STEADY_MS else record.failures)
-            if failures >= MAX_FAILURES:
-                self._runtime.history.add("gave-up", record, f"it failed {failures} times in a row")
-            else:
-                self._backing_off[record.run_id] = tasks.start(self._run_later(session, failures))
+        if session.record.awaits_rerun:
+            session.record.awaits_rerun = False
+            session.changed("record")
 
     async def _watch(self, session: Session, ready: Ready) -> None:
         def set_to(state: Readiness, reason: str) -> None:
@@ -86,24 +95,36 @@ class Services:
             await asyncio.sleep(min(FIRST_BACK_OFF * 2 ** (failures - 1), LAST_BACK_OFF))
         finally:
             self._backing_off.pop(session.record.run_id, None)
-        self._is_wanted[session] = True
+        stops = session.stops
         try:
             request, extras = await self._next_run(session)
-            successor, adopted = await self._runtime.create(request, replace(extras, failures=failures))
-            if not (adopted or self._is_wanted[session]):
-                await self._runtime.stop(successor)
+            await self._succeed(session, stops, request, replace(extras, failures=failures))
         except ApiError as error:
-            self._runtime.history.add("gave-up", session.record, error.error)
-        finally:
-            del self._is_wanted[session]
+            if not self._runtime.is_shutting_down:  # Or it is left for the next host.
+                self._call_off(session)
+                self._runtime.history.add("gave-up", session.record, error.error)
 
     async def run_again(self, session: Session, *, reread: bool) -> tuple[Session, bool]:
         """Stop it if it is running, and start it anew."""
         if session.record.request.mode is not Mode.COMMAND:
             raise ApiError(400, "Session is a shell", "NOT_A_COMMAND", f'Restart "{session.name}" instead.')
+        stops = session.stops
         request, extras = await self._next_run(session, reread=reread)
-        await self._runtime.stop(session)
-        return await self._runtime.create(request, extras)
+        self._call_off(session)
+        await self._runtime.end_tree(session)
+        return await self._succeed(session, stops, request, extras)
+
+    async def _succeed(
+        self, session: Session, stops: int, request: CreateRequest, extras: Extras
+    ) -> tuple[Session, bool]:
+        """Start its next run, unless it has been told to stop more than `stops` times."""
+        if session.stops != stops:
+            message = f'"{session.name}" was stopped before it had started again.'
+            raise ApiError(409, "Session was stopped", "STOPPED", message)
+        successor, adopted = await self._runtime.create(request, extras)
+        if session.stops != stops and not adopted:
+            await self._runtime.stop(successor)
+        return successor, adopted
 
     async def _next_run(self, session: Session, *, reread: bool = False) -> tuple[CreateRequest, Extras]:
         record, request = session.record, session.record.request

@@ -54,6 +54,7 @@ class Record:
     readiness: Readiness | None = None
     failures: int = 0  # Failed runs in a row that led to this automatic one.
     listed: bool = True
+    awaits_rerun: bool = False  # It failed, and the automatic run after it has yet to start.
 
     def to_json(self) -> str:
         return json.dumps(
@@ -76,6 +77,7 @@ class Record:
                 "readiness": self.readiness,
                 "failures": self.failures,
                 "listed": self.listed,
+                "awaitsRerun": self.awaits_rerun,
             }
         )
 
@@ -104,6 +106,7 @@ class Record:
                 readiness=body["readiness"] and Readiness(body["readiness"]),
                 failures=_typed(body["failures"], int),
                 listed=bool(body["listed"]),
+                awaits_rerun=body.get("awaitsRerun") is True,
             )
         except (KeyError, TypeError, AttributeError, RecursionError, OverflowError) as error:
             raise ValueError(f"{type(error).__name__}: {error}") from None

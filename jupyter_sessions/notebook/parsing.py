@@ -29,10 +29,8 @@ def parse(line: str, cell: str | None, evaluate: Callable[[str], object]) -> Nam
 def _may_be_an_option(line: str, cell: str | None) -> bool:
     """False if that word is text or an action's argument, whatever the values. None is worked out."""
     try:
-        return any(
-            _parse(expand(line, stand_in), cell, quoted=True).expand
-            for stand_in in (lambda _: 1, lambda _: [])
-        )
+        lines = expand(line, lambda _: 1), expand(line, lambda _: [])
+        return any(_parse(each, cell, quoted=True).expand for each in lines)
     except UsageError:
         return True
 

@@ -30,6 +30,7 @@ from .waits import Searches
 
 # A holder that has been stopped answers nothing. It is adopted when it does, and holds no other up.
 ADOPTION_SECONDS = 5
+LOOKS_AT_A_SHELL = (0, 0.01, 0.02, 0.05, 0.1)  # Pauses. A single look may fall between two jobs of a loop.
 
 
 class Runtime:
@@ -119,7 +120,12 @@ class Runtime:
 
     async def stop(self, session: Session, grace: float | None = None) -> None:
         """End its process tree, and keep the session."""
+        session.stops += 1
         self.sessions.tell(session, "stop")
+        await self.end_tree(session, grace)
+
+    async def end_tree(self, session: Session, grace: float | None = None) -> None:
+        """As `stop`, for one who will start the next run."""
         async with session.transition:
             process = session.process
         if process is not None:
@@ -153,19 +159,31 @@ class Runtime:
     def is_durable(self, session: Session) -> bool:
         return self.backends[session.record.handle["backend"]].durable
 
+    async def _idle_shells(self) -> set[Session]:
+        """A shell on a target is never one, nor is its far end: we cannot always see whether it is busy."""
+        idle = {
+            session
+            for session in self.sessions.live
+            if session.record.request.mode is Mode.INTERACTIVE
+            and not (session.record.target or is_far_id(session.record.session_id))
+        }
+        for pause in LOOKS_AT_A_SHELL:
+            if idle:
+                await asyncio.sleep(pause)
+                idle = {session for session in idle if not session.is_busy}
+        return idle
+
     async def shut_down(self, *, handing_over: bool = False) -> None:
         """When another host is taking the store, everything is left for it, whatever `on_shutdown` says."""
         self.is_shutting_down = True
         if starting := [each.task for each in self.creation.starting.values()]:
             await asyncio.wait(starting)
+        idle = set() if handing_over else await self._idle_shells()
         endings, kept = [], []
         for session in self.sessions:
-            # A shell on a target stays, since we cannot always see whether it is busy. So does its far end.
-            is_remote = session.record.target is not None or is_far_id(session.record.session_id)
-            is_shell = session.record.request.mode is Mode.INTERACTIVE and not is_remote
             if not session.is_live:
                 continue
-            if session.closing or (is_shell and not session.is_busy and not handing_over):
+            if session.closing or session in idle:
                 endings.append(self.close(session, "the host shut down"))
             elif not self.is_durable(session) or (self.settings.on_shutdown == "stop" and not handing_over):
                 endings.append(self.stop(session))

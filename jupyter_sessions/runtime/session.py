@@ -47,13 +47,13 @@ class Session:
         self.turn: Turn | None = None  # The one under way, or else the last.
         self.closing: asyncio.Task[None] | None = None
         self.restarts = 0  # Under way or queued.
+        self.stops = 0  # How many were asked for. One calls off a next run that is on its way.
         self.transition = asyncio.Lock()  # Held by a restart, and waited for by a stop.
         self.changes = Changes()
         self.version = 0  # Counts the changes of anything but output.
         self.last_input = record.started_at
         self.last_activity = now_ms()
         self._on_change = on_change
-        self._idle_at: int | None = None
 
     @functools.cached_property
     def scanner(self) -> Scanner:
@@ -109,12 +109,7 @@ class Session:
             return self.record.readiness is not Readiness.READY and not self.record.request.background
         if self.turn is not None and not self.turn.is_over:
             return True
-        if self._idle_at == self.last_activity:  # A shell starts no job without input or output.
-            return False
-        busy = self.process.foreground_job() is not None
-        if not busy and now_ms() - self.last_activity > 10_000:
-            self._idle_at = self.last_activity
-        return busy
+        return self.process.foreground_job() is not None
 
     def write(self, data: str, client: str | None = None, seq: int | None = None) -> asyncio.Future[Ack]:
         if len(data) > MAX_INPUT_BYTES // 4 and len(data.encode(errors="replace")) > MAX_INPUT_BYTES:

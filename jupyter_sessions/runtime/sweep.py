@@ -12,6 +12,7 @@ from .session import Session
 
 PASS_SECONDS = 2
 UNWATCHED_SECONDS = 5  # Long enough for a page to reload.
+QUIET_MS = 10_000  # A shell that has been silent and idle for this long is looked at only this often.
 RETENTION_PASSES = 300  # Age alone changes slowly. An exit brings the next check forward.
 
 
@@ -23,6 +24,7 @@ class Sweep:
         self._seen_clean: set[tuple[str, int]] = set()  # Exits, by run and by number of marks.
         self._sizes: dict[tuple[str, int], int] = {}
         self._passes_to_retention = 0
+        self._seen_idle: dict[Session, int] = {}
 
     def start(self) -> None:
         self._runtime.sessions.observers.append(self._observe)
@@ -57,10 +59,17 @@ class Sweep:
     def has_work(self) -> bool:
         """Whether a job should keep the server from being culled."""
         limit, now = self._runtime.settings.keep_alive_limit, now_ms()
-        return any(
-            (limit is None or now - session.last_input < limit * 1000) and session.is_busy
-            for session in self._runtime.sessions.live
-        )
+        self._seen_idle = {each: at for each, at in self._seen_idle.items() if now - at < QUIET_MS}
+        for session in self._runtime.sessions.live:
+            is_quiet = now - session.last_activity > QUIET_MS
+            is_past_limit = limit is not None and now - session.last_input >= limit * 1000
+            if is_past_limit or (is_quiet and session in self._seen_idle):
+                continue
+            if session.is_busy:
+                return True
+            if is_quiet:
+                self._seen_idle[session] = now
+        return False
 
     def _observe(self, session: Session, what: str) -> None:
         if what == "exit":

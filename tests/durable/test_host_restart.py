@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import threading
 
 import psutil
@@ -128,6 +129,23 @@ def test_a_shell_that_became_its_job_is_kept_and_one_that_became_another_shell_i
         eventually(lambda pid=pid, line=line: psutil.Process(pid).cmdline() == line.split())
     standalone.stop()
     assert list(map(is_running, pids)) == [True, False]
+
+
+def test_a_job_that_a_silent_shell_starts_late_is_work_and_is_kept(threaded, inside):
+    host = threaded()
+    api, key = host.api, prompted(host.api)
+    os.mkfifo(gate := inside.project / "gate")
+    api.post(f"{key}/input", input="echo wait$((1+1)); read < gate; sleep 300\r")
+    api.wait(key, "wait2")
+    host.skip(60)
+    assert not host.call(host.host.sweep.has_work)
+    gate.write_text("\n")
+    eventually(lambda: details(api, key)["busy"])
+    host.skip(11)
+    assert host.call(host.host.sweep.has_work)
+    pid = details(api, key)["pid"]
+    eventually(host.call(lambda: asyncio.create_task(host.host.shut_down())).done)
+    assert is_running(pid)
 
 
 def test_an_ended_shell_does_not_restart_without_the_variables_that_it_was_given(standalone):

@@ -2,10 +2,10 @@ import os
 
 import pytest
 
-from tests.support.fixtures import threaded
+from tests.support.fixtures import later, threaded
 from tests.support.hosts import ForkedStandalone
 
-__all__ = ["threaded"]
+__all__ = ["later", "threaded"]
 
 
 class Project:

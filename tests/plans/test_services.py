@@ -113,6 +113,35 @@ def test_a_stop_that_meets_the_start_of_the_next_run_stops_that(threaded, inside
     eventually(lambda: host.api.get("sessions")["sessions"][0]["endReason"] == "stopped")
 
 
+def test_a_stop_calls_off_a_rerun_that_waits_for_the_last_run(project, later):
+    command = "trap 'echo saving' INT; echo up; while :; do read; done"
+    key = project.run(None, command=command, grace=600)["runId"]
+    project.api.wait(key, "up")
+    rerun = later(project.api.request, "POST", f"{key}/rerun")
+    project.api.wait(key, "saving")
+    project.api.post(f"{key}/stop", grace=0)
+    assert rerun.result().json["code"] == "STOPPED"
+    assert len(project.events("created")) == 1
+
+
+def test_the_next_host_makes_a_restart_that_was_due_unless_it_was_stopped(sandbox):
+    (config := sandbox.config / "jupyter_server_config.py").write_text(
+        "from jupyter_sessions.actions import services as s\ns.FIRST_BACK_OFF = s.LAST_BACK_OFF = 600"
+    )
+    host = ForkedStandalone(sandbox).start()
+    api, flaky = host.api, "[ -e again ] && cat"
+    stopped, due = (api.command(flaky, name=name, restart="on-failure") for name in ("stopped", "due"))
+    for key in (stopped, due):
+        api.wait(key)
+    api.post(f"{stopped}/stop")
+    host.stop()
+    config.unlink()
+    sandbox.write("again", "")
+    host.start()
+    eventually(lambda: api.get(f"sessions/{due}")["status"] == "running")
+    assert api.get(f"sessions/{stopped}")["failures"] == 0
+
+
 def test_restarts_give_up_at_the_limit(sandbox):
     (sandbox.config / "jupyter_server_config.py").write_text(
         "from jupyter_sessions.actions import services\nservices.FIRST_BACK_OFF = 0.001"
