@@ -186,7 +186,9 @@ class Session:
         """Stop it and take it off the list. `purge` erases its log too. It is harmless a second time."""
         _sent_at.pop(self.run_id, None)
         with _unless_gone():
-            self.stop()  # For its last state, which a purge erases.
+            # For the run that followed a failure, and for the last state, which a purge erases.
+            if purge or self._state["mode"] == "command":
+                self.stop()
             self._endpoint.call("DELETE", self.run_id, query={"purge": int(purge)})
 
     def widget(self) -> Widget:
