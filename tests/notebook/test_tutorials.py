@@ -18,7 +18,7 @@ def execute(inside):
     def execute(name, cells=slice(None)):
         notebook = nbformat.read(NOTEBOOKS / name, 4)
         notebook.cells = notebook.cells[cells]
-        return NotebookClient(notebook, timeout=90).execute()
+        return NotebookClient(notebook, timeout=90, coalesce_streams=True).execute()
 
     return execute
 

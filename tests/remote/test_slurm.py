@@ -338,7 +338,7 @@ def test_echo_can_be_off_on_the_node(api):
 def test_output_can_go_to_a_file(api, host, sandbox):
     key = api.command("echo filed", tty=False, **target(host, f"--output={sandbox.root}/out"))
     assert api.wait(key)["exitCode"] == 0
-    assert (sandbox.root / "out").read_text().endswith("filed\n")
+    assert "filed" in (sandbox.root / "out").read_text().splitlines()
 
 
 def test_with_several_clusters_nothing_is_cancelled_by_its_id(api, host, slurm, sandbox):

@@ -128,5 +128,7 @@ class Kernel:
             for output in (output for each in self.cells.values() for output in each.outputs):
                 if output.get("transient") == content["transient"]:
                     output["data"] = content["data"]
+        elif kind == "stream" and cell.outputs and cell.outputs[-1].get("name") == content["name"]:
+            cell.outputs[-1]["text"] += content["text"]  # A flush may come in the middle of a print.
         elif kind in ("stream", "display_data", "execute_result", "error"):
             cell.outputs.append(content)
