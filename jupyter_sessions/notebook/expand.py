@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 import shlex
 from collections.abc import Callable
@@ -12,19 +11,18 @@ from ..client.options import word
 
 _TOKEN = re.compile(r"""\{\{|\}\}|\$\{|\$\(|\$'|<<<|<<|\\.|(?<![^\s;])#|[{()'"`]""", re.DOTALL)
 _VARIABLE = re.compile(r"\$\w+\Z")
+_BRACKETS = ("(", "$(", "((")
 
 
 def expand(text: str, evaluate: Callable[[str], object]) -> str:
     out: list[str] = []
     inside: list[str] = []  # The quotes and brackets that are open, innermost last.
     position, in_document = 0, False
-    arithmetic = math.inf  # How many were open outside the last `$((`.
     while found := _TOKEN.search(text, position):
         token, start = found[0], found.start()
-        quote = inside[-1] if inside and inside[-1] != "(" else ""
+        quote = inside[-1] if inside and inside[-1] not in _BRACKETS else ""
         out.append(text[position:start])
         position = found.end()
-        arithmetic = arithmetic if len(inside) > arithmetic else math.inf
         if token in ("{{", "}}"):
             token = token[0]
         elif token == "${":
@@ -42,7 +40,7 @@ def expand(text: str, evaluate: Callable[[str], object]) -> str:
                     f"Pass it with --env NAME={{{source}}}, and use $NAME."
                 )
             value = _value(source, evaluate)
-            if arithmetic < math.inf:
+            if _in_arithmetic(inside):
                 token = _operand(value, source)
             else:
                 # Bare, it would lengthen the name in `$DIR{x}`, or be the descriptor in `{n}>file`.
@@ -61,15 +59,21 @@ def expand(text: str, evaluate: Callable[[str], object]) -> str:
             position = end if (end := text.find("\n", start)) >= 0 else len(text)
             token = text[start:position]
         elif token == "<<":
-            in_document = in_document or arithmetic == math.inf
+            in_document = in_document or not _in_arithmetic(inside)
         elif token == ")":
-            del inside[len(inside) - (inside[-1:] == ["("]) :]
+            if inside and not quote:
+                inside.pop()
+        elif token in _BRACKETS and text.startswith("(", position):
+            inside.append("((")  # The second bracket is a token of its own.
         elif token in ("$(", "(", "$'", "'", '"', "`"):
-            if text.startswith("$((", start):
-                arithmetic = min(arithmetic, len(inside))
-            inside.append("(" if token == "$(" else token)
+            inside.append(token)
         out.append(token)
     return "".join(out) + text[position:]
+
+
+def _in_arithmetic(inside: list[str]) -> bool:
+    """A `$(...)` within `$((...))` holds commands again."""
+    return next((each == "((" for each in reversed(inside) if each in ("$(", "((")), False)
 
 
 def _closing(text: str, position: int) -> int:
@@ -96,7 +100,7 @@ def _operand(value: object, source: str) -> str:
     """Quotes protect nothing in arithmetic."""
     text = _quoted(value, "", always=False)
     if "'" in text:
-        raise UsageError(f"{{{source}}} is inside $((...)), where it must be a number or a name.")
+        raise UsageError(f"{{{source}}} is inside ((...)), where it must be a number or a name.")
     return text
 
 

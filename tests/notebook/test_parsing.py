@@ -68,7 +68,9 @@ def test_expanded_value_reaches_the_command_unchanged_wherever_it_stands(value):
     assert printed.split("\0")[:-1] == [wanted.format(value) for wanted in PLACES.values()]
 
 
-@pytest.mark.parametrize("text", ["cat <<END\n{v}\nEND", "echo `echo {v}`", "echo $'{v}'"])
+@pytest.mark.parametrize(
+    "text", ["cat <<END\n{v}\nEND", "echo `echo {v}`", "echo $'{v}'", "echo $(( $(cat <<END\n{v}\nEND\n) ))"]
+)
 def test_expand_refuses_a_place_where_it_cannot_quote(text):
     with pytest.raises(UsageError, match="--env"):
         expand(text, str)
@@ -81,6 +83,7 @@ def test_expand_refuses_a_place_where_it_cannot_quote(text):
         ("echo {v}>&1", 2, "2"),
         ("echo $((1<<{v})) $(({v}<4)) {v}", 3, "8 1 3"),
         ("echo $((1)) {v}", "a  b", "1 a  b"),
+        ("echo $(( $(printf %s {v} | wc -c) + 1 ))", "a  b", "5"),
         ("D=data; echo ${{D}}{v}", 1, "data1"),
     ],
 )
@@ -88,9 +91,10 @@ def test_a_value_does_not_merge_with_the_shell_text_beside_it(text, value, print
     assert subprocess.getoutput(expand(text, lambda source: value)) == printed
 
 
-def test_a_value_in_arithmetic_is_never_code():
+@pytest.mark.parametrize("text", ["echo $(( {v} ))", "echo $(( $(echo 1) + ({v}) ))", "(( {v} > 1 )) && ls"])
+def test_a_value_in_arithmetic_is_never_code(text):
     with pytest.raises(UsageError, match="must be a number"):
-        expand("echo $(( {v} ))", lambda source: "$(touch ran)")
+        expand(text, lambda source: "$(touch ran)")
 
 
 @pytest.mark.parametrize("line", ["send a use --expand for {braces}", "run test --expand {braces}"])
