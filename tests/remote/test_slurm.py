@@ -86,7 +86,8 @@ def test_the_output_and_the_exit_code_are_the_tasks(api, tty, end):
     exit = api.wait(key)
     job = details(api, key)["remote"]["jobId"]
     assert (exit["exitCode"], exit["endReason"]) == (7, "exited")
-    printed = api.output(key, format="raw").partition("srun: error: node1: task 0: Exited")[0]
+    report = f"srun: error: node1: task 0: Exited with exit code 7{end}"  # It races with the last output.
+    printed = api.output(key, format="raw").replace(report, "", 1)
     assert printed == f"{job} a b {api.cwd}{end}" + ("terminal\r\n" if tty else "")
 
 
