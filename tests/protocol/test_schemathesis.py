@@ -1,4 +1,4 @@
-"""Requests that schemathesis makes from our own OpenAPI document."""
+"""Requests that schemathesis makes from our own OpenAPI document, both to it and against it."""
 
 import json
 
@@ -15,14 +15,19 @@ def schema():
     import schemathesis  # Here, or every worker would spend a second on it.
 
     def without_long_limit(part):
-        """No generated text comes near it, and schemathesis spends seconds on compiling it into a pattern."""
-        return {key: value for key, value in part.items() if key != "maxLength" or value <= 4096}
+        """schemathesis spends seconds on each. test_odd_values.py goes past them."""
+        most = {"maxLength": 4096, "maxItems": 256, "maxProperties": 256}
+        return {key: value for key, value in part.items() if key not in most or value <= most[key]}
 
     return schemathesis.openapi.from_dict(json.loads(json.dumps(document()), object_hook=without_long_limit))
 
 
+@pytest.mark.parametrize("mode", ["positive", "negative"])
 @pytest.mark.parametrize("route", EVERY_ROUTE, ids=name)
-def test_schemathesis_finds_no_fault(api, schema, route):
+def test_schemathesis_finds_no_fault(api, schema, route, mode):
+    from schemathesis import GenerationMode
+    from schemathesis.core import NotSet
+
     ended = ended_run(api)
     operation = schema[f"/api/terminal/{route.path}"][route.method]
 
@@ -34,9 +39,9 @@ def test_schemathesis_finds_no_fault(api, schema, route):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    @given(operation.as_strategy(), st.sampled_from([ended, ended, None]))
+    @given(operation.as_strategy(GenerationMode(mode)), st.sampled_from([ended, ended, None]))
     def check(case, key):
-        body = case.body if isinstance(case.body, dict) else {}
+        body = {} if isinstance(case.body, NotSet) else case.body
         send(api, route, key or str((case.path_parameters or {}).get("id")), body, case.query or {})
 
     check()

@@ -26,8 +26,8 @@ def send(api, route, key, body, query):
                 body["ready"] = {name: value for name, value in body["ready"].items() if name != "url"}
     path = route.path.format(id=quote(key, safe="", errors="surrogatepass") or "x")
     query = {name: str(value).encode(errors="surrogatepass") for name, value in query.items()}
-    content = json.dumps(body).encode() if route.method == "POST" else None
-    reply = api.request(route.method, path, content, **query)
+    content = body if isinstance(body, bytes) else json.dumps(body).encode()
+    reply = api.request(route.method, path, content if route.method == "POST" else None, **query)
     assert reply.status == 200 or refusal(reply)[0] < 500, (name(route), body, query)
 
 
