@@ -18,6 +18,7 @@ import { Channels } from './host/channel';
 import { Sessions } from './host/sessions';
 import { Socket } from './host/socket';
 import { Operations } from './operations';
+import { keepSessionsOnQuit } from './quitting';
 import { addCommands, SHOW } from './sidebar/commands';
 import { Sidebar } from './sidebar/panel';
 import { Project } from './sidebar/project';
@@ -128,4 +129,11 @@ const sidebar: JupyterFrontEndPlugin<void> = {
   },
 };
 
-export default [core, cells, sidebar];
+const quitting: JupyterFrontEndPlugin<void> = {
+  id: 'jupyter-sessions:quitting',
+  description: 'Keeps File > Shut Down from closing the sessions.',
+  autoStart: true,
+  activate: keepSessionsOnQuit,
+};
+
+export default [core, cells, sidebar, quitting];

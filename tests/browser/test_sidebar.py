@@ -255,3 +255,18 @@ def test_a_stock_terminal_is_a_session_that_outlives_the_server(lab, sidebar):
     expect(panel_text(lab)).to_contain_text("still 42")
     assert panel_text(lab).inner_text().count("set 42") == 1
     assert [each["runId"] for each in sessions(lab)] == [shell["runId"]]
+
+
+def test_quitting_spares_the_sessions_and_shut_down_all_closes_them(lab, sidebar):
+    lab.start("read")
+    lab.page.route(
+        "**/api/shutdown*", lambda route: route.fulfill(status=403)
+    )  # Other tests need the server.
+    lab.page.evaluate("void (window.quit = jupyterapp.commands.execute('filemenu:shutdown').catch(() => {}))")
+    with lab.page.expect_response("**/api/shutdown*"):
+        sidebar.answer("Shut Down")
+    lab.page.evaluate("quit")
+    lab.page.unroute("**/api/shutdown*")
+    assert [session["status"] for session in sessions(lab)] == ["running"]
+    lab.page.evaluate("jupyterapp.serviceManager.terminals.shutdownAll()")
+    assert sessions(lab) == []
