@@ -53,6 +53,12 @@ def _find(shell_id: str) -> Shell | None:
     return Shell(shell_id, os.path.abspath(path)) if path else None
 
 
+def at(program: str) -> Shell | None:
+    """The shell, if a request for it would run this very program."""
+    shell, path = _find(os.path.basename(program)), shutil.which(program)
+    return shell if shell and path and os.path.samefile(shell.path, path) else None
+
+
 def is_shell(program: str) -> bool:
     return _ANY_SHELL.fullmatch(program) is not None
 

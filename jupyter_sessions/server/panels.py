@@ -9,7 +9,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
-import os
 import re
 from collections import deque
 from collections.abc import Callable
@@ -45,8 +44,9 @@ class Panels:
         if isinstance(manager, DurableTerminalManager):
             manager.start_terminal = self._start_terminal
 
-        # The stock extension would close our sessions at shutdown, and count each as activity for ever.
-        terminate_all = manager.terminate_all
+        # The stock extension is written to close every terminal at shutdown, and to count each as activity.
+        # Its 0.5 releases do neither, by accident. Whatever it does, it does to its own alone.
+        terminate_all, current_activity = manager.terminate_all, stock_app.current_activity
 
         async def terminate_its_own() -> None:
             self.withdraw()
@@ -54,12 +54,14 @@ class Panels:
 
         manager.terminate_all = terminate_its_own
         manager.create = functools.partial(self._create, manager.create)
-        stock_app.current_activity = lambda: self._named(ours=False) or None
+        stock_app.current_activity = lambda: current_activity() and self._named(ours=False)
 
     def withdraw(self) -> None:
         """Leave the stock manager without a word to the panels, so that they reconnect to the next server."""
         with contextlib.suppress(ValueError):
             self._host.runtime.sessions.observers.remove(self._observe)
+        if isinstance(self._manager, DurableTerminalManager):
+            self._manager.start_terminal = None
         for name in self._named(ours=True):
             del self._manager.terminals[name]
 
@@ -101,19 +103,9 @@ class Panels:
         )
         return newest if old == new and old[1] and newest is not session and newest.record.listed else None
 
-    def _start_terminal(
-        self, name: str, cwd: str | None, env: dict[str, str | None], argv: list[str]
-    ) -> Terminal:
+    def _start_terminal(self, name: str, request: CreateRequest) -> Terminal:
         """The stock route cannot wait, so the terminal is there at once and its session follows."""
         runtime, terminal = self._host.runtime, Terminal(self._host)
-        shell = os.path.basename(argv[0])
-        request = CreateRequest(
-            cwd=cwd or str(runtime.root),
-            name=_shell_name(name),
-            shell=shell if shell in shells.NAMES else "auto",
-            login_shell=bool({"-l", "--login"} & set(argv)),
-            env=env or None,
-        )
 
         async def start() -> None:
             try:
@@ -121,8 +113,7 @@ class Panels:
                 await runtime.create(request, Extras(terminal_name=name))
             except ApiError as error:
                 runtime.log.warning("Terminal %s did not start: %s", name, error.message)
-                self._manager.terminals.pop(name, None)
-                terminal.fail(error.message)
+                terminal.fail(error.message, lambda: self._manager.terminals.pop(name, None))
 
         terminal.starting = runtime.tasks.start(start())
         return terminal
@@ -131,18 +122,28 @@ class Panels:
 class DurableTerminalManager(TerminalManager):
     """Makes every terminal that JupyterLab opens a session."""
 
-    start_terminal: Callable[[str, str | None, dict[str, str | None], list[str]], Terminal] | None = None
+    start_terminal: Callable[[str, CreateRequest], Terminal] | None = None
 
     def new_named_terminal(self, **kwargs: Any) -> tuple[str, Any]:
         if self.start_terminal is None:  # Our extension is turned off.
             return super().new_named_terminal(**kwargs)
-        name, cwd = kwargs.get("name") or self._next_available_name(), kwargs.get("cwd")
+        program, *options = list(self.shell_command)
+        shell = shells.at(program)
+        if shell is None or not set(options) <= {"-l", "--login", "-i"}:
+            self.log.warning("This terminal is a plain one, since no session can run %s", self.shell_command)
+            return super().new_named_terminal(**kwargs)
+        name = kwargs.get("name") or self._next_available_name()
         if not isinstance(name, str) or not re.fullmatch(r"\w{1,100}", name):
             raise web.HTTPError(400, "A terminal's name has only letters, digits and underscores.")
         if name not in self.terminals:
-            terminal: Any = self.start_terminal(
-                name, cwd, dict(self.extra_env or {}), list(self.shell_command)
+            request = CreateRequest(
+                cwd=kwargs.get("cwd") or ".",
+                name=_shell_name(name),
+                shell=shell.id,
+                login_shell=bool(set(options) - {"-i"}),
+                env=dict(self.extra_env or {}) or None,
             )
+            terminal: Any = self.start_terminal(name, request)
             self.terminals[name] = terminal
         return name, self.terminals[name]
 
@@ -154,7 +155,9 @@ class Terminal:
         self.host = host
         self.session: Session | None = None
         self.starting: asyncio.Task[None] | None = None
+        self.failure: str | None = None  # Why its session did not start.
         self.clients = Clients(self)
+        self._forget: Callable[[], object] = lambda: None
 
     @property
     def last_activity(self) -> datetime:
@@ -170,9 +173,11 @@ class Terminal:
         for panel in self.clients.panels.values():
             panel.open_view()
 
-    def fail(self, message: str) -> None:
+    def fail(self, message: str, forget: Callable[[], object]) -> None:
+        """It stays listed until it is shut down, since its panel has mostly yet to connect."""
+        self.failure, self._forget = message, forget
         for panel in list(self.clients.panels.values()):
-            panel.show(f"{_printable(message)}\r\n")
+            panel.open_view()
 
     async def terminate(self, force: bool = False) -> bool:
         if self.starting is not None:
@@ -182,6 +187,10 @@ class Terminal:
                 await self.host.runtime.close(self.session, "its terminal was shut down")
             except ApiError as error:
                 raise web.HTTPError(error.status, "%s", error.message) from None
+        elif self.failure is not None:
+            self._forget()
+            for panel in list(self.clients.panels.values()):
+                panel.disconnect()
         return True
 
 
@@ -214,11 +223,17 @@ class Panel:
         self._is_open = True
 
     def open_view(self) -> None:
-        if self._is_open and self._view is None and (session := self._terminal.session) is not None:
+        if not self._is_open or self._view is not None:
+            return
+        if (session := self._terminal.session) is not None:
             self._view = View(session, functools.partial(self._on_frame, session), ViewOptions())
             self.resize_to_smallest()
             while self._typed_early:
                 self._type(self._typed_early.pop(0))
+            if not session.record.listed:  # It left while this panel was catching up with the run before.
+                self._view.evict("CLOSED", "")
+        elif self._terminal.failure is not None:
+            self.show(f"{RESET}{_printable(self._terminal.failure)}\r\n")
 
     def close(self) -> None:
         self._is_open = False
@@ -237,7 +252,7 @@ class Panel:
 
     def _type(self, text: str) -> None:
         if self._view is None:
-            self._typed_early.append(text)
+            self._typed_early += [text] if self._terminal.failure is None else []
         elif self._view.session.process is not None:
             if not self._view.session.record.request.tty:
                 text = text.replace("\r", "\n")
@@ -249,14 +264,17 @@ class Panel:
             self.show(f"\r\n\x1b[2m[The input was not delivered: {error}]\x1b[0m\r\n")
 
     def _on_removed(self, session: Session) -> None:
-        """A `disconnect` closes the tab, output and all, so it waits for this."""
         if self._terminal.session is not session:
             self._view = None
             self.open_view()
         else:
-            with contextlib.suppress(WebSocketClosedError):
-                self._socket.on_pty_died()
-            self.clients.panels.pop(self._socket, None)
+            self.disconnect()
+
+    def disconnect(self) -> None:
+        """It closes the tab, output and all, so an exit alone never leads to it."""
+        with contextlib.suppress(WebSocketClosedError):
+            self._socket.on_pty_died()
+        self.clients.panels.pop(self._socket, None)
 
     def _on_frame(self, session: Session, frame: Frame) -> asyncio.Future[None] | None:
         if (kind := frame["t"]) == "error":

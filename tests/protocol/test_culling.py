@@ -68,10 +68,14 @@ def test_an_idle_shell_and_a_ready_service_do_not(start):
     assert kept_alive(server) == (False, False)
 
 
-def test_a_plain_terminal_still_keeps_the_server_alive(start):
+@pytest.mark.parametrize("stock_counts_it", [True, False])
+def test_a_plain_terminal_keeps_the_server_alive_only_where_it_would_without_us(start, stock_counts_it):
     server = start()
+    server.app.web_app.settings["jupyter_server_terminals"].terminals_available = stock_counts_it
+    prompted(server.api)
+    assert not kept_alive(server)[0]
     server.api.post("/api/terminals")
-    assert kept_alive(server)[0]
+    assert kept_alive(server)[0] is stock_counts_it
 
 
 @pytest.mark.parametrize(("limit", "at_first"), [(3600, True), (0, False)])

@@ -90,6 +90,17 @@ def test_a_panel_that_stalls_misses_nothing(api):
     assert "".join(f"{number}\r\n" for number in range(1, 400_001)) in text
 
 
+def test_a_panel_that_is_behind_closes_after_a_rerun_and_a_close(api):
+    key = api.command(f"read x; yes $(printf %999s) | head -c 20000000; echo done; {IDLE}", tty=False)
+    with api.panel(name_of(api, key)) as panel:
+        panel.send("stdin", "\r")
+        api.wait(key, "done")
+        api.post(f"{key}/rerun")
+        api.delete(key)
+        while panel.receive() != "disconnect":
+            panel.text = ""
+
+
 def test_a_command_on_pipes_gets_its_line_ends_translated(api):
     key = api.command("read x; echo got $x", tty=False)
     with api.panel(name_of(api, key)) as panel:
@@ -108,8 +119,30 @@ def test_a_plain_terminal_under_the_same_name_is_never_overwritten(jupyter, monk
         assert "ready" not in plain.read_until("42!") and ours.read_until("ready")
 
 
+DURABLE = {"TerminalsExtensionApp": {"terminal_manager_class": DurableTerminalManager}}
+
+
+def test_a_shell_command_that_no_session_can_run_gets_a_plain_terminal(jupyter, inside):
+    argv = ["bash", "--rcfile", str(inside.write("rc", "echo from the rc file"))]
+    api = jupyter(ServerApp={"terminado_settings": {"shell_command": argv}}, **DURABLE).api
+    with api.panel(api.post("/api/terminals")["name"]) as panel:
+        panel.read_until("from the rc file")
+    assert listed(api) == []
+
+
+def test_a_durable_terminal_that_cannot_start_says_why_until_it_is_shut_down(jupyter):
+    api = jupyter(SessionsApp={"max_sessions": 1}, **DURABLE).api
+    only = name_of(api, api.command(IDLE))
+    name = api.post("/api/terminals")["name"]
+    with api.panel(name) as panel:
+        panel.read_until("max_sessions")
+        api.request("DELETE", f"/api/terminals/{name}")
+        assert panel.receive() == "disconnect"
+    assert terminals(api) == [only]
+
+
 def test_with_the_durable_manager_each_new_terminal_is_a_session(jupyter):
-    api = jupyter(TerminalsExtensionApp={"terminal_manager_class": DurableTerminalManager}).api
+    api = jupyter(**DURABLE).api
     name = api.post("/api/terminals")["name"]
     with api.panel(name) as panel:
         panel.send("stdin", "echo $((6*7))!\r")
