@@ -35,7 +35,6 @@ LOOKS_AT_A_SHELL = (0, 0.01, 0.02, 0.05, 0.1)  # Pauses. A single look may fall 
 
 class Runtime:
     def __init__(self, store: Store, settings: Settings, root: Path, log: logging.Logger) -> None:
-        """Reads the records, so that the sessions are known at once. `start` finds their processes."""
         self.store, self.settings, self.root, self.log = store, settings, root, log
         self.history = History(store)
         self.sessions = Registry(store, self.history)
@@ -47,9 +46,12 @@ class Runtime:
         backends += [SshBackend(), SlurmBackend(holders)]
         self.backends = {backend.name: backend for backend in backends}
         self.is_shutting_down = False
-        for record in store.load():
+
+    def load(self) -> None:
+        """Read the records, so that the sessions are known at once. `start` finds their processes."""
+        for record in self.store.load():
             if record.handle["backend"] not in self.backends:
-                store.report(f"Run {record.run_id} needs a later release of jupyter-sessions.")
+                self.store.report(f"Run {record.run_id} needs a later release of jupyter-sessions.")
                 continue
             session = self.sessions.add(record)
             session.log.refresh()

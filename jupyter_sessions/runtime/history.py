@@ -23,7 +23,11 @@ class History:
         self._store = store
         self._path = store.place.data / "history.jsonl"
         self._events: deque[Event] = deque(maxlen=MAX_EVENTS)
-        lines = self._path.read_bytes().splitlines() if self._path.exists() else []
+        try:
+            lines = self._path.read_bytes().splitlines() if self._path.exists() else []
+        except OSError as error:
+            lines = []
+            store.report(f"Could not read {self._path}: {error.strerror}. Earlier events are not shown.")
         self._lines = len(lines)
         for line in filter(None, lines[-2 * MAX_EVENTS :]):
             with contextlib.suppress(ValueError, RecursionError):  # A crash or a full disk cuts a line.

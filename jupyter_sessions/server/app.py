@@ -38,7 +38,7 @@ class SessionsApp(ExtensionApp, Settings):
             self.log.warning("jupyter-sessions needs Linux or macOS, and is off. On Windows, use WSL.")
             return
         # These import modules that Windows does not have.
-        from .claim import claim
+        from .claim import claim, claim_unused
         from .handlers import rules
         from .host import Host
         from .private import PrivateSocket
@@ -46,13 +46,20 @@ class SessionsApp(ExtensionApp, Settings):
 
         server = self.serverapp
         assert server is not None
-        store = claim(server.root_dir, server.port, self.log)
-        self.host = host = Host(store, self, Path(server.root_dir), self.log)
-        host.enabled = server.terminals_enabled
-        self._socket = PrivateSocket(host)
+        enabled = server.terminals_enabled
+        store = claim(server.root_dir, server.port, self.log) if enabled else claim_unused(self.log)
+        try:
+            host = Host(store, self, Path(server.root_dir), self.log, enabled=enabled)
+            self._join_server(server, host)
+            self._socket = PrivateSocket(host)
+        except Exception:  # The server goes on without us, and must leave the store to the standalone host.
+            if self._panels is not None:
+                self._panels.withdraw()
+            store.release()
+            raise
+        self.host = host
         os.environ[SOCKET_VARIABLE] = str(store.place.socket)
         self.handlers.extend(rules(PublicHandler, PublicSocket, host))
-        self._join_server(server, host)
         server.io_loop.add_callback(self._start)
         self.log.info("Sessions are kept in %s", store.place.data)
 

@@ -32,6 +32,12 @@ def claim(root: str, port: int, log: logging.Logger) -> Store:
     raise AssertionError("the numbers have no end")
 
 
+def claim_unused(log: logging.Logger) -> Store:
+    """For a server that only refuses: the first store with no host and no job."""
+    places = map(default_place().sibling, itertools.count())
+    return next(store for place in places if not place.has_holders() and (store := Store.take(place, log)))
+
+
 def _known(default: Place) -> list[Place]:
     names = (path.name for path in default.data.parent.iterdir())
     return [default.sibling(number) for number in sorted(int(name) for name in names if name.isdecimal())]

@@ -22,13 +22,18 @@ from ..runtime.sweep import Sweep
 
 
 class Host:
-    def __init__(self, store: Store, settings: Settings, root: Path, log: logging.Logger) -> None:
+    def __init__(
+        self, store: Store, settings: Settings, root: Path, log: logging.Logger, *, enabled: bool = True
+    ) -> None:
+        """One that is not `enabled` only refuses, and leaves its store's sessions as they are."""
         _allow_more_files()
         self.runtime = Runtime(store, settings, root, log)
+        if enabled:
+            self.runtime.load()
         self.plans = Plans(self.runtime)
         self.services = Services(self.runtime)
         self.sweep = Sweep(self.runtime)
-        self.enabled = True
+        self.enabled = enabled
         self.link: Callable[[str], str] = lambda url: url  # Where a browser finds a session's URL.
         self.hand_over: Callable[[], None] | None = None  # Only the standalone host gives up its store.
         self.clients: set[Any] = set()  # Open requests and WebSockets, each with a `hang_up`.

@@ -37,8 +37,8 @@ def read_config(log: logging.Logger) -> Config:
 
 async def serve(store: Store, log: logging.Logger) -> None:
     config = read_config(log)
-    host = Host(store, SessionsApp(config=config), Path.home(), log)
-    host.enabled = config.ServerApp.get("terminals_enabled", True) is not False
+    enabled = config.ServerApp.get("terminals_enabled", True) is not False
+    host = Host(store, SessionsApp(config=config), Path.home(), log, enabled=enabled)
     ending: asyncio.Queue[bool] = asyncio.Queue()  # Whether it is to hand over.
     host.hand_over = lambda: ending.put_nowait(True)
     for number in (signal.SIGTERM, signal.SIGINT):

@@ -149,3 +149,11 @@ def test_no_spoiled_field_keeps_a_host_from_serving_or_leaves_a_run_that_cannot_
         )
         api.delete(session["runId"])
     assert listed(api) == [] and "Traceback" not in standalone.log
+
+
+def test_a_history_that_cannot_be_read_is_reported_and_stops_nothing(standalone, sandbox):
+    standalone.stop()
+    (sandbox.sessions / "stores/0/history.jsonl").mkdir()
+    api = standalone.start().api
+    assert api.wait(api.command("true"))["exitCode"] == 0
+    assert "history.jsonl" in api.get("host")["problems"][0]

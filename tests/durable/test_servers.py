@@ -3,7 +3,7 @@
 import pytest
 from websocket import WebSocketException
 
-from tests.support.hosts import Server
+from tests.support.hosts import ForkedStandalone, Server
 from tests.support.steps import IDLE, action, details, listed, started, try_create
 from tests.support.waiting import DEADLINE, is_running
 
@@ -27,6 +27,33 @@ def test_a_server_takes_over_from_the_standalone_host_and_leaves_its_jobs_at_shu
                 pass
     assert is_running(before["pid"]) and "Traceback" not in server.log
     assert listed(standalone.start().api) == [key]
+
+
+@pytest.mark.parametrize("has_a_host", [True, False])
+def test_a_server_with_terminals_off_leaves_the_users_sessions_alone(sandbox, standalone, has_a_host):
+    key = standalone.api.shell()
+    if not has_a_host:
+        standalone.kill()
+    server = Server(sandbox, "--ServerApp.terminals_enabled=False", "--SessionsApp.on_shutdown=stop").start()
+    if not has_a_host:
+        standalone.start()
+    server.stop()
+    assert details(standalone.api, key)["status"] == "running"
+
+
+def test_a_standalone_host_with_terminals_off_leaves_them_alone_too(sandbox, standalone):
+    pid = details(standalone.api, standalone.api.shell())["pid"]
+    standalone.kill()
+    sandbox.configure(ServerApp={"terminals_enabled": False})
+    standalone.start().stop()
+    assert is_running(pid)
+
+
+def test_a_server_whose_extension_fails_to_load_leaves_the_store_free(sandbox):
+    (obstacle := sandbox.sessions / "run/0/host.sock").mkdir(0o700, parents=True)
+    assert Server(sandbox).start().api.request("GET", "sessions").status == 404
+    obstacle.rmdir()
+    assert ForkedStandalone(sandbox).start().api.get("host")["kind"] == "standalone"
 
 
 def test_two_servers_never_take_each_others_sessions(sandbox):
