@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import re
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
@@ -97,12 +98,14 @@ class RouteHandler(ErrorsAsJson):
             return
         self._waiting = task = asyncio.ensure_future(self._send(route.respond(call)))
         await asyncio.wait([task])
-        if not task.cancelled():
-            task.result()
-        elif not self._headers_written:
+        if self._headers_written and (task.cancelled() or task.exception()):
+            self.request.connection.close()  # type: ignore[union-attr]  # Or a part would pass for the whole.
+            with contextlib.suppress(ApiError, asyncio.CancelledError):
+                task.result()
+        elif task.cancelled():
             self.host.runtime.refuse_if_shutting_down()
-        elif self.request.connection is not None:
-            self.request.connection.close()  # type: ignore[attr-defined]  # Or a part would pass for the whole.
+        else:
+            task.result()
 
     async def _send(self, replying: Awaitable[object]) -> None:
         reply = await replying

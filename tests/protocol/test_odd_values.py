@@ -26,10 +26,8 @@ ODD = [
         "auto",
     ),
 ]
-VALID = {
-    **{"input": "x", "cols": 9, "rows": 9, "sessionIds": [], "timeout": 0},
-    **{"command": "true", "mode": "command", "rcFiles": False},
-}
+VALID = {"input": "x", "cols": 9, "rows": 9, "sessionIds": [], "timeout": 0}
+VALID |= {"command": "true", "mode": "command", "rcFiles": False}
 JUST_PAST = {
     "minimum": lambda limit: limit - 1,
     "maximum": lambda limit: limit + 1,

@@ -1,3 +1,6 @@
+import http.client
+from unittest.mock import Mock
+
 import psutil
 import pytest
 
@@ -15,6 +18,29 @@ def test_output_is_text_unless_raw_is_asked_for(api):
     assert api.output(key, lines=0) == ""
     for query in ({"format": "html"}, {"lines": -1}, {"lines": "all"}):
         assert api.request("GET", f"{key}/output", **query).status == 400
+
+
+@pytest.mark.parametrize("cause", ["a purge", "a failing disk"])
+def test_a_download_that_is_cut_short_does_not_pass_for_the_whole(threaded, monkeypatch, caplog, cause):
+    api = threaded().api
+    api.wait(key := api.command("head -c 20000000 /dev/zero", tty=False))
+    connection = http.client.HTTPConnection(api.host)
+    connection.sock = api.connect()
+    connection.request("GET", f"/api/terminal/{key}/output?format=raw")
+    with connection.getresponse() as response:
+        assert response.read(1)
+        if cause == "a purge":
+            api.delete(key, purge=1)
+        else:
+            monkeypatch.setattr(
+                "jupyter_sessions.output.log.LogReader.read", Mock(side_effect=OSError("EIO"))
+            )
+        with pytest.raises(http.client.IncompleteRead):
+            response.read()
+    connection.close()
+    api.get("host")  # By now it has logged.
+    assert ("EIO" in caplog.text) is (cause == "a failing disk")
+    caplog.clear()
 
 
 def test_a_long_log_is_streamed_whole(api):

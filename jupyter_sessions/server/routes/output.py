@@ -29,8 +29,15 @@ async def output(call: Call[requests.OutputQuery]) -> Reply:
     is_text = query.format == "text"
     name = rules.terminal_name(session.name, session.record.run_id)
     lost = session.exit.lost_bytes if session.exit else 0
+
+    def chunks() -> Iterator[bytes]:
+        for chunk in _text(extent, query.lines, lost) if is_text else _raw(extent, query.lines):
+            # Once the run has been erased, what is left of its log would pass for one that the cap has cut.
+            call.host.runtime.sessions.get(session.record.run_id, unlisted=True)
+            yield chunk
+
     return Download(
-        _text(extent, query.lines, lost) if is_text else _raw(extent, query.lines),
+        chunks(),
         {
             "Content-Type": "text/plain; charset=utf-8" if is_text else "application/octet-stream",
             "Content-Disposition": f'attachment; filename="{name}.log"',
