@@ -24,7 +24,7 @@ from .backend import Handle, Launch, Process, helper_argv, helper_env
 from .channel import Message
 from .child import describe
 from .keeper import Keeper
-from .link import START_SECONDS, Link, exit_of_the_unkept, exit_path, launch_message
+from .link import START_SECONDS, KeeperGone, Link, exit_of_the_unkept, exit_path, launch_message
 
 
 class LedChild:
@@ -87,7 +87,10 @@ class TerminadoBackend:
         except RuntimeError as error:
             self._threads.discard(thread)
             raise spawn_failed(str(error)) from None
-        return await Link.open(ours, handle, launch, None)
+        try:
+            return await Link.open(ours, handle, launch, None)
+        except KeeperGone:
+            raise spawn_failed("the thread that was to keep it ended at once") from None
 
     async def adopt(self, handle: Handle, launch: Launch) -> Process | Exit | None:
         if "pid" not in handle and not exit_path(handle, launch).exists():
@@ -102,13 +105,14 @@ class TerminadoBackend:
         with host, contextlib.ExitStack() as cleanup:
             cleanup.callback(self._threads.discard, threading.current_thread())
             try:
-                keeper = self._spawn(token, launch, cleanup)
+                keeper, child = self._spawn(token, launch, cleanup)
             except OSError as error:
                 host.sendall(channel.pack({"type": "failed", "reason": describe(error)}))
                 return
             keeper.run(host)
+            child.release()  # After any failure, the leader ends the tree instead.
 
-    def _spawn(self, token: str, launch: Message, cleanup: contextlib.ExitStack) -> Keeper:
+    def _spawn(self, token: str, launch: Message, cleanup: contextlib.ExitStack) -> tuple[Keeper, LedChild]:
         path = self._folder / f"{token}.leader"
         argv = helper_argv("leader", "lead(*sys.argv[2:4])", str(path.parent), path.name, tree.HOLDER_WORD)
         try:
@@ -123,13 +127,12 @@ class TerminadoBackend:
         exit_fd = exit_file.reserve(launch["exitFile"])
         try:
             child = LedChild(leader, pty.pid, launch)
+            for fd in (child.slave, *child.pipes):
+                cleanup.callback(os.close, fd)
+            return Keeper(launch, child, exit_fd, (pty.fd, child.slave) if launch["tty"] else None), child
         except OSError:
             os.close(exit_fd)
             raise
-        for fd in (child.slave, *child.pipes):
-            cleanup.callback(os.close, fd)
-        cleanup.callback(child.release)
-        return Keeper(launch, child, exit_fd, (pty.fd, child.slave) if launch["tty"] else None)
 
 
 def _close(pty: Any) -> None:

@@ -1,9 +1,10 @@
+import errno
 import os
 
 import pytest
 
 from tests.support.steps import details, ending, output_of, prompted, python, refusal, started, try_create
-from tests.support.waiting import need
+from tests.support.waiting import eventually, is_running, need
 
 SHELLS = ["bash", "zsh", "fish", "sh", "dash"]
 
@@ -102,6 +103,7 @@ def test_without_stdin_a_read_ends_at_once_and_input_is_refused(api, tty):
 
 def test_pipes_interleave_whole_lines(api):
     code = """
+import errno
 import os
 assert not any(map(os.isatty, range(3)))
 is_child = not os.fork()
@@ -128,3 +130,16 @@ def test_a_failed_start_names_the_cause_and_leaves_nothing(api, shared_host):
     assert refusal(reply) == (400, "Failed to spawn terminal") and "too long" in reply.json["message"]
     api.request("DELETE", api.command("true"), purge=1)  # It answers once the store has caught up.
     assert set(os.listdir(shared_host.sandbox.sessions / "stores/0/runs")) == before
+
+
+def test_a_command_that_cannot_be_kept_is_not_left_running(threaded, monkeypatch):
+    pids = []
+
+    def no_keeper(launch, child, *rest):
+        pids.append(child.pid)
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    monkeypatch.setattr("jupyter_sessions.process.terminado_backend.Keeper", no_keeper)
+    reply = try_create(threaded(backend="terminado").api, tty=False)
+    assert "Too many open files" in reply.json["message"]
+    eventually(lambda: not is_running(pids[0]), "the command to be ended")
