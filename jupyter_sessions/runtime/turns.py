@@ -53,7 +53,12 @@ async def take_turn(session: Session, request: ExecRequest, folder: Path, tasks:
     session.turn = turn = Turn(session, request, folder, tasks)
     await asyncio.wait([turn.task])
     if turn.task.cancelled():
-        raise _refusal("Turn was cancelled", "TURN_CANCELLED", f'"{name}" was restarted or closed meanwhile.')
+        message = (
+            f'"{name}" was restarted or closed meanwhile.'
+            if turn.was_called_off
+            else f'The host shut down during the turn. The command may still be running in "{name}".'
+        )
+        raise _refusal("Turn was cancelled", "TURN_CANCELLED", message)
     return turn.task.result()
 
 
@@ -62,6 +67,7 @@ class Turn:
         self.id = request.turn_id
         self.start: int | None = None  # Offsets in the log, of the command's own output.
         self.end: int | None = None
+        self.was_called_off = False
         self._session, self._request, self._folder, self._tasks = session, request, folder, tasks
         self._nonce = secrets.token_hex(4)
         self._code: int | None = None
@@ -73,6 +79,7 @@ class Turn:
         return self.task.done()
 
     async def cancel(self) -> None:
+        self.was_called_off = True
         self.task.cancel()
         await asyncio.wait([self.task])
 

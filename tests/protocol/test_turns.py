@@ -101,6 +101,14 @@ def test_a_restart_or_a_close_cancels_the_turn(api, later, route):
         assert turn(api, "one", "echo new") == (0, "new\n")
 
 
+def test_a_turn_that_outlasts_its_host_is_not_said_to_be_over(standalone, later):
+    api = standalone.api
+    turn = later(api.request, "POST", f"{(key := prompted(api))}/exec", {"command": SLOW})
+    api.wait(key, "waiting")
+    standalone.stop()
+    assert "may still be running" in turn.result().json["message"]
+
+
 def test_a_stop_ends_a_turn_without_success(api, later):
     key = prompted(api)
     first = later(turn, api, key, SLOW)
