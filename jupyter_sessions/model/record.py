@@ -55,6 +55,8 @@ class Record:
     failures: int = 0  # Failed runs in a row that led to this automatic one.
     listed: bool = True
     awaits_rerun: bool = False  # It failed, and the automatic run after it has yet to start.
+    # Each offset up to which the terminal had another width, and that width.
+    earlier_cols: list[tuple[int, int]] = field(default_factory=list)
 
     def to_json(self) -> str:
         return json.dumps(
@@ -78,6 +80,7 @@ class Record:
                 "failures": self.failures,
                 "listed": self.listed,
                 "awaitsRerun": self.awaits_rerun,
+                "earlierCols": self.earlier_cols,
             }
         )
 
@@ -107,6 +110,7 @@ class Record:
                 failures=_typed(body["failures"], int),
                 listed=bool(body["listed"]),
                 awaits_rerun=body.get("awaitsRerun") is True,
+                earlier_cols=[(int(until), max(1, int(cols))) for until, cols in body.get("earlierCols", ())],
             )
         except (KeyError, TypeError, AttributeError, RecursionError, OverflowError) as error:
             raise ValueError(f"{type(error).__name__}: {error}") from None

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from . import replay
@@ -18,6 +19,7 @@ MAX_SCAN_BYTES = 16 * 1024 * 1024
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;:]*m")
 _CONTROLS = bytes([*range(9), *range(11, 32), 127])
+_SETS_REGION = re.compile(rb"\x1b\[[0-9;]{0,16}r")
 _MOVES_UP = re.compile(rb"\x1b(?:\[[0-9;]*[AFHfdu]|[8M])")
 
 
@@ -30,6 +32,16 @@ class Extent:
     end: int
     cols: int
     rows: int
+    earlier_cols: Sequence[tuple[int, int]] = ()  # Each offset up to which it had another width, and that.
+    is_final: bool = False  # Nothing will follow, so a character that is not whole never will be.
+
+    def cols_at(self, offset: int) -> int:
+        return next((cols for until, cols in self.earlier_cols if offset < until), self.cols)
+
+    def stretches(self) -> Iterator[tuple[int, int]]:
+        """Each start and end between which the width stayed the same."""
+        changes = (until for until, _ in self.earlier_cols if self.start < until < self.end)
+        return itertools.pairwise([self.start, *changes, self.end])
 
 
 @dataclass(frozen=True)
@@ -77,8 +89,16 @@ def dropped_notice(count: int) -> str:
 
 def as_text(extent: Extent) -> Iterator[str]:
     screen = Screen(extent.cols, extent.rows)
+    for start, end in extent.stretches():
+        screen.cols = extent.cols_at(start)
+        yield from _through(screen, blocks(extent.log, start, end), extent.rows)
+    screen.feed(b"", final=True)
+    yield to_text(screen.take_all())
+
+
+def _through(screen: Screen, source: Iterator[bytes | int], rows: int) -> Iterator[str]:
     dropped = False
-    for block in blocks(extent.log, extent.start, extent.end):
+    for block in source:
         if isinstance(block, int):
             yield to_text(screen.take_all()) + dropped_notice(block) + "\n"
             dropped = True
@@ -86,7 +106,7 @@ def as_text(extent: Extent) -> Iterator[str]:
         if dropped:
             block, dropped = block[replay.after_drop(block) :], False
         # Lines that only have colours need no screen, but for the last, which may yet be redrawn.
-        first, last = block.find(b"\n") + 1, _line_start(block, len(block), extent.rows + 1)
+        first, last = block.find(b"\n") + 1, _line_start(block, len(block), rows + 1)
         screen.feed(block[:first])
         if first < last and screen.is_at_fresh_line:
             plain = _COLOUR.sub(b"", block[first:last]).replace(b"\r\n", b"\n")
@@ -95,8 +115,6 @@ def as_text(extent: Extent) -> Iterator[str]:
                 first = last
         screen.feed(block[first:])
         yield to_text(screen.take_passed())
-    screen.feed(b"", final=True)
-    yield to_text(screen.take_all())
 
 
 def _line_start(data: bytes, end: int, count: int) -> int:
@@ -127,23 +145,21 @@ def start_of_last_lines(extent: Extent, count: int) -> int:
 def tail(extent: Extent, count: int, budget: int) -> Tail:
     """The last `count` lines as a terminal would show them, from at most about `budget` bytes."""
     raw_lines = _lines_backwards(extent, budget)
-    taken: list[bytes] = []
+    taken: list[tuple[int, bytes]] = []
     start, size, wanted = extent.end, 0, count + 1
     while True:
         exhausted = True
-        for start, line in raw_lines:  # noqa: B007 - `start` is read after the loop.
-            taken.append(line)
+        for start, line in raw_lines:
+            taken.append((start, line))
             size += len(line)
             if size >= budget or len(taken) >= wanted:
                 exhausted = size >= budget
                 break
-        data = b"".join(reversed(taken))
-        screen = Screen(extent.cols, extent.rows)
-        screen.feed(data)
-        lines = to_lines(screen.take_all())
+        moves_up = any(_MOVES_UP.search(line) for _, line in taken)
+        lines = _rendered(extent, taken[::-1], _region_before(extent, start) if moves_up else b"")
         # A program that moves up writes many newlines for each line that stays, and those cut from
         # their beginning land in the wrong rows: a screenful more must be rendered than is shown.
-        if exhausted or len(lines) >= count + (extent.rows if _MOVES_UP.search(data) else 0):
+        if exhausted or len(lines) >= count + (extent.rows if moves_up else 0):
             break
         wanted *= 8
     extra = max(0, len(lines) - count)
@@ -152,6 +168,21 @@ def tail(extent: Extent, count: int, budget: int) -> Tail:
     countable = len(earlier) == before and (not earlier or earlier.endswith(b"\n"))
     shed = sum(len(text) + 1 for line in lines[:extra] for text, _ in line)
     return Tail(lines[extra:], earlier.count(b"\n") + extra if countable else None, before + shed)
+
+
+def _rendered(extent: Extent, raw_lines: list[tuple[int, bytes]], setup: bytes) -> list[Line]:
+    screen = Screen(extent.cols, extent.rows)
+    screen.feed(setup)
+    for screen.cols, run in itertools.groupby(raw_lines, lambda each: extent.cols_at(each[0])):
+        screen.feed(b"".join(line for _, line in run))
+    screen.feed(b"", final=extent.is_final)
+    return to_lines(screen.take_all())
+
+
+def _region_before(extent: Extent, offset: int) -> bytes:
+    """The last sequence that chose the rows that scroll, if it is near."""
+    data = extent.log.read_back(max(extent.start, offset - BLOCK), offset)
+    return b"".join(_SETS_REGION.findall(data)[-1:])
 
 
 def _lines_backwards(extent: Extent, longest: int) -> Iterator[tuple[int, bytes]]:

@@ -40,8 +40,17 @@ class Row:
         if (short := column - len(self.cells)) > 0:
             self.cells += " " * short
             self.styles += [PLAIN] * short
+        elif short and "\t" in self.cells[max(0, column - 7) : column + len(cells)]:
+            self._open_tabs(column, column + len(cells))
         self.cells[column : column + len(cells)] = cells
         self.styles[column : column + len(cells)] = [style] * len(cells)
+
+    def _open_tabs(self, start: int, end: int) -> None:
+        """A tab that is written over, even in part, becomes the spaces that it stood for."""
+        for at in range(start - start % 8, min(end, len(self.cells))):
+            if self.cells[at] == "\t":
+                stop = min(at + 8 - at % 8, len(self.cells))
+                self.cells[at:stop] = [cell.strip("\t") or " " for cell in self.cells[at:stop]]
 
     def cut(self, start: int, end: int | None = None) -> None:
         del self.cells[start:end], self.styles[start:end]
@@ -71,7 +80,8 @@ def to_text(rows: list[Row]) -> str:
 
 class Screen:
     def __init__(self, cols: int, rows: int) -> None:
-        self._cols, self._height = cols, rows
+        self.cols, self._height = cols, rows
+        self._region = (0, rows - 1)  # The rows that scroll. apt keeps its progress bar below them.
         self._pieces = Pieces()
         self._rows = [Row()]
         self._passed: list[Row] = []
@@ -82,7 +92,7 @@ class Screen:
 
     @property
     def cursor(self) -> tuple[int, int]:
-        return self._y + 1, min(self._x + 1, self._cols)
+        return self._y + 1, min(self._x + 1, self.cols)
 
     @property
     def is_at_fresh_line(self) -> bool:
@@ -120,8 +130,8 @@ class Screen:
         cells = list(text) if text.isascii() else self._cells(text)
         done = 0
         while done < len(cells):
-            end = done + self._cols - self._x
-            if done < end < len(cells) and not cells[end] and self._cols > 1:
+            end = done + max(0, self.cols - self._x)  # It may have been narrowed to before the cursor.
+            if done < end < len(cells) and not cells[end] and self.cols > 1:
                 end -= 1  # A wide character is not split between rows.
             piece = cells[done:end]
             self._rows[self._y].put(self._x, piece, self._style)
@@ -146,17 +156,18 @@ class Screen:
 
     def _new_line(self) -> None:
         self._x = 0
-        if self._y + 1 < self._height:
+        top, bottom = self._region
+        if self._y != bottom:
             self._move(self._y + 1, 0)
             return
-        top = self._rows.pop(0)
-        self._rows.append(Row())
+        gone = self._rows.pop(top)
+        self._rows.insert(bottom, Row())
         self._saved = (max(0, self._saved[0] - 1), self._saved[1])
-        if self._hidden is None:
-            self._passed.append(top)
+        if self._hidden is None and not top:
+            self._passed.append(gone)
 
     def _move(self, y: int, x: int) -> None:
-        self._y, self._x = max(0, min(y, self._height - 1)), max(0, min(x, self._cols - 1))
+        self._y, self._x = max(0, min(y, self._height - 1)), max(0, min(x, self.cols - 1))
         while len(self._rows) <= self._y:
             self._rows.append(Row())
 
@@ -168,9 +179,9 @@ class Screen:
         elif character != "\t":
             self._new_line()
         elif self._x == len(self._rows[self._y].cells):  # A tab stays a tab, so that tables can be copied.
-            cells = ["\t", *[""] * (7 - self._x % 8)][: max(1, self._cols - self._x)]
+            cells = ["\t", *[""] * (7 - self._x % 8)][: max(1, self.cols - self._x)]
             self._rows[self._y].put(self._x, cells, self._style)
-            self._x = min(self._x + len(cells), self._cols)
+            self._x = min(self._x + len(cells), self.cols)
             if self._x < len(self._rows[self._y].cells):
                 self._rows[self._y].wraps = True
                 self._new_line()
@@ -188,6 +199,7 @@ class Screen:
             self._new_line()
         elif code == "c":
             self._rows, self._y, self._x, self._style = [Row()], 0, 0, PLAIN
+            self._region = (0, self._height - 1)
 
     def _command(self, parameters: str, final: str) -> None:
         if parameters[:1] in ("?", ">", "=", "<"):
@@ -215,6 +227,10 @@ class Screen:
             self._move(*moves[final])
         elif final == "s":
             self._saved = (y, x)
+        elif final == "r":
+            if n < (bottom := min(second or self._height, self._height)):
+                self._region = (n - 1, bottom - 1)
+                self._move(0, 0)
         else:
             self._edit(final, first)
 
@@ -238,9 +254,9 @@ class Screen:
         elif final == "P":
             row.cut(x, x + count)
         elif final == "@" and x < len(row.cells):
-            count = min(count, self._cols)
+            count = min(count, self.cols)
             row.cells[x:x], row.styles[x:x] = [" "] * count, [PLAIN] * count
-            row.cut(self._cols)
+            row.cut(self.cols)
         elif final == "L":
             self._rows[y:y] = [Row() for _ in range(min(count, self._height))]
             del self._rows[self._height :]

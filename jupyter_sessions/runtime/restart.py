@@ -89,7 +89,8 @@ async def _replace_shell(runtime: Runtime, session: Session, changes: Mapping[st
     runtime.store.save(replace(record, request=request, handle=handle, started_at=now, marks=marks))
     await runtime.store.flush()
     # A resize or a change of appearance may have come meanwhile.
-    record.request, record.handle, record.started_at = replace(record.request, **changes), handle, now
+    record.handle, record.started_at = handle, now
+    session.update(**changes)
     new.resize(record.request.cols, record.request.rows)
     session.last_input = now
     session.mark(None)

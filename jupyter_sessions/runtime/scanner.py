@@ -116,7 +116,7 @@ class Scanner:
     def cursor(self, offset: int) -> tuple[int, int]:
         """The row and column, from 1, at which the output up to `offset` leaves the cursor."""
         extent = self._session.extent(max(self._session.screen_start, offset - 4096), offset)
-        screen = Screen(extent.cols, extent.rows)
+        screen = Screen(self._session.record.request.cols, extent.rows)
         screen.feed(extent.log.read_back(extent.start, extent.end))
         return screen.cursor
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 # Ctrl-C and Ctrl-D still reach the terminal of a command whose standard input is at end of file.
 _ALWAYS_TYPED = ("\x03", "\x04")
+MAX_WIDTHS = 200  # A dragged edge makes dozens. Older output is rendered at the oldest width that is kept.
 
 
 class Session:
@@ -96,9 +97,13 @@ class Session:
         return offset + sum(mark.offset < offset for mark in self.record.marks)
 
     def extent(self, start: int, end: int | None = None) -> Extent:
-        request = self.record.request
+        request, earlier = self.record.request, tuple(self.record.earlier_cols)
         cols = request.cols if request.tty else NO_WRAP
-        return Extent(self.log, start, self.log.end if end is None else end, cols, request.rows)
+        if request.mode is Mode.COMMAND:
+            # Many a progress bar keeps its first width, and on a narrower screen no frame covers the last.
+            cols, earlier = max([cols, *(each for _, each in earlier)]), ()
+        end = self.log.end if end is None else end
+        return Extent(self.log, start, end, cols, request.rows, earlier, is_final=self.exit is not None)
 
     @property
     def is_busy(self) -> bool:
@@ -132,6 +137,9 @@ class Session:
             self.update(cols=cols, rows=rows)
 
     def update(self, **settings: Any) -> None:
+        earlier, cols = self.record.earlier_cols, self.record.request.cols
+        if settings.get("cols", cols) != cols and not (earlier and earlier[-1][0] == self.log.end):
+            earlier[:] = [*earlier[1 - MAX_WIDTHS :], (self.log.end, cols)]
         self.record.request = replace(self.record.request, **settings)
         self.changed("record")
 

@@ -54,9 +54,10 @@ def test_screen_agrees_with_a_terminal_emulator(text):
         ("a" + "二" * 50, "a" + "二" * 50 + "\n"),
         ("old" * 40 + "\r\n\x1b[2A\x1b[Jnew", "new\n"),
         ("a\tb", "a\tb\n"),
+        ("step 9\tloss 1\rstep 10\tloss 2", "step 10 loss 2\n"),
         ("before\r\n\x1b[?1049heditor\x1b[?1049lafter", "before\nafter\n"),
     ],
-    ids=["long line", "full row", "wide characters", "wrapped redraw", "tab", "full screen"],
+    ids=["long line", "full row", "wide characters", "wrapped redraw", "tab", "redrawn tab", "full screen"],
 )
 def test_rendering_of(data, text):
     assert on_screen(data.encode()) == text
@@ -88,6 +89,15 @@ def test_tail_reaches_past_a_progress_bar_of_megabytes(tmp_path):
     bar = b"".join(b"\rstep %d" % n for n in range(400_000))
     tail = reading.tail(log_of(tmp_path, b"header\r\n" + bar + b"\r\ndone\r\n"), 10, 256 * 1024)
     assert (tail.text, tail.omitted_lines) == ("header\nstep 399999\ndone\n", 0)
+
+
+def test_a_bar_below_the_rows_that_scroll_stays_out_of_the_lines(tmp_path):
+    """As apt draws it."""
+    steps = b"".join(b"step %d\r\n\x1b7\x1b[24;0fProgress: [####]\x1b8" % n for n in range(500))
+    extent = log_of(tmp_path, b"\x1b7\x1b[0;23r\x1b8" + steps + b"\x1b7\x1b[0;24r\x1b8\x1b[J")
+    lines = [f"step {n}\n" for n in range(500)]
+    assert "".join(reading.as_text(extent)) == "".join(lines)
+    assert reading.tail(extent, 5, 2**20).text == "".join(lines[-5:])
 
 
 def test_tail_of_an_endless_line_is_its_end_and_counts_the_rest(tmp_path):

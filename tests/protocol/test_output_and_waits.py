@@ -20,6 +20,38 @@ def test_output_is_text_unless_raw_is_asked_for(api):
         assert api.request("GET", f"{key}/output", **query).status == 400
 
 
+def test_narrowing_the_terminal_does_not_garble_a_bar_that_keeps_its_width(api):
+    bar = r"for n in 1 2 3; do printf '\r%099d' $n; done"
+    key = started(api, f"stty -echo; echo ready; {bar}; read x; {bar}", cols=100)
+    api.post(f"{key}/resize", cols=90, rows=24)
+    api.post(f"{key}/input", input="\r")
+    api.wait(key)
+    assert api.output(key) == api.output(key, lines=5) == f"ready\n{3:099}\n"
+
+
+def test_a_shells_text_is_rendered_at_the_width_that_each_part_had(standalone):
+    api = standalone.api
+    key = prompted(api, cols=30)
+    # Two rows of text, which are then erased: at any other width, too much or too little would go.
+    wrapped = r"echo kept; printf '%0*d\n\033[2A\033[J' $n 0; echo also; echo wait$((1+1)); read"
+    api.post(f"{key}/input", input=f"for n in 60 400 40; do {wrapped}; done\r")
+    since = 0
+    for cols in (200, 20, 500):
+        since = api.wait(key, "wait2", since=since)["q"]
+        api.post(f"{key}/resize", cols=cols, rows=24)
+        api.post(f"{key}/input", input="\r")
+    api.post(f"{key}/stop")
+    standalone.stop()
+    standalone.start()
+    for text in (api.output(key), api.output(key, lines=100)):
+        assert "kept\nalso\nwait2\n\n" * 2 + "kept\nalso\nwait2\n" in text
+
+
+def test_the_last_lines_of_an_ended_run_keep_a_broken_last_character(api):
+    api.wait(key := api.command(r"printf 'caf\351'"))
+    assert api.output(key, lines=5) == api.output(key) == "caf\ufffd\n"
+
+
 @pytest.mark.parametrize("cause", ["a purge", "a failing disk"])
 def test_a_download_that_is_cut_short_does_not_pass_for_the_whole(threaded, monkeypatch, caplog, cause):
     api = threaded().api
