@@ -19,6 +19,7 @@ from typing import NoReturn, Protocol
 from .channel import Message
 
 _PR_SET_CHILD_SUBREAPER = 36
+_TIOCSIG = 0x40045436  # Python does not name it.
 _IUTF8 = 0x4000  # Erase takes back a whole character. Python names it from 3.13.
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
@@ -46,6 +47,15 @@ def set_size(terminal: int, cols: int, rows: int) -> None:
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("HHHH", rows, cols, 0, 0))
 
 
+def interrupt_foreground(master: int) -> bool:
+    """As a typed Ctrl-C, which reaches sudo where our own signal is refused. False if it cannot be done."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            fcntl.ioctl(master, _TIOCSIG, signal.SIGINT)
+            return True
+    return False
+
+
 def describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
@@ -67,6 +77,7 @@ class OwnChild:
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])  # The host may have inherited a blocked SIGCHLD.
 
         self.pipes: list[int] = []
         streams = self._streams(launch, terminal)
@@ -127,7 +138,6 @@ def _become(launch: Message, terminal: int | None, streams: list[int], reporter:
             os.dup2(fd, target)
         for number in _TO_RESET:
             signal.signal(number, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_SETMASK, [])
         os.chdir(launch["cwd"])
         os.execve(launch["argv"][0], launch["argv"], launch["env"])
     except Exception as error:

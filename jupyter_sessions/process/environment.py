@@ -26,6 +26,10 @@ def of_request(request: CreateRequest) -> dict[str, str]:
 def of_launch(launch: Launch) -> dict[str, str]:
     request = launch.request
     env = of_request(request)
+    if request.command is None and request.rc_files is False:
+        env.setdefault(
+            "HISTFILE", ""
+        )  # With no rc file to say otherwise, bash cuts its history to 500 lines.
     env.update(TERM="xterm-256color", COLORTERM="truecolor", PWD=request.cwd)
     env.update({RUN_VARIABLE: launch.run_id, SOCKET_VARIABLE: launch.host_socket})
     if request.theme_mode:

@@ -17,7 +17,7 @@ import time
 from ..output.log import LogWriter
 from . import channel, exit_file, tree
 from .channel import Message
-from .child import Child, set_size
+from .child import Child, interrupt_foreground, set_size
 from .ending import Ending
 from .inbox import Inbox
 from .intake import Intake
@@ -137,10 +137,10 @@ class Keeper:
         else:
             if now >= ending.due:
                 ending.advance(command_ended=child.ended)
-            over = child.ended and (ending.is_over or ending.is_stuck)
-            if ending.is_stuck and not child.ended:
-                self._ending, self._reason = None, "exited"
-                self._send({"type": "stuck"})
+            over = child.ended and (ending.is_over or (ending.is_stuck and child.status is None))
+            if ending.is_stuck and not over:  # It counts as running for as long as any of it does.
+                self._ending, self._reason = None, self._reason if child.ended else "exited"
+                self._send({"type": "stuck", "pids": [entry.pid for entry in self._members()]})
         return over and self._intake is not None
 
     def _reap(self) -> None:
@@ -153,7 +153,7 @@ class Keeper:
             elif self._child.status is None:
                 self._reason = "lost"
                 self._begin_ending(0).kill()
-            elif self._linger_ends == math.inf:
+            elif self._linger_ends == math.inf and self._reason == "exited":
                 self._linger_ends = time.monotonic() + LINGER_SECONDS
 
     def _finish(self) -> None:
@@ -181,7 +181,7 @@ class Keeper:
     def _stop(self, reason: str, grace: float) -> None:
         if self._ending:
             self._ending.hurry(grace)
-        elif not self._child.ended:
+        elif not self._child.ended or self._reason != "exited":
             self._reason = reason
             self._begin_ending(grace)
             if self._launch["interactive"]:
@@ -226,7 +226,9 @@ class Keeper:
     def _signal(self, groups: set[int], number: int) -> None:
         for group in groups if not self._child.ended else ():
             with contextlib.suppress(OSError):
-                os.killpg(group, number)
+                master = self._master if number == signal.SIGINT else None
+                if master is None or os.tcgetpgrp(master) != group or not interrupt_foreground(master):
+                    os.killpg(group, number)
                 os.killpg(group, signal.SIGCONT)
 
     # The host

@@ -97,6 +97,7 @@ class Link(asyncio.Protocol):
         self._ids = itertools.count()
         self._writes: dict[int, asyncio.Future[Ack]] = {}
         self._stops: list[asyncio.Future[bool]] = []
+        self._stuck: int | None = None  # A process that the last stop could not end.
         self._end = 0
         self._exit: Exit | None = None
         self._detached = False
@@ -166,7 +167,8 @@ class Link(asyncio.Protocol):
         try:
             if not self._detached and await asyncio.wait_for(ended, (grace or 0) + SILENCE_SECONDS):
                 return
-            cause = "The host is shutting down" if self._detached else f"Process {self.pid} outlasted SIGKILL"
+            stuck = f"Process {self._stuck} outlasted SIGKILL, and may be another user's, as under sudo"
+            cause = "The host is shutting down" if self._detached else stuck
         except TimeoutError:
             cause = f"The holder of process {self.pid} does not answer, and may have been suspended"
         raise ApiError(409, "Failed to stop terminal", "STOP_FAILED", f"{cause}. Try again later.")
@@ -215,6 +217,7 @@ class Link(asyncio.Protocol):
             elif kind in ("hello", "failed"):
                 self._hello.set_result(message)
             elif kind == "stuck":
+                self._stuck = next(iter(message.get("pids", ())), self.pid)
                 self._answer_stops(stopped=False)
             elif kind == "exit":
                 self.ledger = message["ledger"]

@@ -16,6 +16,8 @@ NAMES = {"bash": "Bash", "zsh": "Zsh", "fish": "fish", "sh": "sh", "dash": "Dash
 
 # Under -i these shells ignore SIGTERM, go on with `a; b` after Ctrl-C, and then exit with 0.
 STOPPABLE = "set +m; trap 'exit 130' INT; trap 'exit 143' TERM; "
+# Where dash would end at an error such as `${UNSET:?}`, under -i it gives a prompt. sh may be another shell.
+_PRELUDES = {"fish": "", **dict.fromkeys(("sh", "dash"), f"set +i 2>/dev/null || :; {STOPPABLE}")}
 # Linux refuses one argument of 128 KiB, which 44,000 CJK characters are.
 MAX_ARGUMENT_BYTES = 100_000
 
@@ -97,6 +99,6 @@ def argv(shell: Shell, request: CreateRequest, folder: Path) -> list[str]:
         command = shell.source(path)
     if rc_files:
         words.append("-i")
-        command = command if shell.id == "fish" else STOPPABLE + command
+        command = _PRELUDES.get(shell.id, STOPPABLE) + command
     # A shell would take a command that starts with a dash for its own options.
     return [*words, "-c", f" {command}" if command[0] in "-+" else command]

@@ -1,8 +1,10 @@
 import errno
 import os
+import signal
 
 import pytest
 
+from tests.support.hosts import Standalone
 from tests.support.steps import details, ending, output_of, prompted, python, refusal, started, try_create
 from tests.support.waiting import eventually, is_running, need
 
@@ -105,6 +107,7 @@ def test_pipes_interleave_whole_lines(api):
     code = """
 import errno
 import os
+import signal
 assert not any(map(os.isatty, range(3)))
 is_child = not os.fork()
 for _ in range(300):
@@ -143,3 +146,26 @@ def test_a_command_that_cannot_be_kept_is_not_left_running(threaded, monkeypatch
     reply = try_create(threaded(backend="terminado").api, tty=False)
     assert "Too many open files" in reply.json["message"]
     eventually(lambda: not is_running(pids[0]), "the command to be ended")
+
+
+@pytest.mark.parametrize("shell", ["sh", "dash"])
+def test_an_error_ends_a_command_under_an_interactive_dash(api, shell):
+    need(shell)
+    assert api.wait(api.command(": ${UNSET:?}", shell=shell, rcFiles=True))["exitCode"] > 0
+
+
+def test_a_shell_without_rc_files_leaves_the_history_whole(api, folder):
+    (history := folder / ".bash_history").write_text("ls\n" * 3000)
+    api.delete(prompted(api, env={"HOME": str(folder)}))
+    assert history.read_text() == "ls\n" * 3000
+
+
+@pytest.mark.parametrize("backend", ["holder", "terminado"])
+def test_an_exit_is_seen_by_a_host_that_inherited_a_blocked_sigchld(sandbox, backend):
+    sandbox.configure(SessionsApp={"backend": backend})
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+    try:
+        api = Standalone(sandbox).start().api
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    assert api.wait(api.command("sleep 0.1; exit 3"))["exitCode"] == 3

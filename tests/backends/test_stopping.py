@@ -1,4 +1,5 @@
 import signal
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -194,3 +195,28 @@ def test_a_process_that_outlasts_sigkill_fails_the_close_and_stays_usable(thread
         assert "outlasted SIGKILL" in api.request("DELETE", key).json["message"]
     api.post(f"{key}/input", input="\x04")
     assert ending(api.wait(key)) == (0, None, "exited")
+
+
+def test_a_stop_fails_and_names_a_child_that_outlasts_sigkill(threaded, monkeypatch):
+    api = threaded(backend="terminado").api
+    key = api.command("sleep 600 & echo pid=$!.; wait", grace=0)
+    [pid] = printed_pids(api, key, 1)
+    eventually(lambda: psutil.Process(pid).name() == "sleep")  # By now it ignores SIGINT.
+    with monkeypatch.context() as patch:
+        patch.setattr("jupyter_sessions.process.tree.send", lambda *_: None)
+        for name in ("TERM_SECONDS", "KILL_SECONDS"):
+            patch.setattr(f"jupyter_sessions.process.ending.{name}", 0.01)
+        eventually(lambda: f"Process {pid} " in api.request("POST", f"{key}/stop").json["message"])
+    assert details(api, key)["status"] == "running"
+    assert api.post(f"{key}/stop")["endReason"] == "stopped" and not is_running(pid)
+
+
+@pytest.mark.parametrize("through", ["the terminal", "a signal"])
+def test_ctrl_c_reaches_a_job_that_refuses_our_signals_as_sudo_does(threaded, monkeypatch, through):
+    api = threaded(backend="terminado").api
+    key = started(api, f"echo ready; {IDLE}", grace=600)
+    if through == "the terminal":
+        monkeypatch.setattr("os.killpg", Mock(side_effect=PermissionError))
+    else:  # As on macOS.
+        monkeypatch.setattr("jupyter_sessions.process.child.sys", Mock(platform="darwin"))
+    assert ending(api.post(f"{key}/stop")) == (None, 2, "stopped")
