@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import signal
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -30,6 +31,7 @@ from .waits import Searches
 
 # A holder that has been stopped answers nothing. It is adopted when it does, and holds no other up.
 ADOPTION_SECONDS = 5
+HANG_UPS, HANG_UP_SECONDS = 3, 1  # bash can miss one that comes as it draws its prompt.
 LOOKS_AT_A_SHELL = (0, 0.01, 0.02, 0.05, 0.1)  # Pauses. A single look may fall between two jobs of a loop.
 
 
@@ -175,6 +177,14 @@ class Runtime:
                 idle = {session for session in idle if not session.is_busy}
         return idle
 
+    async def _close_at_shutdown(self, session: Session, *, gently: bool) -> None:
+        """A hang-up alone ends a shell as a closed window does, and spares its `nohup` and its tmux."""
+        for _ in range(HANG_UPS if gently else 0):
+            if session.process is not None:
+                session.process.signal(signal.SIGHUP)
+                await session.changes.until(lambda: session.exit, HANG_UP_SECONDS)
+        await self.close(session, "the host shut down")
+
     async def shut_down(self, *, handing_over: bool = False) -> None:
         """When another host is taking the store, everything is left for it, whatever `on_shutdown` says."""
         self.is_shutting_down = True
@@ -185,9 +195,12 @@ class Runtime:
         for session in self.sessions:
             if not session.is_live:
                 continue
+            must_end = not self.is_durable(session) or (
+                self.settings.on_shutdown == "stop" and not handing_over
+            )
             if session.closing or session in idle:
-                endings.append(self.close(session, "the host shut down"))
-            elif not self.is_durable(session) or (self.settings.on_shutdown == "stop" and not handing_over):
+                endings.append(self._close_at_shutdown(session, gently=not (must_end or session.closing)))
+            elif must_end:
                 endings.append(self.stop(session))
             else:
                 kept.append(session)

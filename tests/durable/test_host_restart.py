@@ -18,6 +18,7 @@ from tests.support.steps import (
     events,
     holder_of,
     listed,
+    printed_pids,
     prompted,
     started,
     try_create,
@@ -118,6 +119,18 @@ def test_on_shutdown_keeps_jobs_closes_idle_shells_and_says_so(standalone):
     ]
     assert standalone.process.returncode == 0 and "Traceback" not in standalone.log
     assert listed(standalone.start().api) == keys[:2]
+
+
+@pytest.mark.parametrize(("on_shutdown", "is_spared"), [("keep", True), ("stop", False)])
+def test_what_an_idle_shell_has_detached_outlives_the_host(sandbox, request, on_shutdown, is_spared):
+    sandbox.configure(SessionsApp={"on_shutdown": on_shutdown})
+    host = request.getfixturevalue("standalone")
+    key = prompted(host.api)
+    host.api.post(f"{key}/exec", command="(trap '' HUP; sleep 600 & echo pid=$!.)")
+    pids = [details(host.api, key)["pid"], *printed_pids(host.api, key, 1)]
+    host.stop()
+    assert list(map(is_running, pids)) == [False, is_spared]
+    assert listed(host.start().api) == []
 
 
 def test_a_shell_that_became_its_job_is_kept_and_one_that_became_another_shell_is_not(standalone):
