@@ -104,9 +104,10 @@ def past_retention(
     unlist, erase = [], []
     size = listed = 0
     for kept, run in enumerate(sorted(runs, key=lambda run: -run.at)):
-        size += run.size
+        is_too_large = run.size > max_bytes  # It goes, and need not take all older ones with it.
+        size += 0 if is_too_large else run.size
         listed += run.listed
-        if size > max_bytes or now - run.at > max_days * 86_400_000 or kept >= MAX_KEPT_RUNS:
+        if is_too_large or size > max_bytes or now - run.at > max_days * 86_400_000 or kept >= MAX_KEPT_RUNS:
             erase.append(run.run_id)
         elif run.listed and listed > max_listed:
             unlist.append(run.run_id)

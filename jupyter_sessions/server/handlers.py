@@ -80,10 +80,11 @@ class RouteHandler(ErrorsAsJson):
 
     def _parse(self, route: Route) -> Any:
         if route.method != "POST":
+            given = self.request.query_arguments.items()  # As bytes: a folder's name need not be UTF-8.
             query = {
-                name: self.get_query_argument(name, strip=False) for name in self.request.query_arguments
+                name: values[-1].decode(errors="surrogateescape") for name, values in given if values[-1]
             }
-            return fields.parse_query(route.request, {name: value for name, value in query.items() if value})
+            return fields.parse_query(route.request, query)
         if len(self.request.body) > MAX_MESSAGE_BYTES:
             raise ApiError(
                 413, "Request is too large", "TOO_LARGE", "A request may be 7 MiB, and an input 1 MiB."

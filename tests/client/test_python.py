@@ -151,3 +151,9 @@ def test_calls_work_inside_a_running_event_loop():
         return js.run(command="echo in a loop").output()
 
     assert asyncio.run(main()) == "in a loop\n"
+
+
+def test_it_works_in_a_folder_whose_name_is_not_utf_8(folder, monkeypatch):
+    (odd := folder / "caf\udce9").mkdir()
+    monkeypatch.chdir(odd)
+    assert [js.run(command="true")] == js.list_sessions()

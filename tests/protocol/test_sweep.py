@@ -2,7 +2,7 @@
 
 import pytest
 
-from jupyter_sessions.runtime import sweep
+from jupyter_sessions.runtime import rules, sweep
 from tests.support.steps import IDLE, details, ending, events, listed, prompted, started, try_create
 from tests.support.waiting import eventually
 
@@ -170,6 +170,11 @@ def test_retention_erases_the_oldest_logs_past_its_size(start, inside):
     runs = finished_runs(host, 3, "head -c 1000 /dev/zero")
     assert [host.api.request("GET", f"{run}/output").status for run in runs] == [404, 200, 200]
     eventually(lambda: not (inside.sessions / "stores/0/runs" / runs[0]).exists())
+
+
+def test_a_run_that_is_alone_past_the_size_takes_no_older_one_with_it():
+    runs = [rules.Ended("old", 1, 10, True), rules.Ended("huge", 2, 101, True)]
+    assert rules.past_retention(runs, 3, max_bytes=100, max_days=1, max_listed=9) == ([], ["huge"])
 
 
 def test_retention_erases_old_runs_but_never_a_running_one(start):
