@@ -2,7 +2,8 @@
 
 Typing the command itself would break on `!`, on tabs, and on a command that reads its input. The file
 prints an invisible mark before the command and another, with the status, after it. The second also comes
-from the shell's prompt hook, since Ctrl-C or an error abandons the file.
+from the shell's prompt hook, since Ctrl-C or an error abandons the file. Both go to the terminal, whatever
+`exec >log` has done, and the second gives a `tee` there a moment to catch up.
 """
 
 from __future__ import annotations
@@ -18,12 +19,15 @@ _POSIX = r"""
 _js_turn={nonce}
 _js_end() {{
   local code=$?
-  [ -z "${{_js_turn-}}" ] || printf '\033]7770;%s;end;%s\007' "$_js_turn" "$code"
+  [ -z "${{_js_turn-}}" ] || {{
+    [ -t 1 ] || sleep 0.1
+    printf '\033]7770;%s;end;%s\007' "$_js_turn" "$code" >/dev/tty
+  }}
   _js_turn=
   return $code
 }}
 {hook}
-printf '\033[{rows}A\r\033[J%s\n\033]7770;%s;begin\007' {shown} "$_js_turn"
+printf '\033[{rows}A\r\033[J%s\n\033]7770;%s;begin\007' {shown} "$_js_turn" >/dev/tty
 . {body}
 _js_end
 """

@@ -30,6 +30,15 @@ def test_a_turn_has_its_own_output_and_exit_code_and_leaves_its_state(api, key, 
     assert not details(api, key)["busy"]
 
 
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_a_turn_ends_after_the_shells_output_has_been_redirected(api, folder, shell):
+    need(shell)
+    key = prompted(api, shell=shell)
+    assert turn(api, key, "exec >log 2>&1")[0] == 0
+    assert turn(api, key, "echo filed; (exit 3)")[0] == 3
+    assert "filed\n" in (folder / "log").read_text()
+
+
 def test_every_view_sees_a_turn_which_a_second_does_not_disturb(api, key, later):
     with api.socket() as socket:
         socket.attach(key, readOnly=True)
