@@ -30,6 +30,7 @@ def hold(endpoint: Endpoint, session: Wire) -> None:
 def _keep(endpoint: Endpoint, wanted: queue.SimpleQueue[Wire]) -> None:
     names: set[tuple[str, str]] = set()
     held: set[str] = set()
+    running: dict[str, Wire] = {}  # By run id. A run may be replaced before we are told to hold it.
     try:
         # A run that is over in a moment should not pay for this import, nor for a WebSocket.
         time.sleep(CHECK_SECONDS)
@@ -38,7 +39,14 @@ def _keep(endpoint: Endpoint, wanted: queue.SimpleQueue[Wire]) -> None:
         with Stream(endpoint, subscribe=True) as stream, contextlib.suppress(SessionError):
             while True:
                 frame = stream.receive(CHECK_SECONDS) or {}
-                seen = [frame["session"]] if "session" in frame else []
+                seen = [frame["session"]] if "session" in frame else frame.get("sessions", [])
+                for session in seen:
+                    if session["status"] == "running":
+                        running[session["runId"]] = session
+                    else:
+                        running.pop(session["runId"], None)
+                if not wanted.empty():
+                    seen = list(running.values())
                 while not wanted.empty():
                     asked = wanted.get()
                     names.add((asked["name"], asked["cwd"]))

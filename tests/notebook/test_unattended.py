@@ -118,5 +118,8 @@ def test_sessions_end_with_the_kernel_unless_kept(sandbox):
     assert is_running(kept)
 
 
-def test_lease_holds_while_the_kernel_lives(kernel):
+def test_lease_holds_while_the_kernel_lives_and_passes_to_a_restarted_run(sandbox):
+    kernel = Kernel(sandbox, attended=False)  # Its first lease is still being taken at the restart.
+    kernel.run("%session start --name again -- sleep 6\n%session restart again")
     assert "succeeded" in kernel.run("%session run -- sleep 6").shown
+    assert "succeeded" in kernel.run("%session wait again").shown
