@@ -219,4 +219,5 @@ def _is_met(run: Session) -> bool | None:
 
 def _differs(plan: Plan, goal: CreateRequest) -> bool:
     planned = plan.goal.request
-    return fingerprint(planned, "") != fingerprint(goal, "") or not rules.accepts_port(goal, planned.port)
+    is_same = fingerprint(planned, "") == fingerprint(goal, "")
+    return not (is_same and rules.accepts_service(goal, planned.port, planned.ready))

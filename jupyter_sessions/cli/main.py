@@ -19,6 +19,7 @@ from ..client.results import TurnResult
 from ..client.session import Session
 from ..client.terminal import TerminalFrontEnd
 from ..client.viewer import MAIN_SCREEN, OTHER_SCREEN
+from ..client.waiting import Waiter
 from ..model.errors import SessionError
 
 PREFIX = "jupyter sessions"
@@ -26,12 +27,21 @@ FAILED, MISUSED, TIMED_OUT, INTERRUPTED = 1, 2, 124, 130  # As the shell and tim
 
 
 class ShellCommands(Commands):
+    def _waited_for(self, waiter: Waiter) -> list[Session]:
+        sessions = super()._waited_for(waiter)
+        for session in sessions:
+            session._recall_send()
+        return sessions
+
     def do_exec(self) -> int:
         check, self.args.check = self.args.check is not False, False
         result: TurnResult = super().do_exec()
         if not check or (result.exit_code == (self.args.expect_exit or 0) and not result.timed_out):
             return 0
-        return TIMED_OUT if result.timed_out else result.exit_code or FAILED
+        if result.timed_out:
+            print(f"The command timed out after {self.args.timeout:g} s.", file=sys.stderr)
+            return TIMED_OUT
+        return result.exit_code or FAILED
 
     def do_open(self) -> None:
         session = self.scope.find(self.args.name)

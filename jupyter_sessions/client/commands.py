@@ -85,9 +85,10 @@ class Commands:
         args = self.args
         if not (args.command or "").strip():
             raise UsageError("Give the command after `--`, or as the body of a `%%session exec` cell.")
-        shell = (
-            self.scope.find(args.name) if args.name else open_shell(self.scope, self.front, DEFAULT_NAME, {})
-        )
+        if args.name:
+            shell = self.scope.find(args.name)
+        else:
+            shell = open_shell(self.scope, self.front, DEFAULT_NAME, self._options(PlaceOptions))
         look = look_of(self._options())
         return take_turn(
             self.front, shell, args.command, look, timeout=args.timeout, check=args.check is not False
@@ -142,13 +143,16 @@ class Commands:
         for session in self._in_parallel("close", purge=bool(self.args.purge)):
             self.front.write(f"Closed {status.printable(session.name)}.\n")
 
+    def _waited_for(self, waiter: Waiter) -> list[Session]:
+        return self._each(waiter.wait_for_plan)
+
     def do_wait(self) -> Session | list[Session]:
         args = self.args
         if args.text is not None and args.regex is not None:
             raise UsageError("Give --text or --regex, not both.")
         waiter = Waiter(self.front, args.text if args.regex is None else _compile(args.regex), args.timeout)
         try:
-            sessions = self._each(waiter.wait_for_plan)
+            sessions = self._waited_for(waiter)
             waiter.wait(sessions, self._report)
         except KeyboardInterrupt as interrupt:
             explain(interrupt, "Nothing was stopped.")

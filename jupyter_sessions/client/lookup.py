@@ -74,9 +74,11 @@ class Scope:
 
     def find_all(self, pattern: str) -> list[Session]:
         """By a name, an id or a glob. A literal match comes first."""
-        if not re.search(r"[*?\[]", pattern):
-            return [self.find(pattern)]
         sessions = self.sessions()
+        if not re.search(r"[*?\[]", pattern):
+            # One name may be running in several folders.
+            twins = [each for each in sessions if each.name == pattern and each._state["status"] == "running"]
+            return twins or [_best(sessions, pattern) or self.find(pattern)]
         matched = [each for each in sessions if each.name == pattern]
         if matched := matched or [each for each in sessions if fnmatch.fnmatchcase(each.name, pattern)]:
             return matched

@@ -23,6 +23,7 @@ class TurnResult:
     exit_code: int | None
     output: str
     timed_out: bool = False
+    truncated: bool = False  # `output` is only its last MiB.
 
     @property
     def succeeded(self) -> bool:

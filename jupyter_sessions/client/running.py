@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import shlex
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -40,7 +41,8 @@ class Launch:
         try:
             with _interrupt_deferred():  # Or we could not tell whether there is a run to stop.
                 self._ask()
-            self._follow_needs()
+            if failed_need := self._follow_needs():
+                return failed_need
             session = self._take(self._plan)
             note = "from an earlier run" if self._plan["reused"] else ""
             look = replace(self._look, from_start=self._is_ours, note=note)
@@ -83,7 +85,8 @@ class Launch:
             leases.hold(self._endpoint, state)
         return Session(self._endpoint, state)
 
-    def _follow_needs(self) -> None:
+    def _follow_needs(self) -> Session | None:
+        """The need that failed, if failures are not to be raised."""
         shown: set[str] = set()
         while True:
             self._note_needs()
@@ -100,11 +103,14 @@ class Launch:
         if self._plan["state"] == "cancelled":
             raise SessionError(f'"{self._plan["name"]}" was stopped while it waited for its needs.')
         if failure := self._plan["failure"]:
-            if need := self._needs.get(failure.get("runId", "")):
-                raise SessionFailed(
-                    failure["message"], need, need._last_lines(lines_to_quote(self._front, self._look))
-                )
-            raise refusal(400, failure)
+            if not (need := self._needs.get(failure.get("runId", ""))):
+                raise refusal(400, failure)
+            if not self._options.get("check", True):
+                print(status.printable(failure["message"]), file=sys.stderr)
+                return need
+            last_lines = need._last_lines(lines_to_quote(self._front, self._look))
+            raise SessionFailed(failure["message"], need, last_lines)
+        return None
 
     def _note_needs(self) -> None:
         for step in self._plan["steps"][:-1]:

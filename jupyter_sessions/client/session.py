@@ -50,6 +50,9 @@ class Session:
     def __hash__(self) -> int:
         return hash(self.id)
 
+    def __reduce__(self) -> tuple[type[Session], tuple[Endpoint, Wire]]:
+        return Session, (self._endpoint, self._state)
+
     @property
     def id(self) -> str:
         """It stays the same across `restart`."""
@@ -197,6 +200,11 @@ class Session:
         return widget
 
     # For this package's other parts
+
+    def _recall_send(self) -> None:
+        """For `wait_for`, when another process has done the `send`."""
+        if (q := self._details().get("inputQ")) is not None:
+            _sent_at[self.run_id] = q
 
     def _twin(self) -> Session:
         """A handle that stays on this run when ours is restarted."""

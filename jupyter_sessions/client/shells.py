@@ -71,7 +71,7 @@ def take_turn(
             explain(interrupt, f'The command in "{shell.name}" was interrupted.')
             _interrupt(shell, turn_id, reply)
         raise
-    result = TurnResult(ended["exitCode"], ended["output"], ended["timedOut"])
+    result = TurnResult(ended["exitCode"], ended["output"], ended["timedOut"], ended["truncated"])
     if check and (result.timed_out or result.exit_code != (look.expected_exit if look else 0)):
         how = "was cut short" if result.exit_code is None else f"ended with exit code {result.exit_code}"
         message = f'The command in "{shell.name}" {"timed out" if result.timed_out else how}.'

@@ -72,8 +72,8 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\u200d" else " " if c.isspace() else "?" for c in text)
 
 
-def one_line(session: Wire, *, plain: bool = False) -> str:
-    status = status_of(session)
+def one_line(session: Wire, *, plain: bool = False, expected_exit: int = 0) -> str:
+    status = status_of(session, expected_exit)
     parts = [session["name"], status.word, status.detail, "" if plain else duration(seconds_of(session))]
     links = session["urls"][:3] if session["status"] == "running" and not plain else []
     return printable(f"{SYMBOLS[status.tone]} {' · '.join(filter(None, [*parts, *links]))}")

@@ -61,10 +61,8 @@ class TerminalFrontEnd(FrontEnd):
             Viewer(self, session, look, raw=False, is_need=is_need).run(until)
         state = session._refresh()
         if not look.quiet:
-            print(
-                " · ".join(filter(None, [status.one_line(state, plain=look.plain), look.note])),
-                file=sys.stderr,
-            )
+            line = status.one_line(state, plain=look.plain, expected_exit=look.expected_exit)
+            print(" · ".join(filter(None, [line, look.note])), file=sys.stderr)
 
     def show_turn(self, session: Session, look: Look, turn_id: str, reply: Future[Wire]) -> None:
         screen: Wire = {"turnQ": None, "version": None}

@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import http.client
 import json
+import numbers
+import os
 import socket
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from ..model.errors import ApiError
@@ -96,7 +98,7 @@ class Endpoint:
             except ApiError as error:
                 if error.code != "HOST_CLOSING" and not (deadline and error.status in (502, 503)):
                     raise
-            except ValueError:
+            except (json.JSONDecodeError, UnicodeDecodeError):
                 raise HostUnreachable(f"{self.url} does not answer as a Jupyter server.") from None
             deadline = deadline or time.monotonic() + RECONNECT_SECONDS
             if time.monotonic() > deadline:
@@ -114,7 +116,7 @@ class Endpoint:
         parts = urlsplit(self.url)
         given = {name: value for name, value in (query or {}).items() if value is not None}
         target = f"{parts.path}api/terminal/{path}?{urlencode(given, errors='surrogateescape')}"
-        sent = None if body is None else json.dumps(body, default=_refuse_value).encode()
+        sent = None if body is None else json.dumps(body, default=_as_json).encode()
         connection = http.client.HTTPConnection(parts.netloc)
         try:
             connection.sock = self.connect()
@@ -153,7 +155,11 @@ class Interrupted(HostUnreachable):
         super().__init__("The host went away before it had answered. The request may have been carried out.")
 
 
-def _refuse_value(value: object) -> NoReturn:
+def _as_json(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, numbers.Real):  # As NumPy's are.
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
     raise UsageError(f"A {type(value).__name__} cannot be used here. Give text, or a number of seconds.")
 
 

@@ -10,9 +10,19 @@ from typing import Any
 class SessionError(Exception):
     """The base of every exception from jupyter_sessions. Its text names the cause and the fix."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # For a pool of processes. Subclasses take other arguments than the text that they keep.
+        return _unpickled, (type(self), self.args), vars(self)
+
     def _render_traceback_(self) -> list[str]:
         # IPython shows this in place of a traceback, whose frames would all be ours.
         return f"{type(self).__name__}: {self}".splitlines()
+
+
+def _unpickled(kind: type[SessionError], args: tuple[object, ...]) -> SessionError:
+    error = kind.__new__(kind)
+    error.args = args
+    return error
 
 
 class ApiError(SessionError):

@@ -72,6 +72,7 @@ async def details(session: Session, sessions: Registry, link: Callable[[str], st
         "views": len(session.views),
         "busy": session.is_busy,
         "q": session.q,
+        "inputQ": session.input_q,
         "previousRunId": previous and previous.record.run_id,
     }
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import bisect
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..model.create import CreateRequest
 from ..model.errors import ApiError
 from ..model.record import Mark, Record, fingerprint
+from ..model.service import Ready
 from ..model.states import EndReason, Mode
 
 STARTUP_WINDOW_MS = 10_000
@@ -47,12 +48,14 @@ def refuse_other_request(held: Record, asked: CreateRequest, *, starting: bool) 
 
 
 def is_identical(held: Record, asked: CreateRequest) -> bool:
-    return held.fingerprint == fingerprint(asked, held.run_id) and accepts_port(asked, held.port)
+    is_same = held.fingerprint == fingerprint(asked, held.run_id)
+    return is_same and accepts_service(asked, held.port, held.request.ready)
 
 
-def accepts_port(asked: CreateRequest, port: int | str | None) -> bool:
-    """The stored fingerprint leaves the port out."""
-    return asked.port in (None, "auto", port)
+def accepts_service(asked: CreateRequest, port: int | str | None, ready: Ready | None) -> bool:
+    """The stored fingerprint leaves out the port and the tests of readiness. Only those asked for count."""
+    same_tests = asked.ready is None or (ready and replace(ready, timeout=asked.ready.timeout)) == asked.ready
+    return same_tests and asked.port in (None, "auto", port)
 
 
 def refuse_adoption(held: Record, asked: CreateRequest) -> None:

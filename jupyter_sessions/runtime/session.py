@@ -53,6 +53,7 @@ class Session:
         self.changes = Changes()
         self.version = 0  # Counts the changes of anything but output.
         self.last_input = record.started_at
+        self.input_q: int | None = None  # From just before the last `POST input` since its last start.
         self.last_activity = now_ms()
         self._on_change = on_change
 
@@ -152,6 +153,7 @@ class Session:
         self.log.refresh()
         self.scanner.scan()
         self.record.marks.append(Mark(self.log.end, exit))
+        self.input_q = self.input_q if exit else None
         self.changed("record" if exit is None else "exit")
 
     def _wake(self) -> None:

@@ -12,8 +12,31 @@ def test_run_exits_as_the_command_did(cli):
     assert cli("run", "--", "printf '\\033[31mred\\n'; exit 42", code=42).stdout == "red\n"
     cli("run", "--", "kill -TERM $$", code=143)
     cli("run", "--timeout", "0.1", "--", "sleep", "300", code=124)
-    cli("run", "--expect-exit", "3", "--", "exit 3")
+    assert "ended as expected" in cli("run", "--expect-exit", "3", "--", "exit 3").stderr
     cli("run", "--expect-exit", "3", "--", "true", code=1)
+
+
+def test_a_wait_looks_only_at_what_followed_a_send(cli):
+    cli(
+        "start", "--name", "repl", "--ready-text", "PROMPT", "--", "echo PROMPT; read; read; echo PROMPT; cat"
+    )
+    cli("send", "repl", "one")
+    cli("wait", "repl", "--text", "PROMPT", "--timeout", "0.1", code=124)
+    cli("send", "repl", "two")
+    cli("wait", "repl", "--text", "PROMPT")
+
+
+def test_a_name_that_runs_in_two_folders_is_stopped_in_both(cli, sandbox, api):
+    sandbox.write("jupyter-sessions.toml", "")
+    (sandbox.project / "below").mkdir()
+    for folder in (".", "below"):
+        cli("start", "--name", "twin", "--cwd", folder, "--", "cat")
+    cli("stop", "twin")
+    assert [each["endReason"] for each in api.get("sessions")["sessions"]] == ["stopped"] * 2
+
+
+def test_a_turn_that_times_out_says_so(cli):
+    assert "timed out" in cli("exec", "--timeout", "0.1", "--", "sleep 300", code=124).stderr
 
 
 def test_several_words_are_an_argv_and_piped_input_reaches_it(cli):

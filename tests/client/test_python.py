@@ -1,10 +1,12 @@
 import asyncio
+import pickle
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
 
+import numpy
 import pytest
 
 import jupyter_sessions as js
@@ -53,8 +55,44 @@ def test_every_exception_is_a_session_error():
         lambda: js.start(command="a", ready_timeout=1),
         lambda: js.get(""),
     ):
-        with pytest.raises(js.SessionError):
+        with pytest.raises(js.SessionError) as raised:
             call()
+        assert not isinstance(raised.value, js.HostUnreachable)
+
+
+def test_a_number_may_be_numpys():
+    assert (
+        js.run(command="stty size <&2", cols=numpy.int64(50), timeout=numpy.float32(60)).output()[-3:]
+        == "50\n"
+    )
+
+
+def test_exceptions_and_sessions_can_cross_to_another_process():
+    job = js.start(command="cat")
+    for call in (lambda: js.run("typo"), lambda: js.run(command="exit 3"), lambda: job.wait(0)):
+        with pytest.raises(js.SessionError) as raised:
+            call()
+        copy = pickle.loads(pickle.dumps(raised.value))
+        assert (type(copy), str(copy), vars(copy)) == (raised.type, str(raised.value), vars(raised.value))
+    assert copy.session.stop().end_reason == "stopped"
+
+
+def test_an_unchecked_run_gives_the_need_that_failed(sandbox, capsys):
+    actions = "[actions]\nfirst = 'exit 7'\nlast = { command = 'true', needs = ['first'] }"
+    sandbox.write("jupyter-sessions.toml", actions)
+    need = js.run("last", check=False)
+    assert (need.name, need.exit_code) == ("first", 7) and "did not start" in capsys.readouterr().err
+
+
+def test_a_corrected_test_of_readiness_is_another_setting():
+    service = {"command": "echo up; cat", "name": "web"}
+    with pytest.raises(js.SessionTimeout):
+        js.start(**service, ready_text="typo", ready_timeout=0)
+    with pytest.raises(js.ApiError, match="--replace"):
+        js.start(**service, ready_text="up")
+    mended = js.start(**service, ready_text="up", replace=True)
+    assert js.start(**service).run_id == js.start(**service, ready_text="up", ready_timeout=9).run_id
+    assert js.get("web").run_id == mended.run_id
 
 
 @pytest.mark.parametrize("verb", ["stop", "close"])

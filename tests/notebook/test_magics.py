@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from tests.support.kernels import Kernel
+from tests.support.waiting import need
 
 VIEW = "application/vnd.jupyter-sessions.view+json"
 
@@ -211,6 +212,15 @@ def test_config_sets_defaults_and_an_option_overrides_them(kernel):
         assert not kernel.execute("%session run --check -- false").ok
     finally:
         kernel.run("%config SessionMagics.tail = None\n%config SessionMagics.check = True")
+
+
+def test_the_default_shell_is_also_that_of_a_turn(kernel):
+    need("zsh")
+    try:
+        kernel.run("%config SessionMagics.default_shell = 'zsh'")
+        assert "is zsh" in kernel.run("%session exec -- echo is $ZSH_NAME").shown
+    finally:
+        kernel.run("%config SessionMagics.default_shell = None\n%session close shell")
 
 
 def test_tab_completes_verbs_options_actions_and_sessions(kernel, project):

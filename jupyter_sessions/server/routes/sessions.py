@@ -112,6 +112,8 @@ async def send_input(call: Call[requests.InputRequest]) -> Reply:
     session, request = call.session(), call.request
     q = session.q
     ack = await session.write(request.input, request.client_id, request.seq)
+    if ack.error is None and not ack.duplicate:
+        session.input_q = q
     reply = {"delivered": ack.error is None, "duplicate": ack.duplicate, "last": ack.last, "q": q}
     return {**reply, "reason": ack.error} if ack.error else reply
 
