@@ -110,6 +110,7 @@ class Services:
             raise ApiError(400, "Session is a shell", "NOT_A_COMMAND", f'Restart "{session.name}" instead.')
         stops = session.stops
         request, extras = await self._next_run(session, reread=reread)
+        self._runtime.creation.normalise(request)  # If its folder has been renamed, it is left running.
         self._call_off(session)
         await self._runtime.end_tree(session)
         return await self._succeed(session, stops, request, extras)

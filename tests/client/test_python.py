@@ -195,3 +195,12 @@ def test_it_works_in_a_folder_whose_name_is_not_utf_8(folder, monkeypatch):
     (odd := folder / "caf\udce9").mkdir()
     monkeypatch.chdir(odd)
     assert [js.run(command="true")] == js.list_sessions()
+
+
+def test_a_restart_that_has_no_folder_to_run_in_leaves_the_run_running(folder):
+    (folder / "old").mkdir()
+    job = js.start(command="cat", cwd="old")
+    (folder / "old").rename(folder / "new")
+    with pytest.raises(js.ApiError, match="does not exist"):
+        job.restart()
+    assert job.status == "running"
