@@ -115,9 +115,13 @@ const sidebar: JupyterFrontEndPlugin<void> = {
       panel.refresh();
     };
     browser?.model.pathChanged.connect(model => moveTo(contents.localPath(model.path)));
-    notebooks?.currentChanged.connect(
-      (_, notebook) => notebook && moveTo(PathExt.dirname(notebook.context.localPath)),
-    );
+    const moveToNotebook = () => {
+      if (notebooks?.currentWidget) {
+        moveTo(PathExt.dirname(notebooks.currentWidget.context.localPath));
+      }
+    };
+    notebooks?.currentChanged.connect(moveToNotebook);
+    notebooks?.widgetAdded.connect((_, notebook) => notebook.context.pathChanged.connect(moveToNotebook));
     contents.fileChanged.connect((_, { newValue }) => newValue?.type !== 'notebook' && panel.refresh());
     window.addEventListener('focus', () => panel.refresh()); // Back from an editor, or from `git pull`.
 

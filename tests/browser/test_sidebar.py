@@ -270,3 +270,13 @@ def test_quitting_spares_the_sessions_and_shut_down_all_closes_them(lab, sidebar
     assert [session["status"] for session in sessions(lab)] == ["running"]
     lab.page.evaluate("jupyterapp.serviceManager.terminals.shutdownAll()")
     assert sessions(lab) == []
+
+
+def test_it_follows_the_notebook_when_its_folder_is_renamed(lab, sidebar):
+    lab.server.sandbox.write("before/jupyter-sessions.toml", "actions.inner = 'true'")
+    lab.open(lab.write_notebook("pass", path="before/moved.ipynb"))
+    expect(sidebar.row("Actions", "inner")).to_be_visible()
+    lab.page.evaluate("jupyterapp.serviceManager.contents.rename('before', 'after').then(() => null)")
+    expect(sidebar.node).to_contain_text("after")
+    expect(sidebar.row("Actions", "inner")).to_be_visible()
+    lab.open(lab.write_notebook("pass"))  # Back to the root, for the next test.
