@@ -12,7 +12,7 @@ import time
 from argparse import Namespace
 from collections.abc import Sequence
 
-from ..client import status, tables, verbs
+from ..client import tables, verbs
 from ..client.commands import Commands
 from ..client.errors import PlanTimeout, SessionFailed, SessionTimeout, UsageError
 from ..client.results import TurnResult
@@ -21,6 +21,7 @@ from ..client.terminal import TerminalFrontEnd
 from ..client.viewer import MAIN_SCREEN, OTHER_SCREEN
 from ..client.waiting import Waiter
 from ..model.errors import SessionError
+from ..output import status
 
 PREFIX = "jupyter sessions"
 FAILED, MISUSED, TIMED_OUT, INTERRUPTED = 1, 2, 124, 130  # As the shell and timeout(1) have them.

@@ -13,10 +13,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ..model.errors import ApiError, SessionError, did_you_mean
+from ..output import status
+from ..output.look import Look
 from ..output.plain import whole_lines
-from . import status, tables
+from . import tables
 from .errors import SessionNotFound, UsageError
-from .front_end import FrontEnd, Look
+from .front_end import FrontEnd
 from .lookup import Scope
 from .options import PlaceOptions, RunOptions, look_of
 from .running import Launch, explain, follow_until_ready

@@ -6,9 +6,9 @@ import importlib
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from ..output.look import Look
 from .transport import Wire
 
 if TYPE_CHECKING:
@@ -17,22 +17,7 @@ if TYPE_CHECKING:
     from .session import Session
     from .tables import Table
 
-ALL_LINES = 1_000_000
-
 Until = Callable[[Wire], bool]  # Given the session's state, at least once a second.
-
-
-@dataclass(frozen=True)
-class Look:
-    """How a run is shown."""
-
-    tail: int | None = None  # None is the default, whose size in bytes is bounded too.
-    quiet: bool = False
-    plain: bool = False
-    keyboard: bool = True
-    expected_exit: int = 0
-    from_start: bool = False  # In a terminal: all of the output, not only the recent part.
-    note: str = ""
 
 
 class FrontEnd(ABC):

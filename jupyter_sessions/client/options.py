@@ -10,9 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypedDict
 
 from ..model.errors import did_you_mean
+from ..output.look import ALL_LINES, Look
 from .environment import for_commands
 from .errors import UsageError
-from .front_end import ALL_LINES, FrontEnd, Look
+from .front_end import FrontEnd
 from .lookup import Scope
 from .transport import Wire
 

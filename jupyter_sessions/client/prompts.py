@@ -8,8 +8,8 @@ import time
 from typing import TYPE_CHECKING
 
 from ..model.errors import SessionError
+from ..output.status import printable
 from .errors import SessionFailed
-from .status import printable
 from .transport import Wire
 
 if TYPE_CHECKING:

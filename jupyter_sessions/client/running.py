@@ -15,9 +15,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..model.errors import ApiError, SessionError
-from . import leases, status
+from ..output import status
+from ..output.look import Look
+from . import leases
 from .errors import SessionFailed, SessionTimeout
-from .front_end import FrontEnd, Look
+from .front_end import FrontEnd
 from .lookup import Scope
 from .options import RunOptions, Word, look_of, run_body
 from .session import Session

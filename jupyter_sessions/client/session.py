@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from ..model.errors import ApiError, SessionError
 from ..model.limits import parts_of
+from ..output import status
 from ..output.plain import PlainText, whole_lines
-from . import front_end, status
+from . import front_end
 from .errors import SessionFailed, SessionTimeout
 from .results import TurnResult
 from .transport import Endpoint, Wire

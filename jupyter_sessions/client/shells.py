@@ -10,9 +10,10 @@ import threading
 from concurrent.futures import Future, wait
 
 from ..model.errors import SessionError
+from ..output.look import Look
 from . import leases
 from .errors import SessionFailed, UsageError
-from .front_end import FrontEnd, Look
+from .front_end import FrontEnd
 from .lookup import Scope
 from .options import PlaceOptions, folder_of, place_body, refuse_unknown
 from .results import TurnResult

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..model.places import short_path
-from . import status
+from ..output import status
 from .transport import Wire
 
 MAX_CELL_CHARS = 72

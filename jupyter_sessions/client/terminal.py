@@ -10,9 +10,10 @@ import threading
 from typing import TYPE_CHECKING
 
 from ..model.limits import MAX_COLS, MAX_ROWS
-from . import status
+from ..output import status
+from ..output.look import Look
 from .errors import UsageError
-from .front_end import FrontEnd, Look, Until
+from .front_end import FrontEnd, Until
 from .tables import Table
 from .transport import Wire
 from .viewer import DETACH_NAME, TICK_SECONDS, Viewer, is_terminal

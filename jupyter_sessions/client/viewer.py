@@ -14,9 +14,10 @@ import tty
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from ..output.look import Look
 from ..output.plain import PlainText
 from ..output.replay import TURN_MARK
-from .front_end import Look, Until
+from .front_end import Until
 from .prompts import Unattended
 
 if TYPE_CHECKING:

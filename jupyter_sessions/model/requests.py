@@ -41,6 +41,12 @@ class ScreenQuery:
 
 
 @dataclass(frozen=True)
+class DisplayQuery:
+    tail: int | None = wire(integer(0, MAX_LINES), "How many last lines. Default: 50, cut to 64 KiB.")
+    expected_exit: int = wire(COUNT, "The exit code that counts as success.", 0)
+
+
+@dataclass(frozen=True)
 class InputRequest:
     input: str = wire(INPUT, "What to type.", "", error="Invalid terminal input", missing="input is required")
     client_id: str | None = wire(NAME, "With `seq`, makes a retry safe.")

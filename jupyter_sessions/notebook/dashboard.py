@@ -8,13 +8,15 @@ from typing import Any
 
 import ipywidgets
 
-from ..client import status, tables
+from ..client import tables
 from ..client.front_end import FrontEnd
 from ..client.lookup import Scope
 from ..client.options import run_body
 from ..client.session import Session
 from ..client.transport import Wire
 from ..model.errors import SessionError
+from ..output import status
+from ..output.display import GREY
 from . import render
 from .updating import UpdatingBox, close_all
 
@@ -69,7 +71,7 @@ class Row:
             values[1:3] = render.cell_html(tables.state_cell(state)), age
             values[5] = render.cell_html(tables.link_cell(state))
         elif action is not None:
-            values[1] = f'<span style="color:{render.GREY}">{escape(action["problem"] or "not run")}</span>'
+            values[1] = f'<span style="color:{GREY}">{escape(action["problem"] or "not run")}</span>'
         if session is not None and is_running:
             values[3:5] = self._usage(session._details())
         for cell, value in zip(self.cells, values, strict=True):
@@ -93,9 +95,7 @@ class Dashboard(UpdatingBox):
         super().__init__()
         self._scope, self._front = scope, front
         self.rows: dict[str, Row] = {}
-        self._headings = [
-            ipywidgets.HTML(f'<span style="color:{render.GREY}">{name}</span>') for name in COLUMNS
-        ]
+        self._headings = [ipywidgets.HTML(f'<span style="color:{GREY}">{name}</span>') for name in COLUMNS]
         columns = " ".join(width.replace("auto", "max-content") for width in COLUMNS.values())
         self._grid = ipywidgets.GridBox(layout={"grid_template_columns": columns, "grid_gap": "0 12px"})
         self._notes = ipywidgets.HTML()

@@ -10,13 +10,15 @@ from typing import Any
 
 from IPython.display import display
 
-from ..client.front_end import FrontEnd, Look, Until
+from ..client.front_end import FrontEnd, Until
 from ..client.prompts import Unattended
 from ..client.session import Session
-from ..client.status import Status
 from ..client.tables import Table
 from ..client.transport import Wire
 from ..model.places import SOCKET_VARIABLE
+from ..output.display import run_output
+from ..output.look import Look
+from ..output.status import Status
 from . import asking, render
 from .live import PACE_SECONDS, LiveDisplay, allows_stdin
 
@@ -67,7 +69,7 @@ class KernelFrontEnd(FrontEnd):
         prompts = _Prompts(self, session, look, is_turn=True)
 
         def show(state: Status) -> None:
-            live.show(render.run_output(live.screen or live.poll(), look, state, time.monotonic() - began))
+            live.show(run_output(live.screen or live.poll(), look, state, time.monotonic() - began))
 
         state = Status("interrupted", "quiet")
         try:

@@ -8,10 +8,11 @@ import secrets
 import threading
 from typing import Any
 
-from ..client.front_end import Look
 from ..client.session import Session
 from ..client.transport import Wire
 from ..model.errors import SessionError
+from ..output.display import DEFAULT_LINES, Bundle, run_output
+from ..output.look import Look
 from . import render
 
 # The server drops a kernel's output past 1,000 messages a second, and a browser must draw each.
@@ -32,15 +33,15 @@ class LiveDisplay:
         self._shell, self._publisher = shell, shell.display_pub
         self._id = secrets.token_hex(16)
         self._cell = cell_id(shell)
-        self._shown: render.Bundle | None = None
-        self._shown_by_cell: render.Bundle | None = None  # What nbclient has, which ignores our thread.
+        self._shown: Bundle | None = None
+        self._shown_by_cell: Bundle | None = None  # What nbclient has, which ignores our thread.
         self._publishing = threading.Lock()
         self._is_live = False
 
     def poll(self, wait: float = 0, pace: float = 0) -> Wire:
         """Fetch the screen, once there is something new or `wait` is over."""
         look, last = self.look, self.screen
-        lines = 1 if look.quiet else render.DEFAULT_LINES if look.tail is None else look.tail
+        lines = 1 if look.quiet else DEFAULT_LINES if look.tail is None else look.tail
         query = {"turn": self._turn, "lines": min(lines, LIVE_LINES)}
         screen = self.session._screen(
             **query, after=last["version"] if last else "none", wait=wait, pace=pace
@@ -56,7 +57,7 @@ class LiveDisplay:
     def has_ended(self) -> bool:
         return self.screen is not None and self.screen["session"]["status"] == "exited"
 
-    def show(self, bundle: render.Bundle | None = None) -> None:
+    def show(self, bundle: Bundle | None = None) -> None:
         with self._publishing:
             bundle = bundle or self._bundle()
             in_cell = threading.current_thread().name != "session-display"
@@ -66,9 +67,9 @@ class LiveDisplay:
                 self._shown = bundle
                 self._shown_by_cell = bundle if in_cell else self._shown_by_cell
 
-    def _bundle(self) -> render.Bundle:
+    def _bundle(self) -> Bundle:
         assert self.screen is not None
-        bundle = render.run_output(self.screen, self.look)
+        bundle = run_output(self.screen, self.look)
         if not (self.look.plain or self.look.quiet):
             bundle[render.VIEW_TYPE] = render.view(self.screen["session"], self.look)
         return bundle

@@ -11,7 +11,7 @@ from typing import Any
 import ipywidgets
 
 from ..model.errors import SessionError
-from .render import TONES
+from ..output.display import TONES
 
 RETRY_SECONDS = 2
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import ipywidgets
 
-from ..client.front_end import Look
 from ..client.session import Session
-from . import render
+from ..output.display import run_output
+from ..output.look import Look
 from .live import PACE_SECONDS
 from .updating import UpdatingBox
 
@@ -40,7 +40,7 @@ class SessionWidget(UpdatingBox):
         is_running = screen["session"]["status"] == "running"
         is_secret = bool(screen["prompt"] and screen["prompt"]["secret"])
         self._version = screen["version"] if is_running else None
-        self.output.value = render.run_output(screen, Look())["text/html"]
+        self.output.value = run_output(screen, Look())["text/html"]
         self.stop_button.disabled = not is_running
         self.input.disabled = not (is_running and screen["session"]["stdin"])
         self.input.layout.display, self.secret.layout.display = (

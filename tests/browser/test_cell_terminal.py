@@ -4,6 +4,7 @@ import json
 import re
 import time
 
+import nbformat
 import pytest
 from playwright.sync_api import expect
 
@@ -263,6 +264,21 @@ def test_a_finished_run_has_no_terminal_until_it_is_asked_for(lab):
     assert listed(lab) == []
 
 
+def test_the_end_of_a_run_that_no_kernel_reports_is_saved(lab):
+    run_id = lab.start("echo begin; read; echo the result; exit 3")
+    path = lab.open(lab.write_notebook(saved_cell(run_id, tail=1, expectedExit=3, later="kept")))
+    lab.cell().shows("begin")
+    lab.api.post(f"{run_id}/input", input="\n")
+    output = f"notebook().content.model.cells.get(0).outputs.get(0).data['{MIME}']"
+    lab.page.wait_for_function(f"{output}.finished")
+    lab.save()
+    data = nbformat.read(lab.server.sandbox.project / path, 4).cells[0].outputs[0].data
+    heading, _, *lines = data["text/plain"].splitlines()
+    assert "ended as expected" in heading and lines == ["the result"] and "the result" in data["text/html"]
+    assert data[MIME]["later"] == "kept"
+    lab.cell().shows("begin")  # The terminal stays.
+
+
 def test_what_cannot_be_shown_live_shows_its_saved_html(lab):
     run_id = lab.start(ECHO)
     odd = [saved_cell("0" * 24), saved_cell(run_id, version=2), saved_cell("../create"), saved_cell(None)]
@@ -338,3 +354,15 @@ def test_two_browsers_share_a_session(lab, browser):
         widths.append(details(lab, run_id)["cols"])
     assert widths[0] > widths[1]  # The one who typed last sets the size.
     other.context.close()
+
+
+def test_the_newest_lines_can_be_reached_in_an_output_view(lab):
+    lab.show("seq 1000 1200; read", maxRows=50)[1].shows("1200")
+    lab.command("notebook:create-output-view")
+    view = lab.page.locator(".jp-LinkedOutputView")
+    last = view.locator(".xterm-rows").get_by_text("1200")
+    expect(last).to_be_attached()
+    expect(last).not_to_be_in_viewport()
+    view.locator(".jp-Sessions-bar").hover()
+    lab.page.mouse.wheel(0, 5000)
+    expect(last).to_be_in_viewport()

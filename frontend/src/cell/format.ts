@@ -15,12 +15,13 @@ export interface IViewData {
   finished: boolean;
   maxRows: number;
   expectedExit: number;
+  tail: number | null;
   open: string | null;
 }
 
 /** Null for a version that we do not know, and for anything malformed. */
 export function readView(bundle: ReadonlyPartialJSONObject): IViewData | null {
-  const { version, runId, name, readOnly, finished, maxRows, expectedExit, open } = entryOf(bundle);
+  const { version, runId, name, readOnly, finished, maxRows, expectedExit, tail, open } = entryOf(bundle);
   if (version !== 1 || !isRunId(runId)) {
     return null;
   }
@@ -32,8 +33,17 @@ export function readView(bundle: ReadonlyPartialJSONObject): IViewData | null {
     finished: finished === true,
     maxRows: Math.min(Math.max(rows, MIN_ROWS), MAX_ROWS),
     expectedExit: typeof expectedExit === 'number' ? expectedExit : 0,
+    tail: typeof tail === 'number' ? tail : null,
     open: typeof open === 'string' ? open : null,
   };
+}
+
+/** The same output, with the text and HTML of the run's end. */
+export function asFinished(
+  bundle: ReadonlyPartialJSONObject,
+  final: Record<string, string>,
+): ReadonlyPartialJSONObject {
+  return { ...bundle, ...final, [MIME_TYPE]: { ...entryOf(bundle), finished: true } };
 }
 
 /** The later run that this output has moved on to, from its metadata. */

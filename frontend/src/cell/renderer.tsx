@@ -11,8 +11,10 @@ import type { IMatches } from '../terminal/screen';
 import { TerminalView } from '../terminal/view';
 import { IWorkbench } from '../workbench';
 import { Bar, liveState, OpenButton } from './bar';
-import { IViewData, readFollowed, readView, withFollowed } from './format';
+import { asFinished, IViewData, readFollowed, readView, withFollowed } from './format';
 import { FollowedRun } from './run';
+
+const KERNEL_MS = 1000; // For a kernel that still reaches this output to write the run's end itself.
 
 export class SessionOutput extends Panel implements IRenderMime.IRenderer {
   private readonly _controls = new LiveWidget(() => this._renderControls());
@@ -24,6 +26,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
   private _terminal: TerminalView | null = null;
   private _wantsTerminal = false;
   private _isLive = false;
+  private _isFinishing = false;
   /** Null while the search box is closed. */
   private _matches: IMatches | null = null;
 
@@ -60,6 +63,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
       this._start(model, view);
     }
     this._saveFollowed();
+    void this._saveEnd();
     if (!this._isLive) {
       this._controls.update();
       await this._renderSaved();
@@ -96,7 +100,29 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
       (this._terminal ??= this._makeTerminal(this._view!)).setSession(session);
     }
     this._saveFollowed();
+    void this._saveEnd();
     this._controls.update();
+  }
+
+  /** A kernel loses its output at a reload, a paste or its own restart, and that would say "running" for good. */
+  private async _saveEnd(): Promise<void> {
+    const [view, session] = [this._view, this._run?.session];
+    if (!view || !session || (session.runId === view.runId && session.status === 'running')) {
+      return;
+    }
+    const isStale = () => !this.isDisposed && this._view?.runId === view.runId && !this._view.finished;
+    if (this._isFinishing || !isStale()) {
+      return;
+    }
+    this._isFinishing = true;
+    await new Promise(resolve => setTimeout(resolve, KERNEL_MS));
+    const look = { expectedExit: view.expectedExit, ...(view.tail === null ? {} : { tail: view.tail }) };
+    // After a failure, the next change tries again.
+    const end = isStale() && (await this._workbench.api.display(view.runId, look).catch(() => null));
+    this._isFinishing = false;
+    if (end && end.finished && isStale()) {
+      this._model!.setData({ data: asFinished(this._model!.data, end.data) });
+    }
   }
 
   /** Each update from the kernel replaces the metadata, so this may have to be done again. */

@@ -1,7 +1,7 @@
 import { URLExt } from '@jupyterlab/coreutils';
 import { ServerConnection } from '@jupyterlab/services';
 
-import { IFullAction, IPlan, IProject, ISession } from './wire';
+import { IDisplay, IFullAction, IPlan, IProject, ISession } from './wire';
 
 const PLAN_WAIT_SECONDS = 25; // Under the 30 s after which proxies tend to give up on a request.
 
@@ -29,6 +29,11 @@ export class Api {
   async rawLog(runId: string, lines: number, since: number): Promise<string> {
     const route = `${encodeURIComponent(runId)}/output${query({ format: 'raw', lines, since })}`;
     return (await this._request('GET', route)).text();
+  }
+
+  /** The text and HTML that a cell saves. */
+  display(runId: string, look: { tail?: number; expectedExit: number }): Promise<IDisplay> {
+    return this._json('GET', `${encodeURIComponent(runId)}/display${query(look)}`);
   }
 
   logUrl(runId: string): string {

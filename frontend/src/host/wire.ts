@@ -84,3 +84,8 @@ export interface ISize {
   cols: number;
   rows: number;
 }
+
+export interface IDisplay {
+  data: Record<string, string>;
+  finished: boolean;
+}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,7 +10,9 @@ from ...model import requests
 from ...model.fields import invalid
 from ...model.states import NO_EXIT
 from ...output import reading
+from ...output.display import DEFAULT_LINES, run_output
 from ...output.log import gap_notice
+from ...output.look import Look
 from ...runtime import describe, rules
 from ...runtime.waits import wait_for
 from .table import Call, Download, Reply, Routes
@@ -72,6 +75,16 @@ def _last(extent: reading.Extent, lines: int | None) -> reading.Extent:
 async def screen(call: Call[requests.ScreenQuery]) -> Reply:
     """The last lines as a terminal would show them, with their colours. It can wait for a change."""
     return await describe.screen(call.session(unlisted=True), call.request, call.host.link)
+
+
+@routes.add("GET {id}/display", requests.DisplayQuery, patient=True)
+async def display(call: Call[requests.DisplayQuery]) -> Reply:
+    """The status line and the last lines, as a cell saves them."""
+    look = Look(tail=call.request.tail, expected_exit=call.request.expected_exit)
+    query = requests.ScreenQuery(lines=DEFAULT_LINES if look.tail is None else look.tail)
+    shown = await describe.screen(call.session(unlisted=True), query, call.host.link)
+    data = await asyncio.to_thread(run_output, shown, look)
+    return {"data": data, "finished": shown["session"]["status"] == "exited"}
 
 
 @routes.add("POST {id}/wait", requests.WaitRequest, patient=True)

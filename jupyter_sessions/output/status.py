@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass
+from typing import Any
 
 from ..model.states import EndReason, Exit, signal_name
-from .transport import Wire
+
+Wire = dict[str, Any]
 
 SYMBOLS = {"good": "✔", "bad": "✖", "live": "●", "waiting": "◌", "quiet": "■"}
 
