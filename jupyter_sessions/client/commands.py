@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ..model.errors import ApiError, SessionError, did_you_mean
+from ..model.places import short_path
 from ..output import status
 from ..output.look import Look
 from ..output.plain import whole_lines
@@ -137,13 +138,22 @@ class Commands:
             list(pool.map(lambda session: getattr(session, verb)(**options), sessions))
         return sessions
 
+    def _mention_namesakes(self) -> None:
+        """One name can be running in several folders, and stands for only one of those runs."""
+        for each in self.scope.sessions():
+            if each.name in self.args.names and each._state["status"] == "running":
+                where = short_path(each._state["cwd"])
+                self.front.write(status.printable(f"Another {each.name}, {each.id}, runs in {where}.") + "\n")
+
     def do_stop(self) -> None:
         for session in self._in_parallel("stop", grace=self.args.grace):
             self._report(session)
+        self._mention_namesakes()
 
     def do_close(self) -> None:
         for session in self._in_parallel("close", purge=bool(self.args.purge)):
             self.front.write(f"Closed {status.printable(session.name)}.\n")
+        self._mention_namesakes()
 
     def _waited_for(self, waiter: Waiter) -> list[Session]:
         return self._each(waiter.wait_for_plan)

@@ -45,13 +45,9 @@ def _keep(endpoint: Endpoint, wanted: queue.SimpleQueue[Wire]) -> None:
                         running[session["runId"]] = session
                     else:
                         running.pop(session["runId"], None)
-                if not wanted.empty():
-                    seen = list(running.values())
-                while not wanted.empty():
-                    asked = wanted.get()
-                    names.add((asked["name"], asked["cwd"]))
-                    seen.append(asked)
-                for session in seen:
+                asked = [wanted.get() for _ in range(wanted.qsize())]
+                names.update((each["name"], each["cwd"]) for each in asked)
+                for session in [*asked, *running.values()] if asked else seen:
                     key = session["runId"]
                     if key not in held and session["listed"] and (session["name"], session["cwd"]) in names:
                         held.add(key)

@@ -74,11 +74,9 @@ class Scope:
 
     def find_all(self, pattern: str) -> list[Session]:
         """By a name, an id or a glob. A literal match comes first."""
-        sessions = self.sessions()
         if not re.search(r"[*?\[]", pattern):
-            # One name may be running in several folders.
-            twins = [each for each in sessions if each.name == pattern and each._state["status"] == "running"]
-            return twins or [_best(sessions, pattern) or self.find(pattern)]
+            return [self.find(pattern)]
+        sessions = self.sessions()
         matched = [each for each in sessions if each.name == pattern]
         if matched := matched or [each for each in sessions if fnmatch.fnmatchcase(each.name, pattern)]:
             return matched
@@ -86,7 +84,7 @@ class Scope:
 
     def find(self, name: str) -> Session:
         sessions = self.sessions()
-        if found := _best(sessions, name) or self._by_id(name):
+        if found := _best(sessions, name, self.folder) or self._by_id(name):
             return found
         if self.plans(name):
             raise SessionNotFound(f'"{name}" has not started: it is waiting for its needs.')
@@ -99,7 +97,7 @@ class Scope:
             known = [*(each.name for each in sessions), *(action["id"] for action in project["actions"])]
             message = f'No session "{name}" in {short_path(project["root"])}.{did_you_mean(name, known)}'
             raise SessionNotFound(message) from None
-        if found := _best(sessions, action):
+        if found := _best(sessions, action, self.folder):
             return found
         raise SessionNotFound(f'The action "{action}" has no run on the list. Run it first.')
 
@@ -110,7 +108,8 @@ class Scope:
         return None
 
 
-def _best(sessions: list[Session], name: str) -> Session | None:
-    """A running one before an ended one, and then the newest."""
+def _best(sessions: list[Session], name: str, folder: str) -> Session | None:
+    """A running one before an ended one, one that runs in this very folder first, and then the newest."""
     named = [each for each in reversed(sessions) if each.name == name]
-    return next((each for each in named if each._state["status"] == "running"), named[0] if named else None)
+    running = [each for each in named if each._state["status"] == "running"]
+    return next(iter([each for each in running if each._state["cwd"] == folder] or running or named), None)

@@ -139,14 +139,16 @@ class Session:
         else:
             flags = "".join(letter for letter in "aisx" if text.flags & getattr(re, letter.upper()))
             wanted, pattern = text.pattern, {"regex": f"(?{flags}){text.pattern}" if flags else text.pattern}
-        reply = self._wait({**pattern, "since": _sent_at.get(self.run_id)}, timeout)
+        since = _sent_at.get(self.run_id)
+        reply = self._wait({**pattern, "since": since}, timeout)
+        wanted = f'"{wanted}"' if since is None else f'"{wanted}" after its last input'
         if reply["matched"]:
             return str(reply["match"])
         if exit := status.exit_of(reply):
-            message = f'"{self.name}" {exit.summary} before it printed "{wanted}".'
+            message = f'"{self.name}" {exit.summary} before it printed {wanted}.'
             raise SessionFailed(message, self, self._last_lines())
         raise SessionTimeout(
-            f'"{self.name}" did not print "{wanted}" in {timeout:g} s.', self, self._last_lines()
+            f'"{self.name}" did not print {wanted} in {timeout:g} s.', self, self._last_lines()
         )
 
     def send(self, text: str, *, enter: bool = True) -> None:

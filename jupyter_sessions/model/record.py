@@ -55,8 +55,8 @@ class Record:
     failures: int = 0  # Failed runs in a row that led to this automatic one.
     listed: bool = True
     awaits_rerun: bool = False  # It failed, and the automatic run after it has yet to start.
-    # Each offset up to which the terminal had another width, and that width.
-    earlier_cols: list[tuple[int, int]] = field(default_factory=list)
+    # Up to each offset, the terminal had those columns and rows.
+    earlier_sizes: list[tuple[int, int, int]] = field(default_factory=list)
 
     def to_json(self) -> str:
         return json.dumps(
@@ -80,7 +80,7 @@ class Record:
                 "failures": self.failures,
                 "listed": self.listed,
                 "awaitsRerun": self.awaits_rerun,
-                "earlierCols": self.earlier_cols,
+                "earlierSizes": self.earlier_sizes,
             }
         )
 
@@ -110,7 +110,7 @@ class Record:
                 failures=_typed(body["failures"], int),
                 listed=bool(body["listed"]),
                 awaits_rerun=body.get("awaitsRerun") is True,
-                earlier_cols=[(int(until), max(1, int(cols))) for until, cols in body.get("earlierCols", ())],
+                earlier_sizes=[_size(*each) for each in body.get("earlierSizes", ())],
             )
         except (KeyError, TypeError, AttributeError, RecursionError, OverflowError) as error:
             raise ValueError(f"{type(error).__name__}: {error}") from None
@@ -145,6 +145,10 @@ def _request(body: Mapping[str, Any]) -> CreateRequest:
 @functools.cache
 def _request_schema() -> Mapping[str, Any]:
     return fields.schema_of(CreateRequest)
+
+
+def _size(until: int, cols: int, rows: int) -> tuple[int, int, int]:
+    return _typed(until, int), max(1, _typed(cols, int)), max(1, _typed(rows, int))
 
 
 def _mark(body: Mapping[str, Any]) -> Mark:

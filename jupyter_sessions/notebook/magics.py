@@ -59,7 +59,7 @@ class SessionMagics(Magics):
         defaults["shell"] = defaults.pop("default_shell")
         if args.verb in ("wait", "stop"):  # Their timeout and grace are not a new run's.
             defaults, args.plain = {}, self.plain
-        elif args.verb == "exec":  # For the shell that it may have to start.
+        elif args.verb == "exec" and self.default_shell not in ("sh", "dash"):  # Those take no turns.
             args.shell = None
         for name, value in defaults.items():
             if getattr(args, name, False) is None:

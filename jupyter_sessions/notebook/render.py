@@ -26,7 +26,7 @@ def view(session: Wire, look: Look) -> Bundle:
         "readOnly": not look.keyboard,
         "finished": session["status"] == "exited",
         "maxRows": MAX_ROWS,
-        **({} if look.tail is None else {"tail": look.tail}),
+        "tail": look.tail,
         **({"expectedExit": look.expected_exit} if look.expected_exit else {}),
     }
 

@@ -32,15 +32,16 @@ class Extent:
     end: int
     cols: int
     rows: int
-    earlier_cols: Sequence[tuple[int, int]] = ()  # Each offset up to which it had another width, and that.
+    earlier_sizes: Sequence[tuple[int, int, int]] = ()  # Up to each offset, it had those columns and rows.
     is_final: bool = False  # Nothing will follow, so a character that is not whole never will be.
 
-    def cols_at(self, offset: int) -> int:
-        return next((cols for until, cols in self.earlier_cols if offset < until), self.cols)
+    def size_at(self, offset: int) -> tuple[int, int]:
+        sizes = ((cols, rows) for until, cols, rows in self.earlier_sizes if offset < until)
+        return next(sizes, (self.cols, self.rows))
 
     def stretches(self) -> Iterator[tuple[int, int]]:
-        """Each start and end between which the width stayed the same."""
-        changes = (until for until, _ in self.earlier_cols if self.start < until < self.end)
+        """Each start and end between which the size stayed the same."""
+        changes = (until for until, *_ in self.earlier_sizes if self.start < until < self.end)
         return itertools.pairwise([self.start, *changes, self.end])
 
 
@@ -90,8 +91,9 @@ def dropped_notice(count: int) -> str:
 def as_text(extent: Extent) -> Iterator[str]:
     screen = Screen(extent.cols, extent.rows)
     for start, end in extent.stretches():
-        screen.cols = extent.cols_at(start)
-        yield from _through(screen, blocks(extent.log, start, end), extent.rows)
+        cols, rows = extent.size_at(start)
+        screen.resize(cols, rows)
+        yield from _through(screen, blocks(extent.log, start, end), rows)
     screen.feed(b"", final=True)
     yield to_text(screen.take_all())
 
@@ -172,16 +174,18 @@ def tail(extent: Extent, count: int, budget: int) -> Tail:
 
 def _rendered(extent: Extent, raw_lines: list[tuple[int, bytes]], setup: bytes) -> list[Line]:
     screen = Screen(extent.cols, extent.rows)
-    screen.feed(setup)
-    for screen.cols, run in itertools.groupby(raw_lines, lambda each: extent.cols_at(each[0])):
-        screen.feed(b"".join(line for _, line in run))
+    for size, run in itertools.groupby(raw_lines, lambda each: extent.size_at(each[0])):
+        screen.resize(*size)
+        screen.feed(setup + b"".join(line for _, line in run))
+        setup = b""
     screen.feed(b"", final=extent.is_final)
     return to_lines(screen.take_all())
 
 
 def _region_before(extent: Extent, offset: int) -> bytes:
-    """The last sequence that chose the rows that scroll, if it is near."""
-    data = extent.log.read_back(max(extent.start, offset - BLOCK), offset)
+    """The last sequence that chose the rows that scroll, if it is near and no resize has undone it."""
+    resized = (until for until, *_ in extent.earlier_sizes if until <= offset)
+    data = extent.log.read_back(max(extent.start, offset - BLOCK, *resized), offset)
     return b"".join(_SETS_REGION.findall(data)[-1:])
 
 

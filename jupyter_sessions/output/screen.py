@@ -80,7 +80,7 @@ def to_text(rows: list[Row]) -> str:
 
 class Screen:
     def __init__(self, cols: int, rows: int) -> None:
-        self.cols, self._height = cols, rows
+        self._cols, self._height = cols, rows
         self._region = (0, rows - 1)  # The rows that scroll. apt keeps its progress bar below them.
         self._pieces = Pieces()
         self._rows = [Row()]
@@ -92,13 +92,23 @@ class Screen:
 
     @property
     def cursor(self) -> tuple[int, int]:
-        return self._y + 1, min(self._x + 1, self.cols)
+        return self._y + 1, min(self._x + 1, self._cols)
 
     @property
     def is_at_fresh_line(self) -> bool:
         """Whether plain lines would simply be added below what is there."""
         at_end = self._y == len(self._rows) - 1 and not self._x and not self._rows[-1].cells
         return at_end and self._hidden is None
+
+    def resize(self, cols: int, rows: int) -> None:
+        self._cols, self._height, self._region = cols, rows, (0, rows - 1)
+        self._fit()
+
+    def _fit(self) -> None:
+        """Scroll the cursor back into a screen that has shrunk."""
+        gone = max(0, self._y + 1 - self._height)
+        self._passed += self._rows[:gone] if self._hidden is None else []
+        self._rows, self._y = self._rows[gone:], self._y - gone
 
     def take_passed(self) -> list[Row]:
         """The rows that have scrolled out of the cursor's reach since the last call."""
@@ -130,8 +140,8 @@ class Screen:
         cells = list(text) if text.isascii() else self._cells(text)
         done = 0
         while done < len(cells):
-            end = done + max(0, self.cols - self._x)  # It may have been narrowed to before the cursor.
-            if done < end < len(cells) and not cells[end] and self.cols > 1:
+            end = done + max(0, self._cols - self._x)  # It may have been narrowed to before the cursor.
+            if done < end < len(cells) and not cells[end] and self._cols > 1:
                 end -= 1  # A wide character is not split between rows.
             piece = cells[done:end]
             self._rows[self._y].put(self._x, piece, self._style)
@@ -156,6 +166,8 @@ class Screen:
 
     def _new_line(self) -> None:
         self._x = 0
+        if self._region[1] < self._y == self._height - 1:  # It was set for a screen of another height.
+            self._region = (0, self._height - 1)
         top, bottom = self._region
         if self._y != bottom:
             self._move(self._y + 1, 0)
@@ -167,7 +179,7 @@ class Screen:
             self._passed.append(gone)
 
     def _move(self, y: int, x: int) -> None:
-        self._y, self._x = max(0, min(y, self._height - 1)), max(0, min(x, self.cols - 1))
+        self._y, self._x = max(0, min(y, self._height - 1)), max(0, min(x, self._cols - 1))
         while len(self._rows) <= self._y:
             self._rows.append(Row())
 
@@ -179,9 +191,9 @@ class Screen:
         elif character != "\t":
             self._new_line()
         elif self._x == len(self._rows[self._y].cells):  # A tab stays a tab, so that tables can be copied.
-            cells = ["\t", *[""] * (7 - self._x % 8)][: max(1, self.cols - self._x)]
+            cells = ["\t", *[""] * (7 - self._x % 8)][: max(1, self._cols - self._x)]
             self._rows[self._y].put(self._x, cells, self._style)
-            self._x = min(self._x + len(cells), self.cols)
+            self._x = min(self._x + len(cells), self._cols)
             if self._x < len(self._rows[self._y].cells):
                 self._rows[self._y].wraps = True
                 self._new_line()
@@ -254,9 +266,9 @@ class Screen:
         elif final == "P":
             row.cut(x, x + count)
         elif final == "@" and x < len(row.cells):
-            count = min(count, self.cols)
+            count = min(count, self._cols)
             row.cells[x:x], row.styles[x:x] = [" "] * count, [PLAIN] * count
-            row.cut(self.cols)
+            row.cut(self._cols)
         elif final == "L":
             self._rows[y:y] = [Row() for _ in range(min(count, self._height))]
             del self._rows[self._height :]
@@ -270,3 +282,4 @@ class Screen:
             self._rows, self._y, self._x = [Row()], 0, 0
         elif not to_other and self._hidden is not None:
             (self._rows, self._y, self._x), self._hidden = self._hidden, None
+            self._fit()

@@ -57,6 +57,10 @@ class Ending:
         self._poll = min(self._poll * 2, LAST_POLL)
 
 
+def outlasting(pids: list[int]) -> str:
+    return f"Process {', '.join(map(str, pids))} outlasted SIGKILL, and may be another user's, as under sudo"
+
+
 def end_now(root: int | None, run_id: str) -> None:
     """Kill a tree that nobody keeps any more. It blocks until that is done."""
     ending = Ending(lambda: tree.members(root, run_id), 0)

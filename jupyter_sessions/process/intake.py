@@ -68,12 +68,12 @@ class Intake:
         self.log.append(b"".join(self._batch))
         self._batch.clear()
 
-    def close(self) -> None:
+    def close(self, notice: bytes = b"") -> None:
         for fd in list(self.fds):
             for _ in range(DRAIN_READS):
                 if not self.read(fd):
                     break
-        self.log.append(b"".join(self._batch) + (self._lines.release() if self._lines else b""))
+        self.log.append(b"".join(self._batch) + (self._lines.release() if self._lines else b"") + notice)
         self.log.close()
 
 

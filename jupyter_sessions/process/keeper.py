@@ -18,7 +18,7 @@ from ..output.log import LogWriter
 from . import channel, exit_file, tree
 from .channel import Message
 from .child import Child, interrupt_foreground, set_size
-from .ending import Ending
+from .ending import Ending, outlasting
 from .inbox import Inbox
 from .intake import Intake
 from .uplink import Uplink
@@ -137,10 +137,10 @@ class Keeper:
         else:
             if now >= ending.due:
                 ending.advance(command_ended=child.ended)
-            over = child.ended and (ending.is_over or (ending.is_stuck and child.status is None))
-            if ending.is_stuck and not over:  # It counts as running for as long as any of it does.
-                self._ending, self._reason = None, self._reason if child.ended else "exited"
-                self._send({"type": "stuck", "pids": [entry.pid for entry in self._members()]})
+            over = child.ended and (ending.is_over or ending.is_stuck)
+            if ending.is_stuck and not child.ended:
+                self._ending, self._reason = None, "exited"
+                self._send({"type": "stuck"})
         return over and self._intake is not None
 
     def _reap(self) -> None:
@@ -153,13 +153,14 @@ class Keeper:
             elif self._child.status is None:
                 self._reason = "lost"
                 self._begin_ending(0).kill()
-            elif self._linger_ends == math.inf and self._reason == "exited":
+            elif self._linger_ends == math.inf:
                 self._linger_ends = time.monotonic() + LINGER_SECONDS
 
     def _finish(self) -> None:
         assert self._intake is not None
         self._child.reap()
-        self._intake.close()
+        survivors = [entry.pid for entry in self._members()] if self._ending and self._ending.is_stuck else []
+        self._intake.close(f"\r\n[{outlasting(survivors)}]\r\n".encode() if survivors else b"")
         self._inbox.fail_all("the process ended before it had read it")
         status = self._child.status
         code = None if status is None else os.waitstatus_to_exitcode(status)
@@ -171,7 +172,8 @@ class Keeper:
             "lostBytes": self._intake.log.lost,
         }
         exit_file.write(self._exit_fd, exit)
-        self._send({"type": "exit", "end": self._intake.log.end, "ledger": self._inbox.ledger, **exit})
+        last = {"end": self._intake.log.end, "ledger": self._inbox.ledger, "survivors": survivors}
+        self._send({"type": "exit", **last, **exit})
         self._selector.close()
         if self._host:
             self._host.close(last_words=True)
@@ -181,7 +183,7 @@ class Keeper:
     def _stop(self, reason: str, grace: float) -> None:
         if self._ending:
             self._ending.hurry(grace)
-        elif not self._child.ended or self._reason != "exited":
+        elif not self._child.ended:
             self._reason = reason
             self._begin_ending(grace)
             if self._launch["interactive"]:

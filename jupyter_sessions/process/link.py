@@ -17,7 +17,7 @@ from . import channel, environment, exit_file, probes, shells, tree
 from .backend import Ack, Files, Handle, Launch, Listener, Prompt, Usage
 from .channel import Message
 from .child import describe
-from .ending import KILL_SECONDS, TERM_SECONDS, end_now
+from .ending import KILL_SECONDS, TERM_SECONDS, end_now, outlasting
 
 START_SECONDS = 30  # A chdir into a stalled network mount can take for ever.
 # By this long after the grace, a keeper has reported the exit or that it is stuck, unless it is suspended.
@@ -97,7 +97,7 @@ class Link(asyncio.Protocol):
         self._ids = itertools.count()
         self._writes: dict[int, asyncio.Future[Ack]] = {}
         self._stops: list[asyncio.Future[bool]] = []
-        self._stuck: int | None = None  # A process that the last stop could not end.
+        self._survivors: list[int] = []
         self._end = 0
         self._exit: Exit | None = None
         self._detached = False
@@ -166,9 +166,13 @@ class Link(asyncio.Protocol):
         self._stops.append(ended := self._loop.create_future())
         try:
             if not self._detached and await asyncio.wait_for(ended, (grace or 0) + SILENCE_SECONDS):
-                return
-            stuck = f"Process {self._stuck} outlasted SIGKILL, and may be another user's, as under sudo"
-            cause = "The host is shutting down" if self._detached else stuck
+                if not self._survivors:
+                    return
+                message = f"{outlasting(self._survivors)}. The rest has ended."
+                raise ApiError(
+                    409, "Failed to stop terminal", "STOP_FAILED", message, survivors=self._survivors
+                )
+            cause = "The host is shutting down" if self._detached else outlasting([self._handle["pid"]])
         except TimeoutError:
             cause = f"The holder of process {self.pid} does not answer, and may have been suspended"
         raise ApiError(409, "Failed to stop terminal", "STOP_FAILED", f"{cause}. Try again later.")
@@ -217,10 +221,9 @@ class Link(asyncio.Protocol):
             elif kind in ("hello", "failed"):
                 self._hello.set_result(message)
             elif kind == "stuck":
-                self._stuck = next(iter(message.get("pids", ())), self.pid)
                 self._answer_stops(stopped=False)
             elif kind == "exit":
-                self.ledger = message["ledger"]
+                self.ledger, self._survivors = message["ledger"], message.get("survivors", [])
                 self._on_output(message["end"])
                 self._on_exit(Exit.from_wire(message))
                 return

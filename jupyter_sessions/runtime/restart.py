@@ -77,10 +77,11 @@ async def _replace_shell(runtime: Runtime, session: Session, changes: Mapping[st
         session.retiring = old
         try:
             await old.stop(request.grace_seconds)
-        except ApiError:
-            session.process = old
-            await new.detach()  # A parked shell ends when its host lets go of it.
-            raise
+        except ApiError as error:
+            if "survivors" not in error.extra:  # With those, the old shell itself has ended.
+                session.process = old
+                await new.detach()  # A parked shell ends when its host lets go of it.
+                raise
         finally:
             session.retiring = None
     # Stored before any view hears of it. Or the next host would give the same `q` to the old shell's exit.

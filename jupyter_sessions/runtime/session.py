@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 # Ctrl-C and Ctrl-D still reach the terminal of a command whose standard input is at end of file.
 _ALWAYS_TYPED = ("\x03", "\x04")
-MAX_WIDTHS = 200  # A dragged edge makes dozens. Older output is rendered at the oldest width that is kept.
+MAX_SIZES = 200  # A dragged edge makes dozens. Older output is rendered at the oldest size that is kept.
 
 
 class Session:
@@ -98,11 +98,12 @@ class Session:
         return offset + sum(mark.offset < offset for mark in self.record.marks)
 
     def extent(self, start: int, end: int | None = None) -> Extent:
-        request, earlier = self.record.request, tuple(self.record.earlier_cols)
+        request, earlier = self.record.request, tuple(self.record.earlier_sizes)
         cols = request.cols if request.tty else NO_WRAP
         if request.mode is Mode.COMMAND:
             # Many a progress bar keeps its first width, and on a narrower screen no frame covers the last.
-            cols, earlier = max([cols, *(each for _, each in earlier)]), ()
+            cols = max([cols, *(each for _, each, _ in earlier)])
+            earlier = tuple((until, cols, rows) for until, _, rows in earlier)
         end = self.log.end if end is None else end
         return Extent(self.log, start, end, cols, request.rows, earlier, is_final=self.exit is not None)
 
@@ -138,10 +139,10 @@ class Session:
             self.update(cols=cols, rows=rows)
 
     def update(self, **settings: Any) -> None:
-        earlier, cols = self.record.earlier_cols, self.record.request.cols
-        if settings.get("cols", cols) != cols and not (earlier and earlier[-1][0] == self.log.end):
-            earlier[:] = [*earlier[1 - MAX_WIDTHS :], (self.log.end, cols)]
-        self.record.request = replace(self.record.request, **settings)
+        earlier, old = self.record.earlier_sizes, self.record.request
+        self.record.request = new = replace(old, **settings)
+        if (new.cols, new.rows) != (old.cols, old.rows) and not (earlier and earlier[-1][0] == self.log.end):
+            earlier[:] = [*earlier[1 - MAX_SIZES :], (self.log.end, old.cols, old.rows)]
         self.changed("record")
 
     def changed(self, what: str) -> None:

@@ -105,9 +105,7 @@ def test_without_stdin_a_read_ends_at_once_and_input_is_refused(api, tty):
 
 def test_pipes_interleave_whole_lines(api):
     code = """
-import errno
 import os
-import signal
 assert not any(map(os.isatty, range(3)))
 is_child = not os.fork()
 for _ in range(300):

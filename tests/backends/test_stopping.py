@@ -197,18 +197,24 @@ def test_a_process_that_outlasts_sigkill_fails_the_close_and_stays_usable(thread
     assert ending(api.wait(key)) == (0, None, "exited")
 
 
-def test_a_stop_fails_and_names_a_child_that_outlasts_sigkill(threaded, monkeypatch):
+@pytest.mark.parametrize("verb", ["stop", "restart"])
+def test_a_child_that_outlasts_sigkill_is_named_and_holds_no_session_up(threaded, monkeypatch, verb):
     api = threaded(backend="terminado").api
-    key = api.command("sleep 600 & echo pid=$!.; wait", grace=0)
+    key = prompted(api, grace=600)
+    api.post(f"{key}/exec", command="(trap '' HUP; sleep 600 & echo pid=$!.)")
     [pid] = printed_pids(api, key, 1)
-    eventually(lambda: psutil.Process(pid).name() == "sleep")  # By now it ignores SIGINT.
     with monkeypatch.context() as patch:
         patch.setattr("jupyter_sessions.process.tree.send", lambda *_: None)
         for name in ("TERM_SECONDS", "KILL_SECONDS"):
             patch.setattr(f"jupyter_sessions.process.ending.{name}", 0.01)
-        eventually(lambda: f"Process {pid} " in api.request("POST", f"{key}/stop").json["message"])
-    assert details(api, key)["status"] == "running"
-    assert api.post(f"{key}/stop")["endReason"] == "stopped" and not is_running(pid)
+        reply = api.request("POST", f"{key}/{verb}").json
+    psutil.Process(pid).kill()
+    assert f"[Process {pid} outlasted SIGKILL" in api.output(key)
+    if verb == "stop":
+        assert (reply["code"], reply["survivors"]) == ("STOP_FAILED", [pid])
+        assert details(api, key)["endReason"] == "stopped"
+    else:
+        assert api.post(f"{key}/exec", command="echo new")["output"] == "new\n"
 
 
 @pytest.mark.parametrize("through", ["the terminal", "a signal"])

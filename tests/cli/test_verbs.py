@@ -21,18 +21,18 @@ def test_a_wait_looks_only_at_what_followed_a_send(cli):
         "start", "--name", "repl", "--ready-text", "PROMPT", "--", "echo PROMPT; read; read; echo PROMPT; cat"
     )
     cli("send", "repl", "one")
-    cli("wait", "repl", "--text", "PROMPT", "--timeout", "0.1", code=124)
+    assert "last input" in cli("wait", "repl", "--text", "PROMPT", "--timeout", "0.1", code=124).stderr
     cli("send", "repl", "two")
     cli("wait", "repl", "--text", "PROMPT")
 
 
-def test_a_name_that_runs_in_two_folders_is_stopped_in_both(cli, sandbox, api):
+def test_a_name_that_runs_in_two_folders_means_the_one_here_and_the_other_is_mentioned(cli, sandbox, api):
     sandbox.write("jupyter-sessions.toml", "")
     (sandbox.project / "below").mkdir()
     for folder in (".", "below"):
         cli("start", "--name", "twin", "--cwd", folder, "--", "cat")
-    cli("stop", "twin")
-    assert [each["endReason"] for each in api.get("sessions")["sessions"]] == ["stopped"] * 2
+    assert cli("stop", "twin").stdout.endswith("/below.\n")
+    assert [each["endReason"] for each in api.get("sessions")["sessions"]] == ["stopped", None]
 
 
 def test_a_turn_that_times_out_says_so(cli):

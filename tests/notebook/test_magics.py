@@ -214,11 +214,12 @@ def test_config_sets_defaults_and_an_option_overrides_them(kernel):
         kernel.run("%config SessionMagics.tail = None\n%config SessionMagics.check = True")
 
 
-def test_the_default_shell_is_also_that_of_a_turn(kernel):
-    need("zsh")
+@pytest.mark.parametrize(("shell", "shows"), [("zsh", "is zsh."), ("sh", "is .")])
+def test_the_default_shell_is_also_that_of_a_turn_if_it_can_take_one(kernel, shell, shows):
+    need(shell)
     try:
-        kernel.run("%config SessionMagics.default_shell = 'zsh'")
-        assert "is zsh" in kernel.run("%session exec -- echo is $ZSH_NAME").shown
+        kernel.run(f"%config SessionMagics.default_shell = '{shell}'")
+        assert shows in kernel.run("%session exec -- echo is $ZSH_NAME.").shown
     finally:
         kernel.run("%config SessionMagics.default_shell = None\n%session close shell")
 

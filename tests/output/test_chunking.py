@@ -109,7 +109,7 @@ def test_plain_text(data, sizes):
 def rendered(pieces, cols):
     screen = Screen(cols, 3)
     for piece in pieces:
-        screen.feed(piece)
+        screen.resize(*piece) if isinstance(piece, tuple) else screen.feed(piece)
     screen.feed(b"", final=True)
     return to_lines(screen.take_all())
 
@@ -123,13 +123,14 @@ def test_screen(data, sizes, cols):
 COMMANDS = st.builds(
     lambda numbers, final: b"\x1b[" + b";".join(b"%d" % n for n in numbers) + final.encode(),
     st.lists(st.sampled_from([0, 1, 2, 5, 38, 48, 300, 10**30]), max_size=5),
-    st.sampled_from("ABCDEFGHJKLMPX@dfmsu"),
+    st.sampled_from("ABCDEFGHJKLMPX@dfmrsu"),
 )
+SIZES = st.tuples(st.integers(1, 9), st.integers(1, 6))
 
 
 @seeded
 @given(
-    st.lists(COMMANDS | ANYTHING.map(b"".join) | st.sampled_from([b"\x1b[?1049h", b"\x1b[?1049l"])),
+    st.lists(COMMANDS | SIZES | ANYTHING.map(b"".join) | st.sampled_from([b"\x1b[?1049h", b"\x1b[?1049l"])),
     st.integers(1, 9),
 )
 def test_screen_takes_any_bytes_and_lets_no_control_character_through(parts, cols):

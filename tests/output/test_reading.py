@@ -1,4 +1,5 @@
 import tempfile
+from dataclasses import replace
 
 import pyte
 import pytest
@@ -98,6 +99,19 @@ def test_a_bar_below_the_rows_that_scroll_stays_out_of_the_lines(tmp_path):
     lines = [f"step {n}\n" for n in range(500)]
     assert "".join(reading.as_text(extent)) == "".join(lines)
     assert reading.tail(extent, 5, 2**20).text == "".join(lines[-5:])
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+@pytest.mark.parametrize("rows", [10, 40])
+def test_no_line_is_lost_when_the_height_changes_after_an_editor(tmp_path, rows, is_recorded):
+    before, after = ([f"{word} {n}\n" for n in range(60)] for word in ("before", "after"))
+    editor = "\x1b[?1049h\x1b[1;24r\x1b[24;1H:q\x1b[?1049l"
+    first = ("".join(before) + editor).encode()
+    extent = log_of(tmp_path, first + "".join(after).encode())
+    extent = replace(extent, rows=rows, earlier_sizes=[(len(first), 80, 24)] * is_recorded)
+    assert (
+        "".join(reading.as_text(extent)) == reading.tail(extent, 200, 2**20).text == "".join(before + after)
+    )
 
 
 def test_tail_of_an_endless_line_is_its_end_and_counts_the_rest(tmp_path):

@@ -15,7 +15,8 @@ export interface IViewData {
   finished: boolean;
   maxRows: number;
   expectedExit: number;
-  tail: number | null;
+  /** Null is the default. It is unknown in the oldest outputs. */
+  tail: number | null | undefined;
   open: string | null;
 }
 
@@ -33,7 +34,7 @@ export function readView(bundle: ReadonlyPartialJSONObject): IViewData | null {
     finished: finished === true,
     maxRows: Math.min(Math.max(rows, MIN_ROWS), MAX_ROWS),
     expectedExit: typeof expectedExit === 'number' ? expectedExit : 0,
-    tail: typeof tail === 'number' ? tail : null,
+    tail: typeof tail === 'number' || tail === null ? tail : undefined,
     open: typeof open === 'string' ? open : null,
   };
 }

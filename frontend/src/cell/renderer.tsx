@@ -107,7 +107,8 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
   /** A kernel loses its output at a reload, a paste or its own restart, and that would say "running" for good. */
   private async _saveEnd(): Promise<void> {
     const [view, session] = [this._view, this._run?.session];
-    if (!view || !session || (session.runId === view.runId && session.status === 'running')) {
+    const hasEnded = session && (session.runId !== view?.runId || session.status === 'exited');
+    if (!hasEnded || view?.tail === undefined) {
       return;
     }
     const isStale = () => !this.isDisposed && this._view?.runId === view.runId && !this._view.finished;
