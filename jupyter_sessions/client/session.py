@@ -215,13 +215,19 @@ class Session:
 
     def _move_to_successor(self) -> bool:
         """To the run that `restart = "on-failure"` has put in this one's place, if there is one."""
-        if not self._state["listed"]:
-            with _unless_gone():
-                listed = self._endpoint.get(f"sessions/{self.id}")
-                if listed.get("failures") and listed["createdAt"] > self._state["createdAt"]:
-                    self._state = listed
-                    return True
+        successor = None if self._state["listed"] else self._successor()
+        if successor and successor.get("failures"):
+            self._state = successor
+            return True
         return False
+
+    def _successor(self) -> Wire | None:
+        """The later run that now has this one's id and name."""
+        with _unless_gone():
+            listed: Wire = self._endpoint.get(f"sessions/{self.id}")
+            if listed["createdAt"] > self._state["createdAt"] and listed["name"] == self.name:
+                return listed
+        return None
 
     def _refresh(self) -> Wire:
         if self._state["status"] == "running" or self._state["mode"] != "command":

@@ -46,6 +46,8 @@ class Row:
         self.close_button = board.button(
             "Close", "times", lambda: self.session.close() if self.session else None
         )
+        for button in (self.stop_button, self.close_button):  # With words, a row is wider than a cell.
+            button.tooltip, button.description = f"{button.description} {name}", ""
         self.parts = [*self.cells, ipywidgets.HBox([self.run_button, self.stop_button, self.close_button])]
 
     def _run(self) -> None:
@@ -97,7 +99,9 @@ class Dashboard(UpdatingBox):
         self.rows: dict[str, Row] = {}
         self._headings = [ipywidgets.HTML(f'<span style="color:{GREY}">{name}</span>') for name in COLUMNS]
         columns = " ".join(width.replace("auto", "max-content") for width in COLUMNS.values())
-        self._grid = ipywidgets.GridBox(layout={"grid_template_columns": columns, "grid_gap": "0 12px"})
+        self._grid = ipywidgets.GridBox(
+            layout={"grid_template_columns": columns, "grid_gap": "0 12px", "overflow": "auto"}
+        )
         self._notes = ipywidgets.HTML()
         self.children = [self._grid, self._notes, self.problem]
         self.begin()

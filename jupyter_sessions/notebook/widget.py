@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+import time
+from collections import deque
 from typing import Any
 
 import ipywidgets
@@ -14,6 +17,8 @@ from .updating import UpdatingBox
 
 LINES = 24
 WAIT_SECONDS = 1  # Also how long a close may take.
+VALUE_SECONDS = 0.5  # A box reports Enter before its text, and reports no text that has not changed.
+FOCUS_SECONDS = 3  # So soon after a line was typed, the typist is still there for the next prompt.
 
 
 class SessionWidget(UpdatingBox):
@@ -24,13 +29,17 @@ class SessionWidget(UpdatingBox):
         self.session = session
         self._version: str | None = None
         self.output = ipywidgets.HTML()
-        wide = {"width": "auto", "flex": "1"}
-        self.input = ipywidgets.Text(placeholder="Type a line, and press Enter", layout=wide)
-        self.secret = ipywidgets.Password(placeholder="Type it, and press Enter", layout=wide)
+        self._entered: deque[Any] = deque()  # The box whose Enter has come, and whose text may yet.
+        self._entered_at = -math.inf
+        # Updates at each key are throttled, so Enter would overtake them and send a part of the line.
+        options = {"layout": {"width": "auto", "flex": "1"}, "continuous_update": False}
+        self.input = ipywidgets.Text(placeholder="Type a line, and press Enter", **options)
+        self.secret = ipywidgets.Password(placeholder="Type it, and press Enter", **options)
         for box in (self.input, self.secret):
             box.on_msg(self._on_message)
-        self.stop_button = self.button("Stop", "stop", session.stop)
-        self.again_button = self.button("Run again", "redo", session.restart)
+            box.observe(lambda change: self._send_line() if change.new else None, "value")
+        self.stop_button = self.button("Stop", "stop", lambda: self.session.stop())
+        self.again_button = self.button("Run again", "redo", lambda: self.session.restart())
         controls = ipywidgets.HBox([self.input, self.secret, self.stop_button, self.again_button])
         self.children = [self.output, controls, self.problem]
         self.begin()
@@ -43,12 +52,33 @@ class SessionWidget(UpdatingBox):
         self.output.value = run_output(screen, Look())["text/html"]
         self.stop_button.disabled = not is_running
         self.input.disabled = not (is_running and screen["session"]["stdin"])
-        self.input.layout.display, self.secret.layout.display = (
-            ("none", None) if is_secret else (None, "none")
-        )
-        return 0 if is_running else WAIT_SECONDS  # Other code may restart this Session.
+        self._swap_boxes(*((self.secret, self.input) if is_secret else (self.input, self.secret)))
+        if not is_running and (successor := self.session._successor()):
+            self.session = Session(self.session._endpoint, successor)
+            return 0
+        return 0 if is_running else WAIT_SECONDS  # It may be run again from elsewhere.
+
+    def _swap_boxes(self, shown: Any, hidden: Any) -> None:
+        if hidden.layout.display is None:
+            shown.layout.display, hidden.layout.display = None, "none"
+            if time.monotonic() - self._entered_at < FOCUS_SECONDS:
+                shown.focus()
 
     def _on_message(self, box: Any, content: dict[str, Any], buffers: object) -> None:
         if content.get("event") == "submit":
-            line, box.value = box.value, ""
-            self.carry_out(lambda: self.session.send(line))
+            self._send_line()
+            self._entered_at = entered_at = time.monotonic()
+            self._entered.append(box)
+            self._start(self._send_unless_text_came, entered_at)
+
+    def _send_unless_text_came(self, entered_at: float) -> None:
+        if not self._closed.wait(VALUE_SECONDS) and entered_at == self._entered_at:
+            self._send_line()
+
+    def _send_line(self) -> None:
+        try:
+            box = self._entered.pop()
+        except IndexError:
+            return
+        line, box.value = box.value, ""
+        self.carry_out(lambda: self.session.send(line))

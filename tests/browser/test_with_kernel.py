@@ -79,3 +79,16 @@ def test_terminals_outlive_the_kernel_the_page_and_the_server(lab):
     [session] = lab.api.get("sessions")["sessions"]
     for text in (cell.screen.inner_text(), lab.api.output(session["runId"])):
         assert [text.count(f"<{word}>") for word in ("kernel", "page", "meanwhile", "server")] == [1] * 4
+
+
+def test_the_widget_sends_a_line_that_is_typed_at_once(lab):
+    ask = 'read -p Name: n; read -s -p Key: k; echo "got <$n> <$k>"'
+    code = f"import jupyter_sessions as js\njs.start(command={ask!r}, quiet=True).widget()"
+    lab.open(lab.write_notebook(code), kernel=True)
+    cell = lab.cell().run()
+    cell.node.get_by_placeholder("Type a line").click()
+    lab.page.keyboard.type("Ada Lovelace\n")
+    secret = cell.node.get_by_placeholder("Type it")
+    secret.click()
+    lab.page.keyboard.type("open sesame\n")
+    expect(cell.node.locator(".widget-html").first).to_contain_text("got <Ada Lovelace> <open sesame>")

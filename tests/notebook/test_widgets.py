@@ -20,8 +20,9 @@ def nothing_is_left(inside, standalone):
 
 
 def submit(box, text):
-    box.value = text
+    """In the order in which a browser sends them."""
     box._handle_custom_msg({"event": "submit"}, [])
+    box.value = text
 
 
 def test_widget_shows_output_takes_input_stops_and_runs_again():
@@ -37,6 +38,19 @@ def test_widget_shows_output_takes_input_stops_and_runs_again():
     widget.again_button.click()
     eventually(lambda: not widget.stop_button.disabled)
     assert job.run_id != first
+    widget.close()
+
+
+def test_widget_sends_an_empty_line_and_follows_a_restart_from_elsewhere():
+    job = js.start(command="read line; echo got-$line-$JUPYTER_SESSION_ID; cat", name="job")
+    widget = job.widget()
+    submit(widget.input, "")
+    eventually(lambda: f"got--{job.run_id}" in widget.output.value)
+    again = js.get("job").restart()
+    again.send("next")
+    eventually(lambda: f"got-next-{again.run_id}" in widget.output.value)
+    widget.stop_button.click()
+    assert again.wait().end_reason == "stopped"
     widget.close()
 
 
