@@ -27,3 +27,7 @@ def protect(lines: list[str]) -> list[str]:
                 out[start:] = [f"{found[1]}get_ipython().run_line_magic('session', {found[2]!r})\n"]
         start = len(out)
     return out
+
+
+# Terminal IPython then judges the text as typed, and so goes on reading the body of a `%%session`.
+vars(protect)["has_side_effects"] = True

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from IPython.core.inputtransformer2 import TransformerManager
 
 from jupyter_sessions.client.errors import UsageError
 from jupyter_sessions.client.verbs import VERBS, HelpWanted
@@ -123,3 +124,10 @@ def test_text_to_send(line, text):
 )
 def test_text_that_is_not_our_magic_is_left_alone(cell):
     assert protect(cell.splitlines(keepends=True)) == cell.splitlines(keepends=True)
+
+
+def test_terminal_ipython_goes_on_reading_the_body_of_a_cell_magic():
+    manager = TransformerManager()
+    manager.cleanup_transforms.insert(0, protect)
+    assert manager.check_complete("%%session run\necho one")[0] == "incomplete"
+    assert manager.check_complete("%%session run\necho one\n\n")[0] == "complete"
