@@ -56,14 +56,18 @@ class ShellCommands(Commands):
         try:
             with contextlib.suppress(KeyboardInterrupt):
                 while True:
-                    states = [session._state for session in self.scope.sessions()]
+                    # The window may not hold them all, so the running come first, and then the newest.
+                    states = [session._state for session in reversed(self.scope.sessions())]
+                    states.sort(key=lambda state: state["status"] != "running")
                     parts = [
                         tables.of_sessions(states, hint="No sessions."),
                         tables.of_actions(self.scope.project()),
                     ]
                     text = "\n\n".join(["Ctrl-C leaves.", *(table.to_text() for table in parts)])
                     cols, rows = self.front.size()
-                    page = "\n".join(f"{line[: cols - 1]}\x1b[K" for line in text.split("\n")[:rows])
+                    if len(lines := text.split("\n")) > rows:
+                        lines[rows - 1 :] = [f"… and {len(lines) - rows + 1} more lines"]
+                    page = "\n".join(f"{line[: cols - 1]}\x1b[K" for line in lines)
                     self.front.write(f"\x1b[H{page}\x1b[J")
                     time.sleep(1)
         finally:

@@ -8,6 +8,8 @@ import contextlib
 import getpass
 import json
 import re
+import shlex
+import shutil
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -54,7 +56,14 @@ class Commands:
         if action is None and not (self.args.command or "").strip():
             verb = f"{self.front.prefix} {self.args.verb}"
             raise UsageError(f"Say what to run: `{verb} ACTION`, or `{verb} -- COMMAND`.")
-        return Launch(self.scope, self.front, action, args, self._options()).go(to_the_end=to_the_end)
+        try:
+            return Launch(self.scope, self.front, action, args, self._options()).go(to_the_end=to_the_end)
+        except ApiError as error:
+            if error.code != "ACTION_NOT_FOUND" or not shutil.which(action or ""):
+                raise
+            line = f"{self.front.prefix} {self.args.verb} -- {shlex.join(self.args.words)}"
+            message = f"{error.message} To run it as a command: `{line}`."
+            raise ApiError(error.status, error.error, error.code, message, **error.extra) from None
 
     def do_run(self) -> Session:
         return self._launch(to_the_end=True)

@@ -55,6 +55,10 @@ class FrontEnd(ABC):
         sys.stdout.write(text)
         sys.stdout.flush()
 
+    def stop(self, session: Session) -> None:
+        """After an interrupt. A cell's display goes on by itself."""
+        session.stop()
+
     def is_going_away(self) -> bool:
         """After an interrupt: whether it only announced a restart or a shutdown."""
         return False

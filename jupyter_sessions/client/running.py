@@ -151,7 +151,7 @@ class Launch:
             if plan["state"] == "waiting":
                 plan = self._endpoint.call("DELETE", f"plans/{plan['planId']}")
             if "runId" in plan:
-                Session(self._endpoint, plan).stop()
+                self._front.stop(Session(self._endpoint, plan))
 
 
 def follow_until_ready(front: FrontEnd, session: Session, look: Look, *, check: bool = True) -> None:

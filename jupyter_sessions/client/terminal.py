@@ -9,6 +9,7 @@ import sys
 import threading
 from typing import TYPE_CHECKING
 
+from ..model.errors import SessionError
 from ..model.limits import MAX_COLS, MAX_ROWS
 from ..output import status
 from ..output.look import Look
@@ -35,6 +36,7 @@ class TerminalFrontEnd(FrontEnd):
         self.can_attach = self.has_keyboard and is_terminal(sys.stdout)
         self.pipes_input = passes_piped_input and not is_terminal(sys.stdin)
         self.can_type = self.has_keyboard or self.pipes_input
+        self._viewers: dict[str, Viewer] = {}  # By run id: those that an interrupt may have cut short.
 
     def size(self) -> tuple[int, int]:
         # The terminal itself first: an exported COLUMNS does not follow the window.
@@ -59,11 +61,26 @@ class TerminalFrontEnd(FrontEnd):
             or session._state["readiness"]
             or session._state["endReason"]
         ):
-            Viewer(self, session, look, raw=False, is_need=is_need).run(until)
+            viewer = self._viewers[session.run_id] = Viewer(self, session, look, raw=False, is_need=is_need)
+            viewer.run(until)
+            del self._viewers[session.run_id]
         state = session._refresh()
         if not look.quiet:
             line = status.one_line(state, plain=look.plain, expected_exit=look.expected_exit)
             print(" · ".join(filter(None, [line, look.note])), file=sys.stderr)
+
+    def stop(self, session: Session) -> None:
+        """What it prints in its grace is shown, such as where it saved its work."""
+
+        def stop() -> None:
+            with contextlib.suppress(SessionError):
+                session.stop()
+
+        (stopping := threading.Thread(target=stop, name="session-stop", daemon=True)).start()
+        if viewer := self._viewers.pop(session.run_id, None):
+            print(f'[Stopping "{status.printable(session.name)}"]', file=sys.stderr)
+            viewer.run(lambda _: not stopping.is_alive())
+        stopping.join()
 
     def show_turn(self, session: Session, look: Look, turn_id: str, reply: Future[Wire]) -> None:
         screen: Wire = {"turnQ": None, "version": None}

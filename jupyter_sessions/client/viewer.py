@@ -78,10 +78,11 @@ class Viewer:
         self._size: tuple[int, int] | None = None
 
     def run(self, until: Until | None) -> None:
+        """After an interrupt, it can be called again, and goes on where it was."""
         from .stream import Stream
 
         with Stream(self._session._endpoint, subscribe=until is not None) as stream, self._terminal():
-            q = 0 if self._look.from_start else self._turn_q
+            q = self._q or (0 if self._look.from_start else self._turn_q)
             stream.attach(self._key, q=q, readOnly=not self._reading, output=not self._look.quiet)
             nobody = Unattended(self._session, ends_open_input=self._ends_input)
             ticked = time.monotonic()

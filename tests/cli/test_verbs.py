@@ -149,6 +149,19 @@ def test_ctrl_c_stops_a_run_and_a_hang_up_leaves_it(sandbox, standalone):
         assert standalone.api.get("sessions")["sessions"][-1]["status"] == status
 
 
+def test_what_a_run_prints_as_it_is_stopped_is_shown(sandbox, standalone):
+    with popen(
+        sandbox, "run", "--", "trap 'echo saved; exit' INT; echo up; while :; do sleep 0.01; done"
+    ) as run:
+        assert run.stdout.readline() == "up\n"
+        run.send_signal(signal.SIGINT)
+        assert run.stdout.read().endswith("saved\n") and "Stopping" in run.stderr.read()
+
+
+def test_a_program_that_is_given_as_an_action_gets_a_hint(cli):
+    assert "jupyter sessions run -- ls -l`" in cli("run", "ls", "-l", code=1).stderr
+
+
 def test_doctor_names_the_host_and_what_to_fix(cli, sandbox, standalone):
     assert f"standalone host (pid {standalone.process.pid}" in cli("doctor").stdout
     sandbox.write("package.json", "{")
