@@ -7,7 +7,7 @@ import random
 from pathlib import Path
 
 HIDDEN, RATE, POINTS = 32, 0.02, 2000
-EPOCHS = int(os.environ.get("EPOCHS", "1500"))
+EPOCHS = int(os.environ.get("EPOCHS", "15000"))
 
 Unit = list[float]  # Its weights from x and y, its bias, and its weight to the output.
 

@@ -80,7 +80,8 @@ class KernelFrontEnd(FrontEnd):
             live.poll()
             code = result["exitCode"]
             is_good = code == look.expected_exit and not result["timedOut"]
-            word = "timed out" if result["timedOut"] else "succeeded" if is_good else "failed"
+            good = "ended as expected" if look.expected_exit else "succeeded"
+            word = "timed out" if result["timedOut"] else good if is_good else "failed"
             state = Status(word, "good" if is_good else "bad", "" if code is None else f"exit code {code}")
         finally:
             show(state)
