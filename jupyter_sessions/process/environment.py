@@ -27,9 +27,7 @@ def of_launch(launch: Launch) -> dict[str, str]:
     request = launch.request
     env = of_request(request)
     if request.command is None and request.rc_files is False:
-        env.setdefault(
-            "HISTFILE", ""
-        )  # With no rc file to say otherwise, bash cuts its history to 500 lines.
+        env.setdefault("HISTFILE", "")  # With no rc file, bash would cut the user's history to 500 lines.
     env.update(TERM="xterm-256color", COLORTERM="truecolor", PWD=request.cwd)
     env.update({RUN_VARIABLE: launch.run_id, SOCKET_VARIABLE: launch.host_socket})
     if request.theme_mode:

@@ -191,13 +191,12 @@ class Runtime:
         if starting := [each.task for each in self.creation.starting.values()]:
             await asyncio.wait(starting)
         idle = set() if handing_over else await self._idle_shells()
+        stops_all = self.settings.on_shutdown == "stop" and not handing_over
         endings, kept = [], []
         for session in self.sessions:
             if not session.is_live:
                 continue
-            must_end = not self.is_durable(session) or (
-                self.settings.on_shutdown == "stop" and not handing_over
-            )
+            must_end = stops_all or not self.is_durable(session)
             if session.closing or session in idle:
                 endings.append(self._close_at_shutdown(session, gently=not (must_end or session.closing)))
             elif must_end:

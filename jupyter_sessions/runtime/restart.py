@@ -91,7 +91,7 @@ async def _replace_shell(runtime: Runtime, session: Session, changes: Mapping[st
     await runtime.store.flush()
     # A resize or a change of appearance may have come meanwhile.
     record.handle, record.started_at = handle, now
-    session.update(**changes)
+    session.apply(changes)
     new.resize(record.request.cols, record.request.rows)
     session.last_input = now
     session.mark(None)

@@ -139,11 +139,15 @@ class Session:
             self.update(cols=cols, rows=rows)
 
     def update(self, **settings: Any) -> None:
+        self.apply(settings)
+        self.changed("record")
+
+    def apply(self, settings: Mapping[str, Any]) -> None:
+        """As `update`, for one who will have the record saved."""
         earlier, old = self.record.earlier_sizes, self.record.request
         self.record.request = new = replace(old, **settings)
         if (new.cols, new.rows) != (old.cols, old.rows) and not (earlier and earlier[-1][0] == self.log.end):
             earlier[:] = [*earlier[1 - MAX_SIZES :], (self.log.end, old.cols, old.rows)]
-        self.changed("record")
 
     def changed(self, what: str) -> None:
         self.version += what != "views"

@@ -81,9 +81,7 @@ class RouteHandler(ErrorsAsJson):
     def _parse(self, route: Route) -> Any:
         if route.method != "POST":
             given = self.request.query_arguments.items()  # As bytes: a folder's name need not be UTF-8.
-            query = {
-                name: values[-1].decode(errors="surrogateescape") for name, values in given if values[-1]
-            }
+            query = {name: last.decode(errors="surrogateescape") for name, (*_, last) in given if last}
             return fields.parse_query(route.request, query)
         if len(self.request.body) > MAX_MESSAGE_BYTES:
             raise ApiError(
