@@ -259,9 +259,7 @@ def test_a_stock_terminal_is_a_session_that_outlives_the_server(lab, sidebar):
 
 def test_quitting_spares_the_sessions_and_shut_down_all_closes_them(lab, sidebar):
     lab.start("read")
-    lab.page.route(
-        "**/api/shutdown*", lambda route: route.fulfill(status=403)
-    )  # Other tests need the server.
+    lab.page.route("**/api/shutdown*", lambda route: route.fulfill(status=403))  # The server is shared.
     lab.page.evaluate("void (window.quit = jupyterapp.commands.execute('filemenu:shutdown').catch(() => {}))")
     with lab.page.expect_response("**/api/shutdown*"):
         sidebar.answer("Shut Down")
