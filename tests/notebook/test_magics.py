@@ -1,5 +1,6 @@
 import json
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -84,7 +85,8 @@ def test_broken_actions_file_is_named_with_its_line(kernel, project):
 
 def test_command_gets_the_kernels_folder_environment_and_python(kernel):
     cell = kernel.run("%env LATE=set\n%session run --env GIVEN=a=b -- pwd; echo $LATE $GIVEN; which python")
-    assert cell.shown.splitlines()[-3:] == [str(kernel.project), "set a=b", sys.executable]
+    python = str(Path(sys.executable).with_name("python"))
+    assert cell.shown.splitlines()[-3:] == [str(kernel.project), "set a=b", python]
 
 
 def test_rc_files_are_not_read(kernel, module_sandbox):
