@@ -123,6 +123,15 @@ def test_stop_gives_the_task_its_ctrl_c_and_its_grace(api, slurm, tty):
     assert slurm.jobs() == []
 
 
+def test_output_that_overtakes_the_start_is_not_shown_as_a_queued_jobs(api, sandbox):
+    late = 'exec 2> >(IFS= read -r mark; sleep 0.2; { echo "$mark"; cat; } >&2)'
+    sandbox.write("bin/srun", f'#!/bin/bash\n{late}\nexec {need("srun")} --quiet "$@"\n').chmod(0o700)
+    key = api.command(SAVES_ON_CTRL_C, on="cluster", tty=False, grace=25, env=path_with(sandbox))
+    api.wait(key, "working")
+    assert details(api, key)["remote"]["state"] == "running"
+    assert api.post(f"{key}/stop")["exitCode"] == 0
+
+
 @pytest.mark.parametrize("how", ["stop", "force-kill"])
 def test_a_task_that_ignores_signals_is_cancelled(api, slurm, how):
     key = api.command(IGNORES_SIGNALS, on="cluster", grace=0.2)

@@ -108,6 +108,7 @@ class SlurmProcess:
         self._stirred = asyncio.Event()
         self._chores = Chores()
         self._settling: asyncio.Task[None] | None = None
+        self._holding: asyncio.Task[None] | None = None
         self._watching = self._chores.start(self._watch())
         held.listen(self)
 
@@ -174,10 +175,22 @@ class SlurmProcess:
 
     def on_output(self, end: int, last: bytes = b"") -> None:
         self._end = end
-        if self._remote["state"] == "queued" and "step" in self._allocation.notes():
+        if self._remote["state"] != "queued":
+            self._pass_output_on()
+        elif "step" in self._allocation.notes():
             self._stirred.set()  # It waits for the node's address, without which a URL in it means nothing.
-        elif self._listener is not None:
-            self._listener.on_output(end)
+        elif self._holding is None or self._holding.done():
+            self._holding = self._chores.start(self._hold_output())
+
+    async def _hold_output(self) -> None:
+        """On pipes, output can overtake the task's mark. Whoever saw it and stopped it would get no grace."""
+        await asyncio.sleep(LAST_LOOK)
+        if "step" not in self._allocation.notes():  # It is srun's own, or the mark goes to a file.
+            self._pass_output_on()
+
+    def _pass_output_on(self) -> None:
+        if self._listener is not None:
+            self._listener.on_output(self._end)
 
     def on_exit(self, process: Process, exit: Exit) -> None:
         self.ledger = process.ledger
@@ -201,7 +214,7 @@ class SlurmProcess:
         address = await self._allocation.cluster.address_of(notes["node"])
         detail = f"job {notes['job']} on {notes['node']}"
         self.on_remote({"state": "running", "detail": detail, "jobId": notes["job"], "address": address})
-        self.on_output(self._end)
+        self._pass_output_on()
 
     async def _ask_why_it_waits(self) -> None:
         waited = 0.0
