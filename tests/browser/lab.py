@@ -97,6 +97,13 @@ class Lab:
         self.page.reload()
         return self._restored()
 
+    def stop_server(self):
+        """jupyter_server never exits if its loop ends during a request that is on one of AnyIO's threads."""
+        self.page.route("**/*", lambda route: route.abort())
+        self.api.get("/api/contents")  # Any that had begun has had its turn.
+        self.server.stop()
+        self.page.unroute("**/*")
+
     def _restored(self):
         self.page.wait_for_function("window.jupyterapp")
         self.page.evaluate("jupyterapp.restored.then(() => null)")

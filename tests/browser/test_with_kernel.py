@@ -70,7 +70,7 @@ def test_terminals_outlive_the_kernel_the_page_and_the_server(lab):
     expect(lab.cell(1).button("Open echo in a panel")).to_be_visible()
     expect(tab).to_have_count(0)  # A saved output opens nothing.
 
-    lab.server.stop()
+    lab.stop_server()
     expect(cell.state).to_contain_text("Connection lost")
     cell.type("meanwhile\n")
     lab.server.start()

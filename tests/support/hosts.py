@@ -58,7 +58,10 @@ class HostProcess:
 
     def stop(self):
         self.process.terminate()
-        self.process.wait(DEADLINE)
+        try:
+            self.process.wait(DEADLINE)
+        except subprocess.TimeoutExpired:
+            raise AssertionError(f"The host did not end. Its log:\n{self.log[-5000:]}") from None
 
     def kill(self):
         if self.process is not None:
