@@ -30,6 +30,13 @@ window.WebSocket = class extends WebSocket {
 };
 """
 
+# Listing the exporters keeps the server busy for seconds after each load of a page. See `stop_server`.
+NO_EXPORTERS = """
+const realFetch = window.fetch.bind(window);
+window.fetch = async (request, ...rest) =>
+  request.url?.includes('/api/nbconvert') ? new Response('{}') : realFetch(request, ...rest);
+"""
+
 # The one in sight. The shell's `currentWidget` follows the focus, some time after a command has moved it.
 NOTEBOOK = "window.notebook = () => [...jupyterapp.shell.widgets('main')].find(w => w.context && w.isVisible)"
 
@@ -80,7 +87,7 @@ class Lab:
         self.server, self.api = server, server.api
         self.context = browser.new_context(**{"viewport": {"width": 1280, "height": 900}, **options})
         self.context.set_default_timeout(DEADLINE * 1000)
-        self.context.add_init_script(TAP + NOTEBOOK)
+        self.context.add_init_script(TAP + NO_EXPORTERS + NOTEBOOK)
         self.page = self.context.new_page()
         self.errors = []  # What our own code threw.
         self.page.on("pageerror", self._on_error)
