@@ -118,7 +118,7 @@ class Project:
                 yield self.resolve(name)
             except ApiError as error:
                 message = f"{quoted(action.id)} needs {quoted(name)}. {error.message}"
-                raise ApiError(error.status, error.error, error.code, message, **error.extra) from None
+                raise error.reworded(message) from None
 
     def _hint(self, name: str) -> str:
         if not self.actions:

@@ -30,8 +30,9 @@ FAILED, MISUSED, TIMED_OUT, INTERRUPTED = 1, 2, 124, 130  # As the shell and tim
 class ShellCommands(Commands):
     def _waited_for(self, waiter: Waiter) -> list[Session]:
         sessions = super()._waited_for(waiter)
-        for session in sessions:
-            session._recall_send()
+        if self.args.text is not None or self.args.regex is not None:
+            for session in sessions:
+                session._recall_send()
         return sessions
 
     def do_exec(self) -> int:

@@ -63,7 +63,7 @@ class Commands:
                 raise
             line = f"{self.front.prefix} {self.args.verb} -- {shlex.join(self.args.words)}"
             message = f"{error.message} To run it as a command: `{line}`."
-            raise ApiError(error.status, error.error, error.code, message, **error.extra) from None
+            raise error.reworded(message) from None
 
     def do_run(self) -> Session:
         return self._launch(to_the_end=True)

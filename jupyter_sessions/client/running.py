@@ -79,7 +79,7 @@ class Launch:
                 "Use --replace (in Python, replace=True) to stop it and start this, or --name to run both."
             )
             message = f"{error.message.partition('. Stop it first')[0]}. {offer}"
-            raise ApiError(error.status, error.error, error.code, message, **error.extra) from None
+            raise error.reworded(message) from None
         self._endpoint, self._is_ours = endpoint, self._is_ours or not self._plan["adopted"]
 
     def _take(self, state: Wire) -> Session:

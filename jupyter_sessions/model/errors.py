@@ -36,6 +36,9 @@ class ApiError(SessionError):
         self.message = message
         self.extra = extra
 
+    def reworded(self, message: str) -> ApiError:
+        return ApiError(self.status, self.error, self.code, message, **self.extra)
+
     def to_wire(self) -> dict[str, Any]:
         return {"error": self.error, "code": self.code, "message": self.message, **self.extra}
 
@@ -58,9 +61,12 @@ def not_running(name: str) -> ApiError:
     )
 
 
+def stop_failed(message: str, **extra: Any) -> ApiError:
+    return ApiError(409, "Failed to stop terminal", "STOP_FAILED", message, **extra)
+
+
 def holder_silent(name: str) -> ApiError:
-    message = f'The holder of "{name}" does not answer. It may have been suspended.'
-    return ApiError(409, "Failed to stop terminal", "STOP_FAILED", message)
+    return stop_failed(f'The holder of "{name}" does not answer. It may have been suspended.')
 
 
 def being_closed(name: str, **extra: Any) -> ApiError:

@@ -53,7 +53,7 @@ class SessionWidget(UpdatingBox):
         self.stop_button.disabled = not is_running
         self.input.disabled = not (is_running and screen["session"]["stdin"])
         self._swap_boxes(*((self.secret, self.input) if is_secret else (self.input, self.secret)))
-        if not is_running and (successor := self.session._successor()):
+        if not screen["session"]["listed"] and (successor := self.session._successor()):
             self.session = Session(self.session._endpoint, successor)
             return 0
         return 0 if is_running else WAIT_SECONDS  # It may be run again from elsewhere.

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..model import fast_json
-from ..model.errors import ApiError, spawn_failed
+from ..model.errors import spawn_failed, stop_failed
 from ..model.states import Exit, Mode
 from . import channel, environment, exit_file, probes, shells, tree
 from .backend import Ack, Files, Handle, Launch, Listener, Prompt, Usage
@@ -169,13 +169,11 @@ class Link(asyncio.Protocol):
                 if not self._survivors:
                     return
                 message = f"{outlasting(self._survivors)}. The rest has ended."
-                raise ApiError(
-                    409, "Failed to stop terminal", "STOP_FAILED", message, survivors=self._survivors
-                )
+                raise stop_failed(message, survivors=self._survivors)
             cause = "The host is shutting down" if self._detached else outlasting([self._handle["pid"]])
         except TimeoutError:
             cause = f"The holder of process {self.pid} does not answer, and may have been suspended"
-        raise ApiError(409, "Failed to stop terminal", "STOP_FAILED", f"{cause}. Try again later.")
+        raise stop_failed(f"{cause}. Try again later.")
 
     def resume(self, ledger: Mapping[str, int]) -> None:
         self._send({"type": "resume", "ledger": ledger})

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ...model.errors import ApiError
+from ...model.errors import ApiError, stop_failed
 from ...model.states import Exit, now_ms
 from ..backend import Ack, Files, Handle, Launch, Listener, Prompt, Usage
 from ..channel import Message
@@ -140,7 +140,7 @@ class FarProcess:
             self._end(Exit.lost())  # Or a machine that is gone for good would be listed for ever.
         elif self._exit is None:
             message = f"{cause}. It will be stopped once the connection is back. A force-kill gives it up."
-            raise ApiError(409, "Failed to stop terminal", "STOP_FAILED", message)
+            raise stop_failed(message)
 
     def resume(self, ledger: Mapping[str, int]) -> None:
         self._outbox.inherit(ledger)

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...model.errors import ApiError
+from ...model.errors import stop_failed
 from ...model.states import EndReason, Exit
 from .. import exit_file
 from ..backend import Ack, Files, Handle, Launch, Listener, LocalFiles, Process, Prompt, Usage
@@ -142,9 +142,7 @@ class SlurmProcess:
         assert self._settling is not None
         await asyncio.wait([self._settling])
         if self._exit is None:
-            raise ApiError(
-                409, "Failed to stop terminal", "STOP_FAILED", "The host is shutting down. Try again."
-            )
+            raise stop_failed("The host is shutting down. Try again.")
 
     def resume(self, ledger: Mapping[str, int]) -> None:
         self._held.resume(ledger)
