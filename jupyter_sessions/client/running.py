@@ -146,12 +146,16 @@ class Launch:
             explain(interrupt, f'"{name}" goes on running.')
             return
         explain(interrupt, f'"{name}" was stopped.')
-        with contextlib.suppress(SessionError, KeyboardInterrupt):  # The host carries a stop through.
+        try:
             plan = self._plan
             if plan["state"] == "waiting":
                 plan = self._endpoint.call("DELETE", f"plans/{plan['planId']}")
             if "runId" in plan:
                 self._front.stop(Session(self._endpoint, plan))
+        except SessionError as error:
+            explain(interrupt, f'"{name}" may still be running. {error}')
+        except KeyboardInterrupt:
+            pass  # The host carries a stop through.
 
 
 def follow_until_ready(front: FrontEnd, session: Session, look: Look, *, check: bool = True) -> None:

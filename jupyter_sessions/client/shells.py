@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import os
 import secrets
@@ -70,7 +69,10 @@ def take_turn(
     except KeyboardInterrupt as interrupt:
         if not reply.done() and not front.is_going_away():
             explain(interrupt, f'The command in "{shell.name}" was interrupted.')
-            _interrupt(shell, turn_id, reply)
+            try:
+                _interrupt(shell, turn_id, reply)
+            except SessionError as error:
+                explain(interrupt, f'The command in "{shell.name}" may still be running. {error}')
         raise
     result = TurnResult(ended["exitCode"], ended["output"], ended["timedOut"], ended["truncated"])
     if check and (result.timed_out or result.exit_code != (look.expected_exit if look else 0)):
@@ -82,7 +84,6 @@ def take_turn(
 
 def _interrupt(shell: Session, turn_id: str, reply: Future[Wire]) -> None:
     """It waits for the turn's end, so that the next cell does not find the shell busy."""
-    with contextlib.suppress(SessionError):
-        while not shell._endpoint.post(f"{shell.run_id}/interrupt", {"turnId": turn_id})["interrupted"]:
-            if wait([reply], BEGIN_SECONDS).done:  # Or else its request has yet to reach the host.
-                return
+    while not shell._endpoint.post(f"{shell.run_id}/interrupt", {"turnId": turn_id})["interrupted"]:
+        if wait([reply], BEGIN_SECONDS).done:  # Or else its request has yet to reach the host.
+            return

@@ -71,16 +71,21 @@ class TerminalFrontEnd(FrontEnd):
 
     def stop(self, session: Session) -> None:
         """What it prints in its grace is shown, such as where it saved its work."""
+        failures: list[SessionError] = []
 
         def stop() -> None:
-            with contextlib.suppress(SessionError):
+            try:
                 session.stop()
+            except SessionError as error:
+                failures.append(error)
 
         (stopping := threading.Thread(target=stop, name="session-stop", daemon=True)).start()
         if viewer := self._viewers.pop(session.run_id, None):
             print(f'[Stopping "{status.printable(session.name)}"]', file=sys.stderr)
             viewer.run(lambda _: not stopping.is_alive())
         stopping.join()
+        if failures:
+            raise failures[0]
 
     def show_turn(self, session: Session, look: Look, turn_id: str, reply: Future[Wire]) -> None:
         screen: Wire = {"turnQ": None, "version": None}

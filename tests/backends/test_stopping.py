@@ -1,9 +1,11 @@
 import signal
-from unittest.mock import Mock
+from subprocess import DEVNULL, PIPE, Popen
+from unittest.mock import AsyncMock, Mock
 
 import psutil
 import pytest
 
+from jupyter_sessions.model.errors import stop_failed
 from tests.support.steps import (
     IDLE,
     busy_shell,
@@ -16,7 +18,7 @@ from tests.support.steps import (
     refusal,
     started,
 )
-from tests.support.waiting import eventually, is_running, need
+from tests.support.waiting import DEADLINE, eventually, is_running, need
 
 ESCAPERS = """
 import os, signal, time
@@ -226,3 +228,18 @@ def test_ctrl_c_reaches_a_job_that_refuses_our_signals_as_sudo_does(threaded, mo
     else:  # As on macOS.
         monkeypatch.setattr("jupyter_sessions.process.child.sys", Mock(platform="darwin"))
     assert ending(api.post(f"{key}/stop")) == (None, 2, "stopped")
+
+
+@pytest.mark.parametrize(("verb", "step"), [("run", "core.Runtime.stop"), ("exec", "turns.Turn.interrupt")])
+def test_a_ctrl_c_that_the_host_cannot_carry_out_says_why(threaded, monkeypatch, verb, step):
+    threaded()
+    command = ["jupyter-sessions", verb, "--", f"echo up; {IDLE}"]
+    with (
+        monkeypatch.context() as patch,
+        Popen(command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, text=True) as run,
+    ):
+        assert run.stdout.readline() == "up\n"
+        patch.setattr(f"jupyter_sessions.runtime.{step}", AsyncMock(side_effect=stop_failed("The cause.")))
+        run.send_signal(signal.SIGINT)
+        assert run.wait(DEADLINE) == 130
+        assert run.stderr.read().endswith("may still be running. The cause.\n")
