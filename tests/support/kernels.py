@@ -52,13 +52,13 @@ class Kernel:
         self.attended, self.cells, self.patience = attended, {}, DEADLINE
         self.manager = KernelManager(connection_file=str(sandbox.root / f"kernel-{id(self)}.json"))
         self.manager.start_kernel(env={**sandbox.env, **(env or {})}, cwd=str(sandbox.project))
-        self.client = self.manager.client()
-        self.client.start_channels(hb=False)
         sandbox.cleanup.callback(self.close)
         self._loads_extension = loads_extension
-        self._load()
+        self._connect()
 
-    def _load(self):
+    def _connect(self):
+        self.client = self.manager.client()
+        self.client.start_channels(hb=False)
         self.client.wait_for_ready(DEADLINE)
         if self._loads_extension:
             self.run("%load_ext jupyter_sessions\nimport jupyter_sessions as js")
@@ -69,8 +69,10 @@ class Kernel:
             self.manager.shutdown_kernel(now=True)
 
     def restart(self):
+        """With a new client: the old one would take the old kernel's last words as proof of a connection."""
+        self.client.stop_channels()
         self.manager.restart_kernel()
-        self._load()
+        self._connect()
 
     def begin(self, code, *, attended=None, cell_id=None):
         allow_stdin = self.attended if attended is None else attended
