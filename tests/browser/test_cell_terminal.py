@@ -366,3 +366,22 @@ def test_the_newest_lines_can_be_reached_in_an_output_view(lab):
     view.locator(".jp-Sessions-bar").hover()
     lab.page.mouse.wheel(0, 5000)
     expect(last).to_be_in_viewport()
+
+
+def test_output_can_neither_link_to_a_script_nor_set_the_clipboard(lab):
+    lab.page.evaluate("navigator.clipboard.writeText('mine')")
+    link = r"\033]8;;{}\007{}\033]8;;\007\n".format
+    links = link("javascript:window.hit=1", "script") + link("http://localhost:9/", "page")
+    _, cell = lab.show(rf"printf '\033]52;c;dGhlaXJz\007{links}<img src=x onerror=window.hit=1>'; read")
+    cell.shows("<img src=x")
+    asked = []  # xterm.js asks before it follows such a link.
+    lab.page.on("dialog", answer := lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
+    for word in ("script", "page"):
+        box = eventually(cell.screen.get_by_text(word).bounding_box)  # None while its row is redrawn.
+        lab.page.mouse.move(box["x"] + 5, box["y"] + 5, steps=2)
+        lab.page.mouse.click(box["x"] + 12, box["y"] + 5)
+    eventually(lambda: lab.page.evaluate("true") and asked, "the ordinary link to be followed")
+    lab.page.remove_listener("dialog", answer)
+    assert len(asked) == 1 and "localhost:9" in asked[0]
+    assert lab.page.evaluate("window.hit") is None and cell.output.locator("img").count() == 0
+    assert lab.page.evaluate("navigator.clipboard.readText()") == "mine"
