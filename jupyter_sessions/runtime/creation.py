@@ -8,7 +8,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import secrets
-import socket
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -21,6 +20,7 @@ from ..model.service import Readiness
 from ..model.states import now_ms
 from . import rules
 from .folders import real_folder, real_path
+from .ports import port_for
 from .session import Session
 from .tasks import Changes
 
@@ -132,6 +132,7 @@ class Creation:
         run_id, now = secrets.token_hex(12), now_ms()
         session_id = request.session_id or f"s-{secrets.token_hex(4)}"
         name = request.name or request.purpose.action_id or session_id
+        held: list[Session | Starting] = [*self.starting.values(), *runtime.sessions.live]
         record = Record(
             run_id=run_id,
             session_id=session_id,
@@ -144,7 +145,7 @@ class Creation:
             env_names=sorted(request.env or {}),
             target=dict(extras.target) if extras.target else None,
             origin=dict(extras.origin) if extras.origin else None,
-            port=_pick_port(request),
+            port=port_for(request, (each.record for each in held)),
             readiness=Readiness.WAITING if request.ready else None,
             failures=extras.failures,
         )
@@ -199,12 +200,3 @@ class Creation:
 def _closed_meanwhile() -> ApiError:
     message = "The session was closed before it had started. Create it again."
     return ApiError(400, "Terminal session was closed during creation", "CLOSED", message)
-
-
-def _pick_port(request: CreateRequest) -> int | None:
-    port = request.port or ("auto" if request.ready and request.ready.port == "auto" else None)
-    if not isinstance(port, str):
-        return port and int(port)
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])

@@ -1,10 +1,16 @@
 """Real hosts, each a process of its own in a sandbox."""
 
+import contextlib
+import itertools
 import json
+import os
+import random
 import secrets
 import socket
 import subprocess
 import sys
+
+from jupyter_sessions.runtime.ports import AUTO_PORTS
 
 from .api import Api
 from .forking import ForkedHost
@@ -13,10 +19,22 @@ from .waiting import DEADLINE, eventually
 UNUSED_EXTENSIONS = ["jupyterlab", "notebook", "notebook_shim", "jupyter_lsp", "jupyter_server_proxy"]
 
 
+def _own_ports():
+    """This worker's share, clear of those that the system or the product may give out before one is bound."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    share = range(10100, AUTO_PORTS.start)[worker :: int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))]
+    return itertools.cycle(random.sample(share, len(share)))
+
+
+_PORTS = _own_ports()
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in itertools.islice(_PORTS, 100):
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("No port is free")
 
 
 class HostProcess:

@@ -1,0 +1,41 @@
+"""The port that a run gets as `$PORT`."""
+
+from __future__ import annotations
+
+import contextlib
+import random
+import socket
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..model.create import CreateRequest
+from ..model.errors import spawn_failed
+from ..model.record import Record
+
+# A service may build or queue for long before it binds. A port of the system's own choosing could
+# meanwhile go to any program that listens or connects, so these lie below the usual ones, and our forwards.
+AUTO_PORTS = range(13000, 20000)
+SYSTEM_PORTS_FILE = Path("/proc/sys/net/ipv4/ip_local_port_range")
+
+
+def port_for(request: CreateRequest, others: Iterable[Record]) -> int | None:
+    """`others` are the runs that are starting or live, which may have yet to bind theirs."""
+    port = request.port or ("auto" if request.ready and request.ready.port == "auto" else None)
+    if not isinstance(port, str):
+        return port and int(port)
+    spare = list(set(AUTO_PORTS) - {record.port for record in others})
+    random.shuffle(spare)
+    for number in sorted(spare, key=_system_ports().__contains__):
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", number))
+            return number
+    raise spawn_failed(f'no port from {AUTO_PORTS[0]} to {AUTO_PORTS[-1]} is free for "auto"')
+
+
+def _system_ports() -> range:
+    """Those that it picks from. On some machines they reach down into ours."""
+    try:
+        first, last = map(int, SYSTEM_PORTS_FILE.read_text().split())
+    except (OSError, ValueError):
+        return range(0)
+    return range(first, last + 1)
