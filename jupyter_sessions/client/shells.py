@@ -5,12 +5,12 @@ from __future__ import annotations
 import hashlib
 import os
 import secrets
-import threading
 from concurrent.futures import Future, wait
 
 from ..model.errors import SessionError
 from ..output.look import Look
 from . import leases
+from .background import in_background
 from .errors import SessionFailed, UsageError
 from .front_end import FrontEnd
 from .lookup import Scope
@@ -50,16 +50,10 @@ def take_turn(
 ) -> TurnResult:
     """With no `look`, nothing is shown. An interrupt is passed on to the command."""
     turn_id = secrets.token_hex(8)
-    reply: Future[Wire] = Future()
-
-    def take() -> None:
-        body = {"command": command, "timeout": timeout, "turnId": turn_id}
-        try:
-            reply.set_result(shell._endpoint.post(f"{shell.run_id}/exec", body, repeatable=False))
-        except Exception as error:
-            reply.set_exception(error)
-
-    threading.Thread(target=take, name="session-turn", daemon=True).start()
+    body = {"command": command, "timeout": timeout, "turnId": turn_id}
+    reply: Future[Wire] = in_background(
+        lambda: shell._endpoint.post(f"{shell.run_id}/exec", body, repeatable=False), "session-turn"
+    )
     try:
         if look is not None:
             if wait([reply], BEGIN_SECONDS).done:

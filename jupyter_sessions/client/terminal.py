@@ -9,7 +9,6 @@ import sys
 import threading
 from typing import TYPE_CHECKING
 
-from ..model.errors import SessionError
 from ..model.limits import MAX_COLS, MAX_ROWS
 from ..output import status
 from ..output.look import Look
@@ -71,21 +70,13 @@ class TerminalFrontEnd(FrontEnd):
 
     def stop(self, session: Session) -> None:
         """What it prints in its grace is shown, such as where it saved its work."""
-        failures: list[SessionError] = []
+        from .background import in_background  # Here, to keep concurrent.futures out of every start.
 
-        def stop() -> None:
-            try:
-                session.stop()
-            except SessionError as error:
-                failures.append(error)
-
-        (stopping := threading.Thread(target=stop, name="session-stop", daemon=True)).start()
+        stopping = in_background(session.stop, "session-stop")
         if viewer := self._viewers.pop(session.run_id, None):
             print(f'[Stopping "{status.printable(session.name)}"]', file=sys.stderr)
-            viewer.run(lambda _: not stopping.is_alive())
-        stopping.join()
-        if failures:
-            raise failures[0]
+            viewer.run(lambda _: stopping.done())
+        stopping.result()
 
     def show_turn(self, session: Session, look: Look, turn_id: str, reply: Future[Wire]) -> None:
         screen: Wire = {"turnQ": None, "version": None}
