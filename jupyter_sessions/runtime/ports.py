@@ -25,11 +25,17 @@ def port_for(request: CreateRequest, others: Iterable[Record]) -> int | None:
         return port and int(port)
     spare = list(set(AUTO_PORTS) - {record.port for record in others})
     random.shuffle(spare)
-    for number in sorted(spare, key=_system_ports().__contains__):
-        with contextlib.suppress(OSError), socket.socket() as probe:
-            probe.bind(("127.0.0.1", number))
-            return number
+    if number := first_free(sorted(spare, key=_system_ports().__contains__)):
+        return number
     raise spawn_failed(f'no port from {AUTO_PORTS[0]} to {AUTO_PORTS[-1]} is free for "auto"')
+
+
+def first_free(ports: Iterable[int]) -> int | None:
+    for port in ports:
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
+    return None
 
 
 def _system_ports() -> range:

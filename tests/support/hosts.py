@@ -1,16 +1,14 @@
 """Real hosts, each a process of its own in a sandbox."""
 
-import contextlib
 import itertools
 import json
 import os
 import random
 import secrets
-import socket
 import subprocess
 import sys
 
-from jupyter_sessions.runtime.ports import AUTO_PORTS
+from jupyter_sessions.runtime.ports import AUTO_PORTS, first_free
 
 from .api import Api
 from .forking import ForkedHost
@@ -30,11 +28,9 @@ _PORTS = _own_ports()
 
 
 def free_port():
-    for port in itertools.islice(_PORTS, 100):
-        with contextlib.suppress(OSError), socket.socket() as probe:
-            probe.bind(("127.0.0.1", port))
-            return port
-    raise AssertionError("No port is free")
+    port = first_free(itertools.islice(_PORTS, 100))
+    assert port, "No port is free"
+    return port
 
 
 class HostProcess:
