@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 
 from tests.compatibility.surface import surface
+from tests.compatibility.wire import wire
 from tests.support.hosts import Standalone
 
 HERE = Path(__file__).parent
@@ -14,6 +15,16 @@ HERE = Path(__file__).parent
 
 def test_public_surface_is_as_pinned():
     assert surface() == (HERE / "public.txt").read_text().splitlines()
+
+
+def test_every_released_reply_field_frame_and_refusal_is_still_given(standalone):
+    assert sorted(set((HERE / "wire.txt").read_text().splitlines()) - wire(standalone)) == []
+
+
+def test_every_released_error_code_is_still_in_use():
+    """For those that no quick request brings about. The tests of their causes check their meaning."""
+    source = "".join(path.read_text() for path in (HERE.parents[1] / "jupyter_sessions").rglob("*.py"))
+    assert [code for code in (HERE / "codes.txt").read_text().split() if f'"{code}"' not in source] == []
 
 
 def with_format_1(sandbox):
