@@ -9,9 +9,9 @@ from typing import Any
 
 import nbformat
 
+from jupyter_sessions.display.cell import run_output
+from jupyter_sessions.display.options import Look
 from jupyter_sessions.notebook import render
-from jupyter_sessions.output.display import run_output
-from jupyter_sessions.output.look import Look
 from tests.browser.lab import Lab, chromium, saved_cell, start_server
 from tests.support.sandbox import Sandbox
 

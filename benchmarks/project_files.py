@@ -6,7 +6,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from jupyter_sessions.actions.project import Project
+from jupyter_sessions.project.project import Project
 from tests.discovery.samples import LONG_RUNS, OWN, SAMPLES, write
 from tests.support.hosts import Server
 

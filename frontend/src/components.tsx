@@ -4,7 +4,7 @@ import { Button, LabIcon, ReactWidget, refreshIcon, stopIcon } from '@jupyterlab
 import * as React from 'react';
 
 import { ISession } from './host/wire';
-import { ignoreHeldEnter, isRepeatedClick } from './presses';
+import { ignoreHeldEnter, isRepeatedClick } from './key-repeat';
 import { duration, IState, runTime, Tone } from './wording';
 import { IWorkbench } from './workbench';
 

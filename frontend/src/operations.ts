@@ -5,7 +5,7 @@ import { Signal } from '@lumino/signaling';
 
 import { Api, messageOf } from './host/api';
 import { ISession } from './host/wire';
-import { freshAnswer } from './presses';
+import { freshAnswer } from './key-repeat';
 
 const OPEN_TERMINAL = 'terminal:open';
 export const NOTICE_MS = 8000;

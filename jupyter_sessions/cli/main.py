@@ -12,16 +12,16 @@ import time
 from argparse import Namespace
 from collections.abc import Sequence
 
-from ..client import tables, verbs
-from ..client.commands import Commands
 from ..client.errors import PlanTimeout, SessionFailed, SessionTimeout, UsageError
 from ..client.results import TurnResult
 from ..client.session import Session
-from ..client.terminal import TerminalFrontEnd
-from ..client.viewer import MAIN_SCREEN, OTHER_SCREEN
-from ..client.waiting import Waiter
+from ..commands import verbs
+from ..commands.base import Commands
+from ..commands.waiting import Waiter
+from ..display import status, tables
 from ..model.errors import SessionError
-from ..output import status
+from ..terminal.front_end import TerminalFrontEnd
+from ..terminal.viewer import MAIN_SCREEN, OTHER_SCREEN
 
 PREFIX = "jupyter sessions"
 FAILED, MISUSED, TIMED_OUT, INTERRUPTED = 1, 2, 124, 130  # As the shell and timeout(1) have them.

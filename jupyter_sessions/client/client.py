@@ -9,9 +9,9 @@ from typing import Unpack
 from . import front_end
 from .errors import UsageError
 from .lookup import Scope
-from .options import PlaceOptions, RunOptions, Word
+from .options import RunOptions, ShellOptions, Word
 from .results import Action
-from .running import Launch
+from .running import RunCall
 from .session import Session
 from .shells import DEFAULT_NAME, open_shell
 from .transport import Endpoint
@@ -40,7 +40,7 @@ class Client:
         If it is already running, that run is followed. Raises SessionFailed unless it succeeds or
         `check=False`. The other options are those of `%session run`, as keywords.
         """
-        return Launch(self._scope(), front_end.current(), action, args, options).go(to_the_end=True)
+        return RunCall(self._scope(), front_end.current(), action, args, options).go(to_the_end=True)
 
     def start(self, action: str | None = None, *args: Word, **options: Unpack[RunOptions]) -> Session:
         """As `run`, but return once it has started or, for a service, is ready.
@@ -48,9 +48,9 @@ class Client:
         Its standard input stays open for `send`, unless `stdin=False`.
         """
         options.setdefault("stdin", True)
-        return Launch(self._scope(), front_end.current(), action, args, options).go(to_the_end=False)
+        return RunCall(self._scope(), front_end.current(), action, args, options).go(to_the_end=False)
 
-    def shell(self, name: str = DEFAULT_NAME, **options: Unpack[PlaceOptions]) -> Session:
+    def shell(self, name: str = DEFAULT_NAME, **options: Unpack[ShellOptions]) -> Session:
         """The project's persistent shell of that name, started if need be. Use its `exec`."""
         return open_shell(self._scope(), front_end.current(), name, options)
 

@@ -8,14 +8,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ..output.look import Look
+from ..display.options import DisplayOptions
 from .transport import Wire
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
+    from ..display.tables import Table
     from .session import Session
-    from .tables import Table
 
 Until = Callable[[Wire], bool]  # Given the session's state, at least once a second.
 
@@ -33,19 +33,19 @@ class FrontEnd(ABC):
         """Columns and rows for a new session."""
 
     @abstractmethod
-    def follow(self, session: Session, look: Look, until: Until | None = None) -> None:
+    def follow(self, session: Session, look: DisplayOptions, until: Until | None = None) -> None:
         """Show it until it exits or `until` is true. Where the view can stay live after that, it does."""
 
-    def accompany(self, session: Session, look: Look, until: Until) -> None:
+    def accompany(self, session: Session, look: DisplayOptions, until: Until) -> None:
         """Show a need. It may return at once, if it can show several at a time."""
         self.follow(session, look, until)
 
     @abstractmethod
-    def watch(self, session: Session, look: Look) -> None:
+    def watch(self, session: Session, look: DisplayOptions) -> None:
         """A live view, for as long as the user wants it."""
 
     @abstractmethod
-    def show_turn(self, session: Session, look: Look, turn_id: str, reply: Future[Wire]) -> None:
+    def show_turn(self, session: Session, look: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
         """Show a turn until `reply` is done."""
 
     @abstractmethod
@@ -68,7 +68,7 @@ def current() -> FrontEnd:
     if (ipython := sys.modules.get("IPython")) and hasattr(shell := ipython.get_ipython(), "kernel"):
         front: FrontEnd = notebook_part("front_end").KernelFrontEnd(shell)
         return front
-    from .terminal import TerminalFrontEnd
+    from ..terminal.front_end import TerminalFrontEnd
 
     return TerminalFrontEnd("%session" if ipython and ipython.get_ipython() else "jupyter sessions")
 

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 
-from ..model.places import SOCKET_VARIABLE, Place, socket_address
+from ..model.store_paths import SOCKET_VARIABLE, StorePaths, socket_address
 from .environment import for_commands
 from .errors import HostUnreachable
 
@@ -20,13 +20,13 @@ MAX_HOST_LOG_BYTES = 1024 * 1024
 _DETACH = ["/bin/sh", "-c", '"$@" &', "sh"]
 
 
-def try_connect(place: Place) -> socket.socket | None:
+def try_connect(paths: StorePaths) -> socket.socket | None:
     connection = socket.socket(socket.AF_UNIX)
     try:
-        if place.socket.lstat().st_uid != os.getuid():
-            place.prepare()  # It says what is wrong with the folder.
-            raise HostUnreachable(f"{place.socket} belongs to another user. Remove it.")
-        with socket_address(place.socket) as address:
+        if paths.socket.lstat().st_uid != os.getuid():
+            paths.prepare()  # It says what is wrong with the folder.
+            raise HostUnreachable(f"{paths.socket} belongs to another user. Remove it.")
+        with socket_address(paths.socket) as address:
             connection.connect(address)
     except BaseException as error:
         connection.close()
@@ -36,21 +36,21 @@ def try_connect(place: Place) -> socket.socket | None:
     return connection
 
 
-def connect(place: Place) -> socket.socket:
+def connect(paths: StorePaths) -> socket.socket:
     """Racing clients may each start a host. The store's lock lets one of them stay."""
     deadline, starts, started = time.monotonic() + START_SECONDS, 0, -1
     try:
-        while (connection := try_connect(place)) is None:
-            if not (started >= 0 and _is_alive(started)) and not is_owned(place):
+        while (connection := try_connect(paths)) is None:
+            if not (started >= 0 and _is_alive(started)) and not is_owned(paths):
                 if starts == MAX_STARTS:
-                    raise HostUnreachable(f"The standalone host did not start: {_last_words(place)}")
+                    raise HostUnreachable(f"The standalone host did not start: {_last_words(paths)}")
                 if started >= 0:
                     os.close(started)
                 started = -1
-                started, starts = _start_standalone(place), starts + 1
+                started, starts = _start_standalone(paths), starts + 1
             if time.monotonic() > deadline:
                 raise HostUnreachable(
-                    f"The host of {place.data} does not answer. Its pid is in {place.lock}."
+                    f"The host of {paths.data} does not answer. Its pid is in {paths.lock}."
                 )
             time.sleep(0.02)
     finally:
@@ -59,11 +59,11 @@ def connect(place: Place) -> socket.socket:
     return connection
 
 
-def is_owned(place: Place) -> bool:
+def is_owned(paths: StorePaths) -> bool:
     import fcntl  # Windows has none, and should get as far as being told to use WSL.
 
     try:
-        with place.lock.open() as lock:
+        with paths.lock.open() as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
@@ -72,9 +72,9 @@ def is_owned(place: Place) -> bool:
     return False
 
 
-def _start_standalone(place: Place) -> int:
+def _start_standalone(paths: StorePaths) -> int:
     """A pipe that stays open for as long as that host lives."""
-    place.prepare()
+    paths.prepare()
     # A host that carried a run's mark would be taken for a part of that run.
     env = {
         name: value
@@ -86,10 +86,10 @@ def _start_standalone(place: Place) -> int:
         "-P",
         "-m",
         "jupyter_sessions.server.standalone",
-        str(place.data),
-        str(place.local),
+        str(paths.data),
+        str(paths.local),
     ]
-    log = os.open(place.data / "host.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    log = os.open(paths.data / "host.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     alive, held = os.pipe()
     try:
         if os.fstat(log).st_size > MAX_HOST_LOG_BYTES:
@@ -119,7 +119,7 @@ def _is_alive(pipe: int) -> bool:
         return True
 
 
-def _last_words(place: Place) -> str:
-    log = place.data / "host.log"
+def _last_words(paths: StorePaths) -> str:
+    log = paths.data / "host.log"
     lines = log.read_text(errors="replace").strip().splitlines() or ["it gave no reason"]
     return f"{lines[-1]} (see {log})."

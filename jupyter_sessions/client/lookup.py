@@ -10,7 +10,7 @@ import sys
 from dataclasses import dataclass
 
 from ..model.errors import ApiError, SessionError, did_you_mean
-from ..model.places import client_place, short_path
+from ..model.store_paths import client_paths, short_path
 from .errors import SessionNotFound
 from .hosts import is_owned
 from .session import Session
@@ -29,14 +29,14 @@ class Scope:
         if sys.platform == "win32":
             raise SessionError("jupyter-sessions needs Linux or macOS. On Windows, use WSL.")
         try:
-            return cls(Endpoint(client_place()), os.getcwd())
+            return cls(Endpoint(client_paths()), os.getcwd())
         except FileNotFoundError:
             raise SessionError("The current folder has been removed. Change to another.") from None
 
     def others(self) -> list[Endpoint]:
         """The user's other stores that have a host, or a job that outlived its host."""
-        places = self.home.place.siblings() if self.home.place else []
-        return [Endpoint(p) for p in places if p != self.home.place and (is_owned(p) or p.has_holders())]
+        stores = self.home.paths.siblings() if self.home.paths else []
+        return [Endpoint(p) for p in stores if p != self.home.paths and (is_owned(p) or p.has_holders())]
 
     def _ask_all(self, path: str, key: str, **query: object) -> list[tuple[Endpoint, Wire]]:
         found = [(self.home, item) for item in self.home.get(path, **query)[key]]

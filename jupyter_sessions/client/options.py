@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypedDict
 
+from ..display.options import ALL_LINES, DisplayOptions
 from ..model.errors import did_you_mean
-from ..output.look import ALL_LINES, Look
 from .environment import for_commands
 from .errors import UsageError
 from .front_end import FrontEnd
@@ -20,7 +20,7 @@ from .transport import Wire
 Word = str | os.PathLike[str] | int | float
 
 
-class PlaceOptions(TypedDict, total=False):
+class ShellOptions(TypedDict, total=False):
     """What a run and a shell have in common."""
 
     cwd: str | os.PathLike[str] | None
@@ -31,7 +31,7 @@ class PlaceOptions(TypedDict, total=False):
     keep: bool
 
 
-class RunOptions(PlaceOptions, total=False):
+class RunOptions(ShellOptions, total=False):
     command: str | os.PathLike[str] | Sequence[Word] | None
     script: bool
     name: str | None
@@ -63,9 +63,9 @@ def word(value: object) -> str:
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
 
 
-def look_of(options: RunOptions) -> Look:
+def display_options(options: RunOptions) -> DisplayOptions:
     tail = options.get("tail")
-    return Look(
+    return DisplayOptions(
         tail=ALL_LINES if tail == "all" else tail and min(tail, ALL_LINES),
         quiet=options.get("quiet", False),
         plain=options.get("plain", False),
@@ -73,13 +73,13 @@ def look_of(options: RunOptions) -> Look:
     )
 
 
-def folder_of(scope: Scope, options: PlaceOptions) -> str | None:
+def folder_of(scope: Scope, options: ShellOptions) -> str | None:
     if (cwd := options.get("cwd")) is None:
         return None
-    return os.path.join(scope.folder, os.path.expanduser(cwd) if scope.home.place else word(cwd))
+    return os.path.join(scope.folder, os.path.expanduser(cwd) if scope.home.paths else word(cwd))
 
 
-def place_body(scope: Scope, front: FrontEnd, options: PlaceOptions) -> Wire:
+def common_body(scope: Scope, front: FrontEnd, options: ShellOptions) -> Wire:
     cols, rows = front.size()
     env = {name: None if value is None else word(value) for name, value in (options.get("env") or {}).items()}
     body: Wire = {
@@ -90,7 +90,7 @@ def place_body(scope: Scope, front: FrontEnd, options: PlaceOptions) -> Wire:
         "on": options.get("on"),
         "lifetime": "leased" if front.is_unattended_kernel and not options.get("keep") else None,
     }
-    if scope.home.place is not None:  # Another machine has an environment of its own.
+    if scope.home.paths is not None:  # Another machine has an environment of its own.
         body["baseEnv"] = for_commands(os.environ, has_keyboard=front.can_type)
         body["pythonFolder"] = os.path.dirname(sys.executable) if front.puts_python_first else None
     return body
@@ -112,7 +112,7 @@ def run_body(
         raise UsageError("A timeout for readiness needs a text, regex, port or URL to wait for.")
     stdin = options.get("stdin")
     return {
-        **place_body(scope, front, options),
+        **common_body(scope, front, options),
         "cwd": scope.folder,
         "runIn": folder_of(scope, options),
         "actionId": action,

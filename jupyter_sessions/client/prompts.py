@@ -7,8 +7,8 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
+from ..display.status import printable
 from ..model.errors import SessionError
-from ..output.status import printable
 from .errors import SessionFailed
 from .transport import Wire
 

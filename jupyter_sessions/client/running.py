@@ -14,25 +14,25 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ..display import status
+from ..display.options import DisplayOptions
 from ..model.errors import ApiError, SessionError
-from ..output import status
-from ..output.look import Look
 from . import leases
 from .errors import SessionFailed, SessionTimeout
 from .front_end import FrontEnd
 from .lookup import Scope
-from .options import RunOptions, Word, look_of, run_body
+from .options import RunOptions, Word, display_options, run_body
 from .session import Session
 from .transport import Endpoint, Wire, refusal
 
 
-class Launch:
+class RunCall:
     def __init__(
         self, scope: Scope, front: FrontEnd, action: str | None, args: Sequence[Word], options: RunOptions
     ) -> None:
         self._scope, self._front, self._options = scope, front, options
         self._body = run_body(scope, front, action, args, options)
-        self._look = look_of(options)
+        self._look = display_options(options)
         self._endpoint = scope.home
         self._plan: Wire = {}
         self._is_ours = False
@@ -158,7 +158,9 @@ class Launch:
             pass  # The host carries a stop through.
 
 
-def follow_until_ready(front: FrontEnd, session: Session, look: Look, *, check: bool = True) -> None:
+def follow_until_ready(
+    front: FrontEnd, session: Session, look: DisplayOptions, *, check: bool = True
+) -> None:
     """A run that is no service is ready once it has started."""
     front.follow(session, look, lambda state: state["readiness"] != "waiting")
     state = session._state
@@ -174,7 +176,7 @@ def follow_until_ready(front: FrontEnd, session: Session, look: Look, *, check: 
     )
 
 
-def lines_to_quote(front: FrontEnd, look: Look) -> int:
+def lines_to_quote(front: FrontEnd, look: DisplayOptions) -> int:
     """Few if they stand just above the error. nbclient's report has the error alone."""
     return 20 if look.quiet or front.is_unattended_kernel else 5
 

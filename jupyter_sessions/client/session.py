@@ -10,9 +10,9 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from ..display import status
 from ..model.errors import ApiError, SessionError
 from ..model.limits import parts_of
-from ..output import status
 from ..output.plain import PlainText, whole_lines
 from . import front_end
 from .errors import SessionFailed, SessionTimeout

@@ -7,14 +7,14 @@ import os
 import secrets
 from concurrent.futures import Future, wait
 
+from ..display.options import DisplayOptions
 from ..model.errors import SessionError
-from ..output.look import Look
 from . import leases
 from .background import in_background
 from .errors import SessionFailed, UsageError
 from .front_end import FrontEnd
 from .lookup import Scope
-from .options import PlaceOptions, folder_of, place_body, refuse_unknown
+from .options import ShellOptions, common_body, folder_of, refuse_unknown
 from .results import TurnResult
 from .running import explain
 from .session import MAX_QUOTED_CHARS, Session
@@ -24,10 +24,10 @@ DEFAULT_NAME = "shell"
 BEGIN_SECONDS = 0.05  # By then the host has mostly begun a turn, or refused it.
 
 
-def open_shell(scope: Scope, front: FrontEnd, name: str, options: PlaceOptions) -> Session:
+def open_shell(scope: Scope, front: FrontEnd, name: str, options: ShellOptions) -> Session:
     """The project's running shell of that name, or else a new one."""
-    refuse_unknown(options, PlaceOptions)
-    body = place_body(scope, front, options)
+    refuse_unknown(options, ShellOptions)
+    body = common_body(scope, front, options)
     named = (each for each in scope.sessions() if each.name == name and each._state["status"] == "running")
     session = next(named, None)
     if session is None:
@@ -46,7 +46,13 @@ def open_shell(scope: Scope, front: FrontEnd, name: str, options: PlaceOptions) 
 
 
 def take_turn(
-    front: FrontEnd, shell: Session, command: str, look: Look | None, *, timeout: float | None, check: bool
+    front: FrontEnd,
+    shell: Session,
+    command: str,
+    look: DisplayOptions | None,
+    *,
+    timeout: float | None,
+    check: bool,
 ) -> TurnResult:
     """With no `look`, nothing is shown. An interrupt is passed on to the command."""
     turn_id = secrets.token_hex(8)

@@ -106,7 +106,7 @@ class Stream:
                     failing.pop_all()
             except _DROPPED as error:
                 gave_up = isinstance(error, HostUnreachable) or getattr(error, "status_code", 0) == 403
-                if gave_up or time.monotonic() > deadline or not (self._was_connected or endpoint.place):
+                if gave_up or time.monotonic() > deadline or not (self._was_connected or endpoint.paths):
                     raise HostUnreachable(f"Cannot open a WebSocket to the host: {error}") from None
                 time.sleep(0.1)
         connection, self._was_connected = self._socket, True

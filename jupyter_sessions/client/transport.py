@@ -15,7 +15,7 @@ from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from ..model.errors import ApiError
-from ..model.places import Place
+from ..model.store_paths import StorePaths
 from . import hosts
 from .errors import HostUnreachable, UsageError
 
@@ -29,7 +29,7 @@ CONNECT_SECONDS = 10
 class Endpoint:
     """A store on this machine, or a Jupyter server at a URL."""
 
-    place: Place | None = None
+    paths: StorePaths | None = None
     url: str = "http://localhost/"
     token: str | None = field(default=None, repr=False)
 
@@ -54,8 +54,8 @@ class Endpoint:
         return {"Authorization": f"token {self.token}"} if self.token else {}
 
     def connect(self) -> socket.socket:
-        if self.place is not None:
-            return hosts.connect(self.place)
+        if self.paths is not None:
+            return hosts.connect(self.paths)
         parts = urlsplit(self.url)
         is_secure = parts.scheme == "https"
         address = (parts.hostname, parts.port or (443 if is_secure else 80))
@@ -93,7 +93,7 @@ class Endpoint:
                 if not repeatable:
                     raise
             except HostUnreachable:
-                if deadline is None or self.place is not None:
+                if deadline is None or self.paths is not None:
                     raise
             except ApiError as error:
                 if error.code != "HOST_CLOSING" and not (deadline and error.status in (502, 503)):
@@ -124,7 +124,7 @@ class Endpoint:
             raise
         except OSError as error:
             raise HostUnreachable(
-                f"Cannot reach {self.place or self.url}: {error.strerror or error}."
+                f"Cannot reach {self.paths or self.url}: {error.strerror or error}."
             ) from None
         with contextlib.closing(connection):
             try:

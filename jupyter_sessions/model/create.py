@@ -84,7 +84,7 @@ class Appearance:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions(Appearance):
+class StartFields(Appearance):
     """What `create` and `actions/run` have in common."""
 
     cwd: str = wire(
@@ -137,7 +137,7 @@ class RunOptions(Appearance):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CreateRequest(RunOptions):
+class CreateRequest(StartFields):
     DEFAULT_GRACE: ClassVar[float] = 5
 
     session_id: str | None = wire(SESSION_ID, "Default: generated.", error="Invalid terminal session id")
@@ -191,7 +191,7 @@ def _check_action(purpose: Mapping[str, Any]) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunActionRequest(RunOptions):
+class RunActionRequest(StartFields):
     action_id: str | None = wire(text(1024), "An action of the project that holds `cwd`. Or give `command`.")
     args: tuple[str, ...] | None = wire(
         list_of(text(MAX_COMMAND_CHARS, blank=True), 4096), "Arguments for the action, which are quoted."

@@ -12,8 +12,8 @@ from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 from ..client import front_end
-from ..client.commands import Commands
 from ..client.errors import UsageError
+from ..commands.base import Commands
 from . import render
 from .front_end import KernelFrontEnd
 from .live import cell_id

@@ -6,7 +6,7 @@ import contextlib
 import re
 
 from ..client.lookup import Scope
-from ..client.verbs import VERBS
+from ..commands.verbs import VERBS
 from ..model.errors import SessionError
 
 

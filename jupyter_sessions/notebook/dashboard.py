@@ -8,15 +8,14 @@ from typing import Any
 
 import ipywidgets
 
-from ..client import tables
 from ..client.front_end import FrontEnd
 from ..client.lookup import Scope
 from ..client.options import run_body
 from ..client.session import Session
 from ..client.transport import Wire
+from ..display import status, tables
+from ..display.cell import GREY
 from ..model.errors import SessionError
-from ..output import status
-from ..output.display import GREY
 from . import render
 from .updating import UpdatingBox, close_all
 

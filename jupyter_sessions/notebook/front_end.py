@@ -13,12 +13,12 @@ from IPython.display import display
 from ..client.front_end import FrontEnd, Until
 from ..client.prompts import Unattended
 from ..client.session import Session
-from ..client.tables import Table
 from ..client.transport import Wire
-from ..model.places import SOCKET_VARIABLE
-from ..output.display import run_output
-from ..output.look import Look
-from ..output.status import Status
+from ..display.cell import run_output
+from ..display.options import DisplayOptions
+from ..display.status import Status
+from ..display.tables import Table
+from ..model.store_paths import SOCKET_VARIABLE
 from . import asking, render
 from .live import PACE_SECONDS, LiveDisplay, allows_stdin
 
@@ -44,7 +44,7 @@ class KernelFrontEnd(FrontEnd):
     def show_table(self, table: Table) -> None:
         display(render.table(table), raw=True)
 
-    def follow(self, session: Session, look: Look, until: Until | None = None) -> None:
+    def follow(self, session: Session, look: DisplayOptions, until: Until | None = None) -> None:
         live, prompts = LiveDisplay(self._shell, session, look), _Prompts(self, session, look)
         try:
             at_once = until is not None and until(session._state)
@@ -58,13 +58,13 @@ class KernelFrontEnd(FrontEnd):
         finally:
             live.stay_live()
 
-    def accompany(self, session: Session, look: Look, until: Until) -> None:
+    def accompany(self, session: Session, look: DisplayOptions, until: Until) -> None:
         self.watch(session, look)
 
-    def watch(self, session: Session, look: Look) -> None:
+    def watch(self, session: Session, look: DisplayOptions) -> None:
         self.follow(session, look, lambda state: True)
 
-    def show_turn(self, session: Session, look: Look, turn_id: str, reply: Future[Wire]) -> None:
+    def show_turn(self, session: Session, look: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
         live, began = LiveDisplay(self._shell, session, look, turn_id), time.monotonic()
         prompts = _Prompts(self, session, look, is_turn=True)
 
@@ -94,7 +94,9 @@ class KernelFrontEnd(FrontEnd):
 
 
 class _Prompts:
-    def __init__(self, front: KernelFrontEnd, session: Session, look: Look, *, is_turn: bool = False) -> None:
+    def __init__(
+        self, front: KernelFrontEnd, session: Session, look: DisplayOptions, *, is_turn: bool = False
+    ) -> None:
         self._front, self._session = front, session
         self._nobody = Unattended(session, ends_open_input=is_turn)
         may_be_drawn = SOCKET_VARIABLE in os.environ and not (look.plain or look.quiet)

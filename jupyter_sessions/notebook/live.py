@@ -10,9 +10,9 @@ from typing import Any
 
 from ..client.session import Session
 from ..client.transport import Wire
+from ..display.cell import DEFAULT_LINES, Bundle, run_output
+from ..display.options import DisplayOptions
 from ..model.errors import SessionError
-from ..output.display import DEFAULT_LINES, Bundle, run_output
-from ..output.look import Look
 from . import render
 
 # The server drops a kernel's output past 1,000 messages a second, and a browser must draw each.
@@ -27,7 +27,7 @@ _lock = threading.Lock()
 
 
 class LiveDisplay:
-    def __init__(self, shell: Any, session: Session, look: Look, turn: str | None = None) -> None:
+    def __init__(self, shell: Any, session: Session, look: DisplayOptions, turn: str | None = None) -> None:
         self.session, self.look, self._turn = session._twin(), look, turn
         self.screen: Wire | None = None
         self._shell, self._publisher = shell, shell.display_pub

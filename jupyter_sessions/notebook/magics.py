@@ -45,7 +45,7 @@ class SessionMagics(Magics):
 
         `%session --help` lists every verb, and `%session VERB --help` its options.
         """
-        from ..client.verbs import HelpWanted
+        from ..commands.verbs import HelpWanted
         from .commands import NotebookCommands
         from .parsing import parse
 

@@ -7,8 +7,8 @@ import shlex
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 
-from ..client import verbs
 from ..client.errors import UsageError
+from ..commands import verbs
 from .expand import expand
 
 PREFIX = "%session"

@@ -6,18 +6,18 @@ import json
 import secrets
 from html import escape
 
-from ..client.tables import Cell, Table
 from ..client.transport import Wire
-from ..output import status
-from ..output.display import NO_MATH, TONES, Bundle, link
-from ..output.look import Look
-from ..output.status import SYMBOLS
+from ..display import status
+from ..display.cell import NO_MATH, TONES, Bundle, link
+from ..display.options import DisplayOptions
+from ..display.status import SYMBOLS
+from ..display.tables import Cell, Table
 
 VIEW_TYPE = "application/vnd.jupyter-sessions.view+json"
 MAX_ROWS = 24
 
 
-def view(session: Wire, look: Look) -> Bundle:
+def view(session: Wire, look: DisplayOptions) -> Bundle:
     """What the JupyterLab extension draws as a live terminal."""
     return {
         "version": 1,
@@ -38,7 +38,7 @@ def panel_opener(session: Wire) -> Bundle:
     return {
         "text/plain": f"{name} is terminals/{session['terminalName']} in JupyterLab's Running list.",
         "text/html": f"<button {NO_MATH} {button}>Open {escape(name)} in a panel</button>",
-        VIEW_TYPE: {**view(session, Look()), "open": secrets.token_hex(8)},
+        VIEW_TYPE: {**view(session, DisplayOptions()), "open": secrets.token_hex(8)},
     }
 
 

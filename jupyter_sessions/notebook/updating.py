@@ -10,8 +10,8 @@ from typing import Any
 
 import ipywidgets
 
+from ..display.cell import TONES
 from ..model.errors import SessionError
-from ..output.display import TONES
 
 RETRY_SECONDS = 2
 

@@ -10,8 +10,8 @@ from typing import Any
 import ipywidgets
 
 from ..client.session import Session
-from ..output.display import run_output
-from ..output.look import Look
+from ..display.cell import run_output
+from ..display.options import DisplayOptions
 from .live import PACE_SECONDS
 from .updating import UpdatingBox
 
@@ -49,7 +49,7 @@ class SessionWidget(UpdatingBox):
         is_running = screen["session"]["status"] == "running"
         is_secret = bool(screen["prompt"] and screen["prompt"]["secret"])
         self._version = screen["version"] if is_running else None
-        self.output.value = run_output(screen, Look())["text/html"]
+        self.output.value = run_output(screen, DisplayOptions())["text/html"]
         self.stop_button.disabled = not is_running
         self.input.disabled = not (is_running and screen["session"]["stdin"])
         self._swap_boxes(*((self.secret, self.input) if is_secret else (self.input, self.secret)))

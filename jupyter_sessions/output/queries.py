@@ -79,7 +79,7 @@ def split_answers(typed: str) -> Iterator[tuple[str, str | None]]:
 
 
 @dataclass(frozen=True)
-class Terminal:
+class TerminalFacts:
     """What the host knows of the terminal that it stands in for."""
 
     cols: int
@@ -90,7 +90,7 @@ class Terminal:
     cursor: Callable[[], tuple[int, int]]  # Row and column from 1. It is costly, and rarely asked.
 
 
-def answer(query: str, terminal: Terminal) -> str:
+def answer(query: str, terminal: TerminalFacts) -> str:
     """What a plain xterm would type back. Empty where it would say nothing."""
     body = query[1:]
     if body in ("[6n", "[?6n"):
@@ -109,7 +109,7 @@ def answer(query: str, terminal: Terminal) -> str:
     }.get(body, "")
 
 
-def _colour(number: int, terminal: Terminal) -> str:
+def _colour(number: int, terminal: TerminalFacts) -> str:
     is_background = number == 11
     given = (terminal.background if is_background else terminal.foreground) or ""
     if found := _HEX_COLOUR.fullmatch(given):

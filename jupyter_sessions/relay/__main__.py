@@ -1,4 +1,4 @@
-"""`python -m jupyter_sessions.relay`, with the wire on standard input and output."""
+"""`python -m jupyter_sessions.relay`, with the pipe on standard input and output."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ import socket
 import stat
 import sys
 
+from ..backends.ssh.protocol import GREETING, VERSION, RelayPipe, machine_name, network_id
+from ..backends.ssh.tunnels import Streams
 from ..client import hosts
 from ..model.errors import SessionError
-from ..model.places import Place, default_place, socket_address
 from ..model.states import now_ms
+from ..model.store_paths import StorePaths, default_paths, socket_address
 from ..model.version import RELEASE
-from ..process.remote.tunnels import Streams
-from ..process.remote.wire import GREETING, VERSION, Wire, machine_name, network_id
 from .local_host import LocalHost
 from .orders import Relay
 
@@ -33,21 +33,21 @@ async def _standard_streams() -> Streams:
     return reader, asyncio.StreamWriter(transport, protocol, None, loop)
 
 
-async def serve(place: Place, address: str) -> None:
+async def serve(paths: StorePaths, address: str) -> None:
     reader, writer = await _standard_streams()
     writer.write(GREETING)
-    wire = Wire(reader, writer, SILENCE_SECONDS)
+    pipe = RelayPipe(reader, writer, SILENCE_SECONDS)
     about = {"release": RELEASE, "network": network_id(), "machine": machine_name(), "confirmsSignals": True}
-    wire.send({"type": "hello", "version": VERSION, "now": now_ms(), **about})
-    await Relay(wire, LocalHost(place, address)).serve()
+    pipe.send({"type": "hello", "version": VERSION, "now": now_ms(), **about})
+    await Relay(pipe, LocalHost(paths, address)).serve()
 
 
 def main() -> None:
     try:
-        place = default_place()
-        hosts.connect(place).close()
-        with socket_address(place.socket) as address:
-            asyncio.run(serve(place, address))
+        paths = default_paths()
+        hosts.connect(paths).close()
+        with socket_address(paths.socket) as address:
+            asyncio.run(serve(paths, address))
     except SessionError as error:
         sys.exit(str(error))
 

@@ -12,14 +12,15 @@ import os
 
 from tornado.websocket import WebSocketClientConnection, WebSocketClosedError
 
+from ..backends import probes
+from ..backends.ssh.protocol import RelayPipe
+from ..holder import tree
+from ..holder.channel import Message
 from ..model import frames
 from ..model.frames import Frame
 from ..model.states import Exit
 from ..output.log import Dropped, LogReader
-from ..process import probes, tree
-from ..process.channel import Message
-from ..process.remote.chores import Chores
-from ..process.remote.wire import Wire
+from ..tasks import Tasks
 from .local_host import HostGone, LocalHost
 
 CHUNK_BYTES = 128 * 1024
@@ -27,9 +28,9 @@ FOREGROUND_SECONDS = 1  # A job mostly starts and ends with some output, at whic
 
 
 class Following:
-    def __init__(self, wire: Wire, host: LocalHost, key: str, offset: int) -> None:
+    def __init__(self, pipe: RelayPipe, host: LocalHost, key: str, offset: int) -> None:
         self.orders: asyncio.Queue[tuple[Message, bytes]] = asyncio.Queue()
-        self._wire, self._host, self._key, self._offset = wire, host, key, offset
+        self._pipe, self._host, self._key, self._offset = pipe, host, key, offset
         self._unanswered: list[Message] = []
         self._session: Message = {}
         self._command: tree.Entry | None = None
@@ -49,16 +50,16 @@ class Following:
 
     async def _follow(self, log: LogReader) -> None:
         self._command = tree.look_up(self._session["pid"]) if self._session["pid"] else None
-        view, chores = await self._host.socket(), Chores()
+        view, tasks = await self._host.socket(), Tasks()
         try:
             self._tell(view, "attach", q=self._offset, historyBytes=0)
             if self._session["on"]:
                 self._tell(view, "subscribe")
-            chores.start(self._obey(view))
+            tasks.start(self._obey(view))
             if self._session["mode"] == "interactive":
                 self._job = self._foreground_job()
                 self._send({"type": "foreground", "group": self._job})
-                chores.start(self._watch_foreground())
+                tasks.start(self._watch_foreground())
             while message := await view.read_message():
                 frame = frames.decode(message)
                 if frame["t"] == "exit" or frame.get("status") == "exited" or frame.get("fatal"):
@@ -70,7 +71,7 @@ class Following:
                     self._on_frame(frame)
             raise HostGone
         finally:
-            await chores.close()
+            await tasks.close()
             view.close()
 
     def _on_frame(self, frame: Frame) -> None:
@@ -96,7 +97,7 @@ class Following:
                 continue
             self._send({"type": "output", "offset": self._offset}, data)
             self._offset += len(data)
-            await self._wire.drain()
+            await self._pipe.drain()
 
     async def _obey(self, view: WebSocketClientConnection) -> None:
         while True:
@@ -116,7 +117,7 @@ class Following:
         return now if now and self._command and now.started == self._command.started else None
 
     def _foreground_job(self) -> int | None:
-        shell = None if self._session["on"] else self._command_now()  # Under Slurm, it is the steward.
+        shell = None if self._session["on"] else self._command_now()  # Under Slurm, it is the wrapper.
         return probes.foreground_job(shell) if shell else None
 
     async def _watch_foreground(self) -> None:
@@ -130,7 +131,7 @@ class Following:
             self._send({"type": "foreground", "group": job})
 
     def _send(self, message: Message, data: bytes = b"") -> None:
-        self._wire.send({**message, "run": self._key}, data)
+        self._pipe.send({**message, "run": self._key}, data)
 
     def _tell(self, view: WebSocketClientConnection, kind: str, **fields: object) -> None:
         with contextlib.suppress(WebSocketClosedError):  # The reader finds that out too.

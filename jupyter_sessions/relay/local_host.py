@@ -12,9 +12,9 @@ from tornado.netutil import Resolver
 from tornado.simple_httpclient import SimpleAsyncHTTPClient
 from tornado.websocket import WebSocketClientConnection, WebSocketError, websocket_connect
 
+from ..holder.channel import Message
 from ..model.errors import ApiError
-from ..model.places import Place
-from ..process.channel import Message
+from ..model.store_paths import StorePaths
 
 _ROOT = "localhost/api/terminal/"
 
@@ -32,14 +32,14 @@ class _ToSocket(Resolver):
 
 
 class LocalHost:
-    def __init__(self, place: Place, address: str) -> None:
-        self.place = place
+    def __init__(self, paths: StorePaths, address: str) -> None:
+        self.paths = paths
         self._resolver = _ToSocket(address=address)
         # Each stop holds a request open for as long as its grace.
         self._http = SimpleAsyncHTTPClient(force_instance=True, resolver=self._resolver, max_clients=1024)
 
     def folder(self, run_id: str) -> Path:
-        return self.place.data / "runs" / run_id
+        return self.paths.data / "runs" / run_id
 
     async def request(self, method: str, path: str, body: Message | None = None) -> Message:
         try:

@@ -13,24 +13,25 @@ import traceback
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from ..backends import probes
+from ..backends.addresses import accepting
+from ..backends.base import LocalFiles
+from ..backends.ssh.protocol import RelayPipe
+from ..backends.ssh.tunnels import Tunnels
+from ..holder import tree
+from ..holder.channel import Message
+from ..holder.child import describe
 from ..model.errors import ApiError, spawn_failed
-from ..model.places import private_folder
-from ..process import probes, tree
-from ..process.backend import LocalFiles
-from ..process.channel import Message
-from ..process.child import describe
-from ..process.remote.addresses import accepting
-from ..process.remote.chores import Chores
-from ..process.remote.tunnels import Tunnels
-from ..process.remote.wire import Wire
+from ..model.store_paths import private_folder
+from ..tasks import Tasks
 from .following import Following
 from .local_host import HostGone, LocalHost
 
 
 class Relay:
-    def __init__(self, wire: Wire, host: LocalHost) -> None:
-        self._wire, self._host = wire, host
-        self._tunnels, self._chores = Tunnels(wire), Chores()
+    def __init__(self, pipe: RelayPipe, host: LocalHost) -> None:
+        self._pipe, self._host = pipe, host
+        self._tunnels, self._tasks = Tunnels(pipe), Tasks()
         self._following: dict[str, Following] = {}
         self._over = asyncio.Event()
         self._calls: dict[str, Callable[[Message], Awaitable[Message]]] = {
@@ -47,7 +48,7 @@ class Relay:
         """Until the other machine or our own host goes away."""
         self._start(self._receive)
         await self._over.wait()
-        await self._chores.close()
+        await self._tasks.close()
         await self._tunnels.close()
 
     def _start(self, work: Callable[[], Awaitable[None]]) -> None:
@@ -59,11 +60,11 @@ class Relay:
                     traceback.print_exc()
                 self._over.set()
 
-        self._chores.start(or_end())
+        self._tasks.start(or_end())
 
     async def _receive(self) -> None:
         while True:
-            self._dispatch(*await self._wire.receive())
+            self._dispatch(*await self._pipe.receive())
 
     def _dispatch(self, order: Message, data: bytes) -> None:
         if "tunnel" in order:
@@ -71,7 +72,7 @@ class Relay:
         elif order["type"] in self._calls:
             self._start(lambda: self._answer(order))
         elif order["type"] == "follow":
-            self._following[order["run"]] = Following(self._wire, self._host, order["run"], order["offset"])
+            self._following[order["run"]] = Following(self._pipe, self._host, order["run"], order["offset"])
             self._start(lambda: self._follow(order["run"]))
         elif following := self._following.get(order.get("run", "")):
             following.orders.put_nowait((order, data))
@@ -86,7 +87,7 @@ class Relay:
         except ApiError as error:
             reply = {"refusal": {"status": error.status, **error.to_wire()}}
         if "call" in order:
-            self._wire.send({**reply, "type": "reply", "call": order["call"]})
+            self._pipe.send({**reply, "type": "reply", "call": order["call"]})
 
     async def _create(self, order: Message) -> Message:
         request = order["request"]
@@ -119,7 +120,7 @@ class Relay:
     def _project_with(self, slurm: list[str]) -> str:
         """A host takes a target from a project's file, so this one gets a project of its own."""
         text = f"[targets.slurm]\nslurm = {json.dumps(slurm, ensure_ascii=False)}\n"
-        folder = self._host.place.local / "targets" / hashlib.sha256(text.encode()).hexdigest()[:16]
+        folder = self._host.paths.local / "targets" / hashlib.sha256(text.encode()).hexdigest()[:16]
         draft = folder / f"draft-{os.getpid()}"
         try:
             private_folder(folder.parent)

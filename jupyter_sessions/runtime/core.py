@@ -10,23 +10,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..backends.base import Backend, Launch
+from ..backends.local import HolderBackend
+from ..backends.slurm.backend import SlurmBackend
+from ..backends.ssh.backend import SshBackend
+from ..backends.ssh.protocol import is_far_id
+from ..backends.terminado import TerminadoBackend
 from ..model.create import CreateRequest
 from ..model.errors import ApiError, holder_silent
 from ..model.record import Record
 from ..model.states import Exit, Mode
-from ..process.backend import Backend, Launch
-from ..process.holder_backend import HolderBackend
-from ..process.remote.slurm import SlurmBackend
-from ..process.remote.ssh import SshBackend
-from ..process.remote.wire import is_far_id
-from ..process.terminado_backend import TerminadoBackend
+from ..tasks import Tasks
 from .creation import Creation, Extras
 from .history import History
 from .registry import Registry
 from .session import Session
 from .settings import Settings
 from .store import Store
-from .tasks import Tasks
 from .waits import Searches
 
 # A holder that has been stopped answers nothing. It is adopted when it does, and holds no other up.
@@ -43,8 +43,8 @@ class Runtime:
         self.creation = Creation(self)
         self.searches = Searches()
         self.tasks = Tasks(log)
-        holders = HolderBackend(store.place.local)
-        backends: list[Backend] = [holders, TerminadoBackend(store.place.local)]
+        holders = HolderBackend(store.paths.local)
+        backends: list[Backend] = [holders, TerminadoBackend(store.paths.local)]
         backends += [SshBackend(), SlurmBackend(holders)]
         self.backends = {backend.name: backend for backend in backends}
         self.is_shutting_down = False
@@ -109,7 +109,7 @@ class Runtime:
             record.port,
             record.target,
             self.settings.max_log_bytes,
-            str(self.store.place.socket),
+            str(self.store.paths.socket),
         )
 
     def refuse_if_shutting_down(self) -> None:

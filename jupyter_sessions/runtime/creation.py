@@ -18,11 +18,11 @@ from ..model.fields import invalid
 from ..model.record import Record, fingerprint
 from ..model.service import Readiness
 from ..model.states import now_ms
+from ..tasks import Changes
 from . import rules
 from .folders import real_folder, real_path
 from .ports import port_for
 from .session import Session
-from .tasks import Changes
 
 if TYPE_CHECKING:
     from .core import Runtime

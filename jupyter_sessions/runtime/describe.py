@@ -6,13 +6,13 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from ..model.places import short_path
+from ..backends.addresses import from_here
+from ..backends.base import Prompt
 from ..model.requests import ScreenQuery
 from ..model.states import NO_EXIT, now_ms
+from ..model.store_paths import short_path
 from ..output import reading
 from ..output.screen import Line
-from ..process.backend import Prompt
-from ..process.remote.addresses import from_here
 from .registry import Registry
 from .session import Session
 

@@ -21,7 +21,7 @@ class History:
     def __init__(self, store: Store) -> None:
         self.emit: Callable[[Event], object] = lambda event: None
         self._store = store
-        self._path = store.place.data / "history.jsonl"
+        self._path = store.paths.data / "history.jsonl"
         self._events: deque[Event] = deque(maxlen=MAX_EVENTS)
         try:
             lines = self._path.read_bytes().splitlines() if self._path.exists() else []

@@ -69,7 +69,7 @@ def refuse_adoption(held: Record, asked: CreateRequest) -> None:
         raise ApiError(409, "Terminal session is running with other settings", "RUN_DIFFERS", message, **ids)
 
 
-def may_sweep(record: Record) -> bool:
+def is_clean_exit(record: Record) -> bool:
     """Whether the user ended this shell on purpose, so that nobody needs its last screen."""
     exit = record.marks[-1].exit if record.marks else None
     return (

@@ -99,7 +99,7 @@ class Scanner:
 
     def _answer(self, asked: list[Query]) -> None:
         session, request = self._session, self._session.record.request
-        terminal = queries.Terminal(
+        terminal = queries.TerminalFacts(
             request.cols,
             request.rows,
             request.theme_mode == "light",

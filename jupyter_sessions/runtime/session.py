@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from ..backends.base import Ack, Process
 from ..model.errors import ApiError, not_running
 from ..model.limits import MAX_INPUT_BYTES
 from ..model.record import Mark, Record
@@ -19,10 +20,9 @@ from ..model.states import Exit, Mode, now_ms
 from ..output.log import LogReader
 from ..output.reading import Extent
 from ..output.screen import NO_WRAP
-from ..process.backend import Ack, Process
+from ..tasks import Changes
 from . import rules
 from .scanner import Scanner
-from .tasks import Changes
 
 if TYPE_CHECKING:
     from .turns import Turn

@@ -12,8 +12,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from ..model.places import Place, private_folder
 from ..model.record import NewerFormat, Record
+from ..model.store_paths import StorePaths, private_folder
 
 
 def write_private(path: Path, text: str) -> None:
@@ -35,30 +35,30 @@ def open_private(path: str, flags: int) -> int:
 class Store:
     """Writes are made on one thread, in the order in which they were asked for."""
 
-    def __init__(self, place: Place, locks: list[int], log: logging.Logger) -> None:
-        self.place = place
+    def __init__(self, paths: StorePaths, locks: list[int], log: logging.Logger) -> None:
+        self.paths = paths
         self.problems: list[str] = []
         self._locks, self._log = locks, log
-        self._runs = place.data / "runs"
+        self._runs = paths.data / "runs"
         self._writer = ThreadPoolExecutor(1, "jupyter-sessions-store")
         self._unsaved: dict[str, Record] = {}
         private_folder(self._runs)
 
     @classmethod
-    def take(cls, place: Place, log: logging.Logger) -> Store | None:
+    def take(cls, paths: StorePaths, log: logging.Logger) -> Store | None:
         """None if another host owns it."""
-        place.prepare()
-        lock = open_private(str(place.lock), os.O_RDWR | os.O_CREAT)
+        paths.prepare()
+        lock = open_private(str(paths.lock), os.O_RDWR | os.O_CREAT)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             os.close(lock)
             return None
-        folder = os.open(place.local, os.O_RDONLY)
+        folder = os.open(paths.local, os.O_RDONLY)
         with contextlib.suppress(OSError):
             fcntl.flock(folder, fcntl.LOCK_SH | fcntl.LOCK_NB)  # systemd-tmpfiles spares a locked folder.
             os.write(lock, f"{os.getpid():<10}\n".encode())
-        return cls(place, [lock, folder], log)
+        return cls(paths, [lock, folder], log)
 
     def folder(self, run_id: str) -> Path:
         return self._runs / run_id
@@ -83,7 +83,7 @@ class Store:
             if {path.name for path in folder.iterdir()} <= {"record.new"}:  # A start that went no further.
                 shutil.rmtree(folder)
                 return
-        aside = self.place.data / "damaged" / folder.name
+        aside = self.paths.data / "damaged" / folder.name
         try:
             aside.parent.mkdir(0o700, exist_ok=True)
             folder.rename(aside)

@@ -10,14 +10,14 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
+from ..backends import turn_script
+from ..backends.base import LocalFiles
 from ..model.errors import ApiError
 from ..model.requests import ExecRequest
 from ..model.states import EndReason, Mode
 from ..output import reading
-from ..process import turn_script
-from ..process.backend import LocalFiles
+from ..tasks import Tasks
 from .session import Session
-from .tasks import Tasks
 from .waits import follow
 
 JOB_SECONDS = 3  # For a job that the shell is running, such as its rc file or its prompt, to finish.

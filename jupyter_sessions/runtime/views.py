@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ..backends.base import Ack
 from ..model import frames
 from ..model.errors import ApiError
 from ..model.frames import Frame
@@ -19,7 +20,6 @@ from ..model.limits import MAX_HISTORY_BYTES
 from ..model.states import NO_EXIT
 from ..output import queries, reading, replay
 from ..output.log import Dropped
-from ..process.backend import Ack
 from . import rules
 from .session import Session
 

@@ -11,11 +11,11 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ..backends.base import helper_argv, helper_env
+from ..holder import matcher
 from ..model.errors import ApiError
 from ..output.log import Dropped
 from ..output.plain import PlainText
-from ..process import matcher
-from ..process.backend import helper_argv, helper_env
 from .session import Session
 
 BLOCK = 32 * 1024  # Under a millisecond of the loop's time.

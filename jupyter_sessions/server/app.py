@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from jupyter_server.extension.application import ExtensionApp
 
-from ..model.places import SOCKET_VARIABLE
+from ..model.store_paths import SOCKET_VARIABLE
 from ..output.urls import through_proxy
 from ..runtime.settings import Settings
 
@@ -58,17 +58,17 @@ class SessionsApp(ExtensionApp, Settings):
             store.release()
             raise
         self.host = host
-        os.environ[SOCKET_VARIABLE] = str(store.place.socket)
+        os.environ[SOCKET_VARIABLE] = str(store.paths.socket)
         self.handlers.extend(rules(PublicHandler, PublicSocket, host))
         server.io_loop.add_callback(self._start)
-        self.log.info("Sessions are kept in %s", store.place.data)
+        self.log.info("Sessions are kept in %s", store.paths.data)
 
     def _join_server(self, server: ServerApp, host: Host) -> None:
         from .panels import Panels
         from .public import ACTIVITY
 
         settings = server.web_app.settings
-        host.sweep.on_work = lambda: settings.update({ACTIVITY: datetime.now(UTC)})
+        host.housekeeping.on_work = lambda: settings.update({ACTIVITY: datetime.now(UTC)})
         events = settings["event_logger"]
         events.register_event_schema(Path(__file__).with_name("event.yaml"))
         host.runtime.history.emit = lambda event: events.emit(schema_id=EVENT_SCHEMA, data=event)
@@ -85,7 +85,7 @@ class SessionsApp(ExtensionApp, Settings):
             await self.host.start()
 
     def current_activity(self) -> Any:
-        return self.host is not None and self.host.sweep.has_work()
+        return self.host is not None and self.host.housekeeping.has_work()
 
     async def stop_extension(self) -> None:
         socket, self._socket = self._socket, None

@@ -7,8 +7,8 @@ import itertools
 import logging
 import time
 
-from ..model.places import Place, default_place
-from ..process import sockets
+from ..backends import sockets
+from ..model.store_paths import StorePaths, default_paths
 from ..runtime.store import Store, write_private
 
 HAND_OVER_SECONDS = 15  # The standalone host first finishes the starts and closes that it has under way.
@@ -16,52 +16,52 @@ HAND_OVER_SECONDS = 15  # The standalone host first finishes the starts and clos
 
 def claim(root: str, port: int, log: logging.Logger) -> Store:
     """The default store, unless another server has it or this server left jobs in a numbered one."""
-    default, us = default_place(), f"{port} {root}"
+    default, us = default_paths(), f"{port} {root}"
     default.prepare()
-    numbered = [place for place in _known(default) if place.number]
-    ours = [place for place in numbered if _owner(place) == us]
-    busy = [place for place in ours if place.has_holders()] if _owner(default) != us else []
-    same_root = [place for place in numbered if _owner(place).partition(" ")[2] == root]
+    numbered = [paths for paths in _known(default) if paths.number]
+    ours = [paths for paths in numbered if _owner(paths) == us]
+    busy = [paths for paths in ours if paths.has_holders()] if _owner(default) != us else []
+    same_root = [paths for paths in numbered if _owner(paths).partition(" ")[2] == root]
     fresh = (default.sibling(number) for number in itertools.count(1))
     # Another server's store is left for it, for as long as jobs run in it.
-    for place in itertools.chain(busy, [default], ours, same_root, (p for p in fresh if not p.has_holders())):
-        if store := _take(place, log):
+    for paths in itertools.chain(busy, [default], ours, same_root, (p for p in fresh if not p.has_holders())):
+        if store := _take(paths, log):
             with contextlib.suppress(OSError, UnicodeError):
-                write_private(place.data / "owner", us)
+                write_private(paths.data / "owner", us)
             return store
     raise AssertionError("the numbers have no end")
 
 
 def claim_unused(log: logging.Logger) -> Store:
     """For a server that only refuses: the first store with no host and no job."""
-    places = map(default_place().sibling, itertools.count())
-    return next(store for place in places if not place.has_holders() and (store := Store.take(place, log)))
+    stores = map(default_paths().sibling, itertools.count())
+    return next(store for paths in stores if not paths.has_holders() and (store := Store.take(paths, log)))
 
 
-def _known(default: Place) -> list[Place]:
+def _known(default: StorePaths) -> list[StorePaths]:
     names = (path.name for path in default.data.parent.iterdir())
     return [default.sibling(number) for number in sorted(int(name) for name in names if name.isdecimal())]
 
 
-def _owner(place: Place) -> str:
+def _owner(paths: StorePaths) -> str:
     try:
-        return (place.data / "owner").read_text("utf-8")
+        return (paths.data / "owner").read_text("utf-8")
     except (OSError, UnicodeError):
         return ""
 
 
-def _take(place: Place, log: logging.Logger) -> Store | None:
+def _take(paths: StorePaths, log: logging.Logger) -> Store | None:
     deadline = time.monotonic() + HAND_OVER_SECONDS
-    while (store := Store.take(place, log)) is None and time.monotonic() < deadline and not _is_kept(place):
+    while (store := Store.take(paths, log)) is None and time.monotonic() < deadline and not _is_kept(paths):
         time.sleep(0.02)
     return store
 
 
-def _is_kept(place: Place) -> bool:
+def _is_kept(paths: StorePaths) -> bool:
     """Ask its host to hand it over. With no answer, that host is starting or stopping."""
     request = b"POST /api/terminal/host/hand-over HTTP/1.0\r\nHost: localhost\r\nContent-Length: 0\r\n\r\n"
     try:
-        with sockets.connect(place.socket) as connection:
+        with sockets.connect(paths.socket) as connection:
             connection.settimeout(5)
             connection.sendall(request)
             return connection.recv(4096)[9:12] in (b"403", b"409")

@@ -10,15 +10,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..actions.plans import Plans
-from ..actions.services import Services
 from ..model.errors import ApiError
 from ..runtime import describe
 from ..runtime.core import Runtime
+from ..runtime.housekeeping import Housekeeping
+from ..runtime.plans import Plans
+from ..runtime.services import Services
 from ..runtime.session import Session
 from ..runtime.settings import Settings
 from ..runtime.store import Store
-from ..runtime.sweep import Sweep
 
 
 class Host:
@@ -32,7 +32,7 @@ class Host:
             self.runtime.load()
         self.plans = Plans(self.runtime)
         self.services = Services(self.runtime)
-        self.sweep = Sweep(self.runtime)
+        self.housekeeping = Housekeeping(self.runtime)
         self.enabled = enabled
         self.link: Callable[[str], str] = lambda url: url  # Where a browser finds a session's URL.
         self.hand_over: Callable[[], None] | None = None  # Only the standalone host gives up its store.
@@ -49,7 +49,7 @@ class Host:
     async def _start(self) -> None:
         self.services.start()
         await self.runtime.start()
-        self.sweep.start()
+        self.housekeeping.start()
 
     async def admit(self) -> None:
         self.admitted += 1

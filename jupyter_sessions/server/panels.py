@@ -20,13 +20,13 @@ from tornado import web
 from tornado.iostream import StreamClosedError
 from tornado.websocket import WebSocketClosedError
 
+from ..backends import shells
+from ..backends.base import Ack
 from ..model.create import CreateRequest
 from ..model.errors import ApiError
 from ..model.frames import Frame
 from ..model.limits import MAX_COLS, MAX_INPUT_BYTES, MAX_ROWS
 from ..model.states import Exit
-from ..process import shells
-from ..process.backend import Ack
 from ..runtime.creation import Extras
 from ..runtime.session import Session
 from ..runtime.views import View, ViewOptions

@@ -10,8 +10,8 @@ import contextlib
 from tornado import web
 from tornado.httpserver import HTTPServer
 
+from ..backends import sockets
 from ..model.limits import MAX_MESSAGE_BYTES
-from ..process import sockets
 from .handlers import RouteHandler, rules
 from .host import Host
 from .websocket import SessionSocket
@@ -28,7 +28,7 @@ class PrivateSocket:
     def __init__(self, host: Host) -> None:
         """Clients can connect from now on. They are answered once `start` has been called on the loop."""
         self._host = host
-        self._path = host.runtime.store.place.socket
+        self._path = host.runtime.store.paths.socket
         self._listener = sockets.listen(self._path)
         self._listener.setblocking(False)
         self._server: HTTPServer | None = None

@@ -14,7 +14,7 @@ from pathlib import Path
 from jupyter_core.paths import jupyter_config_path
 from traitlets.config import Application, Config
 
-from ..model.places import Place
+from ..model.store_paths import StorePaths
 from ..runtime.settings import Settings
 from ..runtime.store import Store
 from .host import Host
@@ -58,7 +58,7 @@ async def _until_unused(host: Host) -> None:
     runtime, clock = host.runtime, asyncio.get_running_loop().time
     used, admitted = clock(), host.admitted
     # With its socket removed, nobody can reach it, and it would keep the next host out of the store.
-    while runtime.store.place.socket.exists():
+    while runtime.store.paths.socket.exists():
         await asyncio.sleep(CHECK_SECONDS)
         has_work = runtime.creation.starting or host.plans.waiting or host.services.is_backing_off
         if has_work or host.clients or host.admitted != admitted or runtime.sessions.live:
@@ -70,7 +70,7 @@ async def _until_unused(host: Host) -> None:
 def main() -> None:
     logging.basicConfig(level=logging.INFO, format="[%(levelname).1s %(asctime)s] %(message)s")
     log = logging.getLogger("jupyter_sessions")
-    store = Store.take(Place(Path(sys.argv[1]), Path(sys.argv[2])), log)
+    store = Store.take(StorePaths(Path(sys.argv[1]), Path(sys.argv[2])), log)
     if store is not None:
         asyncio.run(serve(store, log))
 

@@ -11,11 +11,11 @@ from typing import Any
 from tornado.web import HTTPError
 from tornado.websocket import WebSocketClosedError, WebSocketHandler
 
+from ..backends.base import Ack
 from ..model import frames
 from ..model.errors import ApiError, session_not_found
 from ..model.frames import BadFrame, Frame
 from ..model.limits import MAX_COLS, MAX_HISTORY_BYTES, MAX_MESSAGE_BYTES, MAX_ROWS
-from ..process.backend import Ack
 from ..runtime.folders import real_path
 from ..runtime.session import Session
 from ..runtime.views import View, ViewOptions

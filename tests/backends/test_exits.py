@@ -41,8 +41,8 @@ def test_a_tee_is_not_hung_up_before_its_last_lines(api, folder):
 
 
 def test_a_final_nohup_has_time_to_get_going(threaded, monkeypatch):
-    monkeypatch.setattr("jupyter_sessions.process.keeper.LINGER_SECONDS", 1)  # Enough on a loaded machine.
-    api = threaded(backend="terminado").api  # Its keeper, which holders share, is in this process.
+    monkeypatch.setattr("jupyter_sessions.holder.loop.LINGER_SECONDS", 1)  # Enough on a loaded machine.
+    api = threaded(backend="terminado").api  # Its loop, which holders share, is in this process.
     before = set(psutil.Process().children())
     key = api.command("nohup sleep 600 > /dev/null 2>&1 & echo pid=$!.")
     api.wait(key)

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from jupyter_sessions.process import backend, holder_backend, probes, terminado_backend, tree
+from jupyter_sessions.backends import base, local, probes, terminado
+from jupyter_sessions.holder import tree
 from tests.support.steps import (
     IDLE,
     busy_shell,
@@ -32,17 +33,17 @@ time.sleep(600)
 @pytest.fixture(params=["holder", "terminado"])
 def api(request, threaded, monkeypatch):
     def helper_argv(module, call, *args):
-        argv = backend.helper_argv(module, call, *args)
-        elsewhere = "from jupyter_sessions.process import child, tree; tree.HAS_PROC = child._prctl = None; "
+        argv = base.helper_argv(module, call, *args)
+        elsewhere = "from jupyter_sessions.holder import child, tree; tree.HAS_PROC = child._prctl = None; "
         # With a stop that waits for what is not there, the test would outlast its deadline.
-        elsewhere += "from jupyter_sessions.process import ending; ending.KILL_SECONDS = 600; "
+        elsewhere += "from jupyter_sessions.holder import stop; stop.KILL_SECONDS = 600; "
         return [word.replace("; from ", f"; {elsewhere}from ", 1) for word in argv]
 
     need("ps")
     monkeypatch.setattr(tree, "HAS_PROC", False)
     monkeypatch.setattr(probes, "CAN_SEE_READERS", False)
-    monkeypatch.setattr("jupyter_sessions.process.ending.KILL_SECONDS", 600)
-    for module in (holder_backend, terminado_backend):
+    monkeypatch.setattr("jupyter_sessions.holder.stop.KILL_SECONDS", 600)
+    for module in (local, terminado):
         monkeypatch.setattr(module, "helper_argv", helper_argv)
     return threaded(backend=request.param).api
 

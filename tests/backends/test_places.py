@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from jupyter_sessions.model.places import default_place
+from jupyter_sessions.model.store_paths import default_paths
 from tests.support.api import Api
 from tests.support.steps import output_of, try_create
 
@@ -11,7 +11,7 @@ from tests.support.steps import output_of, try_create
 def test_a_store_works_under_a_path_too_long_for_a_socket(threaded, inside, monkeypatch, backend):
     monkeypatch.setenv("JUPYTER_SESSIONS_DIR", str(inside.root / ("it's long é " * 12).strip()))
     threaded(backend=backend)
-    (inside.root / "short").symlink_to(default_place().local)
+    (inside.root / "short").symlink_to(default_paths().local)
     api = Api(inside.root / "short/host.sock", inside.project)
     assert output_of(api, "echo ran") == "ran\n"
     assert api.post(f"{api.shell()}/exec", command="echo turn")["output"] == "turn\n"
@@ -19,10 +19,10 @@ def test_a_store_works_under_a_path_too_long_for_a_socket(threaded, inside, monk
 
 def test_the_socket_is_in_the_same_short_place_whatever_the_temporary_folders(inside, monkeypatch):
     monkeypatch.delenv("JUPYTER_SESSIONS_DIR")
-    place = default_place()
+    place = default_paths()
     for name in ("TMPDIR", "XDG_RUNTIME_DIR"):
         monkeypatch.setenv(name, str(inside.home))
-    assert default_place() == place and len(str(place.socket)) < 80
+    assert default_paths() == place and len(str(place.socket)) < 80
     assert place.data == inside.root / "data/sessions" / os.uname().nodename.partition(".")[0] / "0"
 
 

@@ -136,11 +136,11 @@ def test_a_failed_start_names_the_cause_and_leaves_nothing(api, shared_host):
 def test_a_command_that_cannot_be_kept_is_not_left_running(threaded, monkeypatch):
     pids = []
 
-    def no_keeper(launch, child, *rest):
+    def no_loop(launch, child, *rest):
         pids.append(child.pid)
         raise OSError(errno.EMFILE, "Too many open files")
 
-    monkeypatch.setattr("jupyter_sessions.process.terminado_backend.Keeper", no_keeper)
+    monkeypatch.setattr("jupyter_sessions.backends.terminado.HolderLoop", no_loop)
     reply = try_create(threaded(backend="terminado").api, tty=False)
     assert "Too many open files" in reply.json["message"]
     eventually(lambda: not is_running(pids[0]), "the command to be ended")

@@ -188,12 +188,12 @@ def test_a_failed_restart_leaves_the_old_shell_running(api):
 
 
 def test_a_process_that_outlasts_sigkill_fails_the_close_and_stays_usable(threaded, monkeypatch):
-    api = threaded(backend="terminado").api  # Its keeper, which holders share, is in this process.
+    api = threaded(backend="terminado").api  # Its loop, which holders share, is in this process.
     key = started(api, "trap '' INT; echo ready; cat", grace=0)
     with monkeypatch.context() as patch:
-        patch.setattr("jupyter_sessions.process.tree.send", lambda *_: None)
+        patch.setattr("jupyter_sessions.holder.tree.send", lambda *_: None)
         for name in ("TERM_SECONDS", "KILL_SECONDS"):
-            patch.setattr(f"jupyter_sessions.process.ending.{name}", 0.01)
+            patch.setattr(f"jupyter_sessions.holder.stop.{name}", 0.01)
         assert "outlasted SIGKILL" in api.request("DELETE", key).json["message"]
     api.post(f"{key}/input", input="\x04")
     assert ending(api.wait(key)) == (0, None, "exited")
@@ -206,9 +206,9 @@ def test_a_child_that_outlasts_sigkill_is_named_and_holds_no_session_up(threaded
     api.post(f"{key}/exec", command="(trap '' HUP; sleep 600 & echo pid=$!.)")
     [pid] = printed_pids(api, key, 1)
     with monkeypatch.context() as patch:
-        patch.setattr("jupyter_sessions.process.tree.send", lambda *_: None)
+        patch.setattr("jupyter_sessions.holder.tree.send", lambda *_: None)
         for name in ("TERM_SECONDS", "KILL_SECONDS"):
-            patch.setattr(f"jupyter_sessions.process.ending.{name}", 0.01)
+            patch.setattr(f"jupyter_sessions.holder.stop.{name}", 0.01)
         reply = api.request("POST", f"{key}/{verb}").json
     psutil.Process(pid).kill()
     assert f"[Process {pid} outlasted SIGKILL" in api.output(key)
@@ -226,7 +226,7 @@ def test_ctrl_c_reaches_a_job_that_refuses_our_signals_as_sudo_does(threaded, mo
     if through == "the terminal":
         monkeypatch.setattr("os.killpg", Mock(side_effect=PermissionError))
     else:  # As on macOS.
-        monkeypatch.setattr("jupyter_sessions.process.child.sys", Mock(platform="darwin"))
+        monkeypatch.setattr("jupyter_sessions.holder.child.sys", Mock(platform="darwin"))
     assert ending(api.post(f"{key}/stop")) == (None, 2, "stopped")
 
 

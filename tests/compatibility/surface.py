@@ -4,11 +4,11 @@ import dataclasses
 import inspect
 
 import jupyter_sessions as js
-from jupyter_sessions.actions import settings
-from jupyter_sessions.client.options import PlaceOptions, RunOptions
-from jupyter_sessions.client.verbs import VERBS
+from jupyter_sessions.client.options import RunOptions, ShellOptions
+from jupyter_sessions.commands.verbs import VERBS
 from jupyter_sessions.model.fields import fields_of
 from jupyter_sessions.notebook.magics import SessionMagics
+from jupyter_sessions.project import settings
 from jupyter_sessions.runtime.settings import Settings
 from jupyter_sessions.server.routes import ROUTES
 
@@ -43,7 +43,7 @@ def _python():
                     yield from _calls(f"{name}.{member}", value)
     yield from _calls("Client", js.Client)
     yield from (f"python run option {name}" for name in RunOptions.__annotations__)
-    yield from (f"python shell option {name}" for name in PlaceOptions.__annotations__)
+    yield from (f"python shell option {name}" for name in ShellOptions.__annotations__)
 
 
 def surface():

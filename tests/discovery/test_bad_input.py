@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from jupyter_sessions.actions.files import MAX_BYTES
-from jupyter_sessions.actions.project import MAX_SUBFOLDERS, Project
+from jupyter_sessions.project.files import MAX_BYTES
+from jupyter_sessions.project.project import MAX_SUBFOLDERS, Project
 from tests.discovery.samples import LONG_RUNS, OWN, SAMPLES, ids, project_of
 
 SAVED_AS = {

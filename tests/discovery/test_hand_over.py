@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from jupyter_sessions.actions.action import Action
+from jupyter_sessions.project.action import Definition
 from tests.discovery.samples import OWN, ids, output_of, project_of, refusal, write
 
 ARGS = ["--flag", "a b", "it's", "$(echo x)", "; echo y", "*", "é"]
@@ -52,7 +52,7 @@ JUST_FILES = {"Justfile": JUSTFILE, "more.just": "extra:\n", "docs/mod.just": "h
 
 
 def shell_action(root, command):
-    return Action("a", command, "jupyter-sessions", root)
+    return Definition("a", command, "jupyter-sessions", root)
 
 
 def test_make_gets_variables(tmp_path):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from jupyter_sessions.actions.action import Action, Target
-from jupyter_sessions.actions.project import find_root, load_project
 from jupyter_sessions.model.service import Ready
+from jupyter_sessions.project.action import Definition, Target
+from jupyter_sessions.project.project import find_root, load_project
 from tests.discovery.samples import OWN, SAMPLES, ids, project_of, refusal, write
 
 TWO_TESTS = {"Makefile": "test:\nbuild:\n", "package.json": '{"scripts": {"test": "jest"}}'}
@@ -120,7 +120,7 @@ slurm = []
 """
     project = project_of(tmp_path, {name: text})
     assert project.actions == [
-        Action(
+        Definition(
             id="web",
             command="serve",
             source="jupyter-sessions",

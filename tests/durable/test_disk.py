@@ -7,7 +7,7 @@ import stat
 import pytest
 
 from jupyter_sessions.model.errors import SessionError
-from jupyter_sessions.model.places import default_place
+from jupyter_sessions.model.store_paths import default_paths
 from tests.support.hosts import Standalone
 from tests.support.steps import (
     IDLE,
@@ -137,7 +137,7 @@ def test_a_store_is_private_whatever_the_umask(inside, threaded):
 
 
 def test_a_folder_of_another_users_or_a_link_is_refused(inside, monkeypatch):
-    place = default_place()
+    place = default_paths()
     place.prepare()
     with monkeypatch.context() as patch, pytest.raises(SessionError, match="not a folder of your own"):
         patch.setattr(os, "getuid", lambda: os.geteuid() + 1)

@@ -151,11 +151,11 @@ def test_a_job_that_a_silent_shell_starts_late_is_work_and_is_kept(threaded, ins
     api.post(f"{key}/input", input="echo wait$((1+1)); read < gate; sleep 300\r")
     api.wait(key, "wait2")
     host.skip(60)
-    assert not host.call(host.host.sweep.has_work)
+    assert not host.call(host.host.housekeeping.has_work)
     gate.write_text("\n")
     eventually(lambda: details(api, key)["busy"])
     host.skip(11)
-    assert host.call(host.host.sweep.has_work)
+    assert host.call(host.host.housekeeping.has_work)
     pid = details(api, key)["pid"]
     eventually(host.call(lambda: asyncio.create_task(host.host.shut_down())).done)
     assert is_running(pid)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from traitlets.config import Config
 
-from jupyter_sessions.client.verbs import VERBS
+from jupyter_sessions.commands.verbs import VERBS
 from jupyter_sessions.runtime.settings import Settings
 from tests.support.kernels import Kernel
 from tests.support.waiting import need

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from IPython.core.inputtransformer2 import TransformerManager
 
 from jupyter_sessions.client.errors import UsageError
-from jupyter_sessions.client.verbs import VERBS, HelpWanted
+from jupyter_sessions.commands.verbs import VERBS, HelpWanted
 from jupyter_sessions.notebook.expand import expand
 from jupyter_sessions.notebook.parsing import parse
 from jupyter_sessions.notebook.transforms import protect

@@ -126,7 +126,7 @@ def test_a_stop_calls_off_a_rerun_that_waits_for_the_last_run(project, later):
 
 def test_the_next_host_makes_a_restart_that_was_due_unless_it_was_stopped(sandbox):
     (config := sandbox.config / "jupyter_server_config.py").write_text(
-        "from jupyter_sessions.actions import services as s\ns.FIRST_BACK_OFF = s.LAST_BACK_OFF = 600"
+        "from jupyter_sessions.runtime import services as s\ns.FIRST_BACK_OFF = s.LAST_BACK_OFF = 600"
     )
     host = ForkedStandalone(sandbox).start()
     api, flaky = host.api, "[ -e again ] && cat"
@@ -144,7 +144,7 @@ def test_the_next_host_makes_a_restart_that_was_due_unless_it_was_stopped(sandbo
 
 def test_restarts_give_up_at_the_limit(sandbox):
     (sandbox.config / "jupyter_server_config.py").write_text(
-        "from jupyter_sessions.actions import services\nservices.FIRST_BACK_OFF = 0.001"
+        "from jupyter_sessions.runtime import services\nservices.FIRST_BACK_OFF = 0.001"
     )
     sandbox.write("jupyter-sessions.toml", '[actions.bad]\ncommand = "false"\nrestart = "on-failure"')
     api = ForkedStandalone(sandbox).start().api

@@ -35,13 +35,13 @@ def age(server):
 
 
 def kept_alive(server):
-    """Whether the server's timer spares it, and whether JupyterHub sees activity after a sweep."""
+    """Whether the server's timer spares it, and whether JupyterHub sees activity after a housekeeping."""
 
     def check():
         age(server)
         server.stops.clear()
         server.app.shutdown_no_activity()
-        server.host.sweep.run_pass()
+        server.host.housekeeping.run_pass()
         return not server.stops, server.app.web_app.last_activity() > LONG_AGO
 
     return server.call(check)
@@ -83,7 +83,7 @@ def test_an_admin_can_cap_that_or_turn_it_off(start, monkeypatch, limit, at_firs
     server = start(keep_alive_limit=limit)
     now = details(server.api, server.api.command(IDLE))["createdAt"]
     assert kept_alive(server) == (at_first, at_first)
-    monkeypatch.setattr("jupyter_sessions.runtime.sweep.now_ms", lambda: now + 3_600_001)
+    monkeypatch.setattr("jupyter_sessions.runtime.housekeeping.now_ms", lambda: now + 3_600_001)
     assert kept_alive(server) == (False, False)
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from jupyter_sessions.backends.addresses import folder_on_target, from_here
+from jupyter_sessions.backends.base import Launch
+from jupyter_sessions.backends.ssh.forwards import Forwards
 from jupyter_sessions.model.create import CreateRequest
-from jupyter_sessions.process.backend import Launch
-from jupyter_sessions.process.remote.addresses import folder_on_target, from_here
-from jupyter_sessions.process.remote.forwards import Forwards
 from tests.support.hosts import free_port
 
 

@@ -61,9 +61,9 @@ def target(host, *options):
     return {"on": "own", "project": str(file.parent)}
 
 
-def kill_steward_and_srun(api, key):
-    steward = psutil.Process(details(api, key)["pid"])
-    for process in [steward, *steward.children(recursive=True)]:
+def kill_wrapper_and_srun(api, key):
+    wrapper = psutil.Process(details(api, key)["pid"])
+    for process in [wrapper, *wrapper.children(recursive=True)]:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()
 
@@ -181,12 +181,12 @@ def test_a_new_host_finds_queued_and_running_jobs(api, host, slurm):
     assert api.wait(running)["exitCode"] == 0
 
 
-@pytest.mark.parametrize("victim", ["holder", "steward and srun"])
+@pytest.mark.parametrize("victim", ["holder", "wrapper and srun"])
 def test_killed_helpers_leave_no_allocation(api, slurm, victim):
     key = api.command(OUTLIVES_SRUN, on="cluster")
     pid = pid_of(api, key)
-    steward = psutil.Process(details(api, key)["pid"])
-    steward.parent().kill() if victim == "holder" else kill_steward_and_srun(api, key)
+    wrapper = psutil.Process(details(api, key)["pid"])
+    wrapper.parent().kill() if victim == "holder" else kill_wrapper_and_srun(api, key)
     assert api.wait(key)["exitCode"] is None
     eventually(lambda: not slurm.jobs() and not is_running(pid), "the job to be cancelled")
 
@@ -197,7 +197,7 @@ def test_a_job_is_cancelled_once_the_controller_answers_again(api, slurm, sandbo
     env = path_with(sandbox, squeue=f"[ ! -e {deaf} ] || exit 1", scancel=fails_once)
     pid = pid_of(api, key := api.command(OUTLIVES_SRUN, on="cluster", env=env))
     deaf.touch()
-    kill_steward_and_srun(api, key)
+    kill_wrapper_and_srun(api, key)
     api.wait(key)
     deaf.unlink()
     eventually(lambda: not slurm.jobs() and not is_running(pid), "the job to be cancelled")
@@ -210,7 +210,7 @@ def test_a_job_is_known_by_its_tag_and_not_by_its_id(api, host, slurm):
     assert slurm.run("squeue", "--noheader", f"--jobs={job}", "--format=%k").startswith("my own ")
     [notes] = (host.sandbox.sessions / "stores" / "0" / "runs" / run).glob("*.slurm")
     notes.write_text(json.dumps({**json.loads(notes.read_text()), "job": other}))  # As on another cluster.
-    kill_steward_and_srun(api, key)
+    kill_wrapper_and_srun(api, key)
     api.wait(key)
     eventually(lambda: job not in slurm.jobs(), "the job to be cancelled")
     assert slurm.jobs() == [other]
@@ -227,7 +227,7 @@ def test_the_cluster_that_a_target_names_is_the_one_that_is_asked(api, host, slu
     api.wait(polite, "working")
     assert api.post(f"{polite}/stop")["exitCode"] == 0
     assert until_state(api, killed, "running")["address"] == "127.0.0.1"
-    kill_steward_and_srun(api, killed)
+    kill_wrapper_and_srun(api, killed)
     eventually(lambda: not slurm.jobs(), "the job to be cancelled")
 
 
@@ -238,7 +238,7 @@ def test_a_job_that_somebody_cancels_did_not_succeed(api, slurm, tty):
     running = details(api, key)
     with slurm.long_epilog():
         slurm.run("scancel", running["remote"]["jobId"])
-        eventually(lambda: not is_running(running["pid"]), "the steward to end")
+        eventually(lambda: not is_running(running["pid"]), "the wrapper to end")
     assert api.wait(key)["endReason"] == "stopped"
 
 
@@ -281,7 +281,7 @@ def test_a_step_in_the_users_own_job_leaves_that_job_alone(api, host, slurm, how
     job = details(api, outer)["remote"]["jobId"]
     key = api.command(IGNORES_SIGNALS, grace=0, **target(host, f"--jobid={job}", "--overlap"))
     pid = pid_of(api, key)
-    api.post(f"{key}/stop") if how == "stop" else kill_steward_and_srun(api, key)
+    api.post(f"{key}/stop") if how == "stop" else kill_wrapper_and_srun(api, key)
     eventually(lambda: not is_running(pid), "the step to end")
     assert slurm.jobs() == [job]
 

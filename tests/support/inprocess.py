@@ -8,7 +8,7 @@ import types
 
 from jupyter_sessions.model import states
 from jupyter_sessions.model.errors import spawn_failed
-from jupyter_sessions.model.places import default_place
+from jupyter_sessions.model.store_paths import default_paths
 from jupyter_sessions.runtime.settings import Settings
 from jupyter_sessions.runtime.store import Store
 from jupyter_sessions.server.host import Host
@@ -22,7 +22,7 @@ class ThreadedHost:
     """Use it with the `inside` fixture."""
 
     def __init__(self, sandbox, monkeypatch, **settings):
-        self.api = Api(default_place().socket, sandbox.project)
+        self.api = Api(default_paths().socket, sandbox.project)
         self._ahead = 0
         monkeypatch.setattr(states, "time", types.SimpleNamespace(time=lambda: time.time() + self._ahead))
         self._loop = asyncio.new_event_loop()
@@ -36,7 +36,7 @@ class ThreadedHost:
 
     async def _start(self, settings, root):
         log = logging.getLogger("threaded-host")
-        self.host = Host(Store.take(default_place(), log), settings, root, log)
+        self.host = Host(Store.take(default_paths(), log), settings, root, log)
         self._socket = PrivateSocket(self.host)
         self._socket.start()
         await self.host.start()

@@ -4,7 +4,7 @@ import { Dialog, showDialog } from '@jupyterlab/apputils';
 import * as React from 'react';
 
 import { IFullAction } from '../host/wire';
-import { freshAnswer } from '../presses';
+import { freshAnswer } from '../key-repeat';
 import { IWorkbench } from '../workbench';
 import { Steps } from './steps';
 

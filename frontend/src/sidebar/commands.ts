@@ -3,7 +3,7 @@ import { ICommandPalette, InputDialog, Notification } from '@jupyterlab/apputils
 
 import { ISession } from '../host/wire';
 import { NOTICE_MS } from '../operations';
-import { freshAnswer } from '../presses';
+import { freshAnswer } from '../key-repeat';
 import { IWorkbench } from '../workbench';
 import { Sidebar } from './panel';
 import { Project } from './project';

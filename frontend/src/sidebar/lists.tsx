@@ -6,7 +6,7 @@ import * as React from 'react';
 
 import { AgainButton, Clock, Facts, FocusKeeper, IconButton, Links, Mark, StopButton } from '../components';
 import { IAction, ISession } from '../host/wire';
-import { ignoreHeldEnter, isRepeatedClick } from '../presses';
+import { ignoreHeldEnter, isRepeatedClick } from '../key-repeat';
 import { ago, stateOf } from '../wording';
 import { IWorkbench } from '../workbench';
 import { Project } from './project';

@@ -8,12 +8,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ...actions.action import Action
-from ...actions.plans import Plan
-from ...actions.project import Project, load_project
 from ...model import requests
 from ...model.create import RunActionRequest
+from ...project.action import Definition
+from ...project.project import Project, load_project
 from ...runtime.folders import real_folder
+from ...runtime.plans import Plan
 from ..host import Host
 from .sessions import folder_filter
 from .table import Call, Reply, Routes
@@ -38,7 +38,7 @@ async def list_actions(call: Call[requests.ActionsQuery]) -> Reply:
     }
 
 
-def _describe(action: Action) -> dict[str, Any]:
+def _describe(action: Definition) -> dict[str, Any]:
     return {
         "id": action.id,
         "command": action.command,
@@ -52,7 +52,7 @@ def _describe(action: Action) -> dict[str, Any]:
     }
 
 
-def _describe_in_full(action: Action, project: Project) -> dict[str, Any]:
+def _describe_in_full(action: Definition, project: Project) -> dict[str, Any]:
     """With all else that decides what it runs. Its variables' values stay here, as they do in a record."""
     target = project.targets.get(action.on or "")
     env = {**action.late_env, **action.env}

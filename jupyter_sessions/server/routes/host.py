@@ -7,10 +7,10 @@ import itertools
 import os
 import sys
 
+from ...backends import shells
 from ...model import requests
 from ...model.errors import ApiError
 from ...model.version import RELEASE
-from ...process import shells
 from .sessions import folder_filter
 from .table import Call, Reply, Routes
 
@@ -49,8 +49,8 @@ async def about(call: Call[None]) -> Reply:
         "python": sys.executable,
         "backend": runtime.settings.backend,
         "root": str(runtime.root),
-        "store": str(runtime.store.place.data),
-        "socket": str(runtime.store.place.socket),
+        "store": str(runtime.store.paths.data),
+        "socket": str(runtime.store.paths.socket),
         "problems": runtime.store.problems,
     }
 

@@ -6,13 +6,13 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ...display.cell import DEFAULT_LINES, run_output
+from ...display.options import DisplayOptions
 from ...model import requests
 from ...model.fields import invalid
 from ...model.states import NO_EXIT
 from ...output import reading
-from ...output.display import DEFAULT_LINES, run_output
 from ...output.log import gap_notice
-from ...output.look import Look
 from ...runtime import describe, rules
 from ...runtime.waits import wait_for
 from .table import Call, Download, Reply, Routes
@@ -80,7 +80,7 @@ async def screen(call: Call[requests.ScreenQuery]) -> Reply:
 @routes.add("GET {id}/display", requests.DisplayQuery, patient=True)
 async def display(call: Call[requests.DisplayQuery]) -> Reply:
     """The status line and the last lines, as a cell saves them."""
-    look = Look(tail=call.request.tail, expected_exit=call.request.expected_exit)
+    look = DisplayOptions(tail=call.request.tail, expected_exit=call.request.expected_exit)
     query = requests.ScreenQuery(lines=DEFAULT_LINES if look.tail is None else look.tail)
     shown = await describe.screen(call.session(unlisted=True), query, call.host.link)
     data = await asyncio.to_thread(run_output, shown, look)

@@ -8,16 +8,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ...actions.launch import target_of
-from ...actions.project import find_root
 from ...model import requests
 from ...model.create import Appearance, CreateRequest, RestartRequest
 from ...model.errors import session_not_found
 from ...model.fields import invalid
 from ...model.states import now_ms
+from ...project.project import find_root
 from ...runtime import describe
 from ...runtime.creation import Extras
 from ...runtime.folders import real_path
+from ...runtime.launch import target_of
 from ...runtime.restart import restart as restart_shell
 from ...runtime.turns import take_turn
 from ..host import Host
@@ -122,7 +122,7 @@ async def send_input(call: Call[requests.InputRequest]) -> Reply:
 async def execute(call: Call[requests.ExecRequest]) -> Reply:
     """Take one turn in a bash, zsh or fish session."""
     runtime = call.host.runtime
-    return await take_turn(call.session(), call.request, runtime.store.place.local, runtime.tasks)
+    return await take_turn(call.session(), call.request, runtime.store.paths.local, runtime.tasks)
 
 
 @routes.add("POST {id}/interrupt", requests.InterruptRequest)

@@ -1,0 +1,64 @@
+"""Where a run on a target is: its folder there, and how its ports are reached from here."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import posixpath
+from collections.abc import Iterable, Mapping
+from pathlib import PurePath
+from typing import Any
+from urllib.parse import urlsplit, urlunsplit
+
+from .base import Launch
+
+OWN_NAMES = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::")
+CONNECT_SECONDS = 2
+
+
+def folder_on_target(launch: Launch, folder: str) -> str:
+    """A target's `cwd` stands for the project's root. A folder outside the project keeps its path."""
+    there, project = (launch.target or {}).get("cwd"), launch.request.project or launch.request.cwd
+    if there is None or not PurePath(folder).is_relative_to(project):
+        return folder
+    return posixpath.normpath(posixpath.join(there, PurePath(folder).relative_to(project)))
+
+
+def own_port(url: str) -> int | None:
+    """The port, if the URL names the machine on which it was printed."""
+    try:
+        parts = urlsplit(url)
+        port = parts.port or (443 if parts.scheme == "https" else 80)
+    except ValueError:
+        return None
+    return port if parts.hostname in OWN_NAMES else None
+
+
+def declared_ports(launch: Launch) -> set[int]:
+    """Those that a service's settings name."""
+    ready = launch.request.ready
+    ports = [launch.port, *((ready.port, own_port(ready.url or "")) if ready else ())]
+    return {port for port in ports if isinstance(port, int)}
+
+
+def from_here(url: str, remote: Mapping[str, Any] | None) -> str | None:
+    """A run's URL as this machine reaches it. None if it cannot: our own port of that number is another's."""
+    port = own_port(url)
+    if remote is None or port is None:
+        return url
+    if "forwards" in remote:
+        place = (local := remote["forwards"].get(str(port))) and f"127.0.0.1:{local}"
+    else:
+        place = (node := remote.get("address")) and (f"[{node}]:{port}" if ":" in node else f"{node}:{port}")
+    return urlunsplit(urlsplit(url)._replace(netloc=place)) if place else None
+
+
+async def accepting(address: str, ports: Iterable[int]) -> set[int]:
+    """For a machine whose processes we cannot see."""
+    found = set()
+    for port in ports:
+        with contextlib.suppress(OSError):
+            _, writer = await asyncio.wait_for(asyncio.open_connection(address, port), CONNECT_SECONDS)
+            writer.close()
+            found.add(port)
+    return found

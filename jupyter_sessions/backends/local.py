@@ -1,0 +1,101 @@
+"""The default backend: each process is kept by a holder, which outlives the host."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+import socket
+import subprocess
+import threading
+from pathlib import Path
+
+from ..holder import tree
+from ..holder.channel import Message
+from ..holder.child import describe
+from ..model.errors import spawn_failed
+from ..model.states import Exit
+from . import sockets
+from .base import Handle, Launch, Process, helper_argv, helper_env
+from .link import START_SECONDS, HolderGone, Link, exit_path, exit_without_holder, launch_message
+
+
+class HolderBackend:
+    name = "holder"
+    durable = True
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._boot_id = tree.boot_id()
+        self._nursery: socket.socket | None = None
+        self._nursery_lock = threading.Lock()
+
+    def new_handle(self) -> Handle:
+        return {"backend": self.name, "token": secrets.token_hex(6), "bootId": self._boot_id}
+
+    async def start(self, handle: Handle, launch: Launch) -> Process:
+        try:
+            connection, message = await asyncio.to_thread(self._new_holder, handle, launch)
+            return await Link.open(connection, handle, launch, message, self._socket(handle))
+        except HolderGone:
+            await asyncio.to_thread(exit_without_holder, handle, launch)
+            reason = "its holder ended at once. The system may be out of memory or processes"
+        except TimeoutError:
+            reason = f"it took more than {START_SECONDS} s. Is its folder on a stalled mount?"
+        except (OSError, subprocess.SubprocessError) as error:
+            reason = describe(error)
+        self._socket(handle).unlink(missing_ok=True)
+        raise spawn_failed(reason.rstrip("."))
+
+    async def adopt(self, handle: Handle, launch: Launch) -> Process | Exit | None:
+        path = self._socket(handle)
+        try:
+            return await Link.open(sockets.connect(path), handle, launch, None, path)
+        except (ConnectionError, FileNotFoundError, HolderGone):
+            path.unlink(missing_ok=True)
+        if "pid" not in handle and not exit_path(handle, launch).exists():
+            return None
+        return await asyncio.to_thread(exit_without_holder, handle, launch)
+
+    async def close(self) -> None:
+        if self._nursery is not None:
+            self._nursery.close()
+            self._nursery = None
+
+    def _socket(self, handle: Handle) -> Path:
+        return self._folder / f"{handle['token']}.holder"
+
+    def _new_holder(self, handle: Handle, launch: Launch) -> tuple[socket.socket, Message]:
+        path = self._socket(handle)
+        message = {**launch_message(handle, launch), "socket": str(path)}
+        # We make the socket, so that there is no moment at which a holder lives and cannot be reached.
+        with sockets.listen(path) as listener:
+            connection = sockets.connect(path)
+            try:
+                self._hand_over(listener)
+            except BaseException:
+                connection.close()
+                raise
+        return connection, message
+
+    def _hand_over(self, listener: socket.socket) -> None:
+        with self._nursery_lock:
+            if self._nursery is not None:
+                try:
+                    socket.send_fds(self._nursery, [b"+"], [listener.fileno()])
+                    return
+                except OSError:  # Somebody killed it.
+                    self._nursery.close()
+            self._nursery, theirs = socket.socketpair()
+            with theirs:
+                subprocess.run(
+                    helper_argv("main", "nursery()", tree.HOLDER_WORD),
+                    stdin=theirs.fileno(),
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    cwd="/",
+                    env=helper_env(),
+                    start_new_session=True,
+                    timeout=START_SECONDS,
+                    check=True,
+                )
+            socket.send_fds(self._nursery, [b"+"], [listener.fileno()])

@@ -1,0 +1,71 @@
+"""Looking at a process tree from outside. All of these block."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import termios
+
+import psutil
+
+from ..holder import tree
+from . import shells
+from .base import Prompt, Usage
+
+CAN_SEE_READERS = sys.platform == "linux"
+
+
+def foreground_job(shell: tree.Entry) -> int | None:
+    """The process group of what that shell is running, if anything."""
+    if shell.foreground not in (shell.pid, -1, 0):
+        return shell.foreground
+    program = tree.program_of(shell.pid)  # After `exec train`, the job has the shell's own pid.
+    return shell.pid if program and not shells.is_shell(program) else None
+
+
+def usage(root: int) -> Usage:
+    cpu, memory = 0.0, 0
+    with contextlib.suppress(psutil.Error):
+        times = psutil.Process(root).cpu_times()  # The orphans that it has reaped.
+        cpu = times.children_user + times.children_system
+    for entry in tree.members(root):
+        with contextlib.suppress(psutil.Error):
+            process = psutil.Process(entry.pid)
+            times = process.cpu_times()
+            cpu += times.user + times.system + times.children_user + times.children_system
+            memory += process.memory_info().rss
+    return Usage(round(cpu, 2), memory)
+
+
+def ports(root: int) -> set[int]:
+    found: set[int] = set()
+    for entry in tree.members(root):
+        with contextlib.suppress(psutil.Error):
+            sockets = psutil.Process(entry.pid).net_connections("tcp")
+            found |= {each.laddr.port for each in sockets if each.laddr and each.status == psutil.CONN_LISTEN}
+    return found
+
+
+def prompt(terminal: str) -> Prompt | None:
+    try:
+        fd = os.open(terminal, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    except OSError:
+        return None
+    try:
+        modes = termios.tcgetattr(fd)[3]
+        return Prompt(_is_being_read(fd), bool(modes & termios.ICANON), bool(modes & termios.ECHO))
+    except (OSError, termios.error):
+        return None
+    finally:
+        os.close(fd)
+
+
+def _is_being_read(fd: int) -> bool | None:
+    if not CAN_SEE_READERS:
+        return None
+    try:
+        os.read(fd, 0)  # It takes no input, but needs the lock that a blocked reader holds.
+    except BlockingIOError:
+        return True
+    return False

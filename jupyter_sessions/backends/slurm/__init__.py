@@ -1,0 +1,1 @@
+"""Running in a Slurm allocation, through srun."""

@@ -1,0 +1,233 @@
+"""A run under Slurm, as its host sees it. Its exit is reported once it has given its allocation back."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ...holder import exit_file
+from ...holder.channel import Message
+from ...model.errors import stop_failed
+from ...model.states import EndReason, Exit
+from ...tasks import Tasks
+from ..addresses import accepting, declared_ports
+from ..base import Ack, Files, Handle, Launch, Listener, LocalFiles, Process, Prompt, Usage
+from . import srun_options
+from .queue import HOLDING, Cluster, Job
+
+WRAPPER_SECONDS = 5  # For it to start.
+RELEASE_SECONDS = 5  # An epilog may keep a job completing for minutes, which is no longer our doing.
+# Each pause is a tenth of the time waited so far, within these. A site's controller is shared by everyone.
+FIRST_LOOK, LAST_LOOK = 0.02, 1
+FIRST_ASK, LAST_ASK = 0.25, 30
+
+
+class Allocation:
+    """An id alone never says that a job is ours: a later host may be asking another cluster."""
+
+    def __init__(self, cluster: Cluster, handle: Handle, launch: Launch) -> None:
+        options = (launch.target or {})["slurm"]
+        self.cluster = cluster
+        self.tag = f"jupyter-sessions:{handle['token']}"
+        self.notes_path = str(launch.folder / f"{handle['token']}.slurm")
+        # With --jobid it is a step of a job that the user has, which is not ours to cancel.
+        self.owns_job = srun_options.value_of(options, "--jobid") is None
+        self._name = srun_options.value_of(options, "--job-name", "J") or launch.request.name
+        self._notes: Message = {}
+
+    def notes(self) -> Message:
+        self._notes = exit_file.read(self.notes_path) or self._notes
+        return self._notes
+
+    async def job(self, max_age: float = 0) -> Job | None:
+        return self._among(await self.cluster.jobs(max_age) or [])
+
+    def _among(self, jobs: list[Job]) -> Job | None:
+        return next((job for job in jobs if self.tag in job.comment), None)
+
+    async def settle(self, exit: Exit) -> Exit:
+        """Cancel what a wrapper that was killed has left, and give the exit its true reason."""
+        notes = self.notes()
+        if not self.owns_job:
+            if "step" in notes and exit.code is None:
+                await self._insist(self._cancel_step)
+        elif exit.reason is not EndReason.EXITED or "reason" in notes or "released" not in notes:
+            await self._insist(self._cancel_job)
+        if exit.reason is EndReason.EXITED and "reason" in notes:
+            exit = replace(exit, reason=EndReason(notes["reason"]))
+        if exit.reason is EndReason.LOST or (exit.reason is not EndReason.EXITED and "step" not in notes):
+            return replace(exit, code=None, signal=None)  # It would be srun's, and no task's.
+        return exit
+
+    async def _insist(self, cancel: Callable[[], Awaitable[bool]]) -> None:
+        """A controller that does not answer is asked until it does, and does not hold the exit up."""
+
+        async def try_again() -> None:
+            pause = FIRST_ASK
+            while True:
+                await asyncio.sleep(pause)
+                if await cancel():
+                    return
+                pause = min(pause * 2, LAST_ASK)
+
+        if not await cancel():
+            self.cluster.tasks.start(try_again())
+
+    async def _cancel_step(self) -> bool:
+        step, steps = f"{self._notes['job']}.{self._notes['step']}", await self.cluster.steps()
+        return steps is not None and (f"{step}|{self._name}" not in steps or await self.cluster.cancel(step))
+
+    async def _cancel_job(self) -> bool:
+        jobs = await self.cluster.jobs()
+        if jobs is None:
+            return False
+        job = self._among(jobs)
+        if job is not None and job.state != "COMPLETING" and not await self.cluster.cancel(job.id):
+            return False
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(RELEASE_SECONDS):
+                while job is not None and job.state in HOLDING:
+                    await asyncio.sleep(FIRST_ASK / 2)
+                    job = await self.job(FIRST_ASK / 2)
+        return True
+
+
+class SlurmProcess:
+    def __init__(self, held: Process, allocation: Allocation, launch: Launch) -> None:
+        self.pid, self.memo, self.ledger = held.pid, held.memo, held.ledger
+        self.files: Files | None = LocalFiles(launch.folder)  # A node shares our home, but not our /tmp.
+        self._held, self._allocation, self._launch = held, allocation, launch
+        self._listener: Listener | None = None
+        self._remote: Message = {"state": "queued", "detail": "submitting"}
+        self._end = 0
+        self._exit: Exit | None = None
+        self._stirred = asyncio.Event()
+        self._tasks = Tasks()
+        self._settling: asyncio.Task[None] | None = None
+        self._holding: asyncio.Task[None] | None = None
+        self._watching = self._tasks.start(self._watch())
+        held.listen(self)
+
+    async def until_it_can_be_stopped(self) -> None:
+        """Before the wrapper has set its handlers, SIGINT would print a traceback into the log."""
+        for _ in range(WRAPPER_SECONDS * 200):
+            if self._settling is not None or os.path.exists(self._allocation.notes_path):
+                return
+            await asyncio.sleep(0.005)
+
+    # Process
+
+    def listen(self, listener: Listener) -> None:
+        self._listener = listener
+        listener.on_remote(self._remote)
+        listener.on_output(self._end)
+        if self._exit is not None:
+            listener.on_exit(self, self._exit)
+
+    def write(self, data: str, client: str | None, seq: int | None) -> asyncio.Future[Ack]:
+        return self._held.write(data, client, seq)
+
+    def resize(self, cols: int, rows: int) -> None:
+        self._held.resize(cols, rows)
+
+    def signal(self, number: int) -> None:
+        self._held.signal(number)
+
+    async def stop(self, grace: float | None) -> None:
+        await self._held.stop(grace or 0)  # SIGKILL would leave the job running. On SIGTERM, srun kills it.
+        assert self._settling is not None
+        await asyncio.wait([self._settling])
+        if self._exit is None:
+            raise stop_failed("The host is shutting down. Try again.")
+
+    def resume(self, ledger: Mapping[str, int]) -> None:
+        self._held.resume(ledger)
+
+    def foreground_job(self) -> int | None:
+        return None  # Its terminal is on the node.
+
+    async def usage(self) -> Usage | None:
+        return None  # What we could measure is srun's.
+
+    async def ports(self) -> set[int]:
+        address = self._remote.get("address")
+        return await accepting(address, declared_ports(self._launch)) if address else set()
+
+    async def prompt(self) -> Prompt | None:
+        return None  # Its terminal is on the node, and by looks alone a progress bar would pass for one.
+
+    async def detach(self) -> None:
+        self._listener = None
+        await self._held.detach()
+        await self._tasks.close()
+
+    # Listener, to the holder
+
+    @property
+    def urls(self) -> Sequence[str]:
+        return self._listener.urls if self._listener else ()
+
+    def on_output(self, end: int, last: bytes = b"") -> None:
+        self._end = end
+        if self._remote["state"] != "queued":
+            self._pass_output_on()
+        elif "step" in self._allocation.notes():
+            self._stirred.set()  # It waits for the node's address, without which a URL in it means nothing.
+        elif self._holding is None or self._holding.done():
+            self._holding = self._tasks.start(self._hold_output())
+
+    async def _hold_output(self) -> None:
+        """On pipes, output can overtake the task's mark. Whoever saw it and stopped it would get no grace."""
+        await asyncio.sleep(LAST_LOOK)
+        if "step" not in self._allocation.notes():  # It is srun's own, or the mark goes to a file.
+            self._pass_output_on()
+
+    def _pass_output_on(self) -> None:
+        if self._listener is not None:
+            self._listener.on_output(self._end)
+
+    def on_exit(self, process: Process, exit: Exit) -> None:
+        self.ledger = process.ledger
+        self._watching.cancel()
+        self._settling = self._tasks.start(self._settle(exit))
+
+    def on_remote(self, remote: Mapping[str, Any]) -> None:
+        self._remote = dict(remote)
+        if self._listener is not None:
+            self._listener.on_remote(remote)
+
+    async def _watch(self) -> None:
+        asking, waited = self._tasks.start(self._ask_why_it_waits()), 0.0
+        try:
+            while "step" not in (notes := self._allocation.notes()):
+                waited += (pause := min(max(waited / 10, FIRST_LOOK), LAST_LOOK))
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._stirred.wait(), pause)
+        finally:
+            asking.cancel()
+        address = await self._allocation.cluster.address_of(notes["node"])
+        detail = f"job {notes['job']} on {notes['node']}"
+        self.on_remote({"state": "running", "detail": detail, "jobId": notes["job"], "address": address})
+        self._pass_output_on()
+
+    async def _ask_why_it_waits(self) -> None:
+        waited = 0.0
+        while True:
+            waited += (pause := min(max(waited / 10, FIRST_ASK), LAST_ASK))
+            await asyncio.sleep(pause)
+            job = await self._allocation.job(pause)
+            if job is not None and self._remote["state"] == "queued":
+                reason = job.reason if job.state == "PENDING" else "starting"
+                detail = f"job {job.id}" if reason == "None" else f"job {job.id}: {reason}"
+                self.on_remote({"state": "queued", "detail": detail, "jobId": job.id})
+
+    async def _settle(self, exit: Exit) -> None:
+        self._exit = await self._allocation.settle(exit)
+        job = self._allocation.notes().get("job")
+        self._remote = {"state": "ended", "detail": f"job {job}" if job else "", "jobId": job}
+        if self._listener is not None:
+            self.listen(self._listener)

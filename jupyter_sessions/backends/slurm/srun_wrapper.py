@@ -1,0 +1,318 @@
+"""The program that stands between a holder and srun, so that Slurm is handled while no host runs.
+
+srun takes SIGINT as a request for its status, and after SIGKILL it leaves the job running. So it gets a
+terminal of its own, and the holder's signals become what the task should get. The task announces itself
+with a mark, from which its timeout counts. The host reads how things stand from a notes file.
+
+It runs as a script under `python -I -S`, with the standard library alone. Its order may come from a host
+that started before an upgrade, and lack the newer keys.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import math
+import os
+import re
+import select
+import signal
+import subprocess
+import sys
+import termios
+import time
+import tty
+from typing import Any
+
+CANCEL_SECONDS = 10  # For srun to end once its job has been cancelled.
+REPEAT_SECONDS = 0.5  # srun misses a signal that comes while it is submitting.
+ASK_SECONDS = 10  # A busy controller keeps its callers waiting.
+
+# $1 is the folder, $2 the kind of input, and $3 the stream for the mark. With --chdir, Slurm would run
+# the task in /tmp if the node lacked the folder.
+_TASK = r"""
+[ "$2" != data ] || stty -echo 2>/dev/null
+[ "${SLURM_PROCID:-0}" != 0 ] ||
+  printf '\033]7771;%s;%s;%s\007\n' "$SLURM_JOB_ID" "$SLURM_STEP_ID" "$SLURMD_NODENAME" >&"$3"
+cd -- "$1" || exit
+[ "$2" != none ] || exec </dev/null
+shift 3
+exec "$@"
+"""
+_MARK = re.compile(rb"\x1b\]7771;(\d+);(\d+);([\w.-]*)\x07")
+_PROGRESS = re.compile(rb"srun: job (\d+) (?:queued and waiting for|has been allocated) resources")
+_REVOKED = re.compile(rb"srun: (?:Force Terminated|Job step aborted|Job allocation \d+ has been revoked)")
+# What the node says as it ends a step, or srun before that if a task has failed and it ends the others.
+_VERDICT = re.compile(
+    rb"\*\*\* STEP (?P<cancelled>[\d.]+) ON \S+ CANCELLED AT (?P<why>[^*\n]*)\*\*\*"
+    rb"|: Terminating (?:StepId=|job step )(?P<failed>[\d.]+)\s"
+)
+_VERDICT_BYTES = 256
+_END_REASONS = {
+    **dict.fromkeys(["TIMEOUT", "DEADLINE"], "timeout"),
+    **dict.fromkeys(["CANCELLED", "PREEMPTED"], "stopped"),
+    **dict.fromkeys(["NODE_FAIL", "BOOT_FAIL"], "lost"),
+}
+_IFLAG, _OFLAG, _LFLAG = 0, 1, 3
+_TERMINAL = 1  # Standard input may be /dev/null, but Ctrl-C is still typed here.
+
+
+def tool_env(env: dict[str, str], cluster: str | None) -> dict[str, str]:
+    """For the job's own cluster, and without the user's default filters, which could hide the job."""
+    dropped = ("SQUEUE_", "SCANCEL_", "SINFO_", "SLURM_CLUSTERS")
+    kept = {name: value for name, value in env.items() if not name.startswith(dropped)}
+    return {**kept, "SLURM_CLUSTERS": cluster} if cluster else kept
+
+
+def rows(output: bytes) -> list[str]:
+    """When a cluster is named, Slurm's tools may print a heading even with --noheader."""
+    lines = (line.strip() for line in output.decode(errors="replace").splitlines())
+    return [line for line in lines if line and not line.startswith("CLUSTER: ")]
+
+
+class SrunWrapper:
+    def __init__(self, order: dict[str, Any], argv: list[str]) -> None:
+        self._order = order
+        self._notes: dict[str, Any] = {}
+        self._signals, wake = os.pipe()
+        os.set_blocking(wake, False)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGWINCH, signal.SIGCHLD):
+            signal.signal(number, lambda *_: None)
+        self._times_out = self._cancels = self._kills = math.inf
+        self._typed = bytearray()
+        self._keyboard_is_open, self._was_revoked = True, False
+        self._verdict: str | None = None
+        self._tails: dict[int, bytes] = {}
+        self._helpers: list[subprocess.Popen[bytes]] = []
+        self._master: int | None
+        self._master, slave = self._open_terminal() if order["tty"] else (None, None)
+        self._errors, to_errors = os.pipe()
+        # What each stream has of an unfinished line. The task's own stream is passed on as it comes.
+        self._lines = {fd: b"" for fd in (self._errors, self._master) if fd is not None}
+        self._sources = list(self._lines)
+        self._note()
+        kind = "none" if not order["stdin"] else "keys" if order.get("echo", True) else "data"
+        task = ["/bin/sh", "-c", _TASK, "jupyter-sessions", order["cwd"], kind]
+        self._srun = subprocess.Popen(
+            [*order["srun"], *task, "1" if order["tty"] else "2", *argv],
+            stdin=slave,
+            stdout=slave,
+            stderr=to_errors,
+            env={name: value for name, value in os.environ.items() if name not in order["unset"]},
+            start_new_session=True,
+        )
+        os.close(to_errors)
+
+    def run(self) -> int:
+        while self._srun.poll() is None:
+            self._wait()
+            self._do_what_is_due()
+        while ready := select.select(self._sources, [], [], 0)[0]:
+            self._read(ready[0])
+        for rest in self._lines.values():
+            self._show(rest, 2)
+        self._settle()
+        code = self._srun.returncode
+        return code if code >= 0 else 128 - code
+
+    def _open_terminal(self) -> tuple[int, int]:
+        """Only the task's terminal, on its node, may echo or translate anything."""
+        master, slave = os.openpty()
+        os.set_blocking(master, False)
+        for fd in (slave, _TERMINAL):
+            tty.setraw(fd, termios.TCSANOW)
+            modes = termios.tcgetattr(fd)
+            modes[_OFLAG] &= ~termios.ONLCR  # srun turns OPOST back on.
+            modes[_LFLAG] |= termios.ISIG if fd == _TERMINAL else 0  # For a Ctrl-C in the queue.
+            termios.tcsetattr(fd, termios.TCSANOW, modes)
+        _copy_size(master)
+        return master, slave
+
+    def _wait(self) -> None:
+        takes_keys = self._master is not None and "step" in self._notes and self._keyboard_is_open
+        readers = [self._signals, *self._sources, *([_TERMINAL] if takes_keys and not self._typed else [])]
+        writers = [self._master] if self._typed and self._master is not None else []
+        due = min(self._times_out, self._cancels, self._kills) - time.monotonic()
+        readable, writable, _ = select.select(readers, writers, [], max(0, min(due, 3600)))
+        # Signals come last, since the mark decides what one does.
+        for fd in sorted(readable, key=lambda fd: fd == self._signals):
+            if fd == self._signals:
+                for number in os.read(fd, 256):
+                    self._on_signal(number)
+            elif fd == _TERMINAL:
+                self._typed += (keys := _read(fd))
+                self._keyboard_is_open = bool(keys)
+            else:
+                self._read(fd)
+        for fd in writable:
+            with contextlib.suppress(BlockingIOError):
+                del self._typed[: os.write(fd, self._typed)]
+
+    def _read(self, fd: int) -> None:
+        data = whole = _read(fd)
+        out = 2 if fd == self._errors else 1
+        if not data:
+            self._sources.remove(fd)
+        while fd in self._lines and b"\n" in data:
+            line, _, data = data.partition(b"\n")
+            line, self._lines[fd] = self._lines[fd] + line, b""
+            if mark := _MARK.search(line):
+                del self._lines[fd]
+                self._on_start(*(part.decode() for part in mark.groups()))
+            elif progress := _PROGRESS.match(line):
+                self._note(job=progress[1].decode())
+            else:
+                self._was_revoked |= fd == self._errors and bool(_REVOKED.search(line))
+                self._show(line.rstrip(b"\r") + (b"\n" if self._master is None else b"\r\n"), out)
+        if fd in self._lines:
+            self._lines[fd] += data
+        else:
+            self._show(data, out)
+        if "step" in self._notes and self._verdict is None:
+            self._hear_verdict(fd, whole)
+
+    def _hear_verdict(self, fd: int, data: bytes) -> None:
+        """It comes among the task's own output, which may tell of other steps."""
+        heard = self._tails.get(fd, b"") + data
+        self._tails[fd] = heard[-_VERDICT_BYTES:]
+        if b"*** STEP " not in heard and b": Terminating " not in heard:  # Far quicker in a flood.
+            return
+        step = f"{self._notes['job']}.{self._notes['step']}".encode()
+        for said in _VERDICT.finditer(heard):
+            if said["failed"] == step:
+                self._verdict = "FAILED"
+            elif said["cancelled"] == step:
+                why = said["why"]
+                self._verdict = (
+                    "TIMEOUT" if b"TIME LIMIT" in why else "NODE_FAIL" if b"NODE FAIL" in why else "CANCELLED"
+                )
+            if self._verdict is not None:
+                return
+
+    def _show(self, data: bytes, fd: int) -> None:
+        with contextlib.suppress(OSError):  # With the holder gone, there is still a job to cancel.
+            while data:
+                data = data[os.write(fd, data) :]
+
+    def _on_start(self, job: str, step: str, node: str) -> None:
+        self._note(job=job, step=step, node=node)
+        if self._order["timeout"] is not None:
+            self._times_out = time.monotonic() + self._order["timeout"]
+        if self._master is not None:
+            with contextlib.suppress(termios.error):
+                tty.setraw(_TERMINAL, termios.TCSANOW)
+            self._on_signal(signal.SIGWINCH)  # It may have been resized in the queue.
+
+    def _on_signal(self, number: int) -> None:
+        if number == signal.SIGWINCH and self._master is not None:
+            _copy_size(self._master)
+            self._srun.send_signal(number)
+        elif number == signal.SIGINT:
+            self._interrupt("INT")
+        elif number == signal.SIGHUP:
+            self._interrupt("HUP")
+            self._cancels = min(self._cancels, time.monotonic() + self._order["grace"])
+        elif number == signal.SIGTERM:
+            self._cancel()
+
+    def _interrupt(self, name: str) -> None:
+        if "step" not in self._notes:
+            self._note(reason="stopped")
+            self._cancel()
+        elif name == "INT" and self._master is not None:
+            self._typed[:] = b"\x03"
+        else:
+            self._scancel(f"--signal={name}", f"{self._notes['job']}.{self._notes['step']}")
+
+    def _do_what_is_due(self) -> None:
+        now = time.monotonic()
+        if now >= self._times_out:
+            self._times_out, self._cancels = math.inf, min(self._cancels, now + self._order["grace"])
+            self._note(reason="timeout")
+            self._interrupt("HUP" if self._order["interactive"] else "INT")
+        if now >= self._cancels:
+            self._cancel()
+        if now >= self._kills:
+            self._srun.kill()
+
+    def _cancel(self) -> None:
+        now = time.monotonic()
+        self._times_out, self._cancels = math.inf, now + REPEAT_SECONDS
+        self._kills = min(self._kills, now + CANCEL_SECONDS)
+        self._srun.terminate()  # It kills the task, or withdraws the request, even if we know no id yet.
+
+    def _settle(self) -> None:
+        job = self._notes.get("job") if self._order["ownsJob"] else None
+        if "job" in self._notes and self._kills == math.inf:
+            state = self._last_state(job) if job else ""
+            reason = _END_REASONS.get(state) or _END_REASONS.get(self._verdict or "")
+            if reason := reason or ("stopped" if self._was_revoked else None):
+                self._note(reason=self._notes.get("reason", reason))
+            if state in ("COMPLETED", "FAILED", "COMPLETING", *_END_REASONS):
+                self._note(released=True)
+        if job and "released" not in self._notes:
+            self._scancel(job)
+        for helper in self._helpers:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                helper.wait(ASK_SECONDS)
+
+    def _last_state(self, job: str) -> str:
+        """A task that Slurm ended may well exit with 0. Until the epilog is done, squeue does not say."""
+        later = () if self._verdict else (0.05, 0.2, 1, *((2, 4) if self._was_revoked else ()))
+        for pause in (0, *later):
+            time.sleep(pause)
+            state = self._ask("squeue", "--noheader", "--states=all", "--format=%T", f"--jobs={job}")
+            if state != "COMPLETING":
+                break
+        return state
+
+    def _scancel(self, *args: str) -> None:
+        with contextlib.suppress(OSError):
+            self._helpers.append(self._start_tool("scancel", "--quiet", *args))
+
+    def _ask(self, *argv: str) -> str:
+        with contextlib.suppress(OSError), self._start_tool(*argv) as tool:
+            try:
+                return "\n".join(rows(tool.communicate(timeout=ASK_SECONDS)[0]))
+            except subprocess.TimeoutExpired:
+                tool.kill()
+        return ""
+
+    def _start_tool(self, *argv: str) -> subprocess.Popen[bytes]:
+        if not self._order.get("knowsCluster", True):
+            raise OSError("In the other clusters, the job's id is another job's")
+        return subprocess.Popen(
+            argv,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=tool_env(dict(os.environ), self._order.get("cluster")),
+            start_new_session=True,
+        )
+
+    def _note(self, **news: Any) -> None:
+        self._notes.update(news)
+        with contextlib.suppress(OSError):
+            fd = os.open(self._order["notes"], os.O_WRONLY | os.O_CREAT, 0o600)
+            try:
+                os.write(fd, json.dumps(self._notes).ljust(512).encode())  # In place: the disk may fill up.
+            finally:
+                os.close(fd)
+
+
+def _read(fd: int) -> bytes:
+    try:
+        return os.read(fd, 65536)
+    except OSError:
+        return b""
+
+
+def _copy_size(terminal: int) -> None:
+    with contextlib.suppress(OSError):
+        fcntl.ioctl(terminal, termios.TIOCSWINSZ, fcntl.ioctl(_TERMINAL, termios.TIOCGWINSZ, bytes(8)))
+
+
+if __name__ == "__main__":
+    sys.exit(SrunWrapper(json.loads(sys.argv[1]), sys.argv[2:]).run())

@@ -1,0 +1,1 @@
+"""Running on another machine, through a relay that ssh starts there."""

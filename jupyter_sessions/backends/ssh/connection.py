@@ -1,0 +1,245 @@
+"""One ssh to a relay. It is made again for as long as a run follows it, and no run ends with it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import itertools
+import os
+import tempfile
+from typing import IO, Any, Protocol
+
+from ...holder.channel import Message
+from ...holder.child import describe
+from ...model.errors import ApiError
+from ...model.states import now_ms
+from ...tasks import Tasks
+from .command import SshCommand, Unreachable, diagnose
+from .protocol import GREETING, VERSION, RelayPipe, network_id
+from .tunnels import Tunnels
+
+HELLO_SECONDS = 45  # To log in, and to start Python and a host there, perhaps from a network disk.
+SILENCE_SECONDS = 20  # Four missed beats.
+EXIT_SECONDS = 2  # For ssh to end by itself, so that its last words and its status are known.
+IDLE_SECONDS = 60  # The next run on this target will probably come soon.
+FIRST_RETRY, LAST_RETRY = 0.25, 30
+REFUSED_RETRY = 600  # Servers ban an address whose logins keep failing.
+RELEASE_SECONDS = 3600  # How long an owed release alone is a reason to connect. The machine may be gone.
+
+
+class Dropped(Exception):
+    """The connection ended with a call unanswered. It may or may not have been carried out."""
+
+
+class Follower(Protocol):
+    def on_connect(self) -> None: ...
+
+    def on_disconnect(self) -> None: ...
+
+    def on_message(self, message: Message, data: bytes) -> None: ...
+
+
+class Connection:
+    def __init__(self, ssh: SshCommand) -> None:
+        self.ssh = ssh
+        self.problem = f"Connecting to {ssh.destination}"
+        self.machine = ""  # One name may lead to any of several login nodes.
+        self.shares_our_ports = False
+        self.confirms_signals = False
+        self.clock_lead_ms = 0  # How far that machine's clock is ahead of ours.
+        self.tunnels: Tunnels | None = None
+        self._pipe: RelayPipe | None = None
+        self._followers: dict[str, Follower] = {}
+        self._calls: dict[int, asyncio.Future[Message | None]] = {}
+        self._releases: dict[int, tuple[str, str]] = {}  # By call, each unanswered one's key and machine.
+        self._ids = itertools.count()
+        self._waiting: list[asyncio.Future[Unreachable | None]] = []
+        self._hurry = asyncio.Event()
+        self._tasks = Tasks()
+        self._keeping: asyncio.Task[None] | None = None
+        self._loop = asyncio.get_running_loop()
+        self._used = self._last_release = self._loop.time()
+
+    @property
+    def is_up(self) -> bool:
+        return self._pipe is not None
+
+    def follow(self, key: str, follower: Follower) -> None:
+        self._followers[key] = follower
+        if self.is_up:
+            follower.on_connect()
+        else:
+            self.try_now()
+
+    def unfollow(self, key: str) -> None:
+        self._followers.pop(key, None)
+
+    def send(self, message: Message, data: bytes = b"") -> None:
+        """It is dropped if the connection is down."""
+        if self._pipe is not None:
+            self._pipe.send(message, data)
+
+    async def call(self, kind: str, **fields: Any) -> Message:
+        """Connects first if need be. Raises Unreachable, Dropped, or the far side's ApiError."""
+        if self._pipe is None:
+            self._waiting.append(outcome := self._loop.create_future())
+            self.try_now()
+            if failure := await outcome:
+                raise failure
+        if self._pipe is None:
+            raise Dropped
+        self._calls[key := next(self._ids)] = answer = self._loop.create_future()
+        self._pipe.send({"type": kind, "call": key, **fields})
+        try:
+            reply: Message | None = await answer
+        finally:
+            del self._calls[key]
+        if reply is None:
+            raise Dropped
+        if refusal := reply.get("refusal"):
+            message = f"On {self.ssh.destination}: {refusal['message']}"
+            raise ApiError(refusal["status"], refusal["error"], refusal["code"], message)
+        return reply
+
+    def release(self, key: str, machine: str) -> None:
+        """Have that machine stop and close a session. It is owed, over any drop, until it is answered."""
+        self._releases[call := next(self._ids)] = key, machine
+        self._last_release = self._loop.time()
+        if self.is_up:
+            self._send_release(call)
+        else:
+            self.try_now()
+
+    def try_now(self) -> None:
+        self._hurry.set()
+        if self._keeping is None or self._keeping.done():
+            self._keeping = self._tasks.start(self._keep())
+
+    async def close(self) -> None:
+        await self._tasks.close()
+
+    def _send_release(self, call: int) -> None:
+        key, machine = self._releases[call]
+        if machine == self.machine:  # Another login node would answer that it knows no such run.
+            self.send({"type": "release", "call": call, "key": key})
+
+    @property
+    def _is_needed(self) -> bool:
+        owes = bool(self._releases) and self._loop.time() - self._last_release < RELEASE_SECONDS
+        return owes or bool(self._followers)
+
+    async def _keep(self) -> None:
+        pause = FIRST_RETRY
+        while self._is_needed or self._waiting:
+            began = self._loop.time()
+            failure = await self._attempt()
+            self._hurry.clear()
+            if failure is not None:
+                self.problem = failure.cause
+                self._tell_the_waiting(failure)
+            for follower in list(self._followers.values()):
+                follower.on_disconnect()
+            lasted = failure is None and self._loop.time() - began > LAST_RETRY
+            pause = FIRST_RETRY if lasted else min(pause * 2, LAST_RETRY)
+            refused = failure is not None and failure.code == "SSH_REFUSED"
+            if self._is_needed and not self._waiting:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._hurry.wait(), REFUSED_RETRY if refused else pause)
+
+    async def _attempt(self) -> Unreachable | None:
+        """Connect, and serve until the connection ends. None if it was made."""
+        try:
+            # A file, since a ControlMaster that ssh leaves behind would hold a pipe open.
+            with tempfile.TemporaryFile() as errors:
+                pipe = asyncio.subprocess.PIPE
+                ssh = await asyncio.create_subprocess_exec(
+                    *self.ssh.argv, stdin=pipe, stdout=pipe, stderr=errors, start_new_session=True
+                )
+                try:
+                    return await self._converse(ssh, errors)
+                finally:
+                    await _end(ssh)
+        except OSError as error:
+            cause = f"Could not run ssh ({describe(error)})"
+            return Unreachable("SSH_FAILED", cause, "Check that OpenSSH's client is installed.")
+        except Exception as error:  # Or every run on this ssh would wait for ever.
+            self._loop.call_exception_handler({"message": "An ssh connection failed", "exception": error})
+            return Unreachable("SSH_FAILED", "The connection failed", "The host's log has the cause.")
+
+    async def _converse(self, ssh: asyncio.subprocess.Process, errors: IO[bytes]) -> Unreachable | None:
+        assert ssh.stdin is not None and ssh.stdout is not None
+        where = self.ssh.destination
+        with contextlib.closing(RelayPipe(ssh.stdout, ssh.stdin, SILENCE_SECONDS)) as pipe:
+            try:
+                await asyncio.wait_for(ssh.stdout.readuntil(GREETING), HELLO_SECONDS)
+                hello, _ = await pipe.receive()
+            except (EOFError, OSError, asyncio.LimitOverrunError):
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(ssh.wait(), EXIT_SECONDS)
+                errors.seek(max(0, errors.seek(0, os.SEEK_END) - 16384))
+                return diagnose(self.ssh, ssh.returncode, errors.read().decode(errors="replace"))
+            if hello["version"] != VERSION:
+                cause = f"jupyter-sessions {hello['release']} on {where} cannot work with the one here"
+                return Unreachable("NOT_INSTALLED", cause, "Install the same release on both machines.")
+            self.machine, self.clock_lead_ms = hello["machine"], hello["now"] - now_ms()
+            self.shares_our_ports = hello["network"] == network_id()
+            self.confirms_signals = hello.get("confirmsSignals", False)
+            await self._serve(pipe)
+        return None
+
+    async def _serve(self, pipe: RelayPipe) -> None:
+        self._pipe, self._used = pipe, self._loop.time()
+        self.tunnels = tunnels = Tunnels(pipe)
+        self._tell_the_waiting(None)
+        try:
+            for follower in list(self._followers.values()):
+                follower.on_connect()
+            for call in self._releases:
+                self._send_release(call)
+            with contextlib.suppress(EOFError, OSError):
+                while not self._is_idle():
+                    self._dispatch(tunnels, *await pipe.receive())
+        finally:
+            self._pipe = self.tunnels = None
+            self.problem = f"The connection to {self.ssh.destination} dropped"
+            for answer in self._calls.values():
+                if not answer.done():
+                    answer.set_result(None)
+            await tunnels.close()
+
+    def _dispatch(self, tunnels: Tunnels, message: Message, data: bytes) -> None:
+        if "tunnel" in message:
+            tunnels.receive(message, data)
+        elif message.get("call") in self._releases:
+            del self._releases[message["call"]]
+        elif (answer := self._calls.get(message.get("call", -1))) and not answer.done():
+            answer.set_result(message)
+        elif follower := self._followers.get(message.get("run", "")):
+            follower.on_message(message, data)
+
+    def _is_idle(self) -> bool:
+        if self._followers or self._calls:
+            self._used = self._loop.time()
+        return self._loop.time() - self._used > IDLE_SECONDS
+
+    def _tell_the_waiting(self, failure: Unreachable | None) -> None:
+        waiting, self._waiting = self._waiting, []
+        for outcome in waiting:
+            if not outcome.done():
+                outcome.set_result(failure)
+
+
+async def _end(ssh: asyncio.subprocess.Process) -> None:
+    """Its input has been closed, on which a relay ends. Over a dead link it would wait for ever."""
+
+    async def read_to_the_end() -> None:
+        while ssh.stdout is not None and await ssh.stdout.read(65536):
+            pass
+        await ssh.wait()
+
+    for seconds in (0.2, EXIT_SECONDS):
+        with contextlib.suppress(TimeoutError):
+            return await asyncio.wait_for(read_to_the_end(), seconds)
+        with contextlib.suppress(ProcessLookupError):
+            ssh.kill()
+    return None

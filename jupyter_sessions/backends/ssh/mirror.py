@@ -1,0 +1,51 @@
+"""The local copy of a far log. Whenever the host dies, the copy says where in the far log to go on.
+
+The two differ by a fixed shift, which only a gap changes. So the shift is stored, and never the position.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from ...output.log import LogWriter
+from ..base import Handle, Launch
+
+
+class Mirror:
+    def __init__(self, handle: Handle, launch: Launch) -> None:
+        self._log = LogWriter(str(launch.folder), launch.max_log_bytes)
+        self._path = launch.folder / f"{handle['token']}.shift"
+        try:
+            self._shift = int(self._path.read_text("ascii"))
+        except (OSError, ValueError):
+            self._set_shift(-self._log.end)  # After a restart, the log starts with the earlier shells'.
+        self.far_end = self._log.end + self._shift
+
+    @property
+    def end(self) -> int:
+        return self._log.end
+
+    def append(self, far_start: int, data: bytes) -> None:
+        if far_start > self.far_end:
+            missed = f"{far_start - self.far_end:,} bytes of output are missing here"
+            self._log.append(f"\x1b[0m\r\n[{missed}: the far log's cap dropped them.]\r\n".encode())
+            self._set_shift(far_start - self._log.end)
+        self._log.append(data)
+        self.far_end = far_start + len(data)
+        if not self._log.lost and self.far_end - self._log.end != self._shift:  # Our own disk was full.
+            self._set_shift(self.far_end - self._log.end)
+
+    def close(self) -> int:
+        """How many last bytes could not be written."""
+        self._log.close()
+        return self._log.lost
+
+    def _set_shift(self, shift: int) -> None:
+        self._shift = shift
+        with contextlib.suppress(OSError):
+            fd = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
+            try:
+                os.write(fd, f"{shift:<24}".encode())  # In place, which a full disk allows.
+            finally:
+                os.close(fd)

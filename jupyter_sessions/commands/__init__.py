@@ -1,0 +1,1 @@
+"""The verbs, which the magics and the command line share."""

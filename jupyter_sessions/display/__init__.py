@@ -1,0 +1,1 @@
+"""A run as text, HTML and table rows."""

@@ -1,0 +1,18 @@
+"""How a run is shown."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+ALL_LINES = 1_000_000
+
+
+@dataclass(frozen=True)
+class DisplayOptions:
+    tail: int | None = None  # None is the default, whose size in bytes is bounded too.
+    quiet: bool = False
+    plain: bool = False
+    keyboard: bool = True
+    expected_exit: int = 0
+    from_start: bool = False  # In a terminal: all of the output, not only the recent part.
+    note: str = ""

@@ -1,0 +1,111 @@
+"""Lists of sessions, actions and events as tables."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..model.store_paths import short_path
+from . import status
+from .status import Wire
+
+MAX_CELL_CHARS = 72
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    tone: str | None = None
+    link: str | None = None
+    is_code: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    notes: Sequence[str]  # Below the table, or with no rows, in its place.
+
+    def without_empty_columns(self) -> Table:
+        kept = [i for i in range(len(self.headings)) if any(row[i].text for row in self.rows)]
+        return Table(
+            [self.headings[i] for i in kept], [[row[i] for i in kept] for row in self.rows], self.notes
+        )
+
+    def to_text(self) -> str:
+        rows = [[status.printable(cell.text) for cell in row] for row in self.rows]
+        rows = [[heading.upper() for heading in self.headings], *rows] if rows else []
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        return "\n".join([*lines, *map(status.printable, self.notes)])
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= MAX_CELL_CHARS else text[: MAX_CELL_CHARS - 1] + "…"
+
+
+def state_cell(session: Wire) -> Cell:
+    state = status.status_of(session)
+    return Cell(
+        f"{state.word} ({state.detail})" if state.detail and state.tone != "good" else state.word, state.tone
+    )
+
+
+def link_cell(session: Wire) -> Cell:
+    serving = session["status"] == "running" and session["urls"]
+    return Cell(session["urls"][0], link=session["links"][0]) if serving else Cell("")
+
+
+def of_sessions(sessions: Sequence[Wire], *, hint: str) -> Table:
+    rows = [
+        [
+            Cell(session["name"]),
+            state_cell(session),
+            Cell(f"{status.duration(max(0, time.time() - session['createdAt'] / 1000))} ago"),
+            Cell(status.duration(status.seconds_of(session))),
+            Cell(session["on"] or ""),
+            Cell(short_path(session["cwd"])),
+            link_cell(session),
+            Cell(session["sessionId"], is_code=True),
+        ]
+        for session in sessions
+    ]
+    headings = ["Name", "State", "Started", "Duration", "On", "Folder", "URL", "Id"]
+    return Table(headings, rows, [] if rows else [hint]).without_empty_columns()
+
+
+def of_actions(project: Wire) -> Table:
+    actions = project["actions"]
+    rows = [
+        [
+            Cell(action["id"]),
+            Cell(_clipped(action["command"]), is_code=True),
+            Cell(", ".join(action["needs"])),
+            Cell(f"Cannot run: {action['problem']}", "bad")
+            if action["problem"]
+            else Cell(action["description"]),
+            Cell(action["source"]),
+        ]
+        for action in actions
+    ]
+    root = short_path(project["root"])
+    none = f"No actions in {root}. Define some in jupyter-sessions.toml, a Makefile or a package.json."
+    notes = [*([] if actions else [none]), *project["problems"]]
+    return Table(["Action", "Command", "Needs", "Description", "From"], rows, notes).without_empty_columns()
+
+
+def of_events(events: Sequence[Wire]) -> Table:
+    rows = [
+        [
+            Cell(time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(event["at"] / 1000))),
+            Cell(event["name"]),
+            Cell(event["event"]),
+            Cell(event["reason"]),
+            Cell(event["runId"], is_code=True),
+        ]
+        for event in events
+    ]
+    return Table(
+        ["Time", "Name", "Event", "Reason", "Run"], rows, [] if rows else ["Nothing has run here yet."]
+    )

@@ -1,0 +1,146 @@
+"""Starting the command, and reaping it. This runs in a holder or a leader, never in a host.
+
+That small process leads the terminal's session, with the command as the foreground group. If the
+command led it, its exit would hang up a `tee` that is still writing its last lines.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import fcntl
+import os
+import signal
+import struct
+import sys
+import termios
+from typing import NoReturn, Protocol
+
+from .channel import Message
+
+_PR_SET_CHILD_SUBREAPER = 36
+_TIOCSIG = 0x40045436  # Python does not name it.
+_IUTF8 = 0x4000  # Erase takes back a whole character. Python names it from 3.13.
+_prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+
+_OF_THE_TERMINAL = (signal.SIGHUP, signal.SIGINT, signal.SIGTTIN, signal.SIGTTOU, signal.SIGTSTP)
+# An ignored signal stays ignored across exec, and Python itself ignores SIGPIPE and SIGXFSZ.
+_TO_RESET = {*_OF_THE_TERMINAL, *(n for n in signal.valid_signals() if signal.getsignal(n) is signal.SIG_IGN)}
+
+
+class Child(Protocol):
+    """A running command, as its holder loop sees it."""
+
+    pid: int
+    root: int  # The process that all of the command's are below.
+    adopts_orphans: bool
+    pipes: list[int]  # With no terminal: stdout, stderr and, unless it is at end of file, stdin.
+    wake_fd: int  # Readable when `reap` has news.
+    ended: bool
+    status: int | None  # From waitpid. None after `ended` means that it is unknown.
+    alone: bool  # No descendant is left.
+
+    def reap(self) -> None: ...
+
+
+def set_size(terminal: int, cols: int, rows: int) -> None:
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("HHHH", rows, cols, 0, 0))
+
+
+def interrupt_foreground(master: int) -> bool:
+    """As a typed Ctrl-C, which reaches sudo where our own signal is refused. False if it cannot be done."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            fcntl.ioctl(master, _TIOCSIG, signal.SIGINT)
+            return True
+    return False
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    # The text of an encoding error would quote the environment.
+    return "the command or its environment is not valid text" if isinstance(error, ValueError) else str(error)
+
+
+class OwnChild:
+    def __init__(self, launch: Message, terminal: int | None) -> None:
+        """Start the command on `terminal`, which is our controlling one, or on pipes. Raises OSError."""
+        self.root = os.getpid()
+        self.adopts_orphans = _prctl is not None and _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+        self.ended = self.alone = False
+        self.status: int | None = None
+        for number in _OF_THE_TERMINAL:
+            signal.signal(number, signal.SIG_IGN)
+        self.wake_fd, wake = os.pipe()
+        os.set_blocking(self.wake_fd, False)
+        os.set_blocking(wake, False)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])  # The host may have inherited a blocked SIGCHLD.
+
+        self.pipes: list[int] = []
+        streams = self._streams(launch, terminal)
+        report, reporter = os.pipe()
+        self.pid = os.fork()
+        if self.pid == 0:
+            _become(launch, terminal, streams, reporter)
+        for fd in {reporter, *streams} - {terminal}:
+            os.close(fd)
+        failure = os.read(report, 4096)
+        os.close(report)
+        if failure:
+            os.waitpid(self.pid, 0)
+            raise OSError(failure.decode(errors="replace"))
+
+    def _streams(self, launch: Message, terminal: int | None) -> list[int]:
+        if terminal is not None:
+            set_size(terminal, launch["cols"], launch["rows"])
+            modes = termios.tcgetattr(terminal)
+            modes[0] |= _IUTF8
+            if not launch.get("echo", True):  # A host from before an upgrade does not say.
+                modes[3] &= ~termios.ECHO
+            termios.tcsetattr(terminal, termios.TCSANOW, modes)
+            return [terminal if launch["stdin"] else os.open(os.devnull, os.O_RDONLY), terminal, terminal]
+        (stdout, to_stdout), (stderr, to_stderr) = os.pipe(), os.pipe()
+        self.pipes += [stdout, stderr]
+        if not launch["stdin"]:
+            return [os.open(os.devnull, os.O_RDONLY), to_stdout, to_stderr]
+        stdin, to_stdin = os.pipe()
+        self.pipes.append(to_stdin)
+        return [stdin, to_stdout, to_stderr]
+
+    def reap(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            os.read(self.wake_fd, 4096)
+        try:
+            while (found := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
+                pid, status = found
+                if pid != self.pid or self.ended:
+                    continue
+                if not os.WIFSTOPPED(status):
+                    self.ended, self.status = True, status
+                elif os.WSTOPSIG(status) == signal.SIGTSTP:
+                    with contextlib.suppress(OSError):  # After Ctrl-Z there is no shell to type `fg` in.
+                        os.killpg(pid, signal.SIGCONT)
+        except ChildProcessError:
+            self.alone = self.adopts_orphans
+
+
+def _become(launch: Message, terminal: int | None, streams: list[int], reporter: int) -> NoReturn:
+    try:
+        if terminal is None:
+            os.setsid()
+        else:
+            os.setpgid(0, 0)
+            os.tcsetpgrp(terminal, os.getpid())
+        for target, fd in enumerate(streams):
+            os.dup2(fd, target)
+        for number in _TO_RESET:
+            signal.signal(number, signal.SIG_DFL)
+        os.chdir(launch["cwd"])
+        os.execve(launch["argv"][0], launch["argv"], launch["env"])
+    except Exception as error:
+        os.write(reporter, describe(error).encode(errors="replace"))
+    finally:
+        os._exit(127)

@@ -1,0 +1,40 @@
+"""Where a holder loop leaves the exit for a host that is not there. It exists once the start was tried."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+
+from .channel import Message
+
+SIZE = 512
+
+
+def reserve(path: str) -> int:
+    """Take the space now, since the disk may be full by the time of the exit."""
+    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    try:
+        written = 0
+        while written < SIZE:
+            written += os.write(fd, b" " * (SIZE - written))
+    except OSError:
+        os.close(fd)
+        raise
+    return fd
+
+
+def write(fd: int, exit: Message) -> None:
+    with contextlib.suppress(OSError):
+        os.pwrite(fd, json.dumps(exit).encode(), 0)
+    with contextlib.suppress(OSError):
+        os.close(fd)
+
+
+def read(path: str) -> Message | None:
+    try:
+        with open(path, "rb") as file:
+            exit = json.loads(file.read(SIZE))
+    except (OSError, ValueError):
+        return None
+    return exit if isinstance(exit, dict) else None

@@ -1,0 +1,316 @@
+"""The loop that keeps one command: its output, input, deadline, stop and exit.
+
+It never waits for a host. A holder runs it as a process of its own; the terminado backend runs it on a
+thread of the server. The exit is reported once, after the last output and, on a stop, the last descendant.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import selectors
+import signal
+import socket
+import time
+
+from ..output.log import LogWriter
+from . import channel, exit_file, tree
+from .channel import Message
+from .child import Child, interrupt_foreground, set_size
+from .host_connection import HostConnection
+from .input import Input
+from .output import Output
+from .stop import Stop, outlasting
+
+# After the command's exit, for a `tee` to write its last lines and a `nohup` to get going.
+LINGER_SECONDS = 0.1
+REMINDER_SECONDS = 0.25  # A shell that has heard its hang-up is mostly gone by then.
+
+READ, WRITE = selectors.EVENT_READ, selectors.EVENT_WRITE
+
+
+class HolderLoop:
+    def __init__(
+        self,
+        launch: Message,
+        child: Child,
+        exit_fd: int,
+        terminal: tuple[int, int] | None,
+        listener: socket.socket | None = None,
+    ) -> None:
+        """`terminal` is the master and the slave. Later hosts connect through `listener`."""
+        self._launch, self._child, self._exit_fd, self._listener = launch, child, exit_fd, listener
+        self._master = terminal[0] if terminal else None
+        self._slave = terminal[1] if terminal else None
+        self._outputs = [terminal[0]] if terminal else child.pipes[:2]
+        input_fd = terminal[0] if terminal else next(iter(child.pipes[2:]), None)
+        for fd in [*self._outputs, *child.pipes]:
+            os.set_blocking(fd, False)
+        self._input = Input(input_fd, self._slave, self._acknowledge)
+        self._output: Output | None = None  # None while parked: the shell before ours still has the log.
+        self._started = tree.look_up(child.pid)
+        self._deadline = math.inf if launch["timeout"] is None else time.monotonic() + launch["timeout"]
+        self._ending: Stop | None = None
+        self._reason = "exited"
+        self._linger_ends = self._reminder = math.inf
+        self._host: HostConnection | None = None
+        self._selector = selectors.DefaultSelector()
+        self._watched: object = None
+        if not launch["parked"]:
+            self._open_log()
+
+    def run(self, host: socket.socket) -> None:
+        self._greet(host, {})
+        while not self._advance():
+            self._flush()
+            self._wait()
+        self._finish()
+
+    # The loop
+
+    def _wait(self) -> None:
+        host, output = self._host, self._output
+        self._watch()
+        due = min(self._ending.due, self._reminder) if self._ending else self._deadline
+        if output:
+            due = min(due, output.due, self._linger_ends)
+        if host:
+            due = min(due, host.due)
+        for key, events in self._selector.select(max(0, min(due - time.monotonic(), 3600))):
+            if not events & READ:
+                continue
+            if output and key.fd in output.fds:
+                output.read(key.fd)
+            elif host and key.fd == host.fd:
+                self._receive()
+            elif key.fd == self._child.wake_fd:
+                self._reap()
+            elif self._listener and key.fd == self._listener.fileno():
+                self._accept()
+
+    def _watch(self) -> None:
+        host, child, outputs = self._host, self._child, self._output.fds if self._output else None
+        is_reported_on = not (child.ended and child.status is None)  # Or `wake_fd` is readable for ever.
+        state = (
+            host,
+            host and host.is_blocked,
+            outputs and len(outputs),
+            self._input.is_blocked,
+            is_reported_on,
+        )
+        if state == self._watched:
+            return
+        wanted = dict.fromkeys([*(outputs or ()), *[child.wake_fd] * is_reported_on], READ)
+        if self._listener:
+            wanted[self._listener.fileno()] = READ
+        if host:
+            wanted[host.fd] = READ | WRITE if host.is_blocked else READ
+        if outputs is not None and self._input.is_blocked and self._input.fd is not None:
+            wanted[self._input.fd] = wanted.get(self._input.fd, 0) | WRITE
+        self._unwatch()
+        for fd, events in wanted.items():
+            self._selector.register(fd, events)
+        self._watched = state
+
+    def _unwatch(self) -> None:
+        for fd in list(self._selector.get_map()):
+            self._selector.unregister(fd)
+        self._watched = None
+
+    def _advance(self) -> bool:
+        """Do what is due. True once the exit can be reported."""
+        child, now = self._child, time.monotonic()
+        if self._output:
+            self._input.write()
+            self._output.commit()
+        if now >= self._deadline:
+            self._deadline = math.inf
+            self._stop("timeout", self._launch["grace"])
+        if now >= self._reminder:
+            self._remind()
+        ending = self._ending
+        if ending is None:
+            over = child.ended and (child.alone or now >= self._linger_ends)
+        elif child.ended and child.alone:
+            over, ending.due = True, math.inf
+        else:
+            if now >= ending.due:
+                ending.advance(command_ended=child.ended)
+            over = child.ended and (ending.is_over or ending.is_stuck)
+            if ending.is_stuck and not child.ended:
+                self._ending, self._reason = None, "exited"
+                self._send({"type": "stuck"})
+        return over and self._output is not None
+
+    def _reap(self) -> None:
+        had_ended = self._child.ended
+        self._child.reap()
+        if self._child.ended:
+            if self._ending:
+                if self._child.adopts_orphans or not had_ended:  # Else it was the `ps` of our own last scan.
+                    self._ending.due = 0
+            elif self._child.status is None:
+                self._reason = "lost"
+                self._begin_ending(0).kill()
+            elif self._linger_ends == math.inf:
+                self._linger_ends = time.monotonic() + LINGER_SECONDS
+
+    def _finish(self) -> None:
+        assert self._output is not None
+        self._child.reap()
+        survivors = [entry.pid for entry in self._members()] if self._ending and self._ending.is_stuck else []
+        self._output.close(f"\r\n[{outlasting(survivors)}]\r\n".encode() if survivors else b"")
+        self._input.fail_all("the process ended before it had read it")
+        status = self._child.status
+        code = None if status is None else os.waitstatus_to_exitcode(status)
+        exit = {
+            "exitCode": code if code is not None and code >= 0 else None,
+            "signal": -code if code is not None and code < 0 else None,
+            "endReason": self._reason,
+            "endedAt": int(time.time() * 1000),
+            "lostBytes": self._output.log.lost,
+        }
+        exit_file.write(self._exit_fd, exit)
+        last = {"end": self._output.log.end, "ledger": self._input.ledger, "survivors": survivors}
+        self._send({"type": "exit", **last, **exit})
+        self._selector.close()
+        if self._host:
+            self._host.close(last_words=True)
+
+    # Stopping
+
+    def _stop(self, reason: str, grace: float) -> None:
+        if self._ending:
+            self._ending.hurry(grace)
+        elif not self._child.ended:
+            self._reason = reason
+            self._begin_ending(grace)
+            if self._launch["interactive"]:
+                self._signal({self._foreground(), self._child.pid}, signal.SIGHUP)
+                self._reminder = time.monotonic() + REMINDER_SECONDS
+            else:
+                self._signal({self._foreground()}, signal.SIGINT)
+
+    def _remind(self) -> None:
+        """bash can miss a SIGHUP that comes as it draws its prompt. One that is at work is left in peace."""
+        self._reminder = time.monotonic() + REMINDER_SECONDS
+        pid = self._child.pid
+        if self._input.is_taken_key_by_key and self._foreground() == pid and tree.program_of(pid) == "bash":
+            self._reminder = math.inf
+            self._signal({pid}, signal.SIGHUP)
+
+    def _kill(self) -> None:
+        if not (self._ending or self._child.ended):
+            self._reason = "stopped"
+        (self._ending or self._begin_ending(0)).kill()
+
+    def _begin_ending(self, grace: float) -> Stop:
+        self._linger_ends = math.inf
+        self._ending = Stop(self._members, grace)
+        return self._ending
+
+    def _members(self) -> list[tree.Entry]:
+        child = self._child
+        if child.ended and child.status is None:
+            return tree.members(None, self._launch["runId"])
+        return tree.members(child.root, None if child.adopts_orphans else self._launch["runId"])
+
+    def _foreground(self) -> int:
+        with contextlib.suppress(OSError):
+            if self._master is not None and (group := os.tcgetpgrp(self._master)) not in (
+                0,
+                self._child.root,
+            ):
+                return group
+        return self._child.pid
+
+    def _signal(self, groups: set[int], number: int) -> None:
+        for group in groups if not self._child.ended else ():
+            with contextlib.suppress(OSError):
+                master = self._master if number == signal.SIGINT else None
+                if master is None or os.tcgetpgrp(master) != group or not interrupt_foreground(master):
+                    os.killpg(group, number)
+                os.killpg(group, signal.SIGCONT)
+
+    # The host
+
+    def _greet(self, host: socket.socket, more: Message) -> None:
+        self._host = HostConnection(host)
+        self._send(
+            {
+                "type": "hello",
+                "version": channel.VERSION,
+                "pid": self._child.pid,
+                "started": self._started and self._started.started,
+                "root": self._child.root,
+                "shell": self._launch["shell"],
+                "terminal": None if self._slave is None else os.ttyname(self._slave),
+                **more,
+            }
+        )
+
+    def _accept(self) -> None:
+        assert self._listener is not None
+        with contextlib.suppress(OSError):
+            host, _ = self._listener.accept()
+            self._receive()  # The last host may have sent input just before it died.
+            self._drop_host()
+            self._greet(host, {"memo": self._launch["memo"]})
+
+    def _drop_host(self) -> None:
+        if self._host is None:
+            return
+        self._unwatch()
+        self._host.close()
+        self._host = None
+        self._input.forget_host()
+        if self._output is None:  # No record names a parked shell, so no later host would find it.
+            self._output = Output(LogWriter(os.devnull, 1), [])
+            self._kill()
+
+    def _send(self, message: Message) -> None:
+        if self._host:
+            self._host.send(message)
+
+    def _acknowledge(self, ack: Message) -> None:
+        if self._host:
+            self._host.acknowledge(ack)
+
+    def _flush(self) -> None:
+        if self._host:
+            self._host.flush(self._output.log if self._output else None)
+            if not self._host.is_open:
+                self._receive()
+
+    def _receive(self) -> None:
+        if self._host:
+            for message in self._host.receive():
+                self._obey(message)
+            if not self._host.is_open:
+                self._drop_host()
+
+    def _obey(self, message: Message) -> None:
+        kind = message["type"]
+        if kind == "write":
+            self._input.add(message)
+            if self._output:
+                self._input.write()
+                self._output.expect_echo()
+        elif kind == "resize" and self._master is not None:
+            with contextlib.suppress(OSError):
+                set_size(self._master, message["cols"], message["rows"])
+        elif kind == "stop":
+            self._stop("stopped", message["grace"])
+        elif kind == "kill":
+            self._kill()
+        elif kind == "signal":
+            self._signal({self._foreground()}, message["number"])
+        elif kind == "limit" and self._output:
+            self._output.log.set_cap(message["maxLogBytes"])
+        elif kind == "resume" and self._output is None:
+            self._input.ledger.update(message["ledger"])
+            self._open_log()
+
+    def _open_log(self) -> None:
+        self._output = Output(LogWriter(self._launch["folder"], self._launch["maxLogBytes"]), self._outputs)

@@ -1,0 +1,73 @@
+"""The holder: a small process that keeps one command alive, whatever happens to its host.
+
+A host starts one *nursery*, which detaches and then forks a holder for each socket that it is handed.
+A fork takes a millisecond, and the holders share the nursery's memory. The nursery ends with its host.
+
+It runs as `python -I -S`, and imports everything at its start: an upgrade may replace these files.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import gc
+import os
+import signal
+import socket
+import termios
+
+from . import channel, exit_file
+from .child import OwnChild, describe
+from .loop import HolderLoop
+
+
+def nursery() -> None:
+    """Standard input is a socket from the host, on which each message carries one listening socket."""
+    if os.fork():
+        os._exit(0)
+    os.setsid()
+    orders = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Holders that end are reaped by the kernel.
+    gc.freeze()  # Or the collector would touch, and so copy, every shared page.
+    while True:
+        _, fds, _, _ = socket.recv_fds(orders, 1, 1)
+        if not fds:
+            return
+        with contextlib.suppress(OSError):  # With no fork, the host sees the socket close.
+            if os.fork() == 0:
+                try:
+                    orders.close()
+                    os.set_inheritable(fds[0], False)
+                    hold(socket.socket(fileno=fds[0]))
+                finally:
+                    os._exit(0)
+        os.close(fds[0])
+
+
+def hold(listener: socket.socket) -> None:
+    os.setsid()
+    host, _ = listener.accept()  # It connected before it handed the socket over.
+    launch = channel.receive_first(host)
+    if launch is None:
+        return
+    try:
+        # systemd-tmpfiles spares a folder that is locked, however old the socket in it is.
+        with contextlib.suppress(OSError):
+            fcntl.flock(
+                os.open(os.path.dirname(launch["socket"]), os.O_RDONLY), fcntl.LOCK_SH | fcntl.LOCK_NB
+            )
+        try:
+            exit_fd = exit_file.reserve(launch["exitFile"])
+            terminal = os.openpty() if launch["tty"] else None
+            if terminal:
+                fcntl.ioctl(terminal[1], termios.TIOCSCTTY, 0)
+            child = OwnChild(launch, terminal[1] if terminal else None)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                os.unlink(launch["exitFile"])
+            host.sendall(channel.pack({"type": "failed", "reason": describe(error)}))
+            return
+        HolderLoop(launch, child, exit_fd, terminal, listener).run(host)
+    finally:
+        os.unlink(launch["socket"])

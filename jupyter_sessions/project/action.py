@@ -1,0 +1,96 @@
+"""An action and a target, as plain data: what every project file is read into."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from ..model.errors import ApiError
+from ..model.service import Ready
+from .arguments import with_arguments
+from .env_file import read_env_file
+
+OWN_SOURCE = "jupyter-sessions"
+_EXPORTS = "JUPYTER_SESSIONS_EXPORTS"
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A named command of a project."""
+
+    id: str  # The listed name: "build", "make:test", "frontend/dev".
+    command: str  # POSIX shell text. Empty for an action that only has needs.
+    source: str
+    cwd: Path
+    description: str = ""
+    tool: str | None = None  # The program that must be on the run's PATH.
+    problem: str | None = None  # Why it cannot run, as a sentence.
+    env: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)  # May hold secrets.
+    # Shell words, for values that only the run's shell can work out. They too may hold secrets.
+    late_env: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
+    env_file: Path | None = None
+    needs: tuple[str, ...] = ()
+    needs_in_order: bool = False
+    ready: Ready | None = None
+    port: int | Literal["auto"] | None = None  # For $PORT. It defaults to the port in `ready`.
+    background: bool = False  # A service with no readiness test: as a need, it counts once started.
+    restart: Literal["never", "on-failure"] = "never"
+    timeout: float | None = None
+    grace: float | None = None
+    on: str | None = None
+    before_args: tuple[str, ...] = ()  # What the tool wants between its task and the arguments: npm's "--".
+    takes_args: bool = True
+    unsafe_in_args: str = ""  # Characters that the tool would read as shell syntax, however we quote them.
+    aliases: tuple[str, ...] = ()  # Other names that its own file gives it.
+    hidden: bool = False  # A hook or a helper: not listed, but it runs when named.
+
+    def command_line(self, args: Sequence[str]) -> str:
+        """The shell text that runs this action with `args`, each as one literal word."""
+        if not args:
+            return self.command
+        if not self.command:
+            raise self._refusal("only runs other actions, so it takes no arguments.")
+        if not self.takes_args:
+            raise self._refusal("runs in a shell of its own, so it takes no arguments.")
+        if unsafe := next((char for char in self.unsafe_in_args if char in "".join(args)), None):
+            raise self._refusal(f"is run by {self.tool}, which would misread the {unsafe} in an argument.")
+        line = with_arguments(self.command, shlex.join([*self.before_args, *args]))
+        if line is None:
+            raise self._refusal('has no place for arguments at its end. Write "$@" where they belong.')
+        return line
+
+    def environment(self) -> dict[str, str]:
+        """The variables that this action adds: those of `env_file`, then `env` over them."""
+        from_file = read_env_file(self.env_file) if self.env_file else {}
+        return {**from_file, **self.env}
+
+    def launch(
+        self, args: Sequence[str], given: Mapping[str, str | None]
+    ) -> tuple[str, dict[str, str | None]]:
+        """The shell text and the variables of a run, with those `given` over the action's own."""
+        line, env = self.command_line(args), {**self.environment(), **given}
+        if late := [f"{name}={word}" for name, word in self.late_env.items() if name not in env]:
+            # A command is stored and shown, so the values travel beside it.
+            env[_EXPORTS] = f"export {' '.join(late)}"
+            line = f'eval "${_EXPORTS}"; {line}'
+        return line, env
+
+    def _refusal(self, reason: str) -> ApiError:
+        return ApiError(
+            400, "Action cannot take these arguments", "ARGUMENTS_REFUSED", f'"{self.id}" {reason}'
+        )
+
+
+@dataclass(frozen=True)
+class Target:
+    """Another place to run: a machine over ssh, a Slurm allocation, or both."""
+
+    name: str
+    ssh: str | None = None
+    ssh_args: tuple[str, ...] = ()
+    python: str | None = None
+    cwd: str | None = None
+    slurm: tuple[str, ...] | None = None

@@ -1,0 +1,93 @@
+"""What each action is called. Every action has one id that finds it, and no two share an id."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from .action import OWN_SOURCE, Definition
+
+
+def canonical(name: str) -> str:
+    """macOS stores an accent apart from its letter, and keyboards type the two as one."""
+    return unicodedata.normalize("NFC", name).replace("\u00a0", " ")  # Nobody can see a no-break space.
+
+
+@dataclass(frozen=True)
+class Found:
+    """An action under its own tool's name for it, and the folder that it was found in."""
+
+    prefix: str  # "" or "frontend/".
+    action: Definition
+
+    @property
+    def plain(self) -> str:
+        return canonical(self.prefix + self.action.id)
+
+    def qualified(self, name: str) -> tuple[str, str]:
+        source = self.action.source
+        return canonical(f"{self.prefix}{source}:{name}"), canonical(f"{source}:{self.prefix}{name}")
+
+    @property
+    def rank(self) -> int:
+        """Of several with one plain name, the lowest rank gets it."""
+        return 0 if self.action.source == OWN_SOURCE else 2 if self.action.hidden else 1
+
+
+class Names:
+    def __init__(self, found: Sequence[Found]) -> None:
+        self._actions: dict[str, Definition] = {}
+        self._spellings: dict[str, str] = {}  # Any other name, to its id.
+        self._rivals: defaultdict[str, list[str]] = defaultdict(list)
+        found = list({(item.prefix, item.action.source, item.plain): item for item in found}.values())
+        ranks: defaultdict[str, list[int]] = defaultdict(list)
+        for item in found:
+            ranks[item.plain].append(item.rank)
+        ids = []
+        for item in found:
+            best = min(ranks[item.plain])
+            name = item.plain
+            if item.rank != best or ranks[name].count(best) > 1:
+                name = item.qualified(item.action.id)[0]
+                while name in ranks or name in self._actions:  # A script may really be called "make:test".
+                    name = f"./{name}"
+                if item.rank == best:
+                    self._rivals[item.plain].append(name)
+            self._actions[name] = replace(item.action, id=name)
+            ids.append(name)
+        for item, name in zip(found, ids, strict=True):
+            self._spell(name, *item.qualified(item.action.id))
+        for item, name in zip(found, ids, strict=True):
+            for alias in filter(None, item.action.aliases):
+                self._spell(name, canonical(item.prefix + alias), *item.qualified(alias))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._actions)
+
+    def find(self, name: str) -> Definition | None:
+        name = canonical(name)
+        return self._actions.get(name) or self._actions.get(self._spellings.get(name, ""))
+
+    def rivals(self, name: str) -> list[str]:
+        """The ids of the actions that an ambiguous `name` could mean."""
+        return self._rivals.get(canonical(name), [])
+
+    def listed(self) -> list[Definition]:
+        """Our own file's actions first, then the others in the order that they were found."""
+        shown = (action for action in self._actions.values() if not action.hidden)
+        return sorted(shown, key=lambda action: action.source != OWN_SOURCE)
+
+    def add(self, action: Definition) -> None:
+        """Add an action under a name that finds no other."""
+        self._actions[canonical(action.id)] = replace(action, id=canonical(action.id))
+
+    def update(self, action: Definition) -> None:
+        """Replace the action that has this id. One that was worth settings is worth listing."""
+        self._actions[action.id] = replace(action, hidden=False)
+
+    def _spell(self, action_id: str, *spellings: str) -> None:
+        for spelling in spellings:
+            if spelling not in self._rivals:
+                self._spellings.setdefault(spelling, action_id)

@@ -1,0 +1,146 @@
+"""A justfile's recipes, with those of its imports and modules."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..action import Definition
+from ..files import Broken
+from ..folder import Document, Folder
+from ..values import one_line
+
+_NAMES = ("justfile", "Justfile", "JUSTFILE", ".justfile", ".Justfile")
+_SYSTEMS = {"linux", "macos", "unix", "windows", "android", "dragonfly", "freebsd", "netbsd", "openbsd"}
+_THIS_SYSTEM = {"unix", "macos" if sys.platform == "darwin" else "linux"}
+_NAME = re.compile(r"[A-Za-z_][\w-]*+")
+_TOKEN = re.compile(
+    r"""
+      (?P<skipped>[ \t]++|\\\n|\#[^\n]*+)
+    | '{3}.*?(?:'{3}|\Z) | `{3}.*?(?:`{3}|\Z) | "{3}(?:\\.|.)*?(?:"{3}|\Z)
+    | '[^']*+' | `[^`]*+` | "(?:[^"\\]|\\.)*+"
+    | [A-Za-z_][\w-]*+ | := | :: | .
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+@dataclass(frozen=True)
+class _Item:
+    """Something at the top level, with the comment and the attributes above it."""
+
+    line: int
+    tokens: list[str]
+    description: str
+    attributes: set[str]
+
+
+def read(folder: Folder) -> Iterator[Definition]:
+    justfile = folder.open(*_NAMES)
+    documents = [(justfile, "")] if justfile else []
+    found: dict[str, Definition] = {}
+    aliases: defaultdict[str, list[str]] = defaultdict(list)
+    for document, module in documents:  # It grows as imports and modules are met.
+        with document.reporting():
+            for item in _items(document.text.content):
+                if document.is_hopeless:
+                    break
+                match item.tokens:
+                    case ["alias", alias, ":=", *recipe]:
+                        aliases[module + "".join(recipe)].append(module + alias)
+                    case tokens if ":" in tokens and ":=" not in tokens:
+                        action = _action(folder, document, module, item)
+                        is_best = action.id not in found or not action.problem
+                        if is_best and document.accepts_name(action.id, line=item.line):
+                            found[action.id] = action
+                    case ["import" | "mod" as kind, *rest] if rest := [word for word in rest if word != "?"]:
+                        inner = f"{module}{rest[0]}::" if kind == "mod" else module
+                        if not folder.may_include(document):
+                            continue
+                        if included := folder.include(*_places(document.path.parent, rest)):
+                            documents.append((included, inner))
+                    case tokens if ":=" not in tokens and tokens[0] not in ("set", "unexport"):
+                        document.report('It is not a recipe or a setting. Is a ":" missing?', item.line)
+    for name, action in found.items():
+        yield replace(action, aliases=tuple(aliases[name]))
+
+
+def _action(folder: Folder, document: Document, module: str, item: _Item) -> Definition:
+    name = item.tokens[item.tokens[0] == "@"]
+    if not _NAME.fullmatch(name):
+        raise Broken("A recipe's name starts with a letter or an underscore.", item.line)
+    systems = item.attributes & _SYSTEMS
+    is_foreign = systems and not systems & _THIS_SYSTEM
+    return Definition(
+        id=module + name,
+        command=shlex.join(["just", module + name]),
+        source="just",
+        cwd=folder.path,
+        description=one_line(item.description),
+        tool="just",
+        problem=f"It is only for {', '.join(sorted(systems))}."
+        if is_foreign
+        else document.unreadable_by("just"),
+        hidden=name.startswith("_") or "private" in item.attributes,
+    )
+
+
+def _places(beside: Path, words: list[str]) -> list[Path]:
+    """Where the file of `import PATH`, `mod NAME PATH` or `mod NAME` may be."""
+    inside = ["mod.just", *_NAMES]
+    if words[-1][0] not in "'\"":
+        return [beside / f"{words[0]}.just", *(beside / words[0] / name for name in inside)]
+    path = beside / os.path.expanduser(words[-1][1:-1])
+    return [path / name for name in inside] if os.path.isdir(path) else [path]
+
+
+def _items(content: str) -> Iterator[_Item]:
+    description, attributes = "", set[str]()
+    position, line = 0, 1
+    content += "\n"
+    while position < len(content):
+        start = position
+        if content[start] in " \t\n#":
+            position = content.index("\n", start) + 1
+            is_comment = content[start] == "#" and content[start + 1] != "!"
+            description = content[start + 1 : position] if is_comment else ""
+            # A recipe's line may be continued at the left margin.
+            while (
+                content[start] in " \t"
+                and content.endswith("\\\n", start, position)
+                and position < len(content)
+            ):
+                position = content.index("\n", position) + 1
+        else:
+            tokens, position = _logical_line(content, start, line)
+            if tokens[:1] == ["["]:
+                attributes.update(tokens)
+                if "doc" in tokens:
+                    after = [token for token in tokens[tokens.index("doc") + 1 :] if token not in "(:"]
+                    description = after[0].strip("'\"") if after and after[0][0] in "'\"" else ""
+            elif tokens:
+                yield _Item(line, tokens, description, attributes)
+                description, attributes = "", set()
+        line += content.count("\n", start, position)
+
+
+def _logical_line(content: str, start: int, line: int) -> tuple[list[str], int]:
+    """The tokens up to a line's end that is outside all strings and brackets, and the position after it."""
+    tokens: list[str] = []
+    depth = 0
+    for match in _TOKEN.finditer(content, start):
+        token = match[0]
+        if token in ("'", '"', "`"):
+            break
+        if token == "\n" and depth <= 0:
+            return tokens, match.end()
+        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+        if token != "\n" and not match["skipped"]:
+            tokens.append(token)
+    raise Broken("A quote or a bracket is never closed.", line)

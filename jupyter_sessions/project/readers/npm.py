@@ -1,0 +1,82 @@
+"""The scripts of a package.json, run with the package manager that the project uses."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from .. import values
+from ..action import Definition
+from ..files import Broken
+from ..folder import Folder
+from ..formats import Table, parse_json
+
+_LOCK_FILES = {
+    "pnpm": ("pnpm-lock.yaml", "pnpm-workspace.yaml"),
+    "yarn": ("yarn.lock",),
+    "bun": ("bun.lock", "bun.lockb"),
+    "npm": ("package-lock.json", "npm-shrinkwrap.json"),
+}
+# The package manager runs these, with their "pre" and "post", as a part of its own commands.
+_EVENTS = {"install", "uninstall", "prepare", "prepublishOnly", "publish", "version", "dependencies"}
+
+
+def read(folder: Folder) -> Iterator[Definition]:
+    document = folder.open("package.json", parse=parse_json)
+    if document is None:
+        return
+    with document.reporting():
+        values.check_spelling(document.data, "scripts")
+        scripts = values.table_at(document.data, "scripts")
+        manager = package_manager(folder)
+        hooked = {*scripts, *_EVENTS, "pack"}
+        for name, script in scripts.items():
+            is_comment = not name or name.startswith(("//", "#", "--"))
+            if is_comment or not document.accepts_name("scripts", name):
+                continue
+            problem = document.unreadable_by(manager)
+            try:
+                values.text(script, name)
+            except Broken as broken:
+                problem = str(document.blame(broken, "scripts"))
+            is_hook = any(name.startswith(when) and name[len(when) :] in hooked for when in ("pre", "post"))
+            yield replace(
+                script_action(manager, name, folder.path),
+                description=values.one_line(script),
+                problem=problem,
+                hidden=is_hook or name in _EVENTS,
+            )
+
+
+def script_action(manager: str, script: str, cwd: Path) -> Definition:
+    return Definition(
+        id=script,
+        command=shlex.join([manager, "run", script]),
+        source="npm",
+        cwd=cwd,
+        tool=manager,
+        before_args=("--",) if manager == "npm" else (),  # pnpm would hand the "--" on to the script.
+    )
+
+
+def package_manager(folder: Folder) -> str:
+    """The one that package.json names, else the one whose lock file is here, else that of the workspace."""
+    document = folder.open("package.json", parse=parse_json)
+    if declared := _declared(document.data if document else {}):
+        return declared
+    for manager, lock_files in _LOCK_FILES.items():
+        if any(map(folder.has, lock_files)):
+            return manager
+    return package_manager(folder.parent) if folder.parent else "npm"
+
+
+def _declared(package: Table) -> str | None:
+    match package:
+        case {"packageManager": str(name)} | {
+            "devEngines": {"packageManager": {"name": str(name)} | [{"name": str(name)}, *_]}
+        }:
+            name = name.partition("@")[0]
+            return name if name in _LOCK_FILES else None
+    return None

@@ -1,0 +1,191 @@
+"""The shell, process and npm tasks of .vscode/tasks.json. VS Code is not here to run them, so we do."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .. import values
+from ..action import Definition
+from ..files import Broken
+from ..folder import Folder
+from ..formats import Table, parse_jsonc
+from . import npm
+from .vscode_variables import Variables, reads_environment
+
+MAX_SHARED = 1024 * 1024  # Characters of top-level settings, counted once for each task that gets a copy.
+
+_THIS_PLATFORM = "osx" if sys.platform == "darwin" else "linux"
+_QUOTED = re.compile(r"""\\.|'[^']*+'|"[^"]*+\"""")
+
+
+def read(folder: Folder) -> Iterator[Definition]:
+    document = folder.open(".vscode/tasks.json", parse=parse_jsonc)
+    if document is None:
+        return
+    tasks: dict[str, Table] = {}
+    with document.reporting():
+        values.check_spelling(document.data, "tasks")
+        for section in (document.data, values.table_at(document.data, _THIS_PLATFORM)):
+            for item in values.items(section.get("tasks", []), "tasks"):
+                with document.reporting("tasks"):
+                    task = values.table(item, "An entry of tasks")
+                    tasks[_label(task)] = task
+    try:
+        shared = _shared_settings(document.data, len(tasks))
+    except Broken as broken:
+        document.report(broken.message)
+        return
+    for label, task in tasks.items():
+        if not document.accepts_name(label):
+            continue
+        action = Definition(label, "", "vscode", folder.path, values.one_line(task.get("detail")))
+        try:
+            task = _merged(shared, task)
+            needs = values.one_or_many(task.get("dependsOn", []))
+            action = replace(
+                _with_command(action, task, folder),
+                needs=tuple(_need(need, tasks, folder) for need in needs),
+                needs_in_order=task.get("dependsOrder") == "sequence",
+                background=task.get("isBackground") is True,
+            )
+        except values.BadValue as broken:
+            action = replace(action, problem=str(document.blame(broken, label)))
+        except Broken as broken:  # The file is right; it is only we who cannot run the task.
+            action = replace(action, problem=broken.message)
+        yield replace(action, hidden=task.get("hide") is True)
+
+
+def _shared_settings(data: Table, copies: int) -> Table:
+    settings = _merged({}, data)
+    shared: Table = {key: settings[key] for key in ("type", "command", "args", "options") if key in settings}
+    try:
+        if len(repr(shared)) * copies <= MAX_SHARED:
+            return shared
+    except RecursionError:
+        pass
+    raise Broken(f"Its top-level command and options pass {MAX_SHARED // 1024:,} KiB over all its tasks.")
+
+
+def _merged(shared: Table, task: Table) -> Table:
+    """A task over the file's settings, and its section for this platform over both."""
+    if "command" in task or "dependsOn" in task:
+        shared = {key: value for key, value in shared.items() if key not in ("command", "args")}
+    merged: Table = {}
+    options: Table = {}
+    env: Table = {}
+    for layer in (shared, task, values.table_at(task, _THIS_PLATFORM)):
+        merged |= layer
+        options |= values.table_at(layer, "options")
+        env |= values.table_at(layer, "options", "env")
+    return {**merged, "options": {**options, "env": env}}
+
+
+def _label(task: Table) -> str:
+    values.check_spelling(task, "label")
+    match task:
+        case {"label": label} | {"taskName": label}:
+            return values.filled(label, "label").strip()
+        case {"type": "npm", "script": str(script), "path": str(path)} if path.strip("/"):
+            return f"npm: {script} - {path.strip('/')}"
+        case {"type": str(kind)} if name := task.get("script") or task.get("task") or task.get("command"):
+            return f"{kind}: {values.one_line(name)}"
+    raise values.BadValue("label", 'A task has no "label".')
+
+
+def _need(need: object, tasks: dict[str, Table], folder: Folder) -> str:
+    label = _label(need) if isinstance(need, dict) else values.filled(need, "dependsOn").strip()
+    if label not in tasks and label.startswith("npm: "):  # VS Code finds these in package.json by itself.
+        script, _, path = label.removeprefix("npm: ").partition(" - ")
+        return f"{folder.prefix}{path}/npm:{script}" if path else f"{folder.prefix}npm:{script}"
+    return f"{folder.prefix}vscode:{label}"
+
+
+def _with_command(action: Definition, task: Table, folder: Folder) -> Definition:
+    variables = Variables(folder.path)
+    options = task["options"]
+    action = replace(action, cwd=folder.path / variables.plain(values.text(options.get("cwd", ""), "cwd")))
+    kind = values.text(task.get("type", "process"), "type")
+    if kind == "npm":
+        action = _npm_task(action, task, folder)
+    elif kind not in ("shell", "process"):
+        raise Broken(f"Tasks of type {values.quoted(kind)} need their VS Code extension.")
+    elif "command" not in task:
+        values.check_spelling(task, "command")
+        if "windows" in task and not task.get("dependsOn"):
+            raise Broken("It has no command for this platform.")
+        if not task.get("dependsOn"):
+            raise values.BadValue("command", 'It has neither "command" nor "dependsOn".')
+        return action
+    else:
+        command = task["command"].strip() if isinstance(task["command"], str) else task["command"]
+        words = [command, *values.items(task.get("args", []), "args")]
+        values.filled(_string(words[0]), "command")
+        if kind == "shell":
+            action = _in_shell(action, _shell_line(words, variables), values.table_at(options, "shell"))
+        else:
+            action = replace(action, command=" ".join(variables.word(_string(word)) for word in words))
+    return _with_env(action, values.variables(options["env"], "env"), variables)
+
+
+def _npm_task(action: Definition, task: Table, folder: Folder) -> Definition:
+    script = values.filled(task.get("script"), "script")
+    path = values.text(task.get("path", ""), "path").strip("/")
+    package = Folder(folder.path / path, folder) if path else folder
+    manager = npm.package_manager(package)
+    run = npm.script_action(manager, script, package.path if path else action.cwd)
+    if script == "install":  # VS Code's name for the command, whether or not there is such a script.
+        run = replace(run, command=f"{manager} install", before_args=())
+    return replace(run, id=action.id, source=action.source, description=action.description)
+
+
+def _string(word: object) -> str:
+    value = word.get("value") if isinstance(word, dict) else word
+    if isinstance(value, list):
+        return " ".join(values.texts(value, "command"))
+    return values.text(value, "command or args")
+
+
+def _shell_line(words: list[object], variables: Variables) -> str:
+    """A lone command is shell code. Beside arguments, a word is quoted if it has a space or asks to be."""
+    if len(words) == 1 and not isinstance(words[0], dict):
+        return variables.script(_string(words[0]))
+    line = []
+    for word in words:
+        text = _string(word)
+        needs_quotes = not text or " " in _QUOTED.sub("", text)
+        match word.get("quoting", "strong") if isinstance(word, dict) else needs_quotes and "strong":
+            case "strong":
+                line.append(variables.word(text))
+            case "weak":
+                line.append(variables.script(f'"{text}"'))
+            case "escape":
+                line.append(variables.script(text.replace(" ", "\\ ")))
+            case _:
+                line.append(variables.script(text))
+    return " ".join(line)
+
+
+def _in_shell(action: Definition, line: str, shell: Table) -> Definition:
+    executable = values.text(shell.get("executable", "bash"), "executable")
+    args = list(values.texts(shell.get("args", []), "args"))
+    if os.path.basename(executable) in ("bash", "sh") and args in ([], ["-c"]):
+        return replace(action, command=line)
+    if not any(re.fullmatch(r"-[a-z]*c|-command", arg, re.IGNORECASE) for arg in args):
+        args.append("-c")
+    return replace(action, command=shlex.join([executable, *args, line]), tool=executable, takes_args=False)
+
+
+def _with_env(action: Definition, env: dict[str, str], variables: Variables) -> Definition:
+    # `${env:PATH}` means the caller's PATH, which only the run's shell knows.
+    late = {name for name, value in env.items() if reads_environment(value) and name.isidentifier()}
+    return replace(
+        action,
+        env={name: variables.plain(value) for name, value in env.items() if name not in late},
+        late_env={name: variables.word(value) for name, value in env.items() if name in late},
+        tool=None if "PATH" in late else action.tool,
+    )

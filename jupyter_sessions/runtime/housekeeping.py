@@ -1,0 +1,147 @@
+"""What the host does by itself as time passes: lifetimes, clean exits, idleness and retention."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+
+from ..model.states import Lifetime, now_ms
+from . import rules
+from .core import Runtime
+from .session import Session
+
+PASS_SECONDS = 2
+UNWATCHED_SECONDS = 5  # Long enough for a page to reload.
+QUIET_MS = 10_000  # A shell that has been silent and idle for this long is looked at only this often.
+RETENTION_PASSES = 300  # Age alone changes slowly. An exit brings the next check forward.
+
+
+class Housekeeping:
+    def __init__(self, runtime: Runtime) -> None:
+        self.on_work: Callable[[], None] = lambda: None  # Called on each pass that finds a job at work.
+        self._runtime = runtime
+        self._unwatched: dict[str, asyncio.TimerHandle] = {}
+        self._seen_clean: set[tuple[str, int]] = set()  # Exits, by run and by number of marks.
+        self._sizes: dict[tuple[str, int], int] = {}
+        self._passes_to_retention = 0
+        self._seen_idle: dict[Session, int] = {}
+
+    def start(self) -> None:
+        self._runtime.sessions.observers.append(self._observe)
+        for session in self._runtime.sessions:
+            self._observe(session, "listed")
+        self._runtime.tasks.start(self._run())
+
+    async def _run(self) -> None:
+        try:
+            while True:
+                await asyncio.sleep(PASS_SECONDS)
+                try:
+                    if not self._runtime.is_shutting_down:
+                        self.run_pass()
+                except Exception:  # With no more passes, a server would be culled in the middle of a job.
+                    self._runtime.log.exception("A housekeeping pass of jupyter_sessions failed")
+        finally:
+            for timer in self._unwatched.values():
+                timer.cancel()
+
+    def run_pass(self) -> None:
+        self._close_clean_exits()
+        self._close_idle()
+        self._passes_to_retention -= 1
+        if self._passes_to_retention <= 0:
+            self._passes_to_retention = RETENTION_PASSES
+            self._apply_retention()
+        self._runtime.store.retry()
+        if self.has_work():
+            self.on_work()
+
+    def has_work(self) -> bool:
+        """Whether a job should keep the server from being culled."""
+        limit, now = self._runtime.settings.keep_alive_limit, now_ms()
+        self._seen_idle = {each: at for each, at in self._seen_idle.items() if now - at < QUIET_MS}
+        for session in self._runtime.sessions.live:
+            is_quiet = now - session.last_activity > QUIET_MS
+            is_past_limit = limit is not None and now - session.last_input >= limit * 1000
+            if is_past_limit or (is_quiet and session in self._seen_idle):
+                continue
+            if session.is_busy:
+                return True
+            if is_quiet:
+                self._seen_idle[session] = now
+        return False
+
+    def _observe(self, session: Session, what: str) -> None:
+        if what == "exit":
+            self._passes_to_retention = 0
+        lifetime, run_id = session.record.request.lifetime, session.record.run_id
+        if lifetime is Lifetime.PERSISTENT or self._runtime.is_shutting_down:
+            return
+        if lifetime is Lifetime.ATTACHED:
+            abandoned = not session.views
+        else:
+            abandoned = session.exit is None and not any(view.options.lease for view in session.views)
+        if not (abandoned and session.record.listed):
+            if timer := self._unwatched.pop(run_id, None):
+                timer.cancel()
+        elif run_id not in self._unwatched:
+            self._unwatched[run_id] = asyncio.get_running_loop().call_later(
+                UNWATCHED_SECONDS, self._end_abandoned, session
+            )
+
+    def _end_abandoned(self, session: Session) -> None:
+        """Its spent timer stays in `_unwatched`, so that a long grace does not start another."""
+        runtime = self._runtime
+        if session.record.request.lifetime is Lifetime.ATTACHED:
+            runtime.tasks.start(runtime.close(session, f"it had no view for {UNWATCHED_SECONDS} s"))
+        else:
+            runtime.history.add("abandoned", session.record, f"it had no lease for {UNWATCHED_SECONDS} s")
+            runtime.tasks.start(runtime.stop(session))
+
+    def _close_clean_exits(self) -> None:
+        runtime = self._runtime
+        clean = {
+            _exit_key(session): session
+            for session in runtime.sessions.listed.values()
+            if rules.is_clean_exit(session.record)
+            and not (session.restarts or session.closing)
+            and session.record.session_id not in runtime.creation.starting
+        }
+        for key in clean.keys() & self._seen_clean:  # It has no process, so one attempt cannot fail.
+            runtime.sessions.unlist(clean[key], "CLOSED", "the user ended the shell with status 0")
+        self._seen_clean = set(clean)
+
+    def _close_idle(self) -> None:
+        runtime, limit = self._runtime, self._runtime.settings.idle_timeout
+        for session in runtime.sessions.listed.values() if limit else ():
+            if (
+                session.exit is None
+                and not session.closing
+                and now_ms() - session.last_activity > limit * 1000
+            ):
+                runtime.tasks.start(runtime.close(session, f"it was idle for {limit:g} s", "IDLE_TIMEOUT"))
+
+    def _apply_retention(self) -> None:
+        sessions, settings = self._runtime.sessions, self._runtime.settings
+        ended, sizes = [], {}
+        for run_id, session in sessions.runs.items():
+            if session.exit is not None and not session.restarts:
+                key = _exit_key(session)
+                sizes[key] = self._sizes[key] if key in self._sizes else session.log.end - session.log.start()
+                ended.append(rules.Ended(run_id, session.exit.at, sizes[key], session.record.listed))
+        self._sizes = sizes
+        unlist, erase = rules.past_retention(
+            ended,
+            now_ms(),
+            max_bytes=settings.retention_bytes,
+            max_days=settings.retention_days,
+            max_listed=settings.retention_listed,
+        )
+        for run_id in [*unlist, *erase]:
+            sessions.unlist(sessions.runs[run_id], "CLOSED", "it was past the retention limits")
+        for run_id in erase:
+            sessions.erase(sessions.runs[run_id])
+
+
+def _exit_key(session: Session) -> tuple[str, int]:
+    return session.record.run_id, len(session.record.marks)

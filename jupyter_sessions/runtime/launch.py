@@ -1,0 +1,170 @@
+"""From "run this action" to the create requests for it and for all that it needs. This blocks."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import secrets
+import shutil
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from ..backends import environment
+from ..model.create import CreateRequest, RunActionRequest, StartFields
+from ..model.errors import ApiError
+from ..model.fields import invalid
+from ..model.limits import MAX_NAME_CHARS
+from ..model.record import Record
+from ..model.service import Ready
+from ..model.states import Mode, Purpose
+from ..project.action import Definition
+from ..project.project import Project, find_root, load_project
+from .creation import Extras
+from .folders import real_folder
+
+# What a need takes from the request. The other options are for the action that was asked for.
+_SHARED = (
+    *("env", "base_env", "python_folder", "cols", "rows", "tty", "stdin", "lifetime"),
+    *("theme_mode", "terminal_background", "terminal_foreground"),
+)
+# What an action defines, and a request may override.
+_DEFINED = ("ready", "port", "timeout", "grace", "on")
+
+
+@dataclass(frozen=True)
+class Step:
+    id: str
+    request: CreateRequest
+    extras: Extras
+    after: tuple[str, ...] = ()
+
+
+def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
+    """Needs first; the last step is what was asked for."""
+    folder = Path(real_folder(root, asked.cwd))
+    options = {field.name: getattr(asked, field.name) for field in fields(StartFields)}
+    options["cwd"] = real_folder(folder, asked.run_in) if asked.run_in else None
+    options["shell"] = "posix" if asked.shell == "auto" else asked.shell
+    execution_id = asked.execution_id or secrets.token_hex(8)
+    if asked.command is not None:
+        name = asked.name or _name_for(asked.command, is_script=asked.script)
+        options["cwd"] = options["cwd"] or str(folder)
+        request = _request(name, execution_id, find_root(folder), options)
+        return [Step(name, request, Extras(target=target_of(request)))]
+
+    project = load_project(folder)
+    *needs, goal = actions = project.order(project.resolve(asked.action_id or ""))
+    if asked.name and asked.name.strip() in (need.id for need in needs):
+        raise invalid("Invalid name", f'"{goal.id}" needs "{asked.name}", so give its run another name.')
+    options["ready"] = asked.ready or _ready_as_asked(goal, asked)
+    after = {action.id: [project.resolve(need).id for need in action.needs] for action in actions}
+    for action in actions:
+        if action.needs_in_order:
+            _put_in_order(after, after[action.id])
+    shared = {"shell": "posix", **{name: options[name] for name in _SHARED}}
+    return [
+        *(_step(project, execution_id, need, (), shared, after[need.id]) for need in needs),
+        _step(project, execution_id, goal, asked.args or (), options, after[goal.id]),
+    ]
+
+
+def step_again(record: Record, root: Path) -> Step:
+    """An action's run as the project's files define it now, with what its user gave."""
+    request, origin = record.request, record.origin or {}
+    given = {field.name: getattr(request, field.name) for field in fields(StartFields)}
+    given.update(dict.fromkeys({"command", *_DEFINED} - set(origin["overrides"])))
+    given.update(cwd=request.project, env={name: (request.env or {})[name] for name in origin["envNames"]})
+    run_in = request.cwd if "cwd" in origin["overrides"] else None
+    asked = RunActionRequest(**given, action_id=origin["actionId"], args=tuple(origin["args"]), run_in=run_in)
+    return steps_for(asked, root)[-1]
+
+
+def target_of(request: CreateRequest, project: Project | None = None) -> dict[str, Any] | None:
+    if request.on is None:
+        return None
+    return asdict((project or load_project(Path(request.project or request.cwd))).target(request.on))
+
+
+def _ready_as_asked(action: Definition, asked: RunActionRequest) -> Ready | None:
+    """The action's own test with the request's port and timeout, or None if those change nothing."""
+    ready = action.ready
+    if ready and asked.port and ready.port and ready.port == action.port:
+        ready = replace(ready, port="auto")
+    if asked.ready_timeout is not None:
+        if ready is None:
+            raise _cannot_run(action, "it has no `ready`, so a timeout for readiness has nothing to wait for")
+        ready = replace(ready, timeout=asked.ready_timeout)
+    return None if ready == action.ready else ready
+
+
+def _put_in_order(after: dict[str, list[str]], sequence: list[str]) -> None:
+    """Each member waits for the one before, and so does all that it needs and no earlier member did."""
+    placed: set[str] = set()
+    previous: list[str] = []
+    for member in sequence:
+        if member in placed:
+            continue
+        waiting = [member]
+        while waiting:
+            if (step := waiting.pop()) not in placed:
+                placed.add(step)
+                waiting += after[step]
+                after[step] += previous
+        previous = [member]
+
+
+def _step(
+    project: Project,
+    execution_id: str,
+    action: Definition,
+    args: tuple[str, ...],
+    given: dict[str, Any],
+    after: list[str],
+) -> Step:
+    if action.problem:
+        raise _cannot_run(action, action.problem)
+    defined = {
+        "cwd": str(action.cwd),
+        **{name: getattr(action, name) for name in _DEFINED},
+    }
+    command, env = action.launch(args, given["env"] or {})
+    options = {
+        **defined,
+        **{name: value for name, value in given.items() if value is not None},
+        "command": command or "true",
+        "env": env,
+        "restart": action.restart,
+        "background": action.background,
+    }
+    options["cwd"] = real_folder(project.root, options["cwd"])
+    request = _request(given.get("name") or action.id, execution_id, project.root, options)
+    if action.tool and request.on is None:
+        path = environment.of_request(request).get("PATH", os.defpath)
+        if shutil.which(action.tool, path=path) is None:
+            raise _cannot_run(action, f"{action.tool} is not installed, or is not on PATH", "TOOL_MISSING")
+    origin = {
+        "actionId": action.id,
+        "args": list(args),
+        "envNames": sorted(given["env"] or {}),
+        "overrides": [name for name in ("cwd", *_DEFINED) if given.get(name) is not None],
+    }
+    return Step(action.id, request, Extras(target_of(request, project), origin), tuple(after))
+
+
+def _request(name: str, execution_id: str, root: Path, options: dict[str, Any]) -> CreateRequest:
+    name = name.strip()[:MAX_NAME_CHARS]
+    request = CreateRequest(**options, mode=Mode.COMMAND, rc_files=False, project=os.path.realpath(root))
+    return replace(request, name=name, purpose=Purpose.of_action(name, execution_id))
+
+
+def _name_for(command: str, *, is_script: bool) -> str:
+    """Its program and a digest. The rest of the text may be secret, and a name is shown to any reader."""
+    first = re.match(r"\s*(?:[\w./~-]*/)?([A-Za-z][\w.-]{0,23})(?:\s|$)", command)
+    digest = hashlib.sha256(command.strip().encode(errors="replace")).hexdigest()[:6]
+    return f"{'script' if is_script else first[1] if first else 'command'}-{digest}"
+
+
+def _cannot_run(action: Definition, reason: str, code: str = "ACTION_CANNOT_RUN") -> ApiError:
+    return ApiError(400, "Action cannot run", code, f'"{action.id}" cannot run: {reason.rstrip(".")}.')

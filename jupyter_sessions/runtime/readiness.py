@@ -1,0 +1,60 @@
+"""The tests by which a service is ready. Each returns once it passes, however long that takes."""
+
+from __future__ import annotations
+
+import contextlib
+from urllib.parse import urlsplit
+
+from tornado.httpclient import HTTPClientError
+from tornado.simple_httpclient import SimpleAsyncHTTPClient
+
+from ..backends.addresses import from_here
+from ..model.service import Ready
+from .session import Session
+from .waits import Searches, wait_for
+
+FIRST_POLL, LAST_POLL = 0.02, 2  # Each pause is a tenth of the time waited so far, within these.
+
+
+async def passes(session: Session, ready: Ready, searches: Searches) -> bool:
+    """False if the session exits first."""
+    for text, regex in [(ready.text, None), (None, ready.regex)]:
+        if text or regex:
+            async with searches.open(text, regex) as search:
+                if not await wait_for(session, search, session.screen_start):
+                    return False
+    port = session.record.port if ready.port == "auto" else ready.port
+    url = ready.url and ready.url.replace("${PORT}", "$PORT").replace("$PORT", str(session.record.port))
+    waited = 0.0
+    while (port and not await _listens(session, int(port))) or (url and not await _answers(session, url)):
+        pause = min(max(waited / 10, FIRST_POLL), LAST_POLL)
+        waited += pause
+        if await session.changes.until(lambda: session.exit, pause):
+            return False
+    if not session.record.urls and (port or url):
+        session.record.urls.append(url or f"http://localhost:{port}/")
+    return True
+
+
+async def _listens(session: Session, port: int) -> bool:
+    """Another program on that port does not count."""
+    return session.process is not None and port in await session.process.ports()
+
+
+async def _answers(session: Session, there: str) -> bool:
+    url = from_here(there, session.remote)
+    if url is None:
+        return False
+    client = SimpleAsyncHTTPClient(force_instance=True)
+    with contextlib.closing(client), contextlib.suppress(OSError, ValueError, HTTPClientError):
+        urlsplit(url).port  # noqa: B018 - It raises for a bad port, which tornado would only log.
+        reply = await client.fetch(
+            url,
+            raise_error=False,
+            follow_redirects=False,
+            validate_cert=False,  # A development server signs its own certificate.
+            request_timeout=2,
+            streaming_callback=lambda chunk: None,
+        )
+        return reply.code < 400
+    return False

@@ -1,0 +1,64 @@
+"""Background work that has an owner."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+from .model.errors import ApiError
+
+T = TypeVar("T")
+
+
+class Tasks:
+    def __init__(self, log: logging.Logger | None = None) -> None:
+        self._log = log or logging.getLogger("jupyter_sessions")
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._running.add(task)
+        task.add_done_callback(self._done)
+        return task
+
+    async def finish(self, work: Coroutine[Any, Any, T]) -> T:
+        """Await work that must go on to its end even if the caller goes away."""
+        return await asyncio.shield(self.start(work))
+
+    async def close(self) -> None:
+        while tasks := list(self._running):
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    def _done(self, task: asyncio.Task[Any]) -> None:
+        self._running.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if error is not None and not isinstance(error, ApiError):
+            self._log.error("A background task of jupyter_sessions failed", exc_info=error)
+
+
+class Changes:
+    """Lets tasks wait for a condition on something that calls `notify` whenever it changes."""
+
+    def __init__(self) -> None:
+        self._waiting: set[asyncio.Future[None]] = set()
+
+    def notify(self) -> None:
+        for future in self._waiting:
+            if not future.done():
+                future.set_result(None)
+
+    async def until(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while not condition():
+                    self._waiting.add(future := asyncio.get_running_loop().create_future())
+                    try:
+                        await future
+                    finally:
+                        self._waiting.discard(future)
+        return bool(condition())

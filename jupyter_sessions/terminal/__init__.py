@@ -1,0 +1,1 @@
+"""Showing runs on a terminal or a pipe."""

@@ -1,0 +1,106 @@
+"""The front end for a terminal or a pipe: the command line, terminal IPython and scripts."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import sys
+import threading
+from typing import TYPE_CHECKING
+
+from ..client.errors import UsageError
+from ..client.front_end import FrontEnd, Until
+from ..client.transport import Wire
+from ..display import status
+from ..display.options import DisplayOptions
+from ..display.tables import Table
+from ..model.limits import MAX_COLS, MAX_ROWS
+from .viewer import DETACH_NAME, TICK_SECONDS, Viewer, is_terminal
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from ..client.session import Session
+
+
+class TerminalFrontEnd(FrontEnd):
+    def __init__(self, prefix: str, *, passes_piped_input: bool = False) -> None:
+        self.prefix = prefix
+        self.has_keyboard = (
+            is_terminal(sys.stdin)
+            and threading.current_thread() is threading.main_thread()
+            and _is_in_foreground()
+        )
+        self.can_attach = self.has_keyboard and is_terminal(sys.stdout)
+        self.pipes_input = passes_piped_input and not is_terminal(sys.stdin)
+        self.can_type = self.has_keyboard or self.pipes_input
+        self._viewers: dict[str, Viewer] = {}  # By run id: those that an interrupt may have cut short.
+
+    def size(self) -> tuple[int, int]:
+        # The terminal itself first: an exported COLUMNS does not follow the window.
+        cols, rows = os.get_terminal_size(sys.stdout.fileno()) if is_terminal(sys.stdout) else (0, 0)
+        if not (cols and rows):
+            cols, rows = shutil.get_terminal_size()
+        return min(cols, MAX_COLS), min(rows, MAX_ROWS)
+
+    def show_table(self, table: Table) -> None:
+        self.write(table.to_text() + "\n")
+
+    def follow(self, session: Session, look: DisplayOptions, until: Until | None = None) -> None:
+        self._follow(session, look, until, is_need=False)
+
+    def accompany(self, session: Session, look: DisplayOptions, until: Until) -> None:
+        self._follow(session, look, until, is_need=True)
+
+    def _follow(self, session: Session, look: DisplayOptions, until: Until | None, *, is_need: bool) -> None:
+        if (
+            until is None
+            or not until(session._state)
+            or session._state["readiness"]
+            or session._state["endReason"]
+        ):
+            viewer = self._viewers[session.run_id] = Viewer(self, session, look, raw=False, is_need=is_need)
+            viewer.run(until)
+            del self._viewers[session.run_id]
+        state = session._refresh()
+        if not look.quiet:
+            line = status.one_line(state, plain=look.plain, expected_exit=look.expected_exit)
+            print(" · ".join(filter(None, [line, look.note])), file=sys.stderr)
+
+    def stop(self, session: Session) -> None:
+        """What it prints in its grace is shown, such as where it saved its work."""
+        from ..client.background import in_background
+
+        stopping = in_background(session.stop, "session-stop")
+        if viewer := self._viewers.pop(session.run_id, None):
+            print(f'[Stopping "{status.printable(session.name)}"]', file=sys.stderr)
+            viewer.run(lambda _: stopping.done())
+        stopping.result()
+
+    def show_turn(self, session: Session, look: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
+        screen: Wire = {"turnQ": None, "version": None}
+        while screen["turnQ"] is None and not reply.done():
+            screen = session._screen(turn=turn_id, lines=0, after=screen["version"], wait=TICK_SECONDS)
+        if screen["turnQ"] is not None:
+            Viewer(self, session, look, raw=False, turn_q=screen["turnQ"]).run(lambda _: reply.done())
+        elif not look.quiet:
+            self.write(reply.result()["output"])
+
+    def watch(self, session: Session, look: DisplayOptions) -> None:
+        if look.keyboard and not self.can_attach:
+            raise UsageError(f"attach needs a terminal. Use `{self.prefix} watch` to only look.")
+        if session._state["status"] == "running":
+            key = DETACH_NAME if look.keyboard else "Ctrl-C"
+            print(f'[{key} detaches, and leaves "{status.printable(session.name)}" running]', file=sys.stderr)
+        with contextlib.suppress(KeyboardInterrupt):
+            Viewer(self, session, look, raw=look.keyboard).run(None)
+        print(status.one_line(session._refresh()), file=sys.stderr)
+
+
+def _is_in_foreground() -> bool:
+    """A background job that set the terminal's modes would be suspended."""
+    try:
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:
+        return False

@@ -1,0 +1,189 @@
+"""Copying a session to standard output, and standard input to the session."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import io
+import os
+import select
+import sys
+import termios
+import time
+import tty
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from ..client.front_end import Until
+from ..client.prompts import Unattended
+from ..display.options import DisplayOptions
+from ..output.plain import PlainText
+from ..output.replay import TURN_MARK
+
+if TYPE_CHECKING:
+    from ..client.session import Session
+    from ..client.stream import Stream
+    from ..model.frames import Frame
+    from .front_end import TerminalFrontEnd
+
+DETACH_KEY, DETACH_NAME = "\x1d", "Ctrl-]"
+TICK_SECONDS = 0.2  # How soon a new window size is followed.
+# Undo what a program may have changed: colours, wrapping, the cursor, the mouse, focus, paste and keys.
+RESTORE = "\x1b[0m\x1b[?7h\x1b[?25h\x1b>" + "".join(
+    f"\x1b[?{mode}l" for mode in (9, 1000, 1002, 1003, 1006, 1016, 1004, 2004, 1)
+)
+NOT_TEXT = (
+    "Piped input is not UTF-8 text, and the session's terminal will alter it. "
+    "If the command reads it, redirect in the command, as in `run -- 'gunzip < data.gz'`."
+)
+OTHER_SCREEN, MAIN_SCREEN = "\x1b[?1049h", "\x1b[?1049l"
+
+
+def is_terminal(file: Any) -> bool:
+    try:
+        return os.isatty(file.fileno())
+    except (AttributeError, OSError, ValueError):
+        return False
+
+
+class Viewer:
+    def __init__(
+        self,
+        front: TerminalFrontEnd,
+        session: Session,
+        look: DisplayOptions,
+        *,
+        raw: bool,
+        turn_q: int | None = None,
+        is_need: bool = False,
+    ) -> None:
+        """With `turn_q`, it shows the turn whose output begins there."""
+        self._turn_q = turn_q
+        self._front, self._session, self._look, self._raw = front, session, look, raw
+        self._key, self._state = session.run_id, session._state
+        self._plain = None if is_terminal(sys.stdout) else PlainText()
+        can_type = look.keyboard and self._state["stdin"]
+        self._keys = can_type and front.has_keyboard
+        # Piped input is for the run that this command started: not for its needs, or one that it found.
+        is_piped = can_type and front.pipes_input and look.from_start
+        self._reading = self._keys or (is_piped and not is_need)
+        self._ends_input = self._keys or is_piped or turn_q is not None
+        self._is_ours = look.from_start or turn_q is not None
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._lines = io.IncrementalNewlineDecoder(self._decoder, translate=True)
+        self._has_warned = False
+        self._last_shown = self._last_typed = "\n"
+        self._on_other_screen = False
+        self._q = 0
+        self._size: tuple[int, int] | None = None
+
+    def run(self, until: Until | None) -> None:
+        """After an interrupt, it can be called again, and goes on where it was."""
+        from ..client.stream import Stream
+
+        with Stream(self._session._endpoint, subscribe=until is not None) as stream, self._terminal():
+            q = self._q or (0 if self._look.from_start else self._turn_q)
+            stream.attach(self._key, q=q, readOnly=not self._reading, output=not self._look.quiet)
+            nobody = Unattended(self._session, ends_open_input=self._ends_input)
+            ticked = time.monotonic()
+            while True:
+                # More input is read only when the last has been taken, so a pipe of any size can pass.
+                listening = self._reading and (self._keys or stream.is_settled)
+                frame = stream.receive(TICK_SECONDS, [sys.stdin.fileno()] if listening else [])
+                if (frame and self._is_last(frame)) or (listening and not self._pass_input(stream)):
+                    return
+                if (frame and "session" in frame) or time.monotonic() - ticked >= TICK_SECONDS:
+                    ticked = time.monotonic()
+                    if until is not None and until(self._state) and self._state["status"] == "running":
+                        self._catch_up(stream)
+                        return
+                    self._follow_size(stream)
+                    if self._look.keyboard and self._is_ours and not self._reading and not frame:
+                        nobody.check()
+
+    def _is_last(self, frame: Frame) -> bool:
+        for session in frame.get("sessions") or [frame.get("session")]:
+            if session and session["runId"] == self._key:
+                self._state = session
+        # A query is for the terminal only if its answer would come back to the program.
+        output = frame.get("d") if self._keys and not self._plain else frame.get("r", frame.get("d"))
+        text, turn_end = output or frame.get("history") or "", ""
+        if self._plain is None:
+            text = frame.get("modes", "") + text
+        if self._turn_q is not None:
+            text, turn_end, _ = text.partition(TURN_MARK)
+        self._show(text)
+        self._q = frame.get("q", self._q)
+        if frame.get("code") == "SESSION_NOT_FOUND" and not self._look.quiet:  # Ended, and off the list.
+            self._show(self._session.output())
+        return bool(turn_end or frame.get("endReason") or frame.get("fatal"))
+
+    def _catch_up(self, stream: Stream) -> None:
+        """Show the output so far, which has the line that made a service ready."""
+        q = 0 if self._look.quiet else self._session._wait({}, 0)["q"]
+        # The host holds back a sequence that is not finished, so `q` may not be reached.
+        while self._q < q and (frame := stream.receive(1)) and not self._is_last(frame):
+            pass
+
+    def _show(self, text: str) -> None:
+        if self._plain is not None:
+            text = self._plain.feed(text.encode())
+        elif self._keys and not self._state["tty"]:
+            text = text.replace("\n", "\r\n")
+        if text:
+            if OTHER_SCREEN in text or MAIN_SCREEN in text:
+                self._on_other_screen = text.rfind(OTHER_SCREEN) > text.rfind(MAIN_SCREEN)
+            self._last_shown = text[-1]
+            self._front.write(text)
+
+    def _pass_input(self, stream: Stream) -> bool:
+        """False if the user detached."""
+        if not select.select([sys.stdin.fileno()], [], [], 0)[0]:
+            return True
+        data = os.read(sys.stdin.fileno(), 65536)
+        text = self._decoder.decode(data) if self._keys else self._piped_text(data)
+        if not data:
+            self._reading = False
+            if self._keys:  # The terminal is gone.
+                return False
+            text += "\x04" if self._last_typed == "\n" else "\x04\x04"
+        typed, detached, _ = text.partition(DETACH_KEY) if self._raw else (text, "", "")
+        self._last_typed = typed[-1:] or self._last_typed
+        stream.write(self._key, typed if self._state["tty"] else typed.replace("\r", "\n"))
+        return not detached
+
+    def _piped_text(self, data: bytes) -> str:
+        text = self._lines.decode(data, final=not data)  # A terminal would take CRLF for two lines.
+        if ("\0" in text or "\ufffd" in text) and not self._has_warned:
+            self._has_warned = True
+            print(NOT_TEXT, file=sys.stderr, flush=True)
+        return text
+
+    def _follow_size(self, stream: Stream) -> None:
+        if self._keys and self._plain is None and (size := self._front.size()) != self._size:
+            # A new run has the size that it asked for.
+            if self._size is not None or not self._look.from_start:
+                stream.resize(self._key, *size)
+            self._size = size
+
+    @contextlib.contextmanager
+    def _terminal(self) -> Iterator[None]:
+        saved = termios.tcgetattr(sys.stdin) if self._keys else None
+        try:
+            if saved is not None:
+                tty.setraw(sys.stdin, termios.TCSADRAIN)
+                modes = termios.tcgetattr(sys.stdin)
+                if not self._raw:  # Ctrl-C is ours, and stops or detaches as an interrupt does in a cell.
+                    modes[3] |= termios.ISIG
+                    modes[6][termios.VSUSP] = modes[6][termios.VQUIT] = b"\0"
+                if self._plain is not None:  # What we are piped to may write to this terminal.
+                    modes[1] = saved[1]
+                termios.tcsetattr(sys.stdin, termios.TCSADRAIN, modes)
+            yield
+        finally:
+            with contextlib.suppress(OSError, termios.error):
+                if saved is not None:
+                    termios.tcsetattr(sys.stdin, termios.TCSADRAIN, saved)
+                if self._plain is None and not self._look.quiet:
+                    self._front.write(MAIN_SCREEN * self._on_other_screen + RESTORE)
+                    self._front.write("" if self._last_shown == "\n" else "\n")

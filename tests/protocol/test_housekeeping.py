@@ -1,0 +1,207 @@
+"""What the host does as time passes. The clock is faked."""
+
+import pytest
+
+from jupyter_sessions.runtime import housekeeping, rules
+from tests.support.steps import IDLE, details, ending, events, listed, prompted, started, try_create
+from tests.support.waiting import eventually
+
+PASS = 10_000  # So that only a test brings a pass about.
+
+
+@pytest.fixture
+def start(threaded, monkeypatch):
+    assert housekeeping.PASS_SECONDS == 2
+    monkeypatch.setattr(housekeeping, "PASS_SECONDS", PASS)
+    return threaded
+
+
+def run_pass(host):
+    host.shift_date(-PASS)
+    host.skip(PASS)
+
+
+def ended_shell(host, keys, age=10, **fields):
+    host.shift_date(-age)
+    key = prompted(host.api, **fields)
+    host.shift_date(age)
+    host.api.post(f"{key}/input", input=keys)
+    host.api.wait(key)
+    return key
+
+
+def test_a_shell_that_the_user_ended_goes_on_the_second_pass(start):
+    host = start()
+    key = ended_shell(host, "exit\r")
+    run_pass(host)
+    assert listed(host.api) == [key]
+    run_pass(host)
+    assert listed(host.api) == []
+    run_pass(host)
+    assert events(host.api, key) == ["created", "exited", "closed"]
+    assert "ended the shell" in host.api.get("history", limit=1)["events"][0]["reason"]
+
+
+def test_every_other_ending_stays(start):
+    host = start()
+    api = host.api
+    keys = [ended_shell(host, "exit 1\r"), ended_shell(host, "kill -KILL $$\r")]
+    keys += [ended_shell(host, "kill -KILL $PPID; sleep 600\r"), ended_shell(host, "exit\r", age=-60)]
+    assert ending(details(api, keys[2])) == (None, None, "lost")
+    host.shift_date(-60)
+    keys += [api.command("true"), prompted(api), prompted(api)]
+    api.post(f"{keys[-1]}/exec", command="trap 'exit 0' HUP")
+    assert ending(api.post(f"{keys[-1]}/stop")) == (0, None, "stopped")
+    keys.append(ended_shell(host, "exit\r"))
+    host.call(lambda: host.runtime.sessions.get(keys[-1]).update(on="cluster"))
+    host.shift_date(86_400)
+    for _ in range(3):
+        run_pass(host)
+    assert sorted(listed(api)) == sorted(keys)
+
+
+def test_a_restart_between_two_passes_saves_the_shell(start, later):
+    host = start()
+    key = ended_shell(host, "exit\r")
+    run_pass(host)
+    host.spawns.slow = "before"
+    restart = later(host.api.post, f"{key}/restart")
+    host.spawns.wait_until_held()
+    run_pass(host)
+    host.spawns.release_all()
+    assert restart.result()["status"] == "running"
+    host.shift_date(60)
+    host.api.post(f"{key}/restart")  # The ten seconds count from the last start.
+    host.api.post(f"{key}/input", input="exit\r")
+    host.api.wait(key)
+    run_pass(host)
+    run_pass(host)
+    assert listed(host.api) == [key]
+
+
+def test_a_create_in_flight_holds_housekeeping_off(start, later):
+    host = start()
+    key = ended_shell(host, "exit\r")
+    host.spawns.slow = "before"
+    create = later(try_create, host.api, sessionId=key)
+    host.spawns.wait_until_held()
+    run_pass(host)
+    run_pass(host)
+    host.spawns.release(fail=True)
+    assert create.result().status == 400 and listed(host.api) == [key]
+
+
+def test_idle_timeout_closes_only_what_had_no_input_output_or_touch(start):
+    host = start(idle_timeout=600)
+    api = host.api
+    quiet, touched, typed = (started(api, "stty -echo; echo ready; cat > /dev/null") for _ in range(3))
+    printing = started(api, "echo ready; until [ -e go ]; do sleep 0.02; done; echo more; cat")
+    with api.socket() as socket:
+        socket.attach(quiet)
+        host.shift_date(400)
+        api.post("touch", sessionIds=[touched])
+        api.post(f"{typed}/input", input="x")
+        api.wait(api.command("touch go", sessionId="ended"))
+        api.wait(printing, "more")
+        host.shift_date(400)
+        run_pass(host)
+        assert socket.until("error").items() >= {"code": "IDLE_TIMEOUT", "fatal": True}.items()
+    assert listed(api) == [touched, typed, printing, "ended"]
+
+
+@pytest.fixture
+def patient(start, monkeypatch):
+    assert housekeeping.UNWATCHED_SECONDS == 5
+    monkeypatch.setattr(housekeeping, "UNWATCHED_SECONDS", 500)
+    return start()
+
+
+def test_an_attached_session_is_closed_once_it_has_had_no_view_for_a_while(patient):
+    api = patient.api
+    key, never_seen = (api.command(IDLE, lifetime="attached") for _ in range(2))
+    for _ in range(2):  # A page that reloads comes back in time.
+        with api.socket() as socket:
+            socket.attach(key)
+            patient.skip(600)
+        eventually(lambda: details(api, key)["views"] == 0)
+        patient.skip(400)
+    eventually(lambda: never_seen not in listed(api))
+    assert details(api, key)["status"] == "running"
+    patient.skip(101)
+    eventually(lambda: not listed(api))
+
+
+def test_a_leased_session_is_stopped_once_its_lease_has_gone(patient):
+    api = patient.api
+    key = started(api, f"trap '' INT; echo ready; {IDLE}", lifetime="leased", grace=100_000)
+    with api.socket() as watcher:
+        watcher.attach(key)
+        with api.socket() as lessee:
+            lessee.attach(key, lease=True)
+            patient.skip(600)
+            assert events(api, key) == ["created"]
+        eventually(lambda: details(api, key)["views"] == 1)
+        patient.skip(501)
+        patient.skip(501)
+        api.post(f"{key}/stop", grace=0)
+        assert watcher.until("exit")["endReason"] == "stopped"
+    assert (listed(api), events(api, key)) == ([key], ["created", "abandoned", "exited"])
+
+
+def finished_runs(host, count, command="echo out"):
+    runs = []
+    for _ in range(count):
+        runs.append(try_create(host.api, command).json["runId"])
+        host.api.wait(runs[-1])
+    run_pass(host)
+    return runs
+
+
+def test_retention_lists_only_the_newest_ended_runs_and_keeps_the_logs_of_the_rest(start):
+    host = start(retention_listed=2)
+    running = try_create(host.api).json["runId"]
+    runs = finished_runs(host, 4)
+    assert [each["runId"] for each in host.api.get("sessions")["sessions"]] == [running, *runs[2:]]
+    assert host.api.output(runs[0]) == "out\n"
+
+
+def test_retention_erases_the_oldest_logs_past_its_size(start, inside):
+    host = start(retention_bytes=2500)
+    runs = finished_runs(host, 3, "head -c 1000 /dev/zero")
+    assert [host.api.request("GET", f"{run}/output").status for run in runs] == [404, 200, 200]
+    eventually(lambda: not (inside.sessions / "stores/0/runs" / runs[0]).exists())
+
+
+def test_a_run_that_is_alone_past_the_size_takes_no_older_one_with_it():
+    runs = [rules.Ended("old", 1, 10, True), rules.Ended("huge", 2, 101, True)]
+    assert rules.past_retention(runs, 3, max_bytes=100, max_days=1, max_listed=9) == ([], ["huge"])
+
+
+def test_retention_erases_old_runs_but_never_a_running_one(start):
+    host = start()
+    running, (old,) = host.api.command(IDLE), finished_runs(host, 1)
+    for days, status in ((29, 200), (2, 404)):
+        host.shift_date(days * 86_400)
+        for _ in range(housekeeping.RETENTION_PASSES):
+            host.call(host.host.housekeeping.run_pass)
+        assert host.api.request("GET", f"sessions/{old}").status == status
+    assert listed(host.api) == [running]
+
+
+def test_a_pass_that_fails_does_not_end_housekeeping(start, monkeypatch, caplog):
+    host = start()
+    key = ended_shell(host, "exit\r")
+    with monkeypatch.context() as patch:
+        patch.setattr(host.runtime.store, "retry", lambda: 1 / 0)
+        run_pass(host)
+    assert "ZeroDivisionError" in caplog.text
+    caplog.clear()
+    run_pass(host)
+    assert key not in listed(host.api)
+
+
+def test_the_default_limits(start):
+    settings = start().runtime.settings
+    assert (settings.backend, settings.on_shutdown, settings.idle_timeout) == ("holder", "keep", 0)
+    assert (settings.max_sessions, settings.max_log_bytes) == (256, 256 * 2**20)
+    assert (settings.retention_bytes, settings.retention_days, settings.retention_listed) == (2**30, 30, 200)
