@@ -8,9 +8,17 @@ import logging
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-from .model.errors import ApiError
+from .model.errors import ApiError, host_closing
 
 T = TypeVar("T")
+
+
+async def outcome_of(task: asyncio.Task[T]) -> T:
+    """Its result. Cancelling the caller leaves it running; only a shutdown cancels the task itself."""
+    await asyncio.wait([task])
+    if task.cancelled():
+        raise host_closing()
+    return task.result()
 
 
 class Tasks:
@@ -26,7 +34,7 @@ class Tasks:
 
     async def finish(self, work: Coroutine[Any, Any, T]) -> T:
         """Await work that must go on to its end even if the caller goes away."""
-        return await asyncio.shield(self.start(work))
+        return await outcome_of(self.start(work))
 
     async def close(self) -> None:
         while tasks := list(self._running):
@@ -45,7 +53,7 @@ class Changes:
     """Lets tasks wait for a condition on something that calls `notify` whenever it changes."""
 
     def __init__(self) -> None:
-        self._waiting: set[asyncio.Future[None]] = set()
+        self._waiting: dict[asyncio.Future[None], None] = {}  # Woken in the order in which they came.
 
     def notify(self) -> None:
         for future in self._waiting:
@@ -56,9 +64,10 @@ class Changes:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 while not condition():
-                    self._waiting.add(future := asyncio.get_running_loop().create_future())
+                    future = asyncio.get_running_loop().create_future()
+                    self._waiting[future] = None
                     try:
                         await future
                     finally:
-                        self._waiting.discard(future)
+                        del self._waiting[future]
         return bool(condition())

@@ -51,6 +51,15 @@ class Prompt:
     echo: bool
 
 
+@dataclass(frozen=True)
+class Health:
+    """What else a live process has to report."""
+
+    is_timing_out: bool = False  # Its own timeout is stopping it.
+    is_unreachable: bool = False  # Its holder lives, and its socket cannot be found.
+    unwritten_bytes: int = 0  # Output that never reached the log.
+
+
 class Listener(Protocol):
     @property
     def urls(self) -> Sequence[str]:
@@ -61,6 +70,8 @@ class Listener(Protocol):
 
     def on_exit(self, process: Process, exit: Exit) -> None:
         """Called once, after the last `on_output`."""
+
+    def on_health(self, health: Health) -> None: ...
 
     def on_remote(self, remote: Mapping[str, Any]) -> None:
         """How a run on a target stands: its "state", and whatever else its users should see."""

@@ -4,33 +4,31 @@ from __future__ import annotations
 
 import asyncio
 import itertools
-import signal
 import socket
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..holder import channel, exit_file, tree
+from ..holder import channel, tree
 from ..holder.channel import Message
 from ..holder.child import describe
-from ..holder.stop import KILL_SECONDS, TERM_SECONDS, end_now, outlasting
+from ..holder.stop import KILL_SECONDS, TERM_SECONDS, outlasting
 from ..model import fast_json
-from ..model.errors import spawn_failed, stop_failed
-from ..model.states import Exit, Mode
-from . import environment, probes, shells
-from .base import Ack, Files, Handle, Launch, Listener, Prompt, Usage
+from ..model.errors import host_closing, spawn_failed, stop_failed
+from ..model.states import EndReason, Exit, Mode, now_ms
+from ..output.log import LogReader
+from . import environment, probes, search, shells
+from .base import Ack, Files, Handle, Health, Launch, Listener, Prompt, Usage
 
 START_SECONDS = 30  # A chdir into a stalled network mount can take for ever.
 # By this long after the grace, a holder has reported the exit or that it is stuck, unless it is suspended.
 SILENCE_SECONDS = TERM_SECONDS + KILL_SECONDS + 10
-
-
-def exit_path(handle: Handle, launch: Launch) -> Path:
-    return launch.folder / f"{handle['token']}.exit"
+SEARCH_SECONDS = 0.5  # Between looks for a holder that is out of reach, and at its log.
 
 
 def launch_message(handle: Handle, launch: Launch) -> Message:
-    """It blocks."""
+    """Build the holder's start message. Does blocking file I/O."""
     request = launch.request
     shell = shells.find(request.shell)
     try:
@@ -42,7 +40,7 @@ def launch_message(handle: Handle, launch: Launch) -> Message:
         "version": channel.VERSION,
         "runId": launch.run_id,
         "folder": str(launch.folder),
-        "exitFile": str(exit_path(handle, launch)),
+        "exitFile": str(search.exit_path(handle, launch)),
         "argv": [*launch.wrapper, *argv],
         "shell": shell.id,
         "cwd": request.cwd,
@@ -59,23 +57,6 @@ def launch_message(handle: Handle, launch: Launch) -> Message:
         "maxLogBytes": launch.max_log_bytes,
         "parked": launch.parked,
     }
-
-
-def exit_without_holder(handle: Handle, launch: Launch) -> Exit:
-    """How a run ended whose holder is gone. It blocks, and ends whatever that holder left behind."""
-    try:
-        return Exit.from_wire(exit_file.read(str(exit_path(handle, launch))) or {})
-    except (KeyError, ValueError, TypeError):
-        pass
-    if handle["bootId"] == tree.boot_id():
-        if handle.get("started"):  # It may have cleared its environment, and with it the mark.
-            command = tree.Entry(handle["pid"], 0, 0, handle["started"])
-            alive = tree.look_up(command.pid)
-            if alive and alive.started == command.started:
-                end_now(command.pid, launch.run_id)
-                tree.send(command, signal.SIGKILL)
-        end_now(None, launch.run_id)
-    return Exit.lost()
 
 
 class HolderGone(Exception):
@@ -102,7 +83,11 @@ class Link(asyncio.Protocol):
         self._end = 0
         self._exit: Exit | None = None
         self._detached = False
-        self._inquest: asyncio.Future[Exit] | None = None
+        self._health = Health()
+        self._searching: asyncio.Task[None] | None = None
+        self._was_signalled = False  # We stopped it ourselves, which its holder cannot know.
+        self._root: int | None = None
+        self._terminal: str | None = None
 
     @classmethod
     async def open(
@@ -132,9 +117,15 @@ class Link(asyncio.Protocol):
                 link._send({"type": "kill"})
             await link.detach()
             raise
-        link.pid, link.memo = hello["pid"], hello.get("memo")
-        handle.update(pid=hello["pid"], started=hello["started"], shell=hello["shell"])
-        link._send({"type": "limit", "maxLogBytes": launch.max_log_bytes})
+        return link
+
+    @classmethod
+    def out_of_reach(cls, handle: Handle, launch: Launch, address: Path) -> Link:
+        """For a holder that lives, and is looked for until it is reached or has ended."""
+        link = cls(handle, launch, address)
+        link.pid, link._health = handle.get("pid"), Health(is_unreachable=True)
+        link._hello.set_result({"type": "hello"})
+        link._searching = asyncio.create_task(link._search())
         return link
 
     # Process
@@ -142,13 +133,18 @@ class Link(asyncio.Protocol):
     def listen(self, listener: Listener) -> None:
         self._listener = listener
         listener.on_output(self._end)
+        if self._exit is None:
+            listener.on_health(self._health)
         if self._exit is not None:
             listener.on_exit(self, self._exit)
 
     def write(self, data: str, client: str | None, seq: int | None) -> asyncio.Future[Ack]:
         future: asyncio.Future[Ack] = self._loop.create_future()
         if self._transport is None:
-            future.set_result(Ack(error="the process has ended"))
+            is_far = self._health.is_unreachable and self._exit is None
+            future.set_result(
+                Ack(error="its holder cannot be reached" if is_far else "the process has ended")
+            )
         else:
             self._writes[key := next(self._ids)] = future
             self._send({"type": "write", "id": key, "data": data, "client": client, "seq": seq})
@@ -163,18 +159,28 @@ class Link(asyncio.Protocol):
     async def stop(self, grace: float | None) -> None:
         if self._exit is not None:
             return
-        self._send({"type": "kill"} if grace is None else {"type": "stop", "grace": grace})
         self._stops.append(ended := self._loop.create_future())
+        self._send({"type": "kill"} if grace is None else {"type": "stop", "grace": grace})
+        if self._health.is_unreachable:
+            self._was_signalled = True
+            if not await asyncio.to_thread(search.stop_by_signals, self._handle, self._launch, grace):
+                self._was_signalled = False
+                raise stop_failed(f"Process {self.pid} is out of this host's reach. Stop it where it runs.")
         try:
-            if not self._detached and await asyncio.wait_for(ended, (grace or 0) + SILENCE_SECONDS):
-                if not self._survivors:
-                    return
-                message = f"{outlasting(self._survivors)}. The rest has ended."
-                raise stop_failed(message, survivors=self._survivors)
-            cause = "The host is shutting down" if self._detached else outlasting([self._handle["pid"]])
+            has_ended = not self._detached and await asyncio.wait_for(ended, (grace or 0) + SILENCE_SECONDS)
         except TimeoutError:
-            cause = f"The holder of process {self.pid} does not answer, and may have been suspended"
-        raise stop_failed(f"{cause}. Try again later.")
+            message = f"The holder of process {self.pid} does not answer, and may have been suspended."
+            raise stop_failed(f"{message} Try again later.", owed=True) from None
+        if not has_ended:
+            raise (
+                host_closing()
+                if self._detached
+                else stop_failed(f"{outlasting([self._handle['pid']])}. Try again later.")
+            )
+        if self._survivors:
+            raise stop_failed(
+                f"{outlasting(self._survivors)}. The rest has ended.", survivors=self._survivors
+            )
 
     def resume(self, ledger: Mapping[str, int]) -> None:
         self._send({"type": "resume", "ledger": ledger})
@@ -183,23 +189,22 @@ class Link(asyncio.Protocol):
         entry = tree.look_up(self.pid) if self.pid and self._exit is None else None
         return probes.foreground_job(entry) if entry else None
 
-    async def usage(self) -> Usage:
-        return await asyncio.to_thread(probes.usage, self._hello.result()["root"])
+    async def usage(self) -> Usage | None:
+        return await asyncio.to_thread(probes.usage, self._root) if self._root else None
 
     async def ports(self) -> set[int]:
-        return await asyncio.to_thread(probes.ports, self._hello.result()["root"])
+        return await asyncio.to_thread(probes.ports, self._root) if self._root else set()
 
     async def prompt(self) -> Prompt | None:
-        terminal = self._hello.result()["terminal"]
-        return probes.prompt(terminal) if terminal and self._exit is None else None
+        return probes.prompt(self._terminal) if self._terminal and self._exit is None else None
 
     async def detach(self) -> None:
         self._detached, self._listener = True, None
         if self._transport is not None:
             self._transport.close()
         self._settle(stopped=False)
-        if self._inquest is not None:
-            await self._inquest
+        if self._searching is not None:
+            await self._searching
 
     # The channel
 
@@ -217,8 +222,12 @@ class Link(asyncio.Protocol):
                 future = self._writes.pop(message["id"], None)
                 if future is not None and not future.done():
                     future.set_result(Ack(message["duplicate"], message["last"], message["error"]))
-            elif kind in ("hello", "failed"):
+            elif kind == "hello":
+                self._on_hello(message)
+            elif kind == "failed":
                 self._hello.set_result(message)
+            elif kind == "health":
+                self._on_health(Health(message["timingOut"], unwritten_bytes=message["unwritten"]))
             elif kind == "stuck":
                 self._answer_stops(stopped=False)
             elif kind == "exit":
@@ -233,14 +242,48 @@ class Link(asyncio.Protocol):
         if not self._hello.done():
             self._hello.set_result({"type": "gone"})
         elif self._exit is None and not self._detached and self._hello.result()["type"] == "hello":
-            if self._address is not None:  # Or the store would seem to have a job in it for ever.
-                self._address.unlink(missing_ok=True)
-            self._inquest = self._loop.run_in_executor(None, exit_without_holder, self._handle, self._launch)
-            self._inquest.add_done_callback(lambda done: self._on_exit(done.result()))
+            self._searching = asyncio.create_task(self._search(has_just_gone=True))
+
+    async def _search(self, *, has_just_gone: bool = False) -> None:
+        """Until the holder is reached again or is gone. Meanwhile its output is read from the disk."""
+        log = LogReader(str(self._launch.folder))
+        while not self._detached:
+            found = await asyncio.to_thread(search.look, self._handle, self._launch, self._address)
+            if isinstance(found, Exit):
+                is_just_lost = has_just_gone and found.reason is EndReason.LOST
+                self._on_exit(replace(found, at=now_ms()) if is_just_lost else found)
+                return
+            if found is not None:
+                self._fail_writes("the connection to its holder was lost, though it may have arrived")
+                self._unpacker = channel.Unpacker(fast_json.loads)
+                await self._loop.create_unix_connection(lambda: self, sock=found)
+                if self._detached and self._transport is not None:
+                    self._transport.close()
+                return
+            has_just_gone = False
+            self._fail_writes("its holder cannot be reached")
+            self._on_health(replace(self._health, is_unreachable=True))
+            await asyncio.to_thread(log.refresh)
+            self._on_output(log.end)
+            await asyncio.sleep(SEARCH_SECONDS)
 
     def _send(self, message: Message) -> None:
         if self._transport is not None and not self._transport.is_closing():
             self._transport.write(fast_json.dumps(message) + b"\n")
+
+    def _on_hello(self, hello: Message) -> None:
+        self.pid, self.memo = hello["pid"], hello.get("memo")
+        self._root, self._terminal = hello["root"], hello["terminal"]
+        self._handle.update(pid=hello["pid"], started=hello["started"], shell=hello["shell"])
+        self._send({"type": "limit", "maxLogBytes": self._launch.max_log_bytes})
+        self._on_health(Health())
+        if not self._hello.done():
+            self._hello.set_result(hello)
+
+    def _on_health(self, health: Health) -> None:
+        self._health = health
+        if self._listener is not None:
+            self._listener.on_health(health)
 
     def _on_output(self, end: int, last: bytes = b"") -> None:
         if end > self._end:
@@ -249,6 +292,8 @@ class Link(asyncio.Protocol):
                 self._listener.on_output(end, last)
 
     def _on_exit(self, exit: Exit) -> None:
+        if self._was_signalled and exit.reason is EndReason.EXITED:
+            exit = replace(exit, reason=EndReason.STOPPED)
         self._exit = exit
         if self._transport is not None:
             self._transport.abort()
@@ -258,12 +303,14 @@ class Link(asyncio.Protocol):
         self._settle(stopped=True)
 
     def _settle(self, *, stopped: bool) -> None:
-        cause = "the process has ended" if stopped else "the host is shutting down"
+        self._fail_writes("the process has ended" if stopped else "the host is shutting down")
+        self._answer_stops(stopped=stopped)
+
+    def _fail_writes(self, cause: str) -> None:
         for future in self._writes.values():
             if not future.done():
                 future.set_result(Ack(error=cause))
         self._writes.clear()
-        self._answer_stops(stopped=stopped)
 
     def _answer_stops(self, *, stopped: bool) -> None:
         for future in self._stops:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import secrets
 import socket
 import subprocess
@@ -14,9 +15,9 @@ from ..holder.channel import Message
 from ..holder.child import describe
 from ..model.errors import spawn_failed
 from ..model.states import Exit
-from . import sockets
+from . import search, sockets
 from .base import Handle, Launch, Process, helper_argv, helper_env
-from .link import START_SECONDS, HolderGone, Link, exit_path, exit_without_holder, launch_message
+from .link import START_SECONDS, HolderGone, Link, launch_message
 
 
 class HolderBackend:
@@ -37,7 +38,7 @@ class HolderBackend:
             connection, message = await asyncio.to_thread(self._new_holder, handle, launch)
             return await Link.open(connection, handle, launch, message, self._socket(handle))
         except HolderGone:
-            await asyncio.to_thread(exit_without_holder, handle, launch)
+            await asyncio.to_thread(search.exit_without_holder, handle, launch)
             reason = "its holder ended at once. The system may be out of memory or processes"
         except TimeoutError:
             reason = f"it took more than {START_SECONDS} s. Is its folder on a stalled mount?"
@@ -48,13 +49,12 @@ class HolderBackend:
 
     async def adopt(self, handle: Handle, launch: Launch) -> Process | Exit | None:
         path = self._socket(handle)
-        try:
-            return await Link.open(sockets.connect(path), handle, launch, None, path)
-        except (ConnectionError, FileNotFoundError, HolderGone):
-            path.unlink(missing_ok=True)
-        if "pid" not in handle and not exit_path(handle, launch).exists():
-            return None
-        return await asyncio.to_thread(exit_without_holder, handle, launch)
+        while isinstance(found := await asyncio.to_thread(search.look, handle, launch, path), socket.socket):
+            with contextlib.suppress(HolderGone):
+                return await Link.open(found, handle, launch, None, path)
+        if found is None:
+            return Link.out_of_reach(handle, launch, path)
+        return found if "pid" in handle or search.exit_path(handle, launch).exists() else None
 
     async def close(self) -> None:
         if self._nursery is not None:

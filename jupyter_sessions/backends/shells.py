@@ -9,6 +9,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..model import replies
 from ..model.create import CreateRequest
 from ..model.errors import ApiError
 
@@ -65,7 +66,7 @@ def is_shell(program: str) -> bool:
     return _ANY_SHELL.fullmatch(program) is not None
 
 
-def available() -> list[dict[str, object]]:
+def available() -> list[replies.Shell]:
     names = {"auto": "Your own shell", **NAMES}
     return [{"id": key, "name": name, "supportsLogin": True} for key, name in names.items() if _find(key)]
 
@@ -74,7 +75,7 @@ def find(shell_id: str) -> Shell:
     """`auto` is the user's shell if we know it. That, and `posix`, are otherwise bash, or else sh."""
     if shell := _find(shell_id):
         return shell
-    known = ", ".join(str(shell["id"]) for shell in available())
+    known = ", ".join(shell["id"] for shell in available())
     message = f'The shell "{shell_id}" is not available on this host. Install it, or use one of: {known}.'
     raise ApiError(400, "Invalid terminal shell", "SHELL_NOT_FOUND", message)
 

@@ -23,9 +23,9 @@ from ..holder.child import describe
 from ..holder.loop import HolderLoop
 from ..model.errors import spawn_failed
 from ..model.states import Exit
-from . import sockets
+from . import search, sockets
 from .base import Handle, Launch, Process, helper_argv, helper_env
-from .link import START_SECONDS, HolderGone, Link, exit_path, exit_without_holder, launch_message
+from .link import START_SECONDS, HolderGone, Link, launch_message
 
 
 class LedChild:
@@ -94,9 +94,9 @@ class TerminadoBackend:
             raise spawn_failed("the thread that was to keep it ended at once") from None
 
     async def adopt(self, handle: Handle, launch: Launch) -> Process | Exit | None:
-        if "pid" not in handle and not exit_path(handle, launch).exists():
+        if "pid" not in handle and not search.exit_path(handle, launch).exists():
             return None
-        return await asyncio.to_thread(exit_without_holder, handle, launch)
+        return await asyncio.to_thread(search.exit_without_holder, handle, launch)
 
     async def close(self) -> None:
         for thread in list(self._threads):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from ..model.store_paths import SOCKET_VARIABLE, StorePaths, socket_address
 from .environment import for_commands
@@ -21,12 +23,16 @@ _DETACH = ["/bin/sh", "-c", '"$@" &', "sh"]
 
 
 def try_connect(paths: StorePaths) -> socket.socket | None:
+    return next(filter(None, (_try_socket(paths, path) for path in paths.sockets)), None)
+
+
+def _try_socket(paths: StorePaths, path: Path) -> socket.socket | None:
     connection = socket.socket(socket.AF_UNIX)
     try:
-        if paths.socket.lstat().st_uid != os.getuid():
+        if path.lstat().st_uid != os.getuid():
             paths.prepare()  # It says what is wrong with the folder.
-            raise HostUnreachable(f"{paths.socket} belongs to another user. Remove it.")
-        with socket_address(paths.socket) as address:
+            raise HostUnreachable(f"{path} belongs to another user. Remove it.")
+        with socket_address(path) as address:
             connection.connect(address)
     except BaseException as error:
         connection.close()
@@ -49,9 +55,7 @@ def connect(paths: StorePaths) -> socket.socket:
                 started = -1
                 started, starts = _start_standalone(paths), starts + 1
             if time.monotonic() > deadline:
-                raise HostUnreachable(
-                    f"The host of {paths.data} does not answer. Its pid is in {paths.lock}."
-                )
+                raise HostUnreachable(f"The host of {paths.data}, pid {owner(paths)}, does not answer.")
             time.sleep(0.02)
     finally:
         if started >= 0:
@@ -60,16 +64,38 @@ def connect(paths: StorePaths) -> socket.socket:
 
 
 def is_owned(paths: StorePaths) -> bool:
+    return any(map(_is_locked, paths.locks))
+
+
+def _is_locked(path: Path) -> bool:
     import fcntl  # Windows has none, and should get as far as being told to use WSL.
 
     try:
-        with paths.lock.open() as lock:
+        with path.open() as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
     except OSError:
         pass
     return False
+
+
+def owner(paths: StorePaths) -> int | None:
+    """The pid of the store's host."""
+    for lock in filter(_is_locked, paths.locks):
+        with contextlib.suppress(OSError, ValueError):
+            return int(lock.read_text())
+    return None
+
+
+def suspended_owner(paths: StorePaths) -> int | None:
+    """Its pid, if it has been stopped, as by Ctrl-Z."""
+    import psutil  # Slow to import, and needed only when a host is silent.
+
+    with contextlib.suppress(psutil.Error):
+        if (pid := owner(paths)) and psutil.Process(pid).status() == psutil.STATUS_STOPPED:
+            return pid
+    return None
 
 
 def _start_standalone(paths: StorePaths) -> int:

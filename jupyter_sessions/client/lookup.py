@@ -36,7 +36,7 @@ class Scope:
     def others(self) -> list[Endpoint]:
         """The user's other stores that have a host, or a job that outlived its host."""
         stores = self.home.paths.siblings() if self.home.paths else []
-        return [Endpoint(p) for p in stores if p != self.home.paths and (is_owned(p) or p.has_holders())]
+        return [Endpoint(p) for p in stores if p != self.home.paths and (is_owned(p) or p.has_runs())]
 
     def _ask_all(self, path: str, key: str, **query: object) -> list[tuple[Endpoint, Wire]]:
         found = [(self.home, item) for item in self.home.get(path, **query)[key]]

@@ -16,7 +16,7 @@ from urllib.parse import urlencode, urlsplit
 
 from ..model.errors import ApiError
 from ..model.store_paths import StorePaths
-from . import hosts
+from . import hosts, older_hosts
 from .errors import HostUnreachable, UsageError
 
 Wire = dict[str, Any]
@@ -88,7 +88,7 @@ class Endpoint:
         while True:
             try:
                 with self.open(method, path, body, query) as response:
-                    return json.loads(response.read())
+                    return json.loads(response.read(), object_hook=older_hosts.complete)
             except Interrupted:
                 if not repeatable:
                     raise

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..model.replies import Tone
 from ..model.states import EndReason, Exit, signal_name
 
-Wire = dict[str, Any]
+Wire = Mapping[str, Any]
 
 SYMBOLS = {"good": "✔", "bad": "✖", "live": "●", "waiting": "◌", "quiet": "■"}
 
@@ -16,8 +18,16 @@ SYMBOLS = {"good": "✔", "bad": "✖", "live": "●", "waiting": "◌", "quiet"
 @dataclass(frozen=True)
 class Status:
     word: str
-    tone: str  # A key of SYMBOLS.
+    tone: Tone
     detail: str = ""
+
+
+_BY_READINESS: dict[str | None, tuple[str, Tone]] = {
+    None: ("running", "live"),
+    "waiting": ("starting", "waiting"),
+    "late": ("not ready", "bad"),
+    "ready": ("ready", "live"),
+}
 
 
 def exit_of(session: Wire) -> Exit | None:
@@ -25,16 +35,11 @@ def exit_of(session: Wire) -> Exit | None:
 
 
 def status_of(session: Wire, expected_exit: int = 0) -> Status:
-    exit, remote = exit_of(session), session.get("remote") or {}
+    exit = exit_of(session)
     if exit is None:
-        if remote.get("state") in ("queued", "disconnected"):
-            return Status(remote["state"], "waiting", remote.get("detail") or "")
-        states = {
-            "waiting": ("starting", "waiting"),
-            "late": ("not ready", "bad"),
-            "ready": ("ready", "live"),
-        }
-        return Status(*states.get(session["readiness"], ("running", "live")), remote.get("detail") or "")
+        return _until_the_end(session)
+    if not session["hasStarted"]:
+        return Status("not started", "quiet" if exit.reason is EndReason.STOPPED else "bad", exit.cause or "")
     how = "" if exit.code is None else f"exit code {exit.code}"
     how = signal_name(exit.signal) if exit.signal else how
     if exit.reason is EndReason.EXITED:
@@ -43,7 +48,22 @@ def status_of(session: Wire, expected_exit: int = 0) -> Status:
         return Status("ended as expected" if expected_exit else "succeeded", "good", how)
     if exit.reason is EndReason.STOPPED:
         return Status("stopped", "quiet")
-    return Status("timed out" if exit.reason is EndReason.TIMEOUT else "lost", "bad")
+    return Status("timed out" if exit.reason is EndReason.TIMEOUT else "lost", "bad", exit.cause or "")
+
+
+def _until_the_end(session: Wire) -> Status:
+    remote = session["remote"] or {}
+    if session["phase"] == "pending":
+        return Status("pending", "waiting", f"waiting for {session['waitingFor']}")
+    if session["unreachable"]:
+        return Status("unreachable", "bad", "its holder is alive, and does not answer")
+    if session["phase"] == "stopping":
+        return Status("stopping", "waiting")
+    if remote.get("state") in ("queued", "disconnected"):
+        return Status(remote["state"], "waiting", remote.get("detail") or "")
+    if session["phase"] == "starting":
+        return Status("starting", "waiting")
+    return Status(*_BY_READINESS[session["readiness"]], remote.get("detail") or "")
 
 
 def seconds_of(session: Wire, now_ms: float | None = None) -> float:

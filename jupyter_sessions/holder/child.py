@@ -98,7 +98,7 @@ class OwnChild:
             set_size(terminal, launch["cols"], launch["rows"])
             modes = termios.tcgetattr(terminal)
             modes[0] |= _IUTF8
-            if not launch.get("echo", True):  # A host from before an upgrade does not say.
+            if not launch["echo"]:
                 modes[3] &= ~termios.ECHO
             termios.tcsetattr(terminal, termios.TCSANOW, modes)
             return [terminal if launch["stdin"] else os.open(os.devnull, os.O_RDONLY), terminal, terminal]

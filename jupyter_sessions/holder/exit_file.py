@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import json
 import os
 
@@ -21,7 +22,19 @@ def reserve(path: str) -> int:
     except OSError:
         os.close(fd)
         raise
+    with contextlib.suppress(OSError):
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
     return fd
+
+
+def is_held(path: str) -> bool:
+    """Whether the holder that reserved it lives."""
+    try:
+        with open(path, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def write(fd: int, exit: Message) -> None:

@@ -13,6 +13,7 @@ from .channel import Message
 
 # An ack waits this long for the echo, so that a keystroke wakes the host once and the program runs first.
 ACK_SECONDS = 0.001
+HEALTH_SECONDS = 1  # On a full disk, the count of lost bytes changes with every write.
 FAREWELL_SECONDS = 1  # For a host to take the last messages. It can also read the exit file.
 
 
@@ -26,6 +27,7 @@ class HostConnection:
         self._unsent = bytearray()
         self._acks: list[Message] = []
         self._told_end = -1
+        self._told_health, self._next_health = (False, 0), 0.0
 
     @property
     def is_blocked(self) -> bool:
@@ -39,7 +41,8 @@ class HostConnection:
         self._acks.append(ack)
         self.due = min(self.due, time.monotonic() + ACK_SECONDS)
 
-    def flush(self, log: LogWriter | None) -> None:
+    def flush(self, log: LogWriter | None, is_timing_out: bool) -> None:
+        self._tell_health((is_timing_out, log.unwritten if log else 0))
         self._write()
         # Only the latest end matters, so a host that is not reading is not told of each.
         if log is not None and log.end != self._told_end and not self._unsent:
@@ -71,6 +74,12 @@ class HostConnection:
             if last_words:
                 self._socket.settimeout(FAREWELL_SECONDS)
                 self._socket.sendall(self._unsent)
+
+    def _tell_health(self, health: tuple[bool, int]) -> None:
+        told = self._told_health
+        if health != told and (health[0] != told[0] or time.monotonic() >= self._next_health):
+            self._told_health, self._next_health = health, time.monotonic() + HEALTH_SECONDS
+            self.send({"type": "health", "timingOut": health[0], "unwritten": health[1]})
 
     def _release_acks(self) -> None:
         self._unsent += b"".join(map(channel.pack, self._acks))

@@ -24,6 +24,14 @@ LINE_BYTES = 4000 if sys.platform == "linux" else 1000
 CTRL_C, CTRL_D = b"\x03", b"\x04"
 
 
+def enter(ledger: dict[str, int], client: str, seq: int) -> None:
+    """A ledger has each client's highest seq, the most recent client last."""
+    ledger.pop(client, None)
+    ledger[client] = seq
+    if len(ledger) > MAX_CLIENTS:
+        del ledger[next(iter(ledger))]
+
+
 @dataclass
 class _Item:
     id: int
@@ -35,7 +43,7 @@ class _Item:
 class Input:
     def __init__(self, fd: int | None, terminal: int | None, reply: Callable[[Message], None]) -> None:
         self.fd = fd
-        self.ledger: dict[str, int] = {}  # Each client's highest seq, the most recent client last.
+        self.ledger: dict[str, int] = {}
         self._terminal = terminal
         self._reply = reply
         self._waiting: deque[_Item] = deque()
@@ -81,10 +89,7 @@ class Input:
                 self._finish(error=f"its standard input is closed ({error.strerror})")
                 continue
             if item.client is not None and item.seq is not None:
-                self.ledger.pop(item.client, None)
-                self.ledger[item.client] = item.seq
-                if len(self.ledger) > MAX_CLIENTS:
-                    del self.ledger[next(iter(self.ledger))]
+                enter(self.ledger, item.client, item.seq)
             self._finish()
 
     def fail_all(self, reason: str) -> None:

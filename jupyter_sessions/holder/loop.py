@@ -20,12 +20,14 @@ from .channel import Message
 from .child import Child, interrupt_foreground, set_size
 from .host_connection import HostConnection
 from .input import Input
+from .listener import Listener
 from .output import Output
 from .stop import Stop, outlasting
 
 # After the command's exit, for a `tee` to write its last lines and a `nohup` to get going.
 LINGER_SECONDS = 0.1
 REMINDER_SECONDS = 0.25  # A shell that has heard its hang-up is mostly gone by then.
+LEADER_KILLED = "The process that led its terminal was killed, so it was ended. Run it again."
 
 READ, WRITE = selectors.EVENT_READ, selectors.EVENT_WRITE
 
@@ -37,7 +39,7 @@ class HolderLoop:
         child: Child,
         exit_fd: int,
         terminal: tuple[int, int] | None,
-        listener: socket.socket | None = None,
+        listener: Listener | None = None,
     ) -> None:
         """`terminal` is the master and the slave. Later hosts connect through `listener`."""
         self._launch, self._child, self._exit_fd, self._listener = launch, child, exit_fd, listener
@@ -71,6 +73,8 @@ class HolderLoop:
 
     def _wait(self) -> None:
         host, output = self._host, self._output
+        if self._listener:
+            self._listener.renew_if_asked()
         self._watch()
         due = min(self._ending.due, self._reminder) if self._ending else self._deadline
         if output:
@@ -86,7 +90,7 @@ class HolderLoop:
                 self._receive()
             elif key.fd == self._child.wake_fd:
                 self._reap()
-            elif self._listener and key.fd == self._listener.fileno():
+            elif self._listener and key.fd == self._listener.socket.fileno():
                 self._accept()
 
     def _watch(self) -> None:
@@ -98,12 +102,13 @@ class HolderLoop:
             outputs and len(outputs),
             self._input.is_blocked,
             is_reported_on,
+            self._listener and self._listener.socket,
         )
         if state == self._watched:
             return
         wanted = dict.fromkeys([*(outputs or ()), *[child.wake_fd] * is_reported_on], READ)
         if self._listener:
-            wanted[self._listener.fileno()] = READ
+            wanted[self._listener.socket.fileno()] = READ
         if host:
             wanted[host.fd] = READ | WRITE if host.is_blocked else READ
         if outputs is not None and self._input.is_blocked and self._input.fd is not None:
@@ -170,6 +175,8 @@ class HolderLoop:
             "endReason": self._reason,
             "endedAt": int(time.time() * 1000),
             "lostBytes": self._output.log.lost,
+            "unwrittenBytes": self._output.log.unwritten,
+            "cause": LEADER_KILLED if self._reason == "lost" else None,
         }
         exit_file.write(self._exit_fd, exit)
         last = {"end": self._output.log.end, "ledger": self._input.ledger, "survivors": survivors}
@@ -253,7 +260,7 @@ class HolderLoop:
     def _accept(self) -> None:
         assert self._listener is not None
         with contextlib.suppress(OSError):
-            host, _ = self._listener.accept()
+            host, _ = self._listener.socket.accept()
             self._receive()  # The last host may have sent input just before it died.
             self._drop_host()
             self._greet(host, {"memo": self._launch["memo"]})
@@ -279,7 +286,7 @@ class HolderLoop:
 
     def _flush(self) -> None:
         if self._host:
-            self._host.flush(self._output.log if self._output else None)
+            self._host.flush(self._output.log if self._output else None, self._reason == "timeout")
             if not self._host.is_open:
                 self._receive()
 

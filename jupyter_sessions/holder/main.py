@@ -18,6 +18,7 @@ import termios
 
 from . import channel, exit_file
 from .child import OwnChild, describe
+from .listener import Listener
 from .loop import HolderLoop
 
 
@@ -45,18 +46,14 @@ def nursery() -> None:
         os.close(fds[0])
 
 
-def hold(listener: socket.socket) -> None:
+def hold(listening: socket.socket) -> None:
     os.setsid()
-    host, _ = listener.accept()  # It connected before it handed the socket over.
+    host, _ = listening.accept()  # It connected before it handed the socket over.
     launch = channel.receive_first(host)
     if launch is None:
         return
+    listener = Listener(listening, launch["socket"])
     try:
-        # systemd-tmpfiles spares a folder that is locked, however old the socket in it is.
-        with contextlib.suppress(OSError):
-            fcntl.flock(
-                os.open(os.path.dirname(launch["socket"]), os.O_RDONLY), fcntl.LOCK_SH | fcntl.LOCK_NB
-            )
         try:
             exit_fd = exit_file.reserve(launch["exitFile"])
             terminal = os.openpty() if launch["tty"] else None
@@ -70,4 +67,4 @@ def hold(listener: socket.socket) -> None:
             return
         HolderLoop(launch, child, exit_fd, terminal, listener).run(host)
     finally:
-        os.unlink(launch["socket"])
+        listener.remove()

@@ -15,6 +15,7 @@ RUN_VARIABLE = "JUPYTER_SESSION_ID"
 # On a holder's command line. A holder and its job are never part of another run's tree, even when
 # that run started their host.
 HOLDER_WORD = "jupyter-sessions-holder"
+LISTEN_AGAIN = signal.SIGURG  # Has a holder make its socket again. By default a process ignores it.
 
 HAS_PROC = os.path.exists("/proc/self/stat")
 
@@ -76,6 +77,26 @@ def _is_holder(pid: int) -> bool:
     if HAS_PROC:
         return _read(f"/proc/{pid}/cmdline").endswith(f"\0{HOLDER_WORD}\0".encode())
     return any(line.endswith(f" {HOLDER_WORD}") for line in _ps("-ww", "-o", "pid=,command=", "-p", str(pid)))
+
+
+def holder_of(command: Entry | None, exit_file: str) -> Entry | None:
+    """The holder that has that file open. Without /proc, the command's parent, if that is a holder."""
+    parent = look_up(command.parent) if command else None
+    if not HAS_PROC:
+        return parent if parent and _is_holder(parent.pid) else None
+    for entry in [parent] if parent else _everything():
+        if _is_holder(entry.pid) and any(exit_file in path for path in _open_files(entry.pid)):
+            return entry
+    return None
+
+
+def _open_files(pid: int) -> list[str]:
+    paths = []
+    with contextlib.suppress(OSError):
+        for fd in os.listdir(f"/proc/{pid}/fd"):
+            with contextlib.suppress(OSError):
+                paths.append(os.readlink(f"/proc/{pid}/fd/{fd}"))
+    return paths
 
 
 def _marked(run_id: str, entries: list[Entry]) -> set[int]:

@@ -22,6 +22,7 @@ COMMAND = text(MAX_COMMAND_CHARS)
 PATTERN = Kind({"type": "string", "minLength": 1, "maxLength": 4096}, "text of 1 to 4,096 characters")
 COLS, ROWS = integer(1, MAX_COLS), integer(1, MAX_ROWS)
 COLOUR = text(64)
+ARGUMENTS = list_of(text(MAX_COMMAND_CHARS, blank=True), 4096)
 BAD_SIZE = "Invalid terminal dimensions"
 BAD_CWD = "Invalid working directory"
 
@@ -120,6 +121,7 @@ class StartFields(Appearance):
         "If it is running: adopt it, fail, or adopt it only if the command and settings are the same.",
         "adopt",
     )
+    same_env: bool = wire(FLAG, "Never join a job that inherited other variables.", False)
     ready: Ready | None = wire(READY, "Makes it a service, which is ready once these tests pass.")
     port: int | str | None = wire(PORT, "Exported as PORT. `auto` picks a free one.")
     on: str | None = wire(NAME, "A target of the project's to run on.")
@@ -156,6 +158,14 @@ class CreateRequest(StartFields):
     inherit_env: bool = wire(FLAG, "False leaves the host's environment out.", True)
     restart: str = wire(choice("never", "on-failure"), "Whether a failure starts a new run.", "never")
     background: bool = wire(FLAG, "A service that has no test of readiness.", False)
+    private: bool = wire(FLAG, "Its name means it to no client but the one that started it.", False)
+    slurm: tuple[str, ...] | None = wire(
+        ARGUMENTS, "Options for srun, in place of a target of the project's."
+    )
+
+    @property
+    def is_service(self) -> bool:
+        return self.ready is not None or self.background
 
     @property
     def grace_seconds(self) -> float:
@@ -193,15 +203,14 @@ def _check_action(purpose: Mapping[str, Any]) -> None:
 @dataclass(frozen=True, kw_only=True)
 class RunActionRequest(StartFields):
     action_id: str | None = wire(text(1024), "An action of the project that holds `cwd`. Or give `command`.")
-    args: tuple[str, ...] | None = wire(
-        list_of(text(MAX_COMMAND_CHARS, blank=True), 4096), "Arguments for the action, which are quoted."
-    )
+    args: tuple[str, ...] | None = wire(ARGUMENTS, "Arguments for the action, which are quoted.")
     run_in: str | None = wire(PATH, "The folder to run in, if not the action's own (a command's is `cwd`).")
     execution_id: str | None = wire(NAME, "Makes a retry safe: the runs that this id started are used again.")
     ready_timeout: float | None = wire(SECONDS, "In place of the timeout in the action's own `ready`.")
     replace: bool = wire(FLAG, "Stop a running run whose command or settings differ, and start anew.", False)
     once: bool = wire(FLAG, "Answer with the last successful identical run, if there is one.", False)
     adopt_only: bool = wire(FLAG, "Start nothing: answer 404 unless there is a run to give.", False)
+    pending: bool = wire(FLAG, "Answer at once, even if an action with no needs has to wait.", False)
 
     @classmethod
     def from_body(cls, body: Mapping[str, Any]) -> RunActionRequest:
@@ -222,3 +231,4 @@ class RestartRequest(Appearance):
     rows: int | None = wire(ROWS, "The terminal's height.", error=BAD_SIZE)
     shell: str | None = wire(NAME, "An id from `GET shells`.", error="Invalid terminal shell")
     login_shell: bool | None = wire(FLAG, "Start the shell with `-l`.")
+    request_id: str | None = wire(NAME, "Makes a retry safe: the same id restarts it once.")

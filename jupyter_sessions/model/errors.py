@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 
@@ -39,6 +39,10 @@ class ApiError(SessionError):
     def reworded(self, message: str) -> ApiError:
         return ApiError(self.status, self.error, self.code, message, **self.extra)
 
+    @classmethod
+    def from_wire(cls, body: Mapping[str, Any], status: int = 400) -> ApiError:
+        return cls(**{"status": status, **body})
+
     def to_wire(self) -> dict[str, Any]:
         return {"error": self.error, "code": self.code, "message": self.message, **self.extra}
 
@@ -52,13 +56,8 @@ def session_not_found(key: str) -> ApiError:
     )
 
 
-def not_running(name: str) -> ApiError:
-    return ApiError(
-        409,
-        "Terminal session is not running",
-        "NOT_RUNNING",
-        f'"{name}" has ended. Run it again first.',
-    )
+def not_running(message: str) -> ApiError:
+    return ApiError(409, "Terminal session is not running", "NOT_RUNNING", message)
 
 
 def stop_failed(message: str, **extra: Any) -> ApiError:
@@ -67,6 +66,18 @@ def stop_failed(message: str, **extra: Any) -> ApiError:
 
 def holder_silent(name: str) -> ApiError:
     return stop_failed(f'The holder of "{name}" does not answer. It may have been suspended.')
+
+
+def host_closing() -> ApiError:
+    """Clients send their request again, to the next host."""
+    return ApiError(503, "Host is shutting down", "HOST_CLOSING", "The host is shutting down. Try again.")
+
+
+def host_too_old(host: Mapping[str, Any], what: str) -> ApiError:
+    """`host` is its reply to `GET host`."""
+    fix = "Restart the Jupyter server" if host["kind"] == "server" else f"End it with `kill {host['pid']}`"
+    message = f"{what} needs a newer host, and this one dates from before the upgrade. {fix}; sessions go on."
+    return ApiError(409, "Host is too old", "HOST_TOO_OLD", message)
 
 
 def being_closed(name: str, **extra: Any) -> ApiError:
@@ -79,18 +90,24 @@ def being_closed(name: str, **extra: Any) -> ApiError:
     )
 
 
-def env_unknown(name: str, variables: Iterable[str]) -> ApiError:
+def env_unknown(name: str, variables: list[str]) -> ApiError:
     return ApiError(
         409,
         "Environment is not known",
         "ENV_UNKNOWN",
-        f'"{name}" was given {", ".join(variables) or "its environment"}, which the host has not kept since '
+        f'"{name}" was given {some_of(variables) or "its environment"}, which the host has not kept since '
         "it restarted. Run the cell or command that started it.",
+        variables=variables,
     )
 
 
 def spawn_failed(reason: str) -> ApiError:
     return ApiError(400, "Failed to spawn terminal", "SPAWN_FAILED", f"The process did not start: {reason}.")
+
+
+def some_of(names: Sequence[str], limit: int = 8) -> str:
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
 
 
 def did_you_mean(wrong: str, known: Iterable[str]) -> str:

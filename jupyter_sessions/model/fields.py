@@ -29,6 +29,7 @@ class Kind:
     schema: Mapping[str, Any]
     expected: str
     build: Callable[[Any], Any] = lambda value: value
+    dump: Callable[[Any], Any] = lambda value: _plain(value)  # The reverse of `build`.
 
     @functools.cached_property
     def _validate(self) -> Any:
@@ -60,7 +61,7 @@ def choice(*words: str, build: Callable[[Any], Any] = str) -> Kind:
 
 def list_of(item: Kind, limit: int) -> Kind:
     schema = {"type": "array", "maxItems": limit, "items": item.schema}
-    return Kind(schema, f"a list of at most {limit:,} items, each {item.expected}", tuple)
+    return Kind(schema, f"a list of at most {limit:,} items, each {item.expected}", tuple, list)
 
 
 FLAG = Kind({"type": "boolean"}, "true or false")
@@ -74,9 +75,12 @@ def wire(kind: Kind, doc: str, default: Any = None, *, error: str = "", missing:
     return dataclasses.field(default=default, metadata=meta)
 
 
-def fields_of(cls: type) -> dict[str, dataclasses.Field[Any]]:
+def _fields_of(cls: type) -> dict[str, dataclasses.Field[Any]]:
     """A request's fields, by their names on the wire."""
     return {_camel(field.name): field for field in dataclasses.fields(cls) if field.metadata}
+
+
+fields_of: Callable[[type], dict[str, dataclasses.Field[Any]]] = functools.cache(_fields_of)
 
 
 @functools.cache
@@ -146,8 +150,11 @@ def build(cls: type[T], body: Mapping[str, Any]) -> T:
 
 
 def to_wire(request: Any) -> dict[str, Any]:
-    values = {name: getattr(request, field.name) for name, field in fields_of(type(request)).items()}
-    return {name: _plain(value) for name, value in values.items() if value is not None}
+    return {
+        name: field.metadata["kind"].dump(value)
+        for name, field in fields_of(type(request)).items()
+        if (value := getattr(request, field.name)) is not None
+    }
 
 
 def _plain(value: Any) -> Any:

@@ -1,30 +1,59 @@
-"""What is stored about a run. It never holds the value of an environment variable."""
+"""What is stored about a run. It never holds the value of an environment variable.
+
+Its fields are checked for their types alone, so that it still opens if a limit is tightened.
+"""
 
 from __future__ import annotations
 
-import functools
+import dataclasses
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from types import NoneType
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from . import fields
 from .create import CreateRequest
+from .errors import ApiError
+from .fields import COUNT, FLAG, SECONDS, Kind, choice
 from .service import Readiness
-from .states import Exit
+from .states import EndReason, Exit, Phase
 
-FORMAT = 1
+# A release that knows only format 1 erases a record that has no pid, so a run that waits has format 2.
+FORMAT, WAITING_FORMAT = 1, 2
 
-_JSON_TYPES: dict[str, tuple[type, ...]] = {
-    "string": (str,),
-    "integer": (int, float),
-    "number": (float, int),
-    "boolean": (bool,),
-    "object": (dict,),
-    "array": (list,),
-}
+
+def stored(kind: Kind, default: Any = dataclasses.MISSING) -> Any:
+    """A field of a record. With no default it is required; a callable default makes one."""
+    is_required = default is dataclasses.MISSING
+    meta = {"kind": kind, "doc": "", "error": "", "missing": "Damaged record" if is_required else ""}
+    if callable(default):
+        return dataclasses.field(default_factory=default, metadata=meta)
+    return dataclasses.field(default=default, metadata=meta)
+
+
+def _object(required: str = "", **properties: Mapping[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": required.split()}
+
+
+def _list(item: Mapping[str, Any], expected: str, build: Callable[[Any], Any] = list) -> Kind:
+    return Kind({"type": "array", "items": item}, expected, build, list)
+
+
+def _types_of(schema: Mapping[str, Any]) -> dict[str, Any]:
+    parts = {name: _types_of(part) for name, part in schema.get("properties", {}).items()}
+    return {"properties": parts, **({"type": schema["type"]} if "type" in schema else {})}
+
+
+_TEXT = Kind({"type": "string"}, "text")
+_OBJECT = Kind({"type": "object"}, "an object")
+_TEXTS = _list(_TEXT.schema, "a list of texts")
+_IDS = _list(_TEXT.schema, "a list of run ids", tuple)
+_ORIGIN_LISTS = dict.fromkeys(["args", "envNames", "overrides"], _TEXTS.schema)
+_ORIGIN = Kind(
+    _object("actionId args envNames overrides", actionId=_TEXT.schema, **_ORIGIN_LISTS), "an action"
+)
+_NUMBER_OR_NULL = {"type": ["integer", "null"]}
 
 
 @dataclass(frozen=True)
@@ -35,131 +64,147 @@ class Mark:
     exit: Exit | None = None
 
 
-@dataclass
+_EXIT = _object(
+    "exitCode signal endReason endedAt",
+    exitCode=_NUMBER_OR_NULL,
+    signal=_NUMBER_OR_NULL,
+    endReason=choice(*EndReason).schema,
+    endedAt=COUNT.schema,
+    lostBytes=COUNT.schema,
+    unwrittenBytes=COUNT.schema,
+    cause={"type": ["string", "null"]},
+)
+_MARKS = Kind(
+    {
+        "type": "array",
+        "items": _object("offset exit", offset=COUNT.schema, exit={**_EXIT, "type": ["object", "null"]}),
+    },
+    "a list of exits and restarts",
+    lambda marks: [
+        Mark(int(each["offset"]), each["exit"] and Exit.from_wire(each["exit"])) for each in marks
+    ],
+    lambda marks: [{"offset": each.offset, "exit": each.exit and each.exit.to_wire()} for each in marks],
+)
+_SIZES = _list(
+    {"type": "array", "items": COUNT.schema, "minItems": 3, "maxItems": 3},
+    "a list of offsets and sizes",
+    lambda sizes: [(until, max(1, cols), max(1, rows)) for until, cols, rows in sizes],
+)
+_REQUEST = Kind(
+    {**_types_of(fields.schema_of(CreateRequest)), "required": ["cwd", "name", "project"]},
+    "a create request",
+    lambda body: fields.build(CreateRequest, body),
+    lambda request: fields.to_wire(replace(request, env=None, base_env=None)),
+)
+_FAILURE = Kind(
+    _object("status error code message"),
+    "an error",
+    ApiError.from_wire,
+    lambda error: {"status": error.status, **error.to_wire()},
+)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """What a run waits or waited for. Other runs are named by their run ids."""
+
+    after: tuple[str, ...] = stored(_IDS, ())  # Needs that are not met yet.
+    behind: tuple[str, ...] = stored(_IDS, ())  # Runs that must end first, in any way.
+    not_before: int = stored(COUNT, 0)
+    follows: str | None = stored(_TEXT, None)  # The run that this one runs again.
+    goal: str | None = stored(_TEXT, None)  # For a need: the run that was asked for.
+    steps: Mapping[str, str] = stored(_OBJECT, dict)  # For a goal: its needs' runs, by action, in order.
+    joined: str | None = stored(_TEXT, None)  # The run that it found running, and shared instead of starting.
+    differs: tuple[str, ...] = stored(_IDS, ())  # The variables in which that run differed.
+
+
+_SCHEDULE = Kind(_OBJECT.schema, "a schedule", lambda body: fields.parse(Schedule, body), fields.to_wire)
+
+
+@dataclass(kw_only=True)
 class Record:
-    run_id: str
-    session_id: str
-    request: CreateRequest  # Without its environment, and with real paths.
-    fingerprint: str
-    created_at: int
-    started_at: int
-    handle: dict[str, Any]  # The backend's name, and whatever it needs to find the process again.
-    terminal_name: str
-    env_names: list[str] = field(default_factory=list)
-    target: dict[str, Any] | None = None  # The definition of `request.on` when the run started.
-    origin: dict[str, Any] | None = None  # The action and arguments that the command was made from.
-    port: int | None = None
-    marks: list[Mark] = field(default_factory=list)
-    urls: list[str] = field(default_factory=list)
-    readiness: Readiness | None = None
-    failures: int = 0  # Failed runs in a row that led to this automatic one.
-    listed: bool = True
-    awaits_rerun: bool = False  # It failed, and the automatic run after it has yet to start.
+    run_id: str = stored(_TEXT)
+    session_id: str = stored(_TEXT)
+    request: CreateRequest = stored(_REQUEST)  # With real paths. Its environment is in memory alone.
+    fingerprint: str = stored(_TEXT)
+    created_at: int = stored(COUNT)
+    started_at: int = stored(COUNT)
+    # The backend's name, and whatever it needs to find the process again.
+    handle: dict[str, Any] = stored(Kind(_object("backend", backend=_TEXT.schema), "a backend's handle"))
+    terminal_name: str = stored(_TEXT)
+
+    phase: Phase = stored(choice(*Phase, build=Phase), Phase.PENDING)
+    has_started: bool = stored(FLAG, False)
+    schedule: Schedule | None = stored(_SCHEDULE, None)  # None if it was started as soon as it was asked for.
+    failure: ApiError | None = stored(_FAILURE, None)  # Why it could not start.
+    stop_grace: float | None = stored(SECONDS, None)  # Of a stop under way, for the next host to carry on.
+    request_id: str | None = stored(_TEXT, None)  # Of the last restart or rerun, to tell a retry of it.
+    marks: list[Mark] = stored(_MARKS)
+    listed: bool = stored(FLAG, True)
+    hidden: bool = stored(FLAG, False)  # Off the list only because the list is full.
+
+    env_names: list[str] = stored(_TEXTS, list)
+    has_base_env: bool | None = stored(FLAG, None)  # None in a record that does not say.
+    inherited: Mapping[str, str] | None = stored(_OBJECT, None)  # A salted digest of each variable.
+    target: dict[str, Any] | None = stored(_OBJECT, None)  # The definition of `request.on` at the start.
+    origin: dict[str, Any] | None = stored(_ORIGIN, None)  # The action and arguments behind the command.
+    port: int | None = stored(COUNT, None)
+    urls: list[str] = stored(_TEXTS, list)
+    readiness: Readiness | None = stored(choice(*Readiness, build=Readiness), None)
+    failures: int = stored(COUNT, 0)  # Failed runs in a row that led to this automatic one.
+    awaits_rerun: bool = stored(FLAG, False)  # How format 1 says that a back-off is under way.
     # Up to each offset, the terminal had those columns and rows.
-    earlier_sizes: list[tuple[int, int, int]] = field(default_factory=list)
+    earlier_sizes: list[tuple[int, int, int]] = stored(_SIZES, list)
+
+    @property
+    def last_exit(self) -> Exit | None:
+        """Unless a restart has followed it."""
+        return self.marks[-1].exit if self.marks else None
+
+    @property
+    def exit(self) -> Exit | None:
+        return self.last_exit if self.phase is Phase.ENDED else None
+
+    @property
+    def is_current(self) -> bool:
+        """Neither closed nor superseded, so that its name still means it."""
+        return self.listed or self.hidden
+
+    @property
+    def may_start_later(self) -> bool:
+        """Whether a host may have to start it, or a rerun, with nobody there to give the environment."""
+        waits = self.schedule is not None and not self.has_started
+        return self.phase is not Phase.ENDED and (waits or self.request.restart != "never")
 
     def to_json(self) -> str:
-        return json.dumps(
-            {
-                "format": FORMAT,
-                "runId": self.run_id,
-                "sessionId": self.session_id,
-                "request": fields.to_wire(without_env(self.request)),
-                "fingerprint": self.fingerprint,
-                "createdAt": self.created_at,
-                "startedAt": self.started_at,
-                "handle": self.handle,
-                "terminalName": self.terminal_name,
-                "envNames": self.env_names,
-                "target": self.target,
-                "origin": self.origin,
-                "port": self.port,
-                "marks": [{"offset": m.offset, "exit": m.exit and m.exit.to_wire()} for m in self.marks],
-                "urls": self.urls,
-                "readiness": self.readiness,
-                "failures": self.failures,
-                "listed": self.listed,
-                "awaitsRerun": self.awaits_rerun,
-                "earlierSizes": self.earlier_sizes,
-            }
-        )
+        waits = self.schedule is not None and not self.has_started and self.phase is not Phase.ENDED
+        absent = dict.fromkeys(["target", "origin", "port", "readiness"])  # Format 1 has these as null.
+        return json.dumps({"format": WAITING_FORMAT if waits else FORMAT, **absent, **fields.to_wire(self)})
 
     @classmethod
     def from_json(cls, data: bytes) -> Record:
         """Raises NewerFormat, or ValueError if it is damaged."""
         try:
             body = json.loads(data)
-            if body["format"] > FORMAT:
+            if body["format"] > WAITING_FORMAT:
                 raise NewerFormat(body["format"])
-            return cls(
-                run_id=_typed(body["runId"], str),
-                session_id=_typed(body["sessionId"], str),
-                request=_request(body["request"]),
-                fingerprint=_typed(body["fingerprint"], str),
-                created_at=_typed(body["createdAt"], int),
-                started_at=_typed(body["startedAt"], int),
-                handle={**body["handle"], "backend": _typed(body["handle"]["backend"], str)},
-                terminal_name=_typed(body["terminalName"], str),
-                env_names=[_typed(name, str) for name in body["envNames"]],
-                target=_typed(body["target"], dict, NoneType),
-                origin=_typed(body["origin"], dict, NoneType),
-                port=_typed(body["port"], int, NoneType),
-                marks=[_mark(mark) for mark in body["marks"]],
-                urls=[_typed(url, str) for url in body["urls"]],
-                readiness=body["readiness"] and Readiness(body["readiness"]),
-                failures=_typed(body["failures"], int),
-                listed=bool(body["listed"]),
-                awaits_rerun=body.get("awaitsRerun") is True,
-                earlier_sizes=[_size(*each) for each in body.get("earlierSizes", ())],
-            )
+            record = fields.parse(cls, body)
+        except ApiError as error:
+            raise ValueError(error.message.rstrip(".")) from None
         except (KeyError, TypeError, AttributeError, RecursionError, OverflowError) as error:
             raise ValueError(f"{type(error).__name__}: {error}") from None
+        if body.get("phase") is None:
+            record.has_started = "pid" in record.handle or bool(record.marks)
+            record.phase = Phase.RUNNING if record.has_started else Phase.STARTING
+        if record.last_exit:  # Also for an ended shell whose restart went no further.
+            record.phase = Phase.ENDED
+        elif record.phase is Phase.ENDED or (record.phase is Phase.PENDING and not record.schedule):
+            raise ValueError(f"it is {record.phase}, and does not say why")
+        return record
 
 
 class NewerFormat(Exception):
     """A later release wrote this record. It must be left as it is."""
-
-
-def _typed(value: Any, *kinds: type) -> Any:
-    if not isinstance(value, kinds):
-        raise TypeError(f"expected {kinds[0].__name__}, found {type(value).__name__}")
-    return value
-
-
-def _check_types(value: Any, schema: Mapping[str, Any]) -> None:
-    """Types alone, so that a stored request still opens if a limit is tightened."""
-    if isinstance(schema.get("type"), str):
-        _typed(value, *_JSON_TYPES[schema["type"]])
-    for name, part in schema.get("properties", {}).items():
-        if name in value:
-            _check_types(value[name], part)
-
-
-def _request(body: Mapping[str, Any]) -> CreateRequest:
-    _check_types(body, _request_schema())
-    for name in ("cwd", "name", "project"):
-        _typed(body[name], str)
-    return fields.build(CreateRequest, body)
-
-
-@functools.cache
-def _request_schema() -> Mapping[str, Any]:
-    return fields.schema_of(CreateRequest)
-
-
-def _size(until: int, cols: int, rows: int) -> tuple[int, int, int]:
-    return _typed(until, int), max(1, _typed(cols, int)), max(1, _typed(rows, int))
-
-
-def _mark(body: Mapping[str, Any]) -> Mark:
-    exit = Exit.from_wire(body["exit"]) if body["exit"] else None
-    for number in (exit.code, exit.signal, exit.lost_bytes) if exit else ():
-        _typed(number, int, NoneType)
-    return Mark(_typed(body["offset"], int), exit)
-
-
-def without_env(request: CreateRequest) -> CreateRequest:
-    return replace(request, env=None, base_env=None)
 
 
 def fingerprint(request: CreateRequest, salt: str) -> str:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from .create import BAD_CWD, BAD_SIZE, COLS, COMMAND, NAME, PATH, PATTERN, ROWS
+from .create import BAD_CWD, BAD_SIZE, COLS, COMMAND, ENV, NAME, PATH, PATTERN, ROWS
 from .fields import COUNT, FLAG, SECONDS, Kind, choice, integer, list_of, wire
 from .limits import MAX_INPUT_BYTES
 
@@ -22,6 +23,12 @@ class NoFields:
 class ListQuery:
     cwd: str | None = wire(PATH, "Only the sessions that run in this folder.", error=BAD_CWD)
     within: str | None = wire(PATH, "Only the sessions of the project that holds this folder.")
+    pending: bool = wire(FLAG, "Also the runs that have yet to start, or never did.", False)
+
+
+@dataclass(frozen=True)
+class SessionsQuery(ListQuery):
+    name: str | None = wire(PATH, "Only this name or glob, whether or not the list has room for it.")
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,7 @@ class OutputQuery:
     lines: int | None = wire(integer(0, MAX_LINES), "Only this many last lines.")
     format: str = wire(choice("text", "raw"), "`text` has no escapes, and redrawn lines once.", "text")
     since: int | None = wire(COUNT, "Only what followed this `q`.")
+    until: int | None = wire(COUNT, "Only what came before this `q`.")
 
 
 @dataclass(frozen=True)
@@ -89,6 +97,10 @@ class StopRequest:
 @dataclass(frozen=True)
 class RerunRequest:
     reread: bool = wire(FLAG, "Take an action's command and settings from the project's files again.", False)
+    again: bool = wire(FLAG, "As `reread`, but after its needs, and only in the environment it had.", False)
+    any_env: bool = wire(FLAG, "With `again`: go on even if that environment is gone.", False)
+    base_env: Mapping[str, str | None] | None = wire(ENV, "With `again`: the caller's, if that one is gone.")
+    request_id: str | None = wire(NAME, "Makes a retry safe: the same id starts one run.")
 
 
 @dataclass(frozen=True)

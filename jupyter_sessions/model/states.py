@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 
 def now_ms() -> int:
@@ -25,11 +25,37 @@ class Lifetime(StrEnum):
     LEASED = "leased"
 
 
+class Phase(StrEnum):
+    PENDING = "pending"
+    STARTING = "starting"
+    RUNNING = "running"
+    STOPPING = "stopping"
+    ENDED = "ended"
+
+
 class EndReason(StrEnum):
     EXITED = "exited"
     STOPPED = "stopped"
     TIMEOUT = "timeout"
     LOST = "lost"
+
+
+class WirePurpose(TypedDict):
+    type: str
+    actionId: NotRequired[str]
+    executionId: NotRequired[str | None]
+
+
+class Ending(TypedDict):
+    """All null until it has ended."""
+
+    exitCode: int | None
+    signal: int | None
+    endReason: EndReason | None
+    endedAt: int | None
+    cause: str | None
+    lostBytes: NotRequired[int]
+    unwrittenBytes: NotRequired[int]
 
 
 @dataclass(frozen=True)
@@ -48,7 +74,7 @@ class Purpose:
             return cls()
         return cls.of_action(body["actionId"].strip(), body["executionId"].strip())
 
-    def to_wire(self) -> dict[str, Any]:
+    def to_wire(self) -> WirePurpose:
         if self.action_id is None:
             return {"type": self.type}
         return {"type": self.type, "actionId": self.action_id, "executionId": self.execution_id}
@@ -61,6 +87,8 @@ class Exit:
     reason: EndReason
     at: int
     lost_bytes: int = 0  # Last output that a full disk kept out of the log, with no room to mark the gap.
+    unwritten_bytes: int = 0  # All the output that never reached the log, `lost_bytes` included.
+    cause: str | None = None  # Why it was lost or never started, and what to do, in whole sentences.
 
     @property
     def succeeded(self) -> bool:
@@ -79,26 +107,42 @@ class Exit:
             return "ended with an unknown status"
         return f"failed with exit code {self.code}" if self.code else "exited with code 0"
 
+    def sentence(self, name: str, more: str = "") -> str:
+        return f'"{name}" {self.summary}{more}. {self.cause or ""}'.rstrip()
+
     @classmethod
-    def lost(cls, at: int | None = None) -> Exit:
-        return cls(None, None, EndReason.LOST, at or now_ms())
+    def lost(cls, cause: str, at: int | None = None) -> Exit:
+        return cls(None, None, EndReason.LOST, at or now_ms(), cause=cause)
 
     @classmethod
     def from_wire(cls, body: Mapping[str, Any]) -> Exit:
-        reason = EndReason(body["endReason"])
-        return cls(body["exitCode"], body["signal"], reason, int(body["endedAt"]), body.get("lostBytes", 0))
+        lost = body.get("lostBytes", 0)
+        return cls(
+            code=body["exitCode"],
+            signal=body["signal"],
+            reason=EndReason(body["endReason"]),
+            at=int(body["endedAt"]),
+            lost_bytes=lost,
+            unwritten_bytes=body.get("unwrittenBytes", lost),
+            cause=body.get("cause"),
+        )
 
-    def to_wire(self) -> dict[str, Any]:
+    def to_wire(self) -> Ending:
         return {
             "exitCode": self.code,
             "signal": self.signal,
             "endReason": self.reason,
             "endedAt": self.at,
             "lostBytes": self.lost_bytes,
+            "unwrittenBytes": self.unwritten_bytes,
+            "cause": self.cause,
         }
 
 
-NO_EXIT: Mapping[str, Any] = dict.fromkeys(["exitCode", "signal", "endReason", "endedAt"])
+def ending(exit: Exit | None) -> Ending:
+    if exit is None:
+        return {"exitCode": None, "signal": None, "endReason": None, "endedAt": None, "cause": None}
+    return exit.to_wire()
 
 
 def signal_name(number: int) -> str:

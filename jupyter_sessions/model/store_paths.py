@@ -30,8 +30,14 @@ class StorePaths:
         return self.local / "host.sock"
 
     @property
-    def lock(self) -> Path:
-        return self.local / "host.lock"
+    def sockets(self) -> list[Path]:
+        """The second is for a client that has a /tmp of its own."""
+        return [self.socket, self.data / "host.sock"]
+
+    @property
+    def locks(self) -> list[Path]:
+        """Each holds its host's pid."""
+        return [self.local / "host.lock", self.data / "host.lock"]
 
     @property
     def number(self) -> int:
@@ -45,8 +51,9 @@ class StorePaths:
         names = os.listdir(self.local.parent) if self.local.parent.is_dir() else []
         return [self.sibling(number) for number in sorted(int(name) for name in names if name.isdecimal())]
 
-    def has_holders(self) -> bool:
-        return any(self.local.glob("*.holder"))
+    def has_runs(self) -> bool:
+        """Whether a job is running or pending in it."""
+        return any(self.local.glob("*.holder")) or any(self.local.glob("*.env"))
 
     def prepare(self) -> None:
         """Make the folders, and refuse any that another user could have planted."""
@@ -67,7 +74,18 @@ def default_paths() -> StorePaths:
     stores = Path(jupyter_data_dir()).resolve() / "sessions" / os.uname().nodename.partition(".")[0]
     # Not TMPDIR, which differs between a server and a shell, nor XDG_RUNTIME_DIR, which goes at logout.
     key = hashlib.sha256(os.fsencode(stores)).hexdigest()[:8]
-    return StorePaths(stores / "0", Path(f"/tmp/jupyter-sessions-{os.getuid()}") / key / "0")
+    paths = StorePaths(stores / "0", Path(f"/tmp/jupyter-sessions-{os.getuid()}") / key / "0")
+    return paths if paths.local.exists() else _under_an_earlier_name(paths) or paths
+
+
+def _under_an_earlier_name(paths: StorePaths) -> StorePaths | None:
+    """The store that this machine has used since it started. A laptop's name may change with its network."""
+    for link in sorted(paths.local.parent.parent.glob("*/0/store")):
+        with contextlib.suppress(OSError):
+            data = link.readlink()
+            if data.parent.parent == paths.data.parent.parent and link.lstat().st_uid == os.getuid():
+                return StorePaths(data, link.parent)
+    return None
 
 
 def client_paths() -> StorePaths:

@@ -1,3 +1,6 @@
-"""The version of this release."""
+"""The version of this release, and what its host can do."""
 
 RELEASE = "0.1.0"
+
+# What a host can do beyond the first release. A client never sends an option that its host would ignore.
+FEATURES = ("phases", "again", "sameEnv", "private", "gaps", "requestId", "slurm")

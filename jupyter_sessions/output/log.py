@@ -54,12 +54,14 @@ class LogWriter:
         self._fd = -1
         self._notice = b""  # What is still to be written of a notice that was cut short.
         self.end = _end(folder, self._starts)
-        self.lost = 0
+        self.lost = 0  # Since the last notice.
+        self.unwritten = 0  # In all.
         self.last = b""  # The log's last bytes, if the last append was as small as an echo.
 
     def append(self, data: bytes) -> None:
         rest = self._write(data) if self._mark_gap() else data
         self.lost += len(rest)
+        self.unwritten += len(rest)
         self.last = b"" if rest or len(data) > RECENT_BYTES else data
 
     def set_cap(self, cap: int) -> None:
@@ -84,6 +86,9 @@ class LogWriter:
         """Write as much as can be written, and return the rest."""
         size = max(1, min(self._cap // SEGMENTS, MAX_SEGMENT_BYTES))
         with contextlib.suppress(OSError):
+            if self._fd >= 0 and not os.fstat(self._fd).st_nlink:  # Somebody has deleted the store.
+                self._close_segment()
+                self._starts = []
             while data:
                 if not self._starts or self.end - self._starts[-1] >= size:
                     self._open_segment(self.end)
@@ -167,6 +172,12 @@ class LogReader:
                 return self.read(start, end)
             except Dropped:
                 start = self.next_readable(start)
+
+    def warm(self, start: int, end: int) -> None:
+        """Bring that part into the system's cache."""
+        self.start()
+        with contextlib.suppress(OSError):
+            self.read_back(start, min(end, self.end))
 
     def next_readable(self, dropped: int) -> int:
         """Where reading can go on, after a read at `dropped` has failed."""

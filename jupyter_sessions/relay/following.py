@@ -25,6 +25,7 @@ from .local_host import HostGone, LocalHost
 
 CHUNK_BYTES = 128 * 1024
 FOREGROUND_SECONDS = 1  # A job mostly starts and ends with some output, at which we look too.
+GONE = "The target no longer knows the run: its record there was erased. Run it again."
 
 
 class Following:
@@ -46,7 +47,7 @@ class Following:
             await self._send_output(log, None)
         if session is not None and session["status"] == "running":
             raise HostGone
-        self._send({"type": "exit", **(Exit.from_wire(session) if session else Exit.lost()).to_wire()})
+        self._send({"type": "exit", **(Exit.from_wire(session) if session else Exit.lost(GONE)).to_wire()})
 
     async def _follow(self, log: LogReader) -> None:
         self._command = tree.look_up(self._session["pid"]) if self._session["pid"] else None
@@ -79,7 +80,7 @@ class Following:
             raise HostGone
         if write := next((each for each in self._unanswered if each["seq"] == frame.get("seq")), None):
             self._unanswered.remove(write)
-            error = frame.get("message", "").removeprefix("The input was not delivered: ").rstrip(".")
+            error = frame.get("reason") or frame.get("message", "").rstrip(".")
             ack = {"duplicate": frame.get("duplicate"), "last": frame.get("last"), "error": error or None}
             self._send({"type": "ack", "id": write["id"], **ack})
         for session in frame.get("sessions", [frame["session"]] if "session" in frame else []):

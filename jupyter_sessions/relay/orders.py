@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import hashlib
-import json
 import os
 import socket
 import sys
@@ -21,8 +19,7 @@ from ..backends.ssh.tunnels import Tunnels
 from ..holder import tree
 from ..holder.channel import Message
 from ..holder.child import describe
-from ..model.errors import ApiError, spawn_failed
-from ..model.store_paths import private_folder
+from ..model.errors import ApiError, host_too_old
 from ..tasks import Tasks
 from .following import Following
 from .local_host import HostGone, LocalHost
@@ -92,13 +89,16 @@ class Relay:
     async def _create(self, order: Message) -> Message:
         request = order["request"]
         session = await self._host.find(request["sessionId"])
-        if session is None:
+        if session is None or not session.get("hasStarted", True):
             for field in ("cwd", "project"):
                 request[field] = str(Path.home() / os.path.expanduser(request[field]))
             if request["port"] and order["anyPort"] and not _is_free(request["port"]):
                 request["port"] = "auto"
             if order["slurm"] is not None:
-                request.update(on="slurm", project=self._project_with(order["slurm"]))
+                host = await self._host.request("GET", "host")
+                if "slurm" not in host.get("features", ()):
+                    raise host_too_old(host, "A job under Slurm")
+                request.update(on="slurm", slurm=order["slurm"])
             if request["inheritEnv"]:  # What this login has, whoever started the host.
                 request.update(baseEnv=dict(os.environ), pythonFolder=os.path.dirname(sys.executable))
             try:
@@ -116,20 +116,6 @@ class Relay:
             "farFolder": str(self._host.folder(session["runId"])),
         }
         return {"handle": handle, "remote": session["remote"]}
-
-    def _project_with(self, slurm: list[str]) -> str:
-        """A host takes a target from a project's file, so this one gets a project of its own."""
-        text = f"[targets.slurm]\nslurm = {json.dumps(slurm, ensure_ascii=False)}\n"
-        folder = self._host.paths.local / "targets" / hashlib.sha256(text.encode()).hexdigest()[:16]
-        draft = folder / f"draft-{os.getpid()}"
-        try:
-            private_folder(folder.parent)
-            private_folder(folder)
-            draft.write_text(text, "utf-8")
-            draft.replace(folder / "jupyter-sessions.toml")
-        except OSError as error:
-            raise spawn_failed(describe(error)) from None
-        return str(folder)
 
     async def _stop(self, order: Message) -> Message:
         key, grace = order["key"], order["grace"]

@@ -4,29 +4,31 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from typing import Any
 
 from ..backends.addresses import from_here
 from ..backends.base import Prompt
+from ..display.status import status_of
+from ..model import replies
 from ..model.requests import ScreenQuery
-from ..model.states import NO_EXIT, now_ms
+from ..model.states import Phase, ending, now_ms
 from ..model.store_paths import short_path
 from ..output import reading
 from ..output.screen import Line
 from .registry import Registry
 from .session import Session
 
-Wire = dict[str, Any]
+Summarise = Callable[[Session], replies.Session]
 
 QUIET_MS = 300  # Output must pause this long before its last line is taken for a prompt.
 BYTES_A_LINE, MIN_BUDGET, MAX_BUDGET = 1024, 256 * 1024, 16 * 1024 * 1024
 
 
-def summary(session: Session, link: Callable[[str], str]) -> Wire:
+def summary(session: Session, link: Callable[[str], str], waiting_for: str | None) -> replies.Session:
     """It never has the command or the environment: a user who may only read can see it."""
     record, request, exit = session.record, session.record.request, session.exit
     urls = [here for url in record.urls if (here := from_here(url, session.remote))]
-    return {
+    schedule = record.schedule if session.phase is Phase.PENDING else None
+    facts: replies.Facts = {
         "sessionId": record.session_id,
         "runId": record.run_id,
         "name": session.name,
@@ -34,12 +36,19 @@ def summary(session: Session, link: Callable[[str], str]) -> Wire:
         "shortCwd": short_path(request.cwd),
         "project": request.project,
         "status": "exited" if exit else "running",
+        "phase": session.phase,
+        "hasStarted": record.has_started,
+        "waitingFor": waiting_for,
+        "startsAt": (schedule.not_before or None) if schedule else None,
+        "unreachable": session.is_unreachable,
         "listed": record.listed,
+        "private": request.private,
         "createdAt": record.created_at,
         "startedAt": record.started_at,
         "mode": request.mode,
         "purpose": request.purpose.to_wire(),
-        **(exit.to_wire() if exit else NO_EXIT),
+        **ending(exit),
+        "unwrittenBytes": session.unwritten_bytes,
         "cols": request.cols,
         "rows": request.rows,
         "tty": request.tty,
@@ -51,29 +60,33 @@ def summary(session: Session, link: Callable[[str], str]) -> Wire:
         "links": [link(url) for url in urls],
         "terminalName": record.terminal_name,
         "on": request.on,
-        "remote": session.remote,
+        "remote": None if session.remote is None else dict(session.remote),
     }
+    status = status_of(facts)
+    return {**facts, "label": {"word": status.word, "tone": status.tone, "detail": status.detail}}
 
 
-async def details(session: Session, sessions: Registry, link: Callable[[str], str]) -> Wire:
+async def details(session: Session, sessions: Registry, summarise: Summarise) -> replies.Details:
     usage = await session.process.usage() if session.process else None
+    dropped = await asyncio.to_thread(session.log.start)
     record, exit = session.record, session.exit
-    earlier = sessions.by_name.like(record.request)
-    previous = next((each for each in earlier if each.record.created_at < record.created_at), None)
+    real = (each.record for each in sessions.named_like(record.request) if each.record.has_started)
     return {
-        **summary(session, link),
+        **summarise(session),
         "command": record.request.command,
+        "actionId": record.origin["actionId"] if record.origin else None,
         "shell": record.handle.get("shell"),
         "lifetime": record.request.lifetime,
         "pid": session.process.pid if session.process else None,
-        "uptimeMs": max(0, (exit.at if exit else now_ms()) - record.started_at),
-        "cpuSeconds": usage and usage.cpu_seconds,
-        "memoryBytes": usage and usage.memory_bytes,
+        "uptimeMs": max(0, (exit.at if exit else now_ms()) - record.started_at) * record.has_started,
+        "cpuSeconds": usage.cpu_seconds if usage else None,
+        "memoryBytes": usage.memory_bytes if usage else None,
         "views": len(session.views),
         "busy": session.is_busy,
         "q": session.q,
         "inputQ": session.input_q,
-        "previousRunId": previous and previous.record.run_id,
+        "missingBytes": dropped + session.unwritten_bytes,
+        "previousRunId": next((each.run_id for each in real if each.created_at < record.created_at), None),
     }
 
 
@@ -81,27 +94,28 @@ def version(session: Session) -> str:
     return f"{session.q}.{session.version}"
 
 
-async def screen(session: Session, query: ScreenQuery, link: Callable[[str], str]) -> Wire:
+async def screen(session: Session, query: ScreenQuery, summarise: Summarise) -> replies.Screen:
     """The rendered tail. With `after`, it first waits for something new."""
     if query.after is not None and session.exit is None:
-        state = query.after.partition(".")[2] or str(session.version)
-        await session.changes.until(lambda: str(session.version) != state, query.pace)
+        known = query.after.partition(".")[2] or str(session.version)
+        await session.changes.until(lambda: str(session.version) != known, query.pace)
         await session.changes.until(lambda: version(session) != query.after, max(0, query.wait - query.pace))
     extent = session.extent(session.screen_start)
     turn = session.turn if session.turn and query.turn and session.turn.id == query.turn else None
     if query.turn is not None:
         extent = session.extent(turn.start, turn.end) if turn and turn.start else session.extent(0, 0)
-    reply = {
-        "session": summary(session, link),
-        "version": version(session),
-        "now": now_ms(),
-        "turnQ": session.q_of(turn.start) if turn and turn.start else None,
-        "turnEnded": turn is not None and turn.end is not None,
-    }
+    # Taken before the lines are read, so that an end is never shown over output that lacks its last part.
+    state, seen, now = summarise(session), version(session), now_ms()
+    turn_q = session.q_of(turn.start) if turn and turn.start else None
+    has_turn_ended = turn is not None and turn.end is not None
     budget = max(MIN_BUDGET, min(query.lines * BYTES_A_LINE, MAX_BUDGET))
     tail = await asyncio.to_thread(reading.tail, extent, query.lines, budget)
     return {
-        **reply,
+        "session": state,
+        "version": seen,
+        "now": now,
+        "turnQ": turn_q,
+        "turnEnded": has_turn_ended,
         "lines": [[(text, *style) for text, style in line] for line in tail.lines],
         "omittedLines": tail.omitted_lines,
         "omittedBytes": tail.omitted_bytes,
@@ -110,11 +124,12 @@ async def screen(session: Session, query: ScreenQuery, link: Callable[[str], str
     }
 
 
-async def _prompt(session: Session, extent: reading.Extent, lines: list[Line]) -> Wire | None:
+async def _prompt(session: Session, extent: reading.Extent, lines: list[Line]) -> replies.Prompt | None:
     if session.process is None or now_ms() - session.last_activity < QUIET_MS or extent.end < session.log.end:
         return None
     state = await session.process.prompt()
-    is_open = extent.log.read_back(max(extent.start, extent.end - 1), extent.end) not in (b"", b"\n")
+    last = await asyncio.to_thread(extent.log.read_back, max(extent.start, extent.end - 1), extent.end)
+    is_open = last not in (b"", b"\n")
     text = "".join(part for part, _ in lines[-1]) if lines and is_open else ""
     if state is None or not is_waiting(state, text):
         return None

@@ -6,15 +6,14 @@ import contextlib
 import json
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import cast
 
 from ..model.record import Record
+from ..model.replies import Event
 from ..model.states import now_ms
 from .store import Store, open_private, write_private
 
 MAX_EVENTS = 10_000
-
-Event = dict[str, Any]
 
 
 class History:
@@ -32,23 +31,23 @@ class History:
         for line in filter(None, lines[-2 * MAX_EVENTS :]):
             with contextlib.suppress(ValueError, RecursionError):  # A crash or a full disk cuts a line.
                 if isinstance(event := json.loads(line), dict):
-                    self._events.append(event)
+                    self._events.append(cast(Event, event))
 
     def add(self, kind: str, record: Record, reason: str) -> None:
         request = record.request
-        event = {
+        event: Event = {
             "at": now_ms(),
             "event": kind,
             "reason": reason,
             "sessionId": record.session_id,
             "runId": record.run_id,
-            "name": request.name,
+            "name": request.name or "",
             "actionId": request.purpose.action_id,
             "cwd": request.cwd,
-            "project": request.project,
+            "project": request.project or request.cwd,
         }
-        if kind == "exited" and (exit := record.marks[-1].exit):
-            event.update(exitCode=exit.code, signal=exit.signal, endReason=str(exit.reason))
+        if kind == "exited" and (exit := record.last_exit):
+            event.update({"exitCode": exit.code, "signal": exit.signal, "endReason": exit.reason})
         self._events.append(event)
         self._lines += 1
         if self._lines > 2 * MAX_EVENTS:

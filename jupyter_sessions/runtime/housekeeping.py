@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 
-from ..model.states import Lifetime, now_ms
-from . import rules
+from ..model.states import Lifetime, Phase, now_ms
+from . import rules, stopping
 from .core import Runtime
 from .session import Session
 
@@ -60,7 +60,7 @@ class Housekeeping:
         """Whether a job should keep the server from being culled."""
         limit, now = self._runtime.settings.keep_alive_limit, now_ms()
         self._seen_idle = {each: at for each, at in self._seen_idle.items() if now - at < QUIET_MS}
-        for session in self._runtime.sessions.live:
+        for session in self._runtime.sessions.active:
             is_quiet = now - session.last_activity > QUIET_MS
             is_past_limit = limit is not None and now - session.last_input >= limit * 1000
             if is_past_limit or (is_quiet and session in self._seen_idle):
@@ -75,12 +75,16 @@ class Housekeeping:
         if what == "exit":
             self._passes_to_retention = 0
         lifetime, run_id = session.record.request.lifetime, session.record.run_id
-        if lifetime is Lifetime.PERSISTENT or self._runtime.is_shutting_down:
+        if (
+            lifetime is Lifetime.PERSISTENT
+            or self._runtime.is_shutting_down
+            or not session.record.has_started
+        ):
             return
         if lifetime is Lifetime.ATTACHED:
             abandoned = not session.views
         else:
-            abandoned = session.exit is None and not any(view.options.lease for view in session.views)
+            abandoned = session.exit is None and not any(view.holds_lease for view in session.views)
         if not (abandoned and session.record.listed):
             if timer := self._unwatched.pop(run_id, None):
                 timer.cancel()
@@ -93,10 +97,12 @@ class Housekeeping:
         """Its spent timer stays in `_unwatched`, so that a long grace does not start another."""
         runtime = self._runtime
         if session.record.request.lifetime is Lifetime.ATTACHED:
-            runtime.tasks.start(runtime.close(session, f"it had no view for {UNWATCHED_SECONDS} s"))
+            runtime.tasks.start(stopping.close(runtime, session, f"it had no view for {UNWATCHED_SECONDS} s"))
+        elif session.record.request.private:
+            runtime.tasks.start(stopping.close(runtime, session, "the client that it belonged to has gone"))
         else:
             runtime.history.add("abandoned", session.record, f"it had no lease for {UNWATCHED_SECONDS} s")
-            runtime.tasks.start(runtime.stop(session))
+            runtime.tasks.start(stopping.stop(runtime, session))
 
     def _close_clean_exits(self) -> None:
         runtime = self._runtime
@@ -104,8 +110,8 @@ class Housekeeping:
             _exit_key(session): session
             for session in runtime.sessions.listed.values()
             if rules.is_clean_exit(session.record)
-            and not (session.restarts or session.closing)
-            and session.record.session_id not in runtime.creation.starting
+            and not session.closing
+            and runtime.sessions.with_id(session.record.session_id) == [session]
         }
         for key in clean.keys() & self._seen_clean:  # It has no process, so one attempt cannot fail.
             runtime.sessions.unlist(clean[key], "CLOSED", "the user ended the shell with status 0")
@@ -114,33 +120,45 @@ class Housekeeping:
     def _close_idle(self) -> None:
         runtime, limit = self._runtime, self._runtime.settings.idle_timeout
         for session in runtime.sessions.listed.values() if limit else ():
-            if (
-                session.exit is None
-                and not session.closing
-                and now_ms() - session.last_activity > limit * 1000
-            ):
-                runtime.tasks.start(runtime.close(session, f"it was idle for {limit:g} s", "IDLE_TIMEOUT"))
+            if session.phase is Phase.RUNNING and now_ms() - session.last_activity > limit * 1000:
+                runtime.tasks.start(
+                    stopping.close(runtime, session, f"it was idle for {limit:g} s", "IDLE_TIMEOUT")
+                )
 
     def _apply_retention(self) -> None:
         sessions, settings = self._runtime.sessions, self._runtime.settings
         ended, sizes = [], {}
         for run_id, session in sessions.runs.items():
-            if session.exit is not None and not session.restarts:
-                key = _exit_key(session)
+            if exit := session.exit:
+                key, record = _exit_key(session), session.record
                 sizes[key] = self._sizes[key] if key in self._sizes else session.log.end - session.log.start()
-                ended.append(rules.Ended(run_id, session.exit.at, sizes[key], session.record.listed))
+                ended.append(
+                    rules.Ended(
+                        run_id,
+                        exit.at,
+                        sizes[key],
+                        record.listed,
+                        record.request.project,
+                        is_failure=record.is_current and not exit.succeeded,
+                    )
+                )
         self._sizes = sizes
-        unlist, erase = rules.past_retention(
+        fates = rules.past_retention(
             ended,
             now_ms(),
             max_bytes=settings.retention_bytes,
             max_days=settings.retention_days,
             max_listed=settings.retention_listed,
         )
-        for run_id in [*unlist, *erase]:
-            sessions.unlist(sessions.runs[run_id], "CLOSED", "it was past the retention limits")
-        for run_id in erase:
-            sessions.erase(sessions.runs[run_id])
+        for run_id, fate in fates:
+            session = sessions.runs[run_id]
+            if fate is rules.Fate.HIDE:
+                sessions.unlist(session, "CLOSED", "the list has no room for it", hide=True)
+            elif fate is rules.Fate.DROP_LOG:
+                self._runtime.store.drop_log(run_id)
+                sizes[_exit_key(session)] = 0
+            else:
+                sessions.erase(session, "it was past the retention limits")
 
 
 def _exit_key(session: Session) -> tuple[str, int]:

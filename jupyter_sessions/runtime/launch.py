@@ -7,7 +7,7 @@ import os
 import re
 import secrets
 import shutil
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,8 @@ from ..model.service import Ready
 from ..model.states import Mode, Purpose
 from ..project.action import Definition
 from ..project.project import Project, find_root, load_project
-from .creation import Extras
 from .folders import real_folder
+from .starting import Step
 
 # What a need takes from the request. The other options are for the action that was asked for.
 _SHARED = (
@@ -33,14 +33,6 @@ _SHARED = (
 _DEFINED = ("ready", "port", "timeout", "grace", "on")
 
 
-@dataclass(frozen=True)
-class Step:
-    id: str
-    request: CreateRequest
-    extras: Extras
-    after: tuple[str, ...] = ()
-
-
 def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
     """Needs first; the last step is what was asked for."""
     folder = Path(real_folder(root, asked.cwd))
@@ -49,10 +41,10 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
     options["shell"] = "posix" if asked.shell == "auto" else asked.shell
     execution_id = asked.execution_id or secrets.token_hex(8)
     if asked.command is not None:
-        name = asked.name or _name_for(asked.command, is_script=asked.script)
+        name = asked.name or name_for(asked.command, is_script=asked.script)
         options["cwd"] = options["cwd"] or str(folder)
         request = _request(name, execution_id, find_root(folder), options)
-        return [Step(name, request, Extras(target=target_of(request)))]
+        return [Step(request, target_of(request))]
 
     project = load_project(folder)
     *needs, goal = actions = project.order(project.resolve(asked.action_id or ""))
@@ -70,18 +62,21 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
     ]
 
 
-def step_again(record: Record, root: Path) -> Step:
-    """An action's run as the project's files define it now, with what its user gave."""
+def steps_again(record: Record, root: Path) -> list[Step]:
+    """An action's plan as the project's files define it now, with what its user gave."""
     request, origin = record.request, record.origin or {}
     given = {field.name: getattr(request, field.name) for field in fields(StartFields)}
     given.update(dict.fromkeys({"command", *_DEFINED} - set(origin["overrides"])))
-    given.update(cwd=request.project, env={name: (request.env or {})[name] for name in origin["envNames"]})
+    env = {name: value for name, value in (request.env or {}).items() if name in origin["envNames"]}
+    given.update(cwd=request.project, env=env)
     run_in = request.cwd if "cwd" in origin["overrides"] else None
     asked = RunActionRequest(**given, action_id=origin["actionId"], args=tuple(origin["args"]), run_in=run_in)
-    return steps_for(asked, root)[-1]
+    return steps_for(asked, root)
 
 
 def target_of(request: CreateRequest, project: Project | None = None) -> dict[str, Any] | None:
+    if request.slurm is not None:
+        return {"slurm": list(request.slurm)}
     if request.on is None:
         return None
     return asdict((project or load_project(Path(request.project or request.cwd))).target(request.on))
@@ -150,19 +145,23 @@ def _step(
         "envNames": sorted(given["env"] or {}),
         "overrides": [name for name in ("cwd", *_DEFINED) if given.get(name) is not None],
     }
-    return Step(action.id, request, Extras(target_of(request, project), origin), tuple(after))
+    return Step(request, target_of(request, project), origin, tuple(map(_as_name, after)))
 
 
 def _request(name: str, execution_id: str, root: Path, options: dict[str, Any]) -> CreateRequest:
-    name = name.strip()[:MAX_NAME_CHARS]
+    name = _as_name(name)
     request = CreateRequest(**options, mode=Mode.COMMAND, rc_files=False, project=os.path.realpath(root))
     return replace(request, name=name, purpose=Purpose.of_action(name, execution_id))
 
 
-def _name_for(command: str, *, is_script: bool) -> str:
+def _as_name(action_id: str) -> str:
+    return action_id.strip()[:MAX_NAME_CHARS]
+
+
+def name_for(command: str, *, is_script: bool, number: int = 0) -> str:
     """Its program and a digest. The rest of the text may be secret, and a name is shown to any reader."""
     first = re.match(r"\s*(?:[\w./~-]*/)?([A-Za-z][\w.-]{0,23})(?:\s|$)", command)
-    digest = hashlib.sha256(command.strip().encode(errors="replace")).hexdigest()[:6]
+    digest = hashlib.sha256((command.strip() + "\0" * number).encode(errors="replace")).hexdigest()[:6]
     return f"{'script' if is_script else first[1] if first else 'command'}-{digest}"
 
 

@@ -1,223 +1,196 @@
-"""A plan: an action and its needs, each started once its own needs are met. The host carries it on."""
+"""A plan: an action and its needs. It is a view of their runs, and has no state of its own."""
 
 from __future__ import annotations
 
 import asyncio
-import contextlib
-import secrets
-from typing import Any
+from dataclasses import dataclass, replace
 
+from ..model import replies
 from ..model.create import CreateRequest, RunActionRequest
 from ..model.errors import ApiError
-from ..model.record import fingerprint
-from ..model.service import Readiness
-from ..tasks import Changes
-from . import rules
+from ..model.record import Schedule
+from ..model.states import Phase, Purpose
+from . import joining, starting, stopping
 from .core import Runtime
-from .launch import Step, steps_for
+from .creation import Creation
+from .launch import name_for, steps_for
+from .registry import Registry
 from .session import Session
+from .starting import Step
 
-MAX_FINISHED_PLANS = 256  # Kept so that a follower can still read how its plan went.
+_PROGRESS = {"pending": 0, "running": 1, "met": 2, "failed": 2}
 
 
+@dataclass(frozen=True)
 class Plan:
-    def __init__(self, steps: list[Step]) -> None:
-        self.id = secrets.token_hex(8)
-        self.steps, self.goal = steps, steps[-1]
-        self.state = "waiting"  # Then "started", "failed" or "cancelled".
-        self.step_states = {step.id: "pending" for step in steps}  # Then "running", "met" or "failed".
-        self.runs: dict[str, Session] = {}
-        self.started: list[Session] = []  # Those that it did not merely adopt.
-        self.error: ApiError | None = None
-        self.reused = False
-        self.version = 0
-        self.changes = Changes()
-        self.task: asyncio.Task[None] | None = None
+    sessions: Registry
+    goal: Session
+    found: str = ""  # "joined" or "reused", if the request started nothing.
+
+    @property
+    def id(self) -> str:
+        return "-".join(filter(None, [self.goal.record.run_id, self.found]))
 
     @property
     def session(self) -> Session | None:
-        return self.runs.get(self.goal.id)
+        """The goal's run, once it has started."""
+        run = self._shared(self.goal)
+        return run if run.record.has_started else None
 
-    def set(self, step: Step, state: str) -> None:
-        self.step_states[step.id] = state
-        self.changed()
-
-    def changed(self) -> None:
-        self.version += 1
-        self.changes.notify()
-
-    def to_wire(self) -> dict[str, Any]:
-        steps = [
-            {
-                "actionId": step.id,
-                "state": self.step_states[step.id],
-                "runId": run.record.run_id if (run := self.runs.get(step.id)) else None,
-                "adopted": run is not None and run not in self.started,
-            }
-            for step in self.steps
-        ]
+    def to_wire(self) -> replies.Progress:
+        goal = self._shared(self.goal)
+        failure = goal.record.failure
+        needs = self._schedule.steps if not self.found else {}
+        steps = [self._need(name, self.sessions.runs.get(key)) for name, key in needs.items()]
+        origin = self.goal.record.origin
+        state: replies.StepState = (
+            "met" if self.found == "reused" else "running" if self.session else "pending"
+        )
+        if failure and not self._schedule.after:
+            state = "failed"
+        steps.append(self._step(origin["actionId"] if origin else goal.name, self.goal, state))
+        is_decided = self.session is not None or goal.exit is not None
         return {
             "planId": self.id,
-            "name": self.goal.request.name,
-            "state": self.state,
-            "version": self.version,
+            "name": goal.name,
+            "state": "started"
+            if self.session
+            else "failed"
+            if failure
+            else "cancelled"
+            if goal.exit
+            else "waiting",
+            "version": sum(_PROGRESS[step["state"]] for step in steps) + is_decided,
             "steps": steps,
-            "failure": self.error and self.error.to_wire(),
-            "reused": self.reused,
+            "failure": failure.to_wire() if failure else None,
+            "reused": self.found == "reused",
+        }
+
+    @property
+    def _schedule(self) -> Schedule:
+        return self.goal.record.schedule or Schedule()
+
+    def _shared(self, run: Session) -> Session:
+        joined = run.record.schedule and run.record.schedule.joined
+        return self.sessions.runs.get(joined or "", run)
+
+    def _need(self, name: str, need: Session | None) -> replies.PlanStep:
+        if need is None:  # Retention has erased it.
+            return {"actionId": name, "state": "met", "runId": None, "adopted": False, "differs": []}
+        record, failure = self._shared(need).record, self.goal.record.failure
+        if record.failure or (failure and failure.extra.get("runId") == record.run_id):
+            return self._step(name, need, "failed")
+        is_met = record.run_id not in self._schedule.after
+        return self._step(name, need, "pending" if not record.has_started else "met" if is_met else "running")
+
+    def _step(self, name: str, own: Session, state: replies.StepState) -> replies.PlanStep:
+        run = self._shared(own)
+        return {
+            "actionId": name,
+            "state": state,
+            "runId": run.record.run_id if run.record.has_started else None,
+            "adopted": run is not own or bool(self.found),
+            "differs": list(own.record.schedule.differs) if own.record.schedule else [],
         }
 
 
 class Plans:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._plans: dict[str, Plan] = {}
+    def __init__(self, runtime: Runtime, creation: Creation) -> None:
+        self._runtime, self._sessions, self._creation = runtime, runtime.sessions, creation
 
-    @property
-    def waiting(self) -> list[Plan]:
-        return [plan for plan in self._plans.values() if plan.state == "waiting"]
+    def waiting(self, *, every: bool) -> list[Plan]:
+        """A plan for each run that was asked for and waits. With `every`, for needs and back-offs too."""
+        runs = [*self._sessions.pending, *(s for s in self._sessions.active if not s.record.has_started)]
+        return [
+            Plan(self._sessions, run)
+            for run in runs
+            if (schedule := run.record.schedule) and (every or not (schedule.goal or schedule.not_before))
+        ]
 
     def get(self, plan_id: str) -> Plan:
-        if plan := self._plans.get(plan_id):
-            return plan
-        message = "This host has no such plan: it may have restarted. Run the action again."
+        run_id, _, found = plan_id.partition("-")
+        if (goal := self._sessions.runs.get(run_id)) and found in ("", "joined", "reused"):
+            return Plan(self._sessions, goal, found)
+        message = "This host has no such plan: it may have been erased. Run the action again."
         raise ApiError(404, "Plan not found", "PLAN_NOT_FOUND", message)
 
-    async def run(self, asked: RunActionRequest) -> tuple[Plan, bool]:
-        """The plan, and whether the caller joined something that was there. It does not wait for needs."""
+    async def cancel(self, plan: Plan) -> None:
+        if plan.session is None and not plan.found:
+            await stopping.stop(self._runtime, plan.goal)
+
+    async def run(self, asked: RunActionRequest) -> tuple[Plan, list[str] | None]:
+        """The plan; and if the caller got a run that was there, the variables in which that differs."""
         runtime = self._runtime
         steps = await asyncio.to_thread(steps_for, asked, runtime.root)
-        goal = steps[-1].request
-        is_retry = self._started_before(goal) is not None
-        if asked.replace and not is_retry:
-            await self._make_way(goal)
-        if under_way := self._waiting_for(goal):
-            if goal.if_exists != "adopt" and (goal.if_exists == "fail" or _differs(under_way, goal)):
-                message = f'"{goal.name}" is waiting for its needs, with other settings. Stop it first.'
-                raise ApiError(409, "Terminal session is running with other settings", "RUN_DIFFERS", message)
-            return under_way, True
-        is_running = is_retry or runtime.creation.holder_of_action(goal) is not None
-        plan = Plan(steps[-1:] if is_running else steps)
-        if asked.once and not is_running and (done := self._last_success(goal)):
-            plan = Plan(steps[-1:])
-            plan.runs[plan.goal.id], plan.state, plan.reused = done, "started", True
-            plan.set(plan.goal, "met")
-        elif asked.adopt_only and not is_running:
-            raise ApiError(404, "Action is not running", "NOT_RUNNING", f'"{goal.name}" is not running here.')
-        elif len(plan.steps) == 1:
-            await self._start(plan, plan.goal)
-            plan.state = "started"
+        runtime.refuse_if_shutting_down()
+        plan, is_theirs = self._plan(asked, steps)
+        schedule = plan.goal.record.schedule
+        if plan.found or schedule is None or not (schedule.steps or asked.pending):
+            await starting.until_started(runtime, plan.goal)
         else:
-            plan.task = runtime.tasks.start(self._carry_on(plan))
-        self._plans[plan.id] = plan
-        for old in [each for each in self._plans.values() if each.state != "waiting"][:-MAX_FINISHED_PLANS]:
-            del self._plans[old.id]
-        return plan, plan.session is not None and not plan.started
+            await runtime.store.flush()
+        return plan, joining.differing(steps[-1].request, plan.goal.record) if is_theirs else None
 
-    async def cancel(self, plan: Plan) -> None:
-        """Start no more, and stop the unfinished runs that it started and no other plan waits for."""
-        if plan.state != "waiting" or plan.task is None:
-            return
-        plan.state = "cancelled"
-        plan.changed()
-        await asyncio.wait([plan.task])
-        wanted = [run for other in self.waiting for run in other.runs.values()]
-        unmet = [run for key, run in plan.runs.items() if plan.step_states[key] != "met"]
-        ours = [run for run in unmet if run in plan.started and run not in wanted]
-        await asyncio.gather(*map(self._runtime.stop, ours))
+    def _plan(self, asked: RunActionRequest, steps: list[Step]) -> tuple[Plan, bool]:
+        sessions, goal = self._sessions, steps[-1].request
+        is_unnamed = asked.command is not None and asked.name is None
+        if earlier := self._started_before(goal, is_unnamed=is_unnamed):
+            return Plan(sessions, earlier), False
+        if is_unnamed:
+            goal = self._with_a_name_of_its_own(goal)
+        if asked.replace:
+            self._make_way(goal)
+        if held := self._creation.joinable(goal, with_needs=True):
+            joining.refuse_adoption(held.record, goal)
+            if held.phase is Phase.PENDING:
+                return Plan(sessions, held), True
+            self._runtime.history.add("adopted", held.record, "a create found it running")
+            return Plan(sessions, held, "joined"), True
+        if asked.once and (done := self._last_success(goal)):
+            return Plan(sessions, done, "reused"), True
+        if asked.adopt_only and not any(each.exit is None for each in sessions.rivals(goal)):
+            raise ApiError(404, "Action is not running", "NOT_RUNNING", f'"{goal.name}" is not running here.')
+        return Plan(
+            sessions, self._creation.add([*self._to_run(steps[:-1]), replace(steps[-1], request=goal)])
+        ), False
 
-    def _waiting_for(self, goal: CreateRequest) -> Plan | None:
-        key = rules.action_key(goal)
-        return next((plan for plan in self.waiting if rules.action_key(plan.goal.request) == key), None)
-
-    async def _make_way(self, goal: CreateRequest) -> None:
-        if (plan := self._waiting_for(goal)) and _differs(plan, goal):
-            await self.cancel(plan)
-        held = self._runtime.creation.holder_of_action(goal)
-        if held is not None and not rules.is_identical(held.record, goal):
-            with contextlib.suppress(ApiError):  # If it is still there, the create says so.
-                await self._runtime.stop(
-                    held if isinstance(held, Session) else await asyncio.shield(held.task)
-                )
-
-    def _last_success(self, goal: CreateRequest) -> Session | None:
-        for run in self._runtime.sessions.by_name.like(goal):
-            same = run.record.request.cwd == goal.cwd and rules.is_identical(run.record, goal)
-            if same and run.exit is not None and run.exit.succeeded:
+    def _started_before(self, request: CreateRequest, *, is_unnamed: bool = False) -> Session | None:
+        """The run of an earlier try of this very request, whose reply a host's restart cut off."""
+        for run in self._sessions.of_execution(request):
+            is_same = (
+                run.record.request.command == request.command if is_unnamed else run.name == request.name
+            )
+            if is_same and (run.record.has_started or run.exit is None):
                 return run
         return None
 
-    def _started_before(self, request: CreateRequest) -> Session | None:
-        """The run of an earlier try of this very request, whose reply a host's restart cut off."""
-        return next(iter(self._runtime.sessions.by_execution.like(request)), None)
+    def _to_run(self, needs: list[Step]) -> list[Step]:
+        """Without those that an earlier try of this request has got done."""
+        earlier = filter(None, (self._started_before(step.request) for step in needs))
+        done = {run.name for run in earlier if run.exit and run.exit.succeeded}
+        return [
+            replace(step, after=tuple(name for name in step.after if name not in done))
+            for step in needs
+            if step.request.name not in done
+        ]
 
-    async def _start(self, plan: Plan, step: Step) -> Session:
-        session, adopted = self._started_before(step.request), False
-        if session is None:
-            session, adopted = await self._runtime.create(step.request, step.extras)
-        plan.runs[step.id] = session
-        if not adopted:
-            plan.started.append(session)
-        plan.set(step, "running")
-        return session
+    def _with_a_name_of_its_own(self, goal: CreateRequest) -> CreateRequest:
+        """A command's name comes from its text, so one with other variables needs another."""
+        number = 0
+        while any(s.exit is None and joining.must_wait(goal, s.record) for s in self._sessions.rivals(goal)):
+            name = name_for(goal.command or "", is_script=goal.script, number=(number := number + 1))
+            goal = replace(goal, name=name, purpose=Purpose.of_action(name, goal.purpose.execution_id or ""))
+        return goal
 
-    async def _carry_on(self, plan: Plan) -> None:
-        def on_change(session: Session, what: str) -> None:
-            plan.changes.notify()
+    def _make_way(self, goal: CreateRequest) -> None:
+        for other in self._sessions.rivals(goal):
+            is_pending_need = other.phase is Phase.PENDING and (other.record.schedule or Schedule()).goal
+            if not (other.exit or is_pending_need or joining.is_identical(other.record, goal)):
+                stopping.begin(self._runtime, other)
 
-        self._runtime.sessions.observers.append(on_change)
-        try:
-            while plan.state == "waiting":
-                await plan.changes.until(lambda: plan.state != "waiting" or self._next(plan))
-                if plan.state == "waiting" and (step := self._next(plan)):
-                    await self._advance(plan, step)
-        finally:
-            self._runtime.sessions.observers.remove(on_change)
-
-    def _next(self, plan: Plan) -> Step | None:
-        """A step whose run has a result, or else one that can start."""
-        states = plan.step_states
-        decided = (
-            s for s in plan.steps if states[s.id] == "running" and _is_met(plan.runs[s.id]) is not None
-        )
-        free = (
-            s for s in plan.steps if states[s.id] == "pending" and all(states[n] == "met" for n in s.after)
-        )
-        return next(decided, None) or next(free, None)
-
-    async def _advance(self, plan: Plan, step: Step) -> None:
-        try:
-            if step.id not in plan.runs:
-                await self._start(plan, step)
-                if step is plan.goal and plan.state == "waiting":
-                    plan.state = "started"
-            elif _is_met(run := plan.runs[step.id]):
-                plan.set(step, "met")
-            else:
-                how = run.exit.summary if run.exit else "was not ready in time"
-                if run.exit and run.record.readiness:
-                    how += " before it was ready"
-                message = f'"{plan.goal.request.name}" did not start: it needs "{step.id}", which {how}.'
-                raise ApiError(409, "A need failed", "NEED_FAILED", message, runId=run.record.run_id)
-        except ApiError as error:
-            if step is not plan.goal and error.code != "NEED_FAILED":
-                message = (
-                    f'"{plan.goal.request.name}" needs "{step.id}", which did not start. {error.message}'
-                )
-                error = ApiError(error.status, error.error, error.code, message)
-            plan.state, plan.error = "failed", error
-            plan.set(step, "failed")
-
-
-def _is_met(run: Session) -> bool | None:
-    """None while it is undecided. A job must succeed, and a service must be ready."""
-    if run.record.readiness is None:
-        return run.exit.succeeded if run.exit else run.record.request.background or None
-    if run.exit or run.record.readiness is Readiness.LATE:
-        return False
-    return run.record.readiness is Readiness.READY or None
-
-
-def _differs(plan: Plan, goal: CreateRequest) -> bool:
-    planned = plan.goal.request
-    is_same = fingerprint(planned, "") == fingerprint(goal, "")
-    return not (is_same and rules.accepts_service(goal, planned.port, planned.ready))
+    def _last_success(self, goal: CreateRequest) -> Session | None:
+        for run in self._sessions.named_like(goal):
+            same = run.record.request.cwd == goal.cwd and joining.is_identical(run.record, goal)
+            if same and run.exit is not None and run.exit.succeeded:
+                return run
+        return None

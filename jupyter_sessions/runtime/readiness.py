@@ -1,4 +1,4 @@
-"""The tests by which a service is ready. Each returns once it passes, however long that takes."""
+"""Whether a service is ready. Each test returns once it passes, however long that takes."""
 
 from __future__ import annotations
 
@@ -9,14 +9,53 @@ from tornado.httpclient import HTTPClientError
 from tornado.simple_httpclient import SimpleAsyncHTTPClient
 
 from ..backends.addresses import from_here
-from ..model.service import Ready
+from ..model.errors import ApiError
+from ..model.service import Readiness, Ready
+from .core import Runtime
 from .session import Session
 from .waits import Searches, wait_for
 
 FIRST_POLL, LAST_POLL = 0.02, 2  # Each pause is a tenth of the time waited so far, within these.
 
 
-async def passes(session: Session, ready: Ready, searches: Searches) -> bool:
+def watch_services(runtime: Runtime) -> None:
+    """Those that are listed now, and each that starts from now on."""
+
+    def observe(session: Session, what: str) -> None:
+        ready, is_settled = session.record.request.ready, session.record.readiness is Readiness.READY
+        if what == "listed" and ready and not (session.exit or is_settled):
+            runtime.tasks.start(_watch(runtime, session, ready))
+
+    runtime.sessions.observers.append(observe)
+    for session in runtime.sessions:
+        observe(session, "listed")
+
+
+async def _watch(runtime: Runtime, session: Session, ready: Ready) -> None:
+    def set_to(state: Readiness, reason: str) -> None:
+        session.record.readiness = state
+        runtime.history.add(state, session.record, reason)
+        session.changed("record")
+
+    def is_queued() -> bool:
+        return session.remote is not None and session.remote["state"] == "queued"
+
+    async def time_it() -> None:
+        while await session.changes.until(is_queued, ready.timeout):  # Its time starts when it does.
+            await session.changes.until(lambda: not is_queued())
+        set_to(Readiness.LATE, f"it was not ready in {ready.timeout:g} s")
+
+    timer = runtime.tasks.start(time_it())
+    try:
+        if await _passes(session, ready, runtime.searches):
+            set_to(Readiness.READY, "it passed its readiness check")
+    except ApiError as error:
+        set_to(Readiness.LATE, error.message)
+    finally:
+        timer.cancel()
+
+
+async def _passes(session: Session, ready: Ready, searches: Searches) -> bool:
     """False if the session exits first."""
     for text, regex in [(ready.text, None), (None, ready.regex)]:
         if text or regex:

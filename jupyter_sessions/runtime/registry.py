@@ -2,59 +2,75 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from ..model.create import CreateRequest
 from ..model.errors import session_not_found
 from ..model.record import Record
+from ..model.states import Phase
+from ..tasks import Changes
 from . import rules
 from .history import History
+from .lifecycle import ACTIVE
 from .session import Session
 from .store import Store
 
-# Told of "listed", "unlisted", "stop" (asked for), and each change that a Session reports.
+# Told of "listed", "unlisted", and each change that a Session reports.
 Observer = Callable[[Session, str], None]
 
 
 class Index:
-    """Sessions by a part of their requests that never changes, so that a start looks at no others."""
+    """Sessions by some of their keys, so that a start or an exit looks at no others."""
 
-    def __init__(self, key: Callable[[CreateRequest], Hashable]) -> None:
-        self._key = key
+    def __init__(self) -> None:
         self._groups: dict[Hashable, dict[Session, None]] = {}
+        self._keys: dict[Session, set[Hashable]] = {}
 
-    def add(self, session: Session) -> None:
-        if (key := self._key(session.record.request)) is not None:
+    def set(self, session: Session, keys: Iterable[Hashable] = ()) -> None:
+        old, new = self._keys.pop(session, set()), set(keys)
+        for key in old - new:
+            del self._groups[key][session]
+            if not self._groups[key]:
+                del self._groups[key]
+        for key in new - old:
             self._groups.setdefault(key, {})[session] = None
+        if new:
+            self._keys[session] = new
 
-    def discard(self, session: Session) -> None:
-        key = self._key(session.record.request)
-        self._groups.get(key, {}).pop(session, None)
-        if not self._groups.get(key):
-            self._groups.pop(key, None)
-
-    def like(self, request: CreateRequest) -> list[Session]:
-        """The newest first."""
-        return list(reversed(self._groups.get(self._key(request), {})))
+    def get(self, *keys: Hashable) -> list[Session]:
+        """For each key, the oldest first."""
+        return list({session: None for key in keys for session in self._groups.get(key, ())})
 
 
 class Registry:
     def __init__(self, store: Store, history: History) -> None:
-        self.runs: dict[str, Session] = {}  # By run id, oldest first.
-        self.listed: dict[str, Session] = {}  # By session id.
-        self.live: set[Session] = set()  # Of the listed.
-        self.listed_by_action = Index(rules.action_key)
-        self.by_name = Index(lambda request: (request.name, request.project))
-        self.by_execution = Index(lambda request: (request.name, request.project, request.purpose))
+        self.runs: dict[str, Session] = {}  # By run id.
+        self.listed: dict[str, Session] = {}  # By session id. Only a run that has started is here.
+        self.active: set[Session] = set()
+        self.pending: dict[Session, None] = {}  # The oldest first.
         self.observers: list[Observer] = []
+        self.changes = Changes()
+        self._by_slot, self._by_name, self._by_execution, self._by_awaited = (Index() for _ in range(4))
         self._store, self._history = store, history
 
     def __iter__(self) -> Iterator[Session]:
         """The listed sessions, oldest first."""
         return iter(sorted(self.listed.values(), key=lambda session: session.record.created_at))
 
+    def current(self, *, with_unstarted: bool) -> list[Session]:
+        """The runs that are listed or hidden, oldest first."""
+        found = (
+            s for s in self.runs.values() if s.record.is_current and (with_unstarted or s.record.has_started)
+        )
+        return sorted(found, key=lambda session: session.record.created_at)
+
+    def meant_by(self, key: str) -> list[Session]:
+        """The current runs that have this session id or run id."""
+        run = self.runs.get(key)
+        return [run] if run and run.record.is_current else self.with_id(key)
+
     def find(self, key: str, *, unlisted: bool = False) -> Session | None:
-        session = self.listed.get(key) or self.runs.get(key)
+        session = self.listed.get(key) or self.runs.get(key) or next(reversed(self.with_id(key)), None)
         return session if session and (unlisted or session.record.listed) else None
 
     def get(self, key: str, *, unlisted: bool = False) -> Session:
@@ -62,47 +78,96 @@ class Registry:
             return session
         raise session_not_found(key)
 
+    def with_id(self, session_id: str) -> list[Session]:
+        """The current runs that have it: the last one, and any that is to follow."""
+        return self._by_slot.get(session_id)
+
+    def rivals(self, request: CreateRequest) -> list[Session]:
+        """The current runs that have its id or its action."""
+        return self._by_slot.get(*rules.slots(request))
+
+    def named_like(self, request: CreateRequest) -> list[Session]:
+        """Every run of that name in that project, the newest first."""
+        found = self._by_name.get((request.name, request.project))
+        return sorted(found, key=lambda session: session.record.created_at)[::-1]
+
+    def of_execution(self, request: CreateRequest) -> list[Session]:
+        return self._by_execution.get((request.project, request.purpose.execution_id))
+
+    def waiting_on(self, session: Session) -> list[Session]:
+        """The runs that have yet to start, and that need it, are behind it, or are to follow it."""
+        return [each for each in self._by_awaited.get(session.record.run_id) if not each.record.has_started]
+
     def add(self, record: Record) -> Session:
-        session = Session(record, str(self._store.folder(record.run_id)), self.tell)
+        session, request = Session(record, str(self._store.folder(record.run_id)), self.tell), record.request
         self.runs[record.run_id] = session
-        self.by_name.add(session)
-        self.by_execution.add(session)
+        self._by_name.set(session, [(request.name, request.project)])
+        if request.purpose.execution_id:
+            self._by_execution.set(session, [(request.project, request.purpose.execution_id)])
+        self._index(session)
         return session
 
     def enlist(self, session: Session) -> None:
+        """It has started, and takes the place of the ended runs of its id and of its action."""
+        self.supersede_for(session)
         self.listed[session.record.session_id] = session
-        self.listed_by_action.add(session)
         self.tell(session, "listed")
 
-    def unlist(self, session: Session, code: str, reason: str) -> None:
+    def supersede_for(self, session: Session) -> None:
+        """A run that never started supersedes only others of that kind."""
+        record = session.record
+        for other in self.rivals(record.request):
+            is_older = other is not session and other.record.created_at <= record.created_at
+            if is_older and other.exit and (record.has_started or not other.record.has_started):
+                other.successor = session
+                self.unlist(other, "SUPERSEDED", "a new run took its place")
+
+    def unlist(self, session: Session, code: str, reason: str, *, hide: bool = False) -> None:
         """Its views get the rest of its output, and then a fatal error with `code`."""
         record = session.record
-        if not record.listed:
+        if not record.is_current:
             return
-        record.listed = False
+        record.listed, record.hidden = False, hide
         if self.listed.get(record.session_id) is session:
             del self.listed[record.session_id]
-        self.listed_by_action.discard(session)
-        self._history.add("superseded" if code == "SUPERSEDED" else "closed", record, reason)
+        if record.has_started and not hide:
+            self._history.add("superseded" if code == "SUPERSEDED" else "closed", record, reason)
         session.changed("record")
         for view in list(session.views):
             view.evict(code, f'"{session.name}" left the list: {reason}.')
         self.tell(session, "unlisted")
 
-    def erase(self, session: Session) -> None:
+    def erase(self, session: Session, reason: str) -> None:
+        self.unlist(session, "CLOSED", reason)
         self.runs.pop(session.record.run_id, None)
-        self.by_name.discard(session)
-        self.by_execution.discard(session)
+        self._by_name.set(session)
+        self._by_execution.set(session)
         self._store.erase(session.record.run_id)
 
     def tell(self, session: Session, what: str) -> None:
-        if session.is_live and self.listed.get(session.record.session_id) is session:
-            self.live.add(session)
-        else:
-            self.live.discard(session)
-        if what in ("record", "exit"):
-            self._store.save(session.record)
-        if what == "exit" and session.exit:
-            self._history.add("exited", session.record, session.exit.summary)
+        record = session.record
+        if what != "views":
+            self._index(session)
+        if what == "exit" and record.has_started and record.last_exit:
+            self._history.add("exited", record, record.last_exit.summary)
         for observer in list(self.observers):
             observer(session, what)
+        # After the observers: a run that is to follow an exit must be on the disk before that exit is.
+        if what in ("record", "exit"):
+            self._store.save(record)
+            if not record.may_start_later:
+                self._store.drop_env(record.run_id)
+        self.changes.notify()
+
+    def _index(self, session: Session) -> None:
+        record, schedule = session.record, session.record.schedule
+        (self.active.add if record.phase in ACTIVE else self.active.discard)(session)
+        if record.phase is Phase.PENDING:
+            self.pending[session] = None
+        else:
+            self.pending.pop(session, None)
+        self._by_slot.set(session, rules.slots(record.request) if record.is_current else ())
+        if schedule and not (record.has_started or record.exit):
+            self._by_awaited.set(session, filter(None, [*schedule.after, *schedule.behind, schedule.follows]))
+        else:
+            self._by_awaited.set(session)

@@ -4,46 +4,57 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ..backends.link import SILENCE_SECONDS
 from ..model.create import RestartRequest
-from ..model.errors import ApiError, being_closed, env_unknown, holder_silent, session_not_found
+from ..model.errors import ApiError, being_closed, env_unknown, holder_silent, session_not_found, stop_failed
 from ..model.fields import invalid
 from ..model.record import Mark
 from ..model.states import Mode, now_ms
+from ..tasks import outcome_of
+from . import lifecycle, starting
+from .core import Runtime
 from .folders import real_folder
+from .lifecycle import Event
 from .session import Session
 
-if TYPE_CHECKING:
-    from .core import Runtime
 
-
-async def restart(runtime: Runtime, session: Session, changes: RestartRequest) -> None:
-    request = session.record.request
+async def restart(runtime: Runtime, session: Session, asked: RestartRequest) -> None:
+    record, request = session.record, session.record.request
     if request.mode is Mode.COMMAND:
         message = f'"{session.name}" is a command. Run it again instead.'
         raise ApiError(400, "Command-mode terminal sessions cannot be restarted", "NOT_A_SHELL", message)
-    if changes.cwd is not None:
-        changes = replace(changes, cwd=real_folder(runtime.root, changes.cwd))
-        if request.purpose.action_id and changes.cwd != request.cwd:
+    if asked.cwd is not None:
+        asked = replace(asked, cwd=real_folder(runtime.root, asked.cwd))
+        if request.purpose.action_id and asked.cwd != request.cwd:
             raise invalid("Invalid working directory", "An action's shell stays in its folder.")
-    _refuse_if_leaving(runtime, session)
+    await _until_its_turn(runtime, session)
+    if asked.request_id and asked.request_id == record.request_id:
+        return
     if session.exit is None and session.process is None:
         raise holder_silent(session.name)
     if session.lacks_env:
-        raise env_unknown(session.name, session.record.env_names)
-    if not session.is_live:
-        creation = runtime.creation
-        if session.record.session_id in creation.starting or creation.holder_of_action(request):
+        raise env_unknown(session.name, record.env_names)
+    if session.exit:
+        if any(each.exit is None for each in runtime.sessions.rivals(request)):
             message = f'A new run is taking the place of "{session.name}".'
             raise ApiError(409, "Terminal session was superseded", "SUPERSEDED", message)
-        creation.refuse_past_capacity()
-    session.restarts += 1
-    session.changed("state")
-    await runtime.tasks.finish(_in_its_turn(runtime, session, changes))
+        starting.refuse_past_capacity(runtime)
+    session.starting = task = runtime.tasks.start(_restart(runtime, session, asked))
+    session.advance(Event.RESTART)
+    await outcome_of(task)
 
 
-def _refuse_if_leaving(runtime: Runtime, session: Session) -> None:
+async def _until_its_turn(runtime: Runtime, session: Session) -> None:
+    """After any restart or stop that is under way."""
+    patience = session.record.request.grace_seconds + SILENCE_SECONDS
+    while not (session.closing or lifecycle.allows(session.phase, Event.RESTART)):
+        has_moved = await session.changes.until(
+            lambda: lifecycle.allows(session.phase, Event.RESTART), patience
+        )
+        if not has_moved and session.starting is None:
+            raise stop_failed(f'"{session.name}" is still {session.phase}. Try again later.')
     runtime.refuse_if_shutting_down()
     if session.closing:
         raise being_closed(session.name)
@@ -51,18 +62,18 @@ def _refuse_if_leaving(runtime: Runtime, session: Session) -> None:
         raise session_not_found(session.record.session_id)
 
 
-async def _in_its_turn(runtime: Runtime, session: Session, changes: RestartRequest) -> None:
+async def _restart(runtime: Runtime, session: Session, asked: RestartRequest) -> None:
+    changes = {name: value for name, value in vars(asked).items() if value is not None}
     try:
-        async with session.transition:
-            _refuse_if_leaving(runtime, session)
-            given = {name: value for name, value in vars(changes).items() if value is not None}
-            await _replace_shell(runtime, session, given)
+        await _replace_shell(runtime, session, changes.pop("request_id", None), changes)
     finally:
-        session.restarts -= 1
-        session.changed("state")
+        session.starting = None
+        session.advance(Event.STARTED if session.process else Event.END)
 
 
-async def _replace_shell(runtime: Runtime, session: Session, changes: Mapping[str, Any]) -> None:
+async def _replace_shell(
+    runtime: Runtime, session: Session, request_id: str | None, changes: Mapping[str, Any]
+) -> None:
     record = session.record
     request = replace(record.request, **changes)
     real_folder(runtime.root, request.cwd)
@@ -87,6 +98,7 @@ async def _replace_shell(runtime: Runtime, session: Session, changes: Mapping[st
     # Stored before any view hears of it. Or the next host would give the same `q` to the old shell's exit.
     session.log.refresh()
     now, marks = now_ms(), [*record.marks, Mark(session.log.end)]
+    record.request_id = request_id
     runtime.store.save(replace(record, request=request, handle=handle, started_at=now, marks=marks))
     await runtime.store.flush()
     # A resize or a change of appearance may have come meanwhile.

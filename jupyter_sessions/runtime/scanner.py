@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import functools
-from typing import TYPE_CHECKING
+from typing import Protocol
 
+from ..backends.base import Process
 from ..model.limits import MAX_HISTORY_BYTES
+from ..model.record import Record
 from ..output import queries, replay
+from ..output.log import LogReader
 from ..output.modes import STEP_BYTES, Modes
 from ..output.plain import PlainText
 from ..output.queries import Query
+from ..output.reading import Extent
 from ..output.screen import Screen
 from ..output.urls import find_urls
-
-if TYPE_CHECKING:
-    from .session import Session
 
 # A program that asks waits for its answer, so in a flood only the end of each batch is looked at.
 SCAN_BYTES = 16 * 1024
@@ -28,8 +29,26 @@ URL_OVERLAP = 512  # A URL may have been cut by the end of the last scan.
 MAX_MODES_LAG = 4 * 1024 * 1024
 
 
+class Scanned(Protocol):
+    """What a scanner uses of its session."""
+
+    record: Record
+    log: LogReader
+    process: Process | None
+
+    @property
+    def has_keyboard(self) -> bool: ...
+
+    @property
+    def screen_start(self) -> int: ...
+
+    def extent(self, start: int, end: int | None = None) -> Extent: ...
+
+    def changed(self, what: str) -> None: ...
+
+
 class Scanner:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Scanned) -> None:
         self._session = session
         self._scanned = 0
         self._answered: dict[int, None] = {}  # Offsets, oldest first.
@@ -57,7 +76,7 @@ class Scanner:
         asked = queries.find(data[fresh:], start + fresh)[-MAX_REMEMBERED:]
         if not asked or not self._session.record.request.tty:
             return
-        if any(view.has_keyboard for view in self._session.views):
+        if self._session.has_keyboard:
             asyncio.get_running_loop().call_later(VIEW_ANSWER_SECONDS, self._answer, asked)
         else:
             self._answer(asked)

@@ -1,6 +1,6 @@
-"""A session's state: its record, its log, its process and its views.
+"""A run as its host has it: its record, its log, its process and its views.
 
-It is running until its last mark is an exit. `q` is the log's end plus the number of marks.
+Its phase is in its record, and changes only through `advance`. `q` is the log's end plus the number of marks.
 """
 
 from __future__ import annotations
@@ -9,28 +9,53 @@ import asyncio
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from ..backends.base import Ack, Process
+from ..backends.base import Ack, Health, Process
 from ..model.errors import ApiError, not_running
 from ..model.limits import MAX_INPUT_BYTES
 from ..model.record import Mark, Record
 from ..model.service import Readiness
-from ..model.states import Exit, Mode, now_ms
+from ..model.states import Exit, Mode, Phase, now_ms
 from ..output.log import LogReader
 from ..output.reading import Extent
 from ..output.screen import NO_WRAP
 from ..tasks import Changes
-from . import rules
+from . import lifecycle, rules
+from .lifecycle import Event
 from .scanner import Scanner
-
-if TYPE_CHECKING:
-    from .turns import Turn
-    from .views import View
 
 # Ctrl-C and Ctrl-D still reach the terminal of a command whose standard input is at end of file.
 _ALWAYS_TYPED = ("\x03", "\x04")
+HOT_BYTES, HOT_MS = 8 * 1024 * 1024, 60_000
 MAX_SIZES = 200  # A dragged edge makes dozens. Older output is rendered at the oldest size that is kept.
+
+
+class Viewer(Protocol):
+    """A view, as its session knows it."""
+
+    @property
+    def has_keyboard(self) -> bool: ...
+
+    @property
+    def holds_lease(self) -> bool: ...
+
+    def wake(self) -> None: ...
+
+    def evict(self, code: str, message: str) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class CurrentTurn(Protocol):
+    id: str | None
+    start: int | None
+    end: int | None
+    task: asyncio.Task[Any]
+
+    async def cancel(self) -> None: ...
+
+    async def interrupt(self) -> None: ...
 
 
 class Session:
@@ -40,21 +65,22 @@ class Session:
         self.log = LogReader(folder)
         self.process: Process | None = None
         self.retiring: Process | None = None  # During a restart, the shell before `process`.
+        self.starting: asyncio.Task[None] | None = None  # A start or a restart that is under way.
+        self.closing: asyncio.Task[None] | None = None
+        self.successor: Session | None = None  # The run that took its place on the list.
         self.ledger: Mapping[str, int] = {}  # The last process's, for the next.
         self.knows_env = False  # Whether `request` has the environment that it was started with.
         self.remote: Mapping[str, Any] | None = None
-        self.views: list[View] = []
-        self.typist: View | None = None
-        self.turn: Turn | None = None  # The one under way, or else the last.
-        self.closing: asyncio.Task[None] | None = None
-        self.restarts = 0  # Under way or queued.
-        self.stops = 0  # How many were asked for. One calls off a next run that is on its way.
-        self.transition = asyncio.Lock()  # Held by a restart, and waited for by a stop.
+        self.health = Health()
+        self.views: list[Viewer] = []
+        self.typist: Viewer | None = None
+        self.turn: CurrentTurn | None = None  # The one under way, or else the last.
         self.changes = Changes()
         self.version = 0  # Counts the changes of anything but output.
         self.last_input = record.started_at
         self.input_q: int | None = None  # From just before the last `POST input` since its last start.
         self.last_activity = now_ms()
+        self._last_output = 0
         self._on_change = on_change
 
     @functools.cached_property
@@ -66,21 +92,50 @@ class Session:
         return self.record.request.name or self.record.session_id
 
     @property
-    def exit(self) -> Exit | None:
-        return self.record.marks[-1].exit if self.record.marks else None
+    def phase(self) -> Phase:
+        return self.record.phase
 
     @property
-    def is_live(self) -> bool:
-        """Running, or about to be again. Its id and its action are taken."""
-        return self.exit is None or self.restarts > 0
+    def exit(self) -> Exit | None:
+        return self.record.exit
+
+    @property
+    def is_restarting(self) -> bool:
+        return self.starting is not None and self.record.has_started
+
+    @property
+    def is_unreachable(self) -> bool:
+        """Whether its holder lives, and cannot be reached or does not answer."""
+        is_not_adopted = self.phase in lifecycle.ACTIVE and not (self.process or self.starting)
+        return is_not_adopted or self.health.is_unreachable
+
+    @property
+    def unwritten_bytes(self) -> int:
+        ended = sum(mark.exit.unwritten_bytes for mark in self.record.marks if mark.exit)
+        return ended + self.health.unwritten_bytes
+
+    @property
+    def has_turn(self) -> bool:
+        return self.turn is not None and not self.turn.task.done()
+
+    @property
+    def has_keyboard(self) -> bool:
+        return any(view.has_keyboard for view in self.views)
 
     @property
     def lacks_env(self) -> bool:
         """Whether it was given an environment that went with an earlier host."""
         return not self.knows_env and bool(self.record.env_names or not self.record.request.inherit_env)
 
-    async def end_of_restarts(self) -> None:
-        await self.changes.until(lambda: not self.restarts)
+    def restore_env(self, memo: Mapping[str, Any]) -> None:
+        self.record.request = replace(self.record.request, env=memo["env"], base_env=memo["baseEnv"])
+        self.knows_env = True
+
+    def advance(self, event: Event) -> None:
+        self.record.phase = lifecycle.after(self.phase, event)
+        if self.phase is Phase.RUNNING:
+            self.record.stop_grace = None
+        self.changed("record")
 
     @property
     def q(self) -> int:
@@ -90,6 +145,11 @@ class Session:
     def screen_start(self) -> int:
         """Where the output of the last start begins."""
         return next((mark.offset for mark in reversed(self.record.marks) if mark.exit is None), 0)
+
+    def is_hot(self, offset: int) -> bool:
+        """Whether the log from there on was written so lately that reading it will not wait for a disk."""
+        behind = self.log.end - offset
+        return behind <= 0 or (behind <= HOT_BYTES and now_ms() - self._last_output < HOT_MS)
 
     def offset_of(self, q: int) -> int:
         return rules.position(self.record.marks, min(q, self.q))[0]
@@ -114,9 +174,7 @@ class Session:
             return False
         if self.record.request.mode is Mode.COMMAND:
             return self.record.readiness is not Readiness.READY and not self.record.request.background
-        if self.turn is not None and not self.turn.is_over:
-            return True
-        return self.process.foreground_job() is not None
+        return self.has_turn or self.process.foreground_job() is not None
 
     def write(self, data: str, client: str | None = None, seq: int | None = None) -> asyncio.Future[Ack]:
         if len(data) > MAX_INPUT_BYTES // 4 and len(data.encode(errors="replace")) > MAX_INPUT_BYTES:
@@ -125,7 +183,8 @@ class Session:
         if client is None and seq is not None:
             raise ApiError(400, "Invalid terminal input", "BAD_INPUT", 'Give "clientId" with "seq".')
         if self.process is None:
-            raise not_running(self.name)
+            state = "has ended. Run it again first" if self.exit else "has not started. Wait for it"
+            raise not_running(f'"{self.name}" {state}.')
         if not self.record.request.stdin and data not in _ALWAYS_TYPED:
             refused: asyncio.Future[Ack] = asyncio.get_running_loop().create_future()
             refused.set_result(Ack(error="it was started with its standard input at end of file"))
@@ -155,10 +214,13 @@ class Session:
         self._wake()
 
     def mark(self, exit: Exit | None) -> None:
+        """An exit ends the run, unless another shell is starting in this one's place."""
         self.log.refresh()
         self.scanner.scan()
         self.record.marks.append(Mark(self.log.end, exit))
-        self.input_q = self.input_q if exit else None
+        self.input_q, self.health = self.input_q if exit else None, Health()
+        if exit and self.starting is None:
+            self.record.phase = lifecycle.after(self.phase, Event.END)
         self.changed("record" if exit is None else "exit")
 
     def _wake(self) -> None:
@@ -176,8 +238,8 @@ class Session:
         if end > self.log.end:
             self.log.remember(end, last)
             self.log.end = end
+            self._last_output = self.last_activity = now_ms()
             self._wake()
-            self.last_activity = now_ms()
             self.scanner.scan()
 
     def on_exit(self, process: Process, exit: Exit) -> None:
@@ -185,6 +247,15 @@ class Session:
         if process is self.process:
             self.process = None
             self.mark(exit)
+
+    def on_health(self, health: Health) -> None:
+        before, self.health = self.health, health
+        event = Event.STOP if health.is_timing_out else Event.STOP_FAILED
+        is_news = health.is_timing_out != before.is_timing_out and self.starting is None
+        if is_news and lifecycle.allows(self.phase, event):
+            self.advance(event)
+        elif health != before:
+            self.changed("state")
 
     def on_remote(self, remote: Mapping[str, Any]) -> None:
         if remote != self.remote:

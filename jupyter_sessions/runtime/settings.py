@@ -26,7 +26,9 @@ class Settings(Configurable):
     retention_days = Float(30, min=0, help="How long an ended run's record and log are kept.").tag(
         config=True
     )
-    retention_listed = Integer(200, min=0, help="The most ended runs that stay on the list.").tag(config=True)
+    retention_listed = Integer(200, min=0, help="The most ended runs of a project that the list shows.").tag(
+        config=True
+    )
     idle_timeout = Float(
         0, min=0, help="Seconds with no input, output or touch after which a session is closed. 0 is never."
     ).tag(config=True)

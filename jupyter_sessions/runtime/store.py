@@ -4,16 +4,24 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import fcntl
+import json
 import logging
 import os
 import shutil
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any, TypeVar
 
+from ..model.errors import SessionError, spawn_failed
 from ..model.record import NewerFormat, Record
 from ..model.store_paths import StorePaths, private_folder
+from .locks import Locks
+
+T = TypeVar("T")
+
+LOCK_TRIES = 5  # A client that looks at a lock holds it for a moment.
 
 
 def write_private(path: Path, text: str) -> None:
@@ -35,30 +43,24 @@ def open_private(path: str, flags: int) -> int:
 class Store:
     """Writes are made on one thread, in the order in which they were asked for."""
 
-    def __init__(self, paths: StorePaths, locks: list[int], log: logging.Logger) -> None:
+    def __init__(self, paths: StorePaths, locks: Locks, log: logging.Logger) -> None:
         self.paths = paths
         self.problems: list[str] = []
         self._locks, self._log = locks, log
         self._runs = paths.data / "runs"
         self._writer = ThreadPoolExecutor(1, "jupyter-sessions-store")
         self._unsaved: dict[str, Record] = {}
+        self._was_erased = False
         private_folder(self._runs)
+        self._envs = {path.stem for path in paths.local.glob("*.env")}
 
     @classmethod
     def take(cls, paths: StorePaths, log: logging.Logger) -> Store | None:
         """None if another host owns it."""
-        paths.prepare()
-        lock = open_private(str(paths.lock), os.O_RDWR | os.O_CREAT)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(lock)
-            return None
-        folder = os.open(paths.local, os.O_RDONLY)
-        with contextlib.suppress(OSError):
-            fcntl.flock(folder, fcntl.LOCK_SH | fcntl.LOCK_NB)  # systemd-tmpfiles spares a locked folder.
-            os.write(lock, f"{os.getpid():<10}\n".encode())
-        return cls(paths, [lock, folder], log)
+        if (locks := Locks(paths)).take():
+            return cls(paths, locks, log)
+        locks.release()
+        return None
 
     def folder(self, run_id: str) -> Path:
         return self._runs / run_id
@@ -95,15 +97,84 @@ class Store:
         self._log.warning("%s", problem)
         self.problems = [*self.problems[-99:], problem]
 
-    async def add(self, record: Record) -> None:
-        """Raises OSError."""
-        folder, text = self.folder(record.run_id), record.to_json()
+    def add(self, records: Sequence[Record], *, with_env: bool = True) -> asyncio.Future[None]:
+        """Write new records, and the environment of each that may start later. It raises ApiError."""
+        texts = {record.run_id: record.to_json() for record in records}
+        envs = {
+            record.run_id: json.dumps({"env": record.request.env, "baseEnv": record.request.base_env})
+            for record in records
+            if with_env and record.may_start_later
+        }
+        self._envs.update(envs)
 
         def write() -> None:
-            folder.mkdir(0o700)
-            write_private(folder / "record.json", text)
+            try:
+                self._repair()
+                for run_id, text in envs.items():
+                    write_private(self._env_path(run_id), text)
+                for run_id, text in texts.items():
+                    self.folder(run_id).mkdir(0o700, exist_ok=True)
+                    write_private(self.folder(run_id) / "record.json", text)
+            except OSError as error:
+                raise spawn_failed(f"its record could not be written ({error.strerror})") from None
+            except SessionError as error:
+                raise spawn_failed(str(error).rstrip(".")) from None
 
-        await asyncio.wrap_future(self.later(write))
+        return asyncio.wrap_future(self.later(write))
+
+    def read_env(self, run_id: str) -> dict[str, Any] | None:
+        try:
+            memo: dict[str, Any] = json.loads(self._env_path(run_id).read_bytes())
+        except (OSError, ValueError):
+            return None
+        return memo
+
+    def drop_env(self, run_id: str) -> None:
+        if run_id in self._envs:
+            self._envs.remove(run_id)
+            self.later(lambda: self._env_path(run_id).unlink(missing_ok=True))
+
+    def _env_path(self, run_id: str) -> Path:
+        """Beside the sockets, and so not in a home folder that is backed up or shared."""
+        return self.paths.local / f"{run_id}.env"
+
+    async def repair(self) -> bool:
+        """Make again what somebody has deleted. True if anything was. Raises SessionError or OSError."""
+
+        def repair() -> bool:
+            self._repair()
+            was_erased, self._was_erased = self._was_erased, False
+            return was_erased
+
+        return await asyncio.wrap_future(self.later(repair))
+
+    def _repair(self) -> None:
+        if self._locks.are_intact and self._runs.is_dir():
+            return
+        for _ in range(LOCK_TRIES):
+            if self._locks.take():
+                private_folder(self._runs)
+                self._was_erased = True
+                return
+            time.sleep(0.02)
+        raise SessionError(
+            f"{self.paths.data} was deleted, and another host has taken its place. "
+            f"Restart this one (pid {os.getpid()})."
+        )
+
+    async def why_unwritable(self) -> str | None:
+        def probe() -> str | None:
+            path = self.paths.data / "probe"
+            try:
+                write_private(path, " " * 8192)
+                path.unlink()
+            except OSError as error:
+                return (
+                    f"Nothing can be written in {self.paths.data}: {error.strerror}. Free some space there."
+                )
+            return None
+
+        return await asyncio.wrap_future(self.later(probe))
 
     def save(self, record: Record) -> None:
         """If the disk is full, `retry` saves it later."""
@@ -137,7 +208,14 @@ class Store:
 
         self.later(remove)
 
-    def later(self, work: Callable[[], object]) -> Future[object]:
+    def drop_log(self, run_id: str) -> None:
+        def remove() -> None:
+            for path in self.folder(run_id).glob("*.log"):
+                path.unlink(missing_ok=True)
+
+        self.later(remove)
+
+    def later(self, work: Callable[[], T]) -> Future[T]:
         return self._writer.submit(work)
 
     async def flush(self) -> None:
@@ -150,5 +228,4 @@ class Store:
         self.release()
 
     def release(self) -> None:
-        while self._locks:
-            os.close(self._locks.pop())
+        self._locks.release()

@@ -8,10 +8,10 @@ import secrets
 import signal
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Any
 
 from ..backends import turn_script
 from ..backends.base import LocalFiles
+from ..model import replies
 from ..model.errors import ApiError
 from ..model.requests import ExecRequest
 from ..model.states import EndReason, Mode
@@ -35,18 +35,19 @@ def _cannot_begin(message: str, status: int = 409) -> ApiError:
     return _refusal("Turn could not begin", "TURN_NOT_STARTED", message, status)
 
 
-async def take_turn(session: Session, request: ExecRequest, folder: Path, tasks: Tasks) -> dict[str, Any]:
+async def take_turn(session: Session, request: ExecRequest, folder: Path, tasks: Tasks) -> replies.Turn:
     """`folder` is for the turn's files. The turn goes on if the caller goes away."""
     name = session.name
     if session.closing:
         raise _refusal("Session is being closed", "CLOSING", f'"{name}" is being closed.', 400)
-    if session.restarts:
+    if session.is_restarting:
         raise _refusal("Session is being restarted", "RESTARTING", f'"{name}" is restarting. Try again.')
-    if session.turn is not None and not session.turn.is_over:
+    if session.has_turn:
         message = f'"{name}" is still running the last command. Wait for it, or interrupt it.'
         raise ApiError(409, "Session is busy", "BUSY", message, fatal=False)
-    if session.exit is not None:
-        raise _refusal("Terminal session is not running", "NOT_RUNNING", f'"{name}" has ended. Restart it.')
+    if session.exit is not None or not session.record.has_started:
+        state = "has ended. Restart it" if session.exit else "has not started. Wait for it"
+        raise _refusal("Terminal session is not running", "NOT_RUNNING", f'"{name}" {state}.')
     shell = session.record.handle.get("shell")
     if session.record.request.mode is not Mode.INTERACTIVE or shell not in turn_script.SHELLS:
         raise _cannot_begin(f'A turn needs a bash, zsh or fish shell, which "{name}" is not.', 400)
@@ -56,7 +57,7 @@ async def take_turn(session: Session, request: ExecRequest, folder: Path, tasks:
         message = (
             f'"{name}" was restarted or closed meanwhile.'
             if turn.was_called_off
-            else f'The host shut down during the turn. The command may still be running in "{name}".'
+            else f'The host shut down during the turn. The command goes on in "{name}".'
         )
         raise _refusal("Turn was cancelled", "TURN_CANCELLED", message)
     return turn.task.result()
@@ -102,7 +103,7 @@ class Turn:
             await session.changes.until(lambda: self.is_over or not self._is_disconnected)
             await self._signal_jobs(signal.SIGINT, session.record.request.grace_seconds + CATCH_UP_SECONDS)
 
-    async def _run(self) -> dict[str, Any]:
+    async def _run(self) -> replies.Turn:
         session = self._session
         await self._wait_for_prompt()
         async with self._script() as path:
@@ -141,7 +142,7 @@ class Turn:
             if session.log.end > session.screen_start and not session.process.foreground_job():
                 return
             await asyncio.sleep(0.02)
-        if session.is_live and session.process is not None and session.process.foreground_job():
+        if session.process is not None and session.process.foreground_job():
             raise _cannot_begin(f'"{session.name}" is running a program, which would read the command.')
 
     @contextlib.asynccontextmanager

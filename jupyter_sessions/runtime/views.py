@@ -1,12 +1,13 @@
 """A view: a cursor into a session's log, with at most one frame on its way to the viewer.
 
 So a slow viewer costs no memory and holds nobody up. It gets every byte once and in order, or, where it
-cannot or chose not to, a new snapshot.
+cannot or chose not to, a gap or a new snapshot.
 """
 
 from __future__ import annotations
 
 import asyncio
+import contextlib
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from ..model import frames
 from ..model.errors import ApiError
 from ..model.frames import Frame
 from ..model.limits import MAX_HISTORY_BYTES
-from ..model.states import NO_EXIT
+from ..model.states import ending
 from ..output import queries, reading, replay
 from ..output.log import Dropped
 from . import rules
@@ -27,6 +28,7 @@ from .session import Session
 BATCH_BYTES = 128 * 1024
 # A paced view that is further behind than this skips ahead.
 SKIP_BYTES = 1024 * 1024
+WARM_BYTES = 2 * 1024 * 1024  # How much of a cold log a thread brings into memory at a time.
 
 Sink = Callable[[Frame], "asyncio.Future[Any] | None"]  # The future is done when it can take another.
 
@@ -38,6 +40,14 @@ class ViewOptions:
     output: bool = True  # False sends the snapshot, exits and restarts alone.
     window: int | None = None  # With this, no more bytes than this are sent beyond the last `seen`.
     history_bytes: int = MAX_HISTORY_BYTES
+    gaps: bool = False  # What the cap has dropped is said in a frame, where it would cause a snapshot.
+
+
+async def warm_up(session: Session, q: int | None) -> None:
+    """Read on a thread what a new view will want, so that a stalled disk does not stall the server."""
+    start = max(0, session.log.end - MAX_HISTORY_BYTES) if q is None else session.offset_of(q)
+    if not session.is_hot(start):
+        await asyncio.to_thread(session.log.warm, start, start + WARM_BYTES)
 
 
 class View:
@@ -52,13 +62,18 @@ class View:
         self._asked: deque[queries.Query] = deque(maxlen=256)
         self._has_replayed_focus_mode = False
         self._farewell: Frame | None = None
-        self._next: Callable[[], Frame | None] = lambda: self._first(q)
+        self._resume_at, self._has_begun = q, False
+        self._warm_until = 0
         session.views.append(self)
         session.changed("views")
 
     @property
     def has_keyboard(self) -> bool:
         return not self.options.read_only and self.options.output
+
+    @property
+    def holds_lease(self) -> bool:
+        return self.options.lease
 
     def close(self) -> None:
         if self.is_open:
@@ -123,7 +138,14 @@ class View:
     def wake(self) -> None:
         if self._sending or not self.is_open:
             return
-        frame = self._next()
+        if self._has_begun and self._is_cold:
+            self._sending, self._warm_until = True, self._offset + WARM_BYTES
+            warming = asyncio.get_running_loop().run_in_executor(
+                None, self.session.log.warm, self._offset, self._warm_until
+            )
+            warming.add_done_callback(self._on_sent)
+            return
+        frame = self._live() if self._has_begun else self._first()
         if frame is None and self._farewell is not None:
             frame = self._farewell
             self.close()
@@ -142,12 +164,17 @@ class View:
             self.close()
         self.wake()
 
-    def _first(self, q: int | None) -> Frame:
-        session = self.session
-        self._next = self._live
+    @property
+    def _is_cold(self) -> bool:
+        """Whether the next read could wait for a disk. A paced view skips ahead instead."""
+        reads_on = self.options.output and self.options.window is None
+        return reads_on and self._offset >= self._warm_until and not self.session.is_hot(self._offset)
+
+    def _first(self) -> Frame:
+        session, q, self._has_begun = self.session, self._resume_at, True
         if q is not None and q <= session.q:
             self._offset, self._marks = rules.position(session.record.marks, q)
-            if self._offset >= session.log.start():
+            if self.options.gaps or self._offset >= session.log.start():
                 return {"t": "resumed", "q": q}
         return self._snapshot()
 
@@ -165,7 +192,7 @@ class View:
             try:
                 return self._output(min(end, self._offset + min(BATCH_BYTES, window or BATCH_BYTES)))
             except Dropped:
-                return self._snapshot()
+                return self._gap(end) if self.options.gaps else self._snapshot()
         if mark is None:
             return None
         self._offset, self._marks = mark.offset, self._marks + 1
@@ -189,8 +216,15 @@ class View:
         self._count(len(data))
         return frame
 
+    def _gap(self, end: int) -> Frame:
+        start, log = self._offset, self.session.log
+        self._offset = min(end, log.next_readable(start))
+        with contextlib.suppress(Dropped):  # Go on at the start of a line, and never inside a sequence.
+            self._offset += replay.after_drop(log.read(self._offset, min(end, self._offset + 4096)))
+        return {"t": "gap", "q": self._offset + self._marks, "bytes": self._offset - start}
+
     def _snapshot(self) -> Frame:
-        session, request, exit = self.session, self.session.record.request, self.session.exit
+        session, request, exit = self.session, self.session.record.request, self.session.record.last_exit
         limit = self.options.history_bytes if self.options.output else 0
         history, start, end = reading.history(session.log, session.screen_start, limit, final=bool(exit))
         modes = session.scanner.modes_at(min(start, end)) if self.options.output else ""
@@ -204,7 +238,7 @@ class View:
             "modes": modes,
             "truncated": session.log.end - session.screen_start > limit,
             "status": "exited" if exit else "running",
-            **(exit.to_wire() if exit else NO_EXIT),
+            **ending(exit),
             "runId": session.record.run_id,
             "mode": request.mode,
             "purpose": request.purpose.to_wire(),

@@ -52,7 +52,8 @@ async def follow(
         if offset >= log.end:
             return
         try:
-            block = log.read(offset, min(log.end, offset + BLOCK))
+            span = offset, min(log.end, offset + BLOCK)
+            block = log.read(*span) if session.is_hot(offset) else await asyncio.to_thread(log.read, *span)
         except Dropped:
             offset = log.next_readable(offset)
             continue

@@ -8,6 +8,7 @@ import logging
 import time
 
 from ..backends import sockets
+from ..model.errors import SessionError
 from ..model.store_paths import StorePaths, default_paths
 from ..runtime.store import Store, write_private
 
@@ -20,11 +21,11 @@ def claim(root: str, port: int, log: logging.Logger) -> Store:
     default.prepare()
     numbered = [paths for paths in _known(default) if paths.number]
     ours = [paths for paths in numbered if _owner(paths) == us]
-    busy = [paths for paths in ours if paths.has_holders()] if _owner(default) != us else []
+    busy = [paths for paths in ours if paths.has_runs()] if _owner(default) != us else []
     same_root = [paths for paths in numbered if _owner(paths).partition(" ")[2] == root]
     fresh = (default.sibling(number) for number in itertools.count(1))
     # Another server's store is left for it, for as long as jobs run in it.
-    for paths in itertools.chain(busy, [default], ours, same_root, (p for p in fresh if not p.has_holders())):
+    for paths in itertools.chain(busy, [default], ours, same_root, (p for p in fresh if not p.has_runs())):
         if store := _take(paths, log):
             with contextlib.suppress(OSError, UnicodeError):
                 write_private(paths.data / "owner", us)
@@ -35,7 +36,7 @@ def claim(root: str, port: int, log: logging.Logger) -> Store:
 def claim_unused(log: logging.Logger) -> Store:
     """For a server that only refuses: the first store with no host and no job."""
     stores = map(default_paths().sibling, itertools.count())
-    return next(store for paths in stores if not paths.has_holders() and (store := Store.take(paths, log)))
+    return next(store for paths in stores if not paths.has_runs() and (store := Store.take(paths, log)))
 
 
 def _known(default: StorePaths) -> list[StorePaths]:
@@ -60,10 +61,9 @@ def _take(paths: StorePaths, log: logging.Logger) -> Store | None:
 def _is_kept(paths: StorePaths) -> bool:
     """Ask its host to hand it over. With no answer, that host is starting or stopping."""
     request = b"POST /api/terminal/host/hand-over HTTP/1.0\r\nHost: localhost\r\nContent-Length: 0\r\n\r\n"
-    try:
-        with sockets.connect(paths.socket) as connection:
+    for path in paths.sockets:
+        with contextlib.suppress(OSError, SessionError), sockets.connect(path) as connection:
             connection.settimeout(5)
             connection.sendall(request)
             return connection.recv(4096)[9:12] in (b"403", b"409")
-    except OSError:
-        return False
+    return False

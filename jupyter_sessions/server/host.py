@@ -1,4 +1,4 @@
-"""A host: a runtime, what runs on top of it, and its private socket."""
+"""A host: a runtime, and the parts that work on it."""
 
 from __future__ import annotations
 
@@ -10,12 +10,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..model.errors import ApiError
-from ..runtime import describe
+from ..model import replies
+from ..model.errors import ApiError, SessionError
+from ..runtime import adoption, describe, readiness, recovery, shutdown
 from ..runtime.core import Runtime
+from ..runtime.creation import Creation
 from ..runtime.housekeeping import Housekeeping
+from ..runtime.pending import Pending
 from ..runtime.plans import Plans
-from ..runtime.services import Services
+from ..runtime.reruns import Reruns
 from ..runtime.session import Session
 from ..runtime.settings import Settings
 from ..runtime.store import Store
@@ -27,12 +30,14 @@ class Host:
     ) -> None:
         """One that is not `enabled` only refuses, and leaves its store's sessions as they are."""
         _allow_more_files()
-        self.runtime = Runtime(store, settings, root, log)
+        self.runtime = runtime = Runtime(store, settings, root, log)
         if enabled:
-            self.runtime.load()
-        self.plans = Plans(self.runtime)
-        self.services = Services(self.runtime)
-        self.housekeeping = Housekeeping(self.runtime)
+            adoption.load(runtime)
+        self.pending = Pending(runtime)
+        self.creation = Creation(runtime, self.pending)
+        self.plans = Plans(runtime, self.creation)
+        self.reruns = Reruns(runtime, self.pending)
+        self.housekeeping = Housekeeping(runtime)
         self.enabled = enabled
         self.link: Callable[[str], str] = lambda url: url  # Where a browser finds a session's URL.
         self.hand_over: Callable[[], None] | None = None  # Only the standalone host gives up its store.
@@ -47,9 +52,23 @@ class Host:
         await asyncio.shield(self._starting)
 
     async def _start(self) -> None:
-        self.services.start()
-        await self.runtime.start()
+        self.reruns.start()
+        readiness.watch_services(self.runtime)
+        await adoption.adopt_all(self.runtime)
+        self.pending.start()
         self.housekeeping.start()
+
+    @property
+    def has_runs(self) -> bool:
+        return bool(self.runtime.sessions.active or self.runtime.sessions.pending)
+
+    async def repair(self) -> str | None:
+        """Make again whatever has been deleted of its store. If that cannot be done, why not."""
+        try:
+            await recovery.repair(self.runtime)
+        except (SessionError, OSError) as error:
+            return str(error)
+        return None
 
     async def admit(self) -> None:
         self.admitted += 1
@@ -65,12 +84,12 @@ class Host:
         if self.runtime.is_shutting_down:
             return
         await self.start()
-        await self.runtime.shut_down(handing_over=handing_over)
+        await shutdown.shut_down(self.runtime, handing_over=handing_over)
         for client in list(self.clients):
             client.hang_up()
 
-    def summary(self, session: Session) -> describe.Wire:
-        return describe.summary(session, self.link)
+    def summary(self, session: Session) -> replies.Session:
+        return describe.summary(session, self.link, self.pending.waiting_for(session))
 
 
 def _allow_more_files() -> None:

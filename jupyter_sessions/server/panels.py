@@ -27,9 +27,10 @@ from ..model.errors import ApiError
 from ..model.frames import Frame
 from ..model.limits import MAX_COLS, MAX_INPUT_BYTES, MAX_ROWS
 from ..model.states import Exit
-from ..runtime.creation import Extras
+from ..runtime import stopping
 from ..runtime.session import Session
-from ..runtime.views import View, ViewOptions
+from ..runtime.starting import Step
+from ..runtime.views import View, ViewOptions, warm_up
 from .host import Host
 
 RESET = "\x1bc"  # Lab reconnects without clearing its screen.
@@ -96,12 +97,13 @@ class Panels:
 
     def _next_run(self, session: Session) -> Session | None:
         """The run that Run again or an automatic restart is putting in this one's place."""
-        newest = next(reversed(self._host.runtime.sessions.runs.values()))
+        if (newest := session.successor) is None:
+            return None
         old, new = (
             (run.record.session_id, run.record.request.purpose.action_id or run.record.request.command)
             for run in (session, newest)
         )
-        return newest if old == new and old[1] and newest is not session and newest.record.listed else None
+        return newest if old == new and old[1] else None
 
     def _start_terminal(self, name: str, request: CreateRequest) -> Terminal:
         """The stock route cannot wait, so the terminal is there at once and its session follows."""
@@ -110,7 +112,7 @@ class Panels:
         async def start() -> None:
             try:
                 await self._host.admit()
-                await runtime.create(request, Extras(terminal_name=name))
+                await self._host.creation.create(Step(request, terminal_name=name))
             except ApiError as error:
                 runtime.log.warning("Terminal %s did not start: %s", name, error.message)
                 terminal.fail(error.message, lambda: self._manager.terminals.pop(name, None))
@@ -184,7 +186,7 @@ class Terminal:
             await asyncio.wait([self.starting])
         if self.session is not None:
             try:
-                await self.host.runtime.close(self.session, "its terminal was shut down")
+                await stopping.close(self.host.runtime, self.session, "its terminal was shut down")
             except ApiError as error:
                 raise web.HTTPError(error.status, "%s", error.message) from None
         elif self.failure is not None:
@@ -204,7 +206,7 @@ class Clients:
     def append(self, socket: Any) -> None:
         # Its `terminal` is all that TermSocket uses from now on. One for each tells us who types.
         socket.terminal = self.panels[socket] = panel = Panel(self._terminal, socket)
-        asyncio.get_running_loop().call_soon(panel.open_view)  # After TermSocket's "setup" message.
+        self._terminal.host.runtime.tasks.start(panel.open())  # After TermSocket's "setup" message.
 
     def remove(self, socket: Any) -> None:
         self.panels.pop(socket).close()
@@ -221,6 +223,11 @@ class Panel:
         self._view: View | None = None
         self._typed_early: list[str] = []
         self._is_open = True
+
+    async def open(self) -> None:
+        if self._terminal.session is not None:
+            await warm_up(self._terminal.session, None)
+        self.open_view()
 
     def open_view(self) -> None:
         if not self._is_open or self._view is not None:

@@ -46,7 +46,7 @@ async def serve(store: Store, log: logging.Logger) -> None:
     socket = PrivateSocket(host)
     socket.start()
     await host.start()
-    watching = asyncio.create_task(_until_unused(host))
+    watching = asyncio.create_task(_until_unused(host, socket))
     watching.add_done_callback(lambda _: ending.put_nowait(True))
     handing_over = await ending.get()
     watching.cancel()
@@ -54,14 +54,12 @@ async def serve(store: Store, log: logging.Logger) -> None:
     await socket.shut_down(handing_over=handing_over)
 
 
-async def _until_unused(host: Host) -> None:
+async def _until_unused(host: Host, socket: PrivateSocket) -> None:
     runtime, clock = host.runtime, asyncio.get_running_loop().time
     used, admitted = clock(), host.admitted
-    # With its socket removed, nobody can reach it, and it would keep the next host out of the store.
-    while runtime.store.paths.socket.exists():
+    while not socket.is_lost:
         await asyncio.sleep(CHECK_SECONDS)
-        has_work = runtime.creation.starting or host.plans.waiting or host.services.is_backing_off
-        if has_work or host.clients or host.admitted != admitted or runtime.sessions.live:
+        if host.has_runs or host.clients or host.admitted != admitted:
             used, admitted = clock(), host.admitted
         elif clock() - used >= runtime.settings.standalone_idle_seconds:
             return

@@ -18,7 +18,7 @@ from ..model.frames import BadFrame, Frame
 from ..model.limits import MAX_COLS, MAX_HISTORY_BYTES, MAX_MESSAGE_BYTES, MAX_ROWS
 from ..runtime.folders import real_path
 from ..runtime.session import Session
-from ..runtime.views import View, ViewOptions
+from ..runtime.views import View, ViewOptions, warm_up
 from .handlers import ErrorsAsJson
 from .host import Host
 
@@ -30,7 +30,7 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
         self.host = host
         self._views: dict[str, View] = {}  # By run id.
         self._changed: dict[str, Session] = {}  # Not yet told to a subscriber, by run id.
-        self._telling = False
+        self._telling = self._wants_pending = False
 
     @property
     def max_message_size(self) -> int:
@@ -84,6 +84,19 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
         try:
             frame = frames.decode(message)
             frames.check_fields(frame)
+        except BadFrame as fault:
+            return self._reply(frame, frames.error("BAD_FRAME", str(fault), fatal=False))
+        return self._warm_and_handle(frame) if frame["t"] == "attach" else self._handle(frame)
+
+    async def _warm_and_handle(self, frame: Frame) -> None:
+        session = self.host.runtime.sessions.find(frame.get("s") or "")
+        if session is not None and frame.get("output") is not False:
+            await warm_up(session, frame.get("q"))
+        if replying := self._handle(frame):
+            await replying
+
+    def _handle(self, frame: Frame) -> Awaitable[None] | None:
+        try:
             self.host.runtime.refuse_if_shutting_down()
             reply = self._obey(frame)
         except BadFrame as fault:
@@ -91,8 +104,9 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
         except ApiError as error:
             fatal = error.code in ("SESSION_NOT_FOUND", "CWD_MISMATCH")
             reply = frames.error(error.code, error.message, fatal=fatal)
-        if reply is None:
-            return None
+        return None if reply is None else self._reply(frame, reply)
+
+    def _reply(self, frame: Frame, reply: Frame) -> Awaitable[None] | None:
         about = {key: frame[key] for key, kind in (("s", str), ("seq", int)) if type(frame.get(key)) is kind}
         # The next frame waits for the reply to go, or a client that never reads would fill our memory.
         sent = self.send({**about, **reply})
@@ -105,7 +119,9 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
         if kind == "subscribe":
             if self._observe not in sessions.observers:
                 sessions.observers.append(self._observe)
-            return {"t": "sessions", "sessions": [self.host.summary(session) for session in sessions]}
+            self._wants_pending = bool(frame.get("pending"))
+            current = sessions.current(with_unstarted=self._wants_pending)
+            return {"t": "sessions", "sessions": [self.host.summary(s) for s in current if s.record.listed]}
         if kind not in ("attach", "detach", "write", "resize", "seen"):
             raise BadFrame(f'There is no frame of type "{kind[:40]}".')
         if frame.get("s") is None:
@@ -143,6 +159,7 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
             read_only=bool(frame.get("readOnly")),
             lease=bool(frame.get("lease")),
             output=frame.get("output") is not False,
+            gaps=bool(frame.get("gaps")),
             window=frame.get("window"),
             history_bytes=MAX_HISTORY_BYTES if history is None else history,
         )
@@ -169,11 +186,13 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
 
         def report(done: asyncio.Future[Ack]) -> None:
             ack = done.result()
+            if ack.error is not None and self.host.runtime.is_shutting_down:
+                return  # The socket closes, and its client sends the input to the next host.
             if ack.error is not None:
                 error = frames.error(
                     "WRITE_FAILED", f"The input was not delivered: {ack.error}.", fatal=False
                 )
-                self.send({**error, "s": key, "seq": seq})
+                self.send({**error, "s": key, "seq": seq, "reason": ack.error})
             elif seq is not None:
                 self.send({"t": "ack", "s": key, "seq": seq, "duplicate": ack.duplicate, "last": ack.last})
 
@@ -187,7 +206,7 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
         return secrets.token_hex(8)
 
     def _observe(self, session: Session, what: str) -> None:
-        if what not in ("views", "stop"):
+        if what != "views" and (session.record.has_started or self._wants_pending):
             self._changed[session.record.run_id] = session
             self._tell()
 

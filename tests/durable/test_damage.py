@@ -78,7 +78,7 @@ def test_a_holder_that_is_suspended_as_a_host_starts_is_adopted_when_it_wakes(
     standalone.kill()
     holder.send_signal(signal.SIGSTOP)
     try:
-        monkeypatch.setattr("jupyter_sessions.runtime.core.ADOPTION_SECONDS", 0.05)
+        monkeypatch.setattr("jupyter_sessions.runtime.adoption.ADOPTION_SECONDS", 0.05)
         api = threaded().api
         assert [api.request("POST", f"{key}/{verb}").json["code"] for verb in ("stop", "restart")] == [
             "STOP_FAILED"

@@ -217,7 +217,7 @@ def test_a_standalone_host_ends_after_its_last_job(standalone, sandbox):
 def test_a_standalone_host_stays_while_it_has_a_job_or_a_client(threaded, seconds):
     host = threaded(standalone_idle_seconds=seconds)
     key = host.api.command(IDLE)
-    watching = host.call(lambda: host.runtime.tasks.start(_until_unused(host.host)))
+    watching = host.call(lambda: host.runtime.tasks.start(_until_unused(host.host, host.socket)))
 
     def ends_within(seconds):
         host.skip(1)

@@ -1,3 +1,4 @@
+import re
 import socket
 
 import pytest
@@ -125,8 +126,8 @@ def test_a_stop_calls_off_a_rerun_that_waits_for_the_last_run(project, later):
 
 
 def test_the_next_host_makes_a_restart_that_was_due_unless_it_was_stopped(sandbox):
-    (config := sandbox.config / "jupyter_server_config.py").write_text(
-        "from jupyter_sessions.runtime import services as s\ns.FIRST_BACK_OFF = s.LAST_BACK_OFF = 600"
+    (sandbox.config / "jupyter_server_config.py").write_text(
+        "from jupyter_sessions.runtime import reruns as s\ns.FIRST_BACK_OFF = s.LAST_BACK_OFF = 600"
     )
     host = ForkedStandalone(sandbox).start()
     api, flaky = host.api, "[ -e again ] && cat"
@@ -135,7 +136,8 @@ def test_the_next_host_makes_a_restart_that_was_due_unless_it_was_stopped(sandbo
         api.wait(key)
     api.post(f"{stopped}/stop")
     host.stop()
-    config.unlink()
+    for record in sandbox.sessions.glob("stores/0/runs/*/record.json"):  # The ten minutes pass.
+        record.write_text(re.sub(r'"notBefore": \d+', '"notBefore": 1', record.read_text()))
     sandbox.write("again", "")
     host.start()
     eventually(lambda: api.get(f"sessions/{due}")["status"] == "running")
@@ -144,7 +146,7 @@ def test_the_next_host_makes_a_restart_that_was_due_unless_it_was_stopped(sandbo
 
 def test_restarts_give_up_at_the_limit(sandbox):
     (sandbox.config / "jupyter_server_config.py").write_text(
-        "from jupyter_sessions.runtime import services\nservices.FIRST_BACK_OFF = 0.001"
+        "from jupyter_sessions.runtime import reruns\nreruns.FIRST_BACK_OFF = 0.001"
     )
     sandbox.write("jupyter-sessions.toml", '[actions.bad]\ncommand = "false"\nrestart = "on-failure"')
     api = ForkedStandalone(sandbox).start().api

@@ -174,7 +174,9 @@ def test_retention_erases_the_oldest_logs_past_its_size(start, inside):
 
 def test_a_run_that_is_alone_past_the_size_takes_no_older_one_with_it():
     runs = [rules.Ended("old", 1, 10, True), rules.Ended("huge", 2, 101, True)]
-    assert rules.past_retention(runs, 3, max_bytes=100, max_days=1, max_listed=9) == ([], ["huge"])
+    assert rules.past_retention(runs, 3, max_bytes=100, max_days=1, max_listed=9) == [
+        ("huge", rules.Fate.ERASE)
+    ]
 
 
 def test_retention_erases_old_runs_but_never_a_running_one(start):

@@ -46,11 +46,11 @@ def test_every_refusal_has_the_same_shape(api, method, path, status):
 
 def test_the_list_is_oldest_first_and_has_no_command_or_environment(api, folder):
     before = time.time() * 1000
-    api.wait(api.command("exit 3 # hidden", sessionId="z", env={"A": "hidden"}))
+    api.wait(api.command("exit 3 # hunter2", sessionId="z", env={"A": "hunter2"}))
     api.command(IDLE, sessionId="a", purpose=action(), cwd=str(folder.parent))
     reply = api.request("GET", "sessions")
     first, second = reply.json["sessions"]
-    assert "hidden" not in reply.text
+    assert "hunter2" not in reply.text
     assert (first["sessionId"], first["status"], ending(first)) == ("z", "exited", (3, None, "exited"))
     assert (second["status"], ending(second), second["purpose"]) == ("running", (None,) * 3, action())
     assert before - 1 <= first["createdAt"] <= second["createdAt"] <= time.time() * 1000

@@ -1,12 +1,12 @@
 """Requests that schemathesis makes from our own OpenAPI document, both to it and against it."""
 
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from jupyter_sessions.server.openapi import document
 from tests.support.fuzzing import EVERY_ROUTE, ended_run, name, send
 
 
@@ -19,7 +19,8 @@ def schema():
         most = {"maxLength": 4096, "maxItems": 256, "maxProperties": 256}
         return {key: value for key, value in part.items() if key not in most or value <= most[key]}
 
-    return schemathesis.openapi.from_dict(json.loads(json.dumps(document()), object_hook=without_long_limit))
+    text = (Path(__file__).parents[2] / "docs/openapi.json").read_text()
+    return schemathesis.openapi.from_dict(json.loads(text, object_hook=without_long_limit))
 
 
 @pytest.mark.parametrize("mode", ["positive", "negative"])

@@ -115,7 +115,7 @@ def test_a_turn_that_outlasts_its_host_is_not_said_to_be_over(standalone, later)
     turn = later(api.request, "POST", f"{(key := prompted(api))}/exec", {"command": SLOW})
     api.wait(key, "waiting")
     standalone.stop()
-    assert "may still be running" in turn.result().json["message"]
+    assert "The command goes on in" in turn.result().json["message"]
 
 
 def test_a_stop_ends_a_turn_without_success(api, later):

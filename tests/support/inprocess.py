@@ -37,8 +37,8 @@ class ThreadedHost:
     async def _start(self, settings, root):
         log = logging.getLogger("threaded-host")
         self.host = Host(Store.take(default_paths(), log), settings, root, log)
-        self._socket = PrivateSocket(self.host)
-        self._socket.start()
+        self.socket = PrivateSocket(self.host)
+        self.socket.start()
         await self.host.start()
 
     def _run(self, work):
@@ -64,7 +64,7 @@ class ThreadedHost:
 
     def close(self):
         self.spawns.release_all()
-        self._run(self._socket.shut_down())
+        self._run(self.socket.shut_down())
         self._run(self._loop.shutdown_default_executor())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()

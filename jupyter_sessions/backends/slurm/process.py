@@ -11,11 +11,11 @@ from typing import Any
 
 from ...holder import exit_file
 from ...holder.channel import Message
-from ...model.errors import stop_failed
+from ...model.errors import host_closing
 from ...model.states import EndReason, Exit
 from ...tasks import Tasks
 from ..addresses import accepting, declared_ports
-from ..base import Ack, Files, Handle, Launch, Listener, LocalFiles, Process, Prompt, Usage
+from ..base import Ack, Files, Handle, Health, Launch, Listener, LocalFiles, Process, Prompt, Usage
 from . import srun_options
 from .queue import HOLDING, Cluster, Job
 
@@ -24,6 +24,8 @@ RELEASE_SECONDS = 5  # An epilog may keep a job completing for minutes, which is
 # Each pause is a tenth of the time waited so far, within these. A site's controller is shared by everyone.
 FIRST_LOOK, LAST_LOOK = 0.02, 1
 FIRST_ASK, LAST_ASK = 0.25, 30
+
+_CAUSES = {"lost": "Slurm reports that its node failed. Run it again."}
 
 
 class Allocation:
@@ -58,7 +60,7 @@ class Allocation:
         elif exit.reason is not EndReason.EXITED or "reason" in notes or "released" not in notes:
             await self._insist(self._cancel_job)
         if exit.reason is EndReason.EXITED and "reason" in notes:
-            exit = replace(exit, reason=EndReason(notes["reason"]))
+            exit = replace(exit, reason=EndReason(notes["reason"]), cause=_CAUSES.get(notes["reason"]))
         if exit.reason is EndReason.LOST or (exit.reason is not EndReason.EXITED and "step" not in notes):
             return replace(exit, code=None, signal=None)  # It would be srun's, and no task's.
         return exit
@@ -103,7 +105,7 @@ class SlurmProcess:
         self._held, self._allocation, self._launch = held, allocation, launch
         self._listener: Listener | None = None
         self._remote: Message = {"state": "queued", "detail": "submitting"}
-        self._end = 0
+        self._end, self._health = 0, Health()
         self._exit: Exit | None = None
         self._stirred = asyncio.Event()
         self._tasks = Tasks()
@@ -127,6 +129,8 @@ class SlurmProcess:
         listener.on_output(self._end)
         if self._exit is not None:
             listener.on_exit(self, self._exit)
+        else:
+            listener.on_health(self._health)
 
     def write(self, data: str, client: str | None, seq: int | None) -> asyncio.Future[Ack]:
         return self._held.write(data, client, seq)
@@ -142,7 +146,7 @@ class SlurmProcess:
         assert self._settling is not None
         await asyncio.wait([self._settling])
         if self._exit is None:
-            raise stop_failed("The host is shutting down. Try again.")
+            raise host_closing()
 
     def resume(self, ledger: Mapping[str, int]) -> None:
         self._held.resume(ledger)
@@ -194,6 +198,11 @@ class SlurmProcess:
         self.ledger = process.ledger
         self._watching.cancel()
         self._settling = self._tasks.start(self._settle(exit))
+
+    def on_health(self, health: Health) -> None:
+        self._health = health
+        if self._listener is not None:
+            self._listener.on_health(health)
 
     def on_remote(self, remote: Mapping[str, Any]) -> None:
         self._remote = dict(remote)

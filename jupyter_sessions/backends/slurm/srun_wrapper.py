@@ -4,8 +4,7 @@ srun takes SIGINT as a request for its status, and after SIGKILL it leaves the j
 terminal of its own, and the holder's signals become what the task should get. The task announces itself
 with a mark, from which its timeout counts. The host reads how things stand from a notes file.
 
-It runs as a script under `python -I -S`, with the standard library alone. Its order may come from a host
-that started before an upgrade, and lack the newer keys.
+It runs as a script under `python -I -S`, with the standard library alone.
 """
 
 from __future__ import annotations
@@ -93,7 +92,7 @@ class SrunWrapper:
         self._lines = {fd: b"" for fd in (self._errors, self._master) if fd is not None}
         self._sources = list(self._lines)
         self._note()
-        kind = "none" if not order["stdin"] else "keys" if order.get("echo", True) else "data"
+        kind = "none" if not order["stdin"] else "keys" if order["echo"] else "data"
         task = ["/bin/sh", "-c", _TASK, "jupyter-sessions", order["cwd"], kind]
         self._srun = subprocess.Popen(
             [*order["srun"], *task, "1" if order["tty"] else "2", *argv],
@@ -281,14 +280,14 @@ class SrunWrapper:
         return ""
 
     def _start_tool(self, *argv: str) -> subprocess.Popen[bytes]:
-        if not self._order.get("knowsCluster", True):
+        if not self._order["knowsCluster"]:
             raise OSError("In the other clusters, the job's id is another job's")
         return subprocess.Popen(
             argv,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=tool_env(dict(os.environ), self._order.get("cluster")),
+            env=tool_env(dict(os.environ), self._order["cluster"]),
             start_new_session=True,
         )
 

@@ -45,7 +45,6 @@ class Connection:
         self.problem = f"Connecting to {ssh.destination}"
         self.machine = ""  # One name may lead to any of several login nodes.
         self.shares_our_ports = False
-        self.confirms_signals = False
         self.clock_lead_ms = 0  # How far that machine's clock is ahead of ours.
         self.tunnels: Tunnels | None = None
         self._pipe: RelayPipe | None = None
@@ -183,7 +182,6 @@ class Connection:
                 return Unreachable("NOT_INSTALLED", cause, "Install the same release on both machines.")
             self.machine, self.clock_lead_ms = hello["machine"], hello["now"] - now_ms()
             self.shares_our_ports = hello["network"] == network_id()
-            self.confirms_signals = hello.get("confirmsSignals", False)
             await self._serve(pipe)
         return None
 

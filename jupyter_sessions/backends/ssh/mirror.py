@@ -16,8 +16,10 @@ class Mirror:
     def __init__(self, handle: Handle, launch: Launch) -> None:
         self._log = LogWriter(str(launch.folder), launch.max_log_bytes)
         self._path = launch.folder / f"{handle['token']}.shift"
+        self._earlier = 0  # What was missing before this host, or dropped by the far log's cap.
         try:
-            self._shift = int(self._path.read_text("ascii"))
+            shift, *earlier = map(int, self._path.read_text("ascii").split())
+            self._shift, self._earlier = shift, sum(earlier)
         except (OSError, ValueError):
             self._set_shift(-self._log.end)  # After a restart, the log starts with the earlier shells'.
         self.far_end = self._log.end + self._shift
@@ -26,8 +28,14 @@ class Mirror:
     def end(self) -> int:
         return self._log.end
 
+    @property
+    def missing(self) -> int:
+        """How much of the far output the copy lacks."""
+        return self._earlier + self._log.unwritten
+
     def append(self, far_start: int, data: bytes) -> None:
         if far_start > self.far_end:
+            self._earlier += far_start - self.far_end
             missed = f"{far_start - self.far_end:,} bytes of output are missing here"
             self._log.append(f"\x1b[0m\r\n[{missed}: the far log's cap dropped them.]\r\n".encode())
             self._set_shift(far_start - self._log.end)
@@ -46,6 +54,6 @@ class Mirror:
         with contextlib.suppress(OSError):
             fd = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
             try:
-                os.write(fd, f"{shift:<24}".encode())  # In place, which a full disk allows.
+                os.write(fd, f"{shift:<24}{self.missing:<24}".encode())  # In place, which a full disk allows.
             finally:
                 os.close(fd)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from ...holder.channel import Message
-from ...holder.input import MAX_CLIENTS
+from ...holder.input import enter
 from ..base import Ack
 
 
@@ -60,10 +60,7 @@ class Outbox:
         if item.client != self._own_client and ack.error is None:
             # One that we sent twice is a duplicate of itself, which its client need not know.
             ack = Ack(message["duplicate"] and item.sendings < 2, message["last"])
-            self.ledger.pop(item.client, None)
-            self.ledger[item.client] = message["last"]
-            if len(self.ledger) > MAX_CLIENTS:
-                del self.ledger[next(iter(self.ledger))]
+            enter(self.ledger, item.client, message["last"])
         if not item.ack.done():
             item.ack.set_result(ack)
 

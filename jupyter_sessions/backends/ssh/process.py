@@ -137,10 +137,11 @@ class FarProcess:
                 self._ended_or_dropped.clear()
                 await self._ended_or_dropped.wait()
         if self._exit is None and grace is None:
-            self._end(Exit.lost())  # Or a machine that is gone for good would be listed for ever.
+            # Or a machine that is gone for good would be listed for ever.
+            self._end(Exit.lost(f"{cause}, so it was given up. It may still be running there."))
         elif self._exit is None:
             message = f"{cause}. It will be stopped once the connection is back. A force-kill gives it up."
-            raise stop_failed(message)
+            raise stop_failed(message, owed=True)
 
     def resume(self, ledger: Mapping[str, int]) -> None:
         self._outbox.inherit(ledger)
@@ -227,9 +228,7 @@ class FarProcess:
         if job == self._foreground_job:
             self._signal_is_due = False
             self._send(order)
-            if not self._connection.confirms_signals:  # Or every later drop would send it again.
-                self._owed_signal = None
-        elif self._foreground_job is not None:  # An older relay says None before it has looked.
+        else:
             self._owed_signal = None
 
     async def _ask(self, kind: str, **fields: Any) -> Message:
@@ -303,7 +302,9 @@ class FarProcess:
         self._connection.release(self._key, self._handle.get("machine", self._connection.machine))
 
     def _end(self, exit: Exit) -> None:
-        self._exit = replace(exit, lost_bytes=exit.lost_bytes + self._let_go("the process has ended"))
+        lost = exit.lost_bytes + self._let_go("the process has ended")
+        unwritten = exit.unwritten_bytes + (self._mirror.missing if self._mirror else 0)
+        self._exit = replace(exit, lost_bytes=lost, unwritten_bytes=unwritten)
         self.ledger = self._outbox.ledger
         self._tasks.start(self._forwards.close())
         if self._listener is not None:

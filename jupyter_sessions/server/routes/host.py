@@ -8,30 +8,30 @@ import os
 import sys
 
 from ...backends import shells
-from ...model import requests
+from ...model import replies, requests
 from ...model.errors import ApiError
-from ...model.version import RELEASE
-from .sessions import folder_filter
-from .table import Call, Reply, Routes
+from ...model.version import FEATURES, RELEASE
+from .folder_filter import folder_filter
+from .table import Call, Routes
 
 routes = Routes()
 
 
 @routes.add("GET shells")
-async def list_shells(call: Call[None]) -> Reply:
+async def list_shells(call: Call[None]) -> list[replies.Shell]:
     """The shells that this host can start."""
     return await asyncio.to_thread(shells.available)
 
 
 @routes.add("GET history", requests.HistoryQuery)
-async def history(call: Call[requests.HistoryQuery]) -> Reply:
+async def history(call: Call[requests.HistoryQuery]) -> replies.History:
     """Lifecycle events, newest first."""
     query = call.request
     wanted = await folder_filter(call.host, query.cwd, query.within)
     events = (
         event
         for event in call.host.runtime.history.newest_first()
-        if wanted(event.get("cwd"), event.get("project"))
+        if wanted.accepts(event.get("cwd"), event.get("project"))
         and query.action_id in (None, event.get("actionId"))
         and query.session_id in (None, event.get("sessionId"), event.get("runId"))
     )
@@ -39,27 +39,29 @@ async def history(call: Call[requests.HistoryQuery]) -> Reply:
 
 
 @routes.add("GET host")
-async def about(call: Call[None]) -> Reply:
-    """What kind of host this is, where its store is, and what has gone wrong with that."""
+async def about(call: Call[None]) -> replies.Host:
+    """What kind of host this is, what it can do, where its store is, and what has gone wrong with that."""
     runtime = call.host.runtime
+    fault = await call.host.repair() or await runtime.store.why_unwritable()
     return {
         "kind": "standalone" if call.host.hand_over else "server",
         "version": RELEASE,
+        "features": list(FEATURES),
         "pid": os.getpid(),
         "python": sys.executable,
         "backend": runtime.settings.backend,
         "root": str(runtime.root),
         "store": str(runtime.store.paths.data),
         "socket": str(runtime.store.paths.socket),
-        "problems": runtime.store.problems,
+        "problems": [*runtime.store.problems, *filter(None, [fault])],
     }
 
 
 @routes.add("POST host/hand-over")
-async def hand_over(call: Call[None]) -> Reply:
+async def hand_over(call: Call[None]) -> replies.Done:
     """Ask the standalone host to give its store up to a Jupyter server. A server refuses."""
     runtime = call.host.runtime
-    would_end = any(session.is_live and not runtime.is_durable(session) for session in runtime.sessions)
+    would_end = not all(map(runtime.is_durable, runtime.sessions.active))
     if call.host.hand_over is None or would_end:
         raise ApiError(409, "Store is in use", "STORE_IN_USE", "This host keeps its store.")
     call.host.hand_over()

@@ -8,14 +8,14 @@ from dataclasses import replace
 
 from ...display.cell import DEFAULT_LINES, run_output
 from ...display.options import DisplayOptions
-from ...model import requests
+from ...model import replies, requests
 from ...model.fields import invalid
-from ...model.states import NO_EXIT
+from ...model.states import ending
 from ...output import reading
 from ...output.log import gap_notice
 from ...runtime import describe, rules
 from ...runtime.waits import wait_for
-from .table import Call, Download, Reply, Routes
+from .table import Call, Download, Routes
 
 routes = Routes()
 
@@ -25,32 +25,35 @@ RENDER_BUDGET = 8 * 1024 * 1024
 
 
 @routes.add("GET {id}/output", requests.OutputQuery, patient=True)
-async def output(call: Call[requests.OutputQuery]) -> Reply:
+async def output(call: Call[requests.OutputQuery]) -> Download:
     """The log, streamed. X-Dropped-Bytes is how much of its beginning the cap has dropped."""
     session, query = call.session(unlisted=True), call.request
-    extent = session.extent(session.offset_of(query.since or 0))
+    q = session.q if query.until is None else min(query.until, session.q)
+    extent = session.extent(session.offset_of(min(query.since or 0, q)), session.offset_of(q))
     is_text = query.format == "text"
     name = rules.terminal_name(session.name, session.record.run_id)
-    lost = session.exit.lost_bytes if session.exit else 0
+    lost = session.exit.lost_bytes if session.exit and q == session.q else 0
 
     def chunks() -> Iterator[bytes]:
-        for chunk in _text(extent, query.lines, lost) if is_text else _raw(extent, query.lines):
+        for chunk in _text(extent, query.lines) if is_text else _raw(extent, query.lines):
             # Once the run has been erased, what is left of its log would pass for one that the cap has cut.
             call.host.runtime.sessions.get(session.record.run_id, unlisted=True)
             yield chunk
+        if lost:
+            yield (f"{gap_notice(lost)}\n" if is_text else f"\r\n{gap_notice(lost)}\r\n").encode()
 
     return Download(
         chunks(),
         {
             "Content-Type": "text/plain; charset=utf-8" if is_text else "application/octet-stream",
             "Content-Disposition": f'attachment; filename="{name}.log"',
-            "X-Dropped-Bytes": str(session.log.start()),
-            "X-Q": str(session.q),
+            "X-Dropped-Bytes": str(await asyncio.to_thread(session.log.start)),
+            "X-Q": str(q),
         },
     )
 
 
-def _text(extent: reading.Extent, lines: int | None, lost: int) -> Iterator[bytes]:
+def _text(extent: reading.Extent, lines: int | None) -> Iterator[bytes]:
     if lines is not None and lines <= MAX_RENDERED_LINES:
         tail = reading.tail(extent, lines, RENDER_BUDGET)
         if len(tail.lines) < lines and (dropped := extent.log.start()) > extent.start:
@@ -58,8 +61,6 @@ def _text(extent: reading.Extent, lines: int | None, lost: int) -> Iterator[byte
         yield tail.text.encode()
     else:
         yield from map(str.encode, reading.as_text(_last(extent, lines)))
-    if lost:
-        yield f"{gap_notice(lost)}\n".encode()
 
 
 def _raw(extent: reading.Extent, lines: int | None) -> Iterator[bytes]:
@@ -72,23 +73,23 @@ def _last(extent: reading.Extent, lines: int | None) -> reading.Extent:
 
 
 @routes.add("GET {id}/screen", requests.ScreenQuery, patient=True)
-async def screen(call: Call[requests.ScreenQuery]) -> Reply:
+async def screen(call: Call[requests.ScreenQuery]) -> replies.Screen:
     """The last lines as a terminal would show them, with their colours. It can wait for a change."""
-    return await describe.screen(call.session(unlisted=True), call.request, call.host.link)
+    return await describe.screen(call.session(unlisted=True), call.request, call.host.summary)
 
 
 @routes.add("GET {id}/display", requests.DisplayQuery, patient=True)
-async def display(call: Call[requests.DisplayQuery]) -> Reply:
+async def display(call: Call[requests.DisplayQuery]) -> replies.Display:
     """The status line and the last lines, as a cell saves them."""
     look = DisplayOptions(tail=call.request.tail, expected_exit=call.request.expected_exit)
     query = requests.ScreenQuery(lines=DEFAULT_LINES if look.tail is None else look.tail)
-    shown = await describe.screen(call.session(unlisted=True), query, call.host.link)
+    shown = await describe.screen(call.session(unlisted=True), query, call.host.summary)
     data = await asyncio.to_thread(run_output, shown, look)
     return {"data": data, "finished": shown["session"]["status"] == "exited"}
 
 
 @routes.add("POST {id}/wait", requests.WaitRequest, patient=True)
-async def wait(call: Call[requests.WaitRequest]) -> Reply:
+async def wait(call: Call[requests.WaitRequest]) -> replies.Waited:
     """Wait for text, for a regular expression, or with neither, for the exit."""
     session, request = call.session(unlisted=True), call.request
     if request.text is not None and request.regex is not None:
@@ -103,9 +104,9 @@ async def wait(call: Call[requests.WaitRequest]) -> Reply:
     exit = session.exit
     return {
         "matched": found is not None,
-        "match": found and found.text,
+        "match": found.text if found else None,
         "exited": exit is not None,
-        **(exit.to_wire() if exit else NO_EXIT),
+        **ending(exit),
         "timedOut": found is None and exit is None,
         "q": found.q if found else session.q,
     }

@@ -31,8 +31,7 @@ class Download:
     headers: Mapping[str, str]
 
 
-Reply = Mapping[str, Any] | list[Any] | Download
-Respond = Callable[[Call[Any]], Awaitable[Reply]]
+Respond = Callable[[Call[Any]], Awaitable[object]]
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Route:
     method: str
     path: str  # Under api/terminal/. "{id}" is one segment.
     request: type  # Parsed from the body of a POST, and otherwise from the query.
-    respond: Respond  # Its docstring is the route's description.
+    respond: Respond  # Its docstring is the route's description, and its return type the reply's.
     right: str  # What the authorizer must allow on "terminals".
     patient: bool  # It only waits, so it is cancelled when the caller goes away.
 

@@ -1,55 +1,57 @@
-"""The OpenAPI document, made from the definitions that validate requests.
+"""Prints the OpenAPI document, made from the definitions that validate requests and type the replies.
 
-`python -m jupyter_sessions.server.openapi` prints it.
+`make api` writes it to openapi.json.
 """
 
 from __future__ import annotations
 
 import json
-from typing import Any
+from typing import Any, get_type_hints
 
-from ..model.fields import schema_of
-from ..model.version import RELEASE
-from .routes import ROUTES
-from .routes.table import Route
+import msgspec
 
-_ERROR = {
-    "type": "object",
-    "required": ["error", "code", "message"],
-    "properties": {
-        "error": {"type": "string", "description": "A fixed text."},
-        "code": {"type": "string", "description": "A code for programs."},
-        "message": {"type": "string", "description": "The cause and the fix."},
-    },
-}
+from jupyter_sessions.model import replies
+from jupyter_sessions.model.fields import schema_of
+from jupyter_sessions.model.version import RELEASE
+from jupyter_sessions.server.routes import ROUTES
+from jupyter_sessions.server.routes.table import Download, Route
+
+Schema = dict[str, Any]
 
 
 def document() -> dict[str, Any]:
+    kinds = [get_type_hints(route.respond)["return"] for route in ROUTES]
+    typed = [replies.Error, *(kind for kind in kinds if kind is not Download)]
+    schemas, components = msgspec.json.schema_components(typed, ref_template="#/components/schemas/{name}")
+    contents = {
+        kind: {"application/json": {"schema": schema}} for kind, schema in zip(typed, schemas, strict=True)
+    }
+    contents[Download] = {"text/plain": {}, "application/octet-stream": {}}
     paths: dict[str, dict[str, Any]] = {}
-    for route in ROUTES:
-        paths.setdefault(f"/api/terminal/{route.path}", {})[route.method.lower()] = _operation(route)
+    for route, kind in zip(ROUTES, kinds, strict=True):
+        operation = _operation(route, contents[kind], contents[replies.Error])
+        paths.setdefault(f"/api/terminal/{route.path}", {})[route.method.lower()] = operation
     return {
         "openapi": "3.1.0",
         "info": {"title": "jupyter-sessions", "version": RELEASE},
         "security": [{"token": []}],
         "paths": paths,
         "components": {
-            "schemas": {"Error": _ERROR},
+            "schemas": components,
             "securitySchemes": {"token": {"type": "apiKey", "in": "header", "name": "Authorization"}},
         },
     }
 
 
-def _operation(route: Route) -> dict[str, Any]:
+def _operation(route: Route, reply: Schema, error: Schema) -> dict[str, Any]:
     schema = schema_of(route.request)
-    error = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
     operation: dict[str, Any] = {
         "operationId": route.respond.__name__,
         "summary": route.respond.__doc__,
         "x-right": route.right,
         "parameters": [],
         "responses": {
-            "200": {"description": "Done."},
+            "200": {"description": "Done.", "content": reply},
             "default": {"description": "Refused.", "content": error},
         },
     }

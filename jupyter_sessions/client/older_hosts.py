@@ -1,0 +1,22 @@
+"""A host goes on running through an upgrade, and one of the first release says less about a session."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def complete(reply: dict[str, Any]) -> dict[str, Any]:
+    """Any object of a reply. If it is a session that has no phase, it gets the newer fields."""
+    if "phase" in reply or not {"terminalName", "status"} <= reply.keys():
+        return reply
+    return {
+        "phase": "running" if reply["status"] == "running" else "ended",
+        "hasStarted": True,
+        "waitingFor": None,
+        "startsAt": None,
+        "unreachable": False,
+        "private": False,
+        "cause": None,
+        "unwrittenBytes": reply.get("lostBytes", 0),
+        **reply,
+    }

@@ -1,0 +1,98 @@
+"""A host's start: reading the records, and carrying on whatever the last host had under way."""
+
+from __future__ import annotations
+
+import asyncio
+
+from ..model.errors import ApiError
+from ..model.states import EndReason, Exit, Phase
+from . import joining, stopping
+from .core import Runtime
+from .lifecycle import Event
+from .session import Session
+
+# A holder that has been suspended answers nothing. It is adopted when it does, and holds no other up.
+ADOPTION_SECONDS = 5
+ENV_GONE = (
+    "The environment that it was to start with is gone, as after a restart of the machine. Run it again."
+)
+
+
+def load(runtime: Runtime) -> None:
+    """Read the records, so that the sessions are known at once. `adopt_all` finds their processes."""
+    for record in runtime.store.load():
+        if record.handle["backend"] not in runtime.backends:
+            runtime.store.report(f"Run {record.run_id} needs a later release of jupyter-sessions.")
+            continue
+        session = runtime.sessions.add(record)
+        session.log.end = record.marks[-1].offset if record.marks else 0  # Retention may have dropped it.
+        session.log.refresh()
+        if record.may_start_later and (memo := runtime.store.read_env(record.run_id)):
+            session.restore_env(memo)
+        if record.listed and record.has_started:
+            runtime.sessions.enlist(session)
+        if not record.may_start_later:
+            runtime.store.drop_env(record.run_id)
+
+
+async def adopt_all(runtime: Runtime) -> None:
+    if adoptions := [runtime.tasks.start(_adopt(runtime, each)) for each in runtime.sessions.active]:
+        await asyncio.wait(adoptions, timeout=ADOPTION_SECONDS)
+    for session in list(runtime.sessions.pending)[::-1]:  # Goals first, since each calls off its needs.
+        _check_pending(runtime, session)
+
+
+def _check_pending(runtime: Runtime, session: Session) -> None:
+    schedule = session.record.schedule
+    if session.phase is not Phase.PENDING or schedule is None:
+        return
+    goal = runtime.sessions.runs.get(schedule.goal) if schedule.goal else session
+    if goal is None or goal.exit:  # The last host died as it stored the plan, or called it off.
+        stopping.call_off(runtime, session, "What needed it was called off.")
+    elif not goal.knows_env or not session.knows_env:
+        failure = ApiError(
+            409, "Environment is not known", "ENV_UNKNOWN", f'"{goal.name}" was lost. {ENV_GONE}'
+        )
+        stopping.call_off(runtime, goal, ENV_GONE, failure, EndReason.LOST)
+
+
+async def _adopt(runtime: Runtime, session: Session) -> None:
+    record = session.record
+    try:
+        found = await runtime.backends[record.handle["backend"]].adopt(record.handle, runtime.launch(record))
+    except (KeyError, TypeError, ValueError) as error:  # Or it would be running, and never close.
+        runtime.store.report(f"The record of run {record.run_id} does not say where it runs ({error!r}).")
+        found = Exit.lost("Its record does not say where it runs. Run it again.")
+    if found is None:
+        _forget_start(runtime, session)
+        return
+    if not record.has_started:
+        record.has_started = True
+        runtime.history.add("created", record, "it was asked for")
+        runtime.sessions.enlist(session)
+    if isinstance(found, Exit):
+        session.mark(found)
+        return
+    if found.memo is not None:
+        session.restore_env(found.memo)
+        if record.inherited is None:
+            record.has_base_env = record.request.base_env is not None
+            record.inherited = joining.digests(record.request, record.run_id)
+    session.process = found
+    session.log.refresh()
+    session.scanner.pass_over_old_queries()
+    if session.phase is Phase.STARTING:
+        session.advance(Event.STARTED)
+    elif session.phase is Phase.STOPPING and record.stop_grace is not None:
+        stopping.begin(runtime, session, record.stop_grace)
+    runtime.history.add("recovered", record, "a new host found it running")
+    found.listen(session)
+
+
+def _forget_start(runtime: Runtime, session: Session) -> None:
+    """The last host died before this run had a process."""
+    if session.record.schedule and session.phase is Phase.STARTING:
+        session.advance(Event.NOT_STARTED)
+        _check_pending(runtime, session)
+    else:
+        stopping.call_off(runtime, session, stopping.STOPPED_EARLY)

@@ -1,0 +1,100 @@
+"""Whether a request may share a run that is there. A caller never gets another job's result unawares."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from dataclasses import replace
+
+from ..backends import environment
+from ..model.create import CreateRequest
+from ..model.errors import ApiError
+from ..model.record import Record, fingerprint
+from ..model.service import Ready
+
+# These describe the caller and its terminal, or are set by our own clients. They say nothing of the job.
+_OF_THE_CALLER = re.compile(
+    r"""
+    _ | SHLVL | PWD | OLDPWD | PS[1-4] | PROMPT_COMMAND | HIST\w* | LS_COLORS | MAKELEVEL | MAKEFLAGS | MFLAGS
+    | (TERM|SSH_|TMUX|JPY_|JUPYTER_SESSION|XDG_SESSION_|VSCODE_|ITERM_|KITTY_|WEZTERM_|GNOME_TERMINAL_)\w*
+    | COLORTERM | COLORFGBG | STY | WINDOW | WINDOWID | GPG_TTY | SECURITYSESSIONID | PYTEST_CURRENT_TEST
+    | PAGER | GIT_PAGER | GIT_EDITOR | GIT_TERMINAL_PROMPT
+    """,
+    re.VERBOSE,
+)
+
+
+def digests(request: CreateRequest, salt: str) -> dict[str, str]:
+    """Of each variable that it inherits. Those that the user gave count in its fingerprint instead."""
+    return {
+        name: hashlib.sha256(f"{salt}{name}={value}".encode(errors="surrogatepass")).hexdigest()[:12]
+        for name, value in environment.of_request(replace(request, env=None)).items()
+        if name not in (request.env or {}) and not _OF_THE_CALLER.fullmatch(name)
+    }
+
+
+def differing(asked: CreateRequest, held: Record) -> list[str]:
+    """The names of the inherited variables in which they differ."""
+    if held.inherited is None or (held.target or {}).get("ssh"):  # There, it inherits none of ours.
+        return []
+    ours, theirs = digests(asked, held.run_id), held.inherited
+    given = {*(asked.env or {}), *held.env_names}
+    return sorted(name for name in {*ours, *theirs} - given if ours.get(name) != theirs.get(name))
+
+
+def must_wait(asked: CreateRequest, held: Record) -> bool:
+    """Whether it is to have a run of its own, because `held` is a job with other variables."""
+    return asked.same_env and not held.request.is_service and bool(differing(asked, held))
+
+
+def is_identical(held: Record, asked: CreateRequest) -> bool:
+    is_same = held.fingerprint == fingerprint(asked, held.run_id)
+    return is_same and _accepts_service(asked, held.port or held.request.port, held.request.ready)
+
+
+def _accepts_service(asked: CreateRequest, port: int | str | None, ready: Ready | None) -> bool:
+    """The stored fingerprint leaves out the port and the tests of readiness. Only those asked for count."""
+    same_tests = asked.ready is None or (ready and replace(ready, timeout=asked.ready.timeout)) == asked.ready
+    return same_tests and asked.port in (None, "auto", port)
+
+
+def refuse_other_request(held: Record, asked: CreateRequest) -> None:
+    """An id that is in use serves only the request that it was made for."""
+    ours = held.request
+    if ours.cwd != asked.cwd:
+        differs = "working directory"
+    elif ours.purpose.action_id != asked.purpose.action_id:
+        differs = "purpose"
+    elif ours.purpose.action_id is not None:
+        return
+    elif ours.mode is not asked.mode:
+        differs = "mode"
+    elif ours.command != asked.command:
+        differs = "command"
+    else:
+        return
+    if not held.has_started:
+        error = f"Terminal session is already being created with a different {differs}"
+    elif differs == "working directory":
+        error = "Terminal session belongs to a different working directory"
+    else:
+        error = f"Terminal session is already running with a different {differs}"
+    message = f'The id "{held.session_id}" is in use with another {differs}. Close it, or use another id.'
+    raise ApiError(400, error, "SESSION_CONFLICT", message)
+
+
+def refuse_adoption(held: Record, asked: CreateRequest) -> None:
+    if held.session_id == asked.session_id:
+        refuse_other_request(held, asked)
+    extra = {"sessionId": held.session_id, "runId": held.run_id}
+    has_needs = held.schedule is not None and bool(held.schedule.after)
+    state = f'"{held.request.name}" is {"waiting for its needs" if has_needs else "already running"}'
+    if asked.if_exists == "fail" and not has_needs:
+        message = f"{state}. Stop it first."
+        raise ApiError(409, "Terminal session already exists", "ALREADY_RUNNING", message, **extra)
+    if asked.if_exists == "fail" or (asked.if_exists == "same" and not is_identical(held, asked)):
+        extra["conflict"] = f"{state} with another command or other settings."
+        message = f"{extra['conflict']} Stop it first, or use another name."
+        raise ApiError(
+            409, "Terminal session is running with other settings", "RUN_DIFFERS", message, **extra
+        )

@@ -1,0 +1,162 @@
+"""Pending runs: storing them, and doing what the scheduler decides whenever something changes."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..model.errors import ApiError
+from ..model.record import Record, Schedule
+from ..model.states import Phase, now_ms
+from . import joining, scheduler, starting, stopping
+from .core import Runtime
+from .lifecycle import ACTIVE
+from .scheduler import Move
+from .session import Session
+from .starting import Step
+
+MIN_PAUSE_MS, MAX_PAUSE_MS = 20, 5000  # Between looks at a run that waits for a time.
+
+
+class Pending:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._sessions = runtime, runtime.sessions
+        self._runs = scheduler.Runs(self._find, self._rivals)
+        self._candidates: dict[Session, None] = {}  # Something that each waits for has changed.
+        self._unstored: set[Session] = set()
+        self._timers: dict[Session, asyncio.TimerHandle] = {}
+
+    def start(self) -> None:
+        self._sessions.observers.append(self._observe)
+        self._wake(list(self._sessions.pending))
+
+    def submit(self, steps: Sequence[Step], schedule: Schedule) -> Session:
+        """Needs first. The last step is the goal, which is returned, and `schedule` is its own."""
+        *needs, goal = records = [starting.new_record(self._runtime, step) for step in steps]
+        ids = {need.request.name or "": need.run_id for need in needs}
+        for need, step in zip(needs, steps, strict=False):
+            after = tuple(dict.fromkeys(ids[name] for name in step.after))
+            need.schedule = Schedule(after=after, behind=schedule.behind, goal=goal.run_id)
+        goal.schedule = replace(schedule, after=tuple(ids.values()), steps=ids)
+        stored = self._runtime.store.add(records)
+        sessions = [starting.register(self._runtime, record) for record in records]
+        self._unstored.update(sessions)
+        self._runtime.tasks.start(self._admit(sessions, stored))
+        for session in sessions:
+            session.changed("state")
+        return sessions[-1]
+
+    def waiting_for(self, session: Session) -> str | None:
+        """In a few words."""
+        record, schedule = session.record, session.record.schedule
+        if record.phase is not Phase.PENDING or schedule is None:
+            return None
+        rivals = [other for other in self._rivals(record) if other.phase in ACTIVE]
+        if ahead := scheduler.ahead_of(record, self._runs) or ([] if schedule.after else rivals):
+            return f"the last run to {'stop' if ahead[0].phase is Phase.STOPPING else 'end'}"
+        needs = list(filter(None, map(self._find, schedule.after)))
+        begun = [need for need in needs if need.phase is not Phase.PENDING]
+        names = ", ".join(need.request.name or "" for need in (begun or needs)[:3])
+        return names or ("its restart" if schedule.not_before else "its start")
+
+    async def _admit(self, sessions: list[Session], stored: Awaitable[None]) -> None:
+        try:
+            await stored
+        except ApiError as error:
+            if sessions[-1].phase is Phase.PENDING:
+                stopping.call_off(self._runtime, sessions[-1], error.message, error)
+        self._unstored.difference_update(sessions)
+        self._wake(sessions)
+
+    def _find(self, run_id: str) -> Record | None:
+        session = self._sessions.runs.get(run_id)
+        return session.record if session else None
+
+    def _rivals(self, record: Record) -> list[Record]:
+        return [each.record for each in self._sessions.rivals(record.request) if each.record is not record]
+
+    def _observe(self, session: Session, what: str) -> None:
+        if what not in ("record", "exit"):
+            return
+        record = session.record
+        if record.phase is not Phase.PENDING and (timer := self._timers.pop(session, None)):
+            timer.cancel()
+        self._wake([session, *self._sessions.waiting_on(session), *self._sessions.rivals(record.request)])
+
+    def _wake(self, sessions: list[Session]) -> None:
+        was_idle = not self._candidates
+        self._candidates.update((each, None) for each in sessions if each.phase is Phase.PENDING)
+        if was_idle and self._candidates:
+            asyncio.get_running_loop().call_soon(self._run)
+
+    def _take_candidates(self) -> Iterator[Record]:
+        while self._candidates and not self._runtime.is_shutting_down:
+            session = next(iter(self._candidates))
+            del self._candidates[session]
+            if session not in self._unstored:
+                self._set_timer(session)
+                yield session.record
+
+    def _set_timer(self, session: Session) -> None:
+        schedule = session.record.schedule
+        if timer := self._timers.pop(session, None):
+            timer.cancel()
+        if schedule and schedule.not_before and session.phase is Phase.PENDING:
+            # If it starts now, that cancels this. Timers stand still while a laptop sleeps, and dates do not.
+            pause = min(max(schedule.not_before - now_ms(), MIN_PAUSE_MS), MAX_PAUSE_MS) / 1000
+            self._timers[session] = asyncio.get_running_loop().call_later(pause, self._wake, [session])
+
+    def _run(self) -> None:
+        while decision := scheduler.next_to_start(self._take_candidates(), self._runs, now_ms()):
+            session, other = self._sessions.runs[decision.run.run_id], decision.other
+            if decision.move is Move.START:
+                starting.begin(self._runtime, session)
+            elif decision.move is Move.NEED_FAILED or other is None:
+                failure = _need_failed(session, other)
+                stopping.call_off(self._runtime, session, failure.message, failure)
+            elif decision.move is Move.NEED_MET:
+                self._replace_need(session, other.run_id, None)
+            else:
+                self._join(session, other)
+
+    def _join(self, session: Session, other: Record) -> None:
+        record = session.record
+        try:
+            joining.refuse_adoption(other, record.request)
+        except ApiError as error:
+            stopping.call_off(self._runtime, session, error.message, error)
+            return
+        for dependant in self._sessions.waiting_on(session):
+            self._replace_need(dependant, record.run_id, other.run_id)
+        _reschedule(session, joined=other.run_id, differs=tuple(joining.differing(record.request, other)))
+        self._runtime.history.add("adopted", other, "a pending run found it running")
+        stopping.call_off(
+            self._runtime, session, f'It shared the run of "{other.request.name}" that was there.'
+        )
+
+    def _replace_need(self, session: Session, old: str, new: str | None) -> None:
+        assert session.record.schedule is not None
+        after = (new if key == old else key for key in session.record.schedule.after)
+        _reschedule(session, after=tuple(dict.fromkeys(filter(None, after))))
+
+
+def _reschedule(session: Session, **changes: Any) -> None:
+    assert session.record.schedule is not None
+    session.record.schedule = replace(session.record.schedule, **changes)
+    session.changed("record")
+
+
+def _need_failed(goal: Session, need: Record | None) -> ApiError:
+    if need is None:
+        message = f'"{goal.name}" did not start: the record of one of its needs is gone. Run it again.'
+        return ApiError(409, "A need failed", "NEED_FAILED", message)
+    if error := need.failure:
+        message = f'"{goal.name}" needs "{need.request.name}", which did not start. {error.message}'
+        return ApiError(error.status, error.error, error.code, message)
+    how = need.exit.summary if need.exit else "was not ready in time"
+    if need.exit and need.readiness:
+        how += " before it was ready"
+    message = f'"{goal.name}" did not start: it needs "{need.request.name}", which {how}.'
+    return ApiError(409, "A need failed", "NEED_FAILED", message, runId=need.run_id)

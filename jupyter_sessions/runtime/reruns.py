@@ -1,0 +1,151 @@
+"""Running a command again: after a failure, or because somebody asks. Either way the next run is pending."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+from dataclasses import replace
+
+from ..model.errors import ApiError, env_unknown
+from ..model.record import Record, Schedule
+from ..model.requests import RerunRequest
+from ..model.states import EndReason, Lifetime, Mode, now_ms
+from ..tasks import outcome_of
+from . import joining, starting, stopping
+from .core import Runtime
+from .folders import real_folder
+from .launch import steps_again
+from .pending import Pending
+from .session import Session
+from .starting import Step
+
+FIRST_BACK_OFF, LAST_BACK_OFF = 1, 30
+MAX_FAILURES = 5
+STEADY_MS = 60_000  # A run that lasted this long was no failure to start, so the count begins again.
+
+
+class Reruns:
+    def __init__(self, runtime: Runtime, pending: Pending) -> None:
+        self._runtime, self._pending = runtime, pending
+
+    def start(self) -> None:
+        """Call it before the adoptions, so that an exit while no host ran is seen."""
+        self._runtime.sessions.observers.append(self._observe)
+        for session in self._runtime.sessions:
+            if session.record.awaits_rerun:
+                session.record.awaits_rerun = False
+                if self._runtime.settings.on_shutdown != "stop":
+                    self._back_off(session)
+                session.changed("record")
+
+    def _observe(self, session: Session, what: str) -> None:
+        if what == "exit":
+            self._back_off(session)
+        elif what == "unlisted" and not session.record.hidden:
+            for successor in stopping.successors(self._runtime, session):
+                if successor.record.failures:
+                    stopping.begin(self._runtime, successor)
+
+    def _back_off(self, session: Session) -> None:
+        runtime, record, exit = self._runtime, session.record, session.exit
+        if exit is None or exit.reason is not EndReason.EXITED or exit.succeeded:
+            return
+        if record.request.restart != "on-failure" or record.request.mode is not Mode.COMMAND:
+            return
+        if record.stop_grace is not None or session.closing or stopping.successors(runtime, session):
+            return
+        failures = 1 + (0 if exit.at - record.started_at >= STEADY_MS else record.failures)
+        seconds = min(FIRST_BACK_OFF * 2 ** (failures - 1), LAST_BACK_OFF)
+        schedule = Schedule(follows=record.run_id, not_before=now_ms() + int(seconds * 1000))
+        if failures >= MAX_FAILURES:
+            runtime.history.add("gave-up", record, f"it failed {failures} times in a row")
+        elif session.knows_env:
+            self._pending.submit([replace(_next_step(record), failures=failures)], schedule)
+        else:
+            runtime.tasks.start(self._back_off_without_env(session, failures, schedule))
+
+    async def _back_off_without_env(self, session: Session, failures: int, schedule: Schedule) -> None:
+        try:
+            if session.record.has_base_env:
+                raise env_unknown(session.name, [])
+            steps = await self._steps(session, RerunRequest())
+            self._pending.submit([replace(steps[-1], failures=failures)], schedule)
+        except ApiError as error:
+            self._runtime.history.add("gave-up", session.record, error.error)
+
+    async def rerun(self, session: Session, asked: RerunRequest) -> tuple[Session, bool]:
+        """Stop it if it is running, and start it anew. The next run, and whether that was there already."""
+        runtime, record = self._runtime, session.record
+        if record.request.mode is not Mode.COMMAND:
+            raise ApiError(400, "Session is a shell", "NOT_A_COMMAND", f'Restart "{session.name}" instead.')
+        earlier = runtime.sessions.named_like(record.request) if asked.request_id else []
+        run = next((each for each in earlier if each.record.request_id == asked.request_id), None)
+        is_ours = True
+        if run is None:
+            steps = await self._steps(session, asked)
+            real_folder(runtime.root, steps[-1].request.cwd)  # If it has been renamed, it is left running.
+            runtime.refuse_if_shutting_down()
+            run, is_ours = self._follow(session, steps)
+        try:
+            await outcome_of(stopping.begin(runtime, session))
+        except ApiError as error:
+            if error.code != "HOST_CLOSING":  # Or the next host goes on with it.
+                stopping.call_off_successors(runtime, session)
+            raise
+        if run.record.schedule and run.record.schedule.steps:  # Its needs may take hours.
+            await runtime.store.flush()
+            return run, not is_ours
+        started = await starting.until_started(runtime, run)
+        return started, not is_ours or started is not run
+
+    def _follow(self, session: Session, steps: list[Step]) -> tuple[Session, bool]:
+        for successor in stopping.successors(self._runtime, session):
+            if not successor.record.failures:
+                return successor, False
+            stopping.begin(self._runtime, successor)
+        key = session.record.run_id
+        if not session.record.has_started:  # Stopping it would call off whatever follows it.
+            stopping.begin(self._runtime, session)
+        return self._pending.submit(steps, Schedule(follows=key, behind=(key,))), True
+
+    async def _steps(self, session: Session, asked: RerunRequest) -> list[Step]:
+        record = replace(session.record)
+        given = record.origin["envNames"] if record.origin else record.env_names
+        if asked.again:
+            if not session.knows_env:
+                record.request = replace(record.request, base_env=asked.base_env)
+                if not asked.any_env:
+                    _refuse_other_env(record, given)
+            if record.request.lifetime is Lifetime.LEASED:  # Whoever held its lease is not the one who asks.
+                record.request = replace(record.request, lifetime=Lifetime.PERSISTENT)
+        elif session.lacks_env and (record.origin is None or given):
+            raise env_unknown(session.name, given)
+        step = replace(_next_step(record), request_id=asked.request_id)
+        if asked.again:  # Another run of it may have begun since, and must not pass for this one.
+            step = replace(step, request=replace(step.request, if_exists="same", same_env=True))
+        if record.origin is None or not (asked.again or asked.reread or session.lacks_env):
+            return [step]
+        *needs, fresh = await asyncio.to_thread(
+            steps_again, replace(record, request=step.request), self._runtime.root
+        )
+        if not (asked.again or asked.reread):  # Values are never stored, but an action's own can be read.
+            return [replace(step, request=replace(step.request, env=fresh.request.env))]
+        request = replace(fresh.request, session_id=record.session_id)
+        return [*(needs if asked.again else []), replace(fresh, request=request, request_id=asked.request_id)]
+
+
+def _next_step(record: Record) -> Step:
+    purpose = record.request.purpose
+    if purpose.action_id:
+        purpose = replace(purpose, execution_id=secrets.token_hex(8))
+    # Echo was off for data that was piped to the last run alone.
+    request = replace(record.request, purpose=purpose, if_exists="adopt", same_env=False, echo=True)
+    return Step(request, record.target, record.origin)
+
+
+def _refuse_other_env(record: Record, given: list[str]) -> None:
+    """Its values are gone, but its digests can tell whether the environment at hand is the same."""
+    name = record.request.name or record.session_id
+    inherited = joining.differing(record.request, record) if record.has_base_env else []
+    if given or inherited or record.has_base_env is None:
+        raise env_unknown(name, [*given, *inherited])

@@ -1,0 +1,73 @@
+"""Which pending run is next, and what becomes of it. These are functions of records, with no I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ..model.record import Record
+from ..model.service import Readiness
+from ..model.states import Phase
+from . import joining
+from .lifecycle import ACTIVE
+
+
+class Move(Enum):
+    START = auto()
+    JOIN = auto()  # `other` has its id or its action, and is to be shared.
+    NEED_MET = auto()  # `other` is that need. It is noted at once, since a service may not stay ready.
+    NEED_FAILED = auto()
+
+
+@dataclass(frozen=True)
+class Decision:
+    run: Record
+    move: Move
+    other: Record | None = None
+
+
+@dataclass(frozen=True)
+class Runs:
+    find: Callable[[str], Record | None]  # By run id.
+    rivals: Callable[[Record], Iterable[Record]]  # The others that have its id or its action.
+
+
+def next_to_start(candidates: Iterable[Record], runs: Runs, now: int) -> Decision | None:
+    """The first candidate that can move. One that is passed over stays so until what it waits for changes."""
+    return next(filter(None, (_decide(run, runs, now) for run in candidates)), None)
+
+
+def _decide(run: Record, runs: Runs, now: int) -> Decision | None:
+    schedule = run.schedule
+    if run.phase is not Phase.PENDING or schedule is None:
+        return None
+    for need in map(runs.find, schedule.after):
+        met = need is not None and is_met(need)
+        # A goal waits for every step of its plan, so it alone reports a failure, and calls off the rest.
+        if met or (met is False and schedule.goal is None):
+            return Decision(run, Move.NEED_MET if met else Move.NEED_FAILED, need)
+    if schedule.after or now < schedule.not_before or ahead_of(run, runs):
+        return None
+    rival = next((other for other in runs.rivals(run) if other.phase in ACTIVE), None)
+    if rival is None:
+        return Decision(run, Move.START)
+    if rival.phase is Phase.STOPPING or joining.must_wait(run.request, rival):
+        return None
+    return Decision(run, Move.JOIN, rival)
+
+
+def ahead_of(run: Record, runs: Runs) -> list[Record]:
+    behind = run.schedule.behind if run.schedule else ()
+    return [other for other in map(runs.find, behind) if other and other.phase is not Phase.ENDED]
+
+
+def is_met(need: Record) -> bool | None:
+    """None while it is undecided. A job must succeed, and a service must be ready."""
+    if need.exit:
+        return need.readiness is None and need.exit.succeeded
+    if need.phase is not Phase.RUNNING:
+        return None
+    if need.readiness is Readiness.LATE:
+        return False
+    return need.readiness is Readiness.READY or (need.readiness is None and need.request.background) or None

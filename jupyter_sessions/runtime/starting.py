@@ -1,0 +1,136 @@
+"""Giving a run its record, and then its process. The record is on the disk first."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..model.create import CreateRequest
+from ..model.errors import ApiError, spawn_failed
+from ..model.record import Record, fingerprint
+from ..model.service import Readiness
+from ..model.states import Phase, now_ms
+from . import joining, rules, stopping
+from .core import Runtime
+from .lifecycle import Event
+from .ports import port_for
+from .session import Session
+
+
+@dataclass(frozen=True)
+class Step:
+    """A request, with what the host's own callers add to one."""
+
+    request: CreateRequest
+    target: Mapping[str, Any] | None = None
+    origin: Mapping[str, Any] | None = None
+    after: tuple[str, ...] = ()  # The names of earlier steps of its plan.
+    failures: int = 0
+    terminal_name: str | None = None
+    request_id: str | None = None
+
+
+def new_record(runtime: Runtime, step: Step) -> Record:
+    request, run_id, now = step.request, secrets.token_hex(12), now_ms()
+    session_id = request.session_id or f"s-{secrets.token_hex(4)}"
+    name = request.name or request.purpose.action_id or session_id
+    return Record(
+        run_id=run_id,
+        session_id=session_id,
+        request=replace(request, session_id=session_id, name=name),
+        fingerprint=fingerprint(request, run_id),
+        created_at=now,
+        started_at=now,
+        handle=runtime.backend_for(step.target).new_handle(),
+        terminal_name=step.terminal_name or rules.terminal_name(name, run_id),
+        marks=[],
+        request_id=step.request_id,
+        env_names=sorted(request.env or {}),
+        has_base_env=request.base_env is not None,
+        inherited=joining.digests(request, run_id),
+        target=dict(step.target) if step.target else None,
+        origin=dict(step.origin) if step.origin else None,
+        readiness=Readiness.WAITING if request.ready else None,
+        failures=step.failures,
+    )
+
+
+def register(runtime: Runtime, record: Record) -> Session:
+    session = runtime.sessions.add(record)
+    session.knows_env = True
+    return session
+
+
+def refuse_past_capacity(runtime: Runtime) -> None:
+    if len(runtime.sessions.active) >= (limit := runtime.settings.max_sessions):
+        message = f"{limit} sessions are running. Stop one, or raise c.SessionsApp.max_sessions."
+        raise ApiError(429, "Maximum terminal sessions reached", "TOO_MANY_SESSIONS", message)
+
+
+def begin(runtime: Runtime, session: Session) -> None:
+    """Start a pending run. From here on it has its id, its action and its port."""
+    record = session.record
+    try:
+        refuse_past_capacity(runtime)
+        record.port = port_for(record.request, (each.record for each in runtime.sessions.active))
+    except ApiError as error:
+        stopping.call_off(runtime, session, error.message, error)
+        return
+    record.handle = runtime.backend_for(record.target).new_handle()
+    record.created_at = record.started_at = session.last_input = session.last_activity = now_ms()
+    session.starting = runtime.tasks.start(_start(runtime, session))
+    session.advance(Event.START)
+
+
+async def _start(runtime: Runtime, session: Session) -> None:
+    record = session.record
+    try:
+        if (ready := record.request.ready) and ready.regex:
+            await runtime.searches.check(ready.regex)
+        await runtime.store.add([record])
+        if session.phase is Phase.STARTING:
+            backend = runtime.backends[record.handle["backend"]]
+            process = await backend.start(record.handle, runtime.launch(record))
+            if session.closing and record.schedule is None:
+                await process.stop(None)
+            else:
+                session.process = process
+    except Exception as error:
+        record.failure = error if isinstance(error, ApiError) else spawn_failed(str(error))
+    finally:
+        session.starting = None
+    if session.process is None:
+        failure = _closed_meanwhile() if session.closing and record.schedule is None else record.failure
+        stopping.call_off(runtime, session, failure.message if failure else stopping.STOPPED_EARLY, failure)
+        return
+    record.has_started = True
+    runtime.sessions.supersede_for(session)
+    runtime.history.add("created", record, "the last run failed" if record.failures else "it was asked for")
+    runtime.sessions.enlist(session)
+    session.advance(Event.STARTED)
+    session.process.listen(session)
+
+
+async def until_started(runtime: Runtime, session: Session) -> Session:
+    """That run, or the one that it came to share. Raises why it never started."""
+    record = session.record
+
+    def is_left_to_next_host() -> bool:
+        return runtime.is_shutting_down and record.phase is Phase.PENDING
+
+    await session.changes.until(lambda: record.has_started or record.exit or is_left_to_next_host())
+    if record.has_started:
+        return session
+    if record.schedule and record.schedule.joined:
+        return await until_started(runtime, runtime.sessions.get(record.schedule.joined, unlisted=True))
+    if record.failure is None:
+        runtime.refuse_if_shutting_down()
+    message = f'"{session.name}" was stopped before it had started.'
+    raise record.failure or ApiError(409, "Session was stopped", "STOPPED", message)
+
+
+def _closed_meanwhile() -> ApiError:
+    message = "The session was closed before it had started. Create it again."
+    return ApiError(400, "Terminal session was closed during creation", "CLOSED", message)

@@ -1,0 +1,138 @@
+"""Stopping and closing. A stop changes the phase at once, so that nothing joins a run on its way out."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable
+
+from ..model.errors import ApiError, holder_silent
+from ..model.states import EndReason, Exit, Phase, now_ms
+from ..tasks import outcome_of
+from . import lifecycle
+from .core import Runtime
+from .lifecycle import Event
+from .session import Session
+
+STOPPED_EARLY = "It was stopped before it had started."
+
+
+async def stop(runtime: Runtime, session: Session, grace: float | None = None) -> None:
+    """End its process tree, and call off the run that was to follow it. The session is kept."""
+    call_off_successors(runtime, session)
+    await outcome_of(begin(runtime, session, grace))
+
+
+def call_off_successors(runtime: Runtime, session: Session) -> None:
+    for successor in successors(runtime, session):
+        begin(runtime, successor)
+
+
+def successors(runtime: Runtime, session: Session) -> list[Session]:
+    """The reruns of it that have yet to start."""
+    waiting = runtime.sessions.waiting_on(session)
+    return [s for s in waiting if s.record.schedule and s.record.schedule.follows == session.record.run_id]
+
+
+def begin(
+    runtime: Runtime, session: Session, grace: float | None = None, *, kill: bool = False
+) -> asyncio.Task[None]:
+    """Stop it without calling off a rerun. The task is done once its processes are gone."""
+    if session.phase is Phase.PENDING:
+        needs = _own_needs(runtime, session)
+        call_off(runtime, session, STOPPED_EARLY)
+        unwanted = [need for need in needs if not runtime.sessions.waiting_on(need)]
+        return runtime.tasks.start(_all_of([begin(runtime, need) for need in unwanted]))
+    grace = session.record.request.grace_seconds if grace is None else grace
+    if lifecycle.allows(session.phase, Event.STOP) and (session.process or session.starting):
+        session.record.stop_grace = 0 if kill else grace
+        session.advance(Event.STOP)
+    return runtime.tasks.start(_end_process(runtime, session, None if kill else grace))
+
+
+async def _all_of(tasks: list[asyncio.Task[None]]) -> None:
+    await asyncio.gather(*tasks)
+
+
+async def _end_process(runtime: Runtime, session: Session, grace: float | None) -> None:
+    if session.starting is not None:
+        await asyncio.wait([session.starting])
+    if session.process is None:
+        if session.exit is None and session.starting is None:  # Its adoption is still waiting.
+            raise holder_silent(session.name)
+        return
+    try:
+        await session.process.stop(grace)
+    except ApiError as error:
+        is_under_way = error.extra.get("owed") or error.code == "HOST_CLOSING"
+        if not is_under_way and lifecycle.allows(session.phase, Event.STOP_FAILED):
+            session.advance(Event.STOP_FAILED)
+            for waiting in runtime.sessions.waiting_on(session)[::-1]:
+                schedule = waiting.record.schedule
+                if waiting.phase is Phase.PENDING and schedule and session.record.run_id in schedule.behind:
+                    call_off(runtime, waiting, f"The last run did not stop. {error.message}", error)
+        raise
+
+
+def _own_needs(runtime: Runtime, goal: Session) -> list[Session]:
+    """The unmet needs that were made for it, and not merely shared."""
+    schedule = goal.record.schedule
+    unmet = (runtime.sessions.runs.get(key) for key in schedule.after) if schedule else ()
+    return [s for s in unmet if s and s.record.schedule and s.record.schedule.goal == goal.record.run_id]
+
+
+def call_off(
+    runtime: Runtime,
+    session: Session,
+    cause: str,
+    failure: ApiError | None = None,
+    reason: EndReason = EndReason.STOPPED,
+) -> None:
+    """End a run that never had a process, and with it those of its needs that are still pending."""
+    record, schedule, sessions = session.record, session.record.schedule, runtime.sessions
+    record.failure = failure
+    session.mark(Exit(None, None, reason, now_ms(), cause=cause))
+    for need in _own_needs(runtime, session):
+        if need.phase is Phase.PENDING:
+            call_off(runtime, need, f'"{session.name}", which needed it, was called off.')
+    if failure:
+        runtime.history.add("gave-up" if record.failures else "failed", record, failure.error)
+    if schedule is None:  # Its caller is told, and nobody else knows of it.
+        sessions.erase(session, "it did not start")
+    elif schedule.goal or schedule.joined or (schedule.follows and not (schedule.steps or failure)):
+        sessions.unlist(session, "CLOSED", "it did not start")  # Another run says all that there is to say.
+    else:
+        sessions.supersede_for(session)
+
+
+async def close_all(runtime: Runtime, sessions: list[Session], reason: str, code: str = "CLOSED") -> None:
+    """The newest first, so that none starts because one that it waited for has gone."""
+    await asyncio.gather(*[_begin_closing(runtime, each, reason, code) for each in reversed(sessions)])
+
+
+async def close(runtime: Runtime, session: Session, reason: str, code: str = "CLOSED") -> None:
+    """Stop it and take it off the list. The code KILLED means SIGKILL at once."""
+    await _begin_closing(runtime, session, reason, code)
+
+
+def _begin_closing(runtime: Runtime, session: Session, reason: str, code: str) -> Awaitable[None]:
+    is_being_created = session.record.schedule is None and not session.record.has_started
+    closing = session.closing
+    if closing is None:
+        call_off_successors(runtime, session)
+        ending = begin(runtime, session, kill=code == "KILLED")
+        closing = session.closing = runtime.tasks.start(_close(runtime, session, ending, reason, code))
+    for process in (session.retiring, session.process) if code == "KILLED" else ():
+        if process is not None:
+            runtime.tasks.start(process.stop(None))
+    # A start that is under way may be stalled. It kills what it has started, and fails.
+    return asyncio.sleep(0) if is_being_created else outcome_of(closing)
+
+
+async def _close(runtime: Runtime, session: Session, ending: Awaitable[None], reason: str, code: str) -> None:
+    try:
+        if session.turn is not None:
+            await session.turn.cancel()
+        await ending
+        runtime.sessions.unlist(session, code, reason)
+    finally:
+        session.closing = None
