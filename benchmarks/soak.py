@@ -1,7 +1,8 @@
-"""`python -m benchmarks.soak`: mixed runs, unreliable viewers and killed hosts, all on loopback.
+"""`python -m benchmarks.soak`: mixed runs, unreliable viewers and a mistreated host, all on loopback.
 
-It fails if a viewer saw a byte twice or not at all, if an exit is wrong, if a process, descriptor, task or
-socket is left, or if the server's memory grows. A kill would hide a leak, so only the first half has any.
+It fails if a viewer saw a byte twice or not at all, if an exit is wrong, if a job ran twice or not at all,
+if a process, descriptor, task or socket is left, or if the server's memory grows. A kill would hide a leak,
+so only the first half has any.
 """
 
 from __future__ import annotations
@@ -25,9 +26,11 @@ from tests.support.hosts import Server
 from tests.support.sandbox import Sandbox
 from tests.support.waiting import eventually
 
+from .soak_control import Operations
 from .workloads import MB
 
 LIMIT_SECONDS = 1200
+CONTROL_EVERY = 5  # Runs, for each operation on the life of a run.
 MAX_GROWTH_MB, MAX_GROWTH_OF_OBJECTS = 8, 1.05
 DROPPED = (OSError, http.client.HTTPException, websocket.WebSocketException)
 
@@ -79,7 +82,28 @@ class Soak:
     def post(self, path: str, **body: object) -> dict:
         return self.again_and_again(lambda: self.api.post(path, **body))
 
+    def mistreat_the_host(self, rng: random.Random) -> None:
+        """Each time ends in a kill, after which the next host has only the disk to go by."""
+        sessions, process = self.server.sandbox.sessions, psutil.Process(self.server.process.pid)
+        fault = rng.choice(["kill alone", "suspension", "deleted lock", "deleted sockets"])
+        if fault == "suspension":
+            process.suspend()
+            time.sleep(2)
+            process.resume()
+        elif fault == "deleted lock":
+            (sessions / "run/0/host.lock").unlink()
+        elif fault == "deleted sockets":
+            for socket in sessions.glob("run/0/*.holder"):
+                socket.unlink(missing_ok=True)
+        self.server.kill()
+        self.server.start()
+        self.counts.update(["kills", fault])
+
     def drive(self, number: int) -> None:
+        if number % CONTROL_EVERY == 0:
+            kind = Operations.KINDS[number // CONTROL_EVERY % len(Operations.KINDS)]
+            Operations(self.server, self.again_and_again, number).carry_out(kind)
+            self.counts[kind] += 1
         run = make_run(random.Random(f"{self.seed}-{number}"))
         request = {"command": run.command, "name": f"run-{number}", "tty": run.kind != "pipes"}
         key = self.post("actions/run", cwd=self.api.cwd, executionId=f"e{number}", **request)["runId"]
@@ -150,9 +174,7 @@ def run_soak(soak: Soak, runs: int, viewers: int, kills: int) -> tuple[dict, dic
             stormy = [driving.submit(soak.drive, number) for number in range(calm)]
             for index in sorted(rng.sample(range(calm), kills)):
                 stormy[index].result()
-                soak.server.kill()
-                soak.server.start()
-                soak.counts["kills"] += 1
+                soak.mistreat_the_host(rng)
             for future in stormy:
                 future.result()
             warm = runs * 4 // 5  # A new server's heap grows until its first few full collections.

@@ -12,7 +12,9 @@ Only the names in `__all__` are public. Each is imported when it is first used, 
 from __future__ import annotations
 
 import importlib
+import sys
 
+from . import hooks
 from .model.version import RELEASE
 
 TYPE_CHECKING = False  # Importing `typing` for this would slow every holder's start.
@@ -21,9 +23,9 @@ if TYPE_CHECKING:
 
     from .client.api import get, list_actions, list_sessions, run, shell, start, wait_all
     from .client.client import Client
-    from .client.errors import HostUnreachable, SessionFailed, SessionNotFound, SessionTimeout
+    from .client.errors import HostUnreachable, SessionNotFound
     from .client.results import Action, TurnResult
-    from .client.session import Session
+    from .client.session import Session, SessionFailed, SessionTimeout
     from .model.errors import ApiError, SessionError
     from .server.panels import DurableTerminalManager
 
@@ -53,9 +55,9 @@ __all__ = [
 _HOMES = {
     "client.api": "get list_actions list_sessions run shell start wait_all",
     "client.client": "Client",
-    "client.errors": "HostUnreachable SessionFailed SessionNotFound SessionTimeout",
+    "client.errors": "HostUnreachable SessionNotFound",
     "client.results": "Action TurnResult",
-    "client.session": "Session",
+    "client.session": "Session SessionFailed SessionTimeout",
     "model.errors": "ApiError SessionError",
     "server.panels": "DurableTerminalManager",
 }
@@ -70,6 +72,26 @@ def __getattr__(name: str) -> object:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+def _front_end() -> Any:
+    shell = (ipython := sys.modules.get("IPython")) and ipython.get_ipython()
+    if hasattr(shell, "kernel"):
+        from .notebook.front_end import KernelFrontEnd
+
+        return KernelFrontEnd(shell)
+    from .terminal.front_end import TerminalFrontEnd
+
+    return TerminalFrontEnd("%session" if shell else "jupyter sessions")
+
+
+def _widget(run: Any) -> Any:
+    from .notebook.widget import SessionWidget
+
+    return SessionWidget(run)
+
+
+hooks.front_end, hooks.widget = _front_end, _widget
 
 
 def load_ipython_extension(ipython: Any) -> None:

@@ -103,6 +103,7 @@ export function Links({ session }: { session: ISession }): React.ReactElement | 
 /** "failed · exit code 2 · 3 s". With `isAnnounced`, a screen reader says when the first word changes. */
 export function Facts(props: IRunProps & { state: IState; isAnnounced?: boolean }): React.ReactElement {
   const { session, state, workbench } = props;
+  const [{ trans }, { startsAt }] = [workbench, session];
   const hasEnded = session.endedAt !== null;
   return (
     <>
@@ -113,14 +114,26 @@ export function Facts(props: IRunProps & { state: IState; isAnnounced?: boolean 
       >
         {state.text}
       </span>
-      {state.detail && <span title={state.detail}>{state.detail}</span>}
-      <Clock
-        everyMs={hasEnded ? null : 1000}
-        text={() => duration(runTime(session), workbench.trans, hasEnded)}
-      />
-      {session.on && <span>{workbench.trans.__('on %1', session.on)}</span>}
+      {startsAt ? (
+        <Clock
+          everyMs={1000}
+          text={() => trans.__('restarts in %1', duration(startsAt - Date.now() + 999, trans))}
+        />
+      ) : (
+        state.detail && <span title={state.detail}>{state.detail}</span>
+      )}
+      {session.hasStarted && (
+        <Clock everyMs={hasEnded ? null : 1000} text={() => duration(runTime(session), trans, hasEnded)} />
+      )}
+      {session.on && <span>{trans.__('on %1', session.on)}</span>}
     </>
   );
+}
+
+/** Why it was lost or never started, and whether output is missing. */
+export function Remarks({ session }: { session: ISession }): React.ReactElement | null {
+  const { remarks } = session.label;
+  return remarks.length > 0 ? <span className="jp-Sessions-remarks">{remarks.join(' ')}</span> : null;
 }
 
 /** Text that changes with the time. It is drawn again by the browser's clock, and asks the host nothing. */

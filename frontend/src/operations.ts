@@ -3,7 +3,8 @@ import { TranslationBundle } from '@jupyterlab/translation';
 import { CommandRegistry } from '@lumino/commands';
 import { Signal } from '@lumino/signaling';
 
-import { Api, messageOf } from './host/api';
+import { isApprovedAgain } from './approval/approval';
+import { Api, messageOf, Refusal } from './host/api';
 import { ISession } from './host/wire';
 import { freshAnswer } from './key-repeat';
 
@@ -34,28 +35,43 @@ export class Operations {
     await this._once(runId, 'stop', failure, () => this._api.change(runId, 'stop'));
   }
 
-  runAgain({ runId, name, mode }: ISession): Promise<ISession | undefined> {
-    const failure = this._trans.__('Could not run %1 again.', name);
-    return this._once(runId, 'again', failure, () =>
-      this._api.change(runId, mode === 'command' ? 'rerun' : 'restart'),
-    );
+  async runAgain({ runId, name, mode }: ISession): Promise<ISession | undefined> {
+    const [api, trans] = [this._api, this._trans];
+    const failure = trans.__('Could not run %1 again.', name);
+    if (mode !== 'command') {
+      return this._once(runId, 'again', failure, () => api.change(runId, 'restart'));
+    }
+    if (!(await reporting(failure, () => this._mayRunAgain(runId)))) {
+      return undefined;
+    }
+    return this._once(runId, 'again', failure, async () => {
+      try {
+        return await api.change(runId, 'rerun', { again: true });
+      } catch (error) {
+        if (!(error instanceof Refusal && error.code === 'ENV_UNKNOWN')) {
+          throw error;
+        }
+        const goesOn = await this._confirm(
+          trans.__('Run %1 in another environment?', name),
+          trans.__('%1 From here, it would get the environment of the server instead.', error.message),
+          trans.__('Run Anyway'),
+        );
+        return goesOn ? api.change(runId, 'rerun', { again: true, anyEnv: true }) : undefined;
+      }
+    });
   }
 
-  async close({ runId, name, status }: ISession): Promise<void> {
+  async close({ runId, sessionId, name, status, hasStarted }: ISession): Promise<void> {
     const trans = this._trans;
-    if (status === 'running') {
-      const { button } = await freshAnswer(
-        showDialog({
-          title: trans.__('Close %1?', name),
-          body: trans.__('It is still running. Closing it stops it, and takes it off the list.'),
-          buttons: [Dialog.cancelButton(), Dialog.warnButton({ label: trans.__('Stop and Close') })],
-        }),
-      );
-      if (!button.accept) {
+    const question = trans.__('It is still running. Closing it stops it, and takes it off the list.');
+    if (status === 'running' && hasStarted) {
+      if (!(await this._confirm(trans.__('Close %1?', name), question, trans.__('Stop and Close')))) {
         return;
       }
     }
-    await this._once(runId, 'close', trans.__('Could not close %1.', name), () => this._api.close(runId));
+    // A rerun that has not started stands for the run before it too.
+    const key = hasStarted ? runId : sessionId;
+    await this._once(runId, 'close', trans.__('Could not close %1.', name), () => this._api.close(key));
   }
 
   async open({ runId, name }: Run): Promise<void> {
@@ -65,12 +81,30 @@ export class Operations {
       if (!session?.listed) {
         throw new Error(this._trans.__('It has been closed, or a new run has taken its place.'));
       }
+      if (!session.hasStarted) {
+        throw new Error(this._trans.__('It has not started.'));
+      }
       await this._commands.execute(OPEN_TERMINAL, { name: session.terminalName });
     });
   }
 
   download({ runId }: Run): void {
     Object.assign(document.createElement('a'), { href: this._api.logUrl(runId), download: '' }).click();
+  }
+
+  private async _mayRunAgain(runId: string): Promise<boolean> {
+    const [api, trans] = [this._api, this._trans];
+    const [canRunAgain, details] = await Promise.all([api.can('again'), api.find(runId)]);
+    if (!canRunAgain) {
+      throw new Error(trans.__('This server dates from before the upgrade. Restart it; sessions go on.'));
+    }
+    // If it is gone, the host says so next.
+    return details === null || isApprovedAgain({ api, trans }, details);
+  }
+
+  private async _confirm(title: string, body: string, label: string): Promise<boolean> {
+    const buttons = [Dialog.cancelButton(), Dialog.warnButton({ label })];
+    return (await freshAnswer(showDialog({ title, body, buttons }))).button.accept;
   }
 
   private async _once<T>(

@@ -13,79 +13,30 @@ export interface IState {
   detail?: string;
 }
 
-// Those that have the same number on Linux and macOS.
-const SIGNALS: Record<number, string> = {
-  1: 'SIGHUP',
-  2: 'SIGINT',
-  3: 'SIGQUIT',
-  4: 'SIGILL',
-  6: 'SIGABRT',
-  8: 'SIGFPE',
-  9: 'SIGKILL',
-  11: 'SIGSEGV',
-  13: 'SIGPIPE',
-  15: 'SIGTERM',
+const TONES: Record<ISession['label']['tone'], Tone> = {
+  good: 'success',
+  bad: 'failure',
+  live: 'active',
+  waiting: 'waiting',
+  quiet: 'neutral',
 };
 
-/** The words are those of the saved HTML, so that a cell reads the same live and saved. */
+/** The words are the host's, so that a run reads the same live, saved and on the command line. */
 export function stateOf(session: ISession, { operations, trans }: IWorkbench, expectedExit = 0): IState {
-  if (session.status === 'exited') {
-    return endOf(session, trans, expectedExit);
+  const { word, tone, detail } = session.label;
+  if (session.status === 'running' && operations.pending.has(session.runId)) {
+    return { text: trans.__('stopping'), tone: 'waiting' };
   }
-  const detail = session.remote?.detail ?? undefined;
-  if (operations.pending.has(session.runId)) {
-    return { text: trans.__('stopping…'), tone: 'waiting' };
+  if (expectedExit !== 0 && session.endReason === 'exited' && session.exitCode !== null) {
+    return session.exitCode === expectedExit
+      ? { text: trans.__('ended as expected'), tone: 'success', detail }
+      : { text: trans.__('failed'), tone: 'failure', detail };
   }
-  switch (session.remote?.state) {
-    case 'queued':
-      return { text: trans.__('queued'), tone: 'waiting', detail };
-    case 'disconnected':
-      return { text: trans.__('disconnected'), tone: 'waiting', detail };
-  }
-  switch (session.readiness) {
-    case 'waiting':
-      return { text: trans.__('starting'), tone: 'waiting', detail };
-    case 'late':
-      return { text: trans.__('not ready'), tone: 'failure', detail };
-    case 'ready':
-      return { text: trans.__('ready'), tone: 'active', detail };
-    default:
-      return { text: trans.__('running'), tone: 'active', detail };
-  }
-}
-
-function endOf(
-  { endReason, exitCode, signal }: ISession,
-  trans: TranslationBundle,
-  expected: number,
-): IState {
-  if (endReason === 'stopped') {
-    return { text: trans.__('stopped'), tone: 'neutral' };
-  }
-  if (endReason === 'timeout') {
-    return { text: trans.__('timed out'), tone: 'failure' };
-  }
-  if (signal !== null) {
-    return {
-      text: trans.__('killed'),
-      tone: 'failure',
-      detail: SIGNALS[signal] ?? trans.__('signal %1', signal),
-    };
-  }
-  if (endReason === 'lost' || exitCode === null) {
-    return { text: trans.__('lost'), tone: 'failure' };
-  }
-  const detail = trans.__('exit code %1', exitCode);
-  if (exitCode !== expected) {
-    return { text: trans.__('failed'), tone: 'failure', detail };
-  }
-  return expected === 0
-    ? { text: trans.__('succeeded'), tone: 'success' }
-    : { text: trans.__('ended as expected'), tone: 'success', detail };
+  return { text: trans.__(word), tone: TONES[tone], detail: tone === 'good' ? undefined : detail };
 }
 
 export function runTime(session: ISession): number {
-  return (session.endedAt ?? Date.now()) - session.startedAt;
+  return session.hasStarted ? (session.endedAt ?? Date.now()) - session.startedAt : 0;
 }
 
 export function endOfRun(session: ISession, workbench: IWorkbench): string {

@@ -12,11 +12,15 @@ from pathlib import Path
 from jupyter_core.paths import jupyter_config_path, jupyter_path
 
 from ..client.lookup import Scope
+from ..client.patience import patience
 from ..model.errors import SessionError
-from ..model.version import RELEASE
+from ..model.version import FEATURES, RELEASE
 from .doctor_platform import warnings
+from .doctor_store import orphans, other_machines
 
 Finding = tuple[str, str]  # "ok", "note" or "fix", and a sentence.
+
+ANSWER_SECONDS = 20  # A host that has to be started first may take a good part of it.
 
 
 def examine(scope: Scope) -> Iterator[Finding]:
@@ -26,6 +30,8 @@ def examine(scope: Scope) -> Iterator[Finding]:
     )
     yield from _installation()
     try:
+        with patience(0, slack=ANSWER_SECONDS):
+            scope.home.get("host")
         yield from _host(scope)
     except SessionError as error:
         yield "fix", str(error)
@@ -81,6 +87,12 @@ def _host(scope: Scope) -> Iterator[Finding]:
     yield "ok", f"Records and logs are in {host['store']}"
     if host["version"] != RELEASE:
         yield "note", f"That host runs jupyter-sessions {host['version']}. Restart it; sessions keep running."
+    elif not set(FEATURES) <= set(host.get("features", ())):
+        yield "note", "That host dates from before the upgrade. Restart it; sessions keep running."
+    if paths := scope.home.paths:
+        yield from (("fix", orphan) for orphan in orphans(scope.home, paths))
+        if note := other_machines(paths):
+            yield "note", note
     if others := scope.others():
         yield "ok", f"Other stores in use: {len(others)}. Their sessions are listed too"
     yield "ok", f"Shells: {', '.join(shell['id'] for shell in scope.home.get('shells'))}"

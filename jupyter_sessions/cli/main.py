@@ -12,9 +12,10 @@ import time
 from argparse import Namespace
 from collections.abc import Sequence
 
-from ..client.errors import PlanTimeout, SessionFailed, SessionTimeout, UsageError
+from ..client.errors import UsageError, WaitTimeout
 from ..client.results import TurnResult
-from ..client.session import Session
+from ..client.run import Run
+from ..client.session import Session, SessionFailed, SessionTimeout
 from ..commands import verbs
 from ..commands.base import Commands
 from ..commands.waiting import Waiter
@@ -25,15 +26,16 @@ from ..terminal.viewer import MAIN_SCREEN, OTHER_SCREEN
 
 PREFIX = "jupyter sessions"
 FAILED, MISUSED, TIMED_OUT, INTERRUPTED = 1, 2, 124, 130  # As the shell and timeout(1) have them.
+INCOMPLETE = 125  # The job succeeded, but some of its output is missing.
 
 
 class ShellCommands(Commands):
-    def _waited_for(self, waiter: Waiter) -> list[Session]:
-        sessions = super()._waited_for(waiter)
+    def _waited_for(self, waiter: Waiter) -> list[Run]:
+        runs = super()._waited_for(waiter)
         if self.args.text is not None or self.args.regex is not None:
-            for session in sessions:
-                session._recall_send()
-        return sessions
+            for run in runs:
+                run.recall_send()
+        return runs
 
     def do_exec(self) -> int:
         check, self.args.check = self.args.check is not False, False
@@ -46,8 +48,7 @@ class ShellCommands(Commands):
         return result.exit_code or FAILED
 
     def do_open(self) -> None:
-        session = self.scope.find(self.args.name)
-        panel = f"terminals/{session._state['terminalName']}"
+        panel = f"terminals/{self.scope.find(self.args.name).state['terminalName']}"
         self.front.write(f"In JupyterLab, open {panel} from the Running list, or use the Sessions sidebar.\n")
 
     def do_dashboard(self) -> None:
@@ -58,7 +59,7 @@ class ShellCommands(Commands):
             with contextlib.suppress(KeyboardInterrupt):
                 while True:
                     # The window may not hold them all, so the running come first, and then the newest.
-                    states = [session._state for session in reversed(self.scope.sessions())]
+                    states = [run.state for run in reversed(self.scope.runs())]
                     states.sort(key=lambda state: state["status"] != "running")
                     parts = [
                         tables.of_sessions(states, hint="No sessions."),
@@ -123,6 +124,8 @@ def _execute(argv: Sequence[str]) -> int:
         was_shown = args.verb in ("run", "start", "restart") and not args.quiet
         print(failure.message if was_shown else failure, file=sys.stderr)
         return TIMED_OUT if isinstance(failure, SessionTimeout) else _exit_status(failure.session)
+    if front.has_missed_output and (args.verb == "run" or (args.verb == "logs" and args.follow)):
+        return INCOMPLETE
     return result if isinstance(result, int) else 0
 
 
@@ -138,7 +141,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     except SessionError as error:
         print(error, file=sys.stderr)
-        return {UsageError: MISUSED, PlanTimeout: TIMED_OUT}.get(type(error), FAILED)
+        return {UsageError: MISUSED, WaitTimeout: TIMED_OUT}.get(type(error), FAILED)
     except KeyboardInterrupt as interrupt:
         print(interrupt, file=sys.stderr)
         return INTERRUPTED

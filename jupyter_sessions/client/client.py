@@ -13,7 +13,7 @@ from .options import RunOptions, ShellOptions, Word
 from .results import Action
 from .running import RunCall
 from .session import Session
-from .shells import DEFAULT_NAME, open_shell
+from .shells import DEFAULT_NAME, announce, open_shell
 from .transport import Endpoint
 
 
@@ -52,15 +52,17 @@ class Client:
 
     def shell(self, name: str = DEFAULT_NAME, **options: Unpack[ShellOptions]) -> Session:
         """The project's persistent shell of that name, started if need be. Use its `exec`."""
-        return open_shell(self._scope(), front_end.current(), name, options)
+        front = front_end.current()
+        announce(front, shell := open_shell(self._scope(), front, name, options))
+        return Session(shell)
 
     def get(self, name: str) -> Session:
         """The session of an action, a name in this project, or an id. Raises SessionNotFound."""
-        return self._scope().find(name)
+        return Session(self._scope().find(name))
 
     def list_sessions(self, *, all: bool = False) -> list[Session]:
         """This project's sessions, oldest first; with `all`, those of every project."""
-        return self._scope().sessions(everywhere=all)
+        return [Session(run) for run in self._scope().runs(everywhere=all)]
 
     def list_actions(self) -> list[Action]:
         """This project's actions. Nothing is run to find them."""

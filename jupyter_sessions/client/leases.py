@@ -28,7 +28,7 @@ def hold(endpoint: Endpoint, session: Wire) -> None:
 
 
 def _keep(endpoint: Endpoint, wanted: queue.SimpleQueue[Wire]) -> None:
-    names: set[tuple[str, str]] = set()
+    ids: set[str] = set()
     held: set[str] = set()
     running: dict[str, Wire] = {}  # By run id. A run may be replaced before we are told to hold it.
     try:
@@ -46,10 +46,10 @@ def _keep(endpoint: Endpoint, wanted: queue.SimpleQueue[Wire]) -> None:
                     else:
                         running.pop(session["runId"], None)
                 asked = [wanted.get() for _ in range(wanted.qsize())]
-                names.update((each["name"], each["cwd"]) for each in asked)
+                ids.update(each["sessionId"] for each in asked)
                 for session in [*asked, *running.values()] if asked else seen:
                     key = session["runId"]
-                    if key not in held and session["listed"] and (session["name"], session["cwd"]) in names:
+                    if key not in held and session["listed"] and session["sessionId"] in ids:
                         held.add(key)
                         stream.attach(key, lease=True, readOnly=True, output=False)
                 if frame.get("fatal"):

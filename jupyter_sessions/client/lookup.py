@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import contextlib
 import fnmatch
+import functools
 import os
 import re
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from ..model.errors import ApiError, SessionError, did_you_mean
 from ..model.store_paths import client_paths, short_path
 from .errors import SessionNotFound
 from .hosts import is_owned
-from .session import Session
+from .run import Run
 from .transport import Endpoint, Wire
+
+T = TypeVar("T")
+
+# The session ids of this process's own shells, by host, project and name. Such a name means nothing else.
+private_shells: dict[tuple[Endpoint, str, str], str] = {}
 
 
 @dataclass(frozen=True)
@@ -38,55 +46,76 @@ class Scope:
         stores = self.home.paths.siblings() if self.home.paths else []
         return [Endpoint(p) for p in stores if p != self.home.paths and (is_owned(p) or p.has_runs())]
 
-    def _ask_all(self, path: str, key: str, **query: object) -> list[tuple[Endpoint, Wire]]:
-        found = [(self.home, item) for item in self.home.get(path, **query)[key]]
+    def _ask_all(self, path: str, **query: object) -> list[tuple[Endpoint, Wire]]:
+        replies = [(self.home, self.home.get(path, **query))]
         for endpoint in self.others():
-            with contextlib.suppress(SessionError):  # Another server's trouble is not ours.
-                found += [(endpoint, item) for item in endpoint.get(path, **query)[key]]
-        return found
+            try:
+                replies.append((endpoint, endpoint.get(path, **query)))
+            except SessionError as error:  # It must not stop our own work.
+                _warn_once(f"The sessions of another of your servers are left out. {error}")
+        return replies
 
-    def sessions(self, *, everywhere: bool = False) -> list[Session]:
-        found = self._ask_all("sessions", "sessions", within=None if everywhere else self.folder)
-        return [Session(*each) for each in sorted(found, key=lambda each: each[1]["createdAt"])]
+    def listing(self, *, everywhere: bool = False, name: str | None = None) -> tuple[list[Run], int]:
+        """Oldest first, and how many more the list has no room for."""
+        replies = self._ask_all("sessions", within=None if everywhere else self.folder, name=name, pending=1)
+        runs = [Run(endpoint, state) for endpoint, reply in replies for state in reply["sessions"]]
+        hidden = sum(reply.get("hidden", 0) for _, reply in replies)
+        return sorted(runs, key=lambda run: run.state["createdAt"]), hidden
+
+    def runs(self, *, everywhere: bool = False) -> list[Run]:
+        return self.listing(everywhere=everywhere)[0]
+
+    def named(self, pattern: str) -> list[Run]:
+        """Every run that was not closed, by a name or a glob, whether or not it is listed."""
+        runs = [run for run in self.listing(name=pattern or None)[0] if self._answers_to_its_name(run)]
+        return _matching(runs, pattern, lambda run: run.name)
+
+    def _answers_to_its_name(self, run: Run) -> bool:
+        ours = private_shells.get((self.home, run.state["project"], run.name))
+        return bool(run.state["sessionId"] == ours) if ours else not run.state["private"]
 
     def history(self, limit: int) -> list[Wire]:
-        found = self._ask_all("history", "events", within=self.folder, limit=limit)
-        return sorted((event for _, event in found), key=lambda event: -event["at"])[:limit]
+        replies = self._ask_all("history", within=self.folder, limit=limit)
+        events = (event for _, reply in replies for event in reply["events"])
+        return sorted(events, key=lambda event: -event["at"])[:limit]
 
     def project(self) -> Wire:
         project: Wire = self.home.get("actions", cwd=self.folder)
         return project
 
-    def plans(self, name: str) -> list[tuple[Endpoint, Wire]]:
-        """Those that wait for their needs, by a name or a glob."""
-        found = self._ask_all("plans", "plans", within=self.folder)
-        matched = [
-            each for each in found if each[1]["name"] == name or fnmatch.fnmatchcase(each[1]["name"], name)
-        ]
+    def plans(self, pattern: str) -> list[tuple[Endpoint, Wire]]:
+        """Those that have yet to start, oldest first, by a name or a glob."""
+        replies = self._ask_all("plans", within=self.folder, pending=1)
+        found = [(endpoint, plan) for endpoint, reply in replies for plan in reply["plans"]]
+        matched = _matching(found, pattern, lambda each: each[1]["name"])
         if found and not matched:
             with contextlib.suppress(ApiError):
-                action = self.action_id(name)
+                action = self.action_id(pattern)
                 return [each for each in found if each[1]["name"] == action]
         return matched
 
     def action_id(self, spelling: str) -> str:
         return str(self.home.get("actions", cwd=self.folder, name=spelling or " ")["actions"][0]["id"])
 
-    def find_all(self, pattern: str) -> list[Session]:
-        """By a name, an id or a glob. A literal match comes first."""
+    def find_all(self, pattern: str, *, with_earlier: bool = False) -> list[Run]:
+        """By a name, an id or a glob. `with_earlier` adds the ended runs that their names no longer mean."""
         if not re.search(r"[*?\[]", pattern):
-            return [self.find(pattern)]
-        sessions = self.sessions()
-        matched = [each for each in sessions if each.name == pattern]
-        if matched := matched or [each for each in sessions if fnmatch.fnmatchcase(each.name, pattern)]:
-            return matched
-        raise SessionNotFound(f'No session in {short_path(self.folder)} matches "{pattern}".')
+            run = self.find(pattern)
+            others = self.named(run.name) if with_earlier and pattern not in _ids(run) else []
+            here = [each for each in others if each.exit and each.state["cwd"] == run.state["cwd"]]
+            return [run, *(each for each in here if each.id != run.id)]
+        if not (matched := self.named(pattern)):
+            raise SessionNotFound(f'No session in {short_path(self.folder)} matches "{pattern}".')
+        by_name: dict[str, list[Run]] = {}
+        for run in matched:
+            by_name.setdefault(run.name, []).append(run)
+        meant = (_live(runs) or [self._best(runs)] for runs in by_name.values())
+        return matched if with_earlier else [run for runs in meant for run in runs]
 
-    def find(self, name: str) -> Session:
-        sessions = self.sessions()
-        if found := _best(sessions, name, self.folder) or self._by_id(name):
+    def find(self, name: str) -> Run:
+        if found := self._by_name(name) or self._by_id(name):
             return found
-        if self.plans(name):
+        if any(plan["name"] == name for _, plan in self.plans(name)):  # An older host lists no pending run.
             raise SessionNotFound(f'"{name}" has not started: it is waiting for its needs.')
         try:
             action = self.action_id(name)
@@ -94,22 +123,46 @@ class Scope:
             if error.code == "ACTION_AMBIGUOUS":
                 raise
             project = self.project()
-            known = [*(each.name for each in sessions), *(action["id"] for action in project["actions"])]
+            known = [*(each.name for each in self.named("*")), *(each["id"] for each in project["actions"])]
             message = f'No session "{name}" in {short_path(project["root"])}.{did_you_mean(name, known)}'
             raise SessionNotFound(message) from None
-        if found := _best(sessions, action, self.folder):
+        if found := self._by_name(action):
             return found
         raise SessionNotFound(f'The action "{action}" has no run on the list. Run it first.')
 
-    def _by_id(self, key: str) -> Session | None:
+    def _by_name(self, name: str) -> Run | None:
+        runs = [run for run in self.named(name) if run.name == name]
+        return self._best(runs) if runs else None
+
+    def _by_id(self, key: str) -> Run | None:
         for endpoint in [self.home, *self.others()] if re.fullmatch(r"[\w-]{1,128}", key, re.ASCII) else ():
             with contextlib.suppress(ApiError):
-                return Session(endpoint, endpoint.get(f"sessions/{key}"))
+                return Run(endpoint, endpoint.get(f"sessions/{key}", usage=0))
         return None
 
+    def _best(self, runs: list[Run]) -> Run:
+        """The newest that is live, in this very folder if one is; or else ended; or else pending."""
+        live = _live(runs)
+        here = [run for run in live if run.state["cwd"] == self.folder]
+        return (here or live or [run for run in runs if run.exit] or runs)[-1]
 
-def _best(sessions: list[Session], name: str, folder: str) -> Session | None:
-    """A running one before an ended one, one that runs in this very folder first, and then the newest."""
-    named = [each for each in reversed(sessions) if each.name == name]
-    running = [each for each in named if each._state["status"] == "running"]
-    return next(iter([each for each in running if each._state["cwd"] == folder] or running or named), None)
+
+def _live(runs: list[Run]) -> list[Run]:
+    """An automatic restart takes the place of the run that failed only once it has started."""
+    unended = (run for run in runs if run.state["phase"] not in ("pending", "ended"))
+    return [run for run in unended if run.state["hasStarted"] or not run.state["failures"]]
+
+
+def _ids(run: Run) -> tuple[str, str]:
+    return run.id, run.state["sessionId"]
+
+
+def _matching(items: list[T], pattern: str, name_of: Callable[[T], str]) -> list[T]:
+    """A literal match comes first."""
+    literal = [item for item in items if name_of(item) == pattern]
+    return literal or [item for item in items if fnmatch.fnmatchcase(name_of(item), pattern)]
+
+
+@functools.cache
+def _warn_once(sentence: str) -> None:
+    print(sentence, file=sys.stderr)

@@ -20,7 +20,7 @@ from .transport import Wire
 Word = str | os.PathLike[str] | int | float
 
 
-class ShellOptions(TypedDict, total=False):
+class CommonOptions(TypedDict, total=False):
     """What a run and a shell have in common."""
 
     cwd: str | os.PathLike[str] | None
@@ -31,7 +31,11 @@ class ShellOptions(TypedDict, total=False):
     keep: bool
 
 
-class RunOptions(ShellOptions, total=False):
+class ShellOptions(CommonOptions, total=False):
+    fresh: bool
+
+
+class RunOptions(CommonOptions, total=False):
     command: str | os.PathLike[str] | Sequence[Word] | None
     script: bool
     name: str | None
@@ -73,13 +77,13 @@ def display_options(options: RunOptions) -> DisplayOptions:
     )
 
 
-def folder_of(scope: Scope, options: ShellOptions) -> str | None:
+def folder_of(scope: Scope, options: CommonOptions) -> str | None:
     if (cwd := options.get("cwd")) is None:
         return None
     return os.path.join(scope.folder, os.path.expanduser(cwd) if scope.home.paths else word(cwd))
 
 
-def common_body(scope: Scope, front: FrontEnd, options: ShellOptions) -> Wire:
+def common_body(scope: Scope, front: FrontEnd, options: CommonOptions) -> Wire:
     cols, rows = front.size()
     env = {name: None if value is None else word(value) for name, value in (options.get("env") or {}).items()}
     body: Wire = {
@@ -123,6 +127,7 @@ def run_body(
         "ready": ready or None,
         "readyTimeout": lone_timeout,
         "ifExists": "same",
+        "pending": True,
         "executionId": secrets.token_hex(8),
         **{
             key: options.get(key)

@@ -5,24 +5,21 @@ from __future__ import annotations
 import contextlib
 import sys
 import time
-from typing import TYPE_CHECKING
 
 from ..display.status import printable
 from ..model.errors import SessionError
-from .errors import SessionFailed
+from .run import Run
+from .session import Session, SessionFailed
 from .transport import Wire
-
-if TYPE_CHECKING:
-    from .session import Session
 
 CHECK_SECONDS = 0.5
 MAX_ENDS_OF_FILE = 4  # For one prompt. A program that is still there after these will never go on.
 
 
 class Unattended:
-    def __init__(self, session: Session, *, ends_open_input: bool = False) -> None:
+    def __init__(self, run: Run, *, ends_open_input: bool = False) -> None:
         """Standard input that was left open may be for somebody's `send`, so by default it stays open."""
-        self._session, self._ends_open_input = session, ends_open_input
+        self._run, self._ends_open_input = run, ends_open_input
         self._checked = time.monotonic()
         self._asked: str | None = None
         self._ends_of_file = 0
@@ -30,24 +27,24 @@ class Unattended:
     def check(self) -> None:
         if time.monotonic() - self._checked >= CHECK_SECONDS:
             self._checked = time.monotonic()
-            self.answer(self._session._screen(lines=1))
+            self.answer(self._run.screen(lines=1))
 
     def answer(self, screen: Wire) -> None:
-        session, prompt = self._session, screen["prompt"]
+        run, prompt = self._run, screen["prompt"]
         if prompt is None or screen["hasKeyboard"]:
             return
         if prompt["text"] != self._asked:
             self._asked, self._ends_of_file = prompt["text"], 0
         self._ends_of_file += 1
-        waiting = f'"{session.name}" is waiting for input at "{printable(prompt["text"].strip())}"'
+        waiting = f'"{run.name}" is waiting for input at "{printable(prompt["text"].strip())}"'
         if screen["session"]["stdin"] and not self._ends_open_input:
             if self._ends_of_file == 1:
                 print(f"{waiting}. Use `send` or `attach` to answer.", file=sys.stderr, flush=True)
         elif self._ends_of_file <= MAX_ENDS_OF_FILE:
             with contextlib.suppress(SessionError):  # It may just have ended.
-                session._type("\x04")
+                run.type("\x04")
         elif prompt["certain"]:
-            session.stop()
-            raise SessionFailed(f"{waiting}, and nobody can type here. It was stopped.", session)
+            run.stop()
+            raise SessionFailed(f"{waiting}, and nobody can type here. It was stopped.", Session(run))
         elif self._ends_of_file == MAX_ENDS_OF_FILE + 1:
             print(f"It seems that {waiting}, and nobody can type here.", file=sys.stderr, flush=True)

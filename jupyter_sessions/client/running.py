@@ -5,25 +5,27 @@ An interrupt stops what this call started, and only lets go of what it found run
 
 from __future__ import annotations
 
-import contextlib
 import shlex
-import signal
 import sys
-import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..display import status
 from ..display.options import DisplayOptions
 from ..model.errors import ApiError, SessionError
-from . import leases
-from .errors import SessionFailed, SessionTimeout
+from . import interrupts, leases
 from .front_end import FrontEnd
+from .interrupts import explain
 from .lookup import Scope
 from .options import RunOptions, Word, display_options, run_body
-from .session import Session
+from .output import last_lines
+from .patience import patience
+from .run import Run
+from .session import Session, SessionFailed, SessionTimeout, check_exit
 from .transport import Endpoint, Wire, refusal
+
+LOOK_SECONDS = 1  # A plan that stands still for this long, with no need running, says what it waits for.
 
 
 class RunCall:
@@ -36,28 +38,33 @@ class RunCall:
         self._endpoint = scope.home
         self._plan: Wire = {}
         self._is_ours = False
-        self._needs: dict[str, Session] = {}
+        self._needs: dict[str, Run] = {}
         self._looked_at = 0.0
+        self._said: set[str] = set()  # The actions whose joins have been said.
 
     def go(self, *, to_the_end: bool) -> Session:
+        self._body["sameEnv"] = to_the_end and not self._front.is_attended
+        check = self._options.get("check", True)
         try:
-            with _interrupt_deferred():  # Or we could not tell whether there is a run to stop.
+            with interrupts.deferred():  # Or we could not tell whether there is a run to stop.
                 self._ask()
-            if failed_need := self._follow_needs():
-                return failed_need
-            session = self._take(self._plan)
-            note = "from an earlier run" if self._plan["reused"] else ""
-            look = replace(self._look, from_start=self._is_ours, note=note)
-            if to_the_end:
-                self._front.follow(session, look)
-            else:
-                follow_until_ready(self._front, session, look, check=self._options.get("check", True))
+            with patience(None):
+                self._follow_needs()
+                if failed_need := self._failed_need():
+                    return Session(failed_need)
+                run = self._take(self._plan, adopted=not self._is_ours)
+                note = "from an earlier run" if self._plan["reused"] else ""
+                look = replace(self._look, from_start=self._is_ours, note=note)
+                if to_the_end:
+                    self._front.follow(run, look)
+                else:
+                    follow_until_ready(self._front, run, look, check=check)
         except KeyboardInterrupt as interrupt:
             self._on_interrupt(interrupt)
             raise
-        if to_the_end and self._options.get("check", True):
-            session._check(look.expected_exit, lines_to_quote(self._front, look))
-        return session
+        if to_the_end and check:
+            check_exit(run, Session(run), look.expected_exit, lines_to_quote(self._front, look))
+        return Session(run)
 
     def _ask(self) -> None:
         for endpoint in self._scope.others():
@@ -78,46 +85,70 @@ class RunCall:
             offer = (
                 "Use --replace (in Python, replace=True) to stop it and start this, or --name to run both."
             )
-            message = f"{error.message.partition('. Stop it first')[0]}. {offer}"
-            raise error.reworded(message) from None
+            raise error.reworded(f"{error.extra.get('conflict', error.message)} {offer}") from None
         self._endpoint, self._is_ours = endpoint, self._is_ours or not self._plan["adopted"]
+        if not self._is_ours:
+            self._say_joined(self._plan.get("goal", self._plan), self._plan.get("differs"))
 
-    def _take(self, state: Wire) -> Session:
+    def _say_joined(self, state: Wire, differs: list[str] | None) -> None:
+        if state["name"] in self._said:
+            return
+        self._said.add(state["name"])
+        if not self._plan["reused"]:
+            has_run = "runId" in state  # With an older host, a plan that waits has none.
+            joined = has_run and status.joined(state, differs, plain=self._look.plain)
+            self._front.say(joined or f'Joined "{state["name"]}", which is waiting for its needs.')
+        elif differs:
+            self._front.say(f'"{state["name"]}" is from an earlier run. {status.difference(differs)}')
+
+    def _take(self, state: Wire, *, adopted: bool) -> Run:
         if self._body["lifetime"] == "leased":
             leases.hold(self._endpoint, state)
-        return Session(self._endpoint, state)
+        return Run(self._endpoint, state, adopted=adopted)
 
-    def _follow_needs(self) -> Session | None:
-        """The need that failed, if failures are not to be raised."""
+    def _follow_needs(self) -> None:
         shown: set[str] = set()
+        awaited = None
         while True:
             self._note_needs()
-            for step in self._plan["steps"][:-1]:
-                if (key := step["runId"]) and key not in shown:
-                    shown.add(key)
-                    look = replace(self._look, expected_exit=0, from_start=not step["adopted"])
-                    self._front.accompany(self._needs[key], look, self._is_decided)
-                    break
-            else:
-                if self._plan["state"] != "waiting":
-                    break
-                self._look_at_plan(wait=5)
+            needs = self._plan["steps"][:-1]
+            if step := next((step for step in needs if step["runId"] and step["runId"] not in shown), None):
+                shown.add(step["runId"])
+                look = replace(self._look, expected_exit=0, from_start=not step["adopted"])
+                self._front.accompany(self._needs[step["runId"]], look, self._is_decided)
+            elif self._plan["state"] != "waiting":
+                return
+            elif not self._look_at_plan(LOOK_SECONDS) and all(step["state"] != "running" for step in needs):
+                words = self._plan.get("goal", {}).get("waitingFor")
+                if words not in (None, awaited):
+                    awaited = words
+                    self._front.say(status.printable(f'"{self._plan["name"]}" is waiting for {words}.'))
+
+    def _failed_need(self) -> Run | None:
+        """Raises why the action did not start, unless a need failed and failures are not to be raised."""
         if self._plan["state"] == "cancelled":
-            raise SessionError(f'"{self._plan["name"]}" was stopped while it waited for its needs.')
-        if failure := self._plan["failure"]:
-            if not (need := self._needs.get(failure.get("runId", ""))):
-                raise refusal(400, failure)
-            if not self._options.get("check", True):
-                print(status.printable(failure["message"]), file=sys.stderr)
-                return need
-            last_lines = need._last_lines(lines_to_quote(self._front, self._look))
-            raise SessionFailed(failure["message"], need, last_lines)
-        return None
+            raise SessionError(why_not_started(self._plan))
+        if not (failure := self._plan["failure"]):
+            return None
+        if not (need := self._needs.get(failure.get("runId", ""))):
+            raise refusal(400, failure)
+        if not self._options.get("check", True):
+            print(status.printable(failure["message"]), file=sys.stderr)
+            return need
+        quoted = last_lines(need, lines_to_quote(self._front, self._look))
+        raise SessionFailed(failure["message"], Session(need), quoted)
 
     def _note_needs(self) -> None:
-        for step in self._plan["steps"][:-1]:
+        *needs, goal = self._plan["steps"]
+        for step in needs:
             if (key := step["runId"]) and key not in self._needs:
-                self._needs[key] = self._take(self._endpoint.get(f"{key}/screen", lines=0)["session"])
+                state = self._endpoint.get(f"sessions/{key}", usage=0)
+                self._needs[key] = self._take(state, adopted=step["adopted"])
+                if step["adopted"]:
+                    self._say_joined(state, step.get("differs"))
+        if goal["adopted"] and "goal" in self._plan:  # Somebody else started it while it waited.
+            self._is_ours = False
+            self._say_joined(self._plan["goal"], goal["differs"])
 
     def _is_decided(self, need: Wire) -> bool:
         if time.monotonic() - self._looked_at > 0.1:
@@ -126,17 +157,17 @@ class RunCall:
         steps = (step for step in self._plan["steps"] if step["runId"] == need["runId"])
         return self._plan["state"] != "waiting" or all(step["state"] != "running" for step in steps)
 
-    def _look_at_plan(self, wait: float) -> None:
-        self._looked_at = time.monotonic()
+    def _look_at_plan(self, wait: float) -> bool:
+        """Whether it has changed."""
+        self._looked_at, version = time.monotonic(), self._plan["version"]
         try:
-            self._plan = self._endpoint.get(
-                f"plans/{self._plan['planId']}", after=self._plan["version"], wait=wait
-            )
+            self._plan = self._endpoint.get(f"plans/{self._plan['planId']}", after=version, wait=wait)
         except ApiError as error:
             if error.code != "PLAN_NOT_FOUND":
                 raise
-            # The host restarted. It keeps what this call had got done.
+            # An older host forgets its plans when it restarts, but keeps what this call had got done.
             self._post(self._endpoint, self._body)
+        return bool(self._plan["version"] != version)
 
     def _on_interrupt(self, interrupt: KeyboardInterrupt) -> None:
         if not self._plan or self._front.is_going_away():
@@ -151,52 +182,36 @@ class RunCall:
             if plan["state"] == "waiting":
                 plan = self._endpoint.call("DELETE", f"plans/{plan['planId']}")
             if "runId" in plan:
-                self._front.stop(Session(self._endpoint, plan))
+                self._front.stop(Run(self._endpoint, plan))
         except SessionError as error:
             explain(interrupt, f'"{name}" may still be running. {error}')
         except KeyboardInterrupt:
             pass  # The host carries a stop through.
 
 
-def follow_until_ready(
-    front: FrontEnd, session: Session, look: DisplayOptions, *, check: bool = True
-) -> None:
+def why_not_started(plan: Wire) -> str:
+    if plan["failure"]:
+        return str(plan["failure"]["message"])
+    if plan.get("goal", {}).get("endReason") == "lost":
+        return status.not_started(plan["goal"])
+    moment = "while it waited for its needs" if plan["steps"][:-1] else "before it had started"
+    return f'"{plan["name"]}" was stopped {moment}.'
+
+
+def follow_until_ready(front: FrontEnd, run: Run, look: DisplayOptions, *, check: bool = True) -> None:
     """A run that is no service is ready once it has started."""
-    front.follow(session, look, lambda state: state["readiness"] != "waiting")
-    state = session._state
-    exit = status.exit_of(state)
-    if not check or state["readiness"] in (None, "ready"):
+    with patience(None):
+        front.follow(run, look, lambda state: state["readiness"] != "waiting")
+    if not check or run.state["readiness"] in (None, "ready"):
         return
-    last_lines = session._last_lines(lines_to_quote(front, look))
-    if exit is not None:
-        raise SessionFailed(f'"{session.name}" {exit.summary} before it was ready.', session, last_lines)
-    stop = f"{front.prefix} stop {shlex.quote(session.name)}"
-    raise SessionTimeout(
-        f'"{session.name}" was not ready in time. It is still running: `{stop}`.', session, last_lines
-    )
+    quoted = last_lines(run, lines_to_quote(front, look))
+    if exit := run.exit:
+        raise SessionFailed(exit.sentence(run.name, " before it was ready"), Session(run), quoted)
+    stop = f"{front.prefix} stop {shlex.quote(run.name)}"
+    message = f'"{run.name}" was not ready in time. It is still running: `{stop}`.'
+    raise SessionTimeout(message, Session(run), quoted)
 
 
 def lines_to_quote(front: FrontEnd, look: DisplayOptions) -> int:
     """Few if they stand just above the error. nbclient's report has the error alone."""
     return 20 if look.quiet or front.is_unattended_kernel else 5
-
-
-def explain(interrupt: KeyboardInterrupt, outcome: str) -> None:
-    """IPython then shows this sentence in place of a traceback."""
-    interrupt.args = (outcome,)
-    vars(interrupt)["_render_traceback_"] = lambda: [f"KeyboardInterrupt: {outcome}"]
-
-
-@contextlib.contextmanager
-def _interrupt_deferred() -> Iterator[None]:
-    """The first interrupt waits for the block's end. A second does not."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or handler is not signal.default_int_handler:
-        yield
-        return
-    signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, handler))
-    try:
-        yield
-    finally:
-        if signal.signal(signal.SIGINT, handler) is handler:
-            raise KeyboardInterrupt

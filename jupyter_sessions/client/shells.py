@@ -1,89 +1,65 @@
-"""Persistent shells, and turns in them."""
+"""Opening a persistent shell."""
 
 from __future__ import annotations
 
 import hashlib
 import os
 import secrets
-from concurrent.futures import Future, wait
 
-from ..display.options import DisplayOptions
-from ..model.errors import SessionError
-from . import leases
-from .background import in_background
-from .errors import SessionFailed, UsageError
+from ..display import status
+from . import leases, lookup
+from .errors import UsageError
 from .front_end import FrontEnd
 from .lookup import Scope
 from .options import ShellOptions, common_body, folder_of, refuse_unknown
-from .results import TurnResult
-from .running import explain
-from .session import MAX_QUOTED_CHARS, Session
+from .run import Run
 from .transport import Wire
 
 DEFAULT_NAME = "shell"
-BEGIN_SECONDS = 0.05  # By then the host has mostly begun a turn, or refused it.
+
+_OURS = secrets.token_hex(8)  # Sets this process's private shells apart.
 
 
-def open_shell(scope: Scope, front: FrontEnd, name: str, options: ShellOptions) -> Session:
+def open_shell(scope: Scope, front: FrontEnd, name: str, options: ShellOptions) -> Run:
     """The project's running shell of that name, or else a new one."""
     refuse_unknown(options, ShellOptions)
-    body = common_body(scope, front, options)
-    named = (each for each in scope.sessions() if each.name == name and each._state["status"] == "running")
-    session = next(named, None)
-    if session is None:
-        root = scope.project()["root"]
-        # The id comes from the name, so that racing calls get one shell.
-        key = hashlib.sha256(os.fsencode(f"{root}\0{name}")).hexdigest()[:8]
-        where = {"cwd": folder_of(scope, options) or scope.folder, "project": root}
-        session = Session(
-            scope.home, scope.home.post("create", {**body, **where, "name": name, "sessionId": f"sh-{key}"})
-        )
-    elif session._state["mode"] == "command":
+    body, is_fresh = common_body(scope, front, options), options.get("fresh", False)
+    root = scope.project()["root"]
+    is_leased = body["lifetime"] == "leased"
+    if is_leased and (is_fresh or name == DEFAULT_NAME):
+        if is_fresh:
+            scope.home.require("private", "--fresh in an unattended kernel")
+        lookup.private_shells[scope.home, root, name] = _session_id(root, name, _OURS)
+    shell = next((each for each in scope.named(name) if each.name == name and not each.exit), None)
+    if shell and shell.state["mode"] == "command":
         raise UsageError(f'"{name}" is a running command. Give the shell another name.')
-    if body["lifetime"] == "leased":
-        leases.hold(session._endpoint, session._state)
-    return session
+    if shell and is_fresh:
+        shell.close()
+    if shell is None or is_fresh or shell.state["phase"] == "stopping":
+        where = {"cwd": folder_of(scope, options) or scope.folder, "project": root}
+        shell = _create(scope, {**body, **where, "name": name})
+    else:
+        shell.adopted = True
+    if is_leased:
+        leases.hold(shell.endpoint, shell.state)
+    return shell
 
 
-def take_turn(
-    front: FrontEnd,
-    shell: Session,
-    command: str,
-    look: DisplayOptions | None,
-    *,
-    timeout: float | None,
-    check: bool,
-) -> TurnResult:
-    """With no `look`, nothing is shown. An interrupt is passed on to the command."""
-    turn_id = secrets.token_hex(8)
-    body = {"command": command, "timeout": timeout, "turnId": turn_id}
-    reply: Future[Wire] = in_background(
-        lambda: shell._endpoint.post(f"{shell.run_id}/exec", body, repeatable=False), "session-turn"
-    )
-    try:
-        if look is not None:
-            if wait([reply], BEGIN_SECONDS).done:
-                reply.result()  # A refusal has nothing to show.
-            front.show_turn(shell, look, turn_id, reply)
-        ended = reply.result()
-    except KeyboardInterrupt as interrupt:
-        if not reply.done() and not front.is_going_away():
-            explain(interrupt, f'The command in "{shell.name}" was interrupted.')
-            try:
-                _interrupt(shell, turn_id, reply)
-            except SessionError as error:
-                explain(interrupt, f'The command in "{shell.name}" may still be running. {error}')
-        raise
-    result = TurnResult(ended["exitCode"], ended["output"], ended["timedOut"], ended["truncated"])
-    if check and (result.timed_out or result.exit_code != (look.expected_exit if look else 0)):
-        how = "was cut short" if result.exit_code is None else f"ended with exit code {result.exit_code}"
-        message = f'The command in "{shell.name}" {"timed out" if result.timed_out else how}.'
-        raise SessionFailed(message, shell, "\n".join(result.output.splitlines()[-5:])[-MAX_QUOTED_CHARS:])
-    return result
+def announce(front: FrontEnd, shell: Run, *, plain: bool = False) -> None:
+    """A shell that was open has a state of its own. A private one's is this process's doing."""
+    if shell.adopted and not shell.state["private"]:
+        front.say(status.joined(shell.state, [], plain=plain))
 
 
-def _interrupt(shell: Session, turn_id: str, reply: Future[Wire]) -> None:
-    """It waits for the turn's end, so that the next cell does not find the shell busy."""
-    while not shell._endpoint.post(f"{shell.run_id}/interrupt", {"turnId": turn_id})["interrupted"]:
-        if wait([reply], BEGIN_SECONDS).done:  # Or else its request has yet to reach the host.
-            return
+def _create(scope: Scope, body: Wire) -> Run:
+    root, name = body["project"], body["name"]
+    private = lookup.private_shells.get((scope.home, root, name))
+    ids = {"sessionId": private or _session_id(root, name), "private": private is not None}
+    state = scope.home.post("create", {**body, **ids})
+    return Run(scope.home, state, adopted=state["adopted"])
+
+
+def _session_id(*parts: str) -> str:
+    """It comes from the name, so that racing calls get one shell."""
+    digest = hashlib.sha256(os.fsencode("\0".join(parts))).hexdigest()
+    return f"sh-{digest[:8]}"

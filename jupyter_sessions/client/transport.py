@@ -14,10 +14,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from ..model.errors import ApiError
+from ..model.errors import ApiError, SessionError, host_too_old
 from ..model.store_paths import StorePaths
-from . import hosts, older_hosts
-from .errors import HostUnreachable, UsageError
+from . import hosts, older_hosts, patience
+from .errors import HostSilent, HostUnreachable, Interrupted, UsageError
 
 Wire = dict[str, Any]
 
@@ -84,26 +84,24 @@ class Endpoint:
         repeatable: bool = True,
     ) -> Any:
         """A repeatable request that a host's restart cuts off is sent again to the next host."""
-        deadline = None
+        retries = Retries(self, repeatable=repeatable)
         while True:
             try:
                 with self.open(method, path, body, query) as response:
                     return json.loads(response.read(), object_hook=older_hosts.complete)
-            except Interrupted:
-                if not repeatable:
-                    raise
-            except HostUnreachable:
-                if deadline is None or self.paths is not None:
-                    raise
-            except ApiError as error:
-                if error.code != "HOST_CLOSING" and not (deadline and error.status in (502, 503)):
-                    raise
+            except SessionError as error:
+                retries.after(error)
             except (json.JSONDecodeError, UnicodeDecodeError):
                 raise HostUnreachable(f"{self.url} does not answer as a Jupyter server.") from None
-            deadline = deadline or time.monotonic() + RECONNECT_SECONDS
-            if time.monotonic() > deadline:
-                raise HostUnreachable(f"The host went away, and was not back in {RECONNECT_SECONDS} s.")
-            time.sleep(0.1)
+
+    def can(self, feature: str) -> bool:
+        return feature in self.get("host").get("features", ())
+
+    def require(self, feature: str, what: str) -> None:
+        """An older host would pass over the option in silence."""
+        host = self.get("host")
+        if feature not in host.get("features", ()):
+            raise host_too_old(host, what)
 
     @contextlib.contextmanager
     def open(
@@ -129,8 +127,11 @@ class Endpoint:
         with contextlib.closing(connection):
             try:
                 connection.request(method, target, sent, self.headers)
+                patience.until_readable(connection.sock, self.paths, only_reads=method == "GET")
                 response = connection.getresponse()
                 content = response.read() if response.status >= 300 else None
+            except HostSilent:
+                raise
             except (OSError, http.client.HTTPException):
                 raise Interrupted from None
             if content is not None:
@@ -150,9 +151,31 @@ class Endpoint:
             )
 
 
-class Interrupted(HostUnreachable):
-    def __init__(self) -> None:
-        super().__init__("The host went away before it had answered. The request may have been carried out.")
+class Retries:
+    """Whether a request that failed is to be sent again, to the host that comes next."""
+
+    def __init__(self, endpoint: Endpoint, *, repeatable: bool = True) -> None:
+        self._endpoint, self._repeatable = endpoint, repeatable
+        self._deadline: float | None = None  # Set once the host is known to have gone.
+
+    def after(self, error: SessionError) -> None:
+        """Pause for the next try, or raise."""
+        if not self._is_passing(error):
+            raise error
+        self._deadline = self._deadline or time.monotonic() + RECONNECT_SECONDS
+        if patience.is_spent():
+            raise HostSilent("The host went away, and was not back in time.")
+        if time.monotonic() > self._deadline:
+            raise HostUnreachable(f"The host went away, and was not back in {RECONNECT_SECONDS} s.")
+        time.sleep(0.1)
+
+    def _is_passing(self, error: SessionError) -> bool:
+        is_awaited = self._deadline is not None
+        if isinstance(error, ApiError):
+            return error.code == "HOST_CLOSING" or (is_awaited and error.status in (502, 503))
+        if isinstance(error, Interrupted):
+            return self._repeatable
+        return is_awaited and self._endpoint.paths is None and type(error) is HostUnreachable
 
 
 def _as_json(value: object) -> object:

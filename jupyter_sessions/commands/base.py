@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import collections
 import contextlib
 import getpass
 import json
@@ -11,22 +9,24 @@ import re
 import shlex
 import shutil
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..client.errors import SessionNotFound, UsageError
 from ..client.front_end import FrontEnd
+from ..client.interrupts import explain
 from ..client.lookup import Scope
 from ..client.options import RunOptions, ShellOptions, display_options
-from ..client.running import RunCall, explain, follow_until_ready
-from ..client.session import Session
-from ..client.shells import DEFAULT_NAME, open_shell, take_turn
+from ..client.run import Run
+from ..client.running import RunCall, follow_until_ready
+from ..client.session import Session, check_turn
+from ..client.shells import DEFAULT_NAME, announce, open_shell
 from ..client.transport import Endpoint, Wire
 from ..display import status, tables
 from ..display.options import DisplayOptions
 from ..model.errors import ApiError, SessionError, did_you_mean
 from ..model.store_paths import short_path
-from ..output.plain import whole_lines
+from .logs import show_log
 from .waiting import Waiter
 
 
@@ -46,9 +46,9 @@ class Commands:
         options = {name: value for name, value in given.items() if name in kind.__annotations__}
         return {**options, "env": dict(options["env"])} if "env" in options else options
 
-    def _report(self, session: Session) -> None:
+    def _report(self, run: Run) -> None:
         plain = bool(getattr(self.args, "plain", False))
-        self.front.write(status.one_line(session._refresh(), plain=plain) + "\n")
+        self.front.write(status.one_line(run.refresh().state, plain=plain) + "\n")
 
     def _launch(self, *, to_the_end: bool) -> Session:
         action, *args = self.args.words or [None]
@@ -71,31 +71,32 @@ class Commands:
         return self._launch(to_the_end=False)
 
     def do_watch(self) -> Session:
-        session = self.scope.find(self.args.name)
-        self.front.watch(
-            session,
-            DisplayOptions(display_options(self._options()).tail, keyboard=self.args.verb == "attach"),
-        )
-        return session
+        run = self.scope.find(self.args.name)
+        tail = display_options(self._options()).tail
+        self.front.watch(run, DisplayOptions(tail, keyboard=self.args.verb == "attach"))
+        return Session(run)
 
     do_attach = do_watch
 
     def do_restart(self) -> Session:
-        session = self.scope.find(self.args.name).restart()
-        follow_until_ready(self.front, session, display_options(self._options()))
-        return session
+        run = self.scope.find(self.args.name)
+        run.restart()
+        follow_until_ready(self.front, run, display_options(self._options()))
+        return Session(run)
 
     def do_shell(self) -> Session:
-        shell = open_shell(
-            self.scope, self.front, self.args.name or DEFAULT_NAME, self._options(ShellOptions)
-        )
+        name, look = self.args.name or DEFAULT_NAME, display_options(self._options())
+        shell = open_shell(self.scope, self.front, name, self._options(ShellOptions))
+        announce(self.front, shell, plain=look.plain)
         if self.args.quiet or not self.front.can_attach:
             self._report(shell)
         else:
-            self.front.watch(shell, display_options(self._options()))
-        return shell
+            self.front.watch(shell, look)
+        return Session(shell)
 
     def do_exec(self) -> Any:
+        from ..client.turns import take_turn  # Its threads are slow to import.
+
         args = self.args
         if not (args.command or "").strip():
             raise UsageError("Give the command after `--`, or as the body of a `%%session exec` cell.")
@@ -104,69 +105,73 @@ class Commands:
         else:
             shell = open_shell(self.scope, self.front, DEFAULT_NAME, self._options(ShellOptions))
         look = display_options(self._options())
-        return take_turn(
-            self.front, shell, args.command, look, timeout=args.timeout, check=args.check is not False
-        )
+        result = take_turn(self.front, shell, args.command, look, args.timeout)
+        if args.check is not False:
+            check_turn(Session(shell), result, look.expected_exit)
+        return result
 
     def do_send(self) -> None:
-        session, text = self.scope.find(self.args.name), " ".join(self.args.text)
+        run, text = self.scope.find(self.args.name), " ".join(self.args.text)
         if self.args.secret:
             if text:
                 raise UsageError("With --secret, leave the text out: you will be asked for it.")
             if self.front.is_unattended_kernel:
                 raise UsageError("--secret asks for the text, and nobody can type here.")
             try:
-                text = getpass.getpass(f"Secret for {session.name}: ")
+                text = getpass.getpass(f"Secret for {run.name}: ")
             except EOFError:
                 raise UsageError("--secret asked for the text, and got end of file.") from None
-            prompt = session._screen(lines=1)["prompt"]
+            prompt = run.screen(lines=1)["prompt"]
             if prompt and prompt["certain"] and not prompt["secret"]:
-                raise SessionError(
-                    f'"{session.name}" would echo the secret into its log, so it was not sent.'
-                )
-        session.send(text, enter=not self.args.no_enter)
+                raise SessionError(f'"{run.name}" would echo the secret into its log, so it was not sent.')
+        run.send(text, enter=not self.args.no_enter)
 
-    def _each(self, on_plan: Callable[[Endpoint, Wire], None]) -> list[Session]:
-        """The sessions that the names stand for, once `on_plan` has dealt with each waiting plan."""
-        found: list[Session] = []
+    def _each(self, on_plan: Callable[[Endpoint, Wire], None], *, with_earlier: bool = False) -> list[Run]:
+        """The runs that the names stand for, once `on_plan` has dealt with each that has yet to start."""
+        found: dict[str, Run] = {}
         for name in self.args.names:
             plans = self.scope.plans(name)
-            for endpoint, plan in plans:
+            for endpoint, plan in reversed(plans):  # An action before its needs.
                 on_plan(endpoint, plan)
             with contextlib.suppress(*[SessionNotFound] if plans else []):
-                found += self.scope.find_all(name)
-        return list(dict.fromkeys(found))
+                found.update((run.id, run) for run in self.scope.find_all(name, with_earlier=with_earlier))
+        return list(found.values())
 
-    def _cancel(self, endpoint: Endpoint, plan: Wire) -> None:
-        endpoint.call("DELETE", f"plans/{plan['planId']}")
-        self.front.write(f"{status.printable(plan['name'])} will not start.\n")
-
-    def _in_parallel(self, verb: str, **options: Any) -> list[Session]:
+    def _in_parallel(self, act: Callable[[Run], None], *, with_earlier: bool = False) -> list[Run]:
+        """The runs that are left to report on."""
         from concurrent.futures import ThreadPoolExecutor
 
-        sessions = self._each(self._cancel)
+        cancelled = set()
+
+        def cancel(endpoint: Endpoint, plan: Wire) -> None:
+            if endpoint.call("DELETE", f"plans/{plan['planId']}")["state"] != "started":
+                cancelled.add(plan["planId"])
+                self.front.write(f"{status.printable(plan['name'])} will not start.\n")
+
+        runs = self._each(cancel, with_earlier=with_earlier)
         with ThreadPoolExecutor(64) as pool:
-            list(pool.map(lambda session: getattr(session, verb)(**options), sessions))
-        return sessions
+            list(pool.map(act, runs))
+        return [run for run in runs if run.id not in cancelled]
 
     def _mention_namesakes(self) -> None:
         """One name can be running in several folders, and stands for only one of those runs."""
-        for each in self.scope.sessions():
-            if each.name in self.args.names and each._state["status"] == "running":
-                where = short_path(each._state["cwd"])
-                self.front.write(status.printable(f"Another {each.name}, {each.id}, runs in {where}.") + "\n")
+        for run in self.scope.runs():
+            if run.name in self.args.names and not (run.exit or run.state["private"]):
+                key, where = run.state["sessionId"], short_path(run.state["cwd"])
+                self.front.write(status.printable(f"Another {run.name}, {key}, runs in {where}.") + "\n")
 
     def do_stop(self) -> None:
-        for session in self._in_parallel("stop", grace=self.args.grace):
-            self._report(session)
+        for run in self._in_parallel(lambda run: run.stop(self.args.grace)):
+            self._report(run)
         self._mention_namesakes()
 
     def do_close(self) -> None:
-        for session in self._in_parallel("close", purge=bool(self.args.purge)):
-            self.front.write(f"Closed {status.printable(session.name)}.\n")
+        runs = self._in_parallel(lambda run: run.close(purge=bool(self.args.purge)), with_earlier=True)
+        for name in dict.fromkeys(run.name for run in runs):
+            self.front.write(f"Closed {status.printable(name)}.\n")
         self._mention_namesakes()
 
-    def _waited_for(self, waiter: Waiter) -> list[Session]:
+    def _waited_for(self, waiter: Waiter) -> list[Run]:
         return self._each(waiter.wait_for_plan)
 
     def do_wait(self) -> Session | list[Session]:
@@ -175,33 +180,23 @@ class Commands:
             raise UsageError("Give --text or --regex, not both.")
         waiter = Waiter(self.front, args.text if args.regex is None else _compile(args.regex), args.timeout)
         try:
-            sessions = self._waited_for(waiter)
-            waiter.wait(sessions, self._report)
+            with waiter.in_time():
+                runs = self._waited_for(waiter)
+                waiter.wait(runs, self._report)
         except KeyboardInterrupt as interrupt:
             explain(interrupt, "Nothing was stopped.")
             raise
-        return sessions[0] if len(sessions) == 1 else sessions
+        return Session(runs[0]) if len(runs) == 1 else [Session(run) for run in runs]
 
     def do_logs(self) -> None:
-        args, session = self.args, self.scope.find(self.args.name)
+        args, run = self.args, self.scope.find(self.args.name)
         if args.previous:
-            if not (previous := session._details()["previousRunId"]):
-                raise SessionNotFound(f'No earlier run of "{session.name}" is kept.')
-            session = self.scope.find(previous)
+            if not (previous := run.details()["previousRunId"]):
+                raise SessionNotFound(f'No earlier run of "{run.name}" is kept.')
+            run = self.scope.find(previous)
         pattern = None if args.grep is None else _compile(args.grep)
-        limit = args.lines if args.lines is not None or self.max_log_lines is None else self.max_log_lines + 1
-        query = {"lines": None if pattern else limit}
-        with session._endpoint.open("GET", f"{session.run_id}/output", query=query) as response:
-            q = int(response.headers["X-Q"])
-            text: Iterator[str] = codecs.iterdecode(
-                iter(lambda: response.read(256 * 1024), b""), "utf-8", "replace"
-            )
-            text = text if pattern is None else _matching(text, pattern)
-            self.write_log(text if limit is None else _last_lines(text, limit))
-        if args.follow and session.status == "running":
-            with contextlib.suppress(KeyboardInterrupt):
-                for part in session._stream(q) if pattern is None else _matching(session._stream(q), pattern):
-                    self.front.write(part)
+        lines = args.lines if args.lines is not None or self.max_log_lines is None else self.max_log_lines + 1
+        show_log(self.front, run, self.write_log, lines=lines, pattern=pattern, follow=bool(args.follow))
 
     def write_log(self, parts: Iterable[str]) -> None:
         for part in parts:
@@ -214,10 +209,13 @@ class Commands:
             self.front.show_table(table)
 
     def do_list(self) -> None:
-        sessions = [session._state for session in self.scope.sessions(everywhere=bool(self.args.all))]
+        runs, hidden = self.scope.listing(everywhere=bool(self.args.all))
+        sessions = [run.state for run in runs]
         where = "" if self.args.all else " in this project"
         hint = f"No sessions{where}. `{self.front.prefix} actions` lists what can be run."
-        self._show(tables.of_sessions(sessions, hint=hint), {"sessions": sessions})
+        self._show(
+            tables.of_sessions(sessions, hint=hint, hidden=hidden), {"sessions": sessions, "hidden": hidden}
+        )
 
     def do_actions(self) -> None:
         project = self.scope.project()
@@ -243,11 +241,3 @@ def _compile(regex: str) -> re.Pattern[str]:
         return re.compile(regex)
     except (re.error, OverflowError, RecursionError) as error:
         raise UsageError(f'"{regex}" is not a valid regular expression: {error}.') from None
-
-
-def _matching(parts: Iterable[str], pattern: re.Pattern[str]) -> Iterator[str]:
-    return (line for line in whole_lines(parts) if pattern.search(line))
-
-
-def _last_lines(parts: Iterable[str], count: int) -> Iterable[str]:
-    return collections.deque(whole_lines(parts), count)

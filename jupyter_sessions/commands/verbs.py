@@ -157,7 +157,12 @@ VERBS = {
     ),
     "shell": Verb(
         "Open a persistent shell, or the one that has this name.",
-        [_arg("name", 'default: "shell"', nargs="?", metavar="NAME"), *SHELL_OPTIONS, *LOOK],
+        [
+            _arg("name", 'default: "shell"', nargs="?", metavar="NAME"),
+            _flag("--fresh", "start it anew; in an unattended kernel, a private one"),
+            *SHELL_OPTIONS,
+            *LOOK,
+        ],
     ),
     "exec": Verb(
         "Run a command in a persistent shell, with its exit code.",

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from ..client.errors import PlanTimeout, SessionFailed, SessionTimeout
+from ..client.errors import HostSilent, WaitTimeout
 from ..client.front_end import FrontEnd
+from ..client.patience import patience
 from ..client.prompts import Unattended
-from ..client.session import Session
+from ..client.run import Run
+from ..client.running import why_not_started
+from ..client.session import Session, SessionFailed, check_exit, still_running
 from ..client.transport import Endpoint, Wire
-from ..model.errors import SessionError
+from ..model.errors import SessionError, some_of
 
 LOOK_SECONDS = 1  # Between looks at whether it is waiting for input.
 
@@ -26,36 +30,52 @@ class Waiter:
     def _left(self) -> float:
         return max(0, self._deadline - time.monotonic())
 
+    @contextlib.contextmanager
+    def in_time(self) -> Iterator[None]:
+        """The time limit holds even if the host does not answer."""
+        if self._timeout is None:
+            yield
+            return
+        try:
+            with patience(self._left):
+                yield
+        except HostSilent as error:
+            raise WaitTimeout(f"The wait ran out after {self._timeout:g} s. {error}") from None
+
     def wait_for_plan(self, endpoint: Endpoint, plan: Wire) -> None:
+        if plan.get("goal", {}).get("failures"):  # During a back-off, the name means the run that failed.
+            return
         while plan["state"] == "waiting":
             if not self._left:
-                raise PlanTimeout(
-                    f'"{plan["name"]}" is still waiting for its needs after {self._timeout:g} s.'
+                words = "its needs" if plan["steps"][:-1] else plan["goal"]["waitingFor"] or "its start"
+                raise WaitTimeout(f'"{plan["name"]}" is still waiting for {words} after {self._timeout:g} s.')
+            with patience(None):
+                plan = endpoint.get(
+                    f"plans/{plan['planId']}", after=plan["version"], wait=min(30, self._left)
                 )
-            plan = endpoint.get(f"plans/{plan['planId']}", after=plan["version"], wait=min(30, self._left))
         if plan["state"] != "started":
-            raise SessionError((plan["failure"] or {}).get("message") or f'"{plan["name"]}" was stopped.')
+            raise SessionError(why_not_started(plan))
 
-    def wait(self, sessions: list[Session], report: Callable[[Session], None]) -> None:
-        for session in sessions:
+    def wait(self, runs: list[Run], report: Callable[[Run], None]) -> None:
+        for run in runs:
             if self._pattern is None:
-                self._wait_for_end(session)
+                self._wait_for_end(run)
             else:
-                session.wait_for(self._pattern, None if self._timeout is None else round(self._left, 1))
-            report(session)
-        failed = [session for session in sessions if self._pattern is None and not session.succeeded]
+                Session(run).wait_for(self._pattern, None if self._timeout is None else round(self._left, 1))
+            report(run)
+        failed = [run for run in runs if self._pattern is None and not Session(run).succeeded]
         if len(failed) > 1:
-            names = ", ".join(session.name for session in failed)
-            raise SessionFailed(f"{len(failed)} of {len(sessions)} did not succeed: {names}.", failed[0])
-        for session in failed:
-            session._check()
+            names = some_of([run.name for run in failed], 20)
+            raise SessionFailed(f"{len(failed)} of {len(runs)} did not succeed: {names}.", Session(failed[0]))
+        for run in failed:
+            check_exit(run, Session(run))
 
-    def _wait_for_end(self, session: Session) -> None:
+    def _wait_for_end(self, run: Run) -> None:
         # With no time limit and nobody to type, a run that asks would otherwise be waited for without end.
         is_hopeless = self._front.is_unattended_kernel and self._timeout is None
-        nobody = Unattended(session, ends_open_input=is_hopeless and session._state["mode"] == "command")
-        while not session._wait({}, min(LOOK_SECONDS, self._left))["exited"]:
-            if not self._left:
-                message = f'"{session.name}" is still running after {self._timeout:g} s.'
-                raise SessionTimeout(message, session, session._last_lines())
-            nobody.check()
+        nobody = Unattended(run, ends_open_input=is_hopeless and run.state["mode"] == "command")
+        with patience(None):
+            while not (run.is_final or run.wait(min(LOOK_SECONDS, self._left))["exited"]):
+                if not self._left:
+                    raise still_running(run, self._timeout, Session(run))
+                nobody.check()

@@ -136,9 +136,10 @@ def run_output(
     if not look.plain:
         elapsed = status.seconds_of(session, screen["now"]) if seconds is None else seconds
         where = f"on {session['on']}" if session["on"] else short_path(session["cwd"])
-        facts += [status.duration(elapsed), "" if seconds is not None else where]
+        facts += [status.duration(elapsed) * session["hasStarted"], "" if seconds is not None else where]
     facts = [status.printable(fact) for fact in facts if fact]
     omitted, lines = _body(screen, look)
+    notes = [*map(status.printable, status.remarks(session)), *filter(None, [omitted])]
 
     symbol, accent = SYMBOLS[state.tone], TONES[state.tone]
     heading = " · ".join(filter(None, [name, state.word, *facts, *(url for url, _ in links)]))
@@ -148,7 +149,7 @@ def run_output(
         *map(_grey, facts),
         *(link(*each) for each in links),
     ]
-    rows = [*([_grey(omitted)] if omitted else []), *map(_html, lines)]
+    rows = [*map(_grey, notes), *map(_html, lines)]
     html = (
         f'<div {NO_MATH} style="border-left:3px solid {accent};padding:2px 0 2px 10px">'
         f'<div><span style="color:{accent}">{symbol}</span> {_grey(" · ").join(parts)}</div>'
@@ -157,6 +158,6 @@ def run_output(
         + "</div>"
     )
     return {
-        "text/plain": "\n".join([f"{symbol} {heading}", *filter(None, [omitted]), *map(_text, lines)]),
+        "text/plain": "\n".join([f"{symbol} {heading}", *notes, *map(_text, lines)]),
         "text/html": html,
     }

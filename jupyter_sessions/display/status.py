@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..model.errors import some_of
 from ..model.replies import Tone
 from ..model.states import EndReason, Exit, signal_name
 
@@ -39,7 +40,7 @@ def status_of(session: Wire, expected_exit: int = 0) -> Status:
     if exit is None:
         return _until_the_end(session)
     if not session["hasStarted"]:
-        return Status("not started", "quiet" if exit.reason is EndReason.STOPPED else "bad", exit.cause or "")
+        return Status("not started", "quiet" if exit.reason is EndReason.STOPPED else "bad")
     how = "" if exit.code is None else f"exit code {exit.code}"
     how = signal_name(exit.signal) if exit.signal else how
     if exit.reason is EndReason.EXITED:
@@ -48,7 +49,7 @@ def status_of(session: Wire, expected_exit: int = 0) -> Status:
         return Status("ended as expected" if expected_exit else "succeeded", "good", how)
     if exit.reason is EndReason.STOPPED:
         return Status("stopped", "quiet")
-    return Status("timed out" if exit.reason is EndReason.TIMEOUT else "lost", "bad", exit.cause or "")
+    return Status("timed out" if exit.reason is EndReason.TIMEOUT else "lost", "bad")
 
 
 def _until_the_end(session: Wire) -> Status:
@@ -66,7 +67,17 @@ def _until_the_end(session: Wire) -> Status:
     return Status(*_BY_READINESS[session["readiness"]], remote.get("detail") or "")
 
 
+def remarks(session: Wire) -> list[str]:
+    """What its status leaves out, in whole sentences."""
+    found = [session["cause"]] if session["cause"] else []
+    if count := session["unwrittenBytes"]:
+        found.append(f"{size(count)} of its output could not be written to its log. Is the disk full?")
+    return found
+
+
 def seconds_of(session: Wire, now_ms: float | None = None) -> float:
+    if not session["hasStarted"]:
+        return 0.0
     end: float = session["endedAt"] or now_ms or time.time() * 1000
     return max(0.0, (end - float(session["startedAt"])) / 1000)
 
@@ -96,6 +107,32 @@ def printable(text: str) -> str:
 
 def one_line(session: Wire, *, plain: bool = False, expected_exit: int = 0) -> str:
     status = status_of(session, expected_exit)
-    parts = [session["name"], status.word, status.detail, "" if plain else duration(seconds_of(session))]
+    elapsed = duration(seconds_of(session)) if session["hasStarted"] and not plain else ""
+    parts = [session["name"], status.word, status.detail, elapsed]
     links = session["urls"][:3] if session["status"] == "running" and not plain else []
-    return printable(f"{SYMBOLS[status.tone]} {' · '.join(filter(None, [*parts, *links]))}")
+    return printable(
+        f"{SYMBOLS[status.tone]} {' · '.join(filter(None, [*parts, *links, *remarks(session)]))}"
+    )
+
+
+def joined(session: Wire, differs: Sequence[str] | None, *, plain: bool) -> str:
+    """What a caller is told who gets a run that was there. `differs` is None if the host cannot compare."""
+    if session["phase"] == "pending":
+        state = f"is waiting for {session['waitingFor']}"
+    elif plain or not session["hasStarted"]:
+        state = "had already been started"
+    else:
+        state = f"started {duration(max(0, time.time() - session['startedAt'] / 1000))} ago"
+    return printable(f'Joined "{session["name"]}", which {state}. {difference(differs)}'.rstrip())
+
+
+def difference(differs: Sequence[str] | None) -> str:
+    if differs is None:
+        return "Its environment may differ from yours: this host is from before the upgrade, and cannot tell."
+    return f"Its environment differs from yours in {some_of(differs)}." if differs else ""
+
+
+def not_started(session: Wire) -> str:
+    """Why it never started. Some causes name it already."""
+    name, cause = f'"{session["name"]}"', str(session["cause"] or "")
+    return cause if cause.startswith(name) else f"{name} did not start. {cause}".rstrip()

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..model.errors import some_of
 from ..model.store_paths import short_path
 from . import status
 from .status import Wire
@@ -47,9 +48,10 @@ def _clipped(text: str) -> str:
 
 def state_cell(session: Wire) -> Cell:
     state = status.status_of(session)
-    return Cell(
-        f"{state.word} ({state.detail})" if state.detail and state.tone != "good" else state.word, state.tone
-    )
+    detail = "" if state.tone == "good" else state.detail
+    if session["startsAt"]:
+        detail = f"restarts in {status.duration(max(0, session['startsAt'] / 1000 - time.time()))}"
+    return Cell(f"{state.word} ({detail})" if detail else state.word, state.tone)
 
 
 def link_cell(session: Wire) -> Cell:
@@ -57,13 +59,34 @@ def link_cell(session: Wire) -> Cell:
     return Cell(session["urls"][0], link=session["links"][0]) if serving else Cell("")
 
 
-def of_sessions(sessions: Sequence[Wire], *, hint: str) -> Table:
+def without_replaced(sessions: Sequence[Wire]) -> list[Wire]:
+    """An ended run gives its row to a later run of it that has not started."""
+    unstarted = {
+        (each["name"], each["cwd"]): each["createdAt"] for each in sessions if not each["hasStarted"]
+    }
+    return [
+        each
+        for each in sessions
+        if each["phase"] != "ended" or each["createdAt"] >= unstarted.get((each["name"], each["cwd"]), 0)
+    ]
+
+
+def remarks_on(sessions: Sequence[Wire]) -> list[str]:
+    """Each once, since a reboot gives many runs one cause."""
+    names: dict[str, list[str]] = {}
+    for session in sessions:
+        for remark in status.remarks(session):
+            names.setdefault(remark, []).append(session["name"])
+    return [f"{some_of(each)}: {remark}" for remark, each in names.items()]
+
+
+def of_sessions(sessions: Sequence[Wire], *, hint: str, hidden: int = 0) -> Table:
+    sessions = without_replaced(sessions)
     rows = [
         [
             Cell(session["name"]),
             state_cell(session),
-            Cell(f"{status.duration(max(0, time.time() - session['createdAt'] / 1000))} ago"),
-            Cell(status.duration(status.seconds_of(session))),
+            *_time_cells(session),
             Cell(session["on"] or ""),
             Cell(short_path(session["cwd"])),
             link_cell(session),
@@ -72,7 +95,18 @@ def of_sessions(sessions: Sequence[Wire], *, hint: str) -> Table:
         for session in sessions
     ]
     headings = ["Name", "State", "Started", "Duration", "On", "Folder", "URL", "Id"]
-    return Table(headings, rows, [] if rows else [hint]).without_empty_columns()
+    notes = remarks_on(sessions) if rows or hidden else [hint]
+    if hidden:
+        count = "1 older run is" if hidden == 1 else f"{hidden:,} older runs are"
+        notes.append(f"{count} not shown. A name or a glob still finds them.")
+    return Table(headings, rows, notes).without_empty_columns()
+
+
+def _time_cells(session: Wire) -> list[Cell]:
+    if not session["hasStarted"]:
+        return [Cell(""), Cell("")]
+    age = status.duration(max(0, time.time() - session["createdAt"] / 1000))
+    return [Cell(f"{age} ago"), Cell(status.duration(status.seconds_of(session)))]
 
 
 def of_actions(project: Wire) -> Table:

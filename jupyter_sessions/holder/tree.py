@@ -85,12 +85,12 @@ def holder_of(command: Entry | None, exit_file: str) -> Entry | None:
     if not HAS_PROC:
         return parent if parent and _is_holder(parent.pid) else None
     for entry in [parent] if parent else _everything():
-        if _is_holder(entry.pid) and any(exit_file in path for path in _open_files(entry.pid)):
+        if _is_holder(entry.pid) and any(exit_file in path for path in open_files(entry.pid)):
             return entry
     return None
 
 
-def _open_files(pid: int) -> list[str]:
+def open_files(pid: int) -> list[str]:
     paths = []
     with contextlib.suppress(OSError):
         for fd in os.listdir(f"/proc/{pid}/fd"):

@@ -27,6 +27,7 @@ class Label(TypedDict):
     word: str
     tone: Tone
     detail: str
+    remarks: list[str]
 
 
 class Facts(Ending):

@@ -32,6 +32,11 @@ class SessionsQuery(ListQuery):
 
 
 @dataclass(frozen=True)
+class DetailsQuery:
+    usage: bool = wire(FLAG, "Measure its CPU time and memory. Without that, the reply is quicker.", True)
+
+
+@dataclass(frozen=True)
 class OutputQuery:
     lines: int | None = wire(integer(0, MAX_LINES), "Only this many last lines.")
     format: str = wire(choice("text", "raw"), "`text` has no escapes, and redrawn lines once.", "text")

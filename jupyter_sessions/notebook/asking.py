@@ -8,7 +8,7 @@ import signal
 import threading
 from typing import Any
 
-from ..client.session import Session
+from ..client.run import Run
 from ..client.transport import Wire
 from ..model.errors import SessionError
 
@@ -17,7 +17,7 @@ class _NoLongerAsked(BaseException):
     """Not an Exception, which ipykernel would swallow while it waits for the reply."""
 
 
-def ask(kernel: Any, session: Session, prompt: Wire) -> None:
+def ask(kernel: Any, run: Run, prompt: Wire) -> None:
     """The box is withdrawn if the run ends first, so that the cell does not wait for a pointless answer."""
     answered = threading.Event()
 
@@ -28,7 +28,7 @@ def ask(kernel: Any, session: Session, prompt: Wire) -> None:
     def watch() -> None:
         with contextlib.suppress(SessionError):
             while not answered.is_set():
-                if session._wait({}, 0.5)["exited"] and not answered.is_set():
+                if run.wait(0.5)["exited"] and not answered.is_set():
                     _thread.interrupt_main(signal.SIGUSR1)  # Only our handler is called; no signal is sent.
                     return
 
@@ -36,13 +36,13 @@ def ask(kernel: Any, session: Session, prompt: Wire) -> None:
     before = signal.signal(signal.SIGUSR1, withdraw)
     try:
         watcher.start()
-        question = prompt["text"] or f"Input for {session.name}: "
+        question = prompt["text"] or f"Input for {run.name}: "
         answer = (kernel.getpass if prompt["secret"] else kernel.raw_input)(question)
         answered.set()
-        if session.status == "running":
-            session.send(answer)
+        if not run.refresh().exit:
+            run.send(answer)
     except EOFError:
-        session._type("\x04")
+        run.type("\x04")
     except _NoLongerAsked:
         pass
     finally:

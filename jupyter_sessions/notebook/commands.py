@@ -47,10 +47,10 @@ class NotebookCommands(Commands):
 
     def do_open(self) -> None:
         self._refuse_outside_notebook("attach")
-        session = self.scope.find(self.args.name)
-        if session._endpoint != self.scope.home or session._endpoint.get("host")["kind"] != "server":
-            raise UsageError(f'"{session.name}" is not on this notebook\'s server. Use `%session watch`.')
-        display(render.panel_opener(session._state), raw=True)
+        run = self.scope.find(self.args.name)
+        if run.endpoint != self.scope.home or run.endpoint.get("host")["kind"] != "server":
+            raise UsageError(f'"{run.name}" is not on this notebook\'s server. Use `%session watch`.')
+        display(render.panel_opener(run.state), raw=True)
 
     def do_dashboard(self) -> Any:
         self._refuse_outside_notebook("list")

@@ -38,5 +38,5 @@ def _candidates(words: list[str], typed: str) -> list[str]:
         if words[0] in ("run", "start"):
             return [action["id"] for action in Scope.here().project()["actions"]]
         if any(names[0] in ("name", "names") for names, _ in arguments):
-            return list(dict.fromkeys(session.name for session in Scope.here().sessions()))
+            return list(dict.fromkeys(run.name for run in Scope.here().runs()))
     return []

@@ -11,12 +11,12 @@ import ipywidgets
 from ..client.front_end import FrontEnd
 from ..client.lookup import Scope
 from ..client.options import run_body
-from ..client.session import Session
+from ..client.run import Run
 from ..client.transport import Wire
 from ..display import status, tables
 from ..display.cell import GREY
-from ..model.errors import SessionError
 from . import render
+from .again import RunAgain
 from .updating import UpdatingBox, close_all
 
 REFRESH_SECONDS = 1
@@ -34,53 +34,45 @@ COLUMNS = {
 
 class Row:
     def __init__(self, board: Dashboard, name: str) -> None:
-        self.session: Session | None = None
+        self.run: Run | None = None
         self._board, self._name = board, name
-        self._is_action = False
+        self._again = RunAgain()
         self._cpu: tuple[str, float, float] | None = None  # The run, a time, and its CPU seconds by then.
         self.cells = [ipywidgets.HTML() for _ in range(len(COLUMNS) - 1)]
         self.run_button = board.button("Run", "play", self._run)
         self.run_button.layout.width = "8.5em"  # Its label changes.
-        self.stop_button = board.button("Stop", "stop", self._stop)
-        self.close_button = board.button(
-            "Close", "times", lambda: self.session.close() if self.session else None
-        )
+        self.stop_button = board.button("Stop", "stop", lambda: self.run.stop() if self.run else None)
+        self.close_button = board.button("Close", "times", lambda: self.run.close() if self.run else None)
         for button in (self.stop_button, self.close_button):  # With words, a row is wider than a cell.
             button.tooltip, button.description = f"{button.description} {name}", ""
         self.parts = [*self.cells, ipywidgets.HBox([self.run_button, self.stop_button, self.close_button])]
 
     def _run(self) -> None:
-        if self.session is not None and not (self._is_action and self.session.status == "exited"):
-            self.session.restart()
-        else:
+        if self.run is None:
             self._board.start_action(self._name)
+        else:
+            self._again.press(self.run)
 
-    def _stop(self) -> None:
-        if not self._board.cancel_plans(self._name) and self.session is not None:
-            self.session.stop()
-
-    def show(self, session: Session | None, action: Wire | None, *, is_waiting: bool) -> None:
-        self.session, self._is_action = session, action is not None
-        state = session._state if session else None
-        is_running = state is not None and state["status"] == "running"
+    def show(self, run: Run | None, action: Wire | None) -> None:
+        self.run = run
+        phase = run.state["phase"] if run else None
         title = escape(action["command"]) if action else ""
         values = [f'<b title="{title}">{escape(status.printable(self._name))}</b>', "", "", "", "", ""]
-        if is_waiting:
-            values[1] = render.cell_html(tables.Cell("waiting for its needs", "waiting"))
-        elif state is not None:
+        if run is not None:
+            state = run.state
             age = status.duration(max(0, time.time() - state["startedAt"] / 1000))
-            values[1:3] = render.cell_html(tables.state_cell(state)), age
+            values[1:3] = render.cell_html(tables.state_cell(state)), age * state["hasStarted"]
             values[5] = render.cell_html(tables.link_cell(state))
+            if phase not in ("pending", "ended"):
+                values[3:5] = self._usage(run.details(usage=True))
         elif action is not None:
             values[1] = f'<span style="color:{GREY}">{escape(action["problem"] or "not run")}</span>'
-        if session is not None and is_running:
-            values[3:5] = self._usage(session._details())
         for cell, value in zip(self.cells, values, strict=True):
             cell.value = value
-        self.run_button.description = "Run again" if session else "Run"
-        self.run_button.disabled = is_waiting or bool(action and action["problem"])
-        self.stop_button.disabled = not (is_running or is_waiting)
-        self.close_button.disabled = session is None
+        self.run_button.description = "Run again" if run else "Run"
+        self.run_button.disabled = phase == "pending" or bool(action and action["problem"])
+        self.stop_button.disabled = phase in (None, "ended")
+        self.close_button.disabled = run is None
 
     def _usage(self, details: Wire) -> tuple[str, str]:
         if details["cpuSeconds"] is None:
@@ -106,41 +98,28 @@ class Dashboard(UpdatingBox):
         self.begin()
 
     def start_action(self, name: str) -> None:
-        home = self._scope.home
         body = run_body(self._scope, self._front, name, (), {})
-        plan = home.post("actions/run", {**body, "ifExists": "adopt", "lifetime": None})
-        while plan["state"] == "waiting" and not self._closed.is_set():
-            plan = home.get(f"plans/{plan['planId']}", after=plan["version"], wait=REFRESH_SECONDS)
-        if plan["failure"]:
-            raise SessionError(plan["failure"]["message"])
-
-    def cancel_plans(self, name: str) -> bool:
-        """Whether the action was waiting for its needs."""
-        waiting = [(endpoint, plan) for endpoint, plan in self._scope.plans("*") if plan["name"] == name]
-        for endpoint, plan in waiting:
-            endpoint.call("DELETE", f"plans/{plan['planId']}")
-        return bool(waiting)
+        self._scope.home.post("actions/run", {**body, "ifExists": "adopt", "lifetime": None})
 
     def refresh(self) -> float | None:
-        project, listed = self._scope.project(), self._scope.sessions()
+        project, listed = self._scope.project(), {run.id: run for run in self._scope.runs()}
         actions = {action["id"]: action for action in project["actions"]}
-        waiting = {plan["name"] for _, plan in self._scope.plans("*")}
-        hidden = [each for each in listed if each._state["status"] == "exited" and each.name not in actions]
-        sessions: dict[str, Session] = {}
-        for session in listed:
-            if session not in hidden[:-MAX_ENDED]:  # One name may run in two folders.
-                label = f"{session.name} ({session.id})" if session.name in sessions else session.name
-                sessions[label] = session
-        old, names = self.rows, [*actions, *(name for name in sessions if name not in actions)]
+        states = tables.without_replaced([run.state for run in listed.values()])
+        ended = [each["runId"] for each in states if each["phase"] == "ended" and each["name"] not in actions]
+        states = [each for each in states if each["runId"] not in ended[:-MAX_ENDED]]
+        runs: dict[str, Run] = {}
+        for state in states:
+            name = state["name"]  # One name may run in two folders.
+            runs[f"{name} ({state['sessionId']})" if name in runs else name] = listed[state["runId"]]
+        old, names = self.rows, [*actions, *(name for name in runs if name not in actions)]
         self.rows = {name: old.pop(name) if name in old else Row(self, name) for name in names}
         for name, row in self.rows.items():
-            row.show(sessions.get(name), actions.get(name), is_waiting=name in waiting)
+            row.show(runs.get(name), actions.get(name))
         parts: list[Any] = [part for row in self.rows.values() for part in row.parts]
         self._grid.children = [*self._headings, *parts]
         for row in old.values():
             for part in row.parts:
                 close_all(part)
-        self._notes.value = "<br>".join(
-            map(escape, project["problems"] or ([] if names else ["Nothing to show yet."]))
-        )
+        notes = [*project["problems"], *tables.remarks_on(states)]
+        self._notes.value = "<br>".join(map(escape, notes or ([] if names else ["Nothing to show yet."])))
         return REFRESH_SECONDS

@@ -12,7 +12,7 @@ from IPython.display import display
 
 from ..client.front_end import FrontEnd, Until
 from ..client.prompts import Unattended
-from ..client.session import Session
+from ..client.run import Run
 from ..client.transport import Wire
 from ..display.cell import run_output
 from ..display.options import DisplayOptions
@@ -36,6 +36,7 @@ class KernelFrontEnd(FrontEnd):
     def __init__(self, shell: Any) -> None:
         self._shell = shell
         self.can_type = allows_stdin(shell)
+        self.is_attended = self.can_type
         self.is_unattended_kernel = not self.can_type
 
     def size(self) -> tuple[int, int]:
@@ -44,29 +45,35 @@ class KernelFrontEnd(FrontEnd):
     def show_table(self, table: Table) -> None:
         display(render.table(table), raw=True)
 
-    def follow(self, session: Session, look: DisplayOptions, until: Until | None = None) -> None:
-        live, prompts = LiveDisplay(self._shell, session, look), _Prompts(self, session, look)
+    def say(self, sentence: str) -> None:
+        display(render.note(sentence), raw=True)
+
+    def report_missing(self, run: Run, dropped: int, *, at_start: int = 0) -> None:
+        """A cell's output is read by a person, who sees the line at each gap."""
+
+    def follow(self, run: Run, look: DisplayOptions, until: Until | None = None) -> None:
+        live, prompts = LiveDisplay(self._shell, run, look), _Prompts(self, run, look)
         try:
-            at_once = until is not None and until(session._state)
+            at_once = until is not None and until(run.state)
             screen = live.poll(pace=0 if at_once else FIRST_PACE_SECONDS)
             live.show()
             while not (live.has_ended or (until is not None and until(screen["session"]))):
                 prompts.answer(screen)
                 screen = live.poll(TICK_SECONDS, PACE_SECONDS)
                 live.show()
-            session._state = screen["session"]
+            run.state = screen["session"]
         finally:
             live.stay_live()
 
-    def accompany(self, session: Session, look: DisplayOptions, until: Until) -> None:
-        self.watch(session, look)
+    def accompany(self, run: Run, look: DisplayOptions, until: Until) -> None:
+        self.watch(run, look)
 
-    def watch(self, session: Session, look: DisplayOptions) -> None:
-        self.follow(session, look, lambda state: True)
+    def watch(self, run: Run, look: DisplayOptions) -> None:
+        self.follow(run, look, lambda state: True)
 
-    def show_turn(self, session: Session, look: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
-        live, began = LiveDisplay(self._shell, session, look, turn_id), time.monotonic()
-        prompts = _Prompts(self, session, look, is_turn=True)
+    def show_turn(self, run: Run, look: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
+        live, began = LiveDisplay(self._shell, run, look, turn_id), time.monotonic()
+        prompts = _Prompts(self, run, look, is_turn=True)
 
         def show(state: Status) -> None:
             live.show(run_output(live.screen or live.poll(), look, state, time.monotonic() - began))
@@ -95,10 +102,10 @@ class KernelFrontEnd(FrontEnd):
 
 class _Prompts:
     def __init__(
-        self, front: KernelFrontEnd, session: Session, look: DisplayOptions, *, is_turn: bool = False
+        self, front: KernelFrontEnd, run: Run, look: DisplayOptions, *, is_turn: bool = False
     ) -> None:
-        self._front, self._session = front, session
-        self._nobody = Unattended(session, ends_open_input=is_turn)
+        self._front, self._run = front, run
+        self._nobody = Unattended(run, ends_open_input=is_turn)
         may_be_drawn = SOCKET_VARIABLE in os.environ and not (look.plain or look.quiet)
         self._not_before = time.monotonic() + (TERMINAL_SECONDS if may_be_drawn else 0)
         self._is_ours = is_turn or look.from_start
@@ -114,4 +121,4 @@ class _Prompts:
             and time.monotonic() >= self._not_before
             and threading.current_thread() is threading.main_thread()
         ):
-            asking.ask(self._front._shell.kernel, self._session, screen["prompt"])
+            asking.ask(self._front._shell.kernel, self._run, screen["prompt"])

@@ -8,7 +8,8 @@ import secrets
 import threading
 from typing import Any
 
-from ..client.session import Session
+from ..client.patience import patience
+from ..client.run import Run
 from ..client.transport import Wire
 from ..display.cell import DEFAULT_LINES, Bundle, run_output
 from ..display.options import DisplayOptions
@@ -27,8 +28,8 @@ _lock = threading.Lock()
 
 
 class LiveDisplay:
-    def __init__(self, shell: Any, session: Session, look: DisplayOptions, turn: str | None = None) -> None:
-        self.session, self.look, self._turn = session._twin(), look, turn
+    def __init__(self, shell: Any, run: Run, look: DisplayOptions, turn: str | None = None) -> None:
+        self.run, self.look, self._turn = Run(run.endpoint, run.state), look, turn  # It stays on this run.
         self.screen: Wire | None = None
         self._shell, self._publisher = shell, shell.display_pub
         self._id = secrets.token_hex(16)
@@ -43,11 +44,9 @@ class LiveDisplay:
         look, last = self.look, self.screen
         lines = 1 if look.quiet else DEFAULT_LINES if look.tail is None else look.tail
         query = {"turn": self._turn, "lines": min(lines, LIVE_LINES)}
-        screen = self.session._screen(
-            **query, after=last["version"] if last else "none", wait=wait, pace=pace
-        )
+        screen = self.run.screen(**query, after=last["version"] if last else "none", wait=wait, pace=pace)
         if lines > LIVE_LINES and (screen["session"]["status"] == "exited" or screen["turnEnded"]):
-            screen = self.session._screen(turn=self._turn, lines=lines)
+            screen = self.run.screen(turn=self._turn, lines=lines)
         with self._publishing:  # The cell and the thread may both have asked. The later state stands.
             if self.screen is None or _order(screen) >= _order(self.screen):
                 self.screen = screen
@@ -80,7 +79,7 @@ class LiveDisplay:
             return
         self._is_live = True
         with _lock:
-            same_run = [each for each in _live if each.session.run_id == self.session.run_id]
+            same_run = [each for each in _live if each.run.id == self.run.id]
             for index, each in enumerate(reversed(same_run), 1):
                 if (self._cell and each._cell == self._cell) or index >= MAX_DISPLAYS_OF_A_RUN:
                     each._is_live = False
@@ -93,7 +92,7 @@ class LiveDisplay:
         threading.Thread(target=run, args=(self._keep_up,), name="session-display", daemon=True).start()
 
     def _keep_up(self) -> None:
-        with contextlib.suppress(SessionError):
+        with contextlib.suppress(SessionError), patience(None):
             while self._is_live and not self.has_ended and not self._shell.exit_now:
                 busy = sum(each._is_live for each in _live)
                 self.poll(IDLE_SECONDS, min(PACE_SECONDS * max(1, busy), MAX_PACE_SECONDS))

@@ -8,7 +8,7 @@ from html import escape
 
 from ..client.transport import Wire
 from ..display import status
-from ..display.cell import NO_MATH, TONES, Bundle, link
+from ..display.cell import GREY, NO_MATH, TONES, Bundle, link
 from ..display.options import DisplayOptions
 from ..display.status import SYMBOLS
 from ..display.tables import Cell, Table
@@ -40,6 +40,11 @@ def panel_opener(session: Wire) -> Bundle:
         "text/html": f"<button {NO_MATH} {button}>Open {escape(name)} in a panel</button>",
         VIEW_TYPE: {**view(session, DisplayOptions()), "open": secrets.token_hex(8)},
     }
+
+
+def note(sentence: str) -> Bundle:
+    html = f'<div {NO_MATH} style="color:{GREY}">{escape(sentence)}</div>'
+    return {"text/plain": sentence, "text/html": html}
 
 
 def cell_html(cell: Cell) -> str:

@@ -9,9 +9,10 @@ from typing import Any
 
 import ipywidgets
 
-from ..client.session import Session
+from ..client.run import Run
 from ..display.cell import run_output
 from ..display.options import DisplayOptions
+from .again import RunAgain
 from .live import PACE_SECONDS
 from .updating import UpdatingBox
 
@@ -24,9 +25,9 @@ FOCUS_SECONDS = 3  # So soon after a line was typed, the typist is still there f
 class SessionWidget(UpdatingBox):
     """A session's live output, with an input line, Stop and Run again."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, run: Run) -> None:
         super().__init__()
-        self.session = session
+        self.run, again = run, RunAgain()
         self._version: str | None = None
         self.output = ipywidgets.HTML()
         self._entered: deque[Any] = deque()  # The box whose Enter has come, and whose text may yet.
@@ -38,23 +39,25 @@ class SessionWidget(UpdatingBox):
         for box in (self.input, self.secret):
             box.on_msg(self._on_message)
             box.observe(lambda change: self._send_line() if change.new else None, "value")
-        self.stop_button = self.button("Stop", "stop", lambda: self.session.stop())
-        self.again_button = self.button("Run again", "redo", lambda: self.session.restart())
+        self.stop_button = self.button("Stop", "stop", lambda: self.run.stop())
+        self.again_button = self.button("Run again", "redo", lambda: again.press(self.run))
         controls = ipywidgets.HBox([self.input, self.secret, self.stop_button, self.again_button])
         self.children = [self.output, controls, self.problem]
         self.begin()
 
     def refresh(self) -> float | None:
-        screen = self.session._screen(lines=LINES, after=self._version, wait=WAIT_SECONDS, pace=PACE_SECONDS)
+        screen = self.run.screen(lines=LINES, after=self._version, wait=WAIT_SECONDS, pace=PACE_SECONDS)
         is_running = screen["session"]["status"] == "running"
         is_secret = bool(screen["prompt"] and screen["prompt"]["secret"])
         self._version = screen["version"] if is_running else None
         self.output.value = run_output(screen, DisplayOptions())["text/html"]
         self.stop_button.disabled = not is_running
-        self.input.disabled = not (is_running and screen["session"]["stdin"])
+        self.input.disabled = not (
+            is_running and screen["session"]["stdin"] and screen["session"]["hasStarted"]
+        )
         self._swap_boxes(*((self.secret, self.input) if is_secret else (self.input, self.secret)))
-        if not screen["session"]["listed"] and (successor := self.session._successor()):
-            self.session = Session(self.session._endpoint, successor)
+        if not screen["session"]["listed"] and (successor := self.run.successor()):
+            self.run = Run(self.run.endpoint, successor)
             return 0
         return 0 if is_running else WAIT_SECONDS  # It may be run again from elsewhere.
 
@@ -81,4 +84,4 @@ class SessionWidget(UpdatingBox):
         except IndexError:
             return
         line, box.value = box.value, ""
-        self.carry_out(lambda: self.session.send(line))
+        self.carry_out(lambda: self.run.send(line))

@@ -10,6 +10,8 @@ import bisect
 import contextlib
 import os
 
+from .notices import unwritten_notice
+
 # The cap is met by dropping a segment, so at least seven eighths of it is always kept.
 SEGMENTS = 8
 MAX_SEGMENT_BYTES = 32 * 1024 * 1024
@@ -38,10 +40,6 @@ def _end(folder: str, starts: list[int]) -> int:
         return starts[-1] + os.path.getsize(_path(folder, starts[-1])) if starts else 0
     except OSError:
         return starts[-1]
-
-
-def gap_notice(lost: int) -> str:
-    return f"[{lost:,} bytes of output are missing here: the log could not be written. Is the disk full?]"
 
 
 class LogWriter:
@@ -76,7 +74,7 @@ class LogWriter:
         if self._notice:
             self._notice = self._write(self._notice)
         if self.lost and not self._notice:
-            notice = f"\x1b[0m\r\n{gap_notice(self.lost)}\r\n".encode()
+            notice = f"\x1b[0m\r\n{unwritten_notice(self.lost)}\r\n".encode()
             rest = self._write(notice)
             if len(rest) < len(notice):
                 self._notice, self.lost = rest, 0

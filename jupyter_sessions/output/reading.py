@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from . import replay
 from .log import Dropped, LogReader
+from .notices import dropped_notice
 from .screen import Line, Screen, to_lines, to_text
 
 BLOCK = 256 * 1024
@@ -82,10 +83,6 @@ def blocks(log: LogReader, start: int, end: int) -> Iterator[bytes | int]:
         else:
             yield block
             start += len(block)
-
-
-def dropped_notice(count: int) -> str:
-    return f"[{count:,} earlier bytes were dropped: the log is at its size limit]"
 
 
 def as_text(extent: Extent) -> Iterator[str]:

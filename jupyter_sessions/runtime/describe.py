@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ..backends.addresses import from_here
 from ..backends.base import Prompt
-from ..display.status import status_of
+from ..display.status import remarks, status_of
 from ..model import replies
 from ..model.requests import ScreenQuery
 from ..model.states import Phase, ending, now_ms
@@ -63,11 +63,14 @@ def summary(session: Session, link: Callable[[str], str], waiting_for: str | Non
         "remote": None if session.remote is None else dict(session.remote),
     }
     status = status_of(facts)
-    return {**facts, "label": {"word": status.word, "tone": status.tone, "detail": status.detail}}
+    label = replies.Label(word=status.word, tone=status.tone, detail=status.detail, remarks=remarks(facts))
+    return {**facts, "label": label}
 
 
-async def details(session: Session, sessions: Registry, summarise: Summarise) -> replies.Details:
-    usage = await session.process.usage() if session.process else None
+async def details(
+    session: Session, sessions: Registry, summarise: Summarise, *, measure: bool
+) -> replies.Details:
+    usage = await session.process.usage() if session.process and measure else None
     dropped = await asyncio.to_thread(session.log.start)
     record, exit = session.record, session.exit
     real = (each.record for each in sessions.named_like(record.request) if each.record.has_started)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from ..client.errors import UsageError
 from ..client.front_end import FrontEnd, Until
+from ..client.patience import patience
 from ..client.transport import Wire
 from ..display import status
 from ..display.options import DisplayOptions
@@ -21,7 +22,13 @@ from .viewer import DETACH_NAME, TICK_SECONDS, Viewer, is_terminal
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from ..client.session import Session
+    from ..client.run import Run
+
+PAST_THE_CAP = (
+    "Its log dropped them before they were read. Redirect in the command, as in "
+    "`run -- 'make-data | xz > data.xz'`, or raise c.SessionsApp.max_log_bytes."
+)
+UNWRITTEN = "Its log could not be written. Is the disk full?"
 
 
 class TerminalFrontEnd(FrontEnd):
@@ -32,6 +39,8 @@ class TerminalFrontEnd(FrontEnd):
             and threading.current_thread() is threading.main_thread()
             and _is_in_foreground()
         )
+        self.is_attended = self.has_keyboard
+        self.has_missed_output = False
         self.can_attach = self.has_keyboard and is_terminal(sys.stdout)
         self.pipes_input = passes_piped_input and not is_terminal(sys.stdin)
         self.can_type = self.has_keyboard or self.pipes_input
@@ -47,55 +56,64 @@ class TerminalFrontEnd(FrontEnd):
     def show_table(self, table: Table) -> None:
         self.write(table.to_text() + "\n")
 
-    def follow(self, session: Session, look: DisplayOptions, until: Until | None = None) -> None:
-        self._follow(session, look, until, is_need=False)
+    def say(self, sentence: str) -> None:
+        print(f"[{sentence}]", file=sys.stderr, flush=True)
 
-    def accompany(self, session: Session, look: DisplayOptions, until: Until) -> None:
-        self._follow(session, look, until, is_need=True)
+    def report_missing(self, run: Run, dropped: int, *, at_start: int = 0) -> None:
+        name, unwritten = status.printable(run.name), run.refresh().state["unwrittenBytes"]
+        self.has_missed_output = self.has_missed_output or bool(dropped or unwritten)
+        if count := dropped + at_start:
+            print(f'{count:,} bytes of the output of "{name}" are missing. {PAST_THE_CAP}', file=sys.stderr)
+        if unwritten:
+            print(f'{unwritten:,} bytes of the output of "{name}" are missing. {UNWRITTEN}', file=sys.stderr)
 
-    def _follow(self, session: Session, look: DisplayOptions, until: Until | None, *, is_need: bool) -> None:
-        if (
-            until is None
-            or not until(session._state)
-            or session._state["readiness"]
-            or session._state["endReason"]
-        ):
-            viewer = self._viewers[session.run_id] = Viewer(self, session, look, raw=False, is_need=is_need)
+    def follow(self, run: Run, look: DisplayOptions, until: Until | None = None) -> None:
+        self._follow(run, look, until, is_need=False)
+
+    def accompany(self, run: Run, look: DisplayOptions, until: Until) -> None:
+        self._follow(run, look, until, is_need=True)
+
+    def _follow(self, run: Run, look: DisplayOptions, until: Until | None, *, is_need: bool) -> None:
+        if until is None or not until(run.state) or run.state["readiness"] or run.state["endReason"]:
+            viewer = Viewer(self, run, look, raw=False, is_need=is_need, is_followed=until is None)
+            self._viewers[run.id] = viewer
             viewer.run(until)
-            del self._viewers[session.run_id]
-        state = session._refresh()
+            del self._viewers[run.id]
+            if not look.quiet:
+                self.report_missing(run, viewer.cursor.dropped)
+        state = run.refresh().state
         if not look.quiet:
             line = status.one_line(state, plain=look.plain, expected_exit=look.expected_exit)
             print(" · ".join(filter(None, [line, look.note])), file=sys.stderr)
 
-    def stop(self, session: Session) -> None:
+    def stop(self, run: Run) -> None:
         """What it prints in its grace is shown, such as where it saved its work."""
         from ..client.background import in_background
 
-        stopping = in_background(session.stop, "session-stop")
-        if viewer := self._viewers.pop(session.run_id, None):
-            print(f'[Stopping "{status.printable(session.name)}"]', file=sys.stderr)
+        stopping = in_background(run.stop, "session-stop")
+        if viewer := self._viewers.pop(run.id, None):
+            print(f'[Stopping "{status.printable(run.name)}"]', file=sys.stderr)
             viewer.run(lambda _: stopping.done())
         stopping.result()
 
-    def show_turn(self, session: Session, look: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
+    def show_turn(self, run: Run, look: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
         screen: Wire = {"turnQ": None, "version": None}
         while screen["turnQ"] is None and not reply.done():
-            screen = session._screen(turn=turn_id, lines=0, after=screen["version"], wait=TICK_SECONDS)
+            screen = run.screen(turn=turn_id, lines=0, after=screen["version"], wait=TICK_SECONDS)
         if screen["turnQ"] is not None:
-            Viewer(self, session, look, raw=False, turn_q=screen["turnQ"]).run(lambda _: reply.done())
+            Viewer(self, run, look, raw=False, turn_q=screen["turnQ"]).run(lambda _: reply.done())
         elif not look.quiet:
             self.write(reply.result()["output"])
 
-    def watch(self, session: Session, look: DisplayOptions) -> None:
+    def watch(self, run: Run, look: DisplayOptions) -> None:
         if look.keyboard and not self.can_attach:
             raise UsageError(f"attach needs a terminal. Use `{self.prefix} watch` to only look.")
-        if session._state["status"] == "running":
+        if run.state["status"] == "running":
             key = DETACH_NAME if look.keyboard else "Ctrl-C"
-            print(f'[{key} detaches, and leaves "{status.printable(session.name)}" running]', file=sys.stderr)
-        with contextlib.suppress(KeyboardInterrupt):
-            Viewer(self, session, look, raw=look.keyboard).run(None)
-        print(status.one_line(session._refresh()), file=sys.stderr)
+            print(f'[{key} detaches, and leaves "{status.printable(run.name)}" running]', file=sys.stderr)
+        with contextlib.suppress(KeyboardInterrupt), patience(None):
+            Viewer(self, run, look, raw=look.keyboard).run(None)
+        print(status.one_line(run.refresh().state), file=sys.stderr)
 
 
 def _is_in_foreground() -> bool:

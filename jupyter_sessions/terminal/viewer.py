@@ -12,19 +12,19 @@ import termios
 import time
 import tty
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ..client.front_end import Until
+from ..client.output import Cursor
 from ..client.prompts import Unattended
 from ..display.options import DisplayOptions
 from ..output.plain import PlainText
 from ..output.replay import TURN_MARK
 
 if TYPE_CHECKING:
-    from ..client.session import Session
+    from ..client.run import Run
     from ..client.stream import Stream
     from ..model.frames import Frame
-    from .front_end import TerminalFrontEnd
 
 DETACH_KEY, DETACH_NAME = "\x1d", "Ctrl-]"
 TICK_SECONDS = 0.2  # How soon a new window size is followed.
@@ -46,21 +46,33 @@ def is_terminal(file: Any) -> bool:
         return False
 
 
+class Terminal(Protocol):
+    """What a viewer needs of its front end."""
+
+    has_keyboard: bool
+    pipes_input: bool
+
+    def size(self) -> tuple[int, int]: ...
+
+    def write(self, text: str) -> None: ...
+
+
 class Viewer:
     def __init__(
         self,
-        front: TerminalFrontEnd,
-        session: Session,
+        front: Terminal,
+        run: Run,
         look: DisplayOptions,
         *,
         raw: bool,
         turn_q: int | None = None,
         is_need: bool = False,
+        is_followed: bool = False,
     ) -> None:
-        """With `turn_q`, it shows the turn whose output begins there."""
+        """With `turn_q`, it shows the turn whose output begins there. `is_followed` is to its end."""
         self._turn_q = turn_q
-        self._front, self._session, self._look, self._raw = front, session, look, raw
-        self._key, self._state = session.run_id, session._state
+        self._front, self._run, self._look, self._raw = front, run, look, raw
+        self._key, self._state = run.id, run.state
         self._plain = None if is_terminal(sys.stdout) else PlainText()
         can_type = look.keyboard and self._state["stdin"]
         self._keys = can_type and front.has_keyboard
@@ -74,17 +86,18 @@ class Viewer:
         self._has_warned = False
         self._last_shown = self._last_typed = "\n"
         self._on_other_screen = False
-        self._q = 0
+        # A pipe gets all of a command's output, even of one that was found running.
+        wants_all = look.from_start or (self._plain and self._state["mode"] == "command" and is_followed)
+        self.cursor = Cursor(run, 0 if wants_all else turn_q)
         self._size: tuple[int, int] | None = None
 
     def run(self, until: Until | None) -> None:
         """After an interrupt, it can be called again, and goes on where it was."""
         from ..client.stream import Stream
 
-        with Stream(self._session._endpoint, subscribe=until is not None) as stream, self._terminal():
-            q = self._q or (0 if self._look.from_start else self._turn_q)
-            stream.attach(self._key, q=q, readOnly=not self._reading, output=not self._look.quiet)
-            nobody = Unattended(self._session, ends_open_input=self._ends_input)
+        with Stream(self._run.endpoint, subscribe=until is not None) as stream, self._terminal():
+            self.cursor.attach(stream, readOnly=not self._reading, output=not self._look.quiet)
+            nobody = Unattended(self._run, ends_open_input=self._ends_input)
             ticked = time.monotonic()
             while True:
                 # More input is read only when the last has been taken, so a pipe of any size can pass.
@@ -105,24 +118,20 @@ class Viewer:
         for session in frame.get("sessions") or [frame.get("session")]:
             if session and session["runId"] == self._key:
                 self._state = session
-        # A query is for the terminal only if its answer would come back to the program.
-        output = frame.get("d") if self._keys and not self._plain else frame.get("r", frame.get("d"))
-        text, turn_end = output or frame.get("history") or "", ""
+        with_queries = self._keys and not self._plain
+        text, turn_end = "" if self._look.quiet else self.cursor.take(frame, with_queries=with_queries), ""
         if self._plain is None:
             text = frame.get("modes", "") + text
         if self._turn_q is not None:
             text, turn_end, _ = text.partition(TURN_MARK)
         self._show(text)
-        self._q = frame.get("q", self._q)
-        if frame.get("code") == "SESSION_NOT_FOUND" and not self._look.quiet:  # Ended, and off the list.
-            self._show(self._session.output())
         return bool(turn_end or frame.get("endReason") or frame.get("fatal"))
 
     def _catch_up(self, stream: Stream) -> None:
         """Show the output so far, which has the line that made a service ready."""
-        q = 0 if self._look.quiet else self._session._wait({}, 0)["q"]
+        q = 0 if self._look.quiet else self._run.wait(0)["q"]
         # The host holds back a sequence that is not finished, so `q` may not be reached.
-        while self._q < q and (frame := stream.receive(1)) and not self._is_last(frame):
+        while (self.cursor.q or 0) < q and (frame := stream.receive(1)) and not self._is_last(frame):
             pass
 
     def _show(self, text: str) -> None:

@@ -65,7 +65,7 @@ def test_an_action_that_waits_for_its_needs_answers_to_each_spelling(cli, sandbo
     sandbox.write("Makefile", "top:\n")
     sandbox.write("jupyter-sessions.toml", "[actions]\nslow = 'cat'\ntop.needs = ['slow']")
     api.post("actions/run", cwd=api.cwd, actionId="top")
-    assert "waiting for its needs" in cli("logs", "top", code=1).stderr
+    assert "waiting for slow" in cli("logs", "top", code=1).stderr
     cli("wait", "--timeout", "0", "top", code=124)
     assert cli("stop", "make:top").stdout == "top will not start.\n"
 

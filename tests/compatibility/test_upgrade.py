@@ -1,13 +1,18 @@
 """The release's own code beside today's: its holders, its host and its client."""
 
+import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
 
+import jupyter_sessions as js
+from tests.support.hosts import Standalone
 from tests.support.steps import action, details, ending, holder_of, prompted, started
-from tests.support.waiting import DEADLINE
+from tests.support.waiting import DEADLINE, eventually
 
 PROGRAM = """
 import jupyter_sessions as js
@@ -59,3 +64,24 @@ def test_a_program_works_when_only_one_side_is_upgraded(sandbox, release, reques
     subprocess.run(
         [sys.executable, "-c", PROGRAM], env=env, cwd=sandbox.project, timeout=DEADLINE, check=True
     )
+
+
+def test_a_released_host_goes_on_once_its_files_have_been_replaced(sandbox, release):
+    released, _, rest = release["PYTHONPATH"].partition(os.pathsep)
+    site = Path(shutil.copytree(released, sandbox.root / "site"))
+    api = Standalone(sandbox, env={"PYTHONPATH": os.pathsep.join([str(site), rest])}).start().api
+    shutil.rmtree(site / "jupyter_sessions")
+    (site / "jupyter_sessions").symlink_to(Path(js.__file__).parent)
+    key = api.command("echo took 12 ms; exit 3")
+    assert api.wait(key, regex=r"\d+ ms")["match"] == "12 ms" and api.wait(key)["exitCode"] == 3
+
+
+def test_what_a_released_host_cannot_do_is_said(inside, released_host, capsys):
+    job = js.start(command="cat", name="job")
+    assert js.start(command="cat", name="job").adopted and job.phase == "running"
+    assert "may differ from yours" in capsys.readouterr().err
+    widget = job.widget()
+    widget.again_button.click()
+    eventually(lambda: f"kill {released_host.process.pid}" in widget.problem.value)
+    widget.close()
+    assert job.status == "running"

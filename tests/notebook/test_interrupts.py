@@ -42,7 +42,8 @@ def test_interrupt_cancels_a_plan_and_stops_its_need(kernel):
     cell = begin_and_see(kernel, "%session run top")
     kernel.manager.interrupt_kernel()
     kernel.finish(cell)
-    assert kernel.value("[[s.name, s.end_reason] for s in js.list_sessions()]") == [["slow", "stopped"]]
+    ends = kernel.value("{s.name: s.end_reason for s in js.list_sessions()}")
+    assert ends == {"slow": "stopped", "top": "stopped"} and not (kernel.project / "ran").exists()
 
 
 def test_interrupt_ends_a_turn_and_leaves_the_shell_usable(kernel):

@@ -99,5 +99,5 @@ def test_dashboard_stops_an_action_that_waits_for_its_needs(inside):
     top.run_button.click()
     eventually(lambda: "running" in slow.cells[1].value and not top.stop_button.disabled)
     top.stop_button.click()
-    eventually(lambda: "stopped" in slow.cells[1].value and "not run" in top.cells[1].value)
+    eventually(lambda: "stopped" in slow.cells[1].value and "not started" in top.cells[1].value)
     board.close()

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from jupyter_sessions.output import reading
 from jupyter_sessions.output.log import Dropped, LogReader, LogWriter
+from jupyter_sessions.output.notices import dropped_notice
 from jupyter_sessions.output.screen import Screen, to_text
 from jupyter_sessions.output.urls import find_urls, through_proxy
 
@@ -128,7 +129,7 @@ def test_cap_keeps_the_newest_and_the_text_says_what_it_dropped(tmp_path):
     with pytest.raises(Dropped):
         extent.log.read(start - 1, start + 1)
     notice, *lines = "".join(reading.as_text(extent)).splitlines()
-    assert notice == reading.dropped_notice(start)
+    assert notice == dropped_notice(start)
     assert lines == [str(n) for n in range(10_000 - len(lines), 10_000)]
 
 

@@ -11,7 +11,7 @@ import {
 } from '@jupyterlab/ui-components';
 import * as React from 'react';
 
-import { AgainButton, Facts, FocusKeeper, IconButton, Links, Mark, StopButton } from '../components';
+import { AgainButton, Facts, FocusKeeper, IconButton, Links, Mark, Remarks, StopButton } from '../components';
 import { ISession } from '../host/wire';
 import type { IMatches } from '../terminal/screen';
 import { connectionProblem, IState, stateOf } from '../wording';
@@ -87,7 +87,7 @@ function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
         {!view.readOnly && isRunning && !session.stdin && <span>{trans.__('takes no input')}</span>}
         <Links session={session} />
         {/* Last, so that a long one is cut rather than a link. */}
-        {!session.on && <span title={session.cwd}>{session.shortCwd ?? session.cwd}</span>}
+        {!session.on && <span title={session.cwd}>{session.shortCwd}</span>}
       </span>
       {!view.readOnly && isRunning && session.stdin && (
         <span className="jp-Sessions-hint">{trans.__('Ctrl+M to leave')}</span>
@@ -99,7 +99,7 @@ function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
           <AgainButton workbench={workbench} session={session} onClick={() => run.runAgain()} />
         )}
         <IconButton icon={searchIcon} title={trans.__('Find')} onClick={props.onFind} />
-        {!view.readOnly && session.listed && operations.canOpen && (
+        {!view.readOnly && session.listed && session.hasStarted && operations.canOpen && (
           <IconButton
             icon={launchIcon}
             title={trans.__('Open in panel')}
@@ -112,6 +112,7 @@ function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
           onClick={() => operations.download(session)}
         />
       </span>
+      <Remarks session={session} />
     </>
   );
 }

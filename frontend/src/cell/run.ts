@@ -88,7 +88,7 @@ export class FollowedRun implements IDisposable {
     if (found === null) {
       return this.setMissing();
     }
-    const next = this._catchesUp ? sessions.all.find(session => continues(session, found)) : undefined;
+    const next = this._catchesUp ? sessions.started.find(session => continues(session, found)) : undefined;
     this._set(next ?? found);
   }
 

@@ -1,11 +1,22 @@
 import { URLExt } from '@jupyterlab/coreutils';
 import { ServerConnection } from '@jupyterlab/services';
 
-import { IDisplay, IFullAction, IPlan, IProject, ISession } from './wire';
+import { complete } from './older';
+import { IAction, IDetails, IDisplay, IHost, IPlan, IProject, IRefusal, ISession } from './wire';
 
 const PLAN_WAIT_SECONDS = 25; // Under the 30 s after which proxies tend to give up on a request.
 
-/** The host's HTTP routes. A refusal is a `ServerConnection.ResponseError` with the host's own sentence. */
+/** Its message is the host's own sentence. */
+export class Refusal extends ServerConnection.ResponseError {
+  readonly code?: string;
+
+  constructor(response: Response, body: Partial<IRefusal>) {
+    super(response, body.message);
+    this.code = body.code;
+  }
+}
+
+/** The host's HTTP routes. */
 export class Api {
   constructor(readonly settings: ServerConnection.ISettings) {}
 
@@ -15,9 +26,9 @@ export class Api {
   }
 
   /** The run, listed or not, or null if this server does not have it. */
-  async find(runId: string): Promise<(ISession & { q: number }) | null> {
+  async find(runId: string): Promise<IDetails | null> {
     try {
-      return await this._json('GET', `sessions/${encodeURIComponent(runId)}`);
+      return complete(await this._json<IDetails>('GET', `sessions/${encodeURIComponent(runId)}?usage=0`));
     } catch (error) {
       if (statusOf(error) === 404) {
         return null;
@@ -41,8 +52,12 @@ export class Api {
     return this._url(`${encodeURIComponent(runId)}/output${xsrf ? query({ _xsrf: xsrf }) : ''}`);
   }
 
-  change(runId: string, verb: 'stop' | 'rerun' | 'restart'): Promise<ISession> {
-    return this._json('POST', `${encodeURIComponent(runId)}/${verb}`, {});
+  async can(feature: string): Promise<boolean> {
+    return (await this._json<Partial<IHost>>('GET', 'host')).features?.includes(feature) ?? false;
+  }
+
+  async change(runId: string, verb: 'stop' | 'rerun' | 'restart', body: object = {}): Promise<ISession> {
+    return complete(await this._json<ISession>('POST', `${encodeURIComponent(runId)}/${verb}`, body));
   }
 
   async close(runId: string): Promise<void> {
@@ -58,16 +73,12 @@ export class Api {
   }
 
   /** The action that a name stands for now, also if it is hidden or has another spelling. */
-  async action(cwd: string, name: string): Promise<IFullAction> {
-    return (await this._json<{ actions: [IFullAction] }>('GET', `actions${query({ cwd, name })}`)).actions[0];
+  async action(cwd: string, name: string): Promise<IAction> {
+    return (await this._json<{ actions: [IAction] }>('GET', `actions${query({ cwd, name })}`)).actions[0];
   }
 
   runAction(cwd: string, actionId: string, appearance: object): Promise<IPlan> {
-    return this._json('POST', 'actions/run', { cwd, actionId, ...appearance });
-  }
-
-  async waitingPlans(within: string): Promise<IPlan[]> {
-    return (await this._json<{ plans: IPlan[] }>('GET', `plans${query({ within })}`)).plans;
+    return this._json('POST', 'actions/run', { cwd, actionId, pending: true, ...appearance });
   }
 
   /** If it `waits`, it answers once the plan has changed. */
@@ -76,10 +87,6 @@ export class Api {
       'GET',
       `plans/${plan.planId}${query({ after: plan.version, wait: waits ? PLAN_WAIT_SECONDS : 0 })}`,
     );
-  }
-
-  async cancelPlan(plan: IPlan): Promise<void> {
-    await this._request('DELETE', `plans/${plan.planId}`);
   }
 
   private _url(route: string): string {
@@ -94,8 +101,7 @@ export class Api {
     const init = { method, body: body && JSON.stringify(body) };
     const response = await ServerConnection.makeRequest(this._url(route), init, this.settings);
     if (!response.ok) {
-      const refusal = (await response.json().catch(() => ({}))) as { message?: string };
-      throw new ServerConnection.ResponseError(response, refusal.message);
+      throw new Refusal(response, (await response.json().catch(() => ({}))) as Partial<IRefusal>);
     }
     return response;
   }

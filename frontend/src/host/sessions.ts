@@ -1,5 +1,6 @@
 import { Signal } from '@lumino/signaling';
 
+import { complete } from './older';
 import { Socket } from './socket';
 import { Frame, ISession } from './wire';
 
@@ -19,17 +20,28 @@ export class Sessions {
   constructor(socket: Socket) {
     socket.stateChanged.connect(() => {
       this.isCurrent = false;
-      socket.send('subscribe');
+      socket.send('subscribe', { pending: true });
       this.changed.emit();
     });
     socket.received.connect((_, frame) => this._onFrame(frame));
   }
 
-  /** Oldest first. */
+  /** Oldest first, and one for each session id: a rerun that waits takes over once the last run has ended. */
   get all(): ISession[] {
-    return [...this._listed.values()].sort((a, b) => a.createdAt - b.createdAt);
+    const byId = new Map<string, ISession>();
+    for (const session of [...this._listed.values()].sort((a, b) => a.createdAt - b.createdAt)) {
+      if (byId.get(session.sessionId)?.status !== 'running') {
+        byId.set(session.sessionId, session);
+      }
+    }
+    return [...byId.values()];
   }
 
+  get started(): ISession[] {
+    return [...this._listed.values()].filter(session => session.hasStarted);
+  }
+
+  /** Or pending. */
   get running(): ISession[] {
     return this.all.filter(session => session.status === 'running');
   }
@@ -41,12 +53,12 @@ export class Sessions {
   private _onFrame(frame: Frame): void {
     if (frame.t === 'sessions') {
       const kept = new Set(frame.sessions.map(session => session.runId));
-      this.all.filter(session => !kept.has(session.runId)).forEach(gone => this._listed.delete(gone.runId));
-      frame.sessions.forEach(session => this._put(session));
+      [...this._listed.keys()].filter(runId => !kept.has(runId)).forEach(gone => this._listed.delete(gone));
+      frame.sessions.forEach(session => this._put(complete(session)));
       this.isCurrent = true;
       this.changed.emit();
     } else if (frame.t === 'session') {
-      this._put(frame.session);
+      this._put(complete(frame.session));
       this.changed.emit();
     }
   }
@@ -71,6 +83,7 @@ export class Sessions {
  */
 export function continues(next: ISession, run: ISession): boolean {
   return (
+    next.hasStarted &&
     next.sessionId === run.sessionId &&
     next.createdAt > run.createdAt &&
     next.name === run.name &&

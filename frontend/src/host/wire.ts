@@ -1,74 +1,17 @@
-/** What the host sends, as far as this extension reads it. docs/http-api.md and docs/websocket.md have the rest. */
+/** What the host sends. `npm run types` makes the replies' types from docs/openapi.json. */
 
-export interface ISession {
-  sessionId: string;
-  runId: string;
-  name: string;
-  cwd: string;
-  shortCwd?: string;
-  project: string | null;
-  mode: 'interactive' | 'command';
-  purpose: { type: string; actionId?: string };
-  status: 'running' | 'exited';
-  listed: boolean;
-  createdAt: number;
-  startedAt: number;
-  endedAt: number | null;
-  exitCode: number | null;
-  signal: number | null;
-  endReason: 'exited' | 'stopped' | 'timeout' | 'lost' | null;
-  readiness: 'waiting' | 'ready' | 'late' | null;
-  cols: number;
-  rows: number;
-  tty: boolean;
-  stdin: boolean;
-  urls: string[];
-  links: string[];
-  terminalName: string;
-  on: string | null;
-  remote: { state: string; detail?: string | null } | null;
-}
+import type { components } from './openapi';
 
-export interface IAction {
-  id: string;
-  command: string;
-  description: string;
-  source: string;
-  cwd: string;
-  needs: string[];
-  on: string | null;
-  problem: string | null;
-}
+type Replies = components['schemas'];
 
-export interface ITarget {
-  ssh: string | null;
-  sshArgs: string[];
-  python: string | null;
-  cwd: string | null;
-  slurm: string[] | null;
-}
-
-/** An action that was asked for by name. A server that has not been restarted since an upgrade adds nothing. */
-export interface IFullAction extends IAction {
-  envNames?: string[];
-  envDigest?: string | null;
-  envFile?: string | null;
-  target?: ITarget | null;
-}
-
-export interface IProject {
-  root: string;
-  actions: IAction[];
-  problems: string[];
-}
-
-export interface IPlan {
-  planId: string;
-  state: 'waiting' | 'started' | 'failed' | 'cancelled';
-  version: number;
-  steps: { actionId: string; state: string }[];
-  failure: { message: string } | null;
-}
+export type ISession = Replies['Session'];
+export type IDetails = Replies['Details'];
+export type IAction = Replies['Action'];
+export type IProject = Replies['Project'];
+export type IPlan = Replies['Plan'];
+export type IDisplay = Replies['Display'];
+export type IHost = Replies['Host'];
+export type IRefusal = Replies['Error'];
 
 export type Frame =
   | { t: 'hello' | 'pong'; s?: undefined }
@@ -83,9 +26,4 @@ export type Frame =
 export interface ISize {
   cols: number;
   rows: number;
-}
-
-export interface IDisplay {
-  data: Record<string, string>;
-  finished: boolean;
 }

@@ -4,7 +4,17 @@ import { PathExt } from '@jupyterlab/coreutils';
 import { closeIcon, runIcon, stopIcon } from '@jupyterlab/ui-components';
 import * as React from 'react';
 
-import { AgainButton, Clock, Facts, FocusKeeper, IconButton, Links, Mark, StopButton } from '../components';
+import {
+  AgainButton,
+  Clock,
+  Facts,
+  FocusKeeper,
+  IconButton,
+  Links,
+  Mark,
+  Remarks,
+  StopButton,
+} from '../components';
 import { IAction, ISession } from '../host/wire';
 import { ignoreHeldEnter, isRepeatedClick } from '../key-repeat';
 import { ago, stateOf } from '../wording';
@@ -38,27 +48,23 @@ export function ActionList({ workbench, project }: IProps): React.ReactElement {
 
 function ActionRow({ workbench, project, action }: IProps & { action: IAction }): React.ReactElement {
   const { operations, trans } = workbench;
-  const [session, plan] = [project.runningSession(action.id), project.planOf(action.id)];
-  const awaited = plan?.steps.filter(step => step.state === 'running').map(step => step.actionId);
+  const session = project.runningSession(action.id);
   const summary = action.description || action.command || trans.__('Runs %1', action.needs.join(', '));
   const detail =
-    action.problem ?? (awaited?.length ? trans.__('Waiting for %1', awaited.join(', ')) : summary);
-  const isActive = Boolean(session ?? plan);
+    action.problem ?? (session?.waitingFor ? trans.__('Waiting for %1', session.waitingFor) : summary);
   return (
     <li className="jp-Sessions-row" data-problem={action.problem ? '' : undefined}>
-      {isActive ? <Mark tone={session ? stateOf(session, workbench).tone : 'waiting'} /> : <span />}
+      {session ? <Mark tone={stateOf(session, workbench).tone} /> : <span />}
       <span className="jp-Sessions-name" title={`${action.id} (${action.source})`}>
         {action.id}
       </span>
       <span className="jp-Sessions-buttons">
         <IconButton
-          icon={isActive ? stopIcon : runIcon}
-          title={action.problem ?? (isActive ? trans.__('Stop') : trans.__('Run'))}
-          label={isActive ? trans.__('Stop %1', action.id) : trans.__('Run %1', action.id)}
+          icon={session ? stopIcon : runIcon}
+          title={action.problem ?? (session ? trans.__('Stop') : trans.__('Run'))}
+          label={session ? trans.__('Stop %1', action.id) : trans.__('Run %1', action.id)}
           busy={session ? operations.pending.has(session.runId) : action.problem !== null}
-          onClick={() =>
-            session ? operations.stop(session) : plan ? project.cancel(plan) : project.run(action.id)
-          }
+          onClick={() => (session ? operations.stop(session) : project.run(action.id))}
         />
       </span>
       <span className="jp-Sessions-detail" title={action.problem ?? action.command}>
@@ -116,6 +122,7 @@ function SessionRow({ workbench, project, session }: IProps & { session: ISessio
         {endedAt && <Clock everyMs={30_000} text={() => ago(endedAt, trans)} />}
         {isElsewhere && <span title={home}>{trans.__('in %1', PathExt.basename(home) || home)}</span>}
       </span>
+      <Remarks session={session} />
       <Links session={session} />
     </li>
   );

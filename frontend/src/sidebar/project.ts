@@ -5,7 +5,7 @@ import { IPlan, IProject, ISession } from '../host/wire';
 import { reporting } from '../operations';
 import { isLight } from '../terminal/theme';
 import { IWorkbench } from '../workbench';
-import { isApproved } from './approval';
+import { isApproved } from '../approval/approval';
 
 const RETRY_MS = 1000;
 // A browser opens six connections to a server, and each long poll holds one. Past this, plans are polled.
@@ -19,8 +19,8 @@ export class Project {
   found: IProject | null = null;
   error: string | null = null;
 
-  /** By root and action. An entry is null until the host has answered with the plan. */
-  private readonly _starting = new Map<string, IPlan | null>();
+  /** The actions that were asked for here and have yet to start, each with its root. */
+  private readonly _starting = new Set<string>();
   private _reads = 0;
 
   constructor(private readonly _workbench: IWorkbench) {}
@@ -35,9 +35,6 @@ export class Project {
       this.found = found;
       this.error = error;
       this.changed.emit();
-      if (found) {
-        void this._adoptPlans(found.root);
-      }
     }
   }
 
@@ -47,22 +44,17 @@ export class Project {
     );
   }
 
-  /** The plan that waits for this action's needs. */
-  planOf(actionId: string): IPlan | null {
-    return this._starting.get(keyOf(this.found?.root, actionId)) ?? null;
-  }
-
   async run(actionId: string): Promise<void> {
     const { api, trans } = this._workbench;
     const root = this.found?.root ?? this.folder;
-    const key = keyOf(root, actionId);
+    const key = `${root}\0${actionId}`;
     if (this._starting.has(key)) {
       return;
     }
-    this._starting.set(key, null);
+    this._starting.add(key);
     await reporting(trans.__('Could not run %1.', actionId), async () => {
       if (await isApproved(this._workbench, root, actionId)) {
-        const plan = await this._follow(key, await api.runAction(root, actionId, appearance()));
+        const plan = await this._follow(await api.runAction(root, actionId, appearance()));
         if (plan.failure) {
           throw new Error(plan.failure.message);
         }
@@ -70,11 +62,6 @@ export class Project {
     });
     this._starting.delete(key);
     await this.read();
-  }
-
-  async cancel(plan: IPlan): Promise<void> {
-    const { api, trans } = this._workbench;
-    await reporting(trans.__('Could not cancel it.'), () => api.cancelPlan(plan));
   }
 
   async startShell(): Promise<void> {
@@ -91,25 +78,9 @@ export class Project {
     }
   }
 
-  /** Those from before a reload, or from a cell. Their failures are for whoever started them. */
-  private async _adoptPlans(root: string): Promise<void> {
-    for (const plan of await this._workbench.api.waitingPlans(root).catch(() => [])) {
-      const key = keyOf(root, plan.steps.at(-1)!.actionId);
-      if (!this._starting.has(key)) {
-        const forget = () => {
-          this._starting.delete(key);
-          this.changed.emit();
-        };
-        this._follow(key, plan).then(forget, forget);
-      }
-    }
-  }
-
   /** Until it waits no more. The host carries it on whether or not a request gets through. */
-  private async _follow(key: string, plan: IPlan): Promise<IPlan> {
+  private async _follow(plan: IPlan): Promise<IPlan> {
     while (plan.state === 'waiting') {
-      this._starting.set(key, plan);
-      this.changed.emit();
       const waits = this._starting.size <= MAX_LONG_POLLS;
       try {
         if (!waits) {
@@ -125,10 +96,6 @@ export class Project {
     }
     return plan;
   }
-}
-
-function keyOf(root: string | undefined, actionId: string): string {
-  return `${root}\0${actionId}`;
 }
 
 function pause(): Promise<void> {

@@ -11,8 +11,9 @@ import { endOfRun, runTime, stateOf } from '../wording';
 import { IWorkbench } from '../workbench';
 
 export function addCount(statusBar: IStatusBar, { sessions, trans }: IWorkbench, onClick: () => void): void {
+  const countRunning = () => sessions.started.filter(session => session.status === 'running').length;
   const item = new LiveWidget(() => {
-    const count = sessions.running.length;
+    const count = countRunning();
     const label = trans._n('%1 session is running', '%1 sessions are running', count);
     return (
       <button type="button" className="jp-Sessions-count" title={label} aria-label={label} onClick={onClick}>
@@ -27,7 +28,7 @@ export function addCount(statusBar: IStatusBar, { sessions, trans }: IWorkbench,
     item,
     align: 'left',
     rank: 1,
-    isActive: () => sessions.running.length > 0,
+    isActive: () => countRunning() > 0,
     activeStateChanged: sessions.changed,
   });
 }

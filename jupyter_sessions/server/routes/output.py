@@ -12,7 +12,7 @@ from ...model import replies, requests
 from ...model.fields import invalid
 from ...model.states import ending
 from ...output import reading
-from ...output.log import gap_notice
+from ...output.notices import dropped_notice, unwritten_notice
 from ...runtime import describe, rules
 from ...runtime.waits import wait_for
 from .table import Call, Download, Routes
@@ -40,7 +40,7 @@ async def output(call: Call[requests.OutputQuery]) -> Download:
             call.host.runtime.sessions.get(session.record.run_id, unlisted=True)
             yield chunk
         if lost:
-            yield (f"{gap_notice(lost)}\n" if is_text else f"\r\n{gap_notice(lost)}\r\n").encode()
+            yield (f"{unwritten_notice(lost)}\n" if is_text else f"\r\n{unwritten_notice(lost)}\r\n").encode()
 
     return Download(
         chunks(),
@@ -57,7 +57,7 @@ def _text(extent: reading.Extent, lines: int | None) -> Iterator[bytes]:
     if lines is not None and lines <= MAX_RENDERED_LINES:
         tail = reading.tail(extent, lines, RENDER_BUDGET)
         if len(tail.lines) < lines and (dropped := extent.log.start()) > extent.start:
-            yield f"{reading.dropped_notice(dropped)}\n".encode()
+            yield f"{dropped_notice(dropped)}\n".encode()
         yield tail.text.encode()
     else:
         yield from map(str.encode, reading.as_text(_last(extent, lines)))
@@ -65,7 +65,7 @@ def _text(extent: reading.Extent, lines: int | None) -> Iterator[bytes]:
 
 def _raw(extent: reading.Extent, lines: int | None) -> Iterator[bytes]:
     for block in reading.blocks(extent.log, _last(extent, lines).start, extent.end):
-        yield f"{reading.dropped_notice(block)}\r\n".encode() if isinstance(block, int) else block
+        yield f"{dropped_notice(block)}\r\n".encode() if isinstance(block, int) else block
 
 
 def _last(extent: reading.Extent, lines: int | None) -> reading.Extent:

@@ -60,10 +60,11 @@ def _for_readers(summary: replies.Session) -> replies.Session:
     return {**summary, "urls": urls, "links": links}
 
 
-@routes.add("GET sessions/{id}")
-async def details(call: Call[None]) -> replies.Details:
+@routes.add("GET sessions/{id}", requests.DetailsQuery)
+async def details(call: Call[requests.DetailsQuery]) -> replies.Details:
     """One session, with its command, pid and use of the machine."""
-    return await describe.details(call.session(unlisted=True), call.host.runtime.sessions, call.host.summary)
+    session, host = call.session(unlisted=True), call.host
+    return await describe.details(session, host.runtime.sessions, host.summary, measure=call.request.usage)
 
 
 @routes.add("POST force-kill", requests.ForceKillRequest)

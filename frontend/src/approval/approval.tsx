@@ -1,26 +1,47 @@
 /** An action comes from a file that anyone may have written, so its command is shown before it first runs. */
 
 import { Dialog, showDialog } from '@jupyterlab/apputils';
+import { TranslationBundle } from '@jupyterlab/translation';
 import * as React from 'react';
 
-import { IFullAction } from '../host/wire';
+import { Api } from '../host/api';
+import { IAction, IDetails } from '../host/wire';
 import { freshAnswer } from '../key-repeat';
-import { IWorkbench } from '../workbench';
 import { Steps } from './steps';
 
+interface IAsker {
+  api: Api;
+  trans: TranslationBundle;
+}
+
+/** Run again reads an action's definition anew. The user is asked unless that plainly runs what it ran. */
+export async function isApprovedAgain(
+  asker: IAsker,
+  { actionId, project, cwd, command, on }: IDetails,
+): Promise<boolean> {
+  if (actionId === null) {
+    return true;
+  }
+  const now = await asker.api.action(project ?? cwd, actionId);
+  const hasMore = now.needs.length > 0 || Boolean(now.envDigest ?? now.envFile ?? now.on ?? on);
+  return (
+    (now.command === command && now.cwd === cwd && !hasMore) || isApproved(asker, project ?? cwd, actionId)
+  );
+}
+
 /** Whether the user agrees to what this action and its needs would run now. */
-export async function isApproved(workbench: IWorkbench, root: string, actionId: string): Promise<boolean> {
+export async function isApproved(asker: IAsker, root: string, actionId: string): Promise<boolean> {
   // In the browser, not in the workspace: a workspace file can come from somebody else.
-  const key = `jupyter-sessions:approved:${JSON.stringify([workbench.api.settings.baseUrl, root, actionId])}`;
+  const key = `jupyter-sessions:approved:${JSON.stringify([asker.api.settings.baseUrl, root, actionId])}`;
   let approved = recall(key);
   // It is read again after each dialog, since the file may have changed while that was open.
   for (;;) {
-    const steps = await stepsOf(workbench, root, actionId);
+    const steps = await stepsOf(asker, root, actionId);
     const current = JSON.stringify(steps.map(fingerprint));
     if (current === approved) {
       return true;
     }
-    if (!(await ask(workbench, actionId, steps, approved !== null))) {
+    if (!(await ask(asker, actionId, steps, approved !== null))) {
       return false;
     }
     remember(key, (approved = current));
@@ -28,9 +49,9 @@ export async function isApproved(workbench: IWorkbench, root: string, actionId: 
 }
 
 /** Needs first. */
-async function stepsOf({ api }: IWorkbench, root: string, actionId: string): Promise<IFullAction[]> {
+async function stepsOf({ api }: IAsker, root: string, actionId: string): Promise<IAction[]> {
   const seen = new Set<string>();
-  const steps: IFullAction[] = [];
+  const steps: IAction[] = [];
   const visit = async (name: string) => {
     const action = await api.action(root, name);
     if (!seen.has(action.id)) {
@@ -46,12 +67,12 @@ async function stepsOf({ api }: IWorkbench, root: string, actionId: string): Pro
 }
 
 /** Approvals are stored, so an action with no target and no variables must keep its four entries. */
-function fingerprint({ id, command, cwd, on, target, envDigest, envFile }: IFullAction): unknown[] {
+function fingerprint({ id, command, cwd, on, target, envDigest, envFile }: IAction): unknown[] {
   const rest = [target, envDigest, envFile];
   return [id, command, cwd, on, ...(rest.some(Boolean) ? rest : [])];
 }
 
-async function ask({ trans }: IWorkbench, actionId: string, steps: IFullAction[], hasChanged: boolean) {
+async function ask({ trans }: IAsker, actionId: string, steps: IAction[], hasChanged: boolean) {
   const { button } = await freshAnswer(
     showDialog({
       title: trans.__('Run %1?', actionId),

@@ -3,15 +3,9 @@
 import { TranslationBundle } from '@jupyterlab/translation';
 import * as React from 'react';
 
-import { IFullAction } from '../host/wire';
+import { IAction } from '../host/wire';
 
-export function Steps({
-  steps,
-  trans,
-}: {
-  steps: IFullAction[];
-  trans: TranslationBundle;
-}): React.ReactElement {
+export function Steps({ steps, trans }: { steps: IAction[]; trans: TranslationBundle }): React.ReactElement {
   const box = React.useRef<HTMLDivElement>(null);
   const [overflows, setOverflows] = React.useState(false);
   React.useLayoutEffect(() => {
@@ -35,7 +29,7 @@ export function Steps({
 }
 
 /** One with no command still starts a shell, with its variables and on its target. */
-function Step({ step, trans }: { step: IFullAction; trans: TranslationBundle }): React.ReactElement | null {
+function Step({ step, trans }: { step: IAction; trans: TranslationBundle }): React.ReactElement | null {
   const settings = settingsOf(step);
   return step.command || step.on || settings.length > 0 ? (
     <figure>
@@ -59,7 +53,7 @@ function Step({ step, trans }: { step: IFullAction; trans: TranslationBundle }):
 }
 
 /** Under their keys in the actions file. A target's options can run a command on this machine. */
-function settingsOf({ target, envNames, envFile }: IFullAction): [string, string][] {
+function settingsOf({ target, envNames, envFile }: IAction): [string, string][] {
   const list = (words?: string[] | null) => words && JSON.stringify(words);
   const settings = {
     ssh: target?.ssh,

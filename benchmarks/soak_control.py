@@ -1,0 +1,131 @@
+"""The soak's operations on the life of a run. Each is checked against the ledger that its jobs wrote."""
+
+from __future__ import annotations
+
+import json
+import random
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from tests.support.hosts import Server
+
+ACTIONS = """
+[actions]
+build = "sleep 0.2; echo build >> ledger; exit ${CODE:-0}"
+deploy = { command = "echo deploy >> ledger", needs = ["build"] }
+seeded = "echo $SEED >> ledger; sleep 0.2; echo $SEED"
+web = "trap 'sleep 0.3; echo down >> ledger; exit' INT; echo up >> ledger; echo up; sleep 600"
+flaky = { command = "echo try >> ledger; [ $(wc -l < ledger) = 2 ]", restart = "on-failure" }
+"""
+
+
+class Operations:
+    """In a project of its own. Every request is sent again until a host has answered it."""
+
+    KINDS = ("needs", "join", "start_while_stopping", "back_off", "run_again", "names")
+
+    def __init__(self, server: Server, retry: Callable[[Callable[[], Any]], Any], number: int) -> None:
+        self._server, self._api, self._retry = server, server.api, retry
+        self._rng, self._asked = random.Random(number), 0
+        self._folder = server.sandbox.project / f"control-{number}"
+        self._folder.mkdir()
+        (self._folder / "jupyter-sessions.toml").write_text(ACTIONS)
+
+    def carry_out(self, kind: str) -> None:
+        expected = getattr(self, kind)()
+        ledger = (self._folder / "ledger").read_text().split()
+        assert ledger == expected, (kind, self._folder, ledger, expected)
+        self._purge()
+
+    def needs(self) -> list[str]:
+        code = self._rng.choice([0, 0, 1])
+        plan = self._decided(self._run("deploy", {"CODE": str(code)}))
+        assert plan["state"] == ("failed" if code else "started"), plan
+        assert code or self._post(f"{plan['runId']}/wait")["exitCode"] == 0
+        return ["build"] if code else ["build", "deploy"]
+
+    def join(self) -> list[str]:
+        plans = {seed: self._run("seeded", {"SEED": seed}, sameEnv=True, pending=True) for seed in "12"}
+        for seed, plan in plans.items():
+            key = self._decided(plan)["runId"]
+            self._post(f"{key}/wait")
+            assert self._retry(lambda key=key: self._api.output(key)) == f"{seed}\n"
+        return ["1", "2"]
+
+    def start_while_stopping(self) -> list[str]:
+        first = self._run("web")["runId"]
+        self._post(f"{first}/wait", text="up")
+        while self._get(f"sessions/{first}")["phase"] == "running":
+            self._retry(lambda: self._begin_stop(first))
+        second = self._decided(self._run("web", pending=True))["runId"]
+        assert second != first and self._post(f"{second}/wait", text="up")["matched"]
+        self._post(f"{second}/stop")
+        return ["up", "down", "up", "down"]
+
+    def back_off(self) -> list[str]:
+        session = self._run("flaky")["sessionId"]
+        while self._get(f"sessions/{session}")["exitCode"] != 0:
+            phases = [each["phase"] for each in self._named("flaky")]
+            assert phases != ["ended"] or self._get(f"sessions/{session}")["exitCode"] == 0, "It gave up"
+            time.sleep(0.1)
+        return ["try", "try"]
+
+    def run_again(self) -> list[str]:
+        first = self._run("seeded", env={"SEED": "5"})["runId"]
+        self._post(f"{first}/wait")
+        body = {"again": True, "requestId": "again"}
+        reply = self._retry(lambda: self._api.request("POST", f"{first}/rerun", body)).json
+        if reply.get("code") == "ENV_UNKNOWN":  # A kill came between the two.
+            return ["5"]
+        self._post(f"{reply['runId']}/wait")
+        return ["5", "5"]
+
+    def names(self) -> list[str]:
+        for code in "102":
+            run = self._run(None, command=f"echo {code} >> ledger; exit {code}", name=f"seed-{code}")
+            self._post(f"{run['runId']}/wait")
+        assert [each["exitCode"] for each in self._named("seed-*")] == [1, 0, 2]
+        return ["1", "0", "2"]
+
+    def _get(self, path: str, **query: object) -> dict:
+        return self._retry(lambda: self._api.get(path, **query))
+
+    def _post(self, path: str, **body: object) -> dict:
+        return self._retry(lambda: self._api.post(path, **body))
+
+    def _named(self, pattern: str) -> list[dict]:
+        return self._get("sessions", within=self._folder, name=pattern, pending=1)["sessions"]
+
+    def _run(self, action: str | None, inherited: dict | None = None, **fields: object) -> dict:
+        self._asked += 1
+        fields.update(
+            executionId=f"e{self._asked}", baseEnv={**self._server.sandbox.env, **(inherited or {})}
+        )
+        return self._post("actions/run", cwd=str(self._folder), actionId=action, **fields)
+
+    def _decided(self, plan: dict) -> dict:
+        while plan["state"] == "waiting":
+            plan = self._get(f"plans/{plan['planId']}", after=plan["version"], wait=5)
+        return plan
+
+    def _begin_stop(self, key: str) -> None:
+        """Without waiting for its answer."""
+        head = f"POST /api/terminal/{key}/stop HTTP/1.1\r\nHost: {self._api.host}\r\nContent-Length: 0\r\n"
+        with self._api.connect() as connection:
+            connection.sendall(f"{head}Authorization: token {self._server.token}\r\n\r\n".encode())
+            time.sleep(0.1)
+
+    def _purge(self) -> None:
+        for file in self._server.sandbox.sessions.glob("stores/*/runs/*/record.json"):
+            if _folder_of(file) == str(self._folder):
+                reply = self._retry(lambda file=file: self._api.request("DELETE", file.parent.name, purge=1))
+                assert reply.status in (200, 404), reply.text
+
+
+def _folder_of(record: Path) -> str | None:
+    try:
+        return json.loads(record.read_text())["request"]["cwd"]
+    except FileNotFoundError:  # Another operation has purged it.
+        return None

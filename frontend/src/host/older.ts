@@ -1,0 +1,21 @@
+/** A server goes on running through an upgrade, and one of the first release says less about a session. */
+
+import { ISession } from './wire';
+
+export function complete<T extends ISession>(session: T): T {
+  if ((session as Partial<ISession>).phase) {
+    return session;
+  }
+  const phase = session.endReason ? 'ended' : 'running';
+  return { ...session, phase, hasStarted: true, startsAt: null, label: labelOf(session) };
+}
+
+function labelOf({ endReason, exitCode }: ISession): ISession['label'] {
+  const rest = { detail: exitCode === null ? '' : `exit code ${exitCode}`, remarks: [] };
+  if (endReason === 'exited') {
+    return exitCode === 0
+      ? { word: 'succeeded', tone: 'good', ...rest }
+      : { word: 'failed', tone: 'bad', ...rest };
+  }
+  return { word: endReason ?? 'running', tone: endReason ? 'quiet' : 'live', ...rest };
+}

@@ -1,0 +1,166 @@
+"""A run, as this package's clients use it: where it is, its last known state, and what can be asked of it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+
+from ..display import status
+from ..model.errors import ApiError, SessionError
+from ..model.limits import parts_of
+from ..model.states import Exit
+from .environment import for_commands
+from .transport import Endpoint, Wire
+
+# By run, not by handle: `%session send` and `%session wait` each make their own.
+_sent_at: dict[str, int] = {}
+
+
+class Run:
+    def __init__(self, endpoint: Endpoint, state: Wire, *, adopted: bool = False) -> None:
+        self.endpoint, self.state, self.adopted = endpoint, state, adopted
+        self._typing = threading.Lock()
+        self._client_id, self._seq = secrets.token_hex(8), 0
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Run, (self.endpoint, self.state), {"adopted": self.adopted}
+
+    @property
+    def id(self) -> str:
+        return str(self.state["runId"])
+
+    @property
+    def name(self) -> str:
+        return str(self.state["name"])
+
+    @property
+    def exit(self) -> Exit | None:
+        """As last known."""
+        return status.exit_of(self.state)
+
+    @property
+    def is_final(self) -> bool:
+        """Whether its state can no longer change. A shell can be restarted."""
+        return bool(self.state["status"] == "exited" and self.state["mode"] == "command")
+
+    # Looking
+
+    def refresh(self) -> Run:
+        if not self.is_final:
+            with unless_gone():
+                self.details()
+        return self
+
+    def details(self, *, usage: bool = False) -> Wire:
+        details: Wire = self.endpoint.get(f"sessions/{self.id}", usage=int(usage))
+        self._note(details)
+        return details
+
+    def screen(self, **query: object) -> Wire:
+        screen: Wire = self.endpoint.get(f"{self.id}/screen", **query)
+        self._note(screen["session"])
+        return screen
+
+    def _note(self, state: Wire) -> None:
+        if state["runId"] == self.id and not self.is_final:  # Another thread may know more by now.
+            self.state = state
+
+    def wait(self, timeout: float | None, pattern: Wire | None = None) -> Wire:
+        """For its end or for a pattern, which must follow its last input."""
+        body = {**pattern, "since": self.last_input} if pattern else {}
+        # In slices, so that a host's restart does not start the time again and no proxy sees us as dead.
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while True:
+            left = 30 if deadline is None else min(30, max(0, deadline - time.monotonic()))
+            reply: Wire = self.endpoint.post(f"{self.id}/wait", {**body, "timeout": left})
+            if not reply["timedOut"] or (deadline is not None and time.monotonic() >= deadline):
+                return reply
+            if body:  # Only a match that was cut by the end of the last slice needs what came before.
+                body = {**body, "since": max(body["since"] or 0, reply["q"] - 65536) or None}
+
+    def successor(self) -> Wire | None:
+        """The later run that now has this one's session id and name."""
+        with unless_gone():
+            listed: Wire = self.endpoint.get(f"sessions/{self.state['sessionId']}", usage=0)
+            if listed["createdAt"] > self.state["createdAt"] and listed["name"] == self.name:
+                return listed
+        return None
+
+    # Typing
+
+    @property
+    def last_input(self) -> int | None:
+        """The q from just before the last `send`."""
+        return _sent_at.get(self.id)
+
+    def recall_send(self) -> None:
+        """When another process has done the `send`."""
+        if (q := self.details()["inputQ"]) is not None:
+            _sent_at[self.id] = q
+
+    def send(self, text: str, *, enter: bool = True) -> None:
+        end = ("\r" if self.state["tty"] else "\n") if enter else ""
+        if (q := self.type(text + end)) is not None:
+            _sent_at[self.id] = q
+
+    def type(self, text: str) -> int | None:
+        """The q from just before the input."""
+        q = None
+        with self._typing:
+            for part in parts_of(text):
+                self._seq += 1
+                body = {"input": part, "clientId": self._client_id, "seq": self._seq}
+                reply = self.endpoint.post(f"{self.id}/input", body)
+                if not reply["delivered"]:
+                    raise SessionError(f'The input did not reach "{self.name}": {reply["reason"]}.')
+                q = reply["q"] if q is None and not reply["duplicate"] else q
+        return q
+
+    # Ending it, and running it again
+
+    def stop(self, grace: float | None = None) -> None:
+        """If the host has run it again after a failure, that run is stopped, and this one becomes it."""
+        self.state = self.endpoint.post(f"{self.id}/stop", {"grace": grace})
+        if not self.state["listed"] and (successor := self.successor()) and successor["failures"]:
+            self.state = successor
+            self.stop(grace)
+
+    def close(self, *, purge: bool = False) -> None:
+        _sent_at.pop(self.id, None)
+        with unless_gone():
+            # For the run that followed a failure, and for the last state, which a purge erases.
+            if purge or self.state["mode"] == "command":
+                self.stop()
+            self.endpoint.call("DELETE", self.id, query={"purge": int(purge)})
+
+    def restart(self) -> None:
+        _sent_at.pop(self.id, None)
+        is_command = self.state["mode"] == "command"
+        self._start_anew(*(("rerun", {"reread": True}) if is_command else ("restart", {})))
+
+    def run_again(self, *, any_env: bool = False) -> None:
+        """With its current definition, its needs, and its arguments and environment. Raises ENV_UNKNOWN."""
+        if self.state["mode"] != "command":
+            self.restart()
+            return
+        self.endpoint.require("again", "Run again")
+        ours = for_commands(os.environ, has_keyboard=True) if self.endpoint.paths else None
+        self._start_anew("rerun", {"again": True, "anyEnv": any_env, "baseEnv": ours})
+
+    def _start_anew(self, route: str, body: Wire) -> None:
+        body = {**body, "requestId": secrets.token_hex(8)}
+        self.state = self.endpoint.post(f"{self.id}/{route}", body, repeatable=self.endpoint.can("requestId"))
+        self.adopted = self.state.get("adopted", False)
+
+
+@contextlib.contextmanager
+def unless_gone() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if error.code != "SESSION_NOT_FOUND":
+            raise

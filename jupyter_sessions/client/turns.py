@@ -1,0 +1,62 @@
+"""A turn: one command in a persistent shell."""
+
+from __future__ import annotations
+
+import math
+import secrets
+from concurrent.futures import Future, wait
+
+from ..display.options import DisplayOptions
+from ..model.errors import SessionError
+from .background import in_background
+from .errors import HostUnreachable, Interrupted
+from .front_end import FrontEnd
+from .interrupts import explain
+from .patience import patience
+from .results import TurnResult
+from .run import Run
+from .transport import Wire
+
+BEGIN_SECONDS = 0.05  # By then the host has mostly begun a turn, or refused it.
+
+
+def take_turn(
+    front: FrontEnd, shell: Run, command: str, look: DisplayOptions | None, timeout: float | None
+) -> TurnResult:
+    """With no `look`, nothing is shown. An interrupt is passed on to the command."""
+    turn_id = secrets.token_hex(8)
+    body = {"command": command, "timeout": timeout, "turnId": turn_id}
+    reply = in_background(lambda: _ask(shell, body), "session-turn")
+    try:
+        if look is not None:
+            if wait([reply], BEGIN_SECONDS).done:
+                reply.result()  # A refusal has nothing to show.
+            with patience(timeout, slack=math.inf):
+                front.show_turn(shell, look, turn_id, reply)
+        ended = reply.result()
+    except KeyboardInterrupt as interrupt:
+        if not reply.done() and not front.is_going_away():
+            explain(interrupt, f'The command in "{shell.name}" was interrupted.')
+            try:
+                _interrupt(shell, turn_id, reply)
+            except SessionError as error:
+                explain(interrupt, f'The command in "{shell.name}" may still be running. {error}')
+        raise
+    return TurnResult(ended["exitCode"], ended["output"], ended["timedOut"], ended["truncated"])
+
+
+def _ask(shell: Run, body: Wire) -> Wire:
+    try:
+        with patience(body["timeout"], slack=math.inf):
+            reply: Wire = shell.endpoint.post(f"{shell.id}/exec", body, repeatable=False)
+    except Interrupted:
+        message = f'The host went away during the turn. The command goes on in "{shell.name}".'
+        raise HostUnreachable(message) from None
+    return reply
+
+
+def _interrupt(shell: Run, turn_id: str, reply: Future[Wire]) -> None:
+    """It waits for the turn's end, so that the next cell does not find the shell busy."""
+    while not shell.endpoint.post(f"{shell.id}/interrupt", {"turnId": turn_id})["interrupted"]:
+        if wait([reply], BEGIN_SECONDS).done:  # Or else its request has yet to reach the host.
+            return

@@ -1,0 +1,66 @@
+"""The `logs` verb."""
+
+from __future__ import annotations
+
+import codecs
+import collections
+import contextlib
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from ..client.errors import SessionNotFound
+from ..client.front_end import FrontEnd
+from ..client.output import Cursor, Download, dropped_bytes
+from ..client.run import Run
+from ..display import status
+from ..output import notices
+from ..output.plain import whole_lines
+
+_NOTICE = re.compile(f"{notices.DROPPED}|{notices.UNWRITTEN}")
+
+
+def show_log(
+    front: FrontEnd,
+    run: Run,
+    write: Callable[[Iterable[str]], None],
+    *,
+    lines: int | None,
+    pattern: re.Pattern[str] | None,
+    follow: bool,
+) -> None:
+    """`write` gets what has been printed so far. What follows goes straight to the front end."""
+    if not run.state["hasStarted"]:
+        _refuse_unstarted(front, run, follow=follow)
+    download = Download(run, None if pattern else lines)
+    text = _matching(codecs.iterdecode(download, "utf-8", "replace"), pattern)
+    write(text if lines is None else collections.deque(whole_lines(text), lines))
+    cursor = Cursor(run, download.q)
+    if follow:
+        with contextlib.suppress(KeyboardInterrupt):
+            for part in _matching(cursor.follow(), pattern):
+                front.write(part)
+    if download.dropped and dropped_bytes(run):  # Or else the command itself printed such a line.
+        midway = download.dropped_midway
+        front.report_missing(run, cursor.dropped + midway, at_start=download.dropped - midway)
+    else:
+        front.report_missing(run, cursor.dropped)
+
+
+def _refuse_unstarted(front: FrontEnd, run: Run, *, follow: bool) -> None:
+    """An empty log would pass for that of a run which printed nothing."""
+    if run.exit:
+        raise SessionNotFound(status.not_started(run.state))
+    if run.state["phase"] == "pending":
+        sentence = status.printable(
+            f'"{run.name}" has not started: it is waiting for {run.state["waitingFor"]}.'
+        )
+        if not follow:
+            raise SessionNotFound(sentence)
+        front.say(sentence)
+
+
+def _matching(parts: Iterator[str], pattern: re.Pattern[str] | None) -> Iterator[str]:
+    """A line that says output is missing always matches, since what is missing might have."""
+    if pattern is None:
+        return parts
+    return (line for line in whole_lines(parts) if pattern.search(line) or _NOTICE.match(line))
