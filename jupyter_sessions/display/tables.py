@@ -77,7 +77,10 @@ def remarks_on(sessions: Sequence[Wire]) -> list[str]:
     for session in sessions:
         for remark in status.remarks(session):
             names.setdefault(remark, []).append(session["name"])
-    return [f"{some_of(each)}: {remark}" for remark, each in names.items()]
+    return [
+        remark if remark.startswith(f'"{each[0]}"') else f"{some_of(each)}: {remark}"
+        for remark, each in names.items()
+    ]
 
 
 def of_sessions(sessions: Sequence[Wire], *, hint: str, hidden: int = 0) -> Table:
