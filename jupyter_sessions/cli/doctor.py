@@ -93,6 +93,9 @@ def _host(scope: Scope) -> Iterator[Finding]:
         yield from (("fix", orphan) for orphan in orphans(scope.home, paths))
         if note := other_machines(paths):
             yield "note", note
+    for run in scope.runs(everywhere=True):
+        if run.state["unreachable"]:
+            yield "fix", f'The holder of "{run.name}" does not answer. If it is suspended, send it SIGCONT.'
     if others := scope.others():
         yield "ok", f"Other stores in use: {len(others)}. Their sessions are listed too"
     yield "ok", f"Shells: {', '.join(shell['id'] for shell in scope.home.get('shells'))}"

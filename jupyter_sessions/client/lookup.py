@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from ..display.status import printable
 from ..model.errors import ApiError, SessionError, did_you_mean
 from ..model.store_paths import client_paths, short_path
 from .errors import SessionNotFound
@@ -132,7 +133,13 @@ class Scope:
 
     def _by_name(self, name: str) -> Run | None:
         runs = [run for run in self.named(name) if run.name == name]
-        return self._best(runs) if runs else None
+        if not runs:
+            return None
+        best, newest = self._best(runs), runs[-1].state
+        if best.exit and newest["phase"] == "pending" and not newest["failures"]:
+            waiting = f'A newer run of "{name}" is waiting for {newest["waitingFor"]}.'
+            print(printable(f"[{waiting} This is the one before it.]"), file=sys.stderr)
+        return best
 
     def _by_id(self, key: str) -> Run | None:
         for endpoint in [self.home, *self.others()] if re.fullmatch(r"[\w-]{1,128}", key, re.ASCII) else ():

@@ -16,6 +16,8 @@ from ..model.states import Exit
 from .environment import for_commands
 from .transport import Endpoint, Wire
 
+ERASED = "It was erased before its result had been read."
+
 # By run, not by handle: `%session send` and `%session wait` each make their own.
 _sent_at: dict[str, int] = {}
 
@@ -23,6 +25,7 @@ _sent_at: dict[str, int] = {}
 class Run:
     def __init__(self, endpoint: Endpoint, state: Wire, *, adopted: bool = False) -> None:
         self.endpoint, self.state, self.adopted = endpoint, state, adopted
+        self._seen_exit: Exit | None = None
         self._typing = threading.Lock()
         self._client_id, self._seq = secrets.token_hex(8), 0
 
@@ -53,7 +56,16 @@ class Run:
         if not self.is_final:
             with unless_gone():
                 self.details()
+                return self
+            if self.exit is None:  # Only a run that has ended can be erased.
+                exit = self._seen_exit or Exit.lost(ERASED)
+                self.state = {**self.state, **exit.to_wire(), "status": "exited", "phase": "ended"}
         return self
+
+    def note_exit(self, ending: Wire) -> None:
+        """From a frame or a wait, in case the run is erased before it is next looked at."""
+        if ending.get("endReason"):
+            self._seen_exit = Exit.from_wire(ending)
 
     def details(self, *, usage: bool = False) -> Wire:
         details: Wire = self.endpoint.get(f"sessions/{self.id}", usage=int(usage))
@@ -77,6 +89,7 @@ class Run:
         while True:
             left = 30 if deadline is None else min(30, max(0, deadline - time.monotonic()))
             reply: Wire = self.endpoint.post(f"{self.id}/wait", {**body, "timeout": left})
+            self.note_exit(reply)
             if not reply["timedOut"] or (deadline is not None and time.monotonic() >= deadline):
                 return reply
             if body:  # Only a match that was cut by the end of the last slice needs what came before.

@@ -53,6 +53,8 @@ class RunCall:
                 if failed_need := self._failed_need():
                     return Session(failed_need)
                 run = self._take(self._plan, adopted=not self._is_ours)
+                if run.adopted and self._front.pipes_input:
+                    self._front.say("It does not get the input that is piped to this command.")
                 note = "from an earlier run" if self._plan["reused"] else ""
                 look = replace(self._look, from_start=self._is_ours, note=note)
                 if to_the_end:

@@ -121,7 +121,7 @@ class StartFields(Appearance):
         "If it is running: adopt it, fail, or adopt it only if the command and settings are the same.",
         "adopt",
     )
-    same_env: bool = wire(FLAG, "Never join a job that inherited other variables.", False)
+    same_env: bool = wire(FLAG, "Never join a job that inherited other variables, or has `echo` off.", False)
     ready: Ready | None = wire(READY, "Makes it a service, which is ready once these tests pass.")
     port: int | str | None = wire(PORT, "Exported as PORT. `auto` picks a free one.")
     on: str | None = wire(NAME, "A target of the project's to run on.")

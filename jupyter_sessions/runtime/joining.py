@@ -15,10 +15,10 @@ from ..model.service import Ready
 # These describe the caller and its terminal, or are set by our own clients. They say nothing of the job.
 _OF_THE_CALLER = re.compile(
     r"""
-    _ | SHLVL | PWD | OLDPWD | PS[1-4] | PROMPT_COMMAND | HIST\w* | LS_COLORS | MAKELEVEL | MAKEFLAGS | MFLAGS
+    _ | SHLVL | PWD | OLDPWD | PS[1-4] | PROMPT_COMMAND | HIST(FILE|FILESIZE|SIZE|CONTROL|IGNORE|TIMEFORMAT)
     | (TERM|SSH_|TMUX|JPY_|JUPYTER_SESSION|XDG_SESSION_|VSCODE_|ITERM_|KITTY_|WEZTERM_|GNOME_TERMINAL_)\w*
-    | COLORTERM | COLORFGBG | STY | WINDOW | WINDOWID | GPG_TTY | SECURITYSESSIONID | PYTEST_CURRENT_TEST
-    | PAGER | GIT_PAGER | GIT_EDITOR | GIT_TERMINAL_PROMPT
+    | COLORTERM | COLORFGBG | STY | WINDOWID | GPG_TTY | SECURITYSESSIONID | PYTEST_CURRENT_TEST
+    | PAGER | GIT_PAGER | GIT_EDITOR | GIT_TERMINAL_PROMPT | LS_COLORS | MAKELEVEL | MAKEFLAGS | MFLAGS
     """,
     re.VERBOSE,
 )
@@ -43,8 +43,11 @@ def differing(asked: CreateRequest, held: Record) -> list[str]:
 
 
 def must_wait(asked: CreateRequest, held: Record) -> bool:
-    """Whether it is to have a run of its own, because `held` is a job with other variables."""
-    return asked.same_env and not held.request.is_service and bool(differing(asked, held))
+    """Whether it is to have a run of its own, because `held` is a job with other variables or input."""
+    has_piped_input = not held.request.echo
+    return (
+        asked.same_env and not held.request.is_service and (has_piped_input or bool(differing(asked, held)))
+    )
 
 
 def is_identical(held: Record, asked: CreateRequest) -> bool:

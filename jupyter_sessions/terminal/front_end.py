@@ -101,7 +101,9 @@ class TerminalFrontEnd(FrontEnd):
         while screen["turnQ"] is None and not reply.done():
             screen = run.screen(turn=turn_id, lines=0, after=screen["version"], wait=TICK_SECONDS)
         if screen["turnQ"] is not None:
-            Viewer(self, run, look, raw=False, turn_q=screen["turnQ"]).run(lambda _: reply.done())
+            viewer = Viewer(self, run, look, raw=False, turn_q=screen["turnQ"])
+            viewer.run(lambda _: reply.done())
+            self.report_missing(run, viewer.cursor.dropped)
         elif not look.quiet:
             self.write(reply.result()["output"])
 
@@ -111,8 +113,10 @@ class TerminalFrontEnd(FrontEnd):
         if run.state["status"] == "running":
             key = DETACH_NAME if look.keyboard else "Ctrl-C"
             print(f'[{key} detaches, and leaves "{status.printable(run.name)}" running]', file=sys.stderr)
+        viewer = Viewer(self, run, look, raw=look.keyboard)
         with contextlib.suppress(KeyboardInterrupt), patience(None):
-            Viewer(self, run, look, raw=look.keyboard).run(None)
+            viewer.run(None)
+        self.report_missing(run, viewer.cursor.dropped)
         print(status.one_line(run.refresh().state), file=sys.stderr)
 
 

@@ -118,6 +118,7 @@ class Viewer:
         for session in frame.get("sessions") or [frame.get("session")]:
             if session and session["runId"] == self._key:
                 self._state = session
+        self._run.note_exit(frame)
         with_queries = self._keys and not self._plain
         text, turn_end = "" if self._look.quiet else self.cursor.take(frame, with_queries=with_queries), ""
         if self._plain is None:

@@ -99,3 +99,21 @@ def test_a_run_that_is_stopping_is_waited_for_and_the_next_has_its_needs(sandbox
     assert "ready" in cli.finish(starting).stderr
     assert in_phase(standalone.api, "web", "running")["runId"] != old["runId"]
     assert ledger(sandbox) == ["build", "web", "down", "build", "web"]
+
+
+def test_a_job_that_reads_piped_input_is_not_joined(sandbox, standalone, cli):
+    runs = {}
+    for word in "AB":
+        with sandbox.write(word, f"{word}\n").open() as file:
+            runs[word] = cli.begin("run", "--", f"echo began >> ledger; {GATE}; cat", stdin=file)
+    eventually(lambda: len(ledger(sandbox)) == 2, "both to run at once")
+    sandbox.write("go", "")
+    assert [cli.finish(run).stdout for run in runs.values()] == ["A\n", "B\n"]
+
+
+@pytest.mark.parametrize("name", ["WINDOW", "HISTONE"])
+def test_a_variable_that_only_looks_like_the_callers_counts(sandbox, standalone, cli, name):
+    cli("start", "--name", "job", "--", GATE, env={name: "1"})
+    assert (
+        f"differs from yours in {name}" in cli("start", "--name", "job", "--", GATE, env={name: "2"}).stderr
+    )

@@ -96,3 +96,24 @@ def test_a_joined_run_gives_a_pipe_all_of_its_output(sandbox, standalone, cli):
     assert "Joined" in run.stderr.readline()
     sandbox.write("go", "")
     assert cli.finish(run).stdout.split() == [str(number) for number in range(1, 200001)]
+
+
+def test_a_run_that_is_purged_under_a_slow_reader_keeps_its_exit_status(sandbox, standalone, cli):
+    run = cli.begin("run", "--name", "flood", "--", f"{FLOOD}; exit 7")
+    flood_past(run, sandbox, standalone.api)
+    cli("close", "--purge", "flood")
+    cli.finish(run, code=7)
+
+
+def test_a_handle_on_an_erased_run_does_not_say_that_it_is_running(inside, standalone, cli):
+    job = js.start(command="sleep 600", name="job")
+    cli("close", "--purge", "job")
+    assert (job.phase, job.end_reason, job.succeeded, job.pid) == ("ended", "lost", False, None)
+
+
+def test_a_turn_says_what_the_cap_took(sandbox, capped, cli):
+    turn = cli.begin("exec", "--", f"{FLOOD}; touch done")
+    assert turn.stdout.readline() == "first\n"
+    sandbox.write("go", "")
+    eventually((sandbox.project / "done").exists)
+    assert "are missing" in cli.finish(turn).stderr

@@ -70,6 +70,7 @@ def test_a_holder_that_is_out_of_reach_is_shown_so_and_left_alone(sandbox, stand
     holder.suspend()
     shutil.rmtree(sandbox.sessions / "run")
     assert "unreachable" in cli("list").stdout and is_running(job)
+    assert 'The holder of "job" does not answer' in cli("doctor", code=1).stdout
     holder.resume()
     eventually(lambda: "unreachable" not in cli("list").stdout)
     assert_it_goes_on(sandbox, cli)

@@ -101,3 +101,12 @@ def test_a_service_in_its_back_off_is_pending_and_can_be_stopped(inside, cli):
     assert cli("stop", "web").stdout.startswith("web will not start.\n")
     assert [each.phase for each in js.list_sessions()] == ["ended"]
     eventually(lambda: not env_files(inside), "the environment to be deleted")
+
+
+def test_a_reader_of_the_last_run_is_told_of_the_one_that_waits(sandbox, standalone, cli):
+    define(sandbox, ACTIONS)
+    go = sandbox.write("go", "")
+    cli("run", "deploy")
+    go.unlink()
+    standalone.api.post("actions/run", cwd=standalone.api.cwd, actionId="deploy")
+    assert 'A newer run of "deploy" is waiting for build' in cli("logs", "deploy").stderr
