@@ -12,15 +12,15 @@ INSTALL_INPUTS := pyproject.toml $(shell find frontend jupyter-config -name node
 demo: $(VENV)/.demo  ## Open JupyterLab on the tutorial
 	env -u MAKELEVEL -u MAKEFLAGS "$(BIN)/jupyter" lab notebooks/01-getting-started.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_ARGS)
 
-test: $(VENV)/.test  ## Run the tests
+test: $(VENV)/.test frontend/node_modules/.package-lock.json  ## Run the tests
 	"$(BIN)/pytest" -n 4 --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
 
-lint: $(VENV)/.test  ## Check style, types and imports
+lint: $(VENV)/.test frontend/node_modules/.package-lock.json  ## Check style, types and imports
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
-	cd frontend && { [ -d node_modules ] || npm ci; } && npm run lint
+	cd frontend && npm run lint
 
 api: $(VENV)/.test  ## Make the API reference from the routes
 	"$(BIN)/python" docs/make_openapi.py > docs/openapi.json
@@ -31,6 +31,9 @@ bench: $(VENV)/.test  ## Measure speed and memory beside the stock terminal and 
 
 soak: $(VENV)/.test  ## Run 2,000 mixed sessions while hosts are killed
 	"$(BIN)/python" -m benchmarks.soak $(SOAK_ARGS)
+
+frontend/node_modules/.package-lock.json: frontend/package-lock.json
+	if command -v npm >/dev/null; then cd frontend && npm ci; fi
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv --upgrade-deps $(VENV)

@@ -9,7 +9,7 @@ import psutil
 from tests.support.hosts import Server, Standalone
 from tests.support.sandbox import Sandbox
 
-from .workloads import MB, Row, coloured_log, growth_row, medians, seconds
+from .workloads import MB, Row, growth_row, medians, seconds
 
 IDLE_SECONDS = 20
 
@@ -48,32 +48,6 @@ def idle_sessions(server: Server) -> list[Row]:
             adoption <= 2,
         ),
     ]
-
-
-def long_log(server: Server) -> list[Row]:
-    api, root = server.api, server.sandbox.root
-    small = api.command(f"cat {coloured_log(root / '2.log', 2 * MB)}")
-    large = api.command("cat" + f" {coloured_log(root / '50.log', 50 * MB)}" * 4)
-    for key in (small, large):
-        api.wait(key)
-    rows = []
-    with api.socket() as socket:
-        reads = {"Attach to": socket.attach, "The last 100 lines of": lambda key: api.output(key, lines=100)}
-        for work, read in reads.items():
-            short, long = medians(
-                31, *(lambda key=key, read=read: 1000 * seconds(lambda: read(key)) for key in (small, large))
-            )
-            rows.append(
-                Row(
-                    f"{work} a 200 MB log",
-                    f"{long:.1f} ms",
-                    f"2 MB log {short:.1f} ms",
-                    "twice",
-                    long <= 2 * short,
-                )
-            )
-    api.delete(large, purge=1)
-    return rows
 
 
 def _costs(size: int) -> dict[str, float]:

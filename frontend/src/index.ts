@@ -40,7 +40,7 @@ const core: JupyterFrontEndPlugin<IWorkbench> = {
     const api = new Api(app.serviceManager.serverSettings);
     const socket = new Socket(api);
     const settings: ISettings = {
-      scrollback: 5000,
+      scrollback: 20_000,
       screenReaderMode: false,
       notify: true,
       longRunSeconds: 30,

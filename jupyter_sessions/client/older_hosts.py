@@ -16,6 +16,7 @@ def complete(reply: dict[str, Any]) -> dict[str, Any]:
         "startsAt": None,
         "unreachable": False,
         "private": False,
+        "drawnCols": reply["cols"],
         "cause": None,
         "unwrittenBytes": reply.get("lostBytes", 0),
         **reply,

@@ -27,6 +27,7 @@ class CommonOptions(TypedDict, total=False):
     env: Mapping[str, Word | None] | None
     shell: str | None
     cols: int | None
+    rows: int | None
     on: str | None
     keep: bool
 
@@ -73,6 +74,7 @@ def display_options(options: RunOptions) -> DisplayOptions:
         tail=ALL_LINES if tail == "all" else tail and min(tail, ALL_LINES),
         quiet=options.get("quiet", False),
         plain=options.get("plain", False),
+        rows=options.get("rows"),
         expected_exit=options.get("expect_exit") or 0,
     )
 
@@ -90,7 +92,7 @@ def common_body(scope: Scope, front: FrontEnd, options: CommonOptions) -> Wire:
         "env": env or None,
         "shell": options.get("shell"),
         "cols": options.get("cols") or cols,
-        "rows": rows,
+        "rows": options.get("rows") or rows,
         "on": options.get("on"),
         "lifetime": "leased" if front.is_unattended_kernel and not options.get("keep") else None,
     }

@@ -7,7 +7,7 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ..display import status
 from ..model.errors import ApiError, SessionError
@@ -77,12 +77,18 @@ class Run:
         self._note(screen["session"])
         return screen
 
+    def visible_text(self) -> str:
+        self.endpoint.require("screens", "Reading the screen")
+        return str(self.endpoint.get(f"{self.id}/visible")["text"])
+
     def _note(self, state: Wire) -> None:
         if state["runId"] == self.id and not self.is_final:  # Another thread may know more by now.
             self.state = state
 
     def wait(self, timeout: float | None, pattern: Wire | None = None) -> Wire:
         """For its end or for a pattern, which must follow its last input."""
+        if pattern and pattern.get("screen"):
+            self.endpoint.require("screens", "Waiting on the screen")
         body = {**pattern, "since": self.last_input} if pattern else {}
         # In slices, so that a host's restart does not start the time again and no proxy sees us as dead.
         deadline = None if timeout is None else time.monotonic() + timeout
@@ -120,14 +126,22 @@ class Run:
         if (q := self.type(text + end)) is not None:
             _sent_at[self.id] = q
 
+    def press(self, keys: Sequence[str]) -> None:
+        self.endpoint.require("screens", "A named key")
+        if (q := self._deliver("keys", [list(keys)])) is not None:
+            _sent_at[self.id] = q
+
     def type(self, text: str) -> int | None:
+        return self._deliver("input", parts_of(text))
+
+    def _deliver(self, kind: str, parts: Sequence[object]) -> int | None:
         """The q from just before the input."""
         q = None
         with self._typing:
-            for part in parts_of(text):
+            for part in parts:
                 self._seq += 1
-                body = {"input": part, "clientId": self._client_id, "seq": self._seq}
-                reply = self.endpoint.post(f"{self.id}/input", body)
+                body = {kind: part, "clientId": self._client_id, "seq": self._seq}
+                reply = self.endpoint.post(f"{self.id}/{kind}", body)
                 if not reply["delivered"]:
                     raise SessionError(f'The input did not reach "{self.name}": {reply["reason"]}.')
                 q = reply["q"] if q is None and not reply["duplicate"] else q

@@ -154,22 +154,27 @@ class Session:
             check_exit(self._run, self)
         return self
 
-    def wait_for(self, text: str | re.Pattern[str], timeout: float | None = None) -> str:
+    def wait_for(
+        self, text: str | re.Pattern[str], timeout: float | None = None, *, screen: bool = False
+    ) -> str:
         """Wait until it prints the text or the compiled pattern, and return what matched.
 
-        After a `send`, only what followed counts. Raises SessionTimeout, or SessionFailed if it ends first.
+        After a `send`, only what followed counts. With `screen`, what is on its screen counts instead.
+        Raises SessionTimeout, or SessionFailed if it ends first.
         """
         if isinstance(text, str):
             wanted, pattern = text, {"text": text}
         else:
             flags = "".join(letter for letter in "aisx" if text.flags & getattr(re, letter.upper()))
             wanted, pattern = text.pattern, {"regex": f"(?{flags}){text.pattern}" if flags else text.pattern}
-        wanted = f'"{wanted}"' if self._run.last_input is None else f'"{wanted}" after its last input'
+        wanted = (
+            f'"{wanted}"' if screen or self._run.last_input is None else f'"{wanted}" after its last input'
+        )
         with within(timeout, self):
-            reply = self._run.wait(timeout, pattern)
+            reply = self._run.wait(timeout, {**pattern, "screen": screen})
         if reply["matched"]:
             return str(reply["match"])
-        last_lines = output.last_lines(self._run)
+        last_lines = self.screen()[-output.MAX_QUOTED_CHARS :] if screen else output.last_lines(self._run)
         if exit := status.exit_of(reply):
             raise SessionFailed(exit.sentence(self.name, f" before it printed {wanted}"), self, last_lines)
         raise SessionTimeout(f'"{self.name}" did not print {wanted} in {timeout:g} s.', self, last_lines)
@@ -177,6 +182,14 @@ class Session:
     def send(self, text: str, *, enter: bool = True) -> None:
         """Type the text, and Enter. It returns once the process has room for it all."""
         self._run.send(text, enter=enter)
+
+    def press(self, *keys: str) -> None:
+        """Type named keys, such as "down", "enter" or "ctrl-c", as the program has asked to get them."""
+        self._run.press(keys)
+
+    def screen(self) -> str:
+        """What its terminal shows now, a row a line."""
+        return self._run.visible_text()
 
     def exec(self, command: str, *, timeout: float | None = None, check: bool = True) -> TurnResult:
         """Run a command in this shell, where `cd` and variables carry over. Raises SessionFailed."""

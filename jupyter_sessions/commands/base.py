@@ -124,7 +124,13 @@ class Commands:
             prompt = run.screen(lines=1)["prompt"]
             if prompt and prompt["certain"] and not prompt["secret"]:
                 raise SessionError(f'"{run.name}" would echo the secret into its log, so it was not sent.')
-        run.send(text, enter=not self.args.no_enter)
+        if text or not self.args.key:
+            run.send(text, enter=not (self.args.no_enter or self.args.key))
+        if self.args.key:
+            run.press(self.args.key)
+
+    def do_screen(self) -> None:
+        self.front.write(self.scope.find(self.args.name).visible_text() + "\n")
 
     def _each(self, on_plan: Callable[[Endpoint, Wire], None], *, with_earlier: bool = False) -> list[Run]:
         """The runs that the names stand for, once `on_plan` has dealt with each that has yet to start."""
@@ -178,7 +184,10 @@ class Commands:
         args = self.args
         if args.text is not None and args.regex is not None:
             raise UsageError("Give --text or --regex, not both.")
-        waiter = Waiter(self.front, args.text if args.regex is None else _compile(args.regex), args.timeout)
+        pattern = args.text if args.regex is None else _compile(args.regex)
+        if args.screen and pattern is None:
+            raise UsageError("--screen needs --text or --regex.")
+        waiter = Waiter(self.front, pattern, args.timeout, on_screen=bool(args.screen))
         try:
             with waiter.in_time():
                 runs = self._waited_for(waiter)

@@ -74,6 +74,7 @@ SHELL_OPTIONS = [
     _arg("--env", "set a variable; may be repeated", type=_variable, action="append", metavar="K=V"),
     _arg("--shell", "bash, zsh, fish, sh or dash"),
     _arg("--cols", "the terminal's width", **_COUNT),
+    _arg("--rows", "the terminal's height", **_COUNT),
     _arg("--on", "a target of the project's to run on", metavar="TARGET"),
     _switch("--keep", "outlive an unattended kernel"),
 ]
@@ -125,6 +126,7 @@ VERBS = {
             NAMES,
             _arg("--text", "wait for this text instead"),
             _arg("--regex", "wait for a match of this instead"),
+            _flag("--screen", "look for it on the visible screen, in place of the stream"),
             _arg("--timeout", "give up after this long", **_SECONDS),
         ],
     ),
@@ -133,10 +135,16 @@ VERBS = {
         [
             _flag("--secret", "ask for the text, and keep it out of the notebook and the history"),
             _flag("--no-enter", "leave Enter out"),
+            _arg(
+                "--key",
+                "press this key in place of Enter, such as down or ctrl-c; may be repeated",
+                action="append",
+            ),
             NAME,
             _arg("text", "what to type", nargs="*", metavar="TEXT"),
         ],
     ),
+    "screen": Verb("Print the visible screen as text.", [NAME]),
     "logs": Verb(
         "Print the log as text.",
         [

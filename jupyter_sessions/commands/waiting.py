@@ -22,7 +22,15 @@ LOOK_SECONDS = 1  # Between looks at whether it is waiting for input.
 
 
 class Waiter:
-    def __init__(self, front: FrontEnd, pattern: str | re.Pattern[str] | None, timeout: float | None) -> None:
+    def __init__(
+        self,
+        front: FrontEnd,
+        pattern: str | re.Pattern[str] | None,
+        timeout: float | None,
+        *,
+        on_screen: bool,
+    ) -> None:
+        self._on_screen = on_screen
         self._front, self._pattern, self._timeout = front, pattern, timeout
         self._deadline = math.inf if timeout is None else time.monotonic() + timeout
 
@@ -61,7 +69,8 @@ class Waiter:
             if self._pattern is None:
                 self._wait_for_end(run)
             else:
-                Session(run).wait_for(self._pattern, None if self._timeout is None else round(self._left, 1))
+                left = None if self._timeout is None else round(self._left, 1)
+                Session(run).wait_for(self._pattern, left, screen=self._on_screen)
             report(run)
         failed = [run for run in runs if self._pattern is None and not Session(run).succeeded]
         if len(failed) > 1:

@@ -15,4 +15,5 @@ class DisplayOptions:
     keyboard: bool = True
     expected_exit: int = 0
     from_start: bool = False  # In a terminal: all of the output, not only the recent part.
+    rows: int | None = None  # Of a live terminal in a cell, if they were asked for.
     note: str = ""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from . import fast_json
-from .limits import MAX_HISTORY_BYTES, MAX_NAME_CHARS
+from .limits import MAX_ASKED_HISTORY_BYTES, MAX_NAME_CHARS
 
 VERSION = 3
 TAG = b"\x01"
@@ -18,7 +18,7 @@ _RANGES = {
     "q": (0, 2**53),
     "seq": (0, 2**53),
     "window": (1024, 2**31),
-    "historyBytes": (0, MAX_HISTORY_BYTES),
+    "historyBytes": (0, MAX_ASKED_HISTORY_BYTES),
 }
 _TEXTS = {"s": MAX_NAME_CHARS, "clientId": MAX_NAME_CHARS, "cwd": 4096}
 

@@ -51,6 +51,7 @@ class Facts(Ending):
     purpose: WirePurpose
     cols: int
     rows: int
+    drawnCols: int
     tty: bool
     stdin: bool
     readiness: Readiness | None
@@ -115,6 +116,17 @@ class Screen(TypedDict):
     omittedBytes: int
     prompt: Prompt | None
     hasKeyboard: bool
+
+
+class Snapshot(TypedDict):
+    history: str
+    modes: str
+    truncated: bool
+
+
+class Visible(TypedDict):
+    text: str
+    q: int
 
 
 class Display(TypedDict):

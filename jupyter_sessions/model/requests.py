@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from .create import BAD_CWD, BAD_SIZE, COLS, COMMAND, ENV, NAME, PATH, PATTERN, ROWS
 from .fields import COUNT, FLAG, SECONDS, Kind, choice, integer, list_of, wire
-from .limits import MAX_INPUT_BYTES
+from .limits import MAX_ASKED_HISTORY_BYTES, MAX_HISTORY_BYTES, MAX_INPUT_BYTES
 
 MAX_LINES = 1_000_000
 INPUT = Kind({"type": "string", "maxLength": MAX_INPUT_BYTES}, "text of at most 1 MiB")
@@ -72,6 +72,21 @@ class WaitRequest:
     regex: str | None = wire(PATTERN, "A Python regular expression to wait for.")
     since: int | None = wire(COUNT, "Look only at what followed this `q`.")
     timeout: float | None = wire(SECONDS, "Default: no limit.")
+    screen: bool = wire(FLAG, "Look at the visible screen, in place of the stream.", False)
+
+
+@dataclass(frozen=True)
+class KeysRequest:
+    keys: tuple[str, ...] = wire(
+        list_of(NAME, 4096), "Such as `down` or `ctrl-c`.", (), missing="keys is required"
+    )
+    client_id: str | None = wire(NAME, "With `seq`, makes a retry safe.")
+    seq: int | None = wire(COUNT, "Rises with each of this client's inputs.")
+
+
+@dataclass(frozen=True)
+class SnapshotQuery:
+    history_bytes: int = wire(integer(0, MAX_ASKED_HISTORY_BYTES), "The most history.", MAX_HISTORY_BYTES)
 
 
 @dataclass(frozen=True)

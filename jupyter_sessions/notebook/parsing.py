@@ -82,7 +82,8 @@ def _parse_send(line: str, *, quoted: bool) -> Namespace:
     words: list[str] = []
     position, has_name = 0, False
     while found := _WORD.match(line, position):
-        is_option = found[1] in _SEND_OPTIONS
+        is_key = not has_name and (found[1].partition("=")[0] == "--key" or words[-1:] == ["--key"])
+        is_option = is_key or found[1] in _SEND_OPTIONS
         if has_name and not is_option:
             break
         has_name = has_name or (bool(words) and not is_option)

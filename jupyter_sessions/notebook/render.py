@@ -25,7 +25,7 @@ def view(session: Wire, look: DisplayOptions) -> Bundle:
         "name": session["name"],
         "readOnly": not look.keyboard,
         "finished": session["status"] == "exited",
-        "maxRows": MAX_ROWS,
+        "maxRows": max(2, look.rows or MAX_ROWS),
         "tail": look.tail,
         **({"expectedExit": look.expected_exit} if look.expected_exit else {}),
     }

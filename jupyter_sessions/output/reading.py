@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from . import replay
 from .log import Dropped, LogReader
 from .notices import dropped_notice
-from .screen import Line, Screen, to_lines, to_text
+from .redraws import UP_AND_DOWN, without_dead_frames
+from .rows import Line, Lines, to_text
+from .screen import Screen
 
 BLOCK = 256 * 1024
 # A line that was redrawn over more bytes than this is a progress bar: only its end decides how it looks.
@@ -57,8 +59,18 @@ class Tail:
         return "".join("".join(text for text, _ in line) + "\n" for line in self.lines)
 
 
-def history(log: LogReader, start: int, limit: int, *, final: bool) -> tuple[str, int, int]:
-    """The last `limit` bytes from `start` on, fit to replay, and the offsets at which they start and end."""
+@dataclass(frozen=True)
+class History:
+    """What a fresh terminal is given: `modes`, and then `text`."""
+
+    text: str
+    modes: str
+    is_cut: bool
+    end: int  # Where the live output goes on.
+
+
+def history(log: LogReader, start: int, limit: int, *, final: bool) -> History:
+    """The last `limit` bytes from `start` on, fit to replay."""
     end = log.end
     wanted = max(start, end - limit - replay.LOOK_BACK)
     data = log.read_back(wanted, end)
@@ -67,15 +79,15 @@ def history(log: LogReader, start: int, limit: int, *, final: bool) -> tuple[str
         first = replay.whole_start(data, first)
     elif end - len(data) > start:
         first = replay.after_drop(data)
-    last = len(data) if final else replay.whole_end(data)
-    return replay.replay(data[first:last]), end - len(data) + first, end - len(data) + last
+    last, offset = len(data) if final else replay.whole_end(data), end - len(data)
+    return History(replay.replay(data[first:last]), "", offset + first > start, offset + last)
 
 
-def blocks(log: LogReader, start: int, end: int) -> Iterator[bytes | int]:
+def blocks(log: LogReader, start: int, end: int, size: int = BLOCK) -> Iterator[bytes | int]:
     """The bytes in blocks. A number stands for that many bytes which the cap has dropped."""
     while start < end:
         try:
-            block = log.read(start, min(end, start + BLOCK))
+            block = log.read(start, min(end, start + size))
         except Dropped:
             resume = min(end, log.next_readable(start))
             yield resume - start
@@ -104,11 +116,13 @@ def _through(screen: Screen, source: Iterator[bytes | int], rows: int) -> Iterat
             continue
         if dropped:
             block, dropped = block[replay.after_drop(block) :], False
-        # Lines that only have colours need no screen, but for the last, which may yet be redrawn.
+        block = _COLOUR.sub(b"", block) if b"\x1b" in block else block
+        block = without_dead_frames(block, screen.cols) if screen.is_plain else block
+        # Plain lines need no screen, but for the last, which may yet be redrawn.
         first, last = block.find(b"\n") + 1, _line_start(block, len(block), rows + 1)
         screen.feed(block[:first])
         if first < last and screen.is_at_fresh_line:
-            plain = _COLOUR.sub(b"", block[first:last]).replace(b"\r\n", b"\n")
+            plain = block[first:last].replace(b"\r\n", b"\n")
             if len(plain.translate(None, _CONTROLS)) == len(plain):
                 yield to_text(screen.take_all()) + replay.decode(plain)
                 first = last
@@ -170,13 +184,16 @@ def tail(extent: Extent, count: int, budget: int) -> Tail:
 
 
 def _rendered(extent: Extent, raw_lines: list[tuple[int, bytes]], setup: bytes) -> list[Line]:
-    screen = Screen(extent.cols, extent.rows)
+    screen, lines = Screen(extent.cols, extent.rows), Lines()
     for size, run in itertools.groupby(raw_lines, lambda each: extent.size_at(each[0])):
         screen.resize(*size)
-        screen.feed(setup + b"".join(line for _, line in run))
-        setup = b""
+        data, setup = setup + b"".join(line for _, line in run), b""
+        for start in range(0, len(data), BLOCK):  # A row takes twenty times the memory of its text.
+            screen.feed(data[start : start + BLOCK])
+            lines.add(screen.take_passed())
     screen.feed(b"", final=extent.is_final)
-    return to_lines(screen.take_all())
+    lines.add(screen.take_all())
+    return lines.finish()
 
 
 def _region_before(extent: Extent, offset: int) -> bytes:
@@ -214,6 +231,7 @@ def _lines_backwards(extent: Extent, longest: int) -> Iterator[tuple[int, bytes]
             if redrawn or stop > cut:
                 yield position + cut, redrawn or data[cut:stop]
             return
+        more = more.replace(UP_AND_DOWN, b"\r" * len(UP_AND_DOWN))  # A nested bar's frames are one line.
         if redrawn:
             end, stop = position, 0
         data, position, step = more + data[:stop], position - len(more), min(step * 2, 4 * BLOCK)

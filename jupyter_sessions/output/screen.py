@@ -6,18 +6,15 @@ cursor can no longer reach it. So a log of any length passes through in bounded 
 
 from __future__ import annotations
 
-import itertools
 import re
 import unicodedata
-from dataclasses import dataclass, field
 
 from .plain import Pieces
 from .replay import decode
-from .style import PLAIN, Style, apply, number
+from .rows import Row
+from .style import PLAIN, apply, number
 
-Span = tuple[str, Style]
-Line = list[Span]
-
+MAX_REPEAT = 1000  # No terminal is wider, and a few bytes must not make megabytes.
 NO_WRAP = 65_536  # The width for output that went to pipes. It only bounds a row's memory.
 
 _TOKEN = re.compile(
@@ -25,57 +22,10 @@ _TOKEN = re.compile(
     r"|\x1b\[(?P<parameters>[0-?]*)(?P<final>[ -/]*[@-~])"
     r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?"
     r"|\x1b(?P<escape>[ -/]*[0-~])"
-    r"|(?P<control>[\r\n\b\t\x0b\x0c])"
+    r"|(?P<control>[\r\n\b\t\x0b\x0c\x0e\x0f])"
 )
-_OTHER_SCREEN = {"?47", "?1047", "?1049"}
-
-
-@dataclass
-class Row:
-    cells: list[str] = field(default_factory=list)  # "" follows a wide character.
-    styles: list[Style] = field(default_factory=list)
-    wraps: bool = False  # Its line goes on in the next row.
-
-    def put(self, column: int, cells: list[str], style: Style) -> None:
-        if (short := column - len(self.cells)) > 0:
-            self.cells += " " * short
-            self.styles += [PLAIN] * short
-        elif short and "\t" in self.cells[max(0, column - 7) : column + len(cells)]:
-            self._open_tabs(column, column + len(cells))
-        self.cells[column : column + len(cells)] = cells
-        self.styles[column : column + len(cells)] = [style] * len(cells)
-
-    def _open_tabs(self, start: int, end: int) -> None:
-        """A tab that is written over, even in part, becomes the spaces that it stood for."""
-        for at in range(start - start % 8, min(end, len(self.cells))):
-            if self.cells[at] == "\t":
-                stop = min(at + 8 - at % 8, len(self.cells))
-                self.cells[at:stop] = [cell.strip("\t") or " " for cell in self.cells[at:stop]]
-
-    def cut(self, start: int, end: int | None = None) -> None:
-        del self.cells[start:end], self.styles[start:end]
-
-
-def to_lines(rows: list[Row]) -> list[Line]:
-    lines: list[Line] = []
-    line: Line = []
-    for row in rows:
-        start = 0
-        for style, run in itertools.groupby(row.styles):
-            end = start + len(list(run))
-            text = "".join(row.cells[start:end])
-            if line and line[-1][1] == style:
-                text = line.pop()[0] + text
-            line.append((text, style))
-            start = end
-        if not row.wraps:
-            lines.append(line)
-            line = []
-    return [*lines, line] if line else lines
-
-
-def to_text(rows: list[Row]) -> str:
-    return "".join("".join(row.cells) + ("" if row.wraps else "\n") for row in rows)
+_OTHER_SCREEN = {"47", "1047", "1049"}
+_LINE_DRAWING = str.maketrans("`afgjklmnopqrstuvwxyz{|}~", "◆▒°±┘┐┌└┼⎺⎻─⎼⎽├┤┴┬│≤≥π≠£·")
 
 
 class Screen:
@@ -89,6 +39,25 @@ class Screen:
         self._style = PLAIN
         self._saved = (0, 0)
         self._hidden: tuple[list[Row], int, int] | None = None  # Under a full-screen program.
+        self._reset_modes()
+
+    def _reset_modes(self) -> None:
+        self._inserts, self._wraps = False, True
+        self._character_sets, self._set_in_use = {"(": "B", ")": "B"}, "("
+        self._last_character = ""
+
+    @property
+    def cols(self) -> int:
+        return self._cols
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether text is written as it is on a new terminal."""
+        return self._wraps and not (self._inserts or self._draws_lines)
+
+    @property
+    def _draws_lines(self) -> bool:
+        return self._character_sets[self._set_in_use] == "0"
 
     @property
     def cursor(self) -> tuple[int, int]:
@@ -98,7 +67,7 @@ class Screen:
     def is_at_fresh_line(self) -> bool:
         """Whether plain lines would simply be added below what is there."""
         at_end = self._y == len(self._rows) - 1 and not self._x and not self._rows[-1].cells
-        return at_end and self._hidden is None
+        return at_end and self._hidden is None and self.is_plain
 
     def resize(self, cols: int, rows: int) -> None:
         self._cols, self._height, self._region = cols, rows, (0, rows - 1)
@@ -137,19 +106,37 @@ class Screen:
                 self._escape(token["escape"])
 
     def _print(self, text: str) -> None:
+        self._last_character = text[-1]
+        text = text.translate(_LINE_DRAWING) if self._draws_lines else text
         cells = list(text) if text.isascii() else self._cells(text)
+        if not self._wraps:  # What has no room goes to the last column.
+            self._x = min(self._x, self._cols - 1)
+            cells[self._cols - self._x - 1 : -1] = []
         done = 0
         while done < len(cells):
             end = done + max(0, self._cols - self._x)  # It may have been narrowed to before the cursor.
             if done < end < len(cells) and not cells[end] and self._cols > 1:
                 end -= 1  # A wide character is not split between rows.
             piece = cells[done:end]
+            if self._inserts:
+                self._edit("@", len(piece))
             self._rows[self._y].put(self._x, piece, self._style)
             self._x += len(piece)
             done += len(piece)
             if done < len(cells):
                 self._rows[self._y].wraps = True
                 self._new_line()
+                done += self._pass_middle(cells, done)
+
+    def _pass_middle(self, cells: list[str], start: int) -> int:
+        """Of a very long line, what would only scroll by is handed over in one piece. How many cells."""
+        count = ((len(cells) - start) // self._cols - self._height) * self._cols
+        if count <= 0 or self._hidden or self._region != (0, self._y) or self._y != self._height - 1:
+            return 0
+        middle = Row(["".join(cells[start : start + count])], [self._style], wraps=True)
+        self._passed += [*self._rows[:-1], middle]
+        self._rows, self._y = [Row()], 0
+        return count
 
     def _cells(self, text: str) -> list[str]:
         cells: list[str] = []
@@ -164,19 +151,26 @@ class Screen:
                 before[at] = (before[at] + character)[:32]
         return cells
 
-    def _new_line(self) -> None:
-        self._x = 0
+    def _new_line(self, column: int = 0) -> None:
         if self._region[1] < self._y == self._height - 1:  # It was set for a screen of another height.
             self._region = (0, self._height - 1)
-        top, bottom = self._region
-        if self._y != bottom:
-            self._move(self._y + 1, 0)
-            return
-        gone = self._rows.pop(top)
-        self._rows.insert(bottom, Row())
-        self._saved = (max(0, self._saved[0] - 1), self._saved[1])
-        if self._hidden is None and not top:
-            self._passed.append(gone)
+        if self._y == self._region[1]:
+            self._scroll(self._region[0], 1, keeps=True)
+            self._saved = (max(0, self._saved[0] - 1), self._saved[1])
+        self._move(self._y + (self._y != self._region[1]), column)
+
+    def _scroll(self, top: int, count: int, *, keeps: bool = False) -> None:
+        """The rows from `top` to the region's end: up, or with a negative count, down."""
+        rows, bottom = self._rows, self._region[1]
+        for _ in range(min(abs(count), bottom + 1 - top) if top < len(rows) else 0):
+            if count < 0:
+                rows.insert(top, Row())
+                del rows[bottom + 1 : bottom + 2]
+                continue
+            gone = rows.pop(top)
+            rows.insert(bottom, Row())
+            if keeps and self._hidden is None and not top:
+                self._passed.append(gone)
 
     def _move(self, y: int, x: int) -> None:
         self._y, self._x = max(0, min(y, self._height - 1)), max(0, min(x, self._cols - 1))
@@ -188,8 +182,11 @@ class Screen:
             self._x = 0
         elif character == "\b":
             self._move(self._y, self._x - 1)
+        elif character in "\x0e\x0f":
+            self._set_in_use = ")" if character == "\x0e" else "("
         elif character != "\t":
-            self._new_line()
+            # Outside a full-screen program, a bare newline is meant to start a line, as it does in a pipe.
+            self._new_line(0 if self._hidden is None else self._x)
         elif self._x == len(self._rows[self._y].cells):  # A tab stays a tab, so that tables can be copied.
             cells = ["\t", *[""] * (7 - self._x % 8)][: max(1, self._cols - self._x)]
             self._rows[self._y].put(self._x, cells, self._style)
@@ -206,17 +203,25 @@ class Screen:
         elif code == "8":
             self._move(*self._saved)
         elif code == "M":
-            self._move(self._y - 1, self._x)
+            if self._y == self._region[0]:
+                self._scroll(self._y, -1)
+            else:
+                self._move(self._y - 1, self._x)
         elif code in ("D", "E"):
-            self._new_line()
+            self._new_line(self._x if code == "D" else 0)
+        elif code[0] in self._character_sets:
+            self._character_sets[code[0]] = code[1:]
         elif code == "c":
             self._rows, self._y, self._x, self._style = [Row()], 0, 0, PLAIN
             self._region = (0, self._height - 1)
+            self._reset_modes()
 
     def _command(self, parameters: str, final: str) -> None:
+        if final in ("h", "l"):
+            self._set_modes(parameters, is_on=final == "h")
+        if final == "!p":
+            self._reset_modes()
         if parameters[:1] in ("?", ">", "=", "<"):
-            if parameters in _OTHER_SCREEN and final in ("h", "l"):
-                self._switch(to_other=final == "h")
             return
         if final == "m":
             self._style = apply(self._style, parameters[:256])
@@ -225,18 +230,31 @@ class Screen:
         n, y, x = first or 1, self._y, self._x
         moves = {
             "A": (y - n, x),
-            "B": (y + n, x),
-            "C": (y, x + n),
+            **dict.fromkeys("Be", (y + n, x)),
+            **dict.fromkeys("Ca", (y, x + n)),
+            "I": (y, (x // 8 + n) * 8),
+            "Z": (y, ((x + 7) // 8 - n) * 8),
             "D": (y, x - n),
             "E": (y + n, 0),
             "F": (y - n, 0),
-            "G": (y, n - 1),
+            **dict.fromkeys("G`", (y, n - 1)),
             "d": (n - 1, x),
             "u": self._saved,
             **dict.fromkeys("Hf", (n - 1, second - 1)),
         }
         if final in moves:
-            self._move(*moves[final])
+            row, column = moves[final]
+            if final in "ABEF" and self._region[0] <= y <= self._region[1]:
+                row = max(self._region[0], min(row, self._region[1]))
+            self._move(row, column)
+        elif final == "b" and self._last_character:
+            self._print(self._last_character * min(n, MAX_REPEAT))
+        elif final in ("S", "T"):
+            self._scroll(self._region[0], n if final == "S" else -n, keeps=True)
+        elif final in ("L", "M"):
+            if self._region[0] <= y <= self._region[1]:
+                self._scroll(y, n if final == "M" else -n)
+                self._x = 0
         elif final == "s":
             self._saved = (y, x)
         elif final == "r":
@@ -245,6 +263,15 @@ class Screen:
                 self._move(0, 0)
         else:
             self._edit(final, first)
+
+    def _set_modes(self, parameters: str, *, is_on: bool) -> None:
+        modes = set(parameters.removeprefix("?").split(";"))
+        if not parameters.startswith("?"):
+            self._inserts = is_on if "4" in modes else self._inserts
+            return
+        self._wraps = is_on if "7" in modes else self._wraps
+        if modes & _OTHER_SCREEN:
+            self._switch(to_other=is_on)
 
     def _edit(self, final: str, parameter: int) -> None:
         row, y, x = self._rows[self._y], self._y, self._x
@@ -269,17 +296,11 @@ class Screen:
             count = min(count, self._cols)
             row.cells[x:x], row.styles[x:x] = [" "] * count, [PLAIN] * count
             row.cut(self._cols)
-        elif final == "L":
-            self._rows[y:y] = [Row() for _ in range(min(count, self._height))]
-            del self._rows[self._height :]
-        elif final == "M":
-            del self._rows[y : y + count]
-            self._move(y, x)
 
     def _switch(self, *, to_other: bool) -> None:
         if to_other and self._hidden is None:
             self._hidden = (self._rows, self._y, self._x)
-            self._rows, self._y, self._x = [Row()], 0, 0
+            self._rows = [Row() for _ in range(self._y + 1)]
         elif not to_other and self._hidden is not None:
             (self._rows, self._y, self._x), self._hidden = self._hidden, None
             self._fit()

@@ -13,7 +13,7 @@ from ..model.requests import ScreenQuery
 from ..model.states import Phase, ending, now_ms
 from ..model.store_paths import short_path
 from ..output import reading
-from ..output.screen import Line
+from ..output.rows import Line
 from .registry import Registry
 from .session import Session
 
@@ -51,6 +51,7 @@ def summary(session: Session, link: Callable[[str], str], waiting_for: str | Non
         "unwrittenBytes": session.unwritten_bytes,
         "cols": request.cols,
         "rows": request.rows,
+        "drawnCols": session.drawn_cols,
         "tty": request.tty,
         "stdin": request.stdin,
         "readiness": record.readiness,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 
+from ..model.limits import MAX_HISTORY_BYTES
 from ..model.states import Lifetime, Phase, now_ms
 from . import rules, stopping
 from .core import Runtime
@@ -24,6 +25,7 @@ class Housekeeping:
         self._seen_clean: set[tuple[str, int]] = set()  # Exits, by run and by number of marks.
         self._sizes: dict[tuple[str, int], int] = {}
         self._passes_to_retention = 0
+        self._checkpointing: asyncio.Task[None] | None = None
         self._seen_idle: dict[Session, int] = {}
 
     def start(self) -> None:
@@ -53,8 +55,21 @@ class Housekeeping:
             self._passes_to_retention = RETENTION_PASSES
             self._apply_retention()
         self._runtime.store.retry()
+        self._make_checkpoints()
         if self.has_work():
             self.on_work()
+
+    def _make_checkpoints(self) -> None:
+        """One at a time, so that they never take more than a core."""
+
+        async def catch_up() -> None:
+            for session in due:
+                await session.screens.catch_up()
+
+        active = self._runtime.sessions.active
+        due = [each for each in active if each.log.end > MAX_HISTORY_BYTES and each.screens.is_due()]
+        if due and (self._checkpointing is None or self._checkpointing.done()):
+            self._checkpointing = self._runtime.tasks.start(catch_up())
 
     def has_work(self) -> bool:
         """Whether a job should keep the server from being culled."""
@@ -73,6 +88,7 @@ class Housekeeping:
 
     def _observe(self, session: Session, what: str) -> None:
         if what == "exit":
+            session.screens.forget()
             self._passes_to_retention = 0
         lifetime, run_id = session.record.request.lifetime, session.record.run_id
         if (

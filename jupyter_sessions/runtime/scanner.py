@@ -1,4 +1,4 @@
-"""What the host itself looks for in output: URLs, modes, and queries, each of which gets one answer."""
+"""What the host itself looks for in output: URLs, and queries, each of which gets one answer."""
 
 from __future__ import annotations
 
@@ -7,11 +7,9 @@ import functools
 from typing import Protocol
 
 from ..backends.base import Process
-from ..model.limits import MAX_HISTORY_BYTES
 from ..model.record import Record
 from ..output import queries, replay
 from ..output.log import LogReader
-from ..output.modes import STEP_BYTES, Modes
 from ..output.plain import PlainText
 from ..output.queries import Query
 from ..output.reading import Extent
@@ -25,8 +23,6 @@ VIEW_ANSWER_SECONDS = 0.5
 MAX_REMEMBERED = 256
 MAX_URLS = 8
 URL_OVERLAP = 512  # A URL may have been cut by the end of the last scan.
-# The most that a snapshot reads to find its modes. The scan is further behind only in a host that is new.
-MAX_MODES_LAG = 4 * 1024 * 1024
 
 
 class Scanned(Protocol):
@@ -53,8 +49,6 @@ class Scanner:
         self._scanned = 0
         self._answered: dict[int, None] = {}  # Offsets, oldest first.
         self._forgotten = -1  # Every query up to this offset counts as answered.
-        self._modes = Modes(session.log, 0)
-        self._is_following_modes = False
 
     def pass_over_old_queries(self) -> None:
         """For output from before this host: its programs have long stopped waiting."""
@@ -65,7 +59,6 @@ class Scanner:
         log = self._session.log
         if log.end <= self._scanned:
             return
-        self._follow_modes()
         data = log.read_back(max(self._scanned - URL_OVERLAP, log.end - SCAN_BYTES, 0), log.end)
         start = log.end - len(data)
         fresh = max(0, self._scanned - start)
@@ -80,30 +73,6 @@ class Scanner:
             asyncio.get_running_loop().call_later(VIEW_ANSWER_SECONDS, self._answer, asked)
         else:
             self._answer(asked)
-
-    def modes_at(self, offset: int) -> str:
-        """The modes in force where a history starts. Its cost does not grow with the log."""
-        modes = self._modes_of_this_start()
-        return modes.at(offset) if 0 <= offset - modes.offset <= MAX_MODES_LAG else ""
-
-    def _modes_of_this_start(self) -> Modes:
-        if self._modes.offset < (start := self._session.screen_start):
-            self._modes = Modes(self._session.log, start)
-        return self._modes
-
-    def _follow_modes(self) -> None:
-        """Read what no history will hold again, a step at a turn of the loop, so that no key waits for it."""
-        behind = self._session.log.end - MAX_HISTORY_BYTES - self._modes.offset
-        if behind >= STEP_BYTES and not self._is_following_modes:
-            self._is_following_modes = True
-            asyncio.get_running_loop().call_soon(self._step_modes)
-
-    def _step_modes(self) -> None:
-        self._is_following_modes = False
-        modes = self._modes_of_this_start()
-        if self._session.log.end - MAX_HISTORY_BYTES - modes.offset >= STEP_BYTES:
-            modes.step()
-            self._follow_modes()
 
     def claim(self, query: Query) -> bool:
         """True for the first who wants to answer it."""

@@ -24,6 +24,7 @@ from ..tasks import Changes
 from . import lifecycle, rules
 from .lifecycle import Event
 from .scanner import Scanner
+from .screens import Screens
 
 # Ctrl-C and Ctrl-D still reach the terminal of a command whose standard input is at end of file.
 _ALWAYS_TYPED = ("\x03", "\x04")
@@ -87,6 +88,10 @@ class Session:
     def scanner(self) -> Scanner:
         return Scanner(self)
 
+    @functools.cached_property
+    def screens(self) -> Screens:
+        return Screens(self)
+
     @property
     def name(self) -> str:
         return self.record.request.name or self.record.session_id
@@ -146,6 +151,13 @@ class Session:
         """Where the output of the last start begins."""
         return next((mark.offset for mark in reversed(self.record.marks) if mark.exit is None), 0)
 
+    @property
+    def drawn_cols(self) -> int:
+        """Many a progress bar keeps its first width, and on a narrower screen no frame covers the last."""
+        request = self.record.request
+        earlier = self.record.earlier_sizes if request.mode is Mode.COMMAND else []
+        return max([request.cols, *(cols for _, cols, _ in earlier)])
+
     def is_hot(self, offset: int) -> bool:
         """Whether the log from there on was written so lately that reading it will not wait for a disk."""
         behind = self.log.end - offset
@@ -161,8 +173,7 @@ class Session:
         request, earlier = self.record.request, tuple(self.record.earlier_sizes)
         cols = request.cols if request.tty else NO_WRAP
         if request.mode is Mode.COMMAND:
-            # Many a progress bar keeps its first width, and on a narrower screen no frame covers the last.
-            cols = max([cols, *(each for _, each, _ in earlier)])
+            cols = max(cols, self.drawn_cols)
             earlier = tuple((until, cols, rows) for until, _, rows in earlier)
         end = self.log.end if end is None else end
         return Extent(self.log, start, end, cols, request.rows, earlier, is_final=self.exit is not None)

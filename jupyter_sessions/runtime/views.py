@@ -17,12 +17,12 @@ from ..backends.base import Ack
 from ..model import frames
 from ..model.errors import ApiError
 from ..model.frames import Frame
-from ..model.limits import MAX_HISTORY_BYTES
-from ..model.states import ending
-from ..output import queries, reading, replay
+from ..model.limits import MAX_HISTORY_BYTES, MAX_HISTORY_LINES
+from ..output import queries, replay
 from ..output.log import Dropped
-from . import rules
+from . import rules, snapshots
 from .session import Session
+from .snapshots import Snapshot
 
 # Large enough that framing costs little, and small enough that a keystroke beside it hardly waits.
 BATCH_BYTES = 128 * 1024
@@ -40,6 +40,7 @@ class ViewOptions:
     output: bool = True  # False sends the snapshot, exits and restarts alone.
     window: int | None = None  # With this, no more bytes than this are sent beyond the last `seen`.
     history_bytes: int = MAX_HISTORY_BYTES
+    history_lines: int | None = None  # For a terminal that keeps few, so that the cut is ours, and is said.
     gaps: bool = False  # What the cap has dropped is said in a frame, where it would cause a snapshot.
 
 
@@ -64,6 +65,7 @@ class View:
         self._farewell: Frame | None = None
         self._resume_at, self._has_begun = q, False
         self._warm_until = 0
+        self._making: asyncio.Task[Snapshot] | None = None
         session.views.append(self)
         session.changed("views")
 
@@ -78,6 +80,8 @@ class View:
     def close(self) -> None:
         if self.is_open:
             self.is_open = False
+            if self._making is not None:
+                self._making.cancel()
             self.session.views.remove(self)
             if self.session.typist is self:
                 self.session.typist = None
@@ -146,11 +150,13 @@ class View:
             warming.add_done_callback(self._on_sent)
             return
         frame = self._live() if self._has_begun else self._first()
-        if frame is None and self._farewell is not None:
+        if frame is None and self._farewell is not None and self._making is None:
             frame = self._farewell
             self.close()
-        if frame is None:
-            return
+        if frame is not None:
+            self._send(frame)
+
+    def _send(self, frame: Frame) -> None:
         self._sending = True
         sent = self._sink(frame)
         if sent is None:
@@ -170,7 +176,7 @@ class View:
         reads_on = self.options.output and self.options.window is None
         return reads_on and self._offset >= self._warm_until and not self.session.is_hot(self._offset)
 
-    def _first(self) -> Frame:
+    def _first(self) -> Frame | None:
         session, q, self._has_begun = self.session, self._resume_at, True
         if q is not None and q <= session.q:
             self._offset, self._marks = rules.position(session.record.marks, q)
@@ -223,29 +229,34 @@ class View:
             self._offset += replay.after_drop(log.read(self._offset, min(end, self._offset + 4096)))
         return {"t": "gap", "q": self._offset + self._marks, "bytes": self._offset - start}
 
-    def _snapshot(self) -> Frame:
-        session, request, exit = self.session, self.session.record.request, self.session.record.last_exit
-        limit = self.options.history_bytes if self.options.output else 0
-        history, start, end = reading.history(session.log, session.screen_start, limit, final=bool(exit))
-        modes = session.scanner.modes_at(min(start, end)) if self.options.output else ""
-        self._has_replayed_focus_mode = queries.asks_for_focus(modes + history)
-        self._offset, self._marks = end, len(session.record.marks)
-        self._count(len(history))
-        return {
-            "t": "snapshot",
-            "q": self._offset + self._marks,
-            "history": history,
-            "modes": modes,
-            "truncated": session.log.end - session.screen_start > limit,
-            "status": "exited" if exit else "running",
-            **ending(exit),
-            "runId": session.record.run_id,
-            "mode": request.mode,
-            "purpose": request.purpose.to_wire(),
-            "cols": request.cols,
-            "rows": request.rows,
-            "tty": request.tty,
-        }
+    def _snapshot(self) -> Frame | None:
+        """None while it is being made."""
+        session, options = self.session, self.options
+        if not options.output:
+            return self._begin_at(snapshots.last_bytes(session, 0))
+        if snapshot := snapshots.at_once(session, options.history_bytes, options.history_lines):
+            return self._begin_at(snapshot)
+        making = snapshots.emulated(
+            session, options.history_bytes, options.history_lines or MAX_HISTORY_LINES
+        )
+        self._sending, self._making = True, asyncio.create_task(making)
+        self._making.add_done_callback(self._on_made)
+        return None
+
+    def _on_made(self, made: asyncio.Task[Snapshot]) -> None:
+        self._making = None
+        if self.is_open and not made.cancelled():
+            failed = made.exception() is not None
+            limit = min(self.options.history_bytes, MAX_HISTORY_BYTES)
+            self._send(self._begin_at(snapshots.last_bytes(self.session, limit) if failed else made.result()))
+            made.result()  # The view goes on, and the fault is logged.
+
+    def _begin_at(self, snapshot: Snapshot) -> Frame:
+        history = snapshot.history
+        self._has_replayed_focus_mode = queries.asks_for_focus(history.modes + history.text)
+        self._offset, self._marks = history.end, snapshot.marks
+        self._count(len(history.text))
+        return snapshot.to_frame()
 
     def _count(self, size: int) -> None:
         if self.options.window is not None:

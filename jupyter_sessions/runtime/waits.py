@@ -6,6 +6,7 @@ import asyncio
 import bisect
 import contextlib
 import copy
+import functools
 import json
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from .session import Session
 BLOCK = 32 * 1024  # Under a millisecond of the loop's time.
 # How much earlier text is searched again with each block, and so the longest match that is sure to be seen.
 CARRY = 8 * 1024
+SCREEN_SECONDS = 0.01  # Between looks at a screen that keeps changing.
 
 Search = Callable[[str], Awaitable[tuple[int, int] | None]]
 
@@ -78,6 +80,25 @@ async def wait_for(
                 text = text[text.find("\n", len(text) - 2 * CARRY, len(text) - CARRY) + 1 or -2 * CARRY :]
             carried = text
     return None
+
+
+async def wait_for_screen(session: Session, search: Search, timeout: float | None) -> Found | None:
+    """As `wait_for`. What is shown for less than a moment may be missed."""
+    clock = asyncio.get_running_loop().time
+    deadline = None if timeout is None else clock() + timeout
+    while True:
+        text, (q, has_ended) = await session.screens.text(lambda: (session.q, session.exit is not None))
+        if span := await search(text):
+            return Found(text[span[0] : span[1]], q)
+        left = None if deadline is None else deadline - clock()
+        if has_ended or (left is not None and left <= 0):
+            return None
+        await session.changes.until(functools.partial(_has_moved, session, q), left)
+        await asyncio.sleep(SCREEN_SECONDS)
+
+
+def _has_moved(session: Session, q: int) -> bool:
+    return session.q != q
 
 
 def _bytes_for(characters: int, plain: PlainText, block: bytes) -> int:

@@ -10,6 +10,7 @@ import asyncio
 import contextlib
 import functools
 import re
+import shlex
 from collections import deque
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -26,7 +27,8 @@ from ..model.create import CreateRequest
 from ..model.errors import ApiError
 from ..model.frames import Frame
 from ..model.limits import MAX_COLS, MAX_INPUT_BYTES, MAX_ROWS
-from ..model.states import Exit
+from ..model.states import Exit, Mode
+from ..output.narrow import Narrowing
 from ..runtime import stopping
 from ..runtime.session import Session
 from ..runtime.starting import Step
@@ -34,6 +36,7 @@ from ..runtime.views import View, ViewOptions, warm_up
 from .host import Host
 
 RESET = "\x1bc"  # Lab reconnects without clearing its screen.
+HISTORY_LINES = 900  # A panel keeps 1,000 rows by default, and some lines wrap.
 
 
 class Panels:
@@ -223,6 +226,7 @@ class Panel:
         self._view: View | None = None
         self._typed_early: list[str] = []
         self._is_open = True
+        self._narrowing, self._lines_shown = Narrowing(), 0
 
     async def open(self) -> None:
         if self._terminal.session is not None:
@@ -233,7 +237,9 @@ class Panel:
         if not self._is_open or self._view is not None:
             return
         if (session := self._terminal.session) is not None:
-            self._view = View(session, functools.partial(self._on_frame, session), ViewOptions())
+            self._view = View(
+                session, functools.partial(self._on_frame, session), ViewOptions(history_lines=HISTORY_LINES)
+            )
             self.resize_to_smallest()
             while self._typed_early:
                 self._type(self._typed_early.pop(0))
@@ -258,6 +264,7 @@ class Panel:
                 self._view.resize(max(1, min(cols, MAX_COLS)), max(1, min(rows, MAX_ROWS)))
 
     def _type(self, text: str) -> None:
+        self._narrowing.note_typing()
         if self._view is None:
             self._typed_early += [text] if self._terminal.failure is None else []
         elif self._view.session.process is not None:
@@ -268,7 +275,7 @@ class Panel:
 
     def _on_written(self, written: asyncio.Future[Ack]) -> None:
         if error := written.result().error:
-            self.show(f"\r\n\x1b[2m[The input was not delivered: {error}]\x1b[0m\r\n")
+            self.show("\r\n" + _remark(f"The input was not delivered: {error}"))
 
     def _on_removed(self, session: Session) -> None:
         if self._terminal.session is not session:
@@ -290,13 +297,26 @@ class Panel:
         text = frame.get("d") or frame.get("modes", "") + frame.get("history", "")
         if not session.record.request.tty:
             text = text.replace("\n", "\r\n")
+        if session.record.request.mode is Mode.COMMAND and self._is_narrower_than(session):
+            text = self._narrowing.fit(text)
+        name = _printable(session.name)
+        rest = f"`jupyter sessions logs {shlex.quote(name)}` has"
         if kind in ("snapshot", "restarted"):
-            text = f"{RESET}\x1b]0;{_printable(session.name)}\x07{text}"
+            notice = _remark(f"Earlier output is left out. {rest} it.") if frame.get("truncated") else ""
+            text, self._lines_shown = f"{RESET}\x1b]0;{name}\x07{notice}{text}", 0
+        else:
+            self._lines_shown += text.count("\n")
         if frame.get("endReason"):
-            text += (
-                f"\x1b[0m\r\n\x1b[2m[{_printable(session.name)} {Exit.from_wire(frame).summary}]\x1b[0m\r\n"
+            more = f". This panel keeps only the last lines, and {rest} all" * (
+                self._lines_shown > HISTORY_LINES
             )
+            text += "\x1b[0m\r\n" + _remark(f"{name} {Exit.from_wire(frame).summary}{more}")
         return self.show(text)
+
+    def _is_narrower_than(self, session: Session) -> bool:
+        """A panel says its size only after it has been given its history."""
+        cols = self._socket.size[1]
+        return not isinstance(cols, int) or cols < session.drawn_cols
 
     def show(self, text: str) -> asyncio.Future[None] | None:
         """The future is done once the text has left. TermSocket itself would buffer without limit."""
@@ -307,6 +327,10 @@ class Panel:
             self.close()
             return None
         return sent
+
+
+def _remark(text: str) -> str:
+    return f"\x1b[2m[{text}]\x1b[0m\r\n"
 
 
 def _shell_name(terminal_name: str) -> str:

@@ -7,6 +7,7 @@ import contextlib
 import io
 import os
 import select
+import shlex
 import sys
 import termios
 import time
@@ -18,6 +19,8 @@ from ..client.front_end import Until
 from ..client.output import Cursor
 from ..client.prompts import Unattended
 from ..display.options import DisplayOptions
+from ..display.status import printable
+from ..output.narrow import Narrowing
 from ..output.plain import PlainText
 from ..output.replay import TURN_MARK
 
@@ -49,6 +52,7 @@ def is_terminal(file: Any) -> bool:
 class Terminal(Protocol):
     """What a viewer needs of its front end."""
 
+    prefix: str
     has_keyboard: bool
     pipes_input: bool
 
@@ -84,6 +88,7 @@ class Viewer:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._lines = io.IncrementalNewlineDecoder(self._decoder, translate=True)
         self._has_warned = False
+        self._narrowing = Narrowing()
         self._last_shown = self._last_typed = "\n"
         self._on_other_screen = False
         # A pipe gets all of a command's output, even of one that was found running.
@@ -123,6 +128,11 @@ class Viewer:
         text, turn_end = "" if self._look.quiet else self.cursor.take(frame, with_queries=with_queries), ""
         if self._plain is None:
             text = frame.get("modes", "") + text
+            if self._state["mode"] == "command" and self._front.size()[0] < self._state["drawnCols"]:
+                text = self._narrowing.fit(text)
+        if frame.get("truncated") and not self._look.quiet:
+            logs = f"{self._front.prefix} logs {shlex.quote(printable(self._run.name))}"
+            text = f"[Earlier output is left out. `{logs}` has it.]\r\n{text}"
         if self._turn_q is not None:
             text, turn_end, _ = text.partition(TURN_MARK)
         self._show(text)
@@ -158,6 +168,7 @@ class Viewer:
                 return False
             text += "\x04" if self._last_typed == "\n" else "\x04\x04"
         typed, detached, _ = text.partition(DETACH_KEY) if self._raw else (text, "", "")
+        self._narrowing.note_typing()
         self._last_typed = typed[-1:] or self._last_typed
         stream.write(self._key, typed if self._state["tty"] else typed.replace("\r", "\n"))
         return not detached

@@ -256,11 +256,10 @@ def test_a_finished_run_has_no_terminal_until_it_is_asked_for(lab):
     expect(stale.state).to_have_text("succeeded")
     expect(final.saved).to_have_text("as it was saved")
     expect(final.node.locator(".xterm")).to_have_count(0)
-    with lab.page.expect_response(re.compile("format=raw")) as log:
+    with lab.page.expect_response(re.compile("/snapshot")) as log:
         final.button("Show in a terminal").click()
     final.shows("from the log")
-    final.shows("Earlier output is in the log")
-    assert len(log.value.body()) <= 1024 * 1024  # Though it is all one line.
+    assert len(log.value.body()) <= 1024 and not log.value.json()["truncated"]
     assert listed(lab) == []
 
 

@@ -131,3 +131,9 @@ def test_terminal_ipython_goes_on_reading_the_body_of_a_cell_magic():
     manager.cleanup_transforms.insert(0, protect)
     assert manager.check_complete("%%session run\necho one")[0] == "incomplete"
     assert manager.check_complete("%%session run\necho one\n\n")[0] == "complete"
+
+
+def test_send_takes_keys_before_the_name():
+    args = parse("send --key down --key=enter menu", None, eval)
+    assert (args.key, args.name, args.text) == (["down", "enter"], "menu", [""])
+    assert parse("send menu --key down", None, eval).text == ["--key down"]

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from jupyter_sessions.output import queries, replay
 from jupyter_sessions.output.plain import PlainText
-from jupyter_sessions.output.screen import Screen, to_lines
+from jupyter_sessions.output.rows import Lines
+from jupyter_sessions.output.screen import Screen
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
 
@@ -111,7 +112,9 @@ def rendered(pieces, cols):
     for piece in pieces:
         screen.resize(*piece) if isinstance(piece, tuple) else screen.feed(piece)
     screen.feed(b"", final=True)
-    return to_lines(screen.take_all())
+    lines = Lines()
+    lines.add(screen.take_all())
+    return lines.finish()
 
 
 @seeded

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from jupyter_sessions.output import reading
 from jupyter_sessions.output.log import Dropped, LogReader, LogWriter
 from jupyter_sessions.output.notices import dropped_notice
-from jupyter_sessions.output.screen import Screen, to_text
+from jupyter_sessions.output.rows import to_text
+from jupyter_sessions.output.screen import Screen
 from jupyter_sessions.output.urls import find_urls, through_proxy
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
@@ -91,6 +92,12 @@ def test_tail_reaches_past_a_progress_bar_of_megabytes(tmp_path):
     bar = b"".join(b"\rstep %d" % n for n in range(400_000))
     tail = reading.tail(log_of(tmp_path, b"header\r\n" + bar + b"\r\ndone\r\n"), 10, 256 * 1024)
     assert (tail.text, tail.omitted_lines) == ("header\nstep 399999\ndone\n", 0)
+
+
+def test_tail_reaches_past_a_nested_bar(tmp_path):
+    bar = b"".join(b"\r\n\rinner %d\x1b[A" % n for n in range(200_000))
+    tail = reading.tail(log_of(tmp_path, b"header\r\nouter" + bar + b"\r\n\r\n"), 10, 256 * 1024)
+    assert tail.text == "header\nouter\ninner 199999\n"
 
 
 def test_a_bar_below_the_rows_that_scroll_stays_out_of_the_lines(tmp_path):

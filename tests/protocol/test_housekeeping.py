@@ -207,3 +207,14 @@ def test_the_default_limits(start):
     assert (settings.backend, settings.on_shutdown, settings.idle_timeout) == ("holder", "keep", 0)
     assert (settings.max_sessions, settings.max_log_bytes) == (256, 256 * 2**20)
     assert (settings.retention_bytes, settings.retention_days, settings.retention_listed) == (2**30, 30, 200)
+
+
+def test_without_an_emulator_a_view_gets_the_last_output_and_a_screen_is_refused(threaded, monkeypatch):
+    for module in ("screens", "snapshots"):
+        monkeypatch.setattr(f"jupyter_sessions.runtime.{module}.has_emulator", lambda: False)
+    api = threaded().api
+    api.wait(key := api.command("seq 200000"))
+    with api.socket() as socket:
+        snapshot = socket.attach(key)
+    assert snapshot["truncated"] and snapshot["history"].endswith("\r\n200000\r\n")
+    assert api.request("GET", f"{key}/visible").json["code"] == "NO_EMULATOR"

@@ -26,7 +26,7 @@ ODD = [
         "auto",
     ),
 ]
-VALID = {"input": "x", "cols": 9, "rows": 9, "sessionIds": [], "timeout": 0}
+VALID = {"input": "x", "keys": ["x"], "cols": 9, "rows": 9, "sessionIds": [], "timeout": 0}
 VALID |= {"command": "true", "mode": "command", "rcFiles": False}
 JUST_PAST = {
     "minimum": lambda limit: limit - 1,

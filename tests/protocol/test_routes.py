@@ -18,7 +18,7 @@ from tests.support.steps import (
 )
 from tests.support.waiting import eventually, is_running
 
-BODY = {"input": "x", "command": "true", "cols": 9, "rows": 9}
+BODY = {"input": "x", "keys": ["x"], "command": "true", "cols": 9, "rows": 9}
 BY_ID = [route for route in ROUTES if "{id}" in route.path and not route.path.startswith("plans")]
 
 

@@ -150,3 +150,12 @@ def test_with_the_durable_manager_each_new_terminal_is_a_session(jupyter):
     assert [name_of(api, key) for key in listed(api)] == [name]
     api.request("DELETE", f"/api/terminals/{name}")
     assert listed(api) == terminals(api) == []
+
+
+def test_a_panel_says_that_earlier_lines_are_left_out(api):
+    key = api.command("seq 8000", name="long")
+    api.wait(key)
+    with api.panel(api.get(f"sessions/{key}")["terminalName"]) as panel:
+        text = panel.read_until("exited with code 0")
+    assert "Earlier output is left out. `jupyter sessions logs long` has it." in text
+    assert "\n8000\r\n" in text and text.count("\n") < 1000

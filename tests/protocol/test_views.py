@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.steps import IDLE, action, details, ending, prompted, python, started, try_create
@@ -86,30 +88,41 @@ def test_a_view_that_stalls_holds_nobody_up_and_misses_nothing(api):
     assert stalled.frames[-2]["t"] == "exit" and stalled.text() == "\r\n" + numbers(600_000)
 
 
-def test_history_is_the_last_512_kib_from_a_whole_character_outside_an_escape(api):
-    for padding in range(0, 14, 3):
-        key = api.command(python(rf"print('\x1b[31;1m界界' * 50_000 + 'x' * {padding}, end='')"))
-        api.wait(key)
-        with api.socket() as socket:
-            snapshot = socket.attach(key)
-        assert snapshot["truncated"] and 512 * 1024 - 13 <= len(snapshot["history"].encode()) <= 512 * 1024
-        assert snapshot["history"][0] in "\x1b界"
-
-
-def modes_of(api, key, **options):
+def test_history_is_at_most_512_kib_unless_more_is_asked_for(api):
+    key = api.command(python(r"for n in range(9000): print('\x1b[31;1m' + '界' * 30, n)"))
+    api.wait(key)
     with api.socket() as socket:
-        return socket.attach(key, **options)["modes"]
+        usual, more = socket.attach(key), socket.attach(key, historyBytes=4 * 1024 * 1024)
+    assert usual["truncated"] and 511 * 1024 <= len(usual["history"].encode()) <= 512 * 1024
+    assert not more["truncated"] and more["history"].count("界" * 30) == 9000
+    assert more["history"].endswith(usual["history"])
 
 
-def test_a_snapshot_has_the_modes_that_were_set_before_its_history(api):
+def drawn(api, key, **options):
+    with api.socket() as socket:
+        snapshot = socket.attach(key, **options)
+    return snapshot["modes"] + snapshot["history"]
+
+
+def test_a_snapshot_has_the_screen_and_the_modes_however_long_ago_they_were_set(api):
     key = api.shell(shell="sh")
-    program = r"print('\x1b[?1049h\x1b[?1h' + 'x' * 6_000_000 + '\x1b[?1l', 6 * 7)"
-    api.post(f"{key}/input", input=python(program) + "\r")
-    eventually(lambda: api.output(key, format="raw", since=6_000_000).count("\x1b[?1l 42"))
-    eventually(lambda: modes_of(api, key) == "\x1b[?1h\x1b[?1049h", "the host to have read that far")
-    assert modes_of(api, key, historyBytes=0) == "\x1b[?1049h"
+    program = r"print('\x1b[?1049h\x1b[?1h\x1b[Htitle' + '\x1b[9Hx' * 1_000_000, 6 * 7)"
+    api.post(f"{key}/input", input=python(program + "; input()") + "\r")
+    api.wait(key, "x 42")
+    assert re.search(r"(?s)\?1049h.*title.*x 42.*\?1h", drawn(api, key))
+    assert drawn(api, key, historyBytes=0) == "\x1b[?1h\x1b[?1049h"
     api.post(f"{key}/restart", shell="sh")
-    assert modes_of(api, key, historyBytes=0) == ""
+    assert "?1049h" not in drawn(api, key, historyBytes=0)
+
+
+def test_the_live_output_follows_a_snapshot_with_no_gap(api):
+    key = api.command("seq 200000; echo ready; seq 200001 400000")
+    api.wait(key, "ready")
+    with api.socket() as socket:
+        if socket.attach(key)["status"] == "running":
+            socket.until("exit")
+    seen = [int(word) for word in re.findall(r"\d+", re.sub(r"\x1b\[\d+C|\r|ready", "", socket.text()))]
+    assert len(seen) > 10_000 and seen == list(range(seen[0], 400_001))
 
 
 def test_a_focus_report_that_a_replay_causes_is_not_typed(api):

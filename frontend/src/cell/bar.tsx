@@ -17,6 +17,7 @@ import type { IMatches } from '../terminal/screen';
 import { connectionProblem, IState, stateOf } from '../wording';
 import { IWorkbench } from '../workbench';
 import { IViewData } from './format';
+import { searchLog } from './log-search';
 import { FollowedRun } from './run';
 
 export interface ISearch {
@@ -31,6 +32,8 @@ export interface IBarProps {
   run: FollowedRun;
   /** Whether a terminal is shown, rather than the saved HTML. */
   isLive: boolean;
+  /** Whether the terminal lacks the run's earlier lines. */
+  isCut: boolean;
   search: ISearch | null;
   onFind: () => void;
   onShowTerminal: () => void;
@@ -92,7 +95,13 @@ function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
       {!view.readOnly && isRunning && session.stdin && (
         <span className="jp-Sessions-hint">{trans.__('Ctrl+M to leave')}</span>
       )}
-      {search && <Search workbench={workbench} search={search} />}
+      {search && (
+        <Search
+          workbench={workbench}
+          search={search}
+          searchAll={props.isCut ? text => searchLog(workbench, session, text) : null}
+        />
+      )}
       <span className="jp-Sessions-buttons">
         {!view.readOnly && <StopButton workbench={workbench} session={session} />}
         {!view.readOnly && (session.listed || session.mode === 'command') && (
@@ -113,6 +122,14 @@ function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
         />
       </span>
       <Remarks session={session} />
+      {props.isCut && (
+        <span className="jp-Sessions-remarks">
+          {trans.__('Earlier output is left out.')}{' '}
+          <button type="button" className="jp-Sessions-link" onClick={() => operations.download(session)}>
+            {trans.__('Download the whole log')}
+          </button>
+        </span>
+      )}
     </>
   );
 }
@@ -155,7 +172,12 @@ function SavedBar({ workbench, view, run, onShowTerminal }: IBarProps): React.Re
   ) : null;
 }
 
-function Search({ workbench, search }: { workbench: IWorkbench; search: ISearch }): React.ReactElement {
+function Search(props: {
+  workbench: IWorkbench;
+  search: ISearch;
+  searchAll: ((text: string) => unknown) | null;
+}): React.ReactElement {
+  const { workbench, search, searchAll } = props;
   const { trans } = workbench;
   const [text, setText] = React.useState('');
   const { index, count } = search.matches;
@@ -184,6 +206,11 @@ function Search({ workbench, search }: { workbench: IWorkbench; search: ISearch 
       <span className="jp-Sessions-matches" aria-live="polite">
         {text && (index < 0 && count > 0 ? `${count}+` : `${index + 1}/${count}`)}
       </span>
+      {searchAll && text && (
+        <button type="button" className="jp-Sessions-link" onClick={() => searchAll(text)}>
+          {trans.__('Search the whole log')}
+        </button>
+      )}
       <IconButton
         icon={caretUpEmptyThinIcon}
         title={trans.__('Previous match')}

@@ -145,6 +145,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
       readOnly,
       maxRows,
       onDrawn: () => this._setLive(terminal === this._terminal),
+      onCut: () => this._controls.update(),
       onMissing: () => this._run?.setMissing(),
       onError: error => showError(trans.__('The terminal of %1 has a problem.', name), messageOf(error)),
       onFind: () => this._openSearch(),
@@ -225,6 +226,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
         view={view}
         run={run}
         isLive={this._isLive}
+        isCut={terminal?.isCut ?? false}
         search={terminal && matches && { matches, close, find: (...search) => terminal.find(...search) }}
         onFind={() => this._openSearch()}
         onShowTerminal={() => this._showTerminal()}

@@ -2,7 +2,7 @@ import { URLExt } from '@jupyterlab/coreutils';
 import { ServerConnection } from '@jupyterlab/services';
 
 import { complete } from './older';
-import { IAction, IDetails, IDisplay, IHost, IPlan, IProject, IRefusal, ISession } from './wire';
+import { IAction, IDetails, IDisplay, IHost, IPlan, IProject, IRefusal, ISession, ISnapshot } from './wire';
 
 const PLAN_WAIT_SECONDS = 25; // Under the 30 s after which proxies tend to give up on a request.
 
@@ -37,9 +37,15 @@ export class Api {
     }
   }
 
-  async rawLog(runId: string, lines: number, since: number): Promise<string> {
-    const route = `${encodeURIComponent(runId)}/output${query({ format: 'raw', lines, since })}`;
-    return (await this._request('GET', route)).text();
+  /** What a new view would be given, for a run that has left the list. */
+  snapshot(runId: string, historyBytes: number): Promise<ISnapshot> {
+    return this._json('GET', `${encodeURIComponent(runId)}/snapshot${query({ historyBytes })}`);
+  }
+
+  /** The whole log as text, a piece at a time. */
+  async textLog(runId: string, signal: AbortSignal): Promise<ReadableStream<string>> {
+    const response = await this._request('GET', `${encodeURIComponent(runId)}/output`, undefined, signal);
+    return response.body!.pipeThrough(new TextDecoderStream());
   }
 
   /** The text and HTML that a cell saves. */
@@ -97,8 +103,13 @@ export class Api {
     return (await (await this._request(method, route, body)).json()) as T;
   }
 
-  private async _request(method: string, route: string, body?: object): Promise<Response> {
-    const init = { method, body: body && JSON.stringify(body) };
+  private async _request(
+    method: string,
+    route: string,
+    body?: object,
+    signal?: AbortSignal,
+  ): Promise<Response> {
+    const init = { method, signal, body: body && JSON.stringify(body) };
     const response = await ServerConnection.makeRequest(this._url(route), init, this.settings);
     if (!response.ok) {
       throw new Refusal(response, (await response.json().catch(() => ({}))) as Partial<IRefusal>);

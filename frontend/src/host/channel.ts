@@ -3,13 +3,13 @@
  * that one view: it shares the output out, and resumes it after a lost connection.
  */
 
-import { borderAfter, cutAt } from './modes';
+import { historyBytesFor } from './older';
 import { Outbox } from './outbox';
 import { Socket } from './socket';
-import { Frame, ISize } from './wire';
+import { Frame, ISession, ISize } from './wire';
 
 const WINDOW_BYTES = 128 * 1024; // What xterm.js draws in a few frames.
-const REPLAY_CHARS = 512 * 1024; // As much as a snapshot of the host's.
+const REPLAY_CHARS = 1024 * 1024; // Past this, a viewer that joins gets a new snapshot from the host.
 const REST_MS = 100; // After a skip ahead. In a flood, this is the time that the rest of the page gets.
 
 export interface IViewer {
@@ -32,12 +32,13 @@ export class Channel {
   private _q: number | undefined;
   private _state: 'detached' | 'attaching' | 'attached' | 'over' = 'detached';
   private _attachedReadOnly = true;
-  /** For a viewer that joins later. It is null until the first snapshot. */
+  /** For a viewer that joins later. It is null until the first snapshot, and once it is too long. */
   private _replay: { pieces: string[]; chars: number; truncated: boolean } | null = null;
 
   constructor(
     private readonly _socket: Socket,
     private readonly _runId: string,
+    private readonly _historyBytes: number | undefined,
     private readonly _onEmpty: () => void,
   ) {
     this._outbox = new Outbox(write => this._send('write', write));
@@ -47,6 +48,12 @@ export class Channel {
     this._viewers.add(viewer);
     if (this._replay) {
       void viewer.redraw(this._replay.pieces.join(''), this._replay.truncated);
+    } else if (this._q !== undefined) {
+      this._q = undefined;
+      if (this._state === 'over') {
+        return viewer.onMissing();
+      }
+      this._state = 'detached';
     }
     this._sync();
   }
@@ -130,7 +137,12 @@ export class Channel {
   private _attach(q: number | undefined): void {
     this._state = 'attaching';
     this._attachedReadOnly = !this._keyboard;
-    this._send('attach', { q, readOnly: this._attachedReadOnly, window: WINDOW_BYTES });
+    this._send('attach', {
+      q,
+      readOnly: this._attachedReadOnly,
+      window: WINDOW_BYTES,
+      historyBytes: this._historyBytes,
+    });
   }
 
   private _onAttached(): void {
@@ -166,13 +178,10 @@ export class Channel {
   }
 
   private _draw(q: number, text: string, withoutQueries: string): void {
-    const replay = this._replay!;
-    replay.pieces.push(withoutQueries);
-    replay.chars += withoutQueries.length;
-    if (replay.chars > 2 * REPLAY_CHARS) {
-      const all = replay.pieces.join('');
-      const tail = cutAt(all, borderAfter(all, all.length - REPLAY_CHARS));
-      this._replay = { pieces: [tail], chars: tail.length, truncated: true };
+    if (this._replay) {
+      this._replay.pieces.push(withoutQueries);
+      this._replay.chars += withoutQueries.length;
+      this._replay = this._replay.chars > REPLAY_CHARS ? null : this._replay;
     }
     const keyboard = this._keyboard;
     this._pace(q, 0, viewer => viewer.draw(viewer === keyboard ? text : withoutQueries, viewer === keyboard));
@@ -207,10 +216,11 @@ export class Channels {
   }
 
   /** The run's channel, which lasts until its last viewer leaves. */
-  of(runId: string): Channel {
+  of(session: ISession): Channel {
+    const { runId } = session;
     let channel = this._open.get(runId);
     if (!channel) {
-      channel = new Channel(this._socket, runId, () => this._open.delete(runId));
+      channel = new Channel(this._socket, runId, historyBytesFor(session), () => this._open.delete(runId));
       this._open.set(runId, channel);
     }
     return channel;

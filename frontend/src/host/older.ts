@@ -2,6 +2,13 @@
 
 import { ISession } from './wire';
 
+const HISTORY_BYTES = 4 * 1024 * 1024; // Room for 10,000 coloured lines.
+
+/** Undefined for such a server, which refuses more than its default. */
+export function historyBytesFor(session: ISession): number | undefined {
+  return (session as Partial<ISession>).drawnCols === undefined ? undefined : HISTORY_BYTES;
+}
+
 export function complete<T extends ISession>(session: T): T {
   if ((session as Partial<ISession>).phase) {
     return session;

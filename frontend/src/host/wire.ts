@@ -10,6 +10,7 @@ export type IAction = Replies['Action'];
 export type IProject = Replies['Project'];
 export type IPlan = Replies['Plan'];
 export type IDisplay = Replies['Display'];
+export type ISnapshot = Replies['Snapshot'];
 export type IHost = Replies['Host'];
 export type IRefusal = Replies['Error'];
 

@@ -11,8 +11,7 @@ import { Unicode11Addon } from '@xterm/addon-unicode11';
 import { WebLinksAddon } from '@xterm/addon-web-links';
 import { Terminal } from '@xterm/xterm';
 
-import { cutAt } from '../host/modes';
-import { ISize } from '../host/wire';
+import { ISession, ISize } from '../host/wire';
 import { ISettings } from '../workbench';
 import { ownerOf } from './keys';
 import { currentLook, isLight } from './theme';
@@ -20,10 +19,14 @@ import { currentLook, isLight } from './theme';
 const SLICE_CHARS = 8192; // xterm.js lets the page run between writes, never within one.
 const MIN_COLS = 20;
 const MAX_COLS = 1000; // The host's limit.
+const MIN_FONT_PX = 9;
 const LINE_HEIGHT = 1.15;
 const RESET = '\x1bc';
 const INTERRUPT = '\x03';
 const FULL_SCREEN = /\[\?(?:1049|1047|47)([hl])/g;
+// Text after a return, a line that ends in one alone, or a move upwards.
+// eslint-disable-next-line no-control-regex
+const REDRAW = /\r[^\r\n]|^[^\n]+\r$|\x1b\[[\d;]*[AFH]/;
 const IS_MAC = /Mac|iP(hone|ad)/.test(navigator.userAgent);
 
 /** What a terminal may send to its program. */
@@ -40,6 +43,7 @@ export interface IScreenOwner {
   onInput(text: string): void;
   onSize(size: ISize): void;
   onLink(url: string): void;
+  onCut(isCut: boolean): void;
   onFind(): void;
   onMatches(matches: IMatches): void;
   /** Move the focus to the cell, and give it the key if there is one. */
@@ -51,8 +55,15 @@ export class Screen {
   private readonly _fit = new FitAddon();
   private readonly _search = new SearchAddon();
   private readonly _observer = new ResizeObserver(() => this._layOut());
-  private _ownSize: ISize | null = null;
-  private _programSize: ISize = { cols: 80, rows: 24 };
+  private _program: ISession | null = null;
+  /** How many fit in the frame, in the theme's font. */
+  private _ownCols: number | null = null;
+  private _wantedCols = 0;
+  private _measuredWidth = 0;
+  private _fontSize = 13;
+  private _redraws = false;
+  private _hasTyped = false;
+  private _isTruncated = false;
   private _isFullScreen = false;
   private _input: Input = 'none';
   private _unsent: string[] = [];
@@ -75,6 +86,10 @@ export class Screen {
     xterm.loadAddon(new WebLinksAddon((_, url) => _owner.onLink(url)));
     xterm.unicode.activeVersion = '11';
     xterm.onData(text => this._onData(text));
+    xterm.onKey(() => {
+      this._hasTyped = true;
+      this._resize();
+    });
     xterm.onWriteParsed(() => this._growSoon());
     xterm.attachCustomKeyEventHandler(event => this._onKey(event));
     this._search.onDidChangeResults(({ resultIndex, resultCount }) =>
@@ -95,14 +110,16 @@ export class Screen {
 
   configure({ scrollback, screenReaderMode }: ISettings): void {
     this._xterm.options = { ...currentLook(), scrollback, screenReaderMode };
+    this._fontSize = this._xterm.options.fontSize!;
+    this._measuredWidth = 0;
     this._layOut();
   }
 
-  setProgram(size: ISize, tty: boolean, input: Input): void {
-    this._programSize = size;
+  setProgram(program: ISession, input: Input): void {
+    this._program = program;
     this._input = input;
     const isTyping = this._isTyping;
-    this._xterm.options = { convertEol: !tty, cursorInactiveStyle: isTyping ? 'outline' : 'none' };
+    this._xterm.options = { convertEol: !program.tty, cursorInactiveStyle: isTyping ? 'outline' : 'none' };
     if (isTyping || !this._hasFocus) {
       this._releaseKeys();
     }
@@ -113,19 +130,16 @@ export class Screen {
     this._xterm.focus();
   }
 
-  /** Forget how tall the last run made it. */
+  /** Forget how tall and wide the last run made it. */
   shrink(): void {
+    this._redraws = false;
     this._usedRows = 1;
   }
 
-  /** `notice` is shown above a history that does not begin at the beginning. */
-  redraw(history: string, notice: string | null): Promise<void> {
+  redraw(history: string, truncated: boolean): Promise<void> {
     this._isFullScreen = false;
-    if (notice === null) {
-      return this.draw(RESET + history, false);
-    }
-    const tail = lastLines(history, this._xterm.options.scrollback! + this._owner.maxRows - 2);
-    return this.draw(`${RESET}\x1b[2m[${notice}]\x1b[0m\r\n${tail}`, false);
+    this._isTruncated = truncated;
+    return this.draw(RESET + history, false);
   }
 
   /** Unless it `answers`, whatever the text makes xterm.js type is dropped. */
@@ -133,6 +147,7 @@ export class Screen {
     for (const match of text.matchAll(FULL_SCREEN)) {
       this._isFullScreen = match[1] === 'h';
     }
+    this._redraws ||= REDRAW.test(text);
     this._resize();
     for (let start = 0; start < text.length; start += SLICE_CHARS) {
       this._xterm.write(text.slice(start, start + SLICE_CHARS), () => this._flush(answers));
@@ -226,24 +241,48 @@ export class Screen {
         this._xterm.textarea?.setAttribute('aria-label', this._owner.label);
         this._releaseKeys();
       }
-      const cols = Math.min(Math.max(this._fit.proposeDimensions()?.cols ?? NaN, MIN_COLS), MAX_COLS);
-      if (cols && cols !== this._ownSize?.cols) {
-        this._ownSize = { cols, rows: this._owner.maxRows };
-        this._owner.onSize(this._ownSize);
+      if (this._frame.offsetWidth !== this._measuredWidth) {
+        this._xterm.options.fontSize = this._fontSize;
+        const cols = this._fit.proposeDimensions()?.cols;
+        this._measuredWidth = cols ? this._frame.offsetWidth : 0;
+        this._ownCols = cols ? Math.min(Math.max(cols, MIN_COLS), MAX_COLS) : this._ownCols;
       }
     }
     this._resize();
     this._growSoon();
   }
 
-  /** Lines can wrap at any width. A full screen is only right at the size for which it was drawn. */
+  /**
+   * Plain lines can wrap at any width. Output that is redrawn, as a progress bar is, needs the width for which
+   * it was drawn, so the font shrinks to fit that, and past a limit the frame scrolls sideways.
+   */
   private _resize(): void {
-    const { cols, rows } = this._isFullScreen
-      ? this._programSize
-      : (this._ownSize ?? { cols: this._programSize.cols, rows: this._owner.maxRows });
+    const [program, own, { maxRows }] = [this._program, this._ownCols, this._owner];
+    const drawnCols = program?.drawnCols ?? program?.cols ?? 80;
+    const isShell = program?.mode === 'interactive';
+    const needsWidth = this._redraws || isShell;
+    const lineCols = own === null ? drawnCols : needsWidth ? Math.max(own, drawnCols) : own;
+    const { cols, rows } = this._isFullScreen && program ? program : { cols: lineCols, rows: maxRows };
     if (cols !== this._xterm.cols || rows !== this._xterm.rows) {
       this._xterm.resize(cols, rows);
       this._growSoon();
+    }
+    if (own === null) {
+      return;
+    }
+    const fontSize = Math.max(
+      Math.min(MIN_FONT_PX, this._fontSize),
+      Math.min(1, own / cols) * this._fontSize,
+    );
+    if (fontSize !== this._xterm.options.fontSize) {
+      this._xterm.options.fontSize = fontSize;
+      this._growSoon();
+    }
+    // A shell follows the window of whoever types in it, and a full-screen program draws itself again.
+    const wanted = this._isFullScreen || (isShell && this._hasTyped) ? own : lineCols;
+    if (wanted !== this._wantedCols) {
+      this._wantedCols = wanted;
+      this._owner.onSize({ cols: wanted, rows: maxRows });
     }
   }
 
@@ -268,15 +307,9 @@ export class Screen {
     const rowHeight = fullHeight / rows || options.fontSize! * LINE_HEIGHT ** 2;
     const shown = buffer.type === 'normal' ? Math.min(this._usedRows, rows) : rows;
     this._frame.style.height = `${Math.ceil(shown * rowHeight)}px`;
-    this._frame.classList.toggle('jp-mod-wide', cols > (this._ownSize?.cols ?? cols));
+    this._frame.classList.toggle('jp-mod-wide', cols > (this._ownCols ?? cols));
+    this._owner.onCut(
+      this._isTruncated || this._xterm.buffer.normal.baseY >= Math.max(1, options.scrollback!),
+    );
   }
-}
-
-/** Lines that would scroll out of the buffer at once are not worth parsing. */
-function lastLines(text: string, count: number): string {
-  let start = text.length;
-  for (let line = 0; line < count && start > 0; line++) {
-    start = text.lastIndexOf('\n', start - 1);
-  }
-  return start > 0 ? cutAt(text, start + 1) : text;
 }

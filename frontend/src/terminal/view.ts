@@ -1,13 +1,12 @@
 import { Signal } from '@lumino/signaling';
 import { Widget } from '@lumino/widgets';
 
+import { statusOf } from '../host/api';
 import { Channel, IViewer } from '../host/channel';
-import { borderAfter } from '../host/modes';
+import { historyBytesFor } from '../host/older';
 import { ISession, ISize } from '../host/wire';
 import { IWorkbench } from '../workbench';
 import type { IMatches, IScreenOwner, Screen } from './screen';
-
-const MAX_LOG_BYTES = 1024 * 1024; // A limit in lines is not enough: a progress bar is one line.
 
 export interface ITerminalOptions {
   label: string;
@@ -17,6 +16,7 @@ export interface ITerminalOptions {
   onMatches(matches: IMatches): void;
   onMissing(): void;
   onDrawn(): void;
+  onCut(): void;
   onError(error: unknown): void;
 }
 
@@ -29,6 +29,8 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
   readonly readOnly: boolean;
   readonly maxRows: number;
   size: ISize | null = null;
+  /** Whether the run has printed lines that this terminal does not have. */
+  isCut = false;
 
   private readonly _screen: Promise<Screen | null>;
   private _session: ISession | null = null;
@@ -73,12 +75,12 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
     const input =
       this.readOnly || session.status !== 'running' ? 'none' : session.stdin ? 'keys' : 'interrupt';
     this.toggleClass('jp-mod-typing', input === 'keys');
-    void this._use(screen => screen.setProgram(session, session.tty, input));
+    void this._use(screen => screen.setProgram(session, input));
     if (isNew) {
       this._detach();
       void this._use(screen => screen.shrink());
       if (session.listed) {
-        this._channel = this._workbench.channels.of(session.runId);
+        this._channel = this._workbench.channels.of(session);
         this._channel.join(this);
       } else {
         this.onMissing();
@@ -95,9 +97,8 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
   }
 
   async redraw(history: string, truncated: boolean): Promise<void> {
-    const notice = truncated ? this._workbench.trans.__('Earlier output is in the log') : null;
     await this._use(async screen => {
-      await screen.redraw(history, notice);
+      await screen.redraw(history, truncated);
       this._options.onDrawn();
     });
   }
@@ -130,6 +131,13 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
     window.open(link ?? url, '_blank', 'noopener,noreferrer');
   }
 
+  onCut(isCut: boolean): void {
+    if (isCut !== this.isCut) {
+      this.isCut = isCut;
+      this._options.onCut();
+    }
+  }
+
   onFind(): void {
     this._options.onFind();
   }
@@ -147,19 +155,19 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
   }
 
   private async _readLog(): Promise<void> {
-    const { api, settings } = this._workbench;
-    const runId = this._session!.runId;
-    const run = await api.find(runId);
-    if (!run) {
-      return this._options.onMissing();
-    }
-    const lines = settings.scrollback + this.maxRows;
-    const since = Math.max(0, run.q - MAX_LOG_BYTES); // Our own host's `q` rises by one for each byte.
-    const log = await api.rawLog(runId, lines, since);
-    if (runId === this._session?.runId) {
-      const hasEnoughLines = log.split('\n').length > lines;
-      const start = since > 0 && !hasEnoughLines ? borderAfter(log, 0) : 0;
-      await this.redraw(log.slice(start), since > 0 || hasEnoughLines);
+    const session = this._session!;
+    const historyBytes = historyBytesFor(session);
+    try {
+      // An older server has no snapshot of such a run, so its saved output stays.
+      const snapshot = historyBytes && (await this._workbench.api.snapshot(session.runId, historyBytes));
+      if (snapshot && session.runId === this._session?.runId) {
+        await this.redraw(snapshot.modes + snapshot.history, snapshot.truncated);
+      }
+    } catch (error) {
+      if (statusOf(error) !== 404) {
+        throw error;
+      }
+      this._options.onMissing();
     }
   }
 

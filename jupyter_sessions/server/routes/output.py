@@ -10,18 +10,20 @@ from ...display.cell import DEFAULT_LINES, run_output
 from ...display.options import DisplayOptions
 from ...model import replies, requests
 from ...model.fields import invalid
+from ...model.limits import MAX_HISTORY_LINES
 from ...model.states import ending
 from ...output import reading
 from ...output.notices import dropped_notice, unwritten_notice
-from ...runtime import describe, rules
-from ...runtime.waits import wait_for
+from ...runtime import describe, rules, snapshots
+from ...runtime.views import warm_up
+from ...runtime.waits import wait_for, wait_for_screen
 from .table import Call, Download, Routes
 
 routes = Routes()
 
 # More last lines than this are streamed from where they start, rather than rendered in memory.
 MAX_RENDERED_LINES = 2000
-RENDER_BUDGET = 8 * 1024 * 1024
+RENDER_BUDGET = 2 * 1024 * 1024  # So are last lines that are longer than this.
 
 
 @routes.add("GET {id}/output", requests.OutputQuery, patient=True)
@@ -54,13 +56,14 @@ async def output(call: Call[requests.OutputQuery]) -> Download:
 
 
 def _text(extent: reading.Extent, lines: int | None) -> Iterator[bytes]:
-    if lines is not None and lines <= MAX_RENDERED_LINES:
+    last = _last(extent, lines)
+    if lines is not None and lines <= MAX_RENDERED_LINES and last.end - last.start < RENDER_BUDGET:
         tail = reading.tail(extent, lines, RENDER_BUDGET)
         if len(tail.lines) < lines and (dropped := extent.log.start()) > extent.start:
             yield f"{dropped_notice(dropped)}\n".encode()
         yield tail.text.encode()
     else:
-        yield from map(str.encode, reading.as_text(_last(extent, lines)))
+        yield from map(str.encode, reading.as_text(last))
 
 
 def _raw(extent: reading.Extent, lines: int | None) -> Iterator[bytes]:
@@ -76,6 +79,23 @@ def _last(extent: reading.Extent, lines: int | None) -> reading.Extent:
 async def screen(call: Call[requests.ScreenQuery]) -> replies.Screen:
     """The last lines as a terminal would show them, with their colours. It can wait for a change."""
     return await describe.screen(call.session(unlisted=True), call.request, call.host.summary)
+
+
+@routes.add("GET {id}/visible", patient=True)
+async def visible(call: Call[None]) -> replies.Visible:
+    """The terminal's screen as text, a row a line."""
+    session = call.session(unlisted=True)
+    text, q = await session.screens.text(lambda: session.q)
+    return {"text": text, "q": q}
+
+
+@routes.add("GET {id}/snapshot", requests.SnapshotQuery, patient=True)
+async def snapshot(call: Call[requests.SnapshotQuery]) -> replies.Snapshot:
+    """What a new view would be given. It also serves a run that has left the list."""
+    session, limit = call.session(unlisted=True), call.request.history_bytes
+    await warm_up(session, None)
+    made = snapshots.at_once(session, limit) or await snapshots.emulated(session, limit, MAX_HISTORY_LINES)
+    return {"history": made.history.text, "modes": made.history.modes, "truncated": made.history.is_cut}
 
 
 @routes.add("GET {id}/display", requests.DisplayQuery, patient=True)
@@ -100,7 +120,10 @@ async def wait(call: Call[requests.WaitRequest]) -> replies.Waited:
     else:
         start = session.screen_start if request.since is None else session.offset_of(request.since)
         async with call.host.runtime.searches.open(request.text, request.regex) as search:
-            found = await wait_for(session, search, start, request.timeout)
+            if request.screen:
+                found = await wait_for_screen(session, search, request.timeout)
+            else:
+                found = await wait_for(session, search, start, request.timeout)
     exit = session.exit
     return {
         "matched": found is not None,

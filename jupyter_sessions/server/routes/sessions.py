@@ -11,6 +11,7 @@ from ...model.create import Appearance, CreateRequest, RestartRequest
 from ...model.errors import session_not_found
 from ...model.fields import invalid
 from ...model.states import now_ms
+from ...output import keys
 from ...runtime import describe, joining, stopping
 from ...runtime.folders import real_path
 from ...runtime.launch import target_of
@@ -98,9 +99,23 @@ async def touch(call: Call[requests.TouchRequest]) -> replies.Touched:
 @routes.add("POST {id}/input", requests.InputRequest, patient=True)
 async def send_input(call: Call[requests.InputRequest]) -> replies.Typed:
     """Type. It answers once the process has room for it all. `q` is from just before the input."""
+    return await _type(call, call.request.input)
+
+
+@routes.add("POST {id}/keys", requests.KeysRequest, patient=True)
+async def press_keys(call: Call[requests.KeysRequest]) -> replies.Typed:
+    """Type named keys, in the encoding that the program has asked for. It answers as `input` does."""
+    session = call.session()
+    has_tty = session.record.request.tty
+    modes = await session.screens.key_modes() if has_tty else keys.KeyModes()
+    text = "".join(keys.encode(key, modes) for key in call.request.keys)
+    return await _type(call, text if has_tty else text.replace("\r", "\n"))
+
+
+async def _type(call: Call[requests.InputRequest] | Call[requests.KeysRequest], text: str) -> replies.Typed:
     session, request = call.session(), call.request
     q = session.q
-    ack = await session.write(request.input, request.client_id, request.seq)
+    ack = await session.write(text, request.client_id, request.seq)
     if ack.error is None and not ack.duplicate:
         session.input_q = q
     if ack.error is not None and request.seq is not None:

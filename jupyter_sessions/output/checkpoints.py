@@ -1,0 +1,180 @@
+"""A terminal's state at an offset of a log. A checkpoint never changes, and the next is made from it.
+
+Lines are taken out of the emulator as they scroll off its screen, and kept compressed, so a checkpoint is
+small and quick to resume. These functions block.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from ..model.limits import MAX_HISTORY_LINES
+from . import queries, reading, replay, restore
+from .emulator import SCROLLBACK_ROWS, Emulator
+from .keys import KeyModes
+from .reading import Extent, History
+from .scrollback import NEW_LINE, Scrollback
+
+MAX_HELD_BYTES = 8 * 1024 * 1024  # Of plain output, while we see whether later lines push it out of sight.
+
+_CANCEL, _ERASE_SCROLLBACK, _RESET = b"\x18", b"\x1b[3J", b"\x1bc"
+_IGNORED_STRING = b"\x1b]9999;"  # What follows it, up to a string's end, is not shown.
+# What we must follow ourselves: those two, and a switch of screens.
+_EVENT = re.compile(
+    rb"(\x1b(?:c|\[3J|\[\?(?:[0-9]{1,4};){0,8}(?:1049|1047|47)(?:;[0-9]{1,4}){0,8}[hl]))",
+)
+_COLOUR = re.compile(rb"\x1b\[[0-9;:]*m")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    start: int  # Where the terminal was new.
+    offset: int
+    terminal: bytes = b""
+    scrollback: Scrollback = field(default_factory=Scrollback)
+    is_in_a_string: bool = False  # Such as a title or an image, whose rest must not be taken for text.
+
+    def history(self, most_bytes: int, most_lines: int) -> History:
+        """The oldest lines give way to the limits. `most_lines` are those above the screen."""
+        scrollback, tail = self.scrollback, _IGNORED_STRING * self.is_in_a_string
+        whole = scrollback.drawing()
+        above = (
+            _last(whole, len(whole) - 2 * len(NEW_LINE)) if scrollback.is_cut else whole
+        )  # It may start midway.
+        if (extra := above.count(NEW_LINE) - most_lines) > 0:
+            above = above.split(NEW_LINE, extra)[-1]
+        with Emulator(self.terminal) as terminal:
+            drawn, modes = restore.state(terminal, above) + tail, restore.input_modes(terminal)
+            if len(drawn) > most_bytes:
+                room = most_bytes - (len(drawn) - len(above)) - len(NEW_LINE)
+                above = _last(above, room)
+                drawn = restore.state(terminal, above) + tail
+            if len(drawn) > most_bytes:  # Not even the screen fits.
+                drawn, modes, whole = _last(drawn, most_bytes), restore.modes(terminal), drawn
+        return History(replay.decode(drawn), modes.decode(), scrollback.is_cut or above != whole, self.offset)
+
+    def visible_text(self) -> str:
+        with Emulator(self.terminal) as terminal:
+            return terminal.text()
+
+    def key_modes(self) -> KeyModes:
+        with Emulator(self.terminal) as terminal:
+            return KeyModes(terminal.has_mode(1), bool(terminal.keyboard_flags & 1))
+
+
+@dataclass(frozen=True)
+class Playback:
+    """The output to play, with the sizes that the program was told."""
+
+    extent: Extent
+    least_cols: int  # Outside a full-screen program. Many a progress bar keeps its first width.
+    has_tty: bool
+
+
+def advance(checkpoint: Checkpoint, playback: Playback, most_bytes: int) -> Checkpoint:
+    """Towards the end of the extent. Short of a final one, it stops before an unfinished sequence."""
+    extent = playback.extent
+    end = min(extent.end, checkpoint.offset + most_bytes)
+    with Emulator(checkpoint.terminal) as terminal:
+        player = _Player(terminal, checkpoint, playback)
+        for start, stop in replace(extent, start=checkpoint.offset, end=end).stretches():
+            player.resize(*extent.size_at(start))
+            player.play(stop, is_last=extent.is_final and stop == extent.end)
+        if end == extent.end:
+            player.resize(extent.cols, extent.rows)
+        return Checkpoint(
+            checkpoint.start, player.offset, terminal.save(), player.scrollback, player.is_in_a_string
+        )
+
+
+class _Player:
+    def __init__(self, terminal: Emulator, checkpoint: Checkpoint, playback: Playback) -> None:
+        self.offset, self.scrollback = checkpoint.offset, checkpoint.scrollback
+        self.is_in_a_string = checkpoint.is_in_a_string
+        self._terminal, self._playback, self._size = terminal, playback, terminal.size
+
+    def resize(self, cols: int, rows: int) -> None:
+        self._size = cols, rows
+        cols = cols if self._terminal.is_full_screen else max(cols, self._playback.least_cols)
+        if (cols, rows) != self._terminal.size:
+            self.scrollback = self.scrollback.closed()
+            self._terminal.resize(cols, rows)
+            self._take_scrollback()
+
+    def play(self, end: int, *, is_last: bool) -> None:
+        """Plain lines that later ones would push out of the scrollback are not played at all."""
+        held: deque[tuple[bytes, int]] = deque()
+        lines = size = 0
+        for piece in self._pieces(end, is_last=is_last):
+            is_plain = not (self.is_in_a_string or (b"\x1b" in piece and queries.may_be_in(piece)))
+            held.append((piece, piece.count(b"\n")))
+            lines, size = lines + held[-1][1], size + len(piece)
+            while held:
+                first, count = held[0]
+                if is_plain and lines - count > MAX_HISTORY_LINES + self._size[1]:
+                    self._pass_over(first)
+                elif not is_plain or size > MAX_HELD_BYTES:
+                    self._feed(first)
+                else:
+                    break
+                held.popleft()
+                lines, size = lines - count, size - len(first)
+        for piece, _ in held:
+            self._feed(piece)
+
+    def _pieces(self, end: int, *, is_last: bool) -> Iterator[bytes]:
+        unfinished = b""
+        for block in reading.blocks(self._playback.extent.log, self.offset, end, 64 * 1024):
+            if isinstance(block, int):
+                self.offset, unfinished = self.offset + len(unfinished) + block, b""
+                self.scrollback = replace(self.scrollback, is_cut=True)
+                yield NEW_LINE
+                continue
+            data = unfinished + block
+            size = len(data) if is_last and self.offset + len(data) == end else replay.whole_end(data)
+            self.offset, unfinished = self.offset + size, data[size:]
+            yield data[:size] if self._playback.has_tty else data[:size].replace(b"\n", NEW_LINE)
+
+    def _pass_over(self, piece: bytes) -> None:
+        """But for the colours that it leaves set."""
+        if b"\x1b" in piece:
+            self._feed(b"".join(_COLOUR.findall(piece, max(0, piece.rfind(b"\x1b[0m")))[-64:]))
+        if not self._terminal.is_full_screen:
+            self.scrollback = replace(self.scrollback, is_cut=True)
+
+    def _feed(self, piece: bytes) -> None:
+        terminal = self._terminal
+        if self.is_in_a_string:
+            terminal.feed(_IGNORED_STRING)
+        for part in _EVENT.split(piece) if b"\x1b" in piece else [piece]:
+            is_emptied = part == _RESET or (part == _ERASE_SCROLLBACK and not terminal.is_full_screen)
+            terminal.feed(part)
+            if is_emptied:
+                self.scrollback = Scrollback()
+            if _EVENT.fullmatch(part):
+                self.resize(*self._size)
+        escape = piece.rfind(b"\x1b")
+        opens_a_string = self.is_in_a_string if escape < 0 else piece[escape + 1 : escape + 2] in b"]PX^_"
+        self.is_in_a_string = terminal.is_in_a_sequence and opens_a_string
+        if terminal.is_in_a_sequence:
+            terminal.feed(_CANCEL)
+        self._take_scrollback()
+
+    def _take_scrollback(self) -> None:
+        if count := self._terminal.scrollback_rows:
+            # The emulator gives up its oldest rows some way short of its limit.
+            kept = self.scrollback if count < SCROLLBACK_ROWS * 0.9 else Scrollback(is_cut=True)
+            self.scrollback = kept.with_more(restore.scrollback(self._terminal))
+            self._terminal.feed(_ERASE_SCROLLBACK)
+
+
+def _last(drawn: bytes, room: int) -> bytes:
+    """Whole lines, or else the end of one. That is then closed, since it no longer ends at a row's end."""
+    start = len(drawn) - max(0, room)
+    if 0 <= (line := drawn.find(NEW_LINE, max(0, start - len(NEW_LINE)))) < len(drawn) - len(NEW_LINE):
+        return drawn[line + len(NEW_LINE) :]
+    part = drawn[replay.whole_start(drawn, start + len(NEW_LINE)) :] if room > len(NEW_LINE) else b""
+    return part and part.removesuffix(NEW_LINE) + NEW_LINE

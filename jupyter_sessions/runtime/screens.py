@@ -1,0 +1,102 @@
+"""A session's terminal as it stands: for a new view, for `screen`, and for named keys.
+
+The emulator plays the log on a thread, from the last checkpoint. Housekeeping keeps that recent.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import importlib.util
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from ..model.errors import ApiError
+from ..model.limits import MAX_HISTORY_BYTES
+from ..model.record import Record
+from ..model.states import Mode
+from ..output.keys import KeyModes
+from ..output.log import LogReader
+from ..output.reading import Extent, History
+
+if TYPE_CHECKING:
+    from ..output.checkpoints import Checkpoint
+
+R = TypeVar("R")
+T = TypeVar("T")
+
+STEP_BYTES = 32 * 1024 * 1024  # Between two steps, the work can be called off.
+FLOOD_BYTES = 8 * 1024 * 1024  # In one pass of housekeeping. A checkpoint would take CPU from such a job.
+
+
+class Played(Protocol):
+    """What this uses of its session."""
+
+    record: Record
+    log: LogReader
+
+    @property
+    def screen_start(self) -> int: ...
+
+    @property
+    def drawn_cols(self) -> int: ...
+
+
+@functools.cache
+def has_emulator() -> bool:
+    return importlib.util.find_spec("pyghostty") is not None
+
+
+class Screens:
+    def __init__(self, session: Played) -> None:
+        self._session = session
+        self._checkpoint: Checkpoint | None = None
+        self._playing = asyncio.Lock()
+        self._end_at_last_pass = 0
+
+    def is_due(self) -> bool:
+        """Whether a checkpoint is. For one call in each pass of housekeeping."""
+        end, last = self._session.log.end, self._end_at_last_pass
+        self._end_at_last_pass = end
+        played = max(self._session.screen_start, self._checkpoint.offset if self._checkpoint else 0)
+        return end - played > MAX_HISTORY_BYTES and end - last < FLOOD_BYTES and has_emulator()
+
+    def forget(self) -> None:
+        self._checkpoint = None
+
+    async def catch_up(self) -> None:
+        await self._read(lambda checkpoint: None, lambda: None)
+
+    async def history(self, most_bytes: int, most_lines: int, note: Callable[[], T]) -> tuple[History, T]:
+        """`note` is called at the moment that the history describes."""
+        return await self._read(lambda now: now.history(most_bytes, most_lines), note)
+
+    async def text(self, note: Callable[[], T]) -> tuple[str, T]:
+        return await self._read(lambda now: now.visible_text(), note)
+
+    async def key_modes(self) -> KeyModes:
+        return (await self._read(lambda now: now.key_modes(), lambda: None))[0]
+
+    async def _read(self, read: Callable[[Checkpoint], R], note: Callable[[], T]) -> tuple[R, T]:
+        if not has_emulator():
+            message = "This needs the pyghostty package, which is not installed where the host runs."
+            raise ApiError(409, "No terminal emulator", "NO_EMULATOR", message)
+        await asyncio.to_thread(importlib.import_module, "jupyter_sessions.output.checkpoints")  # Slow, once.
+        from ..output import checkpoints
+
+        async with self._playing:
+            session, noted = self._session, note()
+            record, request, start = session.record, session.record.request, session.screen_start
+            sizes, is_final = tuple(record.earlier_sizes), record.last_exit is not None
+            extent = Extent(session.log, start, session.log.end, request.cols, request.rows, sizes, is_final)
+            least_cols = session.drawn_cols if request.mode is Mode.COMMAND else 0
+            playback = checkpoints.Playback(extent, least_cols, request.tty)
+            now = self._checkpoint
+            if now is None or now.start != start:
+                now = checkpoints.Checkpoint(start, start)
+            is_last_step = False
+            while not is_last_step:
+                is_last_step = extent.end - now.offset <= STEP_BYTES
+                now = await asyncio.to_thread(checkpoints.advance, now, playback, STEP_BYTES)
+                self._checkpoint = None if record.exit else now  # Thousands of ended runs may be kept.
+        return await asyncio.to_thread(read, now), noted
