@@ -10,7 +10,7 @@ from typing import Any
 import nbformat
 
 from jupyter_sessions.display.cell import run_output
-from jupyter_sessions.display.options import Look
+from jupyter_sessions.display.options import DisplayOptions
 from jupyter_sessions.notebook import render
 from tests.browser.lab import Lab, chromium, saved_cell, start_server
 from tests.support.sandbox import Sandbox
@@ -62,7 +62,7 @@ def opening(lab: Lab, rounds: int) -> tuple[float, float]:
     for number in range(RUNS):
         run_id = lab.start(LOG, name=f"job-{number}")
         lab.api.wait(run_id)
-        html = run_output(lab.api.get(f"{run_id}/screen"), Look())["text/html"]
+        html = run_output(lab.api.get(f"{run_id}/screen"), DisplayOptions())["text/html"]
         runs.append(saved_cell(run_id, html, finished=True))
         stream = nbformat.v4.new_output("stream", text=lab.api.output(run_id, format="raw"))
         plain.append(nbformat.v4.new_code_cell("pass", outputs=[stream]))

@@ -9,7 +9,7 @@ from tests.support.hosts import Server
 
 from .workloads import MB, Row, coloured_log, medians, seconds
 
-SETTLE_SECONDS = 8  # For the host to see that a flood has passed, and make its checkpoint.
+SETTLE_SECONDS = 10  # For the host to see that a flood has passed, and make its checkpoint.
 BROWSER_BYTES = 4 * 1024 * 1024
 
 

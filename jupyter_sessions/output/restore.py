@@ -24,10 +24,11 @@ def scrollback(terminal: Emulator) -> bytes:
     blank = next((n for n in range(count) if terminal.drawing(-1 - n, -1 - n)), count)
     if blank == count:
         return NEW_LINE * count
-    drawn = terminal.drawing(-count, -1 - blank)
-    if not blank and terminal.wraps(-1):
-        return drawn + _padding(terminal, -1)
-    return drawn + NEW_LINE * (1 + blank)
+    goes_on = not blank and terminal.wraps(-1)
+    end = _padding(terminal, -1) if goes_on else NEW_LINE * (1 + blank)
+    # A progress bar erases itself with spaces, which would wrap in a narrower view.
+    *lines, last = (terminal.drawing(-count, -1 - blank) + end).split(NEW_LINE)
+    return NEW_LINE.join([*(line.rstrip(b" ") for line in lines), last])
 
 
 def state(terminal: Emulator, above: bytes) -> bytes:
@@ -74,7 +75,10 @@ def _screen(terminal: Emulator, above: bytes, *, with_settings: bool = True) -> 
         if row == y and x and not is_joined:
             parts.append(b"\r")  # As a progress bar begins, so that a narrow view takes it for one.
         is_joined = bool(row < last and rows[row] and rows[row + 1] and terminal.wraps(row))
-        parts += [rows[row], _padding(terminal, row) if is_joined else NEW_LINE * (row < last)]
+        if is_joined:
+            parts += [rows[row], _padding(terminal, row)]
+        else:  # One character stays, since it may be what makes the row before wrap.
+            parts += [rows[row].rstrip(b" ") or rows[row][:1], NEW_LINE * (row < last)]
     at = last
     if with_settings:
         if (stops := terminal.tab_stops()) != list(range(8, cols - 1, 8)):

@@ -8,6 +8,7 @@ from __future__ import annotations
 import asyncio
 import functools
 import importlib.util
+from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
@@ -26,7 +27,7 @@ R = TypeVar("R")
 T = TypeVar("T")
 
 STEP_BYTES = 32 * 1024 * 1024  # Between two steps, the work can be called off.
-FLOOD_BYTES = 8 * 1024 * 1024  # In one pass of housekeeping. A checkpoint would take CPU from such a job.
+FLOOD_BYTES = 8 * 1024 * 1024  # In two passes of housekeeping. A checkpoint would slow such a job.
 
 
 class Played(Protocol):
@@ -52,14 +53,14 @@ class Screens:
         self._session = session
         self._checkpoint: Checkpoint | None = None
         self._playing = asyncio.Lock()
-        self._end_at_last_pass = 0
+        self._ends = deque([0], maxlen=3)  # Of the log, at the last passes of housekeeping.
 
     def is_due(self) -> bool:
         """Whether a checkpoint is. For one call in each pass of housekeeping."""
-        end, last = self._session.log.end, self._end_at_last_pass
-        self._end_at_last_pass = end
+        self._ends.append(self._session.log.end)
         played = max(self._session.screen_start, self._checkpoint.offset if self._checkpoint else 0)
-        return end - played > MAX_HISTORY_BYTES and end - last < FLOOD_BYTES and has_emulator()
+        is_calm = self._ends[-1] - self._ends[0] < FLOOD_BYTES
+        return self._ends[0] - played > MAX_HISTORY_BYTES and is_calm and has_emulator()
 
     def forget(self) -> None:
         self._checkpoint = None

@@ -82,9 +82,9 @@ def test_the_short_cut_for_progress_bars_changes_no_text(tmp_path, monkeypatch, 
 
 def test_every_line_outlasts_a_progress_bar(tmp_path):
     bar = b"".join(b"\r%d/5000" % step for step in range(5000))
-    data = b"".join(bar + b"\r\x1b[Kepoch %d\r\n" % epoch for epoch in range(100)) + bar
+    data = b"".join(bar + b"\r%19b\repoch %d\r\n" % (b"", epoch) for epoch in range(100)) + bar
     history = played(tmp_path, data, len(data) // 3, len(data)).history(MIB, 10_000)
-    (shown,) = shown_by_xterm((COLS, ROWS, history.text))
+    (shown,) = shown_by_xterm((COLS - 5, ROWS, history.text))
     assert shown["scrollback"] + shown["screen"] == [*(f"epoch {n}" for n in range(100)), "4999/5000"]
     assert not history.is_cut
 
