@@ -72,6 +72,7 @@ class Playback:
     extent: Extent
     least_cols: int  # Outside a full-screen program. Many a progress bar keeps its first width.
     has_tty: bool
+    opening_modes: bytes = b""  # Those that its first output set, in case the cap drops that unplayed.
 
 
 def advance(checkpoint: Checkpoint, playback: Playback, most_bytes: int) -> Checkpoint:
@@ -129,6 +130,8 @@ class _Player:
         unfinished = b""
         for block in reading.blocks(self._playback.extent.log, self.offset, end, 64 * 1024):
             if isinstance(block, int):
+                if self.offset == self._playback.extent.start:
+                    yield self._playback.opening_modes
                 self.offset, unfinished = self.offset + len(unfinished) + block, b""
                 self.scrollback = replace(self.scrollback, is_cut=True)
                 yield NEW_LINE

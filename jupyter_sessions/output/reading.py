@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import replay
 from .log import Dropped, LogReader
 from .notices import dropped_notice
-from .redraws import UP_AND_DOWN, without_dead_frames
+from .redraws import unnested, without_dead_frames
 from .rows import Line, Lines, to_text
 from .screen import Screen
 
@@ -155,6 +155,24 @@ def start_of_last_lines(extent: Extent, count: int) -> int:
     return extent.start
 
 
+def last_lines(extent: Extent, count: int) -> Iterator[str]:
+    """As `as_text`, of the last lines. A program that moves up writes many newlines for each that stays."""
+    part, wanted, extra = replace(extent, start=start_of_last_lines(extent, count)), count, 0
+    pieces = blocks(part.log, part.start, part.end)
+    while wanted > count or any(isinstance(each, bytes) and _MOVES_UP.search(each) for each in pieces):
+        extra = -count
+        for text in as_text(part):
+            extra += text.count("\n")
+            yield ""  # So that a reader who has gone away is noticed.
+        if extra >= extent.rows or part.start == extent.start:
+            break
+        wanted = 64 * max(1, wanted)
+        part = replace(extent, start=start_of_last_lines(extent, wanted))
+    for text in as_text(part):
+        yield text.split("\n", extra)[-1] if 0 < extra <= text.count("\n") else text * (extra <= 0)
+        extra -= text.count("\n")
+
+
 def tail(extent: Extent, count: int, budget: int) -> Tail:
     """The last `count` lines as a terminal would show them, from at most about `budget` bytes."""
     raw_lines = _lines_backwards(extent, budget)
@@ -231,7 +249,7 @@ def _lines_backwards(extent: Extent, longest: int) -> Iterator[tuple[int, bytes]
             if redrawn or stop > cut:
                 yield position + cut, redrawn or data[cut:stop]
             return
-        more = more.replace(UP_AND_DOWN, b"\r" * len(UP_AND_DOWN))  # A nested bar's frames are one line.
+        more = unnested(more, keeps_length=True)
         if redrawn:
             end, stop = position, 0
         data, position, step = more + data[:stop], position - len(more), min(step * 2, 4 * BLOCK)

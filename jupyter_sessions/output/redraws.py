@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-# Back to the row that it has just left, as a nested bar goes between its frames.
-UP_AND_DOWN = b"\x1b[A\r\n\r"
+# Back to the row that it has just left, as a nested bar goes between its frames. The deepest first.
+_UP_AND_DOWN = [b"\x1b[A" * depth + b"\r\n" * depth + b"\r" for depth in (4, 3, 2, 1)]
+MANY = 20  # With fewer frames, the short cut saves nothing, and we take no chance on it.
 _RETURN_IN_A_LINE = re.compile(rb"\r[^\n]")
 _CONTROLS = b"\x1b\t\b\x0b\x0c\x0e\x0f\x07\0"
 _ERASES = ("\x1b[K", "\x1b[0K", "\x1b[2K")
@@ -17,7 +18,7 @@ def without_dead_frames(block: bytes, cols: int) -> bytes:
     """What leaves the same text on a terminal. `block` has no colours, and may begin and end anywhere."""
     if not _RETURN_IN_A_LINE.search(block):
         return block
-    block = block.replace(UP_AND_DOWN, b"\r") if b"\x1b" in block else block
+    block = unnested(block, keeps_length=False)
     has_controls = any(control in block for control in _CONTROLS)
     lines = block.decode(errors="surrogateescape").split("\n")
     for number, line in enumerate(lines):
@@ -31,9 +32,17 @@ def without_dead_frames(block: bytes, cols: int) -> bytes:
     return "\n".join(lines).encode(errors="surrogateescape")
 
 
+def unnested(block: bytes, *, keeps_length: bool) -> bytes:
+    """With the frames of a nested bar on one line."""
+    if b"\x1b" in block and block.count(b"\x1b[A\r\n\r") >= MANY:
+        for move in _UP_AND_DOWN:
+            block = block.replace(move, b"\r" * (len(move) if keeps_length else 1))
+    return block
+
+
 def _uncovered(frames: list[str], cols: int, has_controls: bool) -> list[str]:
     """Each frame starts at the left edge. Where it can be worked out, the one frame that they leave."""
-    if len(frames) < 2:
+    if len(frames) < 2 or (len(frames) < MANY and any(map(_UNEVEN.search, frames))):
         return frames
     text = bare = "\r".join(frames) if has_controls else ""
     for erase in _ERASES if "\x1b" in text else ():

@@ -6,6 +6,7 @@ another.
 
 from __future__ import annotations
 
+import bisect
 import itertools
 
 from .emulator import Cell, Emulator
@@ -21,7 +22,12 @@ _PLAIN_PEN = b"\x1b[0m\x1b(B\x1b)B\x0f"
 def scrollback(terminal: Emulator) -> bytes:
     """It ends with a newline, unless its last line goes on in the screen's first row."""
     count = terminal.scrollback_rows
-    blank = next((n for n in range(count) if terminal.drawing(-1 - n, -1 - n)), count)
+    has_text_at_the_end = not count or terminal.drawing(-1, -1)
+    blank = (
+        0
+        if has_text_at_the_end
+        else bisect.bisect(range(count), False, key=lambda n: bool(terminal.drawing(-1 - n, -1)))
+    )
     if blank == count:
         return NEW_LINE * count
     goes_on = not blank and terminal.wraps(-1)
@@ -72,8 +78,6 @@ def _screen(terminal: Emulator, above: bytes, *, with_settings: bool = True) -> 
     is_joined = bool(above and not above.endswith(NEW_LINE))
     parts = [above, NEW_LINE * (is_joined and not rows[0])]
     for row in range(last + 1):
-        if row == y and x and not is_joined:
-            parts.append(b"\r")  # As a progress bar begins, so that a narrow view takes it for one.
         is_joined = bool(row < last and rows[row] and rows[row + 1] and terminal.wraps(row))
         if is_joined:
             parts += [rows[row], _padding(terminal, row)]

@@ -44,6 +44,7 @@ class Screen:
     def _reset_modes(self) -> None:
         self._inserts, self._wraps = False, True
         self._character_sets, self._set_in_use = {"(": "B", ")": "B"}, "("
+        self._saved_sets = dict(self._character_sets), self._set_in_use
         self._last_character = ""
 
     @property
@@ -199,8 +200,9 @@ class Screen:
 
     def _escape(self, code: str) -> None:
         if code == "7":
-            self._saved = (self._y, self._x)
+            self._saved, self._saved_sets = (self._y, self._x), (dict(self._character_sets), self._set_in_use)
         elif code == "8":
+            self._character_sets, self._set_in_use = dict(self._saved_sets[0]), self._saved_sets[1]
             self._move(*self._saved)
         elif code == "M":
             if self._y == self._region[0]:

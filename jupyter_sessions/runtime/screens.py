@@ -6,8 +6,10 @@ The emulator plays the log on a thread, from the last checkpoint. Housekeeping k
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import functools
 import importlib.util
+import re
 from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol, TypeVar
@@ -17,7 +19,7 @@ from ..model.limits import MAX_HISTORY_BYTES
 from ..model.record import Record
 from ..model.states import Mode
 from ..output.keys import KeyModes
-from ..output.log import LogReader
+from ..output.log import Dropped, LogReader
 from ..output.reading import Extent, History
 
 if TYPE_CHECKING:
@@ -27,6 +29,8 @@ R = TypeVar("R")
 T = TypeVar("T")
 
 STEP_BYTES = 32 * 1024 * 1024  # Between two steps, the work can be called off.
+OPENING_BYTES = 16 * 1024
+_MODE = re.compile(rb"\x1b(?:\[\?[0-9;]{1,64}[hl]|=)")
 FLOOD_BYTES = 8 * 1024 * 1024  # In two passes of housekeeping. A checkpoint would slow such a job.
 
 
@@ -52,6 +56,7 @@ class Screens:
     def __init__(self, session: Played) -> None:
         self._session = session
         self._checkpoint: Checkpoint | None = None
+        self._opening = -1, b""  # A start, and the modes that were set just after it.
         self._playing = asyncio.Lock()
         self._ends = deque([0], maxlen=3)  # Of the log, at the last passes of housekeeping.
 
@@ -61,6 +66,15 @@ class Screens:
         played = max(self._session.screen_start, self._checkpoint.offset if self._checkpoint else 0)
         is_calm = self._ends[-1] - self._ends[0] < FLOOD_BYTES
         return self._ends[0] - played > MAX_HISTORY_BYTES and is_calm and has_emulator()
+
+    def note_output(self) -> None:
+        """A flood can pass the log's cap before any checkpoint, and a program sets its modes as it starts."""
+        log, start = self._session.log, self._session.screen_start
+        if self._opening[0] != start and log.end - start >= OPENING_BYTES:
+            head = b""
+            with contextlib.suppress(Dropped):
+                head = log.read(start, start + OPENING_BYTES)
+            self._opening = start, b"".join(_MODE.findall(head))
 
     def forget(self) -> None:
         self._checkpoint = None
@@ -91,7 +105,9 @@ class Screens:
             sizes, is_final = tuple(record.earlier_sizes), record.last_exit is not None
             extent = Extent(session.log, start, session.log.end, request.cols, request.rows, sizes, is_final)
             least_cols = session.drawn_cols if request.mode is Mode.COMMAND else 0
-            playback = checkpoints.Playback(extent, least_cols, request.tty)
+            playback = checkpoints.Playback(
+                extent, least_cols, request.tty, self._opening[1] * (self._opening[0] == start)
+            )
             now = self._checkpoint
             if now is None or now.start != start:
                 now = checkpoints.Checkpoint(start, start)

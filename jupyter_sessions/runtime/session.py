@@ -252,6 +252,7 @@ class Session:
             self._last_output = self.last_activity = now_ms()
             self._wake()
             self.scanner.scan()
+            self.screens.note_output()
 
     def on_exit(self, process: Process, exit: Exit) -> None:
         self.ledger = process.ledger

@@ -27,7 +27,7 @@ from ..model.create import CreateRequest
 from ..model.errors import ApiError
 from ..model.frames import Frame
 from ..model.limits import MAX_COLS, MAX_INPUT_BYTES, MAX_ROWS
-from ..model.states import Exit, Mode
+from ..model.states import Exit
 from ..output.narrow import Narrowing
 from ..runtime import stopping
 from ..runtime.session import Session
@@ -36,6 +36,7 @@ from ..runtime.views import View, ViewOptions, warm_up
 from .host import Host
 
 RESET = "\x1bc"  # Lab reconnects without clearing its screen.
+SIZE_SECONDS = 0.25  # For a new panel to say its size, to which its history is fitted.
 HISTORY_LINES = 900  # A panel keeps 1,000 rows by default, and some lines wrap.
 
 
@@ -226,11 +227,16 @@ class Panel:
         self._view: View | None = None
         self._typed_early: list[str] = []
         self._is_open = True
-        self._narrowing, self._lines_shown = Narrowing(), 0
+        self._narrowing, self._drawn_cols, self._lines_shown = Narrowing(), 0, 0
+        self._is_sized = asyncio.Event()
 
     async def open(self) -> None:
         if self._terminal.session is not None:
+            self._drawn_cols = self._terminal.session.drawn_cols
             await warm_up(self._terminal.session, None)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(SIZE_SECONDS if self._terminal.session.q else 0):
+                    await self._is_sized.wait()
         self.open_view()
 
     def open_view(self) -> None:
@@ -258,6 +264,7 @@ class Panel:
         self._loop.call_soon_threadsafe(self._type, str(text))
 
     def resize_to_smallest(self) -> None:
+        self._is_sized.set()
         with contextlib.suppress(TypeError, ValueError, OverflowError):
             rows, cols = map(int, self._socket.size)
             if self._view is not None and self._view.is_open:
@@ -297,8 +304,8 @@ class Panel:
         text = frame.get("d") or frame.get("modes", "") + frame.get("history", "")
         if not session.record.request.tty:
             text = text.replace("\n", "\r\n")
-        if session.record.request.mode is Mode.COMMAND and self._is_narrower_than(session):
-            text = self._narrowing.fit(text)
+        if isinstance(cols := self._socket.size[1], int) and 0 < cols < self._drawn_cols:
+            text = self._narrowing.fit(text, cols)
         name = _printable(session.name)
         rest = f"`jupyter sessions logs {shlex.quote(name)}` has"
         if kind in ("snapshot", "restarted"):
@@ -312,11 +319,6 @@ class Panel:
             )
             text += "\x1b[0m\r\n" + _remark(f"{name} {Exit.from_wire(frame).summary}{more}")
         return self.show(text)
-
-    def _is_narrower_than(self, session: Session) -> bool:
-        """A panel says its size only after it has been given its history."""
-        cols = self._socket.size[1]
-        return not isinstance(cols, int) or cols < session.drawn_cols
 
     def show(self, text: str) -> asyncio.Future[None] | None:
         """The future is done once the text has left. TermSocket itself would buffer without limit."""

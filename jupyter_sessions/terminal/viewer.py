@@ -88,7 +88,7 @@ class Viewer:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._lines = io.IncrementalNewlineDecoder(self._decoder, translate=True)
         self._has_warned = False
-        self._narrowing = Narrowing()
+        self._narrowing, self._drawn_cols = Narrowing(), self._state["drawnCols"]
         self._last_shown = self._last_typed = "\n"
         self._on_other_screen = False
         # A pipe gets all of a command's output, even of one that was found running.
@@ -128,8 +128,8 @@ class Viewer:
         text, turn_end = "" if self._look.quiet else self.cursor.take(frame, with_queries=with_queries), ""
         if self._plain is None:
             text = frame.get("modes", "") + text
-            if self._state["mode"] == "command" and self._front.size()[0] < self._state["drawnCols"]:
-                text = self._narrowing.fit(text)
+            if (cols := self._front.size()[0]) < self._drawn_cols and not self._on_other_screen:
+                text = self._narrowing.fit(text, cols)
         if frame.get("truncated") and not self._look.quiet:
             logs = f"{self._front.prefix} logs {shlex.quote(printable(self._run.name))}"
             text = f"[Earlier output is left out. `{logs}` has it.]\r\n{text}"

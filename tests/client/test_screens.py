@@ -1,12 +1,9 @@
 import re
 
-import psutil
 import pytest
 
 import jupyter_sessions as js
 from tests.support.cli import Cli
-from tests.support.steps import started
-from tests.support.waiting import eventually
 
 MENU = """
 import curses
@@ -58,15 +55,14 @@ def test_a_long_line_is_given_whole():
     assert job.output(lines=2) == "x" * 5_000_000 + "\nend\n"
 
 
-def test_a_checkpoint_is_made_while_nobody_looks(inside, standalone):
-    """The cap then drops the output that it was made from."""
+def test_modes_outlast_a_flood_that_passes_the_cap(inside, standalone):
     standalone.stop()
     inside.configure(SessionsApp={"max_log_bytes": 1_000_000})
-    api = standalone.start().api
-    bar = "yes 'a frame' | head -c 700000 | tr '\\n' '\\r'"
-    key = started(api, f"echo first; {bar}; echo ready; read; {bar}; echo second; read")
-    host = psutil.Process(standalone.process.pid)
-    eventually(lambda: any("libghostty" in each.path for each in host.memory_maps()), "the emulator to load")
-    api.post(f"{key}/input", input="\r")
-    api.wait(key, "second")
-    assert "first" not in api.output(key) and "first" in api.get(f"{key}/snapshot")["history"]
+    standalone.start()
+    opening = r"stty -icanon; printf '\033[?1h%20000s'; echo set; read"
+    job = js.start(command=f"{opening}; seq 500000; echo end; head -c3 | od -c", quiet=True)
+    job.wait_for("set")
+    job.send("")
+    job.wait_for("end")
+    job.press("down")
+    assert "033   O   B" in job.wait().output(lines=2)

@@ -60,6 +60,7 @@ def test_the_saved_text_is_what_xterm_shows():
         ("\x1b(0lqqk\x1b(B \x1b)0\x0ex\x0fx", "┌──┐ │x"),
         ("a\x1b[5`b\x1b[12G\x1b[Zc", "a   b   c"),
         ("\x1b[?7l" + "x" * 100 + "y", "x" * 79 + "y"),
+        ("\x1b7\x1b(0lqk\x1b8\x1b[4Cok", "┌─┐ ok"),
         ("a\r\x1bMb", "b\na"),
         ("a\x1b[Tb", " b\na"),
         ("a\x1b[Sb", "a\n b"),
@@ -73,7 +74,20 @@ def test_the_text_of(printed, text):
 @pytest.mark.parametrize("seed", range(40))
 def test_the_short_cut_for_progress_bars_changes_no_text(tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
-    pieces = ["\r", "\r", "\r", "\r\n", "█" * 9, "é1", "long text", "x" * 50, "\x1b[K", "\x1b[2K", "\x1b[31m"]
+    pieces = [
+        "\r",
+        "\r",
+        "\r",
+        "\r\n",
+        "█" * 9,
+        "é1",
+        "下载中",
+        "long text",
+        "x" * 50,
+        "\x1b[K",
+        "\x1b[2K",
+        "\x1b[31m",
+    ]
     nested = "\r\n\rinner 10%\x1b[A\r\n\rinner 9\x1b[A"
     data = "".join(rng.choices([*pieces, nested], k=1500)).encode()
     monkeypatch.setattr(reading.blocks, "__defaults__", (rng.choice([97, 1000, 2**18]),))
@@ -125,13 +139,28 @@ def test_a_bar_keeps_its_width_and_a_full_screen_program_gets_the_real_one(tmp_p
     assert played(full, b"\x1b[?1049h" + bar, **narrowed).visible_text() == "=" * 20 + "\n" + "=" * 10
 
 
-@pytest.mark.parametrize("size", [7, 1000])
-def test_a_narrow_terminal_shows_one_bar_and_whole_lines(size):
-    text = "".join(f"\r{step:>3} {'=' * 26}" for step in range(50))
-    narrowing = Narrowing()
-    pieces = [narrowing.fit(text[start : start + size]) for start in range(0, len(text), size)]
-    (shown,) = shown_by_xterm((COLS, ROWS, narrowing.fit("") + "x" * 25 + "\r\n", *pieces))
-    assert shown["screen"][:4] == ["x" * 20, "x" * 5, " 49 " + "=" * 16, ""]
+WIDE = "=" * 26
+
+
+@pytest.mark.parametrize(
+    ("frame", "rows"),
+    [
+        (f"\r{{:>3}} {WIDE}", [" 49 " + "=" * 16, "=" * 10]),
+        (f"\r{WIDE}\r\x1b[K{{}}\r\r\n\x1b[A", ["49", ""]),
+        (f"\r\x1b[2K{WIDE}\r\n{{:>3}} {WIDE}\r\x1b[A", ["=" * 20, "=" * 6, " 49 " + "=" * 16, "=" * 10]),
+    ],
+    ids=["a bar", "an erased bar", "two bars"],
+)
+def test_a_narrow_terminal_shows_the_last_frame_and_loses_no_text(frame, rows):
+    narrowing, writes = Narrowing(), ["\r" + "x" * 25, "\r", "\n", *map(frame.format, range(50))]
+    (shown,) = shown_by_xterm((COLS, 8, *(narrowing.fit(text, COLS) for text in writes)))
+    assert shown["screen"] == ["x" * 20, "x" * 5, *rows, *[""] * (6 - len(rows))] and not shown["scrollback"]
+
+
+def test_the_last_lines_are_found_behind_bars_of_any_depth(tmp_path):
+    frames = b"\x1b[2Aone\r\ntwo\r\n" * 2000
+    data = b"".join(b"epoch %d\r\n\r\n\r\n%b\x1b[2A\x1b[J" % (epoch, frames) for epoch in range(8))
+    assert "".join(reading.last_lines(log_of(tmp_path, data), 3)) == "epoch 5\nepoch 6\nepoch 7\n"
 
 
 @pytest.mark.parametrize(

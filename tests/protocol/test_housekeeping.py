@@ -218,3 +218,15 @@ def test_without_an_emulator_a_view_gets_the_last_output_and_a_screen_is_refused
         snapshot = socket.attach(key)
     assert snapshot["truncated"] and snapshot["history"].endswith("\r\n200000\r\n")
     assert api.request("GET", f"{key}/visible").json["code"] == "NO_EMULATOR"
+
+
+def test_a_checkpoint_is_made_while_nobody_looks_and_outlasts_the_cap(threaded):
+    host = threaded(max_log_bytes=1_000_000)
+    api, bar = host.api, "yes 'a frame' | head -c 700000 | tr '\\n' '\\r'"
+    key = api.command(f"echo first; {bar}; echo ready; read; {bar}; echo second; read")
+    api.wait(key, "ready")
+    screens = host.runtime.sessions.get(key).screens
+    eventually(lambda: (host.skip(2), screens._checkpoint)[1], "a checkpoint")
+    api.post(f"{key}/input", input="\r")
+    api.wait(key, "second")
+    assert "first" not in api.output(key) and "first" in api.get(f"{key}/snapshot")["history"]

@@ -12,7 +12,7 @@ from ...model import replies, requests
 from ...model.fields import invalid
 from ...model.limits import MAX_HISTORY_LINES
 from ...model.states import ending
-from ...output import reading
+from ...output import reading, replay
 from ...output.notices import dropped_notice, unwritten_notice
 from ...runtime import describe, rules, snapshots
 from ...runtime.views import warm_up
@@ -56,14 +56,19 @@ async def output(call: Call[requests.OutputQuery]) -> Download:
 
 
 def _text(extent: reading.Extent, lines: int | None) -> Iterator[bytes]:
+    if lines is None:
+        yield from map(str.encode, reading.as_text(extent))
+        return
     last = _last(extent, lines)
-    if lines is not None and lines <= MAX_RENDERED_LINES and last.end - last.start < RENDER_BUDGET:
-        tail = reading.tail(extent, lines, RENDER_BUDGET)
-        if len(tail.lines) < lines and (dropped := extent.log.start()) > extent.start:
-            yield f"{dropped_notice(dropped)}\n".encode()
-        yield tail.text.encode()
-    else:
-        yield from map(str.encode, reading.as_text(last))
+    if lines <= MAX_RENDERED_LINES and last.end - last.start < RENDER_BUDGET:
+        tail, dropped = reading.tail(extent, lines, RENDER_BUDGET), max(0, extent.log.start() - extent.start)
+        is_short = len(tail.lines) < lines
+        if not is_short or tail.omitted_bytes <= dropped + replay.LOOK_BACK * bool(dropped):
+            yield (
+                f"{dropped_notice(extent.log.start())}\n" * bool(is_short and dropped) + tail.text
+            ).encode()
+            return
+    yield from map(str.encode, reading.last_lines(extent, lines))
 
 
 def _raw(extent: reading.Extent, lines: int | None) -> Iterator[bytes]:
