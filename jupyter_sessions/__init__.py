@@ -86,9 +86,9 @@ def _front_end() -> Any:
 
 
 def _widget(run: Any) -> Any:
-    from .notebook.widget import SessionWidget
+    from .notebook.widget import widget_for
 
-    return SessionWidget(run)
+    return widget_for(run)
 
 
 hooks.front_end, hooks.widget = _front_end, _widget

@@ -90,3 +90,9 @@ def pytest_runtest_makereport(item, call):
     if report.skipped and os.environ.get("JUPYTER_SESSIONS_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"No test may be skipped here: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def without_bundle(monkeypatch):
+    """As after a build without Node, where a widget is HTML with ordinary buttons."""
+    monkeypatch.setattr("jupyter_sessions.notebook.widget.bundle", lambda: None)

@@ -11,8 +11,9 @@ import { ITranslator, nullTranslator } from '@jupyterlab/translation';
 import { Signal } from '@lumino/signaling';
 
 import { MIME_TYPE } from './cell/format';
-import { PanelOpener } from './cell/open';
+import { JustRun } from './cell/just-run';
 import { SessionOutput } from './cell/renderer';
+import { Files } from './files';
 import { Api } from './host/api';
 import { Channels } from './host/channel';
 import { Sessions } from './host/sessions';
@@ -60,7 +61,8 @@ const core: JupyterFrontEndPlugin<IWorkbench> = {
     );
     const operations = new Operations(api, app.commands, trans);
     const [sessions, channels] = [new Sessions(socket), new Channels(socket)];
-    return { api, socket, sessions, channels, operations, settings, lookChanged, trans };
+    const files = new Files(api, app.serviceManager.contents, app.commands);
+    return { api, socket, sessions, channels, operations, files, settings, lookChanged, trans };
   },
 };
 
@@ -77,15 +79,15 @@ const cells: JupyterFrontEndPlugin<void> = {
     notebooks: INotebookTracker | null,
     consoles: IConsoleTracker | null,
   ) {
+    const justRun = new JustRun(view => void (view.open && workbench.operations.open(view)));
     rendermime.addFactory({
       safe: true, // An untrusted output gets its sanitised HTML, and nothing else.
       mimeTypes: [MIME_TYPE],
       defaultRank: 0,
-      createRenderer: options => new SessionOutput(workbench, options),
+      createRenderer: options => new SessionOutput(workbench, justRun, options),
     });
-    const opener = new PanelOpener(workbench);
-    notebooks?.widgetAdded.connect((_, panel) => opener.watch(panel.sessionContext));
-    consoles?.widgetAdded.connect((_, panel) => opener.watch(panel.sessionContext));
+    notebooks?.widgetAdded.connect((_, panel) => justRun.watch(panel.sessionContext));
+    consoles?.widgetAdded.connect((_, panel) => justRun.watch(panel.sessionContext));
   },
 };
 
@@ -121,7 +123,13 @@ const sidebar: JupyterFrontEndPlugin<void> = {
       }
     };
     notebooks?.currentChanged.connect(moveToNotebook);
-    notebooks?.widgetAdded.connect((_, notebook) => notebook.context.pathChanged.connect(moveToNotebook));
+    notebooks?.widgetAdded.connect((_, notebook) => {
+      notebook.context.pathChanged.connect(moveToNotebook);
+      notebook.node.addEventListener('focusin', () => {
+        const folder = PathExt.dirname(notebook.context.localPath);
+        return project.folder !== (folder || '.') && moveTo(folder);
+      });
+    });
     contents.fileChanged.connect((_, { newValue }) => newValue?.type !== 'notebook' && panel.refresh());
     window.addEventListener('focus', () => panel.refresh()); // Back from an editor, or from `git pull`.
 

@@ -35,9 +35,16 @@ export class Operations {
     await this._once(runId, 'stop', failure, () => this._api.change(runId, 'stop'));
   }
 
-  async runAgain({ runId, name, mode }: ISession): Promise<ISession | undefined> {
+  async runAgain({ runId, name, mode, status }: ISession): Promise<ISession | undefined> {
     const [api, trans] = [this._api, this._trans];
     const failure = trans.__('Could not run %1 again.', name);
+    const question = trans.__('It is still running, and would be stopped first. Its log is kept.');
+    if (
+      status === 'running' &&
+      !(await this._confirm(trans.__('Run %1 again?', name), question, trans.__('Stop and Run Again')))
+    ) {
+      return undefined;
+    }
     if (mode !== 'command') {
       return this._once(runId, 'again', failure, () => api.change(runId, 'restart'));
     }
@@ -92,14 +99,26 @@ export class Operations {
     Object.assign(document.createElement('a'), { href: this._api.logUrl(runId), download: '' }).click();
   }
 
+  async downloadPrevious({ runId, name }: Run): Promise<void> {
+    await reporting(this._trans.__('Could not download the previous log of %1.', name), async () => {
+      const previous = (await this._api.find(runId))?.previousRunId;
+      if (!previous) {
+        throw new Error(this._trans.__('No earlier run of it is kept.'));
+      }
+      this.download({ runId: previous, name });
+    });
+  }
+
   private async _mayRunAgain(runId: string): Promise<boolean> {
     const [api, trans] = [this._api, this._trans];
     const [canRunAgain, details] = await Promise.all([api.can('again'), api.find(runId)]);
     if (!canRunAgain) {
       throw new Error(trans.__('This server dates from before the upgrade. Restart it; sessions go on.'));
     }
-    // If it is gone, the host says so next.
-    return details === null || isApprovedAgain({ api, trans }, details);
+    if (details === null) {
+      throw new Error(trans.__('Its record has been erased. Run the cell or command that started it.'));
+    }
+    return isApprovedAgain({ api, trans }, details);
   }
 
   private async _confirm(title: string, body: string, label: string): Promise<boolean> {

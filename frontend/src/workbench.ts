@@ -2,6 +2,7 @@ import { TranslationBundle } from '@jupyterlab/translation';
 import { Token } from '@lumino/coreutils';
 import { ISignal } from '@lumino/signaling';
 
+import { Files } from './files';
 import { Api } from './host/api';
 import { Channels } from './host/channel';
 import { Sessions } from './host/sessions';
@@ -23,6 +24,7 @@ export interface IWorkbench {
   readonly sessions: Sessions;
   readonly channels: Channels;
   readonly operations: Operations;
+  readonly files: Files;
   readonly settings: Readonly<ISettings>;
   /** The theme or the settings changed. */
   readonly lookChanged: ISignal<unknown, void>;

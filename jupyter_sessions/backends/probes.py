@@ -34,8 +34,15 @@ def usage(root: int) -> Usage:
             process = psutil.Process(entry.pid)
             times = process.cpu_times()
             cpu += times.user + times.system + times.children_user + times.children_system
-            memory += process.memory_info().rss
+            memory += _own_memory(process)
     return Usage(round(cpu, 2), memory)
+
+
+def _own_memory(process: psutil.Process) -> int:
+    """With its share of what it has in common with others, such as its forks, where the system says."""
+    with contextlib.suppress(psutil.AccessDenied, AttributeError):
+        return int(process.memory_full_info().pss)
+    return int(process.memory_info().rss)
 
 
 def ports(root: int) -> set[int]:

@@ -45,6 +45,11 @@ class ShellCommands(Commands):
         if result.timed_out:
             print(f"The command timed out after {self.args.timeout:g} s.", file=sys.stderr)
             return TIMED_OUT
+        if self.args.expect_exit:
+            print(
+                f"Its exit code was {result.exit_code}, where {self.args.expect_exit} was expected.",
+                file=sys.stderr,
+            )
         return result.exit_code or FAILED
 
     def do_open(self) -> None:

@@ -127,7 +127,7 @@ class Scope:
             known = [*(each.name for each in self.named("*")), *(each["id"] for each in project["actions"])]
             message = f'No session "{name}" in {short_path(project["root"])}.{did_you_mean(name, known)}'
             raise SessionNotFound(message) from None
-        if found := self._by_name(action):
+        if found := self._by_name(action) or self._started_elsewhere(action):
             return found
         raise SessionNotFound(f'The action "{action}" has no run on the list. Run it first.')
 
@@ -140,6 +140,13 @@ class Scope:
             waiting = f'A newer run of "{name}" is waiting for {newest["waitingFor"]}.'
             print(printable(f"[{waiting} This is the one before it.]"), file=sys.stderr)
         return best
+
+    def _started_elsewhere(self, action_id: str) -> Run | None:
+        """An action of a folder is one action, from there or from the folder above."""
+        action = self.home.get("actions", cwd=self.folder, name=action_id)["actions"][0]
+        same = action.get("ownId", action_id), os.path.realpath(action["cwd"])
+        runs = [run for run in self.runs(everywhere=True) if (run.state["ownId"], run.state["cwd"]) == same]
+        return self._best(runs) if runs else None
 
     def _by_id(self, key: str) -> Run | None:
         for endpoint in [self.home, *self.others()] if re.fullmatch(r"[\w-]{1,128}", key, re.ASCII) else ():

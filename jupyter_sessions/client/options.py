@@ -130,6 +130,7 @@ def run_body(
         "readyTimeout": lone_timeout,
         "ifExists": "same",
         "pending": True,
+        "expectedExit": options.get("expect_exit"),
         "executionId": secrets.token_hex(8),
         **{
             key: options.get(key)

@@ -13,6 +13,7 @@ from .session import Session, SessionFailed
 from .transport import Wire
 
 CHECK_SECONDS = 0.5
+QUIET_TRIES = 10
 MAX_ENDS_OF_FILE = 4  # For one prompt. A program that is still there after these will never go on.
 
 
@@ -48,3 +49,35 @@ class Unattended:
             raise SessionFailed(f"{waiting}, and nobody can type here. It was stopped.", Session(run))
         elif self._ends_of_file == MAX_ENDS_OF_FILE + 1:
             print(f"It seems that {waiting}, and nobody can type here.", file=sys.stderr, flush=True)
+
+
+def is_same_prompt(asked: Wire, now: Wire | None) -> bool:
+    return now is not None and (now["text"], now.get("inputs")) == (asked["text"], asked.get("inputs"))
+
+
+def answer(run: Run, asked: Wire, text: str) -> bool:
+    """Type it, unless the run no longer asks that. Nothing of it reaches a later prompt."""
+    screen = _once_quiet(run)
+    if not is_same_prompt(asked, screen["prompt"]):
+        return False
+    if text and screen.get("readsKeys"):  # It may want one key, as `read -n1` does, or be a line editor.
+        run.send(text[0], enter=False)
+        screen = _once_quiet(run)
+        line = "".join(span[0] for span in screen["lines"][-1]) if screen["lines"] else ""
+        still_asked = (asked["text"].rstrip(), (asked["text"] + text[0]).rstrip())
+        if not screen["readsKeys"] or line.rstrip() not in still_asked:
+            return True
+        text = text[1:]
+    run.send(text)
+    return True
+
+
+def _once_quiet(run: Run) -> Wire:
+    """A host looks for a prompt only once the output has paused."""
+    screen = run.screen(lines=1)
+    for _ in range(QUIET_TRIES):
+        if screen["prompt"] or screen.get("readsKeys") or run.exit:
+            break
+        time.sleep(0.1)
+        screen = run.screen(lines=1)
+    return screen

@@ -101,6 +101,11 @@ class Run:
             if body:  # Only a match that was cut by the end of the last slice needs what came before.
                 body = {**body, "since": max(body["since"] or 0, reply["q"] - 65536) or None}
 
+    def is_replaced(self) -> bool:
+        with unless_gone():
+            return self.exit is not None and bool(self.details()["replacedBy"] or self.successor())
+        return False
+
     def successor(self) -> Wire | None:
         """The later run that now has this one's session id and name."""
         with unless_gone():

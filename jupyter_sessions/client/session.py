@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -46,10 +47,11 @@ class Session:
         self._run = run
 
     def __repr__(self) -> str:
+        replaced = ""
         with contextlib.suppress(SessionError):
-            self._run.refresh()
+            replaced = "replaced by a new run" * self._run.refresh().is_replaced()
         state = status.status_of(self._run.state)
-        return f"<Session {self.name!r}: {', '.join(filter(None, [state.word, state.detail]))}>"
+        return f"<Session {self.name!r}: {', '.join(filter(None, [state.word, state.detail, replaced]))}>"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Session) and (other.id, other._run.endpoint) == (self.id, self._run.endpoint)
@@ -110,8 +112,19 @@ class Session:
 
     @property
     def url(self) -> str | None:
-        """Where it serves: the first local URL that it printed, or else the port on which it got ready."""
-        return next(iter(self._run.refresh().state["urls"]), None)
+        """Where it serves: the first local URL that it printed, or else the port on which it got ready.
+
+        None once a new run has taken its place, since nothing answers there any more.
+        """
+        url = next(iter(self._run.refresh().state["urls"]), None)
+        if url and self._run.is_replaced():
+            again = f"js.get({self.name!r}) gives that one"
+            print(
+                f'This run of "{self.name}" has ended, and a new one has taken its place. {again}.',
+                file=sys.stderr,
+            )
+            return None
+        return url
 
     @property
     def remote(self) -> dict[str, Any] | None:
@@ -226,7 +239,7 @@ class Session:
         self._run.close(purge=purge)
 
     def widget(self) -> Widget:
-        """An ipywidget with its live output, an input line, Stop and Run again. Close it when done."""
+        """An ipywidget with its terminal, Stop and Run again. Close it when done."""
         widget: Widget = hooks.widget(self._run)
         return widget
 
@@ -262,6 +275,7 @@ def check_exit(run: Run, session: Session, expected_exit: int = 0, lines: int = 
 def check_turn(shell: Session, result: TurnResult, expected_exit: int = 0) -> None:
     if result.timed_out or result.exit_code != expected_exit:
         how = "was cut short" if result.exit_code is None else f"ended with exit code {result.exit_code}"
+        how += f", where {expected_exit} was expected" * bool(expected_exit)
         message = f'The command in "{shell.name}" {"timed out" if result.timed_out else how}.'
         last_lines = "\n".join(result.output.splitlines()[-5:])
         raise SessionFailed(message, shell, last_lines[-output.MAX_QUOTED_CHARS :])

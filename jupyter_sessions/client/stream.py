@@ -52,6 +52,11 @@ class Stream:
         self._views.pop(key, None)
         self._send({"t": "detach", "s": key})
 
+    def seen(self, key: str) -> None:
+        """All that a paced view has received."""
+        if key in self._views:
+            self._send({"t": "seen", "s": key, "q": self._views[key].get("q")})
+
     def resize(self, key: str, cols: int, rows: int) -> None:
         self._sizes[key] = {"t": "resize", "s": key, "cols": cols, "rows": rows}
         self._send(self._sizes[key])

@@ -10,6 +10,7 @@ import shlex
 import shutil
 from argparse import Namespace
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from ..client.errors import SessionNotFound, UsageError
@@ -23,7 +24,6 @@ from ..client.session import Session, check_turn
 from ..client.shells import DEFAULT_NAME, announce, open_shell
 from ..client.transport import Endpoint, Wire
 from ..display import status, tables
-from ..display.options import DisplayOptions
 from ..model.errors import ApiError, SessionError, did_you_mean
 from ..model.store_paths import short_path
 from .logs import show_log
@@ -72,11 +72,18 @@ class Commands:
 
     def do_watch(self) -> Session:
         run = self.scope.find(self.args.name)
-        tail = display_options(self._options()).tail
-        self.front.watch(run, DisplayOptions(tail, keyboard=self.args.verb == "attach"))
+        if getattr(self.args, "widget", False):
+            self.show_widget(run)
+        else:
+            self.front.watch(
+                run, replace(display_options(self._options()), keyboard=self.args.verb == "attach")
+            )
         return Session(run)
 
     do_attach = do_watch
+
+    def show_widget(self, run: Run) -> None:
+        raise UsageError("--widget needs a notebook.")
 
     def do_restart(self) -> Session:
         run = self.scope.find(self.args.name)
@@ -223,7 +230,8 @@ class Commands:
         where = "" if self.args.all else " in this project"
         hint = f"No sessions{where}. `{self.front.prefix} actions` lists what can be run."
         self._show(
-            tables.of_sessions(sessions, hint=hint, hidden=hidden), {"sessions": sessions, "hidden": hidden}
+            tables.of_sessions(sessions, hint=hint, hidden=hidden, plain=bool(self.args.plain)),
+            {"sessions": sessions, "hidden": hidden},
         )
 
     def do_actions(self) -> None:

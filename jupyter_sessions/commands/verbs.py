@@ -60,10 +60,11 @@ TAIL = _arg(
     type=_number(int, 'a number or "all"', "all"),
     metavar="N|all",
 )
+PLAIN = _switch("--plain", "no ids, timings or buttons, for published pages")
 LOOK = [
     TAIL,
     _switch("--quiet", "show no output unless it fails"),
-    _switch("--plain", "no ids, timings or buttons, for published pages"),
+    PLAIN,
 ]
 CHECK = [
     _switch("--check", "fail unless it succeeds (the default)"),
@@ -118,8 +119,11 @@ VERBS = {
     "start": Verb(
         "Start an action or a command, and return once it has started or is ready.", RUN, _RUN_USAGE
     ),
-    "watch": Verb("A live view that cannot type.", [NAME, TAIL]),
-    "attach": Verb("A live view with a keyboard.", [NAME, TAIL]),
+    "watch": Verb("A live view that cannot type.", [NAME, TAIL, PLAIN]),
+    "attach": Verb(
+        "A live view with a keyboard.",
+        [NAME, TAIL, _flag("--widget", "as a widget, for notebooks outside JupyterLab")],
+    ),
     "wait": Verb(
         "Wait until sessions succeed or print a text.",
         [
@@ -183,7 +187,7 @@ VERBS = {
         "[NAME] [OPTION...] -- COMMAND",
     ),
     "open": Verb("Open a session in a JupyterLab terminal panel.", [NAME]),
-    "list": Verb("List this project's sessions.", [_flag("-a --all", "those of every project"), JSON]),
+    "list": Verb("List this project's sessions.", [_flag("-a --all", "those of every project"), JSON, PLAIN]),
     "actions": Verb("List this project's actions.", [JSON]),
     "history": Verb(
         "List what happened to this project's sessions, newest first.",

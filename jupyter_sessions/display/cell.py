@@ -9,12 +9,13 @@ from __future__ import annotations
 import json
 import re
 import shlex
+import time
 from collections.abc import Sequence
 from html import escape
 from typing import Any
 
 from ..model.store_paths import short_path
-from . import status
+from . import colours, status
 from .options import DisplayOptions
 from .status import SYMBOLS, Status, Wire
 
@@ -55,7 +56,9 @@ def _span(text: str, foreground: int | str | None, background: int | str | None,
     if "r" in flags:
         colour, behind = None, colour or GREY
     if behind and not isinstance(foreground if "r" not in flags else None, str):
-        colour = "#000000" if sum(bytes.fromhex(behind[1:])) > 480 else "#ffffff"
+        colour = colours.black_or_white_on(behind)
+    elif isinstance(foreground, str) and not behind:
+        colour = colours.for_any_page(foreground)
     rules = [_FLAGS[flag] for flag in flags if flag in _FLAGS]
     rules += [f"color:{colour}"] * bool(colour) + [f"background-color:{behind}"] * bool(behind)
     text = escape(" " * len(text) if "h" in flags else text, quote=False)
@@ -136,10 +139,16 @@ def run_output(
     if not look.plain:
         elapsed = status.seconds_of(session, screen["now"]) if seconds is None else seconds
         where = f"on {session['on']}" if session["on"] else short_path(session["cwd"])
-        facts += [status.duration(elapsed) * session["hasStarted"], "" if seconds is not None else where]
+        spent = status.duration(elapsed) * session["hasStarted"]
+        if spent and state.tone in ("live", "waiting"):  # A saved notebook has it long after.
+            spent += time.strftime(" as of %Y-%m-%d %H:%M", time.localtime(screen["now"] / 1000))
+        facts += [spent, "" if seconds is not None else where]
     facts = [status.printable(fact) for fact in facts if fact]
     omitted, lines = _body(screen, look)
     notes = [*map(status.printable, status.remarks(session)), *filter(None, [omitted])]
+
+    if state.word == "waiting for input" and session["stdin"] and not look.plain:
+        notes.insert(0, status.printable(f"Answer with: %session send {shlex.quote(session['name'])} TEXT"))
 
     symbol, accent = SYMBOLS[state.tone], TONES[state.tone]
     heading = " · ".join(filter(None, [name, state.word, *facts, *(url for url, _ in links)]))

@@ -47,7 +47,7 @@ def _clipped(text: str) -> str:
 
 
 def state_cell(session: Wire) -> Cell:
-    state = status.status_of(session)
+    state = status.status_of(session, session["expectedExit"])
     detail = "" if state.tone == "good" else state.detail
     if session["startsAt"]:
         detail = f"restarts in {status.duration(max(0, session['startsAt'] / 1000 - time.time()))}"
@@ -83,7 +83,7 @@ def remarks_on(sessions: Sequence[Wire]) -> list[str]:
     ]
 
 
-def of_sessions(sessions: Sequence[Wire], *, hint: str, hidden: int = 0) -> Table:
+def of_sessions(sessions: Sequence[Wire], *, hint: str, hidden: int = 0, plain: bool = False) -> Table:
     sessions = without_replaced(sessions)
     rows = [
         [
@@ -102,6 +102,14 @@ def of_sessions(sessions: Sequence[Wire], *, hint: str, hidden: int = 0) -> Tabl
     if hidden:
         count = "1 older run is" if hidden == 1 else f"{hidden:,} older runs are"
         notes.append(f"{count} not shown. A name or a glob still finds them.")
+    if plain:  # Nothing that would differ the next time.
+        rows = [
+            [
+                cell if name in ("Name", "State", "On") else Cell("")
+                for name, cell in zip(headings, row, strict=True)
+            ]
+            for row in rows
+        ]
     return Table(headings, rows, notes).without_empty_columns()
 
 

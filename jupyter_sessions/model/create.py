@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from .fields import FLAG, SECONDS, Kind, choice, integer, invalid, list_of, parse, text, wire
+from .fields import COUNT, FLAG, SECONDS, Kind, choice, integer, invalid, list_of, parse, text, wire
 from .limits import MAX_COLS, MAX_COMMAND_CHARS, MAX_NAME_CHARS, MAX_ROWS
 from .service import Ready
 from .states import Lifetime, Mode, Purpose
@@ -122,6 +122,7 @@ class StartFields(Appearance):
         "adopt",
     )
     same_env: bool = wire(FLAG, "Never join a job that inherited other variables, or has `echo` off.", False)
+    expected_exit: int = wire(COUNT, "The exit code that lists show as a success.", 0)
     ready: Ready | None = wire(READY, "Makes it a service, which is ready once these tests pass.")
     port: int | str | None = wire(PORT, "Exported as PORT. `auto` picks a free one.")
     on: str | None = wire(NAME, "A target of the project's to run on.")
@@ -158,6 +159,7 @@ class CreateRequest(StartFields):
     inherit_env: bool = wire(FLAG, "False leaves the host's environment out.", True)
     restart: str = wire(choice("never", "on-failure"), "Whether a failure starts a new run.", "never")
     background: bool = wire(FLAG, "A service that has no test of readiness.", False)
+    own_id: str | None = wire(NAME, "Its action's id in its own folder, if it is started from the one above.")
     private: bool = wire(FLAG, "Its name means it to no client but the one that started it.", False)
     slurm: tuple[str, ...] | None = wire(
         ARGUMENTS, "Options for srun, in place of a target of the project's."

@@ -45,6 +45,9 @@ class Facts(Ending):
     unreachable: bool
     listed: bool
     private: bool
+    replacedBy: str | None
+    ownId: str | None
+    expectedExit: int
     createdAt: int
     startedAt: int
     mode: Mode
@@ -103,6 +106,7 @@ class Prompt(TypedDict):
     text: str
     secret: bool
     certain: bool
+    inputs: int
 
 
 class Screen(TypedDict):
@@ -115,6 +119,7 @@ class Screen(TypedDict):
     omittedLines: int | None
     omittedBytes: int
     prompt: Prompt | None
+    readsKeys: bool
     hasKeyboard: bool
 
 
@@ -231,6 +236,8 @@ class Action(TypedDict):
     service: bool
     on: str | None
     problem: str | None
+    ownId: str
+    script: NotRequired[str]
     envNames: NotRequired[list[str]]
     envDigest: NotRequired[str | None]
     envFile: NotRequired[str | None]

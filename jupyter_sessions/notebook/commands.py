@@ -13,15 +13,19 @@ from IPython.display import display
 
 from ..client import front_end
 from ..client.errors import UsageError
+from ..client.run import Run
 from ..commands.base import Commands
+from ..display import status
 from . import render
 from .front_end import KernelFrontEnd
 from .live import cell_id
 
 MAX_LOG_CHARS = 500_000  # Past 1 MB a second, the server drops a kernel's output.
-MAX_DASHBOARDS = 4  # Where the front end does not say which cell is running.
+MAX_WIDGETS = 4  # Where the front end does not say which cell is running.
 
-_dashboards: dict[str | None, list[Any]] = {}  # By cell. Each polls until it is closed.
+_widgets: dict[
+    tuple[str | None, ...], list[Any]
+] = {}  # By cell, verb and name. Each polls until it is closed.
 
 
 class NotebookCommands(Commands):
@@ -45,9 +49,18 @@ class NotebookCommands(Commands):
             text = f"[Earlier output is left out. js.get({self.args.name!r}).output() has all of it.]\n{text}"
         self.front.write(text)
 
+    def show_widget(self, run: Run) -> None:
+        self._refuse_outside_notebook("attach")
+        from .widget import widget_for
+
+        self._show_in_place(widget_for(run))
+
     def do_open(self) -> None:
         self._refuse_outside_notebook("attach")
         run = self.scope.find(self.args.name)
+        if self.front.is_unattended_kernel:
+            self.front.say(status.printable(f'In JupyterLab, this opens "{run.name}" in a panel.'))
+            return
         if run.endpoint != self.scope.home or run.endpoint.get("host")["kind"] != "server":
             raise UsageError(f'"{run.name}" is not on this notebook\'s server. Use `%session watch`.')
         display(render.panel_opener(run.state), raw=True)
@@ -56,13 +69,17 @@ class NotebookCommands(Commands):
         self._refuse_outside_notebook("list")
         from .dashboard import Dashboard
 
+        return self._show_in_place(Dashboard(self.scope, self.front))
+
+    def _show_in_place(self, widget: Any) -> Any:
+        """Of the one that this cell showed when it last ran."""
         cell = cell_id(get_ipython())
-        earlier = _dashboards.setdefault(cell, [])
-        while len(earlier) >= (1 if cell else MAX_DASHBOARDS):
+        earlier = _widgets.setdefault((cell, self.args.verb, getattr(self.args, "name", None)), [])
+        while len(earlier) >= (1 if cell else MAX_WIDGETS):
             earlier.pop(0).close()
-        display(dashboard := Dashboard(self.scope, self.front))
-        earlier.append(dashboard)
-        return dashboard
+        display(widget)
+        earlier.append(widget)
+        return widget
 
     def do_doctor(self) -> None:
         doctor = [sys.executable, "-m", "jupyter_sessions.cli", "doctor"]

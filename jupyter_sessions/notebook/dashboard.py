@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 from html import escape
 from typing import Any
 
@@ -14,22 +15,38 @@ from ..client.options import run_body
 from ..client.run import Run
 from ..client.transport import Wire
 from ..display import status, tables
-from ..display.cell import GREY
+from ..display.cell import GREY, Bundle
 from . import render
 from .again import RunAgain
+from .bundle import Bundled, bundle
 from .updating import UpdatingBox, close_all
 
 REFRESH_SECONDS = 1
 MAX_ENDED = 20
+# Each row is a box of its own with these widths, so that its buttons never stand beside another's name.
+# In a narrow window, the figures give way first.
 COLUMNS = {
-    "Name": "auto",
-    "State": "auto",
-    "Age": "6em",
-    "CPU": "3.5em",
-    "Memory": "4.5em",
-    "URL": "auto",
-    "": "auto",
+    "Name": "2 1 9em",
+    "State": "2 1 9em",
+    "Age": "0 20 5.5em",
+    "CPU": "0 40 3.5em",
+    "Memory": "0 40 4.5em",
+    "URL": "2 5 2em",
 }
+BUTTONS_WIDTH = "14em"
+_ONE_LINE = "contain:inline-size;overflow:hidden;text-overflow:ellipsis;white-space:nowrap"
+
+
+def _cells() -> list[Any]:
+    return [
+        ipywidgets.HTML(layout={"flex": flex, "width": "0", "overflow": "hidden"})
+        for flex in COLUMNS.values()
+    ]
+
+
+def _line(cells: list[Any], buttons: list[Any]) -> Any:
+    end = ipywidgets.HBox(buttons, layout={"flex": f"0 0 {BUTTONS_WIDTH}", "overflow": "hidden"})
+    return ipywidgets.HBox([*cells, end], layout={"flex": "none"})
 
 
 class Row:
@@ -38,14 +55,14 @@ class Row:
         self._board, self._name = board, name
         self._again = RunAgain()
         self._cpu: tuple[str, float, float] | None = None  # The run, a time, and its CPU seconds by then.
-        self.cells = [ipywidgets.HTML() for _ in range(len(COLUMNS) - 1)]
+        self.cells = _cells()
         self.run_button = board.button("Run", "play", self._run)
         self.run_button.layout.width = "8.5em"  # Its label changes.
         self.stop_button = board.button("Stop", "stop", lambda: self.run.stop() if self.run else None)
         self.close_button = board.button("Close", "times", lambda: self.run.close() if self.run else None)
         for button in (self.stop_button, self.close_button):  # With words, a row is wider than a cell.
             button.tooltip, button.description = f"{button.description} {name}", ""
-        self.parts = [*self.cells, ipywidgets.HBox([self.run_button, self.stop_button, self.close_button])]
+        self.box = _line(self.cells, [self.run_button, self.stop_button, self.close_button])
 
     def _run(self) -> None:
         if self.run is None:
@@ -56,7 +73,7 @@ class Row:
     def show(self, run: Run | None, action: Wire | None) -> None:
         self.run = run
         phase = run.state["phase"] if run else None
-        title = escape(action["command"]) if action else ""
+        title = escape(f"{self._name}: {action['command']}" if action else self._name)
         values = [f'<b title="{title}">{escape(status.printable(self._name))}</b>', "", "", "", "", ""]
         if run is not None:
             state = run.state
@@ -68,10 +85,12 @@ class Row:
         elif action is not None:
             values[1] = f'<span style="color:{GREY}">{escape(action["problem"] or "not run")}</span>'
         for cell, value in zip(self.cells, values, strict=True):
-            cell.value = value
+            cell.value = value and f'<div style="{_ONE_LINE}">{value}</div>'
         self.run_button.description = "Run again" if run else "Run"
         self.run_button.disabled = phase == "pending" or bool(action and action["problem"])
         self.stop_button.disabled = phase in (None, "ended")
+        # By this class, the page can stop it while the kernel is busy.
+        self.stop_button._dom_classes = [f"jp-Sessions-stops-{run.id}"] if run and not run.exit else []
         self.close_button.disabled = run is None
 
     def _usage(self, details: Wire) -> tuple[str, str]:
@@ -88,18 +107,19 @@ class Dashboard(UpdatingBox):
         super().__init__()
         self._scope, self._front = scope, front
         self.rows: dict[str, Row] = {}
-        self._headings = [ipywidgets.HTML(f'<span style="color:{GREY}">{name}</span>') for name in COLUMNS]
-        columns = " ".join(width.replace("auto", "max-content") for width in COLUMNS.values())
-        self._grid = ipywidgets.GridBox(
-            layout={"grid_template_columns": columns, "grid_gap": "0 12px", "overflow": "auto"}
-        )
-        self._notes = ipywidgets.HTML()
-        self.children = [self._grid, self._notes, self.problem]
+        self._heading = _line(headings := _cells(), [])
+        for cell, name in zip(headings, COLUMNS, strict=True):
+            cell.value = f'<div style="color:{GREY};{_ONE_LINE}">{name}</div>'
+        self._lines, self._notes = ipywidgets.VBox(), ipywidgets.HTML()
+        self.children = [self._lines, self._notes, self.problem, *([Bundled("stops")] if bundle() else [])]
         self.begin()
 
     def start_action(self, name: str) -> None:
         body = run_body(self._scope, self._front, name, (), {})
         self._scope.home.post("actions/run", {**body, "ifExists": "adopt", "lifetime": None})
+
+    def as_saved(self) -> Bundle:
+        return render.table(self._table)
 
     def refresh(self) -> float | None:
         project, listed = self._scope.project(), {run.id: run for run in self._scope.runs()}
@@ -115,11 +135,14 @@ class Dashboard(UpdatingBox):
         self.rows = {name: old.pop(name) if name in old else Row(self, name) for name in names}
         for name, row in self.rows.items():
             row.show(runs.get(name), actions.get(name))
-        parts: list[Any] = [part for row in self.rows.values() for part in row.parts]
-        self._grid.children = [*self._headings, *parts]
+        self._lines.children = [self._heading, *(row.box for row in self.rows.values())]
         for row in old.values():
-            for part in row.parts:
-                close_all(part)
+            close_all(row.box)
+        idle = [name for name in actions if name not in runs]
+        self._table = tables.of_sessions(states, hint="No sessions.")
+        self._table = replace(
+            self._table, notes=[*self._table.notes, *[f"Not run: {', '.join(idle)}"] * bool(idle)]
+        )
         notes = [*project["problems"], *tables.remarks_on(states)]
         self._notes.value = "<br>".join(map(escape, notes or ([] if names else ["Nothing to show yet."])))
         return REFRESH_SECONDS

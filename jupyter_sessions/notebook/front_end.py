@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
@@ -21,6 +22,7 @@ from ..display.tables import Table
 from ..model.store_paths import SOCKET_VARIABLE
 from . import asking, render
 from .live import PACE_SECONDS, LiveDisplay, allows_stdin
+from .readers import PrintedDisplay, is_voila, only_prints
 
 SIZE = (100, 24)  # What fits a cell on a laptop.
 FIRST_PACE_SECONDS = 0.05  # A run that is over by then is shown once, finished.
@@ -36,6 +38,7 @@ class KernelFrontEnd(FrontEnd):
     def __init__(self, shell: Any) -> None:
         self._shell = shell
         self.can_type = allows_stdin(shell)
+        self._display = PrintedDisplay if only_prints() else LiveDisplay
         self.is_attended = self.can_type
         self.is_unattended_kernel = not self.can_type
 
@@ -52,18 +55,35 @@ class KernelFrontEnd(FrontEnd):
         """A cell's output is read by a person, who sees the line at each gap."""
 
     def follow(self, run: Run, look: DisplayOptions, until: Until | None = None) -> None:
-        live, prompts = LiveDisplay(self._shell, run, look), _Prompts(self, run, look)
+        if is_voila() and until is not None and not (look.plain or look.quiet):
+            self._follow_in_a_widget(run, look, until)
+            return
+        live, prompts = self._display(self._shell, run, look), _Prompts(self, run, look)
+
+        def next_screen() -> Wire:
+            screen = live.poll(TICK_SECONDS, PACE_SECONDS)
+            live.show()
+            return screen
+
         try:
             at_once = until is not None and until(run.state)
             screen = live.poll(pace=0 if at_once else FIRST_PACE_SECONDS)
             live.show()
             while not (live.has_ended or (until is not None and until(screen["session"]))):
-                prompts.answer(screen)
-                screen = live.poll(TICK_SECONDS, PACE_SECONDS)
-                live.show()
+                prompts.answer(screen, next_screen)
+                screen = next_screen()
             run.state = screen["session"]
         finally:
             live.stay_live()
+
+    def _follow_in_a_widget(self, run: Run, look: DisplayOptions, until: Until) -> None:
+        """Once its page is up, Voilà updates only widgets."""
+        from .widget import widget_for
+
+        display(widget_for(Run(run.endpoint, run.state), read_only=not look.keyboard))
+        version = None
+        while not (run.exit or until(run.state)):
+            version = run.screen(lines=0, after=version, wait=TICK_SECONDS, pace=PACE_SECONDS)["version"]
 
     def accompany(self, run: Run, look: DisplayOptions, until: Until) -> None:
         self.watch(run, look)
@@ -72,26 +92,34 @@ class KernelFrontEnd(FrontEnd):
         self.follow(run, look, lambda state: True)
 
     def show_turn(self, run: Run, look: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
-        live, began = LiveDisplay(self._shell, run, look, turn_id), time.monotonic()
+        live, began = self._display(self._shell, run, look, turn_id), time.monotonic()
         prompts = _Prompts(self, run, look, is_turn=True)
 
         def show(state: Status) -> None:
             live.show(run_output(live.screen or live.poll(), look, state, time.monotonic() - began))
 
+        def next_screen() -> Wire:
+            screen = live.poll(TICK_SECONDS, PACE_SECONDS)
+            if not (screen["turnEnded"] or reply.done()):
+                show(Status("running", "live"))
+            return screen
+
         state = Status("interrupted", "quiet")
         try:
-            while not reply.done() and not (screen := live.poll(TICK_SECONDS, PACE_SECONDS))["turnEnded"]:
-                show(Status("running", "live"))
-                prompts.answer(screen)
+            while not reply.done() and not (screen := next_screen())["turnEnded"]:
+                prompts.answer(screen, next_screen)
             result = reply.result()
             live.poll()
             code = result["exitCode"]
             is_good = code == look.expected_exit and not result["timedOut"]
             good = "ended as expected" if look.expected_exit else "succeeded"
             word = "timed out" if result["timedOut"] else good if is_good else "failed"
-            state = Status(word, "good" if is_good else "bad", "" if code is None else f"exit code {code}")
+            detail = "" if code is None else f"exit code {code}"
+            detail += f", not {look.expected_exit}" * bool(detail and look.expected_exit and not is_good)
+            state = Status(word, "good" if is_good else "bad", detail)
         finally:
             show(state)
+            live.stay_live()
 
     def is_going_away(self) -> bool:
         deadline = time.monotonic() + RESTART_SECONDS
@@ -106,19 +134,20 @@ class _Prompts:
     ) -> None:
         self._front, self._run = front, run
         self._nobody = Unattended(run, ends_open_input=is_turn)
-        may_be_drawn = SOCKET_VARIABLE in os.environ and not (look.plain or look.quiet)
+        may_be_drawn = SOCKET_VARIABLE in os.environ and not (look.plain or look.quiet or is_turn)
         self._not_before = time.monotonic() + (TERMINAL_SECONDS if may_be_drawn else 0)
-        self._is_ours = is_turn or look.from_start
+        self._is_ours, self._is_turn = is_turn or look.from_start, is_turn
+        self._box = asking.InputBox(front._shell.kernel, run, front.say)
 
-    def answer(self, screen: Wire) -> None:
+    def answer(self, screen: Wire, next_screen: Callable[[], Wire]) -> None:
         if not screen["prompt"]:
             return
         if not (self._front.can_type and screen["session"]["stdin"]):
             if self._is_ours:  # A run that we only found may have somebody else to type for it.
                 self._nobody.answer(screen)
         elif (
-            not screen["hasKeyboard"]
+            (self._is_turn or not screen["hasKeyboard"])  # A turn's own cell has no terminal.
             and time.monotonic() >= self._not_before
             and threading.current_thread() is threading.main_thread()
         ):
-            asking.ask(self._front._shell.kernel, self._run, screen["prompt"])
+            self._box.ask(screen["prompt"], next_screen)

@@ -20,6 +20,7 @@ from . import render
 PACE_SECONDS = 0.1
 MAX_PACE_SECONDS = 2
 IDLE_SECONDS = 30  # With no output, only the duration changes, and each update marks the notebook as unsaved.
+PROMPT_SECONDS = 1  # After output, since a prompt is known only by the pause that follows it.
 MAX_DISPLAYS_OF_A_RUN = 8
 LIVE_LINES = 200  # A longer tail is rendered once, at the end.
 
@@ -75,7 +76,7 @@ class LiveDisplay:
 
     def stay_live(self) -> None:
         """Go on updating from a thread, until the run ends or a newer display takes this one's place."""
-        if self.screen is None or self.has_ended or self._is_live:
+        if self.screen is None or self.has_ended or self._is_live or self._turn:
             return
         self._is_live = True
         with _lock:
@@ -92,10 +93,13 @@ class LiveDisplay:
         threading.Thread(target=run, args=(self._keep_up,), name="session-display", daemon=True).start()
 
     def _keep_up(self) -> None:
+        wait: float = PROMPT_SECONDS
         with contextlib.suppress(SessionError), patience(None):
             while self._is_live and not self.has_ended and not self._shell.exit_now:
                 busy = sum(each._is_live for each in _live)
-                self.poll(IDLE_SECONDS, min(PACE_SECONDS * max(1, busy), MAX_PACE_SECONDS))
+                before = self.screen and self.screen["version"]
+                screen = self.poll(wait, min(PACE_SECONDS * max(1, busy), MAX_PACE_SECONDS))
+                wait = IDLE_SECONDS if screen["version"] == before else PROMPT_SECONDS
                 if self._is_live:
                     self.show()
         self._is_live = False

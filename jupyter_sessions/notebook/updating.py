@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import contextvars
 import threading
+import time
 from collections.abc import Callable
 from html import escape
 from typing import Any
 
 import ipywidgets
 
-from ..display.cell import TONES
+from ..display.cell import TONES, Bundle
 from ..model.errors import SessionError
+from .again import CONFIRM_SECONDS
 
 RETRY_SECONDS = 2
 
@@ -33,6 +35,7 @@ class UpdatingBox(ipywidgets.VBox):
 
     def __init__(self) -> None:
         self._closed = threading.Event()
+        self._said_at = 0.0
         self._wake = threading.Event()
         self._threads: list[threading.Thread] = []
         ipywidgets.VBox.__init__(self)
@@ -41,6 +44,13 @@ class UpdatingBox(ipywidgets.VBox):
     def refresh(self) -> float | None:
         """Update the parts. It returns how long to pause, or None to wait for a click."""
         raise NotImplementedError
+
+    def as_saved(self) -> Bundle:
+        """Text and HTML, for a reader who has no kernel."""
+        raise NotImplementedError
+
+    def _repr_mimebundle_(self, **options: Any) -> Bundle:
+        return {**ipywidgets.VBox._repr_mimebundle_(self, **options), **self.as_saved()}
 
     def begin(self) -> None:
         self._start(self._keep_up, self.refresh())
@@ -87,7 +97,7 @@ class UpdatingBox(ipywidgets.VBox):
                 return
             try:
                 pause = self.refresh()
-                if failed:
+                if failed or time.monotonic() - self._said_at > CONFIRM_SECONDS:
                     self._say("")
                 failed = False
             except SessionError as error:
@@ -95,5 +105,6 @@ class UpdatingBox(ipywidgets.VBox):
                 self._say(str(error))
 
     def _say(self, problem: str) -> None:
+        self._said_at = time.monotonic()
         self.problem.value = problem and f'<span style="color:{TONES["bad"]}">{escape(problem)}</span>'
         self.problem.layout.display = None if problem else "none"

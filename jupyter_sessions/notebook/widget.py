@@ -1,4 +1,4 @@
-"""`Session.widget()`."""
+"""`Session.widget()`, and what it is after a build without Node: HTML with an input line."""
 
 from __future__ import annotations
 
@@ -10,10 +10,12 @@ from typing import Any
 import ipywidgets
 
 from ..client.run import Run
-from ..display.cell import run_output
+from ..display.cell import Bundle, run_output
 from ..display.options import DisplayOptions
 from .again import RunAgain
+from .bundle import bundle
 from .live import PACE_SECONDS
+from .terminal_widget import TerminalWidget
 from .updating import UpdatingBox
 
 LINES = 24
@@ -22,10 +24,14 @@ VALUE_SECONDS = 0.5  # A box reports Enter before its text, and reports no text 
 FOCUS_SECONDS = 3  # So soon after a line was typed, the typist is still there for the next prompt.
 
 
+def widget_for(run: Run, *, read_only: bool = False) -> UpdatingBox:
+    return (TerminalWidget if bundle() else SessionWidget)(run, read_only=read_only)
+
+
 class SessionWidget(UpdatingBox):
     """A session's live output, with an input line, Stop and Run again."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, *, read_only: bool = False) -> None:
         super().__init__()
         self.run, again = run, RunAgain()
         self._version: str | None = None
@@ -43,6 +49,7 @@ class SessionWidget(UpdatingBox):
         self.again_button = self.button("Run again", "redo", lambda: again.press(self.run))
         controls = ipywidgets.HBox([self.input, self.secret, self.stop_button, self.again_button])
         self.children = [self.output, controls, self.problem]
+        controls.layout.display = "none" if read_only else None
         self.begin()
 
     def refresh(self) -> float | None:
@@ -50,7 +57,8 @@ class SessionWidget(UpdatingBox):
         is_running = screen["session"]["status"] == "running"
         is_secret = bool(screen["prompt"] and screen["prompt"]["secret"])
         self._version = screen["version"] if is_running else None
-        self.output.value = run_output(screen, DisplayOptions())["text/html"]
+        self._saved = run_output(screen, DisplayOptions())
+        self.output.value = self._saved["text/html"]
         self.stop_button.disabled = not is_running
         self.input.disabled = not (
             is_running and screen["session"]["stdin"] and screen["session"]["hasStarted"]
@@ -60,6 +68,9 @@ class SessionWidget(UpdatingBox):
             self.run = Run(self.run.endpoint, successor)
             return 0
         return 0 if is_running else WAIT_SECONDS  # It may be run again from elsewhere.
+
+    def as_saved(self) -> Bundle:
+        return self._saved
 
     def _swap_boxes(self, shown: Any, hidden: Any) -> None:
         if hidden.layout.display is None:

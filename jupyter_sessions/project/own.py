@@ -133,7 +133,11 @@ class OwnFile:
     def _check(self, action: Definition, *, has_command: bool) -> None:
         if has_command and not action.command and not action.needs:
             raise values.BadValue("command", "The command is empty.")
-        if action.on is not None and action.on not in self.targets and action.on not in self.broken_targets:
+        if (
+            action.on is not None
+            and not action.home
+            and action.on not in {*self.targets, *self.broken_targets}
+        ):
             hint = self._hint(action.on, self.targets)
             raise values.BadValue("on", f"There is no target {values.quoted(action.on)}.{hint}")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -46,7 +47,8 @@ def load_project(folder: Path) -> Project:
 class Project:
     """What the files under `root` defined when this was made."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, is_inner: bool = False) -> None:
+        """With `is_inner`, it is in a folder of the project being read, which looks no deeper for others."""
         self.root = root
         self.problems: list[Problem] = []
         self._unread: dict[str, Problem] = {}  # By a folder's prefix: a broken file there.
@@ -56,7 +58,11 @@ class Project:
         subfolders, are_all = _subfolders(top)
         folders = [top, *subfolders]
         for folder in folders:
-            found += [Found(folder.prefix, action) for read in READERS for action in read(folder)]
+            if folder is not top and not is_inner and find_own_file(folder):
+                found += self._of_inner_project(folder)
+                continue
+            actions = [action for read in READERS for action in read(folder)]
+            found += [Found(folder.prefix, replace(a, own_id=a.id) if folder.prefix else a) for a in actions]
             if losses := [document.loss for document in folder.documents.values() if document.loss]:
                 self._unread[folder.prefix] = losses[0]
         self._names = Names(found)
@@ -69,6 +75,19 @@ class Project:
         if not are_all:
             limits = f"{MAX_SUBFOLDERS} folders or {MAX_ENTRIES:,} entries"
             self.problems.append(Problem(".", None, f"It has more than {limits}. The rest are not searched."))
+
+    def _of_inner_project(self, folder: Folder) -> list[Found]:
+        """A folder that has our file: its actions are the same from here as from there."""
+        inner, found = Project(folder.path, is_inner=True), []
+        for name in inner._names:
+            action = inner._names.find(name)
+            assert action is not None
+            try:
+                needs = tuple(folder.prefix + inner.resolve(need).id for need in inner.resolve(name).needs)
+            except ApiError as error:
+                action, needs = replace(action, problem=error.message), ()
+            found.append(Found(folder.prefix, replace(action, needs=needs, own_id=name, home=folder.path)))
+        return found
 
     def resolve(self, name: str) -> Definition:
         """The one action that `name` is a spelling of."""

@@ -43,6 +43,9 @@ def summary(session: Session, link: Callable[[str], str], waiting_for: str | Non
         "unreachable": session.is_unreachable,
         "listed": record.listed,
         "private": request.private,
+        "replacedBy": session.successor.record.run_id if session.successor else None,
+        "ownId": request.own_id or request.purpose.action_id,
+        "expectedExit": request.expected_exit,
         "createdAt": record.created_at,
         "startedAt": record.started_at,
         "mode": request.mode,
@@ -63,7 +66,7 @@ def summary(session: Session, link: Callable[[str], str], waiting_for: str | Non
         "on": request.on,
         "remote": None if session.remote is None else dict(session.remote),
     }
-    status = status_of(facts)
+    status = status_of(facts, request.expected_exit)
     label = replies.Label(word=status.word, tone=status.tone, detail=status.detail, remarks=remarks(facts))
     return {**facts, "label": label}
 
@@ -114,6 +117,8 @@ async def screen(session: Session, query: ScreenQuery, summarise: Summarise) -> 
     has_turn_ended = turn is not None and turn.end is not None
     budget = max(MIN_BUDGET, min(query.lines * BYTES_A_LINE, MAX_BUDGET))
     tail = await asyncio.to_thread(reading.tail, extent, query.lines, budget)
+    is_quiet = now_ms() - session.last_activity >= QUIET_MS and extent.end == session.log.end
+    terminal = await session.process.prompt() if session.process and is_quiet else None
     return {
         "session": state,
         "version": seen,
@@ -123,23 +128,23 @@ async def screen(session: Session, query: ScreenQuery, summarise: Summarise) -> 
         "lines": [[(text, *style) for text, style in line] for line in tail.lines],
         "omittedLines": tail.omitted_lines,
         "omittedBytes": tail.omitted_bytes,
-        "prompt": await _prompt(session, extent, tail.lines),
+        "prompt": await _prompt(session, terminal, extent, tail.lines) if terminal else None,
+        "readsKeys": terminal is not None and not terminal.line_mode,
         "hasKeyboard": any(view.has_keyboard for view in session.views),
     }
 
 
-async def _prompt(session: Session, extent: reading.Extent, lines: list[Line]) -> replies.Prompt | None:
-    if session.process is None or now_ms() - session.last_activity < QUIET_MS or extent.end < session.log.end:
-        return None
-    state = await session.process.prompt()
+async def _prompt(
+    session: Session, state: Prompt, extent: reading.Extent, lines: list[Line]
+) -> replies.Prompt | None:
     last = await asyncio.to_thread(extent.log.read_back, max(extent.start, extent.end - 1), extent.end)
     is_open = last not in (b"", b"\n")
     text = "".join(part for part, _ in lines[-1]) if lines and is_open else ""
-    if state is None or not is_waiting(state, text):
+    if not is_waiting(state, text):
         return None
     # A line editor turns echo off to draw the line itself; a password prompt leaves line mode on.
     secret = not state.echo and (state.line_mode or "pass" in text.lower())
-    return {"text": text, "secret": secret, "certain": bool(state.reading)}
+    return {"text": text, "secret": secret, "certain": bool(state.reading), "inputs": session.inputs}
 
 
 def is_waiting(state: Prompt, open_line: str) -> bool:

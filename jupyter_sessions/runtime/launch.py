@@ -132,6 +132,7 @@ def _step(
         "env": env,
         "restart": action.restart,
         "background": action.background,
+        "own_id": None if given.get("name") not in (None, action.id) else _as_name(action.own_id) or None,
     }
     options["cwd"] = real_folder(project.root, options["cwd"])
     request = _request(given.get("name") or action.id, execution_id, project.root, options)
@@ -145,7 +146,8 @@ def _step(
         "envNames": sorted(given["env"] or {}),
         "overrides": [name for name in ("cwd", *_DEFINED) if given.get(name) is not None],
     }
-    return Step(request, target_of(request, project), origin, tuple(map(_as_name, after)))
+    targets = load_project(action.home) if action.home and action.on and not given.get("on") else project
+    return Step(request, target_of(request, targets), origin, tuple(map(_as_name, after)))
 
 
 def _request(name: str, execution_id: str, root: Path, options: dict[str, Any]) -> CreateRequest:

@@ -19,8 +19,8 @@ MAX_KEPT_RUNS = 5000  # However small their logs, since each record is read when
 
 def slots(request: CreateRequest) -> list[Hashable]:
     """Two runs that share one of these never have a process at once: an id, and an action in a folder."""
-    action = request.purpose.action_id
-    return [slot for slot in (request.session_id, action and (action, request.cwd)) if slot]
+    actions = filter(None, {request.purpose.action_id, request.own_id})
+    return [*filter(None, [request.session_id]), *((action, request.cwd) for action in actions)]
 
 
 def is_clean_exit(record: Record) -> bool:
@@ -88,3 +88,8 @@ def past_retention(
         if run.listed and listed[run.project] > max_listed:
             fates.append((run.run_id, Fate.HIDE))
     return fates
+
+
+def stock_shell_name(terminal_name: str) -> str:
+    """Of the session behind a terminal that JupyterLab has opened."""
+    return f"terminal-{terminal_name}"

@@ -18,6 +18,7 @@ from ..model.record import Mark, Record
 from ..model.service import Readiness
 from ..model.states import Exit, Mode, Phase, now_ms
 from ..output.log import LogReader
+from ..output.queries import is_focus_report
 from ..output.reading import Extent
 from ..output.screen import NO_WRAP
 from ..tasks import Changes
@@ -80,6 +81,7 @@ class Session:
         self.version = 0  # Counts the changes of anything but output.
         self.last_input = record.started_at
         self.input_q: int | None = None  # From just before the last `POST input` since its last start.
+        self.inputs = 0  # How many it has had, by which one prompt is told from the next.
         self.last_activity = now_ms()
         self._last_output = 0
         self._on_change = on_change
@@ -201,6 +203,7 @@ class Session:
             refused.set_result(Ack(error="it was started with its standard input at end of file"))
             return refused
         self.last_input = self.last_activity = now_ms()
+        self.inputs += bool(data) and not is_focus_report(data)
         return self.process.write(data, client, seq)
 
     def resize(self, cols: int, rows: int) -> None:

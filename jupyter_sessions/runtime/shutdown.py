@@ -7,7 +7,7 @@ import signal
 
 from ..backends.ssh.protocol import is_far_id
 from ..model.states import Mode
-from . import stopping
+from . import rules, stopping
 from .core import Runtime
 from .session import Session
 
@@ -47,12 +47,16 @@ async def shut_down(runtime: Runtime, *, handing_over: bool) -> None:
 
 
 async def _idle_shells(runtime: Runtime) -> set[Session]:
-    """A shell on a target is never one, nor is its far end: we cannot always see whether it is busy."""
+    """A shell on a target is never one, nor is its far end: we cannot always see whether it is busy.
+
+    Nor is a durable terminal, which its user has left open.
+    """
     idle = {
         session
         for session in runtime.sessions.active
         if session.record.request.mode is Mode.INTERACTIVE
         and not (session.record.target or is_far_id(session.record.session_id))
+        and session.name != rules.stock_shell_name(session.record.terminal_name)
     }
     for pause in LOOKS_AT_A_SHELL:
         if idle:

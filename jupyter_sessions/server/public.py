@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 from datetime import UTC, datetime
 from typing import Any
 
@@ -50,6 +51,10 @@ class PublicSocket(WebSocketMixin, SessionSocket, JupyterHandler):
     async def get(self, *args: Any, **kwargs: Any) -> None:
         await _authorize(self, "execute")
         await super().get(*args, **kwargs)
+
+    def open(self, *args: str, **kwargs: str) -> None:
+        # This request's context refers to us, and asyncio would keep it with the ping's cancelled timer.
+        contextvars.Context().run(super().open, *args, **kwargs)
 
     def on_close(self) -> None:
         if self.ping_callback is not None:  # Until its next ping, it would keep us and our runs in memory.

@@ -117,7 +117,7 @@ class TerminalFrontEnd(FrontEnd):
         with contextlib.suppress(KeyboardInterrupt), patience(None):
             viewer.run(None)
         self.report_missing(run, viewer.cursor.dropped)
-        print(status.one_line(run.refresh().state), file=sys.stderr)
+        print(status.one_line(run.refresh().state, plain=look.plain), file=sys.stderr)
 
 
 def _is_in_foreground() -> bool:

@@ -7,7 +7,7 @@ from tests.browser.lab import saved_cell
 TRAIN = """
 import sys, time, tqdm
 for epoch in range(8):
-    for _ in tqdm.trange(9000, leave=False, mininterval=0, miniters=1):
+    for _ in tqdm.trange(1500, leave=False, mininterval=0, miniters=1):
         pass
     print("epoch", epoch, "done")
 for step in tqdm.trange(100_000, desc="last", mininterval=0, miniters=1):

@@ -81,14 +81,27 @@ def test_terminals_outlive_the_kernel_the_page_and_the_server(lab):
         assert [text.count(f"<{word}>") for word in ("kernel", "page", "meanwhile", "server")] == [1] * 4
 
 
-def test_the_widget_sends_a_line_that_is_typed_at_once(lab):
-    ask = 'read -p Name: n; read -s -p Key: k; echo "got <$n> <$k>"'
-    code = f"import jupyter_sessions as js\njs.start(command={ask!r}, quiet=True).widget()"
-    lab.open(lab.write_notebook(code), kernel=True)
+def test_a_prompt_takes_the_focus_from_the_next_cell(lab):
+    ask = """%session run --name ask -- read -s -p 'Key: ' key; echo "length ${#key}" """
+    lab.open(lab.write_notebook(f"{LOAD}\n{ask}", "next_cell"), kernel=True)
+    (cell := lab.cell()).node.locator(".cm-content").click()
+    lab.page.keyboard.press("Shift+Enter")
+    expect(cell.state).to_have_text("waiting for input")
+    lab.page.keyboard.type("hunter2\n")
+    cell.shows("length 7")
+    expect(lab.cell(1).node.locator(".cm-content")).to_have_text("next_cell")
+
+
+def test_run_again_replaces_the_saved_result_and_its_error(lab):
+    run = "%session run --name job -- sleep 1; test -e mended && echo all well"
+    lab.open(lab.write_notebook(f"{LOAD}\n{run}"), kernel=True)
     cell = lab.cell().run()
-    cell.node.get_by_placeholder("Type a line").click()
-    lab.page.keyboard.type("Ada Lovelace\n")
-    secret = cell.node.get_by_placeholder("Type it")
-    secret.click()
-    lab.page.keyboard.type("open sesame\n")
-    expect(cell.node.locator(".widget-html").first).to_contain_text("got <Ada Lovelace> <open sesame>")
+    expect(cell.node).to_contain_text("SessionFailed")
+    mended = lab.server.sandbox.write("mended", "")
+    cell.button("Run job again").click()
+    expect(cell.state).to_have_text("succeeded")
+    expect(cell.node).not_to_contain_text("SessionFailed")
+    mended.unlink()
+    saved = "JSON.stringify(notebook().content.model.cells.get(0).outputs.toJSON())"
+    lab.page.wait_for_function(f"{saved}.includes('all well') && !{saved}.includes('failed')")
+    expect(cell.button("previous run's log")).to_be_visible()

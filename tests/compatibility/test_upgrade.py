@@ -76,12 +76,12 @@ def test_a_released_host_goes_on_once_its_files_have_been_replaced(sandbox, rele
     assert api.wait(key, regex=r"\d+ ms")["match"] == "12 ms" and api.wait(key)["exitCode"] == 3
 
 
-def test_what_a_released_host_cannot_do_is_said(inside, released_host, capsys):
+def test_what_a_released_host_cannot_do_is_said(inside, released_host, capsys, without_bundle):
     job = js.start(command="cat", name="job")
     assert js.start(command="cat", name="job").adopted and job.phase == "running"
     assert "may differ from yours" in capsys.readouterr().err
-    widget = job.widget()
+    widget = job.stop().widget()
     widget.again_button.click()
     eventually(lambda: f"kill {released_host.process.pid}" in widget.problem.value)
     widget.close()
-    assert job.status == "running"
+    assert job.end_reason == "stopped"

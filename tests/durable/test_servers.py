@@ -4,7 +4,7 @@ import pytest
 from websocket import WebSocketException
 
 from tests.support.hosts import ForkedStandalone, Server
-from tests.support.steps import IDLE, action, details, listed, started, try_create
+from tests.support.steps import IDLE, action, details, listed, printed_pids, started, try_create
 from tests.support.waiting import DEADLINE, is_running
 
 
@@ -69,3 +69,17 @@ def test_two_servers_never_take_each_others_sessions(sandbox):
     second.start()  # The default store is free, but its own job is in the other.
     assert (listed(second.api), details(second.api, "second")["pid"]) == (["second"], pid)
     assert second.api.post("second/input", input="x")["delivered"]
+
+
+def test_a_durable_terminal_keeps_its_name_and_its_background_job_across_a_restart(sandbox):
+    durable = "--TerminalsExtensionApp.terminal_manager_class=jupyter_sessions.DurableTerminalManager"
+    server = Server(sandbox, durable).start()
+    name = server.api.post("/api/terminals")["name"]
+    with server.api.panel(name) as panel:
+        panel.send("stdin", "sleep 888 & printf '\\033]0;%s\\007pid=%s.' mine $!\r")
+        assert "\x1b]0;terminal-1: mine" in panel.read_until("\x07pid=")
+    (session,) = server.api.get("sessions")["sessions"]
+    (job,) = printed_pids(server.api, session["runId"], 1)
+    server.stop()
+    server.start()
+    assert is_running(job) and [each["name"] for each in server.api.get("/api/terminals")] == [name]

@@ -4,6 +4,8 @@ import jupyter_sessions as js
 from tests.lifecycle.steps import define, ledger
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.usefixtures("without_bundle")
+
 
 def define_train(sandbox, word):
     script = sandbox.write("train.sh", 'echo "$1-$2-$EPOCHS-$KERNELS" >> ledger')

@@ -23,10 +23,10 @@ def test_quiet_shows_output_only_in_a_failure(kernel):
 
 
 def test_colours_are_kept_in_html_and_left_out_of_text(kernel):
-    cell = kernel.run(r"%session run -- printf '\033[1;31mred\033[0m \033[38;2;1;2;3mown\033[m\n'")
+    cell = kernel.run(r"%session run -- printf '\033[1;31mred\033[0m \033[38;2;200;100;50mown\033[m\n'")
     assert cell.shown.endswith("\nred own")
     assert '<span style="font-weight:bold;color:#e5484d">red</span>' in cell.html
-    assert '<span style="color:#010203">own</span>' in cell.html
+    assert '<span style="color:#c86432">own</span>' in cell.html
 
 
 def test_hostile_names_and_output_stay_text(kernel):

@@ -59,7 +59,7 @@ def test_training_outlives_the_kernel_and_is_plotted(execute, inside, standalone
     rest = execute("03-training.ipynb", slice(restart, None))
     assert "<Session 'train': running>" in text_of(rest)
     assert "Interrupted\nSaved checkpoint.json" in text_of(rest)
-    assert "image/png" in nbformat.writes(rest)
+    assert "The loss fell from" in text_of(rest) and "image/svg+xml" in nbformat.writes(rest)
 
 
 def test_lesson_keeps_its_shell_between_cells(execute, standalone):

@@ -1,3 +1,4 @@
+import re
 import threading
 
 import ipywidgets
@@ -12,7 +13,7 @@ from tests.support.waiting import eventually
 
 
 @pytest.fixture(autouse=True)
-def nothing_is_left(inside, standalone):
+def nothing_is_left(inside, standalone, without_bundle):
     before = set(widget_module._instances)
     yield
     eventually(lambda: not [t for t in threading.enumerate() if t.name == "session-widget"], "threads to end")
@@ -77,8 +78,8 @@ def test_dashboard_runs_stops_and_closes(inside):
     row = board.rows["spin"]
     assert "not run" in row.cells[1].value
     row.run_button.click()
-    eventually(lambda: "running" in row.cells[1].value and row.cells[3].value not in ("", "0%"))
-    assert row.cells[4].value.endswith("MB")
+    eventually(lambda: "running" in row.cells[1].value and re.search(r">[1-9]\d*%", row.cells[3].value))
+    assert re.search(r"\d [kM]B<", row.cells[4].value)
     row.stop_button.click()
     eventually(lambda: "stopped" in row.cells[1].value)
     js.run(command="true", name="<i>")

@@ -107,7 +107,7 @@ def test_the_terminal_culler_ends_a_quiet_plain_terminal_and_no_session(start, m
         return plain not in manager.terminals
 
     monkeypatch.setattr("jupyter_server_terminals.terminalmanager.utcnow", lambda: Later.now(UTC))
-    monkeypatch.setattr("jupyter_sessions.server.panels.datetime", Later)
+    monkeypatch.setattr("jupyter_sessions.server.panel.datetime", Later)
     eventually(is_culled_a_day_later)
     assert listed(server.api) == keys
 

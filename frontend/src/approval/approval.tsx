@@ -23,7 +23,7 @@ export async function isApprovedAgain(
     return true;
   }
   const now = await asker.api.action(project ?? cwd, actionId);
-  const hasMore = now.needs.length > 0 || Boolean(now.envDigest ?? now.envFile ?? now.on ?? on);
+  const hasMore = now.needs.length > 0 || [now.envDigest, now.envFile, now.script, now.on, on].some(Boolean);
   return (
     (now.command === command && now.cwd === cwd && !hasMore) || isApproved(asker, project ?? cwd, actionId)
   );
@@ -67,9 +67,9 @@ async function stepsOf({ api }: IAsker, root: string, actionId: string): Promise
 }
 
 /** Approvals are stored, so an action with no target and no variables must keep its four entries. */
-function fingerprint({ id, command, cwd, on, target, envDigest, envFile }: IAction): unknown[] {
+function fingerprint({ id, command, cwd, on, target, envDigest, envFile, script }: IAction): unknown[] {
   const rest = [target, envDigest, envFile];
-  return [id, command, cwd, on, ...(rest.some(Boolean) ? rest : [])];
+  return [id, command, cwd, on, ...(rest.some(Boolean) ? rest : []), ...(script ? [script] : [])];
 }
 
 async function ask({ trans }: IAsker, actionId: string, steps: IAction[], hasChanged: boolean) {

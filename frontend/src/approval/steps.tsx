@@ -38,6 +38,7 @@ function Step({ step, trans }: { step: IAction; trans: TranslationBundle }): Rea
         {visible(step.on ? trans.__('on %1', step.on) : trans.__('in %1', step.cwd), trans)}
       </figcaption>
       {step.command && <pre>{visible(step.command, trans)}</pre>}
+      {step.script && <pre>{visible(step.script, trans)}</pre>}
       {settings.length > 0 && (
         <dl>
           {settings.map(([key, value]) => (

@@ -5,6 +5,7 @@ import {
   caretUpEmptyThinIcon,
   closeIcon,
   downloadIcon,
+  historyIcon,
   launchIcon,
   searchIcon,
   terminalIcon,
@@ -34,6 +35,7 @@ export interface IBarProps {
   isLive: boolean;
   /** Whether the terminal lacks the run's earlier lines. */
   isCut: boolean;
+  isAsking: boolean;
   search: ISearch | null;
   onFind: () => void;
   onShowTerminal: () => void;
@@ -77,7 +79,11 @@ function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
   const { workbench, view, run, session, search } = props;
   const { operations, trans } = workbench;
   const isRunning = session.status === 'running';
-  const state = liveState(workbench, view, session);
+  const isAsking =
+    props.isAsking && liveState(workbench, view, session).tone === 'active' && !session.readiness;
+  const state: IState = isAsking
+    ? { text: trans.__('waiting for input'), tone: 'waiting' }
+    : liveState(workbench, view, session);
   return (
     <>
       <Mark tone={state.tone} />
@@ -95,6 +101,7 @@ function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
       {!view.readOnly && isRunning && session.stdin && (
         <span className="jp-Sessions-hint">{trans.__('Ctrl+M to leave')}</span>
       )}
+      {isAsking && <span className="jp-Sessions-askHint">{trans.__('Click below to answer')}</span>}
       {search && (
         <Search
           workbench={workbench}
@@ -113,6 +120,13 @@ function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
             icon={launchIcon}
             title={trans.__('Open in panel')}
             onClick={() => operations.open(session)}
+          />
+        )}
+        {run.previousRunId && (
+          <IconButton
+            icon={historyIcon}
+            title={trans.__("Download the previous run's log")}
+            onClick={() => operations.downloadPrevious(session)}
           />
         )}
         <IconButton

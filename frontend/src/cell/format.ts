@@ -39,12 +39,13 @@ export function readView(bundle: ReadonlyPartialJSONObject): IViewData | null {
   };
 }
 
-/** The same output, with the text and HTML of the run's end. */
-export function asFinished(
+/** The same output, with the text and HTML that the host now gives for this run. */
+export function withDisplay(
   bundle: ReadonlyPartialJSONObject,
-  final: Record<string, string>,
+  runId: string,
+  { data, finished }: { data: Record<string, string>; finished: boolean },
 ): ReadonlyPartialJSONObject {
-  return { ...bundle, ...final, [MIME_TYPE]: { ...entryOf(bundle), finished: true } };
+  return { ...bundle, ...data, [MIME_TYPE]: { ...entryOf(bundle), runId, finished } };
 }
 
 /** The later run that this output has moved on to, from its metadata. */

@@ -11,7 +11,9 @@ import type { IMatches } from '../terminal/screen';
 import { TerminalView } from '../terminal/view';
 import { IWorkbench } from '../workbench';
 import { Bar, liveState, OpenButton } from './bar';
-import { asFinished, IViewData, readFollowed, readView, withFollowed } from './format';
+import { removeFailure } from './errors';
+import { IViewData, readFollowed, readView, withDisplay, withFollowed } from './format';
+import { JustRun } from './just-run';
 import { FollowedRun } from './run';
 
 const KERNEL_MS = 1000; // For a kernel that still reaches this output to write the run's end itself.
@@ -26,12 +28,14 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
   private _terminal: TerminalView | null = null;
   private _wantsTerminal = false;
   private _isLive = false;
-  private _isFinishing = false;
+  private _isSaving = false;
+  private _startedAt = 0;
   /** Null while the search box is closed. */
   private _matches: IMatches | null = null;
 
   constructor(
     private readonly _workbench: IWorkbench,
+    private readonly _justRun: JustRun,
     private readonly _options: IRenderMime.IRendererOptions,
   ) {
     super();
@@ -63,7 +67,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
       this._start(model, view);
     }
     this._saveFollowed();
-    void this._saveEnd();
+    void this._saveLatest();
     if (!this._isLive) {
       this._controls.update();
       await this._renderSaved();
@@ -71,6 +75,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
   }
 
   private _start(model: IRenderMime.IMimeModel, view: IViewData | null): void {
+    this._startedAt = performance.now();
     this._dropTerminal();
     this._run?.dispose();
     this._run = null;
@@ -100,30 +105,53 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
       (this._terminal ??= this._makeTerminal(this._view!)).setSession(session);
     }
     this._saveFollowed();
-    void this._saveEnd();
+    void this._saveLatest();
     this._controls.update();
   }
 
-  /** A kernel loses its output at a reload, a paste or its own restart, and that would say "running" for good. */
-  private async _saveEnd(): Promise<void> {
-    const [view, session] = [this._view, this._run?.session];
-    const hasEnded = session && (session.runId !== view?.runId || session.status === 'exited');
-    if (!hasEnded || view?.tail === undefined) {
+  /**
+   * A kernel loses its output at a reload, a paste or its own restart, and that would say "running" for good.
+   * Nor does it know of a run that takes this one's place.
+   */
+  private async _saveLatest(): Promise<void> {
+    if (this._isSaving || !this._isOutdated()) {
       return;
     }
-    const isStale = () => !this.isDisposed && this._view?.runId === view.runId && !this._view.finished;
-    if (this._isFinishing || !isStale()) {
-      return;
-    }
-    this._isFinishing = true;
+    this._isSaving = true;
     await new Promise(resolve => setTimeout(resolve, KERNEL_MS));
-    const look = { expectedExit: view.expectedExit, ...(view.tail === null ? {} : { tail: view.tail }) };
+    const [view, runId] = [this._view, this._run?.runId ?? ''];
+    const look = {
+      expectedExit: view?.expectedExit ?? 0,
+      ...(typeof view?.tail === 'number' && { tail: view.tail }),
+    };
     // After a failure, the next change tries again.
-    const end = isStale() && (await this._workbench.api.display(view.runId, look).catch(() => null));
-    this._isFinishing = false;
-    if (end && end.finished && isStale()) {
-      this._model!.setData({ data: asFinished(this._model!.data, end.data) });
+    const latest = this._isOutdated() && (await this._workbench.api.display(runId, look).catch(() => null));
+    this._isSaving = false;
+    if (latest && this._isOutdated()) {
+      if (runId === this._run?.runId) {
+        const hasMoved = runId !== view!.runId;
+        this._model!.setData({ data: withDisplay(this._model!.data, runId, latest) });
+        if (hasMoved) {
+          removeFailure(this, view!.name);
+        }
+      }
+      void this._saveLatest();
     }
+  }
+
+  private _isOutdated(): boolean {
+    const [view, session] = [this._view, this._run?.session];
+    if (this.isDisposed || !session || view?.tail === undefined) {
+      return false;
+    }
+    return session.runId !== view.runId || (session.status === 'exited' && !view.finished);
+  }
+
+  private _onTerminalChange(): void {
+    if (this._terminal?.isAsking && this._justRun.has(this._view!.runId, this._startedAt)) {
+      this._terminal.focus(); // As `input()` does. Or the answer would be typed into the next cell.
+    }
+    this._controls.update();
   }
 
   /** Each update from the kernel replaces the metadata, so this may have to be done again. */
@@ -145,7 +173,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
       readOnly,
       maxRows,
       onDrawn: () => this._setLive(terminal === this._terminal),
-      onCut: () => this._controls.update(),
+      onChange: () => this._onTerminalChange(),
       onMissing: () => this._run?.setMissing(),
       onError: error => showError(trans.__('The terminal of %1 has a problem.', name), messageOf(error)),
       onFind: () => this._openSearch(),
@@ -226,6 +254,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
         view={view}
         run={run}
         isLive={this._isLive}
+        isAsking={terminal?.isAsking ?? false}
         isCut={terminal?.isCut ?? false}
         search={terminal && matches && { matches, close, find: (...search) => terminal.find(...search) }}
         onFind={() => this._openSearch()}

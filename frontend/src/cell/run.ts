@@ -5,6 +5,8 @@ import { continues } from '../host/sessions';
 import { ISession } from '../host/wire';
 import { IWorkbench } from '../workbench';
 
+const PURGE_MS = 500; // A purge takes a run off the list, and then erases it with no further event.
+
 /**
  * The run that one output shows. It moves on to the run that continues it, and asks the host nothing until
  * `want` is called, so that a notebook full of finished runs opens without a request.
@@ -16,6 +18,8 @@ export class FollowedRun implements IDisposable {
   isMissing = false;
   /** Whether it moved on while this page watched. An earlier move is found again at every opening. */
   hasMoved = false;
+  /** The run that it has moved on from. */
+  previousRunId: string | null = null;
   isDisposed = false;
 
   private _isWanted = false;
@@ -41,7 +45,7 @@ export class FollowedRun implements IDisposable {
   /** Find out about it, also if it has left the list. */
   async want(): Promise<void> {
     this._isWanted = true;
-    await this._refresh();
+    await (this.session?.listed === false ? this._find() : this._refresh()); // It may have been erased since.
   }
 
   async runAgain(): Promise<void> {
@@ -62,6 +66,9 @@ export class FollowedRun implements IDisposable {
   private _onUpdate(session: ISession): void {
     if (session.runId === this.runId) {
       this._set(session);
+      if (!session.listed) {
+        window.setTimeout(() => void (this.isDisposed || this._find()), PURGE_MS);
+      }
     } else if (this.session && continues(session, this.session)) {
       this.hasMoved = true;
       this._set(session);
@@ -93,6 +100,7 @@ export class FollowedRun implements IDisposable {
   }
 
   private _set(session: ISession): void {
+    this.previousRunId = session.runId === this.runId ? this.previousRunId : this.runId;
     this.runId = session.runId;
     this.session = session;
     this.isMissing = false;

@@ -2,7 +2,18 @@ import { URLExt } from '@jupyterlab/coreutils';
 import { ServerConnection } from '@jupyterlab/services';
 
 import { complete } from './older';
-import { IAction, IDetails, IDisplay, IHost, IPlan, IProject, IRefusal, ISession, ISnapshot } from './wire';
+import {
+  IAction,
+  IDetails,
+  IDisplay,
+  IHost,
+  IPlan,
+  IProject,
+  IRefusal,
+  IScreen,
+  ISession,
+  ISnapshot,
+} from './wire';
 
 const PLAN_WAIT_SECONDS = 25; // Under the 30 s after which proxies tend to give up on a request.
 
@@ -18,6 +29,8 @@ export class Refusal extends ServerConnection.ResponseError {
 
 /** The host's HTTP routes. */
 export class Api {
+  private _root?: string;
+
   constructor(readonly settings: ServerConnection.ISettings) {}
 
   /** Rejects with the reason if this user cannot use the host. */
@@ -60,6 +73,15 @@ export class Api {
 
   async can(feature: string): Promise<boolean> {
     return (await this._json<Partial<IHost>>('GET', 'host')).features?.includes(feature) ?? false;
+  }
+
+  /** The server's root folder. */
+  async root(): Promise<string> {
+    return (this._root ??= (await this._json<IHost>('GET', 'host')).root);
+  }
+
+  async isAsking(runId: string): Promise<boolean> {
+    return (await this._json<IScreen>('GET', `${encodeURIComponent(runId)}/screen?lines=1`)).prompt !== null;
   }
 
   async change(runId: string, verb: 'stop' | 'rerun' | 'restart', body: object = {}): Promise<ISession> {

@@ -3,14 +3,23 @@
  * that one view: it shares the output out, and resumes it after a lost connection.
  */
 
+import { ISignal } from '@lumino/signaling';
+
 import { historyBytesFor } from './older';
 import { Outbox } from './outbox';
-import { Socket } from './socket';
 import { Frame, ISession, ISize } from './wire';
 
 const WINDOW_BYTES = 128 * 1024; // What xterm.js draws in a few frames.
 const REPLAY_CHARS = 1024 * 1024; // Past this, a viewer that joins gets a new snapshot from the host.
 const REST_MS = 100; // After a skip ahead. In a flood, this is the time that the rest of the page gets.
+
+/** What carries the frames: the page's socket, or a widget's kernel. */
+export interface ILink {
+  readonly state: 'connecting' | 'open' | 'lost';
+  readonly received: ISignal<unknown, Frame>;
+  readonly stateChanged: ISignal<unknown, void>;
+  send(type: string, fields?: object): void;
+}
 
 export interface IViewer {
   readonly readOnly: boolean;
@@ -36,7 +45,7 @@ export class Channel {
   private _replay: { pieces: string[]; chars: number; truncated: boolean } | null = null;
 
   constructor(
-    private readonly _socket: Socket,
+    private readonly _socket: ILink,
     private readonly _runId: string,
     private readonly _historyBytes: number | undefined,
     private readonly _onEmpty: () => void,
@@ -210,7 +219,7 @@ export class Channel {
 export class Channels {
   private readonly _open = new Map<string, Channel>();
 
-  constructor(private readonly _socket: Socket) {
+  constructor(private readonly _socket: ILink) {
     _socket.stateChanged.connect(() => this._open.forEach(channel => channel.onSocketState()));
     _socket.received.connect((_, frame) => frame.s && this._open.get(frame.s)?.onFrame(frame));
   }

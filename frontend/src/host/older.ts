@@ -14,7 +14,7 @@ export function complete<T extends ISession>(session: T): T {
     return session;
   }
   const phase = session.endReason ? 'ended' : 'running';
-  return { ...session, phase, hasStarted: true, startsAt: null, label: labelOf(session) };
+  return { ...session, phase, hasStarted: true, startsAt: null, expectedExit: 0, label: labelOf(session) };
 }
 
 function labelOf({ endReason, exitCode }: ISession): ISession['label'] {

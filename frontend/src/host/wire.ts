@@ -11,6 +11,7 @@ export type IProject = Replies['Project'];
 export type IPlan = Replies['Plan'];
 export type IDisplay = Replies['Display'];
 export type ISnapshot = Replies['Snapshot'];
+export type IScreen = Replies['Screen'];
 export type IHost = Replies['Host'];
 export type IRefusal = Replies['Error'];
 

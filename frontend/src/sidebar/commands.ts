@@ -67,6 +67,9 @@ export function addCommands(
   );
   addForSession('run-again', trans.__('Run Session Again…'), session => operations.runAgain(session));
   addForSession('close', trans.__('Close Session…'), session => operations.close(session));
+  addForSession('download-previous-log', trans.__('Download Previous Run’s Log…'), session =>
+    operations.downloadPrevious(session),
+  );
   addForSession('download-log', trans.__('Download Session Log…'), session => operations.download(session));
 }
 

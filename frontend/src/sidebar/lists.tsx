@@ -36,25 +36,29 @@ export function ActionList({ workbench, project }: IProps): React.ReactElement {
   return (
     <List
       label={trans.__('Actions')}
-      empty={project.found && problems.length === 0 ? empty : null}
+      empty={project.filter ? trans.__('No match.') : project.found && problems.length === 0 ? empty : null}
       problems={problems}
     >
-      {(project.found?.actions ?? []).map(action => (
-        <ActionRow key={action.id} workbench={workbench} project={project} action={action} />
-      ))}
+      {(project.found?.actions ?? [])
+        .filter(action => project.matches(action.id))
+        .map(action => (
+          <ActionRow key={action.id} workbench={workbench} project={project} action={action} />
+        ))}
     </List>
   );
 }
 
 function ActionRow({ workbench, project, action }: IProps & { action: IAction }): React.ReactElement {
   const { operations, trans } = workbench;
-  const session = project.runningSession(action.id);
+  const last = project.sessionOf(action);
+  const session = last?.status === 'running' ? last : undefined;
+  const state = last && stateOf(last, workbench);
   const summary = action.description || action.command || trans.__('Runs %1', action.needs.join(', '));
   const detail =
     action.problem ?? (session?.waitingFor ? trans.__('Waiting for %1', session.waitingFor) : summary);
   return (
     <li className="jp-Sessions-row" data-problem={action.problem ? '' : undefined}>
-      {session ? <Mark tone={stateOf(session, workbench).tone} /> : <span />}
+      {state ? <Mark tone={state.tone} /> : <span />}
       <span className="jp-Sessions-name" title={`${action.id} (${action.source})`}>
         {action.id}
       </span>
@@ -68,6 +72,14 @@ function ActionRow({ workbench, project, action }: IProps & { action: IAction })
         />
       </span>
       <span className="jp-Sessions-detail" title={action.problem ?? action.command}>
+        {state && !session && (
+          <>
+            <span className="jp-Sessions-state" data-tone={state.tone}>
+              {state.text}
+            </span>
+            {' · '}
+          </>
+        )}
         {detail}
       </span>
     </li>
@@ -78,8 +90,9 @@ export function SessionList(
   props: IProps & { label: string; empty: string; sessions: ISession[] },
 ): React.ReactElement {
   const { workbench, project } = props;
+  const empty = project.filter ? workbench.trans.__('No match.') : props.empty;
   return (
-    <List label={props.label} empty={workbench.sessions.isCurrent ? props.empty : null}>
+    <List label={props.label} empty={workbench.sessions.isCurrent ? empty : null}>
       {props.sessions.map(session => (
         <SessionRow key={session.sessionId} workbench={workbench} project={project} session={session} />
       ))}
@@ -114,6 +127,7 @@ function SessionRow({ workbench, project, session }: IProps & { session: ISessio
           title={trans.__('Close')}
           label={trans.__('Close %1', name)}
           busy={operations.pending.has(session.runId)}
+          repeats={endedAt !== null}
           onClick={() => operations.close(session)}
         />
       </span>

@@ -1,10 +1,11 @@
 import { PathExt } from '@jupyterlab/coreutils';
-import { addIcon, PanelWithToolbar, refreshIcon, SidePanel } from '@jupyterlab/ui-components';
+import { addIcon, PanelWithToolbar, refreshIcon, SidePanel, ToolbarButton } from '@jupyterlab/ui-components';
 import { Message } from '@lumino/messaging';
 import { AccordionPanel, Widget } from '@lumino/widgets';
 import * as React from 'react';
 
 import { IconButton, LiveWidget } from '../components';
+import { ISession } from '../host/wire';
 import { sessionsIcon } from '../icons';
 import { connectionProblem } from '../wording';
 import { IWorkbench } from '../workbench';
@@ -36,17 +37,20 @@ export class Sidebar extends SidePanel {
         {...shared}
         label={label}
         empty={trans.__('Nothing is running.')}
-        sessions={sessions.running}
+        sessions={sessions.running.filter(each => _project.matches(each.name))}
       />
     ));
-    this._addSection(trans.__('Recent'), label => (
+    const recent = this._addSection(trans.__('Recent'), label => (
       <SessionList
         {...shared}
         label={label}
         empty={trans.__('Runs that have ended appear here.')}
-        sessions={sessions.all.filter(each => each.endedAt).sort((a, b) => b.endedAt! - a.endedAt!)}
+        sessions={this._recent}
       />
     ));
+    const clear = () => this._recent.forEach(each => void operations.close(each));
+    const tooltip = trans.__('Close these runs. Their logs are kept.');
+    recent.toolbar.addItem('clear', new ToolbarButton({ label: trans.__('Clear'), tooltip, onClick: clear }));
     (this.content as AccordionPanel).setRelativeSizes([4, 3, 3]);
 
     for (const source of [sessions, operations, _project]) {
@@ -82,11 +86,22 @@ export class Sidebar extends SidePanel {
     }
   }
 
-  private _addSection(label: string, render: (label: string) => React.ReactElement): void {
+  /** One that is being closed leaves at once, so that the next click finds the next row. */
+  private get _recent(): ISession[] {
+    const { sessions, operations } = this._workbench;
+    return sessions.all
+      .filter(each => each.endedAt && this._project.matches(each.name))
+      .filter(each => operations.pending.get(each.runId) !== 'close')
+      .sort((a, b) => b.endedAt! - a.endedAt!);
+  }
+
+  private _addSection(label: string, render: (label: string) => React.ReactElement): PanelWithToolbar {
     const section = new PanelWithToolbar();
     section.title.label = label;
     section.addWidget(this._part(() => render(label)));
+    section.addClass('jp-Sessions-section');
     this.addWidget(section);
+    return section;
   }
 
   private _part(render: () => React.ReactElement): Widget {
@@ -117,6 +132,16 @@ export class Sidebar extends SidePanel {
           />
           <IconButton icon={refreshIcon} title={trans.__('Refresh actions')} onClick={refresh} />
         </div>
+        <input
+          type="search"
+          className="jp-Sessions-filter"
+          placeholder={trans.__('Filter by name')}
+          aria-label={trans.__('Filter by name')}
+          onChange={({ target }) => {
+            this._project.filter = target.value;
+            this.update();
+          }}
+        />
         <div role="status">{problem && <p className="jp-Sessions-problem">{problem}</p>}</div>
       </>
     );

@@ -1,7 +1,7 @@
 import { Signal } from '@lumino/signaling';
 
 import { mayPass, messageOf } from '../host/api';
-import { IPlan, IProject, ISession } from '../host/wire';
+import { IAction, IPlan, IProject, ISession } from '../host/wire';
 import { reporting } from '../operations';
 import { isLight } from '../terminal/theme';
 import { IWorkbench } from '../workbench';
@@ -18,6 +18,8 @@ export class Project {
   folder = '.';
   found: IProject | null = null;
   error: string | null = null;
+  /** What the user has typed to narrow the lists. */
+  filter = '';
 
   /** The actions that were asked for here and have yet to start, each with its root. */
   private readonly _starting = new Set<string>();
@@ -38,14 +40,22 @@ export class Project {
     }
   }
 
-  runningSession(actionId: string): ISession | undefined {
-    return this._workbench.sessions.running.find(
-      session => session.purpose.actionId === actionId && session.project === this.found?.root,
+  /** The one that is running, or else the last. An action of a folder may have been started from there. */
+  sessionOf({ id, ownId, cwd }: IAction): ISession | undefined {
+    const runs = this._workbench.sessions.all.filter(
+      run =>
+        (run.purpose.actionId === id && run.project === this.found?.root) ||
+        (run.ownId === ownId && run.cwd === cwd),
     );
+    return runs.findLast(run => run.status === 'running') ?? runs.at(-1);
+  }
+
+  matches(name: string): boolean {
+    return name.toLowerCase().includes(this.filter.trim().toLowerCase());
   }
 
   async run(actionId: string): Promise<void> {
-    const { api, trans } = this._workbench;
+    const { api, operations, trans } = this._workbench;
     const root = this.found?.root ?? this.folder;
     const key = `${root}\0${actionId}`;
     if (this._starting.has(key)) {
@@ -57,6 +67,9 @@ export class Project {
         const plan = await this._follow(await api.runAction(root, actionId, appearance()));
         if (plan.failure) {
           throw new Error(plan.failure.message);
+        }
+        if (plan.runId && operations.canOpen) {
+          void operations.open({ runId: plan.runId, name: actionId });
         }
       }
     });

@@ -12,8 +12,10 @@ import { WebLinksAddon } from '@xterm/addon-web-links';
 import { Terminal } from '@xterm/xterm';
 
 import { ISession, ISize } from '../host/wire';
-import { ISettings } from '../workbench';
+import type { ISettings } from '../workbench';
 import { ownerOf } from './keys';
+import { fileLinks, Opener } from './links';
+import { placeOfUrl } from './places';
 import { currentLook, isLight } from './theme';
 
 const SLICE_CHARS = 8192; // xterm.js lets the page run between writes, never within one.
@@ -43,6 +45,7 @@ export interface IScreenOwner {
   onInput(text: string): void;
   onSize(size: ISize): void;
   onLink(url: string): void;
+  readonly openerOf: Opener;
   onCut(isCut: boolean): void;
   onFind(): void;
   onMatches(matches: IMatches): void;
@@ -79,7 +82,9 @@ export class Screen {
       lineHeight: LINE_HEIGHT,
       minimumContrastRatio: 4.5,
       rows: _owner.maxRows,
+      linkHandler: { allowNonHttpProtocols: true, activate: (_, url) => void this._onHyperlink(url) },
     }));
+    xterm.registerLinkProvider(fileLinks(xterm, place => _owner.openerOf(place)));
     xterm.loadAddon(this._fit);
     xterm.loadAddon(this._search);
     xterm.loadAddon(new Unicode11Addon());
@@ -108,7 +113,7 @@ export class Screen {
     this._xterm.dispose();
   }
 
-  configure({ scrollback, screenReaderMode }: ISettings): void {
+  configure({ scrollback, screenReaderMode }: Pick<ISettings, 'scrollback' | 'screenReaderMode'>): void {
     this._xterm.options = { ...currentLook(), scrollback, screenReaderMode };
     this._fontSize = this._xterm.options.fontSize!;
     this._measuredWidth = 0;
@@ -178,7 +183,7 @@ export class Screen {
   }
 
   private get _hasFocus(): boolean {
-    return document.activeElement === this._xterm.textarea;
+    return this._xterm.textarea?.matches(':focus') ?? false;
   }
 
   /**
@@ -199,6 +204,16 @@ export class Screen {
     if (this._isTyping || (this._input === 'interrupt' && text === INTERRUPT)) {
       this._unsent.push(text);
       queueMicrotask(() => this._flush(true));
+    }
+  }
+
+  /** Its text may say anything, so a web address is shown before it is opened. */
+  private async _onHyperlink(url: string): Promise<void> {
+    const place = placeOfUrl(url);
+    if (place) {
+      (await this._owner.openerOf(place))?.();
+    } else if (/^https?:/i.test(url) && window.confirm(url)) {
+      this._owner.onLink(url);
     }
   }
 

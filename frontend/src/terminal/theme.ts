@@ -12,7 +12,10 @@ const ON_DARK = [
 ] as const;
 
 export function isLight(): boolean {
-  return document.body.dataset.jpThemeLight !== 'false';
+  const { dataset, classList } = document.body;
+  const isDarkElsewhere =
+    classList.contains('vscode-dark') || document.documentElement.matches('[theme=dark]');
+  return dataset.jpThemeLight !== 'false' && !isDarkElsewhere;
 }
 
 function variable(name: string): string {
@@ -20,26 +23,31 @@ function variable(name: string): string {
 }
 
 /** A theme may give a colour or a length in any CSS notation. This has the browser work it out. */
-function computed(property: 'color' | 'fontSize', name: string): string {
+function computed(property: 'color' | 'fontSize', name: string, otherwise: string): string {
   const probe = document.body.appendChild(document.createElement('span'));
-  probe.style[property] = `var(${name})`;
+  probe.style[property] = `var(${name}, ${otherwise})`;
   const value = getComputedStyle(probe)[property];
   probe.remove();
   return value;
 }
 
+/** With a colour that is partly transparent, xterm.js cannot work out reverse video. */
+function opaque(colour: string): string {
+  return colour.replace(/^rgba\((.*),[^,]*\)$/, 'rgb($1)');
+}
+
 /** The options of xterm.js that follow JupyterLab's theme. */
 export function currentLook(): { theme: ITheme; fontFamily: string; fontSize: number } {
   const [plain, bright] = isLight() ? ON_LIGHT : ON_DARK;
-  const background = computed('color', '--jp-layout-color0');
-  const foreground = computed('color', '--jp-content-font-color1');
+  const background = computed('color', '--jp-layout-color0', isLight() ? '#fff' : '#1e1e1e');
+  const foreground = opaque(computed('color', '--jp-content-font-color1', isLight() ? '#212121' : '#eee'));
   const colours = NAMES.flatMap((name, index) => [
     [name, plain[index]],
     [`bright${name.charAt(0).toUpperCase()}${name.slice(1)}`, bright[index]],
   ]);
   return {
     fontFamily: variable('--jp-code-font-family') || 'monospace',
-    fontSize: parseFloat(computed('fontSize', '--jp-code-font-size')),
+    fontSize: parseFloat(computed('fontSize', '--jp-code-font-size', '13px')),
     theme: {
       ...(Object.fromEntries(colours) as ITheme),
       background,

@@ -6,7 +6,11 @@ import { Channel, IViewer } from '../host/channel';
 import { historyBytesFor } from '../host/older';
 import { ISession, ISize } from '../host/wire';
 import { IWorkbench } from '../workbench';
+import { IPlace } from './places';
 import type { IMatches, IScreenOwner, Screen } from './screen';
+
+// After output. The host takes a line for a prompt only once 300 ms have passed, and a program may be slow to read.
+const PROMPT_PAUSES_MS = [350, 500, 2000, 5000];
 
 export interface ITerminalOptions {
   label: string;
@@ -16,7 +20,8 @@ export interface ITerminalOptions {
   onMatches(matches: IMatches): void;
   onMissing(): void;
   onDrawn(): void;
-  onCut(): void;
+  /** `isCut` or `isAsking` changed. */
+  onChange(): void;
   onError(error: unknown): void;
 }
 
@@ -31,10 +36,14 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
   size: ISize | null = null;
   /** Whether the run has printed lines that this terminal does not have. */
   isCut = false;
+  /** Whether its program waits for input. */
+  isAsking = false;
 
   private readonly _screen: Promise<Screen | null>;
   private _session: ISession | null = null;
   private _channel: Channel | null = null;
+  private _looks = 0;
+  private _timer = 0;
 
   constructor(
     private readonly _workbench: IWorkbench,
@@ -101,10 +110,16 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
       await screen.redraw(history, truncated);
       this._options.onDrawn();
     });
+    this._lookForPrompt();
   }
 
   draw(text: string, answers: boolean): Promise<void> {
+    this._lookForPrompt();
     return this._use(screen => screen.draw(text, answers));
+  }
+
+  openerOf(place: IPlace): Promise<(() => void) | null> {
+    return this._workbench.files.openerOf(place, this._session?.cwd ?? '/');
   }
 
   onMissing(): void {
@@ -134,7 +149,7 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
   onCut(isCut: boolean): void {
     if (isCut !== this.isCut) {
       this.isCut = isCut;
-      this._options.onCut();
+      this._options.onChange();
     }
   }
 
@@ -168,6 +183,30 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
         throw error;
       }
       this._options.onMissing();
+    }
+  }
+
+  private _lookForPrompt(pauses = PROMPT_PAUSES_MS): void {
+    const [session, look] = [this._session, ++this._looks];
+    window.clearTimeout(this._timer);
+    this._setAsking(false);
+    if (pauses.length === 0 || this.readOnly || session?.mode !== 'command' || !session.stdin) {
+      return;
+    }
+    const ask = async () => {
+      const isLive = !this.isDisposed && this._session?.status === 'running';
+      const isAsking = isLive && (await this._workbench.api.isAsking(session.runId).catch(() => false));
+      if (isLive && look === this._looks) {
+        return isAsking ? this._setAsking(true) : this._lookForPrompt(pauses.slice(1));
+      }
+    };
+    this._timer = window.setTimeout(() => void ask(), pauses[0]);
+  }
+
+  private _setAsking(isAsking: boolean): void {
+    if (isAsking !== this.isAsking) {
+      this.isAsking = isAsking;
+      this._options.onChange();
     }
   }
 

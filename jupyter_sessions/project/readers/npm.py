@@ -45,9 +45,15 @@ def read(folder: Folder) -> Iterator[Definition]:
             yield replace(
                 script_action(manager, name, folder.path),
                 description=values.one_line(script),
+                script=_with_hooks(name, scripts),
                 problem=problem,
                 hidden=is_hook or name in _EVENTS,
             )
+
+
+def _with_hooks(name: str, scripts: Table) -> str:
+    hooked = (each for each in (f"pre{name}", name, f"post{name}") if each in scripts)
+    return "\n".join(f"{each}: {scripts[each]}" for each in hooked)
 
 
 def script_action(manager: str, script: str, cwd: Path) -> Definition:

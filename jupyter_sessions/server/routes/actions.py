@@ -27,7 +27,7 @@ async def list_actions(call: Call[requests.ActionsQuery]) -> replies.Project:
     folder = Path(real_folder(call.host.runtime.root, call.request.cwd))
     project = await asyncio.to_thread(load_project, folder)
     if call.request.name:
-        actions = [_describe_in_full(project.resolve(call.request.name), project)]
+        actions = [await asyncio.to_thread(_describe_in_full, project.resolve(call.request.name), project)]
     else:
         actions = [_describe(action) for action in project.actions]
     return {
@@ -49,16 +49,20 @@ def _describe(action: Definition) -> replies.Action:
         "service": action.ready is not None or action.background,
         "on": action.on,
         "problem": action.problem,
+        "ownId": action.own_id or action.id,
     }
 
 
 def _describe_in_full(action: Definition, project: Project) -> replies.Action:
     """With all else that decides what it runs. Its variables' values stay here, as they do in a record."""
-    target = project.targets.get(action.on or "")
+    target = (load_project(action.home) if action.home and action.on else project).targets.get(
+        action.on or ""
+    )
     env = {**action.late_env, **action.env}
     digested = json.dumps([str(project.root), action.id, sorted(env.items())])
     return {
         **_describe(action),
+        "script": action.script,
         "envNames": sorted(env),
         "envDigest": hashlib.sha256(digested.encode()).hexdigest() if env else None,
         "envFile": str(action.env_file) if action.env_file else None,

@@ -1,0 +1,200 @@
+/** `Session.widget()`: the cell's terminal and channel, with no JupyterLab around them. */
+
+import type { AnyModel } from '@anywidget/types';
+
+import { Api, messageOf } from '../host/api';
+import { Channel, Channels, IViewer } from '../host/channel';
+import { Socket } from '../host/socket';
+import { ISession, ISize } from '../host/wire';
+import { IScreenOwner, Screen } from '../terminal/screen';
+import { KernelLink, serverOf } from './routes';
+
+interface IState {
+  session: ISession;
+  readOnly: boolean;
+  isAsking: boolean;
+  html: string;
+}
+
+const page = window as { jupyterSessionsChannels?: Channels }; // Each widget loads this module anew.
+
+export class WidgetTerminal implements IViewer, IScreenOwner {
+  readonly label = 'Terminal. Press Ctrl+M to leave it.';
+  readonly maxRows = 24;
+  size: ISize | null = null;
+
+  private readonly _bar: HTMLElement;
+  private readonly _status: HTMLElement;
+  private readonly _stop: HTMLButtonElement;
+  private readonly _note: HTMLElement;
+  private readonly _standIn: HTMLElement;
+  private readonly _inside: HTMLElement;
+  private readonly _themeWatcher = new MutationObserver(() => this._configure());
+  private readonly _kernel: KernelLink;
+  private readonly _screen: Screen;
+  private readonly _route: Promise<Channels>;
+  private _api: Api | null = null;
+  private _channel: Channel | null = null;
+  private _runId: string | null = null;
+  private _isCut = false;
+
+  constructor(
+    private readonly _model: AnyModel,
+    private readonly _node: HTMLElement,
+  ) {
+    _node.classList.add('jp-Sessions-widget');
+    _node.tabIndex = -1;
+    _node.dataset.lmSuppressShortcuts = 'true';
+    this._bar = add(_node, 'div', 'jp-Sessions-widgetBar');
+    this._status = add(this._bar, 'span', 'jp-Sessions-widgetStatus');
+    this._status.setAttribute('role', 'status');
+    this._stop = this._button('Stop', () => this._onStop());
+    this._button('Run again', () => this._kernel.send('again'));
+    this._note = add(_node, 'div', 'jp-Sessions-widgetNote');
+    this._kernel = new KernelLink(_model, add(_node, 'div', 'jp-Sessions-widgetBusy'));
+    this._standIn = add(_node, 'div', 'jp-Sessions-standIn');
+    // Each copy of xterm.js on a page numbers its style sheets from 1, so ours are kept apart.
+    const shadow = add(_node, 'div', '').attachShadow({ mode: 'open' });
+    add(shadow, 'style', '').textContent = _model.get('_css') as string;
+    this._inside = add(shadow, 'div', '');
+    this._screen = new Screen(
+      add(add(this._inside, 'div', 'jp-Sessions-terminal'), 'div', 'jp-Sessions-frame'),
+      this,
+    );
+    this._configure();
+    this._themeWatcher.observe(document.body, { attributeFilter: ['class', 'data-jp-theme-name'] });
+    this._route = serverOf(this._state.session.runId).then(api => {
+      this._api = api;
+      return api
+        ? (page.jupyterSessionsChannels ??= new Channels(new Socket(api)))
+        : new Channels(this._kernel);
+    });
+    _model.on('change:state', this._update);
+    this._update();
+  }
+
+  get readOnly(): boolean {
+    return this._state.readOnly;
+  }
+
+  dispose(): void {
+    this._model.off('change:state', this._update);
+    this._runId = null;
+    this._channel?.leave(this);
+    this._kernel.dispose();
+    this._themeWatcher.disconnect();
+    this._screen.dispose();
+  }
+
+  async redraw(history: string, truncated: boolean): Promise<void> {
+    await this._screen.redraw(history, truncated);
+    this._setLive(true);
+  }
+
+  draw(text: string, answers: boolean): Promise<void> {
+    return this._screen.draw(text, answers);
+  }
+
+  onMissing(): void {
+    this._channel?.leave(this);
+    this._setLive(false);
+  }
+
+  onInputRefused(message: string): void {
+    this._note.textContent = message;
+  }
+
+  onInput(text: string): void {
+    this._channel?.write(this, this._state.session.tty ? text : text.replaceAll('\r', '\n'));
+  }
+
+  onSize(size: ISize): void {
+    this.size = size;
+    this._channel?.onResize(this);
+  }
+
+  onLink(url: string): void {
+    const { links, urls } = this._state.session;
+    window.open(links[urls.indexOf(url)] ?? url, '_blank', 'noopener,noreferrer');
+  }
+
+  onCut(isCut: boolean): void {
+    if (isCut !== this._isCut) {
+      this._isCut = isCut;
+      this._update();
+    }
+  }
+
+  onLeave(): void {
+    this._node.focus({ preventScroll: true });
+  }
+
+  // A widget has no editor to open a file in, and no search box.
+  readonly openerOf = () => Promise.resolve(null);
+  onFind(): void {}
+  onMatches(): void {}
+
+  private get _state(): IState {
+    return this._model.get('state') as IState;
+  }
+
+  private readonly _update = (): void => {
+    const { session, readOnly, isAsking, html } = this._state;
+    const { label, status, name, runId } = session;
+    const word =
+      isAsking && label.word === 'running' && session.mode === 'command' ? 'waiting for input' : label.word;
+    this._node.dataset.tone = label.tone;
+    this._status.textContent = [name, word, label.detail].filter(Boolean).join(' · ');
+    const cut = this._isCut ? [`Earlier output is left out. See it with: %session logs ${name}`] : [];
+    this._note.textContent = [...label.remarks, ...cut].join(' ');
+    this._stop.disabled = status !== 'running';
+    if (html && !this._node.classList.contains('jp-mod-live')) {
+      this._standIn.innerHTML = html; // Our own kernel made it, with the output's text escaped.
+    }
+    this._screen.setProgram(
+      session,
+      readOnly || status !== 'running' ? 'none' : session.stdin ? 'keys' : 'interrupt',
+    );
+    if (runId !== this._runId) {
+      this._runId = runId;
+      void this._route.then(channels => runId === this._runId && this._join(channels, session));
+    }
+  };
+
+  private _configure(): void {
+    this._screen.configure({ scrollback: 20_000, screenReaderMode: false });
+  }
+
+  private _setLive(isLive: boolean): void {
+    [this._node, this._inside].forEach(node => node.classList.toggle('jp-mod-live', isLive));
+  }
+
+  private _join(channels: Channels, session: ISession): void {
+    this._channel?.leave(this);
+    this._screen.shrink();
+    this._channel = channels.of(session);
+    this._channel.join(this);
+  }
+
+  private _onStop(): void {
+    if (this._api) {
+      this._api.change(this._runId!, 'stop').catch((error: unknown) => this.onInputRefused(messageOf(error)));
+    } else {
+      this._kernel.send('stop');
+    }
+  }
+
+  private _button(label: string, onClick: () => void): HTMLButtonElement {
+    const button = this._bar.appendChild(document.createElement('button'));
+    return Object.assign(button, {
+      type: 'button',
+      textContent: label,
+      hidden: this.readOnly,
+      onclick: onClick,
+    });
+  }
+}
+
+function add(parent: Node, tag: string, className: string): HTMLElement {
+  return parent.appendChild(Object.assign(document.createElement(tag), { className }));
+}

@@ -1,0 +1,61 @@
+"""Programs that show a kernel's output, and ignore a display's updates."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sys
+from typing import Any
+
+import psutil
+
+from ..client.output import Download
+from ..client.run import Run
+from ..display import status
+from ..display.cell import Bundle
+from ..display.options import DisplayOptions
+from ..output.plain import PlainText
+from .live import LiveDisplay
+
+
+def is_voila() -> bool:
+    return "VOILA_REQUEST_URL" in os.environ or os.environ.get("SERVER_SOFTWARE", "").startswith("voila")
+
+
+@functools.cache
+def only_prints() -> bool:
+    """Whether jupyter console or `papermill --log-output` started this kernel. Neither says so itself."""
+    with contextlib.suppress(psutil.Error):
+        words = psutil.Process(os.getppid()).cmdline()
+        programs = {os.path.basename(word).replace("_", "-") for word in words[:3]}
+        return "jupyter-console" in programs or ("papermill" in programs and "--log-output" in words)
+    return False
+
+
+class PrintedDisplay(LiveDisplay):
+    """The output as it comes, and then the status line, all as plain text."""
+
+    def __init__(self, shell: Any, run: Run, look: DisplayOptions, turn: str | None = None) -> None:
+        super().__init__(shell, run, look, turn)
+        self._plain, self._q, self._last = PlainText(), 0, "\n"
+        self._bundle_of_turn: Bundle | None = None
+
+    def show(self, bundle: Bundle | None = None) -> None:
+        self._bundle_of_turn = bundle
+        if bundle is None and not self.look.quiet:
+            with self._publishing:
+                download = Download(self.run, raw=True, since=self._q)
+                for text in filter(None, map(self._plain.feed, download)):
+                    print(text, end="", flush=True)
+                    self._last = text[-1]
+                self._q = download.q or 0
+
+    def stay_live(self) -> None:
+        if self._bundle_of_turn is not None:
+            print(self._bundle_of_turn["text/plain"])
+        elif self.screen is not None:
+            look = self.look
+            line = status.one_line(self.screen["session"], plain=look.plain, expected_exit=look.expected_exit)
+            print("\n" * (self._last != "\n") + " · ".join(filter(None, [line, look.note])))
+        sys.stdout.flush()

@@ -1,0 +1,228 @@
+"""A session as the stock terminal manager holds it, and one panel's view of it. See panels.py."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import math
+import re
+import shlex
+import time
+from collections import deque
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from tornado import web
+from tornado.iostream import StreamClosedError
+from tornado.websocket import WebSocketClosedError
+
+from ..backends.base import Ack
+from ..model.errors import ApiError
+from ..model.frames import Frame
+from ..model.limits import MAX_COLS, MAX_INPUT_BYTES, MAX_ROWS
+from ..model.states import Exit
+from ..output.narrow import Narrowing
+from ..runtime import stopping
+from ..runtime.session import Session
+from ..runtime.views import View, ViewOptions, warm_up
+from .host import Host
+
+RESET = "\x1bc"  # Lab reconnects without clearing its screen.
+CONNECT_SECONDS = 10  # For a panel to connect, once Lab has asked for its terminal.
+_TITLE = re.compile(r"\x1b\][02];")
+SIZE_SECONDS = 0.25  # For a new panel to say its size, to which its history is fitted.
+HISTORY_LINES = 900  # A panel keeps 1,000 rows by default, and some lines wrap.
+
+
+class Terminal:
+    """What the stock manager takes for a PtyWithClients."""
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.session: Session | None = None
+        self.starting: asyncio.Task[None] | None = None
+        self.failure: str | None = None  # Why its session did not start.
+        self.clients = Clients(self)
+        self.asked_for_at = -math.inf
+        self._forget: Callable[[], object] = lambda: None
+
+    @property
+    def is_over(self) -> bool:
+        is_awaited = time.monotonic() - self.asked_for_at < CONNECT_SECONDS
+        return bool(self.session and self.session.exit) and not (self.clients.panels or is_awaited)
+
+    @property
+    def last_activity(self) -> datetime:
+        """Always now, so that the stock culler never ends a session. `idle_timeout` is for that."""
+        return datetime.now(UTC)
+
+    @last_activity.setter
+    def last_activity(self, value: datetime) -> None:
+        pass
+
+    def bind(self, session: Session) -> None:
+        self.session = session
+        for panel in self.clients.panels.values():
+            panel.open_view()
+
+    def fail(self, message: str, forget: Callable[[], object]) -> None:
+        """It stays listed until it is shut down, since its panel has mostly yet to connect."""
+        self.failure, self._forget = message, forget
+        for panel in list(self.clients.panels.values()):
+            panel.open_view()
+
+    async def terminate(self, force: bool = False) -> bool:
+        if self.starting is not None:
+            await asyncio.wait([self.starting])
+        if self.session is not None:
+            try:
+                await stopping.close(self.host.runtime, self.session, "its terminal was shut down")
+            except ApiError as error:
+                raise web.HTTPError(error.status, "%s", error.message) from None
+        elif self.failure is not None:
+            self._forget()
+            for panel in list(self.clients.panels.values()):
+                panel.disconnect()
+        return True
+
+
+class Clients:
+    """TermSocket appends itself here as it opens, and removes itself as it closes."""
+
+    def __init__(self, terminal: Terminal) -> None:
+        self._terminal = terminal
+        self.panels: dict[Any, Panel] = {}
+
+    def append(self, socket: Any) -> None:
+        # Its `terminal` is all that TermSocket uses from now on. One for each tells us who types.
+        socket.terminal = self.panels[socket] = panel = Panel(self._terminal, socket)
+        self._terminal.host.runtime.tasks.start(panel.open())  # After TermSocket's "setup" message.
+
+    def remove(self, socket: Any) -> None:
+        self.panels.pop(socket).close()
+
+
+class Panel:
+    """One TermSocket's view. It is both its `terminal` and that terminal's `ptyproc`."""
+
+    def __init__(self, terminal: Terminal, socket: Any) -> None:
+        self.clients, self.ptyproc = terminal.clients, self
+        self.read_buffer: deque[str] = deque()
+        self._terminal, self._socket = terminal, socket
+        self._loop = asyncio.get_running_loop()
+        self._view: View | None = None
+        self._typed_early: list[str] = []
+        self._is_open = True
+        self._narrowing, self._drawn_cols, self._lines_shown = Narrowing(), 0, 0
+        self._is_sized = asyncio.Event()
+
+    async def open(self) -> None:
+        if self._terminal.session is not None:
+            self._drawn_cols = self._terminal.session.drawn_cols
+            await warm_up(self._terminal.session, None)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(SIZE_SECONDS if self._terminal.session.q else 0):
+                    await self._is_sized.wait()
+        self.open_view()
+
+    def open_view(self) -> None:
+        if not self._is_open or self._view is not None:
+            return
+        if (session := self._terminal.session) is not None:
+            self._view = View(
+                session, functools.partial(self._on_frame, session), ViewOptions(history_lines=HISTORY_LINES)
+            )
+            self.resize_to_smallest()
+            while self._typed_early:
+                self._type(self._typed_early.pop(0))
+            if not session.record.listed:  # It left while this panel was catching up with the run before.
+                self._view.evict("CLOSED", "")
+        elif self._terminal.failure is not None:
+            self.show(f"{RESET}{_printable(self._terminal.failure)}\r\n")
+
+    def close(self) -> None:
+        self._is_open = False
+        if self._view is not None:
+            self._view.close()
+
+    def write(self, text: str) -> None:
+        """Called on terminado's one writer thread, which must never be kept waiting."""
+        self._loop.call_soon_threadsafe(self._type, str(text))
+
+    def resize_to_smallest(self) -> None:
+        self._is_sized.set()
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
+            rows, cols = map(int, self._socket.size)
+            if self._view is not None and self._view.is_open:
+                self._view.resize(max(1, min(cols, MAX_COLS)), max(1, min(rows, MAX_ROWS)))
+
+    def _type(self, text: str) -> None:
+        self._narrowing.note_typing()
+        if self._view is None:
+            self._typed_early += [text] if self._terminal.failure is None else []
+        elif self._view.session.process is not None:
+            if not self._view.session.record.request.tty:
+                text = text.replace("\r", "\n")
+            for start in range(0, len(text), step := MAX_INPUT_BYTES // 4):
+                self._view.write(text[start : start + step]).add_done_callback(self._on_written)
+
+    def _on_written(self, written: asyncio.Future[Ack]) -> None:
+        if error := written.result().error:
+            self.show("\r\n" + _remark(f"The input was not delivered: {error}"))
+
+    def _on_removed(self, session: Session) -> None:
+        if self._terminal.session is not session:
+            self._view = None
+            self.open_view()
+        else:
+            self.disconnect()
+
+    def disconnect(self) -> None:
+        """It closes the tab, output and all, so an exit alone never leads to it."""
+        with contextlib.suppress(WebSocketClosedError):
+            self._socket.on_pty_died()
+        self.clients.panels.pop(self._socket, None)
+
+    def _on_frame(self, session: Session, frame: Frame) -> asyncio.Future[None] | None:
+        if (kind := frame["t"]) == "error":
+            self._loop.call_soon(self._on_removed, session)  # By then a next run has been bound.
+            return None
+        text = frame.get("d") or frame.get("modes", "") + frame.get("history", "")
+        if not session.record.request.tty:
+            text = text.replace("\n", "\r\n")
+        if isinstance(cols := self._socket.size[1], int) and 0 < cols < self._drawn_cols:
+            text = self._narrowing.fit(text, cols)
+        name = _printable(session.name)
+        text = _TITLE.sub(lambda start: f"{start[0]}{name}: ", text)  # Most shells' rc files set one.
+        rest = f"`jupyter sessions logs {shlex.quote(name)}` has"
+        if kind in ("snapshot", "restarted"):
+            notice = _remark(f"Earlier output is left out. {rest} it.") if frame.get("truncated") else ""
+            text, self._lines_shown = f"{RESET}\x1b]0;{name}\x07{notice}{text}", 0
+        else:
+            self._lines_shown += text.count("\n")
+        if frame.get("endReason"):
+            more = f". This panel keeps only the last lines, and {rest} all" * (
+                self._lines_shown > HISTORY_LINES
+            )
+            text += "\x1b[0m\r\n" + _remark(f"{name} {Exit.from_wire(frame).summary}{more}")
+        return self.show(text)
+
+    def show(self, text: str) -> asyncio.Future[None] | None:
+        """The future is done once the text has left. TermSocket itself would buffer without limit."""
+        try:
+            self._socket.on_pty_read(text)
+            sent: asyncio.Future[None] = self._socket.ws_connection.stream.write(b"")
+        except (WebSocketClosedError, StreamClosedError):
+            self.close()
+            return None
+        return sent
+
+
+def _remark(text: str) -> str:
+    return f"\x1b[2m[{text}]\x1b[0m\r\n"
+
+
+def _printable(text: str) -> str:
+    return "".join(character for character in text if character.isprintable())
