@@ -143,9 +143,12 @@ class Scope:
 
     def _started_elsewhere(self, action_id: str) -> Run | None:
         """An action of a folder is one action, from there or from the folder above."""
-        action = self.home.get("actions", cwd=self.folder, name=action_id)["actions"][0]
-        same = action.get("ownId", action_id), os.path.realpath(action["cwd"])
-        runs = [run for run in self.runs(everywhere=True) if (run.state["ownId"], run.state["cwd"]) == same]
+        path = f"{self.project()['root']}/{action_id}"
+        runs = [
+            run
+            for run in self.runs(everywhere=True)
+            if f"{run.state['project']}/{run.state['purpose'].get('actionId')}" == path
+        ]
         return self._best(runs) if runs else None
 
     def _by_id(self, key: str) -> Run | None:

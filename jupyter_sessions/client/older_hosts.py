@@ -17,7 +17,6 @@ def complete(reply: dict[str, Any]) -> dict[str, Any]:
         "unreachable": False,
         "private": False,
         "replacedBy": None,
-        "ownId": None,
         "expectedExit": 0,
         "drawnCols": reply["cols"],
         "cause": None,

@@ -147,7 +147,7 @@ def run_output(
     omitted, lines = _body(screen, look)
     notes = [*map(status.printable, status.remarks(session)), *filter(None, [omitted])]
 
-    if state.word == "waiting for input" and session["stdin"] and not look.plain:
+    if state.word == "waiting for input" and session["stdin"] and look.is_kernel_free and not look.plain:
         notes.insert(0, status.printable(f"Answer with: %session send {shlex.quote(session['name'])} TEXT"))
 
     symbol, accent = SYMBOLS[state.tone], TONES[state.tone]

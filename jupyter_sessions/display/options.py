@@ -16,4 +16,5 @@ class DisplayOptions:
     expected_exit: int = 0
     from_start: bool = False  # In a terminal: all of the output, not only the recent part.
     rows: int | None = None  # Of a live terminal in a cell, if they were asked for.
+    is_kernel_free: bool = False  # So that another cell could answer a prompt.
     note: str = ""

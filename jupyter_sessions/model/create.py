@@ -159,7 +159,6 @@ class CreateRequest(StartFields):
     inherit_env: bool = wire(FLAG, "False leaves the host's environment out.", True)
     restart: str = wire(choice("never", "on-failure"), "Whether a failure starts a new run.", "never")
     background: bool = wire(FLAG, "A service that has no test of readiness.", False)
-    own_id: str | None = wire(NAME, "Its action's id in its own folder, if it is started from the one above.")
     private: bool = wire(FLAG, "Its name means it to no client but the one that started it.", False)
     slurm: tuple[str, ...] | None = wire(
         ARGUMENTS, "Options for srun, in place of a target of the project's."

@@ -46,7 +46,6 @@ class Facts(Ending):
     listed: bool
     private: bool
     replacedBy: str | None
-    ownId: str | None
     expectedExit: int
     createdAt: int
     startedAt: int
@@ -236,7 +235,6 @@ class Action(TypedDict):
     service: bool
     on: str | None
     problem: str | None
-    ownId: str
     script: NotRequired[str]
     envNames: NotRequired[list[str]]
     envDigest: NotRequired[str | None]

@@ -18,7 +18,8 @@ from ..client.run import Run
 from ..client.transport import Wire
 from ..model.errors import SessionError
 
-NOT_SENT = "That answer was not sent, since it may have been meant for an earlier question."
+MOVED_ON = "That question is no longer being asked. Press Enter in its box to go on to the next."
+NOT_SENT = "That answer was not sent, since it was for an earlier question."
 
 
 class _NoLongerAsked(BaseException):
@@ -28,33 +29,46 @@ class _NoLongerAsked(BaseException):
 class InputBox:
     def __init__(self, kernel: Any, run: Run, say: Callable[[str], None]) -> None:
         self._kernel, self._run, self._say = kernel, run, say
-        self._abandoned = 0  # Boxes that we stopped waiting for. A front end may still show them.
 
     def ask(self, prompt: Wire, next_screen: Callable[[], Wire]) -> None:
-        """It stops waiting once that prompt has gone. Until then, `next_screen` is called on a thread."""
+        """It stops waiting if the run ends. Until then, `next_screen` is called on a thread.
+
+        A kernel cannot take a box away, and a second would take the keys being typed for the first. So if
+        the prompt is answered elsewhere, that is said, and what is then entered is not sent.
+        """
+        has_moved_on = threading.Event()
+
+        def is_over() -> bool:
+            screen = next_screen()
+            now = screen["prompt"]
+            if now and not (prompts.is_same_prompt(prompt, now) or has_moved_on.is_set()):
+                has_moved_on.set()
+                self._say(MOVED_ON)
+            return bool(screen["session"]["status"] == "exited" or screen["turnEnded"])
+
         try:
-            with _while_asked(prompt, next_screen), _watching_replies(self._kernel.session) as messages:
+            with _until(is_over), _watching_replies(self._kernel.session) as messages:
                 question = prompt["text"] or f"Input for {self._run.name}: "
                 text = (self._kernel.getpass if prompt["secret"] else self._kernel.raw_input)(question)
         except EOFError:
             self._run.type("\x04")
         except _NoLongerAsked:
-            self._abandoned += 1
+            pass
         else:
-            if self._is_for_an_earlier_box(messages) or not prompts.answer(self._run, prompt, text):
+            is_stale = has_moved_on.is_set() or _is_for_an_earlier_box(messages)
+            if (is_stale or not prompts.answer(self._run, prompt, text)) and text:
                 self._say(NOT_SENT)
 
-    def _is_for_an_earlier_box(self, messages: dict[str, Any]) -> bool:
-        """Most front ends say which request they answer. With one that does not, we take no chance."""
-        parent = messages["input_reply"]["parent_header"] if "input_reply" in messages else {}
-        if parent.get("msg_type") == "input_request":
-            return bool(parent["msg_id"] != messages["input_request"]["header"]["msg_id"])
-        is_in_doubt, self._abandoned = self._abandoned > 0, 0
-        return is_in_doubt
+
+def _is_for_an_earlier_box(messages: dict[str, Any]) -> bool:
+    """Such as that of a run which has ended. Most front ends say which request they answer."""
+    parent = messages["input_reply"]["parent_header"] if "input_reply" in messages else {}
+    ours = messages["input_request"]["header"]["msg_id"]
+    return parent.get("msg_type") == "input_request" and parent["msg_id"] != ours
 
 
 @contextlib.contextmanager
-def _while_asked(prompt: Wire, next_screen: Callable[[], Wire]) -> Iterator[None]:
+def _until(is_over: Callable[[], bool]) -> Iterator[None]:
     done = threading.Event()
 
     def withdraw(*_: object) -> None:
@@ -64,10 +78,7 @@ def _while_asked(prompt: Wire, next_screen: Callable[[], Wire]) -> Iterator[None
     def watch() -> None:
         with contextlib.suppress(SessionError):
             while not done.is_set():
-                screen = next_screen()
-                is_over = screen["session"]["status"] == "exited" or screen["turnEnded"]
-                has_moved_on = screen["prompt"] and not prompts.is_same_prompt(prompt, screen["prompt"])
-                if (is_over or has_moved_on) and not done.is_set():
+                if is_over() and not done.is_set():
                     _thread.interrupt_main(signal.SIGUSR1)  # Only our handler is called; no signal is sent.
                     return
 

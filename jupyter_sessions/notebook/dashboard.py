@@ -17,8 +17,8 @@ from ..client.transport import Wire
 from ..display import status, tables
 from ..display.cell import GREY, Bundle
 from . import render
-from .again import RunAgain
 from .bundle import Bundled, bundle
+from .buttons import Buttons
 from .updating import UpdatingBox, close_all
 
 REFRESH_SECONDS = 1
@@ -53,7 +53,7 @@ class Row:
     def __init__(self, board: Dashboard, name: str) -> None:
         self.run: Run | None = None
         self._board, self._name = board, name
-        self._again = RunAgain()
+        self.buttons = Buttons()
         self._cpu: tuple[str, float, float] | None = None  # The run, a time, and its CPU seconds by then.
         self.cells = _cells()
         self.run_button = board.button("Run", "play", self._run)
@@ -68,7 +68,7 @@ class Row:
         if self.run is None:
             self._board.start_action(self._name)
         else:
-            self._again.press(self.run)
+            self.buttons.run_again(self.run)
 
     def show(self, run: Run | None, action: Wire | None) -> None:
         self.run = run
@@ -89,8 +89,13 @@ class Row:
         self.run_button.description = "Run again" if run else "Run"
         self.run_button.disabled = phase == "pending" or bool(action and action["problem"])
         self.stop_button.disabled = phase in (None, "ended")
-        # By this class, the page can stop it while the kernel is busy.
-        self.stop_button._dom_classes = [f"jp-Sessions-stops-{run.id}"] if run and not run.exit else []
+        # By these classes, the page knows which run a click is for.
+        for verb, button in {
+            "stop": self.stop_button,
+            "again": self.run_button,
+            "close": self.close_button,
+        }.items():
+            button._dom_classes = [f"jp-Sessions-{verb}-{run.id}"] if run else []
         self.close_button.disabled = run is None
 
     def _usage(self, details: Wire) -> tuple[str, str]:
@@ -111,8 +116,17 @@ class Dashboard(UpdatingBox):
         for cell, name in zip(headings, COLUMNS, strict=True):
             cell.value = f'<div style="color:{GREY};{_ONE_LINE}">{name}</div>'
         self._lines, self._notes = ipywidgets.VBox(), ipywidgets.HTML()
-        self.children = [self._lines, self._notes, self.problem, *([Bundled("stops")] if bundle() else [])]
+        self.children = [self._lines, self._notes, self.problem]
+        if bundle():
+            self.children += (clicks := Bundled("buttons"),)
+            clicks.listen(self._on_click)
         self.begin()
+
+    def _on_click(self, click: Wire) -> None:
+        if click["t"] in ("stop", "again", "close"):
+            row = next((row for row in self.rows.values() if row.run and row.run.id == click["s"]), None)
+            buttons, run = (row.buttons, row.run) if row else (Buttons(), None)
+            self.carry_out(lambda: buttons.act(click["t"], run, click["s"]))
 
     def start_action(self, name: str) -> None:
         body = run_body(self._scope, self._front, name, (), {})
@@ -139,10 +153,12 @@ class Dashboard(UpdatingBox):
         for row in old.values():
             close_all(row.box)
         idle = [name for name in actions if name not in runs]
+        as_of = time.strftime("As of %Y-%m-%d %H:%M:%S.")  # It stands still once the kernel has gone.
         self._table = tables.of_sessions(states, hint="No sessions.")
         self._table = replace(
-            self._table, notes=[*self._table.notes, *[f"Not run: {', '.join(idle)}"] * bool(idle)]
+            self._table, notes=[*self._table.notes, *[f"Not run: {', '.join(idle)}"] * bool(idle), as_of]
         )
         notes = [*project["problems"], *tables.remarks_on(states)]
-        self._notes.value = "<br>".join(map(escape, notes or ([] if names else ["Nothing to show yet."])))
+        notes += ["Nothing to show yet."] * (not names)
+        self._notes.value = "<br>".join([*map(escape, notes), f'<span style="color:{GREY}">{as_of}</span>'])
         return REFRESH_SECONDS

@@ -6,6 +6,7 @@ import contextlib
 import contextvars
 import secrets
 import threading
+from dataclasses import replace
 from typing import Any
 
 from ..client.patience import patience
@@ -69,7 +70,7 @@ class LiveDisplay:
 
     def _bundle(self) -> Bundle:
         assert self.screen is not None
-        bundle = run_output(self.screen, self.look)
+        bundle = run_output(self.screen, replace(self.look, is_kernel_free=self._is_live))
         if not (self.look.plain or self.look.quiet):
             bundle[render.VIEW_TYPE] = render.view(self.screen["session"], self.look)
         return bundle

@@ -18,8 +18,8 @@ from ..display.cell import Bundle, run_output
 from ..display.options import DisplayOptions
 from ..model.errors import SessionError
 from ..model.limits import MAX_HISTORY_BYTES
-from .again import RunAgain
 from .bundle import Bundled
+from .buttons import Buttons
 from .updating import UpdatingBox
 
 WAIT_SECONDS = 1  # Also how long a close may take.
@@ -34,7 +34,7 @@ class TerminalWidget(UpdatingBox):
 
     def __init__(self, run: Run, *, read_only: bool = False) -> None:
         super().__init__()
-        self.run, self._read_only, self._again = run, read_only, RunAgain()
+        self.run, self._read_only, self.buttons = run, read_only, Buttons()
         self._version: str | None = None
         self._views: dict[str, threading.Event] = {}  # Each is set to end its relay.
         self._in_order = ThreadPoolExecutor(1, "session-widget-input")
@@ -78,10 +78,8 @@ class TerminalWidget(UpdatingBox):
             return
         elif kind in ("write", "resize"):
             self._in_order.submit(self._pass_on, self.run, frame)
-        elif kind == "stop":
-            self.carry_out(self.run.stop)
-        elif kind == "again":
-            self.carry_out(lambda: self._again.press(self.run))
+        elif kind in ("stop", "again"):
+            self.carry_out(lambda: self.buttons.act(kind, self.run, frame["s"]))
 
     def _relay(self, attach: Wire, over: threading.Event) -> None:
         """To the host it has no keyboard, so that a prompt in a running cell is still asked in its box."""

@@ -13,7 +13,7 @@ import ipywidgets
 
 from ..display.cell import TONES, Bundle
 from ..model.errors import SessionError
-from .again import CONFIRM_SECONDS
+from .buttons import CONFIRM_SECONDS
 
 RETRY_SECONDS = 2
 

@@ -12,8 +12,8 @@ import ipywidgets
 from ..client.run import Run
 from ..display.cell import Bundle, run_output
 from ..display.options import DisplayOptions
-from .again import RunAgain
 from .bundle import bundle
+from .buttons import Buttons
 from .live import PACE_SECONDS
 from .terminal_widget import TerminalWidget
 from .updating import UpdatingBox
@@ -33,7 +33,7 @@ class SessionWidget(UpdatingBox):
 
     def __init__(self, run: Run, *, read_only: bool = False) -> None:
         super().__init__()
-        self.run, again = run, RunAgain()
+        self.run, buttons = run, Buttons()
         self._version: str | None = None
         self.output = ipywidgets.HTML()
         self._entered: deque[Any] = deque()  # The box whose Enter has come, and whose text may yet.
@@ -46,7 +46,7 @@ class SessionWidget(UpdatingBox):
             box.on_msg(self._on_message)
             box.observe(lambda change: self._send_line() if change.new else None, "value")
         self.stop_button = self.button("Stop", "stop", lambda: self.run.stop())
-        self.again_button = self.button("Run again", "redo", lambda: again.press(self.run))
+        self.again_button = self.button("Run again", "redo", lambda: buttons.run_again(self.run))
         controls = ipywidgets.HBox([self.input, self.secret, self.stop_button, self.again_button])
         self.children = [self.output, controls, self.problem]
         controls.layout.display = "none" if read_only else None

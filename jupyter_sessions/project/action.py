@@ -46,8 +46,7 @@ class Definition:
     unsafe_in_args: str = ""  # Characters that the tool would read as shell syntax, however we quote them.
     aliases: tuple[str, ...] = ()  # Other names that its own file gives it.
     script: str = ""  # What the tool's own file has it run, where the command does not show that.
-    own_id: str = ""  # If its folder is a project too: its id there.
-    home: Path | None = None  # That folder, if its own file defines this action and its target.
+    home: Path | None = None  # The folder whose own file defines it and its target, if that is not the root.
     hidden: bool = False  # A hook or a helper: not listed, but it runs when named.
 
     def command_line(self, args: Sequence[str]) -> str:

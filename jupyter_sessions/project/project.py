@@ -61,8 +61,7 @@ class Project:
             if folder is not top and not is_inner and find_own_file(folder):
                 found += self._of_inner_project(folder)
                 continue
-            actions = [action for read in READERS for action in read(folder)]
-            found += [Found(folder.prefix, replace(a, own_id=a.id) if folder.prefix else a) for a in actions]
+            found += [Found(folder.prefix, action) for read in READERS for action in read(folder)]
             if losses := [document.loss for document in folder.documents.values() if document.loss]:
                 self._unread[folder.prefix] = losses[0]
         self._names = Names(found)
@@ -79,6 +78,8 @@ class Project:
     def _of_inner_project(self, folder: Folder) -> list[Found]:
         """A folder that has our file: its actions are the same from here as from there."""
         inner, found = Project(folder.path, is_inner=True), []
+        if loss := inner._unread.get("") or (inner._own and inner._own.loss):
+            self._unread[folder.prefix] = replace(loss, file=folder.prefix + loss.file)
         for name in inner._names:
             action = inner._names.find(name)
             assert action is not None
@@ -86,7 +87,10 @@ class Project:
                 needs = tuple(folder.prefix + inner.resolve(need).id for need in inner.resolve(name).needs)
             except ApiError as error:
                 action, needs = replace(action, problem=error.message), ()
-            found.append(Found(folder.prefix, replace(action, needs=needs, own_id=name, home=folder.path)))
+            problem = action.problem and f"In {folder.prefix}: {action.problem}"
+            found.append(
+                Found(folder.prefix, replace(action, needs=needs, problem=problem, home=folder.path))
+            )
         return found
 
     def resolve(self, name: str) -> Definition:

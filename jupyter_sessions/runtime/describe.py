@@ -44,7 +44,6 @@ def summary(session: Session, link: Callable[[str], str], waiting_for: str | Non
         "listed": record.listed,
         "private": request.private,
         "replacedBy": session.successor.record.run_id if session.successor else None,
-        "ownId": request.own_id or request.purpose.action_id,
         "expectedExit": request.expected_exit,
         "createdAt": record.created_at,
         "startedAt": record.started_at,

@@ -132,7 +132,6 @@ def _step(
         "env": env,
         "restart": action.restart,
         "background": action.background,
-        "own_id": None if given.get("name") not in (None, action.id) else _as_name(action.own_id) or None,
     }
     options["cwd"] = real_folder(project.root, options["cwd"])
     request = _request(given.get("name") or action.id, execution_id, project.root, options)

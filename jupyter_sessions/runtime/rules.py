@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import os
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -19,8 +20,10 @@ MAX_KEPT_RUNS = 5000  # However small their logs, since each record is read when
 
 def slots(request: CreateRequest) -> list[Hashable]:
     """Two runs that share one of these never have a process at once: an id, and an action in a folder."""
-    actions = filter(None, {request.purpose.action_id, request.own_id})
-    return [*filter(None, [request.session_id]), *((action, request.cwd) for action in actions)]
+    action = request.purpose.action_id
+    # By its path too, since "shop/dev" of a project is "dev" of its folder "shop".
+    names = (action, os.path.join(request.project or "", action)) if action else ()
+    return [*filter(None, [request.session_id]), *((name, request.cwd) for name in names)]
 
 
 def is_clean_exit(record: Record) -> bool:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextvars
 from datetime import UTC, datetime
 from typing import Any
 
 from jupyter_core.utils import ensure_async
 from jupyter_server.auth.decorator import ws_authenticated
+from jupyter_server.base.call_context import CallContext
 from jupyter_server.base.handlers import APIHandler, JupyterHandler
 from jupyter_server.base.websocket import WebSocketMixin
 from tornado import web
@@ -50,11 +50,9 @@ class PublicSocket(WebSocketMixin, SessionSocket, JupyterHandler):
     @ws_authenticated
     async def get(self, *args: Any, **kwargs: Any) -> None:
         await _authorize(self, "execute")
+        # Each ping's timer copies this context, and asyncio may keep a cancelled timer for a long time.
+        CallContext.set(CallContext.JUPYTER_HANDLER, None)
         await super().get(*args, **kwargs)
-
-    def open(self, *args: str, **kwargs: str) -> None:
-        # This request's context refers to us, and asyncio would keep it with the ping's cancelled timer.
-        contextvars.Context().run(super().open, *args, **kwargs)
 
     def on_close(self) -> None:
         if self.ping_callback is not None:  # Until its next ping, it would keep us and our runs in memory.

@@ -82,7 +82,7 @@ def test_terminals_outlive_the_kernel_the_page_and_the_server(lab):
 
 
 def test_a_prompt_takes_the_focus_from_the_next_cell(lab):
-    ask = """%session run --name ask -- read -s -p 'Key: ' key; echo "length ${#key}" """
+    ask = """%session start --name ask -- sleep 1; read -s -p 'Key: ' key; echo "length ${#key}" """
     lab.open(lab.write_notebook(f"{LOAD}\n{ask}", "next_cell"), kernel=True)
     (cell := lab.cell()).node.locator(".cm-content").click()
     lab.page.keyboard.press("Shift+Enter")

@@ -1,6 +1,8 @@
 import pytest
 
 import jupyter_sessions as js
+from jupyter_sessions.client.lookup import Scope
+from jupyter_sessions.notebook.buttons import Buttons
 from tests.lifecycle.steps import define, ledger
 from tests.support.waiting import eventually
 
@@ -45,13 +47,14 @@ def test_a_widget_runs_it_again_in_the_same_way(inside, trained):
     widget.close()
 
 
-def test_an_environment_that_is_gone_is_said_before_anything_runs(inside, standalone, trained):
+def test_an_environment_that_is_gone_is_said_before_anything_runs(inside, standalone, trained, monkeypatch):
     standalone.stop()
     standalone.start()
     widget = trained.widget()
     widget.again_button.click()
     eventually(lambda: "ran with EPOCHS, KERNELS, which" in widget.problem.value)
     assert ledger(inside) == []
+    monkeypatch.setattr("jupyter_sessions.notebook.buttons.READING_SECONDS", 0)
     widget.again_button.click()
     eventually(lambda: ledger(inside) == ["data", "new-arg--"])
     widget.close()
@@ -64,3 +67,15 @@ def test_the_same_environment_needs_no_warning_after_a_restart(inside, standalon
     widget.again_button.click()
     eventually(lambda: ledger(inside) == ["ran", "ran"])
     widget.close()
+
+
+def test_presses_that_were_made_unseen_stop_nothing(inside, standalone, monkeypatch):
+    monkeypatch.setattr("jupyter_sessions.notebook.buttons.READING_SECONDS", 10)
+    job, buttons = js.start(command="sleep 600", name="job"), Buttons()
+    run = Scope.here().find("job")
+    for _ in range(2):
+        with pytest.raises(js.SessionError, match="is still running"):
+            buttons.act("again", run, run.id)
+    with pytest.raises(js.SessionError, match="for an earlier run"):
+        buttons.act("stop", run, "another")
+    assert job.phase == "running"

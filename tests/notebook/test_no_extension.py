@@ -8,28 +8,35 @@ import pexpect
 import pytest
 
 from jupyter_sessions.display import colours
-from tests.support.cli import Cli
 from tests.support.waiting import DEADLINE
 
 TWO_QUESTIONS = "read {} -p 'Keep a backup? ' a; read -p 'Delete everything? ' b; echo; echo a=$a b=$b."
 
 
-def reply_to(kernel, request, text):
-    """As JupyterLab does, which says what it answers."""
-    kernel.client.stdin_channel.send(
-        kernel.client.session.msg("input_reply", {"value": text}, request["header"])
-    )
-
-
 def test_an_answer_reaches_only_the_prompt_that_it_was_typed_for(kernel, module_sandbox):
     cell = kernel.begin(f"%session run --name ask -- {TWO_QUESTIONS.format('')}")
-    first = kernel.client.get_stdin_msg(timeout=DEADLINE)
+    kernel.question()
     send = ["jupyter-sessions", "send", "ask", "elsewhere"]
     run(send, env=module_sandbox.env, cwd=kernel.project, check=True)
+    kernel.until(lambda: "no longer being asked" in cell.shown)
+    kernel.client.input("yes")
     assert kernel.question()["prompt"] == "Delete everything? "
-    reply_to(kernel, first, "yes")
-    reply_to(kernel, kernel.client.get_stdin_msg(timeout=DEADLINE), "no")
+    kernel.client.input("no")
     assert "a=elsewhere b=no." in kernel.finish(cell).shown and "was not sent" in cell.shown
+
+
+def test_the_box_of_a_run_that_has_ended_answers_no_later_run(kernel):
+    first = "%session run -- (read -p First: </dev/tty) & until [ -e go ]; do sleep 0.05; done"
+    cell = kernel.begin(f"{first}\n%session run -- read -p Second: a; echo; echo got $a")
+    stale = kernel.client.get_stdin_msg(timeout=DEADLINE)
+    (kernel.project / "go").touch()
+    kernel.question()
+    kernel.client.stdin_channel.send(
+        kernel.client.session.msg("input_reply", {"value": "yes"}, stale["header"])
+    )
+    kernel.question()
+    kernel.client.input("no")
+    assert kernel.finish(cell).shown.count("got no") == 1
 
 
 def test_a_prompt_for_one_key_gets_one_key(kernel):
@@ -122,19 +129,3 @@ def test_jupyter_console_shows_all_the_output_and_the_result(sandbox, standalone
         console.sendline(line)
     console.expect_exact("2nd")
     console.expect_exact("slow · succeeded")
-
-
-def test_an_action_in_a_folder_is_one_action_from_there_and_from_above(sandbox, standalone):
-    sandbox.write("shop/Procfile", "dev: echo mode=$MODE; sleep 600")
-    sandbox.write(
-        "shop/jupyter-sessions.toml", "[actions]\nprep = 'true'\ndev = {env.MODE = 'own', needs = ['prep']}"
-    )
-    api, cli = standalone.api, Cli(sandbox)
-    plan = api.post("actions/run", cwd=f"{api.cwd}/shop", actionId="dev")
-    while plan["state"] == "waiting":
-        plan = api.get(f"plans/{plan['planId']}", after=plan["version"], wait=20)
-    assert "Joined" in cli("start", "shop/dev").stderr
-    assert "stopped" in cli("stop", "shop/dev").stdout
-    cli("start", "shop/dev")
-    cli("wait", "--text", "mode=own", "shop/dev")
-    assert api.post("actions/run", cwd=f"{api.cwd}/shop", actionId="dev")["adopted"]

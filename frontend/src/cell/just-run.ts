@@ -3,17 +3,19 @@ import { KernelMessage } from '@jupyterlab/services';
 
 import { IViewData, readView } from './format';
 
-const AFTER_THE_CELL_MS = 3000; // `start` is over before its program asks.
-
 /**
  * The outputs of the cells that the user of this page is running. It listens to the kernel and not to the
  * outputs, so neither a saved notebook nor another browser's cell counts.
  */
 export class JustRun {
   /** By run id: the request that showed it, and when. */
-  private readonly _shown = new Map<string, { request: string; at: number }>();
+  private readonly _shown = new Map<string, { request: string; at: number; hasEnded?: boolean }>();
 
-  constructor(private readonly _onView: (view: IViewData) => void) {}
+  constructor(private readonly _onView: (view: IViewData) => void) {
+    // `start` is over before its program asks. It counts until the user turns to something else.
+    const forget = () => this._shown.forEach((shown, runId) => shown.hasEnded && this._shown.delete(runId));
+    ['keydown', 'pointerdown'].forEach(type => window.addEventListener(type, forget, true));
+  }
 
   watch(context: ISessionContext): void {
     context.iopubMessage.connect((_, message) => {
@@ -22,12 +24,7 @@ export class JustRun {
         return;
       }
       if (KernelMessage.isStatusMsg(message) && message.content.execution_state === 'idle') {
-        for (const [runId, shown] of [...this._shown].filter(([, each]) => each.request === request)) {
-          window.setTimeout(
-            () => this._shown.get(runId) === shown && this._shown.delete(runId),
-            AFTER_THE_CELL_MS,
-          );
-        }
+        this._shown.forEach(shown => (shown.hasEnded ||= shown.request === request));
       }
       const isNew = KernelMessage.isDisplayDataMsg(message) || KernelMessage.isExecuteResultMsg(message);
       const view = isNew ? readView(message.content.data) : null;

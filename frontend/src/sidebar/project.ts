@@ -41,11 +41,10 @@ export class Project {
   }
 
   /** The one that is running, or else the last. An action of a folder may have been started from there. */
-  sessionOf({ id, ownId, cwd }: IAction): ISession | undefined {
+  sessionOf({ id }: IAction): ISession | undefined {
+    const path = `${this.found?.root}/${id}`;
     const runs = this._workbench.sessions.all.filter(
-      run =>
-        (run.purpose.actionId === id && run.project === this.found?.root) ||
-        (run.ownId === ownId && run.cwd === cwd),
+      run => `${run.project}/${run.purpose.actionId}` === path,
     );
     return runs.findLast(run => run.status === 'running') ?? runs.at(-1);
   }

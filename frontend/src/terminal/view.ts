@@ -10,7 +10,7 @@ import { IPlace } from './places';
 import type { IMatches, IScreenOwner, Screen } from './screen';
 
 // After output. The host takes a line for a prompt only once 300 ms have passed, and a program may be slow to read.
-const PROMPT_PAUSES_MS = [350, 500, 2000, 5000];
+const PROMPT_PAUSES_MS = [350, 500, 1000, 2000, 4000, 8000];
 
 export interface ITerminalOptions {
   label: string;

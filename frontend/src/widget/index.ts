@@ -5,21 +5,32 @@ import type { AnyModel, RenderProps } from '@anywidget/types';
 import { KernelLink, serverOf } from './routes';
 import { WidgetTerminal } from './terminal';
 
-const STOPS = /\bjp-Sessions-stops-(\w+)/;
+const BUTTON = /\bjp-Sessions-(stop|again|close)-(\w+)/;
 
-/** For the dashboard around `node`: a Stop goes straight to the server, and another click says if it must wait. */
+/**
+ * For the dashboard around `node`. A click may wait for a running cell, so it names the run that it was for.
+ * A Stop need not wait, since it can go straight to the server.
+ */
 function watchButtons(model: AnyModel, node: HTMLElement): () => void {
   node.className = 'jp-Sessions-widgetBusy';
   const kernel = new KernelLink(model, node);
-  const onClick = async ({ target }: MouseEvent) => {
-    const button = (target as Element).closest('button');
+  const act = async (verb: string, runId: string) => {
+    const api = verb === 'stop' && (await serverOf(runId));
+    const isDone = api && (await api.change(runId, 'stop').catch(() => null));
+    return isDone || kernel.send(verb, { s: runId });
+  };
+  const listener = (event: MouseEvent) => {
+    const button = (event.target as Element).closest('button');
     if (button && node.closest('.widget-vbox')?.contains(button)) {
-      const runId = STOPS.exec(button.className)?.[1];
-      const api = runId && (await serverOf(runId));
-      await (api ? api.change(runId, 'stop').catch(() => kernel.ping()) : kernel.ping());
+      const [, verb, runId] = BUTTON.exec(button.className) ?? [];
+      if (verb && runId) {
+        event.stopPropagation();
+        void act(verb, runId);
+      } else {
+        kernel.ping();
+      }
     }
   };
-  const listener = (event: MouseEvent) => void onClick(event);
   document.addEventListener('click', listener, true);
   return () => {
     document.removeEventListener('click', listener, true);
@@ -29,7 +40,7 @@ function watchButtons(model: AnyModel, node: HTMLElement): () => void {
 
 export default {
   render({ model, el }: RenderProps): () => void {
-    if (model.get('kind') === 'stops') {
+    if (model.get('kind') === 'buttons') {
       return watchButtons(model, el.appendChild(document.createElement('div')));
     }
     const terminal = new WidgetTerminal(model, el.appendChild(document.createElement('div')));

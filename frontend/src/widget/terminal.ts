@@ -49,7 +49,7 @@ export class WidgetTerminal implements IViewer, IScreenOwner {
     this._status = add(this._bar, 'span', 'jp-Sessions-widgetStatus');
     this._status.setAttribute('role', 'status');
     this._stop = this._button('Stop', () => this._onStop());
-    this._button('Run again', () => this._kernel.send('again'));
+    this._button('Run again', () => this._kernel.send('again', { s: this._runId }));
     this._note = add(_node, 'div', 'jp-Sessions-widgetNote');
     this._kernel = new KernelLink(_model, add(_node, 'div', 'jp-Sessions-widgetBusy'));
     this._standIn = add(_node, 'div', 'jp-Sessions-standIn');
@@ -180,7 +180,7 @@ export class WidgetTerminal implements IViewer, IScreenOwner {
     if (this._api) {
       this._api.change(this._runId!, 'stop').catch((error: unknown) => this.onInputRefused(messageOf(error)));
     } else {
-      this._kernel.send('stop');
+      this._kernel.send('stop', { s: this._runId });
     }
   }
 

@@ -49,7 +49,6 @@ def _describe(action: Definition) -> replies.Action:
         "service": action.ready is not None or action.background,
         "on": action.on,
         "problem": action.problem,
-        "ownId": action.own_id or action.id,
     }
 
 

@@ -1,26 +1,39 @@
-"""A widget's Run again button."""
+"""What a widget's buttons do."""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 
 from ..client.run import Run
 from ..model.errors import ApiError, SessionError, some_of
 
+READING_SECONDS = 0.5  # A press that comes sooner was made before the question could be seen.
 CONFIRM_SECONDS = 15  # As long as a widget shows the question.
 
 
-class RunAgain:
-    """If the run is running, or its environment is gone, a press says so, and the next goes on."""
+class Buttons:
+    """If the run is running, or its environment is gone, Run again says so, and the next press goes on."""
 
     def __init__(self) -> None:
         self._warnings: dict[str, tuple[str, float]] = {}  # Of each kind: the run, and when.
 
     def _was_warned(self, kind: str, run: Run) -> bool:
         run_id, at = self._warnings.get(kind, ("", 0))
-        return run_id == run.id and time.monotonic() - at < CONFIRM_SECONDS
+        return run_id == run.id and READING_SECONDS < time.monotonic() - at < CONFIRM_SECONDS
 
-    def press(self, run: Run) -> None:
+    def act(self, verb: str, run: Run | None, clicked_on: str) -> None:
+        """A click that has waited for a cell may be for a run that has been replaced since."""
+        if run is None or run.id != clicked_on:
+            raise SessionError("That click was for an earlier run, so nothing was done.")
+        actions: dict[str, Callable[[], None]] = {
+            "stop": run.stop,
+            "close": run.close,
+            "again": lambda: self.run_again(run),
+        }
+        actions[verb]()
+
+    def run_again(self, run: Run) -> None:
         if not (run.refresh().exit or self._was_warned("running", run)):
             self._warnings["running"] = run.id, time.monotonic()
             raise SessionError(f'"{run.name}" is still running. Press Run again once more to stop it first.')
