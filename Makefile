@@ -4,7 +4,7 @@ BIN := $(CURDIR)/$(VENV)/bin
 export PATH := $(BIN):$(PATH)
 
 # A change to any of these needs a new install, which also builds the JupyterLab extension.
-INSTALL_INPUTS := pyproject.toml $(shell find frontend jupyter-config -name node_modules -prune -o -name openapi.d.ts -o -type f \
+INSTALL_INPUTS := pyproject.toml $(shell find frontend jupyter-config -name node_modules -prune -o -type f \
 	\( -path 'frontend/src/*' -o -path 'frontend/style/*' -o -name package.json -o -name 'jupyter_*.json' \) -print)
 
 .PHONY: demo test lint api bench soak

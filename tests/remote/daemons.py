@@ -14,6 +14,18 @@ import psutil
 from tests.support.hosts import free_port
 from tests.support.waiting import DEADLINE, eventually, need
 
+SLURM_TARGETS = """
+[targets.cluster]
+slurm = ["--time=10"]
+[targets.held]
+slurm = ["--begin=now+1hour"]
+[targets.wrong]
+slurm = ["--partition=nowhere"]
+[targets.elsewhere]
+slurm = []
+cwd = "/no/such/folder"
+"""
+
 
 def need_daemon(name):
     return shutil.which(name, path="/usr/sbin:/usr/local/sbin") or need(name)

@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from tests.remote.daemons import Slurm, Sshd
+from tests.remote.daemons import SLURM_TARGETS, Slurm, Sshd
 from tests.remote.steps import (
     IGNORES_SIGNALS,
     SAVES_ON_CTRL_C,
@@ -23,17 +23,6 @@ from tests.support.waiting import eventually, is_running, need
 
 OUTLIVES_SRUN = "trap '' HUP; echo pid $$.; exec sleep 600"
 EXITS_ON_TERM = "trap 'exit 0' TERM; echo up; while :; do sleep 0.05; done"
-TARGETS = """
-[targets.cluster]
-slurm = ["--time=10"]
-[targets.held]
-slurm = ["--begin=now+1hour"]
-[targets.wrong]
-slurm = ["--partition=nowhere"]
-[targets.elsewhere]
-slurm = []
-cwd = "/no/such/folder"
-"""
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +32,7 @@ def slurm(module_sandbox):
 
 @pytest.fixture(scope="module")
 def host(module_sandbox, slurm):
-    module_sandbox.write("jupyter-sessions.toml", TARGETS)
+    module_sandbox.write("jupyter-sessions.toml", SLURM_TARGETS)
     return ForkedStandalone(module_sandbox, slurm.env).start()
 
 
@@ -368,7 +357,7 @@ def test_without_srun_it_says_so(api):
 def test_slurm_through_ssh(api, host, slurm, sandbox):
     sshd = Sshd(sandbox, slurm.env)
     host.sandbox.write(
-        "jupyter-sessions.toml", TARGETS + sshd.target("far", more='slurm = ["--begin=now+1hour"]')
+        "jupyter-sessions.toml", SLURM_TARGETS + sshd.target("far", more='slurm = ["--begin=now+1hour"]')
     )
     key = api.command(SERVE, on="far", ready={"port": "auto"})
     queued = until_state(api, key, "queued", "BeginTime")

@@ -1,6 +1,6 @@
 /** What the host sends. `npm run types` makes the replies' types from docs/openapi.json. */
 
-import type { components } from './openapi';
+import type { components } from '../../generated/openapi';
 
 type Replies = components['schemas'];
 
