@@ -24,6 +24,9 @@ def load(runtime: Runtime) -> None:
         if record.handle["backend"] not in runtime.backends:
             runtime.store.report(f"Run {record.run_id} needs a later release of jupyter-sessions.")
             continue
+        if record.exit and not record.has_started and record.schedule is None:
+            runtime.store.erase(record.run_id)  # The last host died while erasing a failed start.
+            continue
         session = runtime.sessions.add(record)
         session.log.end = record.marks[-1].offset if record.marks else 0  # Retention may have dropped it.
         session.log.refresh()

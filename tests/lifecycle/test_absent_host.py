@@ -157,3 +157,12 @@ def test_a_reboot_is_the_cause_and_its_downtime_does_not_count(inside, standalon
     with pytest.raises(js.SessionFailed, match="The machine restarted while it ran"):
         job.wait(check=True)
     assert round(job.duration) == 60
+
+
+def test_a_failed_start_that_a_host_died_erasing_is_erased_by_the_next(inside, standalone):
+    folder = inside.sessions / "stores/0/runs" / js.run(command="true").run_id
+    standalone.stop()
+    record = json.loads((folder / "record.json").read_text())
+    (folder / "record.json").write_text(json.dumps({**record, "hasStarted": False, "listed": False}))
+    standalone.start()
+    eventually(lambda: not folder.exists())
