@@ -4,6 +4,9 @@ Typing the command itself would break on `!`, on tabs, and on a command that rea
 prints an invisible mark before the command and another, with the status, after it. The second also comes
 from the shell's prompt hook, since Ctrl-C or an error abandons the file. Both go to the terminal, whatever
 `exec >log` has done, and the second gives a `tee` there a moment to catch up.
+
+`set -e` and `set -x` are on only while the command runs: a turn's end notes them, and the next turn
+restores them. Under `set -e`, a trap turns a failure into the end of the turn.
 """
 
 from __future__ import annotations
@@ -15,39 +18,87 @@ from .shells import Shell
 
 SHELLS = ("bash", "zsh", "fish")
 
+# `{ ...; } 2>/dev/null` keeps a line out of the trace, and `&& :` keeps its status from `set -e`.
+_END = "{ _js_end && :; set +x; _js_return && :; } 2>/dev/null"
 _POSIX = r"""
-_js_turn={nonce}
+{{ _js_status=${{_js_failed:-$?}} _js_options=${{_js_options-}}$-; set +ex; }} 2>/dev/null
+_js_turn={nonce} _js_failed=
+_js_return() {{ return $_js_status; }}
 _js_end() {{
-  local code=$?
-  [ -z "${{_js_turn-}}" ] || {{
-    [ -t 1 ] || sleep 0.1
-    printf '\033]7770;%s;end;%s\007' "$_js_turn" "$code" >/dev/tty
-  }}
+  _js_status=$?
+  [ -n "${{_js_turn-}}" ] || return $_js_status
+  _js_options=$_js_left$-
+  set +e
+  [ -t 1 ] || sleep 0.1
+  printf '\033]7770;%s;end;%s\007' "$_js_turn" "$_js_status" >/dev/tty
   _js_turn=
-  return $code
-}}
-{hook}
+  return $_js_status
+}} 2>/dev/null
+_js_hook='{end}'
+{hooks}
 printf '\033[{rows}A\r\033[J%s\n\033]7770;%s;begin\007' {shown} "$_js_turn" >/dev/tty
+_js_left=
+[[ $_js_options != *x* ]] ||
+  printf '%s\n' "{{ set -x; _js_return && :; }} 2>/dev/null; $(<{body})" >|{body}
+[[ $_js_options != *e* ]] || set -e
+_js_return && :
 . {body}
-_js_end
+{end}
 """
 _HOOKS = {
-    # Through a variable: PROMPT_COMMAND may be exported, to a shell that lacks the function.
-    "bash": r"""_js_hook=_js_end
-[[ ${PROMPT_COMMAND-} == *_js_hook* ]] || PROMPT_COMMAND='${_js_hook-}'$'\n'${PROMPT_COMMAND-}""",
-    "zsh": "precmd_functions=(_js_end ${precmd_functions:#_js_end})",
+    # The prompt's hook is a variable: PROMPT_COMMAND may be exported, to a shell that lacks the function.
+    # Each `return` of the trap leaves one function or file, whose caller then fails in its turn.
+    "bash": r"""
+[[ ${PROMPT_COMMAND-} == *_js_hook* ]] || PROMPT_COMMAND='eval "${_js_hook-}"'$'\n'${PROMPT_COMMAND-}
+_js_note() { _js_status=$?; return $_js_status; }
+_js_fails() {
+  [[ $_js_turn && $BASH_SUBSHELL = 0 && $-$_js_left = *e* ]] && set +e && _js_left=e && (( $1 > 1 ))
 }
+_js_trap() {
+  eval "set -- $(trap -p ERR)"
+  [[ ${3-} == *_js_fails* ]] || trap "{ _js_note && :; } 2>/dev/null
+    ${3:+case \$_js_left in e) ;; *) $3
+    esac}"'
+    { _js_fails ${#BASH_SOURCE[@]} && return $_js_status; } 2>/dev/null' ERR
+}
+set -E
+_js_trap
+""",
+    # An interrupt abandons every file and function at once. It also spoils `$?`, which `_js_failed` keeps.
+    "zsh": r"""
+precmd_functions=(_js_end ${precmd_functions:#_js_end})
+(( $+functions[TRAPINT] )) || TRAPINT() { { _js_leave 130; return 130; } 2>/dev/null; }
+_js_leave() {
+  [[ -n $_js_turn && $ZSH_SUBSHELL = 0 && -o errexit ]] || return
+  _js_status=$1 _js_failed=$1
+  _js_return && :
+  _js_end || :
+}
+(( $+_js_traps )) || trap '{ _js_leave $? && set +x && kill -INT $$; } 2>/dev/null' ZERR
+_js_traps=
+""",
+}
+
 _FISH = r"""
+set -g _js_status $status
 set -g _js_turn {nonce}
+function _js_return
+  return $_js_status
+end
 function _js_end --on-event fish_postexec
   set -l code $status
   test -z "$_js_turn"; or printf '\033]7770;%s;end;%s\007' $_js_turn $code
   set -g _js_turn ''
+  set -q fish_trace; and set -g _js_trace $fish_trace; and set -e fish_trace
   return $code
 end
 printf '\033[{rows}A\r\033[J%s\n\033]7770;%s;begin\007' {shown} $_js_turn
+if set -q _js_trace[1]
+  printf '%s\n' "set -g fish_trace $_js_trace" (cat {body}) >{body}
+  set -e _js_trace
+end
+_js_return
 source {body}
-_js_end
 """
 
 
@@ -59,7 +110,8 @@ def script(shell_id: str, nonce: str, command: str, body_path: str, rows: int) -
     return template.format(
         nonce=nonce,
         rows=rows,
-        hook=_HOOKS.get(shell_id),
+        hooks=_HOOKS.get(shell_id),
+        end=_END,
         shown=shell.quote(shown),
         body=shell.quote(body_path),
     )
