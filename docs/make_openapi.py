@@ -66,6 +66,8 @@ def _operation(route: Route, reply: Schema, error: Schema) -> dict[str, Any]:
             {"name": name, "in": "query", "required": name in schema["required"], "schema": field}
             for name, field in schema["properties"].items()
         ]
+    if route.method == "PUT":
+        operation["requestBody"] = {"content": {"application/octet-stream": {}}}
     return operation
 
 

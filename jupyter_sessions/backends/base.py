@@ -27,6 +27,12 @@ class Launch:
     host_socket: str
     parked: bool = False  # It leaves the log and its input alone until `resume`.
     wrapper: tuple[str, ...] = ()  # A program that is started in the shell's place, and is given its argv.
+    input_file: Path | None = None
+
+    @property
+    def setup(self) -> tuple[str, ...]:
+        """Its target's, and then its own."""
+        return (*filter(None, [(self.target or {}).get("setup")]), *(self.request.setup or ()))
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,7 @@ class Prompt:
     reading: bool | None  # Whether it is blocked reading it. None where the system cannot tell.
     line_mode: bool
     echo: bool
+    is_idle: bool = False  # It has read every key, uses no CPU, and passes its keys to no other terminal.
 
 
 @dataclass(frozen=True)
@@ -133,7 +140,11 @@ class Process(Protocol):
     async def ports(self) -> set[int]:
         """The TCP ports on which the tree listens."""
 
-    async def prompt(self) -> Prompt | None: ...
+    async def prompt(self, *, closely: bool = False) -> Prompt | None:
+        """Only `closely`, which takes a moment, can find that it is idle."""
+
+    def note_consumed(self, name: str, offset: int | None, *, close: bool) -> None:
+        """How far its reader has taken a captured stream. None is as far as it will ever need."""
 
     async def detach(self) -> None:
         """Leave it running, and report no more."""
@@ -151,6 +162,12 @@ class Backend(Protocol):
 
     async def adopt(self, handle: Handle, launch: Launch) -> Process | Exit | None:
         """The process, or how it ended, or None if it never started. `launch` has no environment."""
+
+    async def read_stream(self, handle: Handle, launch: Launch, name: str, offset: int) -> bytes:
+        """A block of a captured stream, or nothing if it does not reach that far. Raises ApiError."""
+
+    async def stop_daemons(self, handle: Handle, launch: Launch, exit: Exit, grace: float) -> None:
+        """End what an ended run left running. Raises ApiError."""
 
     async def close(self) -> None: ...
 

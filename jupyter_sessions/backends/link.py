@@ -30,9 +30,9 @@ SEARCH_SECONDS = 0.5  # Between looks for a holder that is out of reach, and at 
 def launch_message(handle: Handle, launch: Launch) -> Message:
     """Build the holder's start message. Does blocking file I/O."""
     request = launch.request
-    shell = shells.find(request.shell)
+    shell = shells.for_request(request)
     try:
-        argv = shells.argv(shell, request, launch.folder)
+        argv = shells.argv(shell, launch)
     except (OSError, ValueError) as error:
         raise spawn_failed(describe(error)) from None
     return {
@@ -51,6 +51,10 @@ def launch_message(handle: Handle, launch: Launch) -> Message:
         "tty": request.tty,
         "stdin": request.stdin,
         "echo": request.echo,
+        "capture": request.capture,
+        "inputFile": launch.input_file and str(launch.input_file),
+        "readerPid": request.reader_pid,
+        "limits": request.limits,
         "interactive": request.mode is Mode.INTERACTIVE,
         "timeout": request.timeout,
         "grace": request.grace_seconds,
@@ -195,8 +199,16 @@ class Link(asyncio.Protocol):
     async def ports(self) -> set[int]:
         return await asyncio.to_thread(probes.ports, self._root) if self._root else set()
 
-    async def prompt(self) -> Prompt | None:
-        return probes.prompt(self._terminal) if self._terminal and self._exit is None else None
+    async def prompt(self, *, closely: bool = False) -> Prompt | None:
+        if self._terminal is None or self._exit is not None:
+            return None
+        found = probes.prompt(self._terminal)
+        if found and closely and self._root and not found.line_mode:
+            return replace(found, is_idle=await asyncio.to_thread(probes.is_idle, self._root, self._terminal))
+        return found
+
+    def note_consumed(self, name: str, offset: int | None, *, close: bool) -> None:
+        self._send({"type": "consumed", "name": name, "offset": offset, "close": close})
 
     async def detach(self) -> None:
         self._detached, self._listener = True, None

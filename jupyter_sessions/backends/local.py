@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import secrets
 import socket
 import subprocess
 import threading
@@ -18,20 +17,18 @@ from ..model.states import Exit
 from . import search, sockets
 from .base import Handle, Launch, Process, helper_argv, helper_env
 from .link import START_SECONDS, HolderGone, Link, launch_message
+from .this_machine import OnThisMachine
 
 
-class HolderBackend:
+class HolderBackend(OnThisMachine):
     name = "holder"
     durable = True
 
     def __init__(self, folder: Path) -> None:
+        super().__init__()
         self._folder = folder
-        self._boot_id = tree.boot_id()
         self._nursery: socket.socket | None = None
         self._nursery_lock = threading.Lock()
-
-    def new_handle(self) -> Handle:
-        return {"backend": self.name, "token": secrets.token_hex(6), "bootId": self._boot_id}
 
     async def start(self, handle: Handle, launch: Launch) -> Process:
         try:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import sys
 import termios
+import time
 
 import psutil
 
@@ -14,6 +16,7 @@ from . import shells
 from .base import Prompt, Usage
 
 CAN_SEE_READERS = sys.platform == "linux"
+IDLE_SECONDS = 0.3
 
 
 def foreground_job(shell: tree.Entry) -> int | None:
@@ -66,6 +69,21 @@ def prompt(terminal: str) -> Prompt | None:
         return None
     finally:
         os.close(fd)
+
+
+def is_idle(root: int, terminal: str) -> bool:
+    """Whether the tree has read every key, uses no CPU, and has no terminal of its own, as sudo has."""
+    try:
+        with open(terminal, "rb", opener=lambda path, flags: os.open(path, flags | os.O_NOCTTY)) as file:
+            if any(fcntl.ioctl(file, termios.FIONREAD, bytes(4))):
+                return False
+        if any(psutil.Process(each.pid).terminal() not in (terminal, None) for each in tree.members(root)):
+            return False
+    except (OSError, psutil.Error):
+        return False
+    before = usage(root).cpu_seconds
+    time.sleep(IDLE_SECONDS)
+    return usage(root).cpu_seconds - before < 0.015
 
 
 def _is_being_read(fd: int) -> bool | None:

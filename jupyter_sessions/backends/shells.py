@@ -12,6 +12,8 @@ from pathlib import Path
 from ..model import replies
 from ..model.create import CreateRequest
 from ..model.errors import ApiError
+from . import preludes
+from .base import Launch
 
 NAMES = {"bash": "Bash", "zsh": "Zsh", "fish": "fish", "sh": "sh", "dash": "Dash"}
 
@@ -80,26 +82,48 @@ def find(shell_id: str) -> Shell:
     raise ApiError(400, "Invalid terminal shell", "SHELL_NOT_FOUND", message)
 
 
-def argv(shell: Shell, request: CreateRequest, folder: Path) -> list[str]:
-    """A command that is too long for an argument is written to a file in `folder`."""
+def for_request(request: CreateRequest) -> Shell:
+    """Somebody whose shell is zsh has set conda up in .zshrc."""
+    if request.rc and request.shell == "posix" and (own := find("auto")).id == "zsh":
+        return own
+    return find(request.shell)
+
+
+def argv(shell: Shell, launch: Launch) -> list[str]:
+    request = launch.request
+    rc_files = request.rc or (request.tty if request.rc_files is None else request.rc_files)
     words = [shell.path]
-    rc_files = request.tty if request.rc_files is None else request.rc_files
     if not rc_files and not request.login_shell:
         words += _NO_RC_FILES.get(shell.id, [])
     if request.login_shell:
         words.append("-l")
-    command = request.command
-    if command is None:
-        return [*words, "-i"]
-    if request.script:
-        words += _STRICT.get(shell.id, [])
-    if len(encoded := os.fsencode(command)) > MAX_ARGUMENT_BYTES:
-        path = folder / "command"
+    setup = preludes.setup(shell.id, launch.setup, shell.quote, has_terminal=request.tty)
+    if request.command is None:
+        own = f"{setup}exec {' '.join(map(shell.quote, words))} -i"
+        return [shell.path, "-c", own] if setup else [*words, "-i"]
+    command = preludes.given_size(shell.id, request.env or {}) + setup + request.command
+    strict = _STRICT.get(shell.id, []) if request.script else []
+    if len(encoded := os.fsencode(command)) > MAX_ARGUMENT_BYTES // (5 if request.rc else 1):
+        path = launch.folder / "command"
         path.touch(0o600)
         path.write_bytes(encoded)
         command = shell.source(path)
+    if request.rc and shell.id in preludes.READS_RC_FILES:
+        return _after_rc_files(shell, command, strict, has_terminal=request.tty)
     if rc_files:
-        words.append("-i")
+        strict = [*strict, "-i"]
         command = _PRELUDES.get(shell.id, STOPPABLE) + command
     # A shell would take a command that starts with a dash for its own options.
-    return [*words, "-c", f" {command}" if command[0] in "-+" else command]
+    return [*words, *strict, "-c", f" {command}" if command[0] in "-+" else command]
+
+
+def _after_rc_files(shell: Shell, command: str, strict: list[str], *, has_terminal: bool) -> list[str]:
+    """In a subshell the command runs as a script, where an interactive shell would go on after an error."""
+    options = f"set {' '.join(strict)}; " if strict else ""
+    reading = preludes.rc_files(shell.id, has_terminal=has_terminal)
+    text = f"set +m\n{reading}{STOPPABLE}({options}eval {shell.quote(f' {command}')})"
+    words = [shell.path, *_NO_RC_FILES[shell.id], "-i", "-c"]
+    if has_terminal:
+        return [*words, text]
+    # As it starts, it would complain that it has no terminal.
+    return ["/bin/sh", "-c", 'exec "$@" 9>&2 2>/dev/null', "sh", *words, f"exec 2>&9 9>&-\n{text}"]

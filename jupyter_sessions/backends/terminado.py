@@ -9,7 +9,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
-import secrets
 import socket
 import threading
 from pathlib import Path
@@ -26,6 +25,7 @@ from ..model.states import Exit
 from . import search, sockets
 from .base import Handle, Launch, Process, helper_argv, helper_env
 from .link import START_SECONDS, HolderGone, Link, launch_message
+from .this_machine import OnThisMachine
 
 
 class LedChild:
@@ -66,17 +66,14 @@ class LedChild:
             self._leader.send(b"+")
 
 
-class TerminadoBackend:
+class TerminadoBackend(OnThisMachine):
     name = "terminado"
     durable = False
 
     def __init__(self, folder: Path) -> None:
+        super().__init__()
         self._folder = folder
-        self._boot_id = tree.boot_id()
         self._threads: set[threading.Thread] = set()
-
-    def new_handle(self) -> Handle:
-        return {"backend": self.name, "token": secrets.token_hex(6), "bootId": self._boot_id}
 
     async def start(self, handle: Handle, launch: Launch) -> Process:
         message = await asyncio.to_thread(launch_message, handle, launch)

@@ -21,12 +21,14 @@ from ..commands.base import Commands
 from ..commands.waiting import Waiter
 from ..display import status, tables
 from ..model.errors import SessionError
+from ..terminal.filter import FilterFrontEnd
 from ..terminal.front_end import TerminalFrontEnd
 from ..terminal.viewer import MAIN_SCREEN, OTHER_SCREEN
 
 PREFIX = "jupyter sessions"
 FAILED, MISUSED, TIMED_OUT, INTERRUPTED = 1, 2, 124, 130  # As the shell and timeout(1) have them.
 INCOMPLETE = 125  # The job succeeded, but some of its output is missing.
+IGNORES_INPUT = "With --no-tty, piped input is ignored. Use --capture, which passes it on exactly."
 
 
 class ShellCommands(Commands):
@@ -115,22 +117,34 @@ def _has_piped_input() -> bool:
     return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
 
 
+def _front_end(args: Namespace) -> TerminalFrontEnd:
+    if args.verb == "run" and args.capture:
+        return FilterFrontEnd(PREFIX)
+    is_piped = args.verb == "run" and _has_piped_input()
+    has_pipes = is_piped and args.tty is False
+    if has_pipes and args.stdin is not False:
+        print(IGNORES_INPUT, file=sys.stderr)
+    return TerminalFrontEnd(PREFIX, passes_piped_input=is_piped and not has_pipes)
+
+
 def _execute(argv: Sequence[str]) -> int:
     args = parse(argv)
-    # End of file can be typed at a terminal, but not sent down a session's pipe.
-    piped = args.verb == "run" and args.tty is not False and _has_piped_input()
-    front = TerminalFrontEnd(PREFIX, passes_piped_input=piped)
+    front = _front_end(args)
     front.puts_python_first = False  # The user's shell has already said which Python is meant.
     if args.verb == "start" and args.stdin is None:
         args.stdin = True  # `send` and `attach` can type later.
     try:
         result = ShellCommands(front, args).execute()
     except SessionFailed as failure:
+        if isinstance(front, FilterFrontEnd) and front.has_said_all and not args.expect_exit:
+            return _exit_status(failure.session)
         was_shown = args.verb in ("run", "start", "restart") and not args.quiet
         print(failure.message if was_shown else failure, file=sys.stderr)
         return TIMED_OUT if isinstance(failure, SessionTimeout) else _exit_status(failure.session)
     if front.has_missed_output and (args.verb == "run" or (args.verb == "logs" and args.follow)):
         return INCOMPLETE
+    if isinstance(front, FilterFrontEnd) and front.was_cut_off:
+        return 128 + signal.SIGPIPE
     return result if isinstance(result, int) else 0
 
 

@@ -28,6 +28,7 @@ class FrontEnd(ABC):
     puts_python_first = True
     can_attach = True
     pipes_input = False  # Its input is data from a pipe or a file, and not keys.
+    reader_pid: int | None = None  # If a captured run is to wait for it to take each byte.
 
     @abstractmethod
     def size(self) -> tuple[int, int]:

@@ -100,7 +100,7 @@ class Scope:
 
     def find_all(self, pattern: str, *, with_earlier: bool = False) -> list[Run]:
         """By a name, an id or a glob. `with_earlier` adds the ended runs that their names no longer mean."""
-        if not re.search(r"[*?\[]", pattern):
+        if not is_glob(pattern):
             run = self.find(pattern)
             others = self.named(run.name) if with_earlier and pattern not in _ids(run) else []
             here = [each for each in others if each.exit and each.state["cwd"] == run.state["cwd"]]
@@ -162,6 +162,10 @@ class Scope:
         live = _live(runs)
         here = [run for run in live if run.state["cwd"] == self.folder]
         return (here or live or [run for run in runs if run.exit] or runs)[-1]
+
+
+def is_glob(name: str) -> bool:
+    return re.search(r"[*?\[]", name) is not None
 
 
 def _live(runs: list[Run]) -> list[Run]:

@@ -16,6 +16,8 @@ def complete(reply: dict[str, Any]) -> dict[str, Any]:
         "startsAt": None,
         "unreachable": False,
         "private": False,
+        "capture": False,
+        "notices": [],
         "replacedBy": None,
         "expectedExit": 0,
         "drawnCols": reply["cols"],

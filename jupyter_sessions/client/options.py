@@ -11,7 +11,8 @@ from typing import Literal, TypedDict
 
 from ..display.options import ALL_LINES, DisplayOptions
 from ..model.errors import did_you_mean
-from .environment import for_commands
+from .data import Input
+from .environment import for_commands, limits
 from .errors import UsageError
 from .front_end import FrontEnd
 from .lookup import Scope
@@ -46,6 +47,9 @@ class RunOptions(CommonOptions, total=False):
     expect_exit: int
     stdin: bool | None
     tty: bool
+    capture: bool
+    input: Input | None
+    rc: bool
     replace: bool
     once: bool
     port: int | Literal["auto"] | None
@@ -98,6 +102,7 @@ def common_body(scope: Scope, front: FrontEnd, options: CommonOptions) -> Wire:
     }
     if scope.home.paths is not None:  # Another machine has an environment of its own.
         body["baseEnv"] = for_commands(os.environ, has_keyboard=front.can_type)
+        body["limits"] = limits()
         body["pythonFolder"] = os.path.dirname(sys.executable) if front.puts_python_first else None
     return body
 
@@ -116,7 +121,9 @@ def run_body(
     lone_timeout = ready.pop("timeout") if list(ready) == ["timeout"] else None
     if lone_timeout is not None and action is None:
         raise UsageError("A timeout for readiness needs a text, regex, port or URL to wait for.")
-    stdin = options.get("stdin")
+    stdin, is_captured = options.get("stdin"), options.get("capture") or options.get("input") is not None
+    if stdin is None:  # Nothing would ask for it at a prompt, nor end it.
+        stdin = front.can_type and (front.reader_pid is not None or not is_captured)
     return {
         **common_body(scope, front, options),
         "cwd": scope.folder,
@@ -124,7 +131,9 @@ def run_body(
         "actionId": action,
         "args": [word(arg) for arg in args],
         "command": command,
-        "stdin": front.can_type if stdin is None else stdin,
+        "stdin": stdin,
+        "capture": is_captured,
+        "readerPid": front.reader_pid,
         "echo": not front.pipes_input,
         "ready": ready or None,
         "readyTimeout": lone_timeout,
@@ -134,6 +143,6 @@ def run_body(
         "executionId": secrets.token_hex(8),
         **{
             key: options.get(key)
-            for key in ("name", "script", "timeout", "grace", "tty", "port", "replace", "once")
+            for key in ("name", "script", "timeout", "grace", "tty", "rc", "port", "replace", "once")
         },
     }

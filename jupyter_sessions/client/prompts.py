@@ -13,6 +13,7 @@ from .session import Session, SessionFailed
 from .transport import Wire
 
 CHECK_SECONDS = 0.5
+STILL_SECONDS = 2  # With no output, before each close look at a program that may be waiting for keys.
 QUIET_TRIES = 10
 MAX_ENDS_OF_FILE = 4  # For one prompt. A program that is still there after these will never go on.
 
@@ -24,6 +25,8 @@ class Unattended:
         self._checked = time.monotonic()
         self._asked: str | None = None
         self._ends_of_file = 0
+        self._version, self._still_since = "", time.monotonic()
+        self._idle_looks = 0
 
     def check(self) -> None:
         if time.monotonic() - self._checked >= CHECK_SECONDS:
@@ -32,7 +35,11 @@ class Unattended:
 
     def answer(self, screen: Wire) -> None:
         run, prompt = self._run, screen["prompt"]
-        if prompt is None or screen["hasKeyboard"]:
+        if screen["hasKeyboard"]:
+            return
+        if prompt is None or not prompt["certain"]:
+            self._look_for_keys(screen)
+        if prompt is None:
             return
         if prompt["text"] != self._asked:
             self._asked, self._ends_of_file = prompt["text"], 0
@@ -49,6 +56,25 @@ class Unattended:
             raise SessionFailed(f"{waiting}, and nobody can type here. It was stopped.", Session(run))
         elif self._ends_of_file == MAX_ENDS_OF_FILE + 1:
             print(f"It seems that {waiting}, and nobody can type here.", file=sys.stderr, flush=True)
+
+    def _look_for_keys(self, screen: Wire) -> None:
+        """An editor or a menu polls its terminal. It is stopped if it reads end of file and stays idle."""
+        run, now = self._run, time.monotonic()
+        if screen["version"] != self._version:
+            self._version, self._still_since = screen["version"], now
+        if now - self._still_since < STILL_SECONDS or not screen["session"]["tty"]:
+            return
+        self._idle_looks = self._idle_looks + 1 if run.screen(lines=0, keys=1).get("waitsForKeys") else 0
+        self._still_since, waiting = time.monotonic(), f'"{run.name}" is waiting for keys'
+        if screen["session"]["stdin"] and not self._ends_open_input:
+            if self._idle_looks == 1:
+                print(f"{waiting}. Use `send --key` or `attach`.", file=sys.stderr, flush=True)
+        elif self._idle_looks == 1:
+            with contextlib.suppress(SessionError):
+                run.type("\x04")
+        elif self._idle_looks:
+            run.stop(grace=0)
+            raise SessionFailed(f"{waiting}, and nobody can type here. It was stopped.", Session(run))
 
 
 def is_same_prompt(asked: Wire, now: Wire | None) -> bool:

@@ -139,6 +139,14 @@ class Run:
     def type(self, text: str) -> int | None:
         return self._deliver("input", parts_of(text))
 
+    def feed(self, data: bytes) -> str | None:
+        """Bytes for a captured run, or with none, the end of its input. It gives why they did not arrive."""
+        with self._typing:
+            self._seq += 1
+            query = {"end": int(not data), "clientId": self._client_id, "seq": self._seq}
+            reason: str | None = self.endpoint.put(f"{self.id}/stdin", data, **query).get("reason")
+        return reason
+
     def _deliver(self, kind: str, parts: Sequence[object]) -> int | None:
         """The q from just before the input."""
         q = None
@@ -154,12 +162,14 @@ class Run:
 
     # Ending it, and running it again
 
-    def stop(self, grace: float | None = None) -> None:
+    def stop(self, grace: float | None = None, *, daemons: bool = False) -> None:
         """If the host has run it again after a failure, that run is stopped, and this one becomes it."""
-        self.state = self.endpoint.post(f"{self.id}/stop", {"grace": grace})
+        if daemons:
+            self.endpoint.require("daemons", "--daemons")
+        self.state = self.endpoint.post(f"{self.id}/stop", {"grace": grace, "daemons": daemons})
         if not self.state["listed"] and (successor := self.successor()) and successor["failures"]:
             self.state = successor
-            self.stop(grace)
+            self.stop(grace, daemons=daemons)
 
     def close(self, *, purge: bool = False) -> None:
         _sent_at.pop(self.id, None)

@@ -14,7 +14,7 @@ from dataclasses import replace
 from ..display import status
 from ..display.options import DisplayOptions
 from ..model.errors import ApiError, SessionError
-from . import interrupts, leases
+from . import data, interrupts, leases
 from .front_end import FrontEnd
 from .interrupts import explain
 from .lookup import Scope
@@ -45,6 +45,7 @@ class RunCall:
     def go(self, *, to_the_end: bool) -> Session:
         self._body["sameEnv"] = to_the_end and not self._front.is_attended
         check = self._options.get("check", True)
+        self._prepare()
         try:
             with interrupts.deferred():  # Or we could not tell whether there is a run to stop.
                 self._ask()
@@ -68,8 +69,16 @@ class RunCall:
             check_exit(run, Session(run), look.expected_exit, lines_to_quote(self._front, look))
         return Session(run)
 
+    def _prepare(self) -> None:
+        home = self._scope.home
+        for feature in ("capture", "rc"):
+            if self._body[feature]:
+                home.require(feature, f"--{feature}")
+        if (source := self._options.get("input")) is not None:
+            self._body.update(data.upload(home, source))
+
     def _ask(self) -> None:
-        for endpoint in self._scope.others():
+        for endpoint in self._scope.others() if not self._body["capture"] else ():
             try:
                 self._post(endpoint, {**self._body, "adoptOnly": True})
                 return

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from .. import hooks
 from ..display import status
+from ..model import statuses
 from ..model.errors import SessionError
 from ..output.plain import whole_lines
-from . import front_end, output
+from . import data, front_end, output
 from .errors import HostSilent
 from .patience import patience
 from .results import TurnResult
@@ -158,6 +159,16 @@ class Session:
         """How much of its output the log's size limit or a full disk has taken."""
         return output.dropped_bytes(self._run) + int(self._run.refresh().state["unwrittenBytes"])
 
+    @property
+    def stdout(self) -> bytes:
+        """Exactly what a captured run wrote. Raises SessionError if it has not ended, or that is cut."""
+        return data.whole_stream(self._run, "stdout")
+
+    @property
+    def stderr(self) -> bytes:
+        """As `stdout`."""
+        return data.whole_stream(self._run, "stderr")
+
     def wait(self, timeout: float | None = None, *, check: bool = False) -> Session:
         """Wait for its end. Raises SessionTimeout, and with `check`, SessionFailed unless it succeeded."""
         with within(timeout, self):
@@ -221,12 +232,13 @@ class Session:
         """Yield each line from the start as it is printed, without its ending, until the session ends."""
         return (line.removesuffix("\n") for line in whole_lines(output.Cursor(self._run, 0).follow()))
 
-    def stop(self, grace: float | None = None) -> Session:
+    def stop(self, grace: float | None = None, *, daemons: bool = False) -> Session:
         """Ctrl-C, then after `grace` seconds SIGTERM and SIGKILL. It returns once every process is gone.
 
         If the host has run it again after a failure, that run is stopped, and this handle stands for it.
+        `daemons` also ends what it left running.
         """
-        self._run.stop(grace)
+        self._run.stop(grace, daemons=daemons)
         return self
 
     def restart(self) -> Session:
@@ -277,5 +289,6 @@ def check_turn(shell: Session, result: TurnResult, expected_exit: int = 0) -> No
         how = "was cut short" if result.exit_code is None else f"ended with exit code {result.exit_code}"
         how += f", where {expected_exit} was expected" * bool(expected_exit)
         message = f'The command in "{shell.name}" {"timed out" if result.timed_out else how}.'
+        message = " ".join(filter(None, [message, statuses.explain(result.exit_code or 0)]))
         last_lines = "\n".join(result.output.splitlines()[-5:])
         raise SessionFailed(message, shell, last_lines[-output.MAX_QUOTED_CHARS :])

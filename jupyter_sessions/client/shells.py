@@ -38,6 +38,10 @@ def open_shell(scope: Scope, front: FrontEnd, name: str, options: ShellOptions) 
     if shell is None or is_fresh or shell.state["phase"] == "stopping":
         where = {"cwd": folder_of(scope, options) or scope.folder, "project": root}
         shell = _create(scope, {**body, **where, "name": name})
+        if not (is_fresh or shell.adopted) and _follows_another(shell):
+            front.say(
+                status.printable(f'"{name}" is a new shell, without the folder and variables of the last.')
+            )
     else:
         shell.adopted = True
     if is_leased:
@@ -49,6 +53,11 @@ def announce(front: FrontEnd, shell: Run, *, plain: bool = False) -> None:
     """A shell that was open has a state of its own. A private one's is this process's doing."""
     if shell.adopted and not shell.state["private"]:
         front.say(status.joined(shell.state, [], plain=plain))
+
+
+def _follows_another(shell: Run) -> bool:
+    events = shell.endpoint.get("history", sessionId=shell.state["sessionId"], limit=4)["events"]
+    return any(event["runId"] != shell.id for event in events)
 
 
 def _create(scope: Scope, body: Wire) -> Run:

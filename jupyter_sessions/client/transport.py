@@ -83,16 +83,35 @@ class Endpoint:
         *,
         repeatable: bool = True,
     ) -> Any:
+        sent = None if body is None else json.dumps(body, default=_as_json).encode()
+        return self._parse(self.fetch(method, path, sent, query, repeatable=repeatable)[0])
+
+    def put(self, path: str, data: bytes | memoryview, **query: object) -> Any:
+        return self._parse(self.fetch("PUT", path, data, query)[0])
+
+    def _parse(self, content: bytes) -> Any:
+        try:
+            return json.loads(content, object_hook=older_hosts.complete)
+        except (json.JSONDecodeError, UnicodeDecodeError):
+            raise HostUnreachable(f"{self.url} does not answer as a Jupyter server.") from None
+
+    def fetch(
+        self,
+        method: str,
+        path: str,
+        body: bytes | memoryview | None = None,
+        query: Mapping[str, object] | None = None,
+        *,
+        repeatable: bool = True,
+    ) -> tuple[bytes, http.client.HTTPMessage]:
         """A repeatable request that a host's restart cuts off is sent again to the next host."""
         retries = Retries(self, repeatable=repeatable)
         while True:
             try:
                 with self.open(method, path, body, query) as response:
-                    return json.loads(response.read(), object_hook=older_hosts.complete)
+                    return response.read(), response.headers
             except SessionError as error:
                 retries.after(error)
-            except (json.JSONDecodeError, UnicodeDecodeError):
-                raise HostUnreachable(f"{self.url} does not answer as a Jupyter server.") from None
 
     def can(self, feature: str) -> bool:
         return feature in self.get("host").get("features", ())
@@ -108,13 +127,12 @@ class Endpoint:
         self,
         method: str,
         path: str,
-        body: Mapping[str, Any] | None = None,
+        body: bytes | memoryview | None = None,
         query: Mapping[str, object] | None = None,
     ) -> Iterator[http.client.HTTPResponse]:
         parts = urlsplit(self.url)
         given = {name: value for name, value in (query or {}).items() if value is not None}
         target = f"{parts.path}api/terminal/{path}?{urlencode(given, errors='surrogateescape')}"
-        sent = None if body is None else json.dumps(body, default=_as_json).encode()
         connection = http.client.HTTPConnection(parts.netloc)
         try:
             connection.sock = self.connect()
@@ -126,7 +144,7 @@ class Endpoint:
             ) from None
         with contextlib.closing(connection):
             try:
-                connection.request(method, target, sent, self.headers)
+                connection.request(method, target, body, self.headers)
                 patience.until_readable(connection.sock, self.paths, only_reads=method == "GET")
                 response = connection.getresponse()
                 content = response.read() if response.status >= 300 else None

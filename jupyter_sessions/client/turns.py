@@ -7,6 +7,7 @@ import secrets
 from concurrent.futures import Future, wait
 
 from ..display.options import DisplayOptions
+from ..display.status import printable
 from ..model.errors import SessionError
 from .background import in_background
 from .errors import HostUnreachable, Interrupted
@@ -42,6 +43,8 @@ def take_turn(
             except SessionError as error:
                 explain(interrupt, f'The command in "{shell.name}" may still be running. {error}')
         raise
+    if ended.get("shellEnded"):
+        front.say(printable(f'The shell "{shell.name}" has ended, and its folder and variables with it.'))
     return TurnResult(ended["exitCode"], ended["output"], ended["timedOut"], ended["truncated"])
 
 

@@ -16,7 +16,7 @@ from typing import Any
 from ..client.errors import SessionNotFound, UsageError
 from ..client.front_end import FrontEnd
 from ..client.interrupts import explain
-from ..client.lookup import Scope
+from ..client.lookup import Scope, is_glob
 from ..client.options import RunOptions, ShellOptions, display_options
 from ..client.run import Run
 from ..client.running import RunCall, follow_until_ready
@@ -174,7 +174,10 @@ class Commands:
                 self.front.write(status.printable(f"Another {run.name}, {key}, runs in {where}.") + "\n")
 
     def do_stop(self) -> None:
-        for run in self._in_parallel(lambda run: run.stop(self.args.grace)):
+        args = self.args
+        if args.daemons and any(map(is_glob, args.names)):
+            raise UsageError("--daemons takes names, and no glob: a daemon may be serving other work.")
+        for run in self._in_parallel(lambda run: run.stop(args.grace, daemons=bool(args.daemons))):
             self._report(run)
         self._mention_namesakes()
 

@@ -54,6 +54,11 @@ NAME = _arg("name", "an action, a --name in this project, or a session id", meta
 NAMES = _arg("names", "actions, names, ids or globs", metavar="NAME", nargs="+")
 JSON = _flag("--json", "print JSON")
 EXPAND = _flag("--expand", "replace {expr} with its Python value, shell-quoted")
+VARIABLES = [
+    _arg("--in", "take its standard input from this Python variable", dest="input_variable", metavar="VAR"),
+    _arg("--out", "put its standard output, as text, in this variable", dest="stdout", metavar="VAR"),
+    _arg("--err", "the same for its standard error", dest="stderr", metavar="VAR"),
+]
 TAIL = _arg(
     "--tail",
     "how many last lines a cell keeps",
@@ -87,6 +92,8 @@ RUN = [
     *CHECK,
     _switch("--stdin", "keep standard input open (the default where somebody can type)"),
     _switch("--tty", "give it a terminal (the default), or pipes"),
+    _flag("--capture", "give it pipes, and also keep each stream exactly; on the command line, a filter"),
+    _flag("--rc", "read your rc files first, so that `conda activate` and `module load` work"),
     _flag("--replace", "stop a running run that has other arguments"),
     _flag("--once", "show the last successful identical run, if there is one"),
     _arg("--port", "export it as $PORT", **_PORT),
@@ -161,7 +168,11 @@ VERBS = {
     ),
     "stop": Verb(
         "End sessions' processes, and keep their output.",
-        [NAMES, _arg("--grace", "the time between Ctrl-C and SIGTERM", **_SECONDS)],
+        [
+            NAMES,
+            _arg("--grace", "the time between Ctrl-C and SIGTERM", **_SECONDS),
+            _flag("--daemons", "also end what it left running"),
+        ],
     ),
     "restart": Verb("Stop an action and run it again, or put a new shell in place of one.", [NAME, *LOOK]),
     "close": Verb(

@@ -145,7 +145,7 @@ def run_output(
         facts += [spent, "" if seconds is not None else where]
     facts = [status.printable(fact) for fact in facts if fact]
     omitted, lines = _body(screen, look)
-    notes = [*map(status.printable, status.remarks(session)), *filter(None, [omitted])]
+    notes = [*map(status.printable, status.remarks(session, plain=look.plain)), *filter(None, [omitted])]
 
     if state.word == "waiting for input" and session["stdin"] and look.is_kernel_free and not look.plain:
         notes.insert(0, status.printable(f"Answer with: %session send {shlex.quote(session['name'])} TEXT"))

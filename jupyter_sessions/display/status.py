@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,12 +68,26 @@ def _until_the_end(session: Wire) -> Status:
     return Status(*_BY_READINESS[session["readiness"]], remote.get("detail") or "")
 
 
-def remarks(session: Wire) -> list[str]:
+def remarks(session: Wire, *, plain: bool = False) -> list[str]:
     """What its status leaves out, in whole sentences."""
     found = [session["cause"]] if session["cause"] else []
     if count := session["unwrittenBytes"]:
         found.append(f"{size(count)} of its output could not be written to its log. Is the disk full?")
-    return found
+    return [*found, *_about_leftovers(session, plain=plain), *session["notices"]]
+
+
+def _about_leftovers(session: Wire, *, plain: bool) -> Iterator[str]:
+    stop = f"stop --daemons {shlex.quote(session['name'])}"
+    sentences = {
+        "hung-up": "Hung up in the background as the command ended: {}. "
+        "End the command with `wait`, or use `%session start`.",
+        "left-running": "It has left running: {}. `{}` ends that.",
+        "stopped": "Its daemons have been stopped: {}.",
+    }
+    for fate, sentence in sentences.items():
+        found = [each for each in session.get("background", ()) if each["fate"] == fate]
+        if names := [each["name"] + f" (pid {each['pid']})" * (not plain) for each in found]:
+            yield sentence.format(", ".join(names), stop)
 
 
 def seconds_of(session: Wire, now_ms: float | None = None) -> float:
@@ -105,14 +120,13 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\u200d" else " " if c.isspace() else "?" for c in text)
 
 
-def one_line(session: Wire, *, plain: bool = False, expected_exit: int = 0) -> str:
+def one_line(session: Wire, *, plain: bool = False, expected_exit: int = 0, note: str = "") -> str:
     status = status_of(session, expected_exit)
     elapsed = duration(seconds_of(session)) if session["hasStarted"] and not plain else ""
     parts = [session["name"], status.word, status.detail, elapsed]
     links = session["urls"][:3] if session["status"] == "running" and not plain else []
-    return printable(
-        f"{SYMBOLS[status.tone]} {' · '.join(filter(None, [*parts, *links, *remarks(session)]))}"
-    )
+    parts += [*links, *remarks(session, plain=plain), note]
+    return printable(f"{SYMBOLS[status.tone]} {' · '.join(filter(None, parts))}")
 
 
 def joined(session: Wire, differs: Sequence[str] | None, *, plain: bool) -> str:

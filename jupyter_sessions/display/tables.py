@@ -75,7 +75,7 @@ def remarks_on(sessions: Sequence[Wire]) -> list[str]:
     """Each once, since a reboot gives many runs one cause."""
     names: dict[str, list[str]] = {}
     for session in sessions:
-        for remark in status.remarks(session):
+        for remark in status.remarks(session, plain=True):
             names.setdefault(remark, []).append(session["name"])
     return [
         remark if remark.startswith(f'"{each[0]}"') else f"{some_of(each)}: {remark}"

@@ -10,6 +10,7 @@ import contextlib
 import ctypes
 import fcntl
 import os
+import resource
 import signal
 import struct
 import sys
@@ -104,6 +105,8 @@ class OwnChild:
             return [terminal if launch["stdin"] else os.open(os.devnull, os.O_RDONLY), terminal, terminal]
         (stdout, to_stdout), (stderr, to_stderr) = os.pipe(), os.pipe()
         self.pipes += [stdout, stderr]
+        if launch["inputFile"]:
+            return [os.open(launch["inputFile"], os.O_RDONLY), to_stdout, to_stderr]
         if not launch["stdin"]:
             return [os.open(os.devnull, os.O_RDONLY), to_stdout, to_stderr]
         stdin, to_stdin = os.pipe()
@@ -139,8 +142,27 @@ def _become(launch: Message, terminal: int | None, streams: list[int], reporter:
         for number in _TO_RESET:
             signal.signal(number, signal.SIG_DFL)
         os.chdir(launch["cwd"])
+        _set_limits(launch["limits"] or {})
         os.execve(launch["argv"][0], launch["argv"], launch["env"])
     except Exception as error:
         os.write(reporter, describe(error).encode(errors="replace"))
     finally:
         os._exit(127)
+
+
+def _set_limits(limits: Message) -> None:
+    """As far as we may: only root can raise a hard limit or a priority."""
+    if "umask" in limits:
+        os.umask(int(limits["umask"]))
+    if "nice" in limits:
+        with contextlib.suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, 0, int(limits["nice"]))
+    for name, pair in limits.get("resources", {}).items():
+        if (kind := getattr(resource, f"RLIMIT_{name}", None)) is None:
+            continue
+        ceiling = resource.getrlimit(kind)[1]
+        soft, hard = (resource.RLIM_INFINITY if value is None else int(value) for value in pair)
+        for attempt in [(soft, hard), (soft, ceiling), (ceiling, ceiling)]:
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(kind, attempt)
+                break

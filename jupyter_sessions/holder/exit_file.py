@@ -9,7 +9,7 @@ import os
 
 from .channel import Message
 
-SIZE = 512
+SIZE = 4096
 
 
 def reserve(path: str) -> int:

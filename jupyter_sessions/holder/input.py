@@ -14,6 +14,8 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ..model.data import END_OF_INPUT, INPUT_CLOSED, from_input
+from .capture import close_pipe
 from .channel import Message
 
 MAX_CLIENTS = 256
@@ -38,12 +40,14 @@ class _Item:
     client: str | None
     seq: int | None
     rest: memoryview
+    is_end: bool
 
 
 class Input:
     def __init__(self, fd: int | None, terminal: int | None, reply: Callable[[Message], None]) -> None:
         self.fd = fd
         self.ledger: dict[str, int] = {}
+        self.has_begun = False
         self._terminal = terminal
         self._reply = reply
         self._waiting: deque[_Item] = deque()
@@ -60,8 +64,11 @@ class Input:
         return not self._has_mode(termios.ICANON)
 
     def add(self, message: Message) -> None:
-        data = message["data"].encode(errors="replace")
-        item = _Item(message["id"], message["client"], message["seq"], memoryview(data))
+        text, has_pipe = message["data"], self._terminal is None
+        is_end = has_pipe and text == END_OF_INPUT
+        data = b"" if is_end else from_input(text) if has_pipe else text.encode(errors="replace")
+        item = _Item(message["id"], message["client"], message["seq"], memoryview(data), is_end)
+        self.has_begun = True
         if data == CTRL_C and not self._is_duplicate(item) and self._has_mode(termios.ISIG):
             # Behind a few kilobytes of unread input, a Ctrl-C would never be seen. It discards them anyway.
             self.fail_all("Ctrl-C discarded it before the process had read it")
@@ -86,8 +93,11 @@ class Input:
             except BlockingIOError:
                 return
             except OSError as error:
-                self._finish(error=f"its standard input is closed ({error.strerror})")
+                self._finish(error=f"{INPUT_CLOSED} ({error.strerror})")
                 continue
+            if item.is_end and self.fd is not None:
+                close_pipe(self.fd)
+                self.fd = None
             if item.client is not None and item.seq is not None:
                 enter(self.ledger, item.client, item.seq)
             self._finish()
@@ -99,7 +109,7 @@ class Input:
 
     def _write_some(self, item: _Item) -> None:
         if self.fd is None:
-            raise BrokenPipeError(0, "it was started with none")
+            raise BrokenPipeError(0, "it has ended, or never had one")
         room = 65536
         if self._terminal is not None:
             if self._line >= LINE_BYTES:

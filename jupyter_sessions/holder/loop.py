@@ -15,20 +15,25 @@ import socket
 import time
 
 from ..output.log import LogWriter
-from . import channel, exit_file, tree
+from . import channel, exit_file, leftovers, tree
+from .capture import Capture
 from .channel import Message
 from .child import Child, interrupt_foreground, set_size
 from .host_connection import HostConnection
 from .input import Input
 from .listener import Listener
+from .memory import oom_kills
 from .output import Output
 from .stop import Stop, outlasting
 
 # After the command's exit, for a `tee` to write its last lines and a `nohup` to get going.
 LINGER_SECONDS = 0.1
+HANG_UP_SECONDS = 0.25  # What is still there so long after its hang-up counts as left running.
 REMINDER_SECONDS = 0.25  # A shell that has heard its hang-up is mostly gone by then.
 LEADER_KILLED = "The process that led its terminal was killed, so it was ended. Run it again."
 
+INPUT_CUT_OFF = "The command line that piped its input ended before that input did."
+OUT_OF_MEMORY = "The out-of-memory killer struck while it ran. Give it more memory, or have it use less."
 READ, WRITE = selectors.EVENT_READ, selectors.EVENT_WRITE
 
 
@@ -55,6 +60,9 @@ class HolderLoop:
         self._deadline = math.inf if launch["timeout"] is None else time.monotonic() + launch["timeout"]
         self._ending: Stop | None = None
         self._reason = "exited"
+        self._cause: str | None = None
+        self._oom_kills = oom_kills()
+        self._hung_up: dict[tree.Entry, str] | None = None  # What was still there when it was hung up.
         self._linger_ends = self._reminder = math.inf
         self._host: HostConnection | None = None
         self._selector = selectors.DefaultSelector()
@@ -78,7 +86,7 @@ class HolderLoop:
         self._watch()
         due = min(self._ending.due, self._reminder) if self._ending else self._deadline
         if output:
-            due = min(due, output.due, self._linger_ends)
+            due = min(due, output.due, self._linger_ends, output.capture.due if output.capture else due)
         if host:
             due = min(due, host.due)
         for key, events in self._selector.select(max(0, min(due - time.monotonic(), 3600))):
@@ -94,12 +102,12 @@ class HolderLoop:
                 self._accept()
 
     def _watch(self) -> None:
-        host, child, outputs = self._host, self._child, self._output.fds if self._output else None
+        host, child, outputs = self._host, self._child, self._output.wanted if self._output else None
         is_reported_on = not (child.ended and child.status is None)  # Or `wake_fd` is readable for ever.
         state = (
             host,
             host and host.is_blocked,
-            outputs and len(outputs),
+            outputs and tuple(outputs),
             self._input.is_blocked,
             is_reported_on,
             self._listener and self._listener.socket,
@@ -129,6 +137,7 @@ class HolderLoop:
         if self._output:
             self._input.write()
             self._output.commit()
+            self._look_at_reader(self._output.capture)
         if now >= self._deadline:
             self._deadline = math.inf
             self._stop("timeout", self._launch["grace"])
@@ -136,7 +145,7 @@ class HolderLoop:
             self._remind()
         ending = self._ending
         if ending is None:
-            over = child.ended and (child.alone or now >= self._linger_ends)
+            over = child.ended and (child.alone or self._has_lingered(now))
         elif child.ended and child.alone:
             over, ending.due = True, math.inf
         else:
@@ -148,6 +157,39 @@ class HolderLoop:
                 self._send({"type": "stuck"})
         return over and self._output is not None
 
+    def _look_at_reader(self, capture: Capture | None) -> None:
+        """End of file would let half of its input pass for the whole."""
+        has_gone = capture is not None and capture.has_just_lost_its_reader()
+        if has_gone and self._input.has_begun and self._input.fd is not None and not self._child.ended:
+            self._cause = INPUT_CUT_OFF
+            self._stop("stopped", self._launch["grace"])
+
+    @property
+    def _is_at_work(self) -> bool:
+        """As for `subprocess.run`, a captured run lasts while anything can still write to its streams."""
+        output, child = self._output, self._child
+        return not child.ended or bool(output and output.capture and output.fds and not child.alone)
+
+    def _has_lingered(self, now: float) -> bool:
+        """Something has outlived the command. It gets a moment, a hang-up, and a moment more."""
+        if self._is_at_work:
+            return False
+        if self._linger_ends == math.inf:
+            self._linger_ends = now + LINGER_SECONDS
+        if now < self._linger_ends:
+            return False
+        if self._hung_up is not None or self._launch["interactive"]:
+            return True
+        self._hung_up = leftovers.heads(self._members())
+        if not self._hung_up or self._slave is None:
+            return True
+        with contextlib.suppress(OSError):
+            os.killpg(self._child.pid, signal.SIGHUP)
+            os.killpg(self._child.pid, signal.SIGCONT)
+            self._linger_ends = now + HANG_UP_SECONDS
+            os.tcsetpgrp(self._slave, self._child.root)  # Or our own exit would hang it up again.
+        return now >= self._linger_ends
+
     def _reap(self) -> None:
         had_ended = self._child.ended
         self._child.reap()
@@ -156,10 +198,8 @@ class HolderLoop:
                 if self._child.adopts_orphans or not had_ended:  # Else it was the `ps` of our own last scan.
                     self._ending.due = 0
             elif self._child.status is None:
-                self._reason = "lost"
+                self._reason, self._cause = "lost", LEADER_KILLED
                 self._begin_ending(0).kill()
-            elif self._linger_ends == math.inf:
-                self._linger_ends = time.monotonic() + LINGER_SECONDS
 
     def _finish(self) -> None:
         assert self._output is not None
@@ -169,15 +209,21 @@ class HolderLoop:
         self._input.fail_all("the process ended before it had read it")
         status = self._child.status
         code = None if status is None else os.waitstatus_to_exitcode(status)
-        exit = {
+        if self._reason == "exited" and code in (-signal.SIGKILL, 128 + signal.SIGKILL):
+            self._cause = OUT_OF_MEMORY if oom_kills() != self._oom_kills else None
+        exit: Message = {
             "exitCode": code if code is not None and code >= 0 else None,
             "signal": -code if code is not None and code < 0 else None,
             "endReason": self._reason,
             "endedAt": int(time.time() * 1000),
             "lostBytes": self._output.log.lost,
             "unwrittenBytes": self._output.log.unwritten,
-            "cause": LEADER_KILLED if self._reason == "lost" else None,
+            "cause": self._cause,
         }
+        if self._output.capture:
+            exit["streamBytes"] = self._output.capture.close()
+        if self._hung_up:
+            exit["background"] = leftovers.fates(self._hung_up, self._members())
         exit_file.write(self._exit_fd, exit)
         last = {"end": self._output.log.end, "ledger": self._input.ledger, "survivors": survivors}
         self._send({"type": "exit", **last, **exit})
@@ -190,7 +236,7 @@ class HolderLoop:
     def _stop(self, reason: str, grace: float) -> None:
         if self._ending:
             self._ending.hurry(grace)
-        elif not self._child.ended:
+        elif self._is_at_work:
             self._reason = reason
             self._begin_ending(grace)
             if self._launch["interactive"]:
@@ -208,7 +254,7 @@ class HolderLoop:
             self._signal({pid}, signal.SIGHUP)
 
     def _kill(self) -> None:
-        if not (self._ending or self._child.ended):
+        if self._is_at_work and not self._ending:
             self._reason = "stopped"
         (self._ending or self._begin_ending(0)).kill()
 
@@ -313,6 +359,9 @@ class HolderLoop:
             self._kill()
         elif kind == "signal":
             self._signal({self._foreground()}, message["number"])
+        elif kind == "consumed" and self._output:
+            self._unwatch()  # A pipe may be closed.
+            self._output.on_consumed(message["name"], message["offset"], close=message["close"])
         elif kind == "limit" and self._output:
             self._output.log.set_cap(message["maxLogBytes"])
         elif kind == "resume" and self._output is None:
@@ -320,4 +369,6 @@ class HolderLoop:
             self._open_log()
 
     def _open_log(self) -> None:
-        self._output = Output(LogWriter(self._launch["folder"], self._launch["maxLogBytes"]), self._outputs)
+        launch = self._launch
+        capture = Capture(launch, self._outputs) if launch["capture"] else None
+        self._output = Output(LogWriter(launch["folder"], launch["maxLogBytes"]), self._outputs, capture)

@@ -7,6 +7,7 @@ import os
 import time
 
 from ..output.log import LogWriter
+from .capture import Capture
 
 # So many writes go out at once in each window; the rest wait for its end.
 WINDOW_SECONDS, EAGER_WRITES = 0.004, 3
@@ -17,12 +18,18 @@ OPEN_LINE_SECONDS, OPEN_LINE_BYTES = 5, 4 * 1024 * 1024
 
 
 class Output:
-    def __init__(self, log: LogWriter, fds: list[int]) -> None:
-        self.log = log
+    def __init__(self, log: LogWriter, fds: list[int], capture: Capture | None = None) -> None:
+        self.log, self.capture = log, capture
         self.fds = list(fds)  # Those that are not at their end.
         self._lines = Interleaver() if len(fds) > 1 else None
         self._batch: list[bytes] = []
         self._window_ends, self._writes = 0.0, 0
+
+    @property
+    def wanted(self) -> list[int]:
+        """Those that there is room to read."""
+        capture = self.capture
+        return [fd for fd in self.fds if not capture.is_full(fd)] if capture else self.fds
 
     @property
     def due(self) -> float:
@@ -44,9 +51,21 @@ class Output:
             pass
         except (OSError, EOFError):
             self.fds.remove(fd)
-        if size:
-            self._batch += [self._lines.feed(fd, b"".join(parts))] if self._lines else parts
+        if size and self._lines:
+            data = b"".join(parts)
+            if self.capture:
+                self.capture.add(fd, data)
+            self._batch.append(self._lines.feed(fd, data))
+        elif size:
+            self._batch += parts
         return size >= READ_BYTES
+
+    def on_consumed(self, name: str, offset: int | None, *, close: bool) -> None:
+        if self.capture:
+            self.capture.note_consumed(name, offset)
+            if close and (fd := self.capture.fds[name]) in self.fds:
+                self.fds.remove(fd)
+                self.capture.cut_off(name)
 
     def expect_echo(self) -> None:
         self._window_ends = 0

@@ -17,8 +17,10 @@ FIRST_POLL, LAST_POLL = 0.005, 0.1  # Most trees are gone at once; a scan of eve
 class Stop:
     """Call `advance` at `due`, and whenever a child has ended."""
 
-    def __init__(self, members: Callable[[], list[tree.Entry]], grace: float) -> None:
-        self._members = members
+    def __init__(
+        self, members: Callable[[], list[tree.Entry]], grace: float, term_seconds: float = TERM_SECONDS
+    ) -> None:
+        self._members, self._term_seconds = members, term_seconds
         self._term_at = time.monotonic() + grace
         self._kill_at = math.inf
         self._termed = False
@@ -50,7 +52,7 @@ class Stop:
             for entry in left:
                 tree.send(entry, signal.SIGKILL)
         elif not self._termed:
-            self._termed, self._kill_at = True, now + TERM_SECONDS
+            self._termed, self._kill_at = True, now + self._term_seconds
             for entry in left:
                 tree.send(entry, signal.SIGTERM, signal.SIGCONT)  # A stopped process acts on nothing.
         self.due = now + self._poll

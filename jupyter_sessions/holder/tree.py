@@ -27,7 +27,7 @@ class Entry(NamedTuple):
     started: str
 
 
-def _read(path: str) -> bytes:
+def read(path: str) -> bytes:
     try:
         with open(path, "rb", buffering=0) as file:
             return file.read()
@@ -52,17 +52,23 @@ def look_up(pid: int) -> Entry | None:
     """None if it has ended."""
     if not HAS_PROC:
         return next(iter(_ps_entries("-p", str(pid))), None)
-    fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+    fields = read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
     # A process whose first thread has ended shows as a zombie while its other threads run.
     if not fields or (fields[0] in (b"Z", b"X") and int(fields[17]) <= 1):
         return None
     return Entry(pid, int(fields[1]), int(fields[5]), fields[19].decode())
 
 
+def is_alive(pid: int, started: str) -> bool:
+    """Whether that very process runs, and no later one with its pid."""
+    now = look_up(pid)
+    return now is not None and now.started == started
+
+
 def program_of(pid: int) -> str:
     """The name of the file that it runs. Empty if it has ended."""
     if HAS_PROC:
-        return _read(f"/proc/{pid}/comm").decode(errors="replace").strip()
+        return read(f"/proc/{pid}/comm").decode(errors="replace").strip()
     rows = _ps("-o", "pid=,comm=", "-p", str(pid))
     return os.path.basename(rows[0].split(None, 1)[-1]).lstrip("-") if rows else ""
 
@@ -75,7 +81,7 @@ def _everything() -> list[Entry]:
 
 def _is_holder(pid: int) -> bool:
     if HAS_PROC:
-        return _read(f"/proc/{pid}/cmdline").endswith(f"\0{HOLDER_WORD}\0".encode())
+        return read(f"/proc/{pid}/cmdline").endswith(f"\0{HOLDER_WORD}\0".encode())
     return any(line.endswith(f" {HOLDER_WORD}") for line in _ps("-ww", "-o", "pid=,command=", "-p", str(pid)))
 
 
@@ -102,7 +108,7 @@ def open_files(pid: int) -> list[str]:
 def _marked(run_id: str, entries: list[Entry]) -> set[int]:
     mark = f"{RUN_VARIABLE}={run_id}"
     if HAS_PROC:
-        return {e.pid for e in entries if mark.encode() in _read(f"/proc/{e.pid}/environ").split(b"\0")}
+        return {e.pid for e in entries if mark.encode() in read(f"/proc/{e.pid}/environ").split(b"\0")}
     rows = (row.split() for row in _ps("axeww", "-o", "pid=,command="))
     return {int(words[0]) for words in rows if mark in words and words[0].isdigit()}
 
@@ -136,8 +142,7 @@ def send(entry: Entry, *numbers: int) -> None:
     except (OSError, AttributeError):  # An old kernel, or a sandbox that forbids the call.
         pinned = None
     with contextlib.suppress(OSError):
-        current = look_up(entry.pid)
-        for number in numbers if current and current.started == entry.started else ():
+        for number in numbers if is_alive(entry.pid, entry.started) else ():
             if pinned is None:
                 os.kill(entry.pid, number)
             else:
@@ -148,6 +153,6 @@ def send(entry: Entry, *numbers: int) -> None:
 
 def boot_id() -> str:
     if HAS_PROC:
-        return _read("/proc/sys/kernel/random/boot_id").decode().strip()
+        return read("/proc/sys/kernel/random/boot_id").decode().strip()
     first = look_up(1)
     return first.started if first else ""

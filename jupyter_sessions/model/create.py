@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from .fields import COUNT, FLAG, SECONDS, Kind, choice, integer, invalid, list_of, parse, text, wire
@@ -76,6 +76,27 @@ READY = Kind(
     lambda body: Ready(**body),
 )
 
+INPUT_ID = Kind(
+    {"type": "string", "maxLength": 32, "minLength": 32, "not": {"pattern": "[^0-9a-f]"}}, "32 hex digits"
+)
+_LIMIT = {"type": ["integer", "null"], "minimum": 0, "maximum": 2**63 - 1}
+LIMITS = Kind(
+    {
+        "type": "object",
+        "properties": {
+            "umask": integer(0, 0o777).schema,
+            "nice": integer(-20, 20).schema,
+            "resources": {
+                "type": "object",
+                "maxProperties": 64,
+                "additionalProperties": {"type": "array", "items": _LIMIT, "minItems": 2, "maxItems": 2},
+            },
+        },
+        "additionalProperties": False,
+    },
+    "an object with umask, nice and resources, such as {NOFILE: [soft, hard]}",
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Appearance:
@@ -109,6 +130,15 @@ class StartFields(Appearance):
     tty: bool = wire(FLAG, "False gives a command pipes in place of a terminal.", True)
     stdin: bool = wire(FLAG, "False puts a command's standard input at end of file.", True)
     echo: bool = wire(FLAG, "False starts this run, but no rerun, with echo off: for piped data.", True)
+    capture: bool = wire(FLAG, "Give a command pipes, and also keep each stream exactly.", False)
+    input_id: str | None = wire(INPUT_ID, "An upload, as its whole standard input. It implies `capture`.")
+    input_digest: str | None = wire(NAME, "Equal for equal uploads, so that their runs are identical.")
+    reader_pid: int | None = wire(
+        integer(0, 2**31 - 1),
+        "While this process lives, a captured run waits for `consumed`. 0 is one that the host cannot see.",
+    )
+    rc: bool = wire(FLAG, "Read the user's rc files, and then run the command as a script.", False)
+    limits: Mapping[str, Any] | None = wire(LIMITS, "The caller's umask, niceness and resource limits.")
     lifetime: Lifetime = wire(
         choice(*Lifetime, build=Lifetime),
         "`attached` is closed after 5 s with no view; `leased` is stopped after 5 s with no lease.",
@@ -160,6 +190,7 @@ class CreateRequest(StartFields):
     restart: str = wire(choice("never", "on-failure"), "Whether a failure starts a new run.", "never")
     background: bool = wire(FLAG, "A service that has no test of readiness.", False)
     private: bool = wire(FLAG, "Its name means it to no client but the one that started it.", False)
+    setup: tuple[str, ...] | None = wire(ARGUMENTS, "Shell texts that run first, in the same shell.")
     slurm: tuple[str, ...] | None = wire(
         ARGUMENTS, "Options for srun, in place of a target of the project's."
     )
@@ -167,6 +198,16 @@ class CreateRequest(StartFields):
     @property
     def is_service(self) -> bool:
         return self.ready is not None or self.background
+
+    @property
+    def has_piped_input(self) -> bool:
+        """Whether it reads data that no digest describes."""
+        return not self.echo
+
+    def with_pipes_if_captured(self) -> CreateRequest:
+        if not (self.capture or self.input_id):
+            return self
+        return replace(self, capture=True, tty=False, stdin=self.stdin and not self.input_id)
 
     @property
     def grace_seconds(self) -> float:
@@ -178,6 +219,7 @@ class CreateRequest(StartFields):
         purpose = body.get("purpose")
         is_action = isinstance(purpose, dict) and purpose.get("type") == "project-action"
         request = parse(cls, {**body, "command": None, "purpose": None if is_action else purpose})
+        request = request.with_pipes_if_captured()
         if request.mode is Mode.COMMAND:
             cls.check_command(body)
         elif body.get("command") is not None:
@@ -186,10 +228,11 @@ class CreateRequest(StartFields):
                 'Set "mode" to "command" to run one.',
             )
         elif not (request.tty and request.stdin):
-            raise invalid("Invalid terminal mode", 'A shell needs a terminal: leave out "tty" and "stdin".')
+            message = 'A shell needs a terminal: leave out "tty", "stdin" and "capture".'
+            raise invalid("Invalid terminal mode", message)
         if is_action:
             _check_action(body["purpose"])
-        return parse(cls, body)
+        return parse(cls, body).with_pipes_if_captured()
 
 
 def _check_action(purpose: Mapping[str, Any]) -> None:

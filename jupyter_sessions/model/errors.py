@@ -101,6 +101,15 @@ def env_unknown(name: str, variables: list[str]) -> ApiError:
     )
 
 
+def not_captured(run: str) -> ApiError:
+    message = f'"{run}" was not captured. Run it with --capture (in Python, capture=True).'
+    return ApiError(409, "Run was not captured", "NOT_CAPTURED", message)
+
+
+def not_whole(run: str, stream: str, why: str) -> ApiError:
+    return ApiError(409, "Stream is not whole", "NOT_WHOLE", f'The {stream} of "{run}" is not whole: {why}.')
+
+
 def spawn_failed(reason: str) -> ApiError:
     return ApiError(400, "Failed to spawn terminal", "SPAWN_FAILED", f"The process did not start: {reason}.")
 

@@ -2,6 +2,7 @@
 
 MAX_COMMAND_CHARS = 65_536
 MAX_INPUT_BYTES = 1024 * 1024
+DATA_BLOCK_BYTES = 4 * 1024 * 1024  # Of an upload or a captured stream, in one request.
 MAX_ASKED_HISTORY_BYTES = 4 * 1024 * 1024  # By a client that asks for more than the default.
 MAX_HISTORY_LINES = 10_000  # Above the screen.
 MAX_HISTORY_BYTES = 512 * 1024

@@ -48,7 +48,7 @@ def _types_of(schema: Mapping[str, Any]) -> dict[str, Any]:
 _TEXT = Kind({"type": "string"}, "text")
 _OBJECT = Kind({"type": "object"}, "an object")
 _TEXTS = _list(_TEXT.schema, "a list of texts")
-_IDS = _list(_TEXT.schema, "a list of run ids", tuple)
+_IDS = _list(_TEXT.schema, "a list of texts", tuple)
 _ORIGIN_LISTS = dict.fromkeys(["args", "envNames", "overrides"], _TEXTS.schema)
 _ORIGIN = Kind(
     _object("actionId args envNames overrides", actionId=_TEXT.schema, **_ORIGIN_LISTS), "an action"
@@ -73,6 +73,11 @@ _EXIT = _object(
     lostBytes=COUNT.schema,
     unwrittenBytes=COUNT.schema,
     cause={"type": ["string", "null"]},
+    streamBytes={"type": "object", "additionalProperties": COUNT.schema},
+    background={
+        "type": "array",
+        "items": _object("pid started name fate", pid=COUNT.schema, name=_TEXT.schema),
+    },
 )
 _MARKS = Kind(
     {
@@ -94,7 +99,7 @@ _REQUEST = Kind(
     {**_types_of(fields.schema_of(CreateRequest)), "required": ["cwd", "name", "project"]},
     "a create request",
     lambda body: fields.build(CreateRequest, body),
-    lambda request: fields.to_wire(replace(request, env=None, base_env=None)),
+    lambda request: fields.to_wire(replace(request, env=None, base_env=None, input_digest=None)),
 )
 _FAILURE = Kind(
     _object("status error code message"),
@@ -144,6 +149,7 @@ class Record:
     hidden: bool = stored(FLAG, False)  # Off the list only because the list is full.
 
     env_names: list[str] = stored(_TEXTS, list)
+    notices: tuple[str, ...] = stored(_IDS, ())  # What was asked for and not done, in sentences.
     has_base_env: bool | None = stored(FLAG, None)  # None in a record that does not say.
     inherited: Mapping[str, str] | None = stored(_OBJECT, None)  # A salted digest of each variable.
     target: dict[str, Any] | None = stored(_OBJECT, None)  # The definition of `request.on` at the start.
@@ -209,8 +215,10 @@ class NewerFormat(Exception):
 
 def fingerprint(request: CreateRequest, salt: str) -> str:
     """A digest of the command and the settings that the user gave: equal for identical runs."""
-    given = [
+    given: list[object] = [
         *(request.command, request.script, request.env or {}, request.inherit_env, request.tty),
         *(request.timeout, request.grace_seconds, request.shell, request.login_shell, request.on),
     ]
+    newer = [request.capture, request.input_digest or request.input_id, request.rc, request.setup]
+    given += newer if any(newer) else []  # A digest that was stored without these must stay equal.
     return hashlib.sha256(json.dumps([salt, *given], sort_keys=True).encode()).hexdigest()

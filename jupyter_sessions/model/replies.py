@@ -56,6 +56,8 @@ class Facts(Ending):
     drawnCols: int
     tty: bool
     stdin: bool
+    capture: bool
+    notices: list[str]
     readiness: Readiness | None
     port: int | None
     failures: int
@@ -119,6 +121,7 @@ class Screen(TypedDict):
     omittedBytes: int
     prompt: Prompt | None
     readsKeys: bool
+    waitsForKeys: bool
     hasKeyboard: bool
 
 
@@ -159,6 +162,7 @@ class Turn(TypedDict):
     output: str
     truncated: bool
     timedOut: bool
+    shellEnded: bool
     q: int
 
 

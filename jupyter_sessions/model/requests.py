@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .create import BAD_CWD, BAD_SIZE, COLS, COMMAND, ENV, NAME, PATH, PATTERN, ROWS
+from .data import STREAMS
 from .fields import COUNT, FLAG, SECONDS, Kind, choice, integer, list_of, wire
 from .limits import MAX_ASKED_HISTORY_BYTES, MAX_HISTORY_BYTES, MAX_INPUT_BYTES
 
@@ -51,6 +52,33 @@ class ScreenQuery:
     after: str | None = wire(NAME, "The `version` of the last reply. Waits for a newer one.")
     wait: float = wire(PAUSE, "The longest wait for a newer version.", 0)
     pace: float = wire(PAUSE, "The shortest wait. An exit or a change of state cuts it short.", 0)
+    keys: bool = wire(FLAG, "Look at whether it does nothing but wait for keys, which takes a moment.", False)
+
+
+@dataclass(frozen=True)
+class StreamQuery:
+    name: str = wire(choice(*STREAMS), "Which of a captured run's streams.", "stdout")
+    offset: int = wire(COUNT, "The first byte.", 0)
+    wait: float = wire(PAUSE, "The longest wait for that byte.", 0)
+
+
+@dataclass(frozen=True)
+class ConsumedRequest:
+    name: str = wire(choice(*STREAMS), "Which of a captured run's streams.", "stdout")
+    offset: int | None = wire(COUNT, "The reader has all before this. Default: it need not be waited for.")
+    close: bool = wire(FLAG, "Close the pipe, so that the command's next write to it gets SIGPIPE.", False)
+
+
+@dataclass(frozen=True)
+class UploadQuery:
+    offset: int = wire(COUNT, "Where the body belongs. At 0, the upload begins anew.", 0)
+
+
+@dataclass(frozen=True)
+class DataQuery:
+    end: bool = wire(FLAG, "Close its standard input. The body must be empty.", False)
+    client_id: str | None = wire(NAME, "With `seq`, makes a retry safe.")
+    seq: int | None = wire(COUNT, "Rises with each of this client's inputs.")
 
 
 @dataclass(frozen=True)
@@ -112,6 +140,7 @@ class ResizeRequest:
 @dataclass(frozen=True)
 class StopRequest:
     grace: float | None = wire(SECONDS, "Seconds between Ctrl-C and SIGTERM. Default: the session's own.")
+    daemons: bool = wire(FLAG, "Also end what it, and earlier runs of its name there, left running.", False)
 
 
 @dataclass(frozen=True)

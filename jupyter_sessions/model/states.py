@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 
 def now_ms() -> int:
@@ -46,6 +46,15 @@ class WirePurpose(TypedDict):
     executionId: NotRequired[str | None]
 
 
+class Leftover(TypedDict):
+    """A process that outlived its command. `started` tells it from a later one with its pid."""
+
+    pid: int
+    started: str
+    name: str
+    fate: Literal["hung-up", "left-running", "stopped"]
+
+
 class Ending(TypedDict):
     """All null until it has ended."""
 
@@ -56,6 +65,8 @@ class Ending(TypedDict):
     cause: str | None
     lostBytes: NotRequired[int]
     unwrittenBytes: NotRequired[int]
+    streamBytes: NotRequired[dict[str, int]]
+    background: NotRequired[list[Leftover]]
 
 
 @dataclass(frozen=True)
@@ -88,7 +99,11 @@ class Exit:
     at: int
     lost_bytes: int = 0  # Last output that a full disk kept out of the log, with no room to mark the gap.
     unwritten_bytes: int = 0  # All the output that never reached the log, `lost_bytes` included.
-    cause: str | None = None  # Why it was lost or never started, and what to do, in whole sentences.
+    cause: str | None = None  # Why it ended so, and what to do, in whole sentences.
+    stream_bytes: Mapping[str, int] | None = (
+        None  # The size of each captured stream that was read to its end.
+    )
+    background: tuple[Leftover, ...] = ()
 
     @property
     def succeeded(self) -> bool:
@@ -125,10 +140,12 @@ class Exit:
             lost_bytes=lost,
             unwritten_bytes=body.get("unwrittenBytes", lost),
             cause=body.get("cause"),
+            stream_bytes=body.get("streamBytes"),
+            background=tuple(body.get("background") or ()),
         )
 
     def to_wire(self) -> Ending:
-        return {
+        wire: Ending = {
             "exitCode": self.code,
             "signal": self.signal,
             "endReason": self.reason,
@@ -137,6 +154,11 @@ class Exit:
             "unwrittenBytes": self.unwritten_bytes,
             "cause": self.cause,
         }
+        if self.stream_bytes is not None:
+            wire["streamBytes"] = dict(self.stream_bytes)
+        if self.background:
+            wire["background"] = list(self.background)
+        return wire
 
 
 def ending(exit: Exit | None) -> Ending:

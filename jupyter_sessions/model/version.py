@@ -3,4 +3,16 @@
 RELEASE = "0.1.0"
 
 # What a host can do beyond the first release. A client never sends an option that its host would ignore.
-FEATURES = ("phases", "again", "sameEnv", "private", "gaps", "requestId", "slurm", "screens")
+FEATURES = (
+    "phases",
+    "again",
+    "sameEnv",
+    "private",
+    "gaps",
+    "requestId",
+    "slurm",
+    "screens",
+    "capture",
+    "rc",
+    "daemons",
+)

@@ -140,13 +140,12 @@ class _Prompts:
         self._box = asking.InputBox(front._shell.kernel, run, front.say)
 
     def answer(self, screen: Wire, next_screen: Callable[[], Wire]) -> None:
-        if not screen["prompt"]:
-            return
         if not (self._front.can_type and screen["session"]["stdin"]):
             if self._is_ours:  # A run that we only found may have somebody else to type for it.
                 self._nobody.answer(screen)
         elif (
-            (self._is_turn or not screen["hasKeyboard"])  # A turn's own cell has no terminal.
+            screen["prompt"]
+            and (self._is_turn or not screen["hasKeyboard"])  # A turn's own cell has no terminal.
             and time.monotonic() >= self._not_before
             and threading.current_thread() is threading.main_thread()
         ):

@@ -45,9 +45,11 @@ class SessionMagics(Magics):
 
         `%session --help` lists every verb, and `%session VERB --help` its options.
         """
+        from ..client.session import SessionFailed
         from ..commands.verbs import HelpWanted
         from .commands import NotebookCommands
         from .parsing import parse
+        from .variables import Variables
 
         shell: Any = self.shell
         try:
@@ -64,7 +66,13 @@ class SessionMagics(Magics):
         for name, value in defaults.items():
             if getattr(args, name, False) is None:
                 setattr(args, name, value)
-        result = NotebookCommands(args).execute()
+        variables, commands = Variables(args, shell.user_ns, local_ns or {}), NotebookCommands(args)
+        try:
+            result = commands.execute()
+        except SessionFailed as failure:
+            variables.fill(failure.session, commands.front.say, has_failed=True)
+            raise
+        variables.fill(result, commands.front.say)
         return None if _is_about_to_be_printed() else result
 
 

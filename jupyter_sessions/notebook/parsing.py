@@ -62,7 +62,8 @@ def _parse(line: str, cell: str | None, *, quoted: bool) -> Namespace:
     takes_command = words[:1] in (["run"], ["start"], ["exec"])
     if rest is not None and not takes_command:
         words, rest = [*words, "--", *(_unquoted(word) for word, _ in _words(rest))], None
-    args = verbs.parse(PREFIX, words, more=[verbs.EXPAND])
+    more = [verbs.EXPAND, *(verbs.VARIABLES if words[:1] in (["run"], ["start"]) else [])]
+    args = verbs.parse(PREFIX, words, more=more)
     action = getattr(args, "words", None)
     if cell is not None:
         if not takes_command:

@@ -56,6 +56,8 @@ class PrintedDisplay(LiveDisplay):
             print(self._bundle_of_turn["text/plain"])
         elif self.screen is not None:
             look = self.look
-            line = status.one_line(self.screen["session"], plain=look.plain, expected_exit=look.expected_exit)
-            print("\n" * (self._last != "\n") + " · ".join(filter(None, [line, look.note])))
+            line = status.one_line(
+                self.screen["session"], plain=look.plain, expected_exit=look.expected_exit, note=look.note
+            )
+            print("\n" * (self._last != "\n") + line)
         sys.stdout.flush()

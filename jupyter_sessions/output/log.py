@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import bisect
 import contextlib
+import math
 import os
 
 from .notices import unwritten_notice
@@ -18,74 +19,51 @@ MAX_SEGMENT_BYTES = 32 * 1024 * 1024
 RECENT_BYTES = 1024  # An echo goes from the writer to the readers without a trip to the disk.
 
 
-def _path(folder: str, start: int) -> str:
-    return os.path.join(folder, f"{start:016x}.log")
+def _path(folder: str, kind: str, start: int) -> str:
+    return os.path.join(folder, f"{start:016x}.{kind}")
 
 
-def _starts(folder: str) -> list[int]:
+def _starts(folder: str, kind: str) -> list[int]:
     try:
         names = os.listdir(folder)
     except OSError:
         return []
     starts = []
     for name in names:
-        if name.endswith(".log"):
+        if name.endswith(f".{kind}"):
             with contextlib.suppress(ValueError):
-                starts.append(int(name[:-4], 16))
+                starts.append(int(name.partition(".")[0], 16))
     return sorted(starts)
 
 
-def _end(folder: str, starts: list[int]) -> int:
+def _end(folder: str, kind: str, starts: list[int]) -> int:
     try:
-        return starts[-1] + os.path.getsize(_path(folder, starts[-1])) if starts else 0
+        return starts[-1] + os.path.getsize(_path(folder, kind, starts[-1])) if starts else 0
     except OSError:
         return starts[-1]
 
 
-class LogWriter:
-    """Appends, and never raises: what cannot be written is counted, and marked once there is room."""
+class SegmentWriter:
+    """`kind` is the files' extension: "log", or the name of a captured stream."""
 
-    def __init__(self, folder: str, cap: int) -> None:
-        self._folder = folder
-        self._cap = cap
-        self._starts = _starts(folder)
+    def __init__(self, folder: str, cap: int, kind: str) -> None:
+        self._folder, self._kind = folder, kind
+        self._starts = _starts(folder, kind)
         self._fd = -1
-        self._notice = b""  # What is still to be written of a notice that was cut short.
-        self.end = _end(folder, self._starts)
-        self.lost = 0  # Since the last notice.
-        self.unwritten = 0  # In all.
-        self.last = b""  # The log's last bytes, if the last append was as small as an echo.
-
-    def append(self, data: bytes) -> None:
-        rest = self._write(data) if self._mark_gap() else data
-        self.lost += len(rest)
-        self.unwritten += len(rest)
-        self.last = b"" if rest or len(data) > RECENT_BYTES else data
+        self.cap = cap
+        self.end = _end(folder, kind, self._starts)
+        self.kept_from = math.inf  # The cap drops nothing from this offset on.
 
     def set_cap(self, cap: int) -> None:
-        self._cap = cap
+        self.cap = cap
         self._make_room(0)
 
-    def close(self) -> None:
-        self._mark_gap()
-        self._close_segment()
-
-    def _mark_gap(self) -> bool:
-        if self._notice:
-            self._notice = self._write(self._notice)
-        if self.lost and not self._notice:
-            notice = f"\x1b[0m\r\n{unwritten_notice(self.lost)}\r\n".encode()
-            rest = self._write(notice)
-            if len(rest) < len(notice):
-                self._notice, self.lost = rest, 0
-        return not (self.lost or self._notice)
-
-    def _write(self, data: bytes) -> bytes:
+    def write(self, data: bytes) -> bytes:
         """Write as much as can be written, and return the rest."""
-        size = max(1, min(self._cap // SEGMENTS, MAX_SEGMENT_BYTES))
+        size = max(1, min(self.cap // SEGMENTS, MAX_SEGMENT_BYTES))
         with contextlib.suppress(OSError):
             if self._fd >= 0 and not os.fstat(self._fd).st_nlink:  # Somebody has deleted the store.
-                self._close_segment()
+                self.close_segment()
                 self._starts = []
             while data:
                 if not self._starts or self.end - self._starts[-1] >= size:
@@ -101,19 +79,53 @@ class LogWriter:
         return data
 
     def _make_room(self, size: int) -> None:
-        while len(self._starts) > 1 and self.end + size - self._starts[0] > self._cap:
+        starts = self._starts
+        while len(starts) > 1 and self.end + size - starts[0] > self.cap and starts[1] <= self.kept_from:
             with contextlib.suppress(OSError):
-                os.unlink(_path(self._folder, self._starts.pop(0)))
+                os.unlink(_path(self._folder, self._kind, starts.pop(0)))
 
     def _open_segment(self, start: int) -> None:
-        self._close_segment()
-        self._fd = os.open(_path(self._folder, start), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        self.close_segment()
+        self._fd = os.open(
+            _path(self._folder, self._kind, start), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600
+        )
 
-    def _close_segment(self) -> None:
+    def close_segment(self) -> None:
         fd, self._fd = self._fd, -1
         if fd >= 0:
             with contextlib.suppress(OSError):
                 os.close(fd)
+
+
+class LogWriter(SegmentWriter):
+    """Appends, and never raises: what cannot be written is counted, and marked once there is room."""
+
+    def __init__(self, folder: str, cap: int) -> None:
+        super().__init__(folder, cap, "log")
+        self._notice = b""  # What is still to be written of a notice that was cut short.
+        self.lost = 0  # Since the last notice.
+        self.unwritten = 0  # In all.
+        self.last = b""  # The log's last bytes, if the last append was as small as an echo.
+
+    def append(self, data: bytes) -> None:
+        rest = self.write(data) if self._mark_gap() else data
+        self.lost += len(rest)
+        self.unwritten += len(rest)
+        self.last = b"" if rest or len(data) > RECENT_BYTES else data
+
+    def close(self) -> None:
+        self._mark_gap()
+        self.close_segment()
+
+    def _mark_gap(self) -> bool:
+        if self._notice:
+            self._notice = self.write(self._notice)
+        if self.lost and not self._notice:
+            notice = f"\x1b[0m\r\n{unwritten_notice(self.lost)}\r\n".encode()
+            rest = self.write(notice)
+            if len(rest) < len(notice):
+                self._notice, self.lost = rest, 0
+        return not (self.lost or self._notice)
 
 
 class Dropped(Exception):
@@ -123,8 +135,8 @@ class Dropped(Exception):
 class LogReader:
     """Reads by offset, from any thread. It keeps no file open, which would keep its space in use."""
 
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
+    def __init__(self, folder: str, kind: str = "log") -> None:
+        self._folder, self._kind = folder, kind
         self._starts: list[int] = []
         self._recent = (0, b"")
         self.end = 0  # Its owner moves this on as the writer reports.
@@ -138,12 +150,12 @@ class LogReader:
 
     def refresh(self) -> None:
         """Take the end from the disk."""
-        self._starts = _starts(self._folder)
-        self.end = max(self.end, _end(self._folder, self._starts))
+        self._starts = _starts(self._folder, self._kind)
+        self.end = max(self.end, _end(self._folder, self._kind, self._starts))
 
     def start(self) -> int:
         """The first offset that can still be read."""
-        starts = self._starts = _starts(self._folder)
+        starts = self._starts = _starts(self._folder, self._kind)
         return starts[0] if starts else self.end
 
     def read(self, start: int, end: int) -> bytes:
@@ -155,7 +167,7 @@ class LogReader:
         while start < end:
             part = self._read_segment(start, end)
             if not part:
-                self._starts = _starts(self._folder)
+                self._starts = _starts(self._folder, self._kind)
                 part = self._read_segment(start, end)
             if not part:
                 raise Dropped
@@ -188,7 +200,7 @@ class LogReader:
         if index < 0:
             return b""
         try:
-            fd = os.open(_path(self._folder, starts[index]), os.O_RDONLY)
+            fd = os.open(_path(self._folder, self._kind, starts[index]), os.O_RDONLY)
         except FileNotFoundError:
             return b""
         try:

@@ -32,6 +32,7 @@ class Definition:
     # Shell words, for values that only the run's shell can work out. They too may hold secrets.
     late_env: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     env_file: Path | None = None
+    setup: str | None = None  # Shell text that runs first, in the same shell.
     needs: tuple[str, ...] = ()
     needs_in_order: bool = False
     ready: Ready | None = None
@@ -96,3 +97,4 @@ class Target:
     python: str | None = None
     cwd: str | None = None
     slurm: tuple[str, ...] | None = None
+    setup: str | None = None

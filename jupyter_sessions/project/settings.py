@@ -129,6 +129,7 @@ _ACTION_KEYS: dict[str, Check] = {
     "cwd": values.text,
     "env": values.variables,
     "env_file": values.filled,
+    "setup": values.filled,
     "needs": _needs,
     "ready": _ready,
     "port": _port,
@@ -143,4 +144,5 @@ _TARGET_KEYS: dict[str, Check] = {
     "python": values.filled,
     "cwd": values.filled,
     "slurm": values.texts,
+    "setup": values.filled,
 }

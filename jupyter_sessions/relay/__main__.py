@@ -14,8 +14,8 @@ from ..client import hosts
 from ..model.errors import SessionError
 from ..model.states import now_ms
 from ..model.store_paths import StorePaths, default_paths, socket_address
-from ..model.version import RELEASE
-from .local_host import LocalHost
+from ..model.version import FEATURES, RELEASE
+from .local_host import HostGone, LocalHost
 from .orders import Relay
 
 SILENCE_SECONDS = 120  # After a link has died silently, sshd may keep us for hours.
@@ -35,11 +35,13 @@ async def _standard_streams() -> Streams:
 
 async def serve(paths: StorePaths, address: str) -> None:
     reader, writer = await _standard_streams()
+    host = LocalHost(paths, address)
+    features = [name for name in (await host.request("GET", "host")).get("features", ()) if name in FEATURES]
     writer.write(GREETING)
     pipe = RelayPipe(reader, writer, SILENCE_SECONDS)
     about = {"release": RELEASE, "network": network_id(), "machine": machine_name(), "confirmsSignals": True}
-    pipe.send({"type": "hello", "version": VERSION, "now": now_ms(), **about})
-    await Relay(pipe, LocalHost(paths, address)).serve()
+    pipe.send({"type": "hello", "version": VERSION, "now": now_ms(), "features": features, **about})
+    await Relay(pipe, host).serve()
 
 
 def main() -> None:
@@ -50,6 +52,8 @@ def main() -> None:
             asyncio.run(serve(paths, address))
     except SessionError as error:
         sys.exit(str(error))
+    except HostGone:
+        sys.exit("The host here is restarting.")
 
 
 main()

@@ -105,7 +105,13 @@ class Following:
             order, data = await self.orders.get()
             if order["type"] == "write":
                 self._unanswered.append(order)
-                self._tell(view, "write", d=data.decode(), clientId=order["client"], seq=order["seq"])
+                self._tell(
+                    view,
+                    "write",
+                    d=data.decode(errors="surrogatepass"),
+                    clientId=order["client"],
+                    seq=order["seq"],
+                )
             elif order["type"] == "resize":
                 self._tell(view, "resize", cols=order["cols"], rows=order["rows"])
             elif order["type"] == "signal" and (command := self._command_now()):

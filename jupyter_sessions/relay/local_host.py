@@ -42,22 +42,24 @@ class LocalHost:
         return self.paths.data / "runs" / run_id
 
     async def request(self, method: str, path: str, body: Message | None = None) -> Message:
+        answer: Message = json.loads(
+            await self.fetch(method, path, None if body is None else json.dumps(body))
+        )
+        return answer
+
+    async def fetch(self, method: str, path: str, body: str | bytes | None = None) -> bytes:
         try:
             reply = await self._http.fetch(
-                f"http://{_ROOT}{path}",
-                method=method,
-                body=None if body is None else json.dumps(body),
-                raise_error=False,
-                request_timeout=0,
+                f"http://{_ROOT}{path}", method=method, body=body, raise_error=False, request_timeout=0
             )
         except (OSError, HTTPClientError):
             raise HostGone from None
-        answer: Message = json.loads(reply.body)
-        if answer.get("code") == "HOST_CLOSING":
+        if reply.code < 400:
+            return reply.body
+        error = json.loads(reply.body)
+        if error["code"] == "HOST_CLOSING":
             raise HostGone
-        if reply.code >= 400:
-            raise ApiError(reply.code, answer["error"], answer["code"], answer["message"])
-        return answer
+        raise ApiError(reply.code, error["error"], error["code"], error["message"])
 
     async def find(self, key: str) -> Message | None:
         try:

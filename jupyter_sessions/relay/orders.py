@@ -24,6 +24,8 @@ from ..tasks import Tasks
 from .following import Following
 from .local_host import HostGone, LocalHost
 
+STREAM_BYTES = 512 * 1024  # One message must cross a slow link well within the time that a silent one has.
+
 
 class Relay:
     def __init__(self, pipe: RelayPipe, host: LocalHost) -> None:
@@ -39,6 +41,10 @@ class Relay:
             "ports": self._ports,
             "prompt": self._prompt,
             "file": self._file,
+            "upload": self._upload,
+            "stream": self._stream,
+            "consumed": self._consumed,
+            "daemons": self._daemons,
         }
 
     async def serve(self) -> None:
@@ -67,7 +73,7 @@ class Relay:
         if "tunnel" in order:
             self._tunnels.receive(order, data)
         elif order["type"] in self._calls:
-            self._start(lambda: self._answer(order))
+            self._start(lambda: self._answer({**order, "data": data}))
         elif order["type"] == "follow":
             self._following[order["run"]] = Following(self._pipe, self._host, order["run"], order["offset"])
             self._start(lambda: self._follow(order["run"]))
@@ -84,7 +90,8 @@ class Relay:
         except ApiError as error:
             reply = {"refusal": {"status": error.status, **error.to_wire()}}
         if "call" in order:
-            self._pipe.send({**reply, "type": "reply", "call": order["call"]})
+            data = reply.pop("data", b"")
+            self._pipe.send({**reply, "type": "reply", "call": order["call"]}, data)
 
     async def _create(self, order: Message) -> Message:
         request = order["request"]
@@ -148,7 +155,25 @@ class Relay:
         return {"ports": sorted(ports)}
 
     async def _prompt(self, order: Message) -> Message:
-        return {"prompt": (await self._host.request("GET", f"{order['key']}/screen?lines=1"))["prompt"]}
+        query = f"lines=1&keys={int(order.get('closely', False))}"
+        screen = await self._host.request("GET", f"{order['key']}/screen?{query}")
+        return {"prompt": screen["prompt"], "waitsForKeys": screen.get("waitsForKeys")}
+
+    async def _upload(self, order: Message) -> Message:
+        await self._host.fetch("PUT", f"host/inputs/{order['input']}?offset={order['offset']}", order["data"])
+        return {}
+
+    async def _stream(self, order: Message) -> Message:
+        path = f"{order['key']}/stream?name={order['name']}&offset={order['offset']}"
+        return {"data": (await self._host.fetch("GET", path))[:STREAM_BYTES]}
+
+    async def _consumed(self, order: Message) -> Message:
+        body = {name: order[name] for name in ("name", "offset", "close")}
+        return await self._host.request("POST", f"{order['key']}/consumed", body)
+
+    async def _daemons(self, order: Message) -> Message:
+        body = {"grace": order["grace"], "daemons": True}
+        return await self._host.request("POST", f"{order['key']}/stop", body)
 
     async def _file(self, order: Message) -> Message:
         files = LocalFiles(self._host.folder(order["farRun"]))

@@ -30,6 +30,7 @@ def load(runtime: Runtime) -> None:
         session = runtime.sessions.add(record)
         session.log.end = record.marks[-1].offset if record.marks else 0  # Retention may have dropped it.
         session.log.refresh()
+        runtime.inputs.note(record)
         if record.may_start_later and (memo := runtime.store.read_env(record.run_id)):
             session.restore_env(memo)
         if record.listed and record.has_started:

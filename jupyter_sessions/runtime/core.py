@@ -16,6 +16,7 @@ from ..model.errors import host_closing
 from ..model.record import Record
 from ..tasks import Tasks
 from .history import History
+from .inputs import Inputs
 from .registry import Registry
 from .session import Session
 from .settings import Settings
@@ -28,6 +29,8 @@ class Runtime:
         self.store, self.settings, self.root, self.log = store, settings, root, log
         self.history = History(store)
         self.sessions = Registry(store, self.history)
+        self.inputs = Inputs(store)
+        self.sessions.observers.append(lambda session, _: self.inputs.note(session.record))
         self.searches = Searches()
         self.tasks = Tasks(log)
         holders = HolderBackend(store.paths.local)
@@ -53,6 +56,7 @@ class Runtime:
             record.target,
             self.settings.max_log_bytes,
             str(self.store.paths.socket),
+            input_file=self.inputs.path(key) if (key := record.request.input_id) else None,
         )
 
     def refuse_if_shutting_down(self) -> None:

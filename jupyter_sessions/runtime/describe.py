@@ -56,6 +56,8 @@ def summary(session: Session, link: Callable[[str], str], waiting_for: str | Non
         "drawnCols": session.drawn_cols,
         "tty": request.tty,
         "stdin": request.stdin,
+        "capture": request.capture,
+        "notices": list(record.notices),
         "readiness": record.readiness,
         "port": record.port,
         "failures": record.failures,
@@ -117,7 +119,7 @@ async def screen(session: Session, query: ScreenQuery, summarise: Summarise) -> 
     budget = max(MIN_BUDGET, min(query.lines * BYTES_A_LINE, MAX_BUDGET))
     tail = await asyncio.to_thread(reading.tail, extent, query.lines, budget)
     is_quiet = now_ms() - session.last_activity >= QUIET_MS and extent.end == session.log.end
-    terminal = await session.process.prompt() if session.process and is_quiet else None
+    terminal = await session.process.prompt(closely=query.keys) if session.process and is_quiet else None
     return {
         "session": state,
         "version": seen,
@@ -129,8 +131,21 @@ async def screen(session: Session, query: ScreenQuery, summarise: Summarise) -> 
         "omittedBytes": tail.omitted_bytes,
         "prompt": await _prompt(session, terminal, extent, tail.lines) if terminal else None,
         "readsKeys": terminal is not None and not terminal.line_mode,
+        "waitsForKeys": terminal is not None and terminal.is_idle and await _wants_a_person(session, extent),
         "hasKeyboard": any(view.has_keyboard for view in session.views),
     }
+
+
+async def _wants_a_person(session: Session, extent: reading.Extent) -> bool:
+    """Many programs take keys from their standard input while they work, as ssh does. So it must be
+    full-screen, or have gone to the terminal although its standard input is at end of file.
+    """
+    if not session.record.request.stdin:
+        return True
+    last = await asyncio.to_thread(
+        extent.log.read_back, max(extent.start, extent.end - MIN_BUDGET), extent.end
+    )
+    return last.rfind(b"\x1b[?1049h") > last.rfind(b"\x1b[?1049l")
 
 
 async def _prompt(

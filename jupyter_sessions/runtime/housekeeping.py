@@ -5,8 +5,9 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 
+from ..holder import tree
 from ..model.limits import MAX_HISTORY_BYTES
-from ..model.states import Lifetime, Phase, now_ms
+from ..model.states import Exit, Lifetime, Phase, now_ms
 from . import rules, stopping
 from .core import Runtime
 from .session import Session
@@ -14,6 +15,7 @@ from .session import Session
 PASS_SECONDS = 2
 UNWATCHED_SECONDS = 5  # Long enough for a page to reload.
 QUIET_MS = 10_000  # A shell that has been silent and idle for this long is looked at only this often.
+READER_MS = 86_400_000  # After this, its pid is more likely another process's.
 RETENTION_PASSES = 300  # Age alone changes slowly. An exit brings the next check forward.
 
 
@@ -54,6 +56,7 @@ class Housekeeping:
         if self._passes_to_retention <= 0:
             self._passes_to_retention = RETENTION_PASSES
             self._apply_retention()
+            self._runtime.inputs.discard_abandoned()
         self._runtime.store.retry()
         self._make_checkpoints()
         if self.has_work():
@@ -145,9 +148,9 @@ class Housekeeping:
         sessions, settings = self._runtime.sessions, self._runtime.settings
         ended, sizes = [], {}
         for run_id, session in sessions.runs.items():
-            if exit := session.exit:
+            if (exit := session.exit) and not _is_being_read(session):
                 key, record = _exit_key(session), session.record
-                sizes[key] = self._sizes[key] if key in self._sizes else session.log.end - session.log.start()
+                sizes[key] = self._sizes[key] if key in self._sizes else self._size_of(session, exit)
                 ended.append(
                     rules.Ended(
                         run_id,
@@ -175,6 +178,17 @@ class Housekeeping:
                 sizes[_exit_key(session)] = 0
             else:
                 sessions.erase(session, "it was past the retention limits")
+
+    def _size_of(self, session: Session, exit: Exit) -> int:
+        log = session.log.end - session.log.start()
+        streams = (exit.stream_bytes or {}).values() if log else ()
+        return log + sum(min(size, self._runtime.settings.max_log_bytes) for size in streams)
+
+
+def _is_being_read(session: Session) -> bool:
+    """By the command line that started it, which may be far behind."""
+    pid = session.record.request.reader_pid
+    return bool(pid and session.exit and now_ms() - session.exit.at < READER_MS and tree.look_up(pid))
 
 
 def _exit_key(session: Session) -> tuple[str, int]:

@@ -44,10 +44,19 @@ def differing(asked: CreateRequest, held: Record) -> list[str]:
 
 def must_wait(asked: CreateRequest, held: Record) -> bool:
     """Whether it is to have a run of its own, because `held` is a job with other variables or input."""
-    has_piped_input = not held.request.echo
+    theirs = held.request
+    if asked.reader_pid is not None or (
+        theirs.capture and theirs.has_piped_input
+    ):  # A filter is never shared.
+        return True
     return (
-        asked.same_env and not held.request.is_service and (has_piped_input or bool(differing(asked, held)))
+        asked.same_env and not theirs.is_service and (theirs.has_piped_input or bool(differing(asked, held)))
     )
+
+
+def has_other_data(asked: CreateRequest, held: Record) -> bool:
+    """Whether one command is at work on other data, or keeps its output in another way."""
+    return (asked.capture or held.request.capture) and not is_identical(held, asked)
 
 
 def is_identical(held: Record, asked: CreateRequest) -> bool:

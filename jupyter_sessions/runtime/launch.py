@@ -27,6 +27,7 @@ from .starting import Step
 # What a need takes from the request. The other options are for the action that was asked for.
 _SHARED = (
     *("env", "base_env", "python_folder", "cols", "rows", "tty", "stdin", "lifetime"),
+    *("rc", "limits"),
     *("theme_mode", "terminal_background", "terminal_foreground"),
 )
 # What an action defines, and a request may override.
@@ -132,10 +133,11 @@ def _step(
         "env": env,
         "restart": action.restart,
         "background": action.background,
+        "setup": (action.setup,) if action.setup else None,
     }
     options["cwd"] = real_folder(project.root, options["cwd"])
     request = _request(given.get("name") or action.id, execution_id, project.root, options)
-    if action.tool and request.on is None:
+    if action.tool and not (request.on or request.rc or request.setup):  # Each may change PATH.
         path = environment.of_request(request).get("PATH", os.defpath)
         if shutil.which(action.tool, path=path) is None:
             raise _cannot_run(action, f"{action.tool} is not installed, or is not on PATH", "TOOL_MISSING")
@@ -152,7 +154,7 @@ def _step(
 def _request(name: str, execution_id: str, root: Path, options: dict[str, Any]) -> CreateRequest:
     name = _as_name(name)
     request = CreateRequest(**options, mode=Mode.COMMAND, rc_files=False, project=os.path.realpath(root))
-    return replace(request, name=name, purpose=Purpose.of_action(name, execution_id))
+    return replace(request, name=name, purpose=Purpose.of_action(name, execution_id)).with_pipes_if_captured()
 
 
 def _as_name(action_id: str) -> str:

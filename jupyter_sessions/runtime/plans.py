@@ -175,9 +175,12 @@ class Plans:
         ]
 
     def _with_a_name_of_its_own(self, goal: CreateRequest) -> CreateRequest:
-        """A command's name comes from its text, so one with other variables needs another."""
+        """A command's name comes from its text, so one with other variables or data needs another."""
         number = 0
-        while any(s.exit is None and joining.must_wait(goal, s.record) for s in self._sessions.rivals(goal)):
+        while any(
+            s.exit is None and (joining.must_wait(goal, s.record) or joining.has_other_data(goal, s.record))
+            for s in self._sessions.rivals(goal)
+        ):
             name = name_for(goal.command or "", is_script=goal.script, number=(number := number + 1))
             goal = replace(goal, name=name, purpose=Purpose.of_action(name, goal.purpose.execution_id or ""))
         return goal
@@ -191,6 +194,7 @@ class Plans:
     def _last_success(self, goal: CreateRequest) -> Session | None:
         for run in self._sessions.named_like(goal):
             same = run.record.request.cwd == goal.cwd and joining.is_identical(run.record, goal)
-            if same and run.exit is not None and run.exit.succeeded:
+            is_filter = goal.capture and (goal.has_piped_input or run.record.request.has_piped_input)
+            if same and not is_filter and run.exit is not None and run.exit.succeeded:
                 return run
         return None

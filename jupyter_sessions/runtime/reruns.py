@@ -52,6 +52,8 @@ class Reruns:
             return
         if record.request.restart != "on-failure" or record.request.mode is not Mode.COMMAND:
             return
+        if record.request.input_id or record.request.reader_pid is not None:  # Its data is gone.
+            return
         if record.stop_grace is not None or session.closing or stopping.successors(runtime, session):
             return
         failures = 1 + (0 if exit.at - record.started_at >= STEADY_MS else record.failures)
@@ -78,6 +80,9 @@ class Reruns:
         runtime, record = self._runtime, session.record
         if record.request.mode is not Mode.COMMAND:
             raise ApiError(400, "Session is a shell", "NOT_A_COMMAND", f'Restart "{session.name}" instead.')
+        if record.request.input_id or (record.request.capture and record.request.has_piped_input):
+            message = f'The input of "{session.name}" was not kept. Run the cell or command that started it.'
+            raise ApiError(409, "Input is not known", "INPUT_UNKNOWN", message)
         earlier = runtime.sessions.named_like(record.request) if asked.request_id else []
         run = next((each for each in earlier if each.record.request_id == asked.request_id), None)
         is_ours = True
@@ -139,7 +144,9 @@ def _next_step(record: Record) -> Step:
     if purpose.action_id:
         purpose = replace(purpose, execution_id=secrets.token_hex(8))
     # Echo was off for data that was piped to the last run alone.
-    request = replace(record.request, purpose=purpose, if_exists="adopt", same_env=False, echo=True)
+    request = replace(
+        record.request, purpose=purpose, if_exists="adopt", same_env=False, echo=True, reader_pid=None
+    )
     return Step(request, record.target, record.origin)
 
 

@@ -12,11 +12,12 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from ..backends.base import Ack, Health, Process
+from ..model import statuses
 from ..model.errors import ApiError, not_running
 from ..model.limits import MAX_INPUT_BYTES
 from ..model.record import Mark, Record
 from ..model.service import Readiness
-from ..model.states import Exit, Mode, Phase, now_ms
+from ..model.states import EndReason, Exit, Mode, Phase, now_ms
 from ..output.log import LogReader
 from ..output.queries import is_focus_report
 from ..output.reading import Extent
@@ -30,6 +31,7 @@ from .screens import Screens
 # Ctrl-C and Ctrl-D still reach the terminal of a command whose standard input is at end of file.
 _ALWAYS_TYPED = ("\x03", "\x04")
 HOT_BYTES, HOT_MS = 8 * 1024 * 1024, 60_000
+LAST_WORDS_BYTES = 2048  # Of a failure, to look for its cause in.
 MAX_SIZES = 200  # A dragged edge makes dozens. Older output is rendered at the oldest size that is kept.
 
 
@@ -160,6 +162,9 @@ class Session:
         earlier = self.record.earlier_sizes if request.mode is Mode.COMMAND else []
         return max([request.cols, *(cols for _, cols, _ in earlier)])
 
+    async def until_past(self, q: int, timeout: float | None) -> None:
+        await self.changes.until(lambda: self.q != q, timeout)
+
     def is_hot(self, offset: int) -> bool:
         """Whether the log from there on was written so lately that reading it will not wait for a disk."""
         behind = self.log.end - offset
@@ -231,11 +236,23 @@ class Session:
         """An exit ends the run, unless another shell is starting in this one's place."""
         self.log.refresh()
         self.scanner.scan()
-        self.record.marks.append(Mark(self.log.end, exit))
+        self.record.marks.append(Mark(self.log.end, exit and self._explained(exit)))
         self.input_q, self.health = self.input_q if exit else None, Health()
         if exit and self.starting is None:
             self.record.phase = lifecycle.after(self.phase, Event.END)
         self.changed("record" if exit is None else "exit")
+
+    def _explained(self, exit: Exit) -> Exit:
+        request, log = self.record.request, self.log
+        status = 128 + exit.signal if exit.signal else exit.code or 0
+        is_failure = exit.reason is EndReason.EXITED and status not in (0, request.expected_exit)
+        if exit.cause or not is_failure or request.mode is not Mode.COMMAND:
+            return exit
+        cause = statuses.explain(status)
+        if cause is None and not request.rc:
+            last = log.read_back(max(0, log.end - LAST_WORDS_BYTES), log.end)
+            cause = statuses.explain_missing_tool(last.decode(errors="replace"))
+        return replace(exit, cause=cause)
 
     def _wake(self) -> None:
         for view in list(self.views):

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..backends import environment
 from ..model.create import CreateRequest
 from ..model.errors import ApiError, spawn_failed
 from ..model.record import Record, fingerprint
@@ -48,6 +49,7 @@ def new_record(runtime: Runtime, step: Step) -> Record:
         marks=[],
         request_id=step.request_id,
         env_names=sorted(request.env or {}),
+        notices=environment.notices(request),
         has_base_env=request.base_env is not None,
         inherited=joining.digests(request, run_id),
         target=dict(step.target) if step.target else None,

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable
+from dataclasses import replace
 
 from ..model.errors import ApiError, holder_silent
-from ..model.states import EndReason, Exit, Phase, now_ms
+from ..model.states import EndReason, Exit, Leftover, Phase, now_ms
 from ..tasks import outcome_of
 from . import lifecycle
 from .core import Runtime
@@ -20,6 +21,26 @@ async def stop(runtime: Runtime, session: Session, grace: float | None = None) -
     """End its process tree, and call off the run that was to follow it. The session is kept."""
     call_off_successors(runtime, session)
     await outcome_of(begin(runtime, session, grace))
+
+
+async def stop_daemons(runtime: Runtime, session: Session, grace: float | None) -> None:
+    """End what it left running, and what the earlier runs of its name in its folder did."""
+    request = session.record.request
+    for run in runtime.sessions.named_like(request):
+        record, exit = run.record, run.exit
+        is_earlier = record.request.cwd == request.cwd and record.created_at <= session.record.created_at
+        if not (is_earlier and exit and any(each["fate"] == "left-running" for each in exit.background)):
+            continue
+        seconds = request.grace_seconds if grace is None else grace
+        backend = runtime.backends[record.handle["backend"]]
+        await backend.stop_daemons(record.handle, runtime.launch(record), exit, seconds)
+        stopped = replace(exit, background=tuple(map(_as_stopped, exit.background)))
+        record.marks[-1] = replace(record.marks[-1], exit=stopped)
+        run.changed("record")
+
+
+def _as_stopped(process: Leftover) -> Leftover:
+    return {**process, "fate": "stopped"} if process["fate"] == "left-running" else process
 
 
 def call_off_successors(runtime: Runtime, session: Session) -> None:

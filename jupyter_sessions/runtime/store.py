@@ -14,6 +14,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..model.data import STREAMS
 from ..model.errors import SessionError, spawn_failed
 from ..model.record import NewerFormat, Record
 from ..model.store_paths import StorePaths, private_folder
@@ -210,8 +211,9 @@ class Store:
 
     def drop_log(self, run_id: str) -> None:
         def remove() -> None:
-            for path in self.folder(run_id).glob("*.log"):
-                path.unlink(missing_ok=True)
+            for kind in ("log", *STREAMS):
+                for path in self.folder(run_id).glob(f"*.{kind}"):
+                    path.unlink(missing_ok=True)
 
         self.later(remove)
 

@@ -130,6 +130,7 @@ class Turn:
             "output": tail.text,
             "truncated": tail.omitted_bytes > 0,
             "timedOut": timed_out,
+            "shellEnded": session.exit is not None,
             "q": session.q_of(extent.end),
         }
 

@@ -6,7 +6,6 @@ import asyncio
 import bisect
 import contextlib
 import copy
-import functools
 import json
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
@@ -93,12 +92,8 @@ async def wait_for_screen(session: Session, search: Search, timeout: float | Non
         left = None if deadline is None else deadline - clock()
         if has_ended or (left is not None and left <= 0):
             return None
-        await session.changes.until(functools.partial(_has_moved, session, q), left)
+        await session.until_past(q, left)
         await asyncio.sleep(SCREEN_SECONDS)
-
-
-def _has_moved(session: Session, q: int) -> bool:
-    return session.q != q
 
 
 def _bytes_for(characters: int, plain: PlainText, block: bytes) -> int:

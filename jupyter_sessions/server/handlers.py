@@ -72,7 +72,7 @@ class RouteHandler(ErrorsAsJson):
             await self.host.admit()
             if route is None:
                 raise _no_route(bool(self.routes))
-            await self._reply(route, Call(self.host, self._parse(route), key))
+            await self._reply(route, Call(self.host, self._parse(route), key, self.request.body))
         except ApiError as error:
             self.refuse(error)
         finally:

@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import logging
 import resource
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -87,6 +87,15 @@ class Host:
         await shutdown.shut_down(self.runtime, handing_over=handing_over)
         for client in list(self.clients):
             client.hang_up()
+
+    @contextlib.contextmanager
+    def using_input(self, key: str | None) -> Iterator[None]:
+        """A request that is refused, or that joins a run, has no more use for its upload."""
+        try:
+            yield
+        finally:
+            if not self.runtime.is_shutting_down:  # Or it is sent again, to the next host.
+                self.runtime.inputs.discard(key)
 
     def summary(self, session: Session) -> replies.Session:
         return describe.summary(session, self.link, self.pending.waiting_for(session))

@@ -25,7 +25,7 @@ CHECK_SECONDS = 1  # Between looks at whether the store and its sockets are stil
 
 
 class PrivateHandler(RouteHandler):
-    get = post = delete = RouteHandler.dispatch
+    get = post = put = delete = RouteHandler.dispatch
 
     async def authorize(self, right: str) -> None:
         pass

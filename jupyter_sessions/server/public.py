@@ -38,7 +38,7 @@ class PublicHandler(RouteHandler, APIHandler):
     async def post(self, key: str = "") -> None:
         await self.dispatch(key)
 
-    delete = post
+    put = delete = post
 
     async def authorize(self, right: str) -> None:
         await _authorize(self, right)

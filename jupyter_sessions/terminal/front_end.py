@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shlex
 import shutil
 import sys
 import threading
@@ -25,8 +26,8 @@ if TYPE_CHECKING:
     from ..client.run import Run
 
 PAST_THE_CAP = (
-    "Its log dropped them before they were read. Redirect in the command, as in "
-    "`run -- 'make-data | xz > data.xz'`, or raise c.SessionsApp.max_log_bytes."
+    "Its log dropped them before they were read. With --capture, the command waits for its reader. "
+    "Or raise c.SessionsApp.max_log_bytes."
 )
 UNWRITTEN = "Its log could not be written. Is the disk full?"
 
@@ -77,14 +78,26 @@ class TerminalFrontEnd(FrontEnd):
         if until is None or not until(run.state) or run.state["readiness"] or run.state["endReason"]:
             viewer = Viewer(self, run, look, raw=False, is_need=is_need, is_followed=until is None)
             self._viewers[run.id] = viewer
-            viewer.run(until)
+            try:
+                viewer.run(until)
+            except BrokenPipeError:
+                self._say_it_goes_on(run)
+                raise
             del self._viewers[run.id]
             if not look.quiet:
                 self.report_missing(run, viewer.cursor.dropped)
         state = run.refresh().state
         if not look.quiet:
-            line = status.one_line(state, plain=look.plain, expected_exit=look.expected_exit)
-            print(" · ".join(filter(None, [line, look.note])), file=sys.stderr)
+            line = status.one_line(state, plain=look.plain, expected_exit=look.expected_exit, note=look.note)
+            print(line, file=sys.stderr)
+        elif state["notices"] or state.get("background"):
+            self.say(status.printable(" ".join(status.remarks(state, plain=look.plain))))
+
+    def _say_it_goes_on(self, run: Run) -> None:
+        if run.refresh().exit is None:
+            name = status.printable(run.name)
+            stop = f"{self.prefix} stop {shlex.quote(name)}"
+            self.say(f'"{name}" goes on running: `{stop}`. With --capture, it would end with its pipe.')
 
     def stop(self, run: Run) -> None:
         """What it prints in its grace is shown, such as where it saved its work."""

@@ -37,7 +37,10 @@ RESTORE = "\x1b[0m\x1b[?7h\x1b[?25h\x1b>" + "".join(
 )
 NOT_TEXT = (
     "Piped input is not UTF-8 text, and the session's terminal will alter it. "
-    "If the command reads it, redirect in the command, as in `run -- 'gunzip < data.gz'`."
+    "Use --capture, which passes it on exactly."
+)
+ALTERED = (
+    "Some bytes of this output were replaced or left out, to make it text. Use --capture, which is exact."
 )
 OTHER_SCREEN, MAIN_SCREEN = "\x1b[?1049h", "\x1b[?1049l"
 
@@ -87,7 +90,7 @@ class Viewer:
         self._is_ours = look.from_start or turn_q is not None
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._lines = io.IncrementalNewlineDecoder(self._decoder, translate=True)
-        self._has_warned = False
+        self._warnings: set[str] = set()
         self._narrowing, self._drawn_cols = Narrowing(), self._state["drawnCols"]
         self._last_shown = self._last_typed = "\n"
         self._on_other_screen = False
@@ -147,7 +150,9 @@ class Viewer:
 
     def _show(self, text: str) -> None:
         if self._plain is not None:
-            text = self._plain.feed(text.encode())
+            given, text = text, self._plain.feed(text.encode())
+            if "\ufffd" in given or (not self._state["tty"] and ("\x1b" in given or "\r" in given)):
+                self._warn(ALTERED)
         elif self._keys and not self._state["tty"]:
             text = text.replace("\n", "\r\n")
         if text:
@@ -175,10 +180,14 @@ class Viewer:
 
     def _piped_text(self, data: bytes) -> str:
         text = self._lines.decode(data, final=not data)  # A terminal would take CRLF for two lines.
-        if ("\0" in text or "\ufffd" in text) and not self._has_warned:
-            self._has_warned = True
-            print(NOT_TEXT, file=sys.stderr, flush=True)
+        if "\0" in text or "\ufffd" in text:
+            self._warn(NOT_TEXT)
         return text
+
+    def _warn(self, sentence: str) -> None:
+        if sentence not in self._warnings and self._look.from_start:
+            self._warnings.add(sentence)
+            print(sentence, file=sys.stderr, flush=True)
 
     def _follow_size(self, stream: Stream) -> None:
         if self._keys and self._plain is None and (size := self._front.size()) != self._size:

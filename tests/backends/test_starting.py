@@ -65,8 +65,8 @@ def test_a_script_stops_at_its_first_failure(api):
 
 
 def test_the_environment(api, shared_host):
-    lost = dict.fromkeys(["COLUMNS", "LINES", "ARGV0", "BASH_ENV", "ENV", "NODE_CHANNEL_FD"], "1")
-    env = environment(api, sessionId="one", env={**lost, "GIVEN": "a b", "LANG": None, "TERM": "dumb"})
+    lost = dict.fromkeys(["ARGV0", "BASH_ENV", "NODE_CHANNEL_FD"], "1")
+    env = environment(api, sessionId="one", env={**lost, "GIVEN": "a b", "LANG": None})
     expected = {"TERM": "xterm-256color", "COLORTERM": "truecolor", "GIVEN": "a b"}
     assert env.items() >= {**expected, "HOME": str(shared_host.sandbox.home)}.items()
     assert env["JUPYTER_SESSION_ID"] == details(api, "one")["runId"]
@@ -74,6 +74,13 @@ def test_the_environment(api, shared_host):
     assert not env.keys() & {*lost, "LANG"}
     alone = environment(api, env={"GIVEN": "a b"}, inheritEnv=False)
     assert alone.items() >= expected.items() and "HOME" not in alone
+
+
+def test_a_size_a_terminal_and_env_are_passed_on_only_when_given(api):
+    given = {"COLUMNS": "250", "LINES": "7", "ENV": "prod", "TERM": "dumb"}
+    assert environment(api, env=given).items() >= given.items()
+    inherited = environment(api, baseEnv={**given, "PATH": os.environ["PATH"]})
+    assert not inherited.items() & given.items()
 
 
 @pytest.mark.parametrize(("theme", "value"), [("light", "0;15"), ("dark", "15;0")])

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from traitlets.config import Config
 
-from jupyter_sessions.commands.verbs import VERBS
+from jupyter_sessions.commands.verbs import VARIABLES, VERBS
 from jupyter_sessions.runtime.settings import Settings
 from tests.support.kernels import Kernel
 from tests.support.waiting import need
@@ -49,6 +49,18 @@ def test_shell_examples_succeed(sandbox, standalone, page, prints):
     assert prints in result.stdout.decode()
 
 
+def test_each_equivalent_for_another_tool_succeeds(sandbox, standalone):
+    sandbox.write("bin/cmd", "#!/bin/sh\necho hello").chmod(0o700)
+    (sandbox.home / ".bashrc").write_text("conda() { :; }")
+    kernel = Kernel(sandbox, env={"PATH": f"{sandbox.project}/bin:{sandbox.env['PATH']}"})
+    kernel.run("import pathlib; x, y, path = 'a b', 2, 'train.py'")
+    page = (ROOT / "docs/coming-from.md").read_text().partition("## From tmux")[0]
+    cells = [cell.replace("\\|", "|") for cell in re.findall(r"^\| `.*? \| `(.*?)` \|", page, re.M)]
+    results = [kernel.execute(cell + "\ncmd" * cell.startswith("%%")) for cell in cells]
+    assert len(cells) > 15 and [cell.error for cell in results if not cell.ok] == []
+    assert kernel.value("[lines, out]") == [["hello"], "hello\n"]
+
+
 def test_configuration_page_has_every_setting_with_its_default():
     page = (ROOT / "docs/configuration.md").read_text()
     documented = {
@@ -62,7 +74,8 @@ def test_configuration_page_has_every_setting_with_its_default():
 
 def test_every_verb_and_option_is_in_the_manual():
     text = (ROOT / "docs/magics.md").read_text() + (ROOT / "docs/command-line.md").read_text()
-    options = [names for verb in VERBS.values() for names, _ in verb.arguments if names[0].startswith("-")]
+    arguments = [*VARIABLES, *(each for verb in VERBS.values() for each in verb.arguments)]
+    options = [names for names, _ in arguments if names[0].startswith("-")]
     spellings = [[*names, f"--no-{names[0][2:]}"] for names in options] + [[verb] for verb in VERBS]
     assert [
         names for names in spellings if not any(re.search(rf"[`\[ ]{name}\b", text) for name in names)

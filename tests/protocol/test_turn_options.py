@@ -61,7 +61,12 @@ def test_the_users_own_error_trap_still_runs_in_bash(api):
 
 
 def test_set_x_traces_the_users_commands_alone(turn):
-    for command, code in [("set -x; true one", 0), ("true one", 0), ("set -e; false one", 1), ("true one", 0)]:
+    for command, code in [
+        ("set -x; true one", 0),
+        ("true one", 0),
+        ("set -e; false one", 1),
+        ("true one", 0),
+    ]:
         status, output = turn(command)
         traced = [line.partition(" ")[2] for line in output.splitlines()]
         assert (status, traced) == (code, command.removeprefix("set -x; ").split("; ")), output

@@ -389,3 +389,12 @@ def test_twenty_starts_and_a_wait_make_a_sweep_that_slurm_queues(api, host, slur
     assert printed.partition("The list")[2].count("queued") >= 20 - slurm.CPUS
     assert len({path.read_text() for path in host.sandbox.project.glob("result-*")}) == 20
     assert [each["exitCode"] for each in api.get("sessions")["sessions"]] == [0] * 20
+
+
+def test_a_captured_task_has_exact_streams(api, host):
+    code = (
+        "import jupyter_sessions as js; data = bytes(range(256)) * 999\n"
+        "s = js.run(command='cat; printf err >&2', input=data, on='cluster', quiet=True)\n"
+        "print(s.stdout == data, s.stderr)"
+    )
+    assert run_python(host, "-c", code) == "True b'err'\n"

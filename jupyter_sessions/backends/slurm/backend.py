@@ -16,6 +16,7 @@ from ...model.states import Exit, Mode
 from .. import environment
 from ..addresses import folder_on_target
 from ..base import Backend, Handle, Launch, Process
+from ..this_machine import OnThisMachine
 from . import srun_options, srun_wrapper
 from .process import Allocation, SlurmProcess
 from .queue import Cluster
@@ -25,16 +26,14 @@ _OF_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_J
 _JOB_IDS = ("SLURM_JOB_ID", "SLURM_JOBID")
 
 
-class SlurmBackend:
+class SlurmBackend(OnThisMachine):
     name = "slurm"
     durable = True
 
     def __init__(self, holders: Backend) -> None:
+        super().__init__()
         self._holders = holders
         self._clusters: dict[tuple[str | None, ...], Cluster] = {}
-
-    def new_handle(self) -> Handle:
-        return {**self._holders.new_handle(), "backend": self.name}
 
     async def start(self, handle: Handle, launch: Launch) -> Process:
         options, env = (launch.target or {})["slurm"], environment.of_request(launch.request)
@@ -99,7 +98,7 @@ def _order(allocation: Allocation, launch: Launch, srun: str, env: Mapping[str, 
         "notes": allocation.notes_path,
         "ownsJob": allocation.owns_job,
         "tty": request.tty,
-        "stdin": request.stdin,
+        "stdin": request.stdin or request.input_id is not None,
         "echo": request.echo,
         "interactive": request.mode is Mode.INTERACTIVE,
         "timeout": request.timeout,

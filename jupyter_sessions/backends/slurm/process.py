@@ -161,7 +161,10 @@ class SlurmProcess:
         address = self._remote.get("address")
         return await accepting(address, declared_ports(self._launch)) if address else set()
 
-    async def prompt(self) -> Prompt | None:
+    def note_consumed(self, name: str, offset: int | None, *, close: bool) -> None:
+        self._held.note_consumed(name, offset, close=close)
+
+    async def prompt(self, *, closely: bool = False) -> Prompt | None:
         return None  # Its terminal is on the node, and by looks alone a progress bar would pass for one.
 
     async def detach(self) -> None:

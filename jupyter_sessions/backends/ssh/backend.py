@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import asyncio
 import secrets
 from dataclasses import replace
+from typing import Any
 
 from ...holder.channel import Message
 from ...model import fields
-from ...model.errors import spawn_failed
+from ...model.errors import ApiError, spawn_failed
 from ...model.limits import MAX_NAME_CHARS
+from ...model.states import Exit
 from ...tasks import Tasks
 from ..addresses import folder_on_target
 from ..base import Handle, Launch, Process
@@ -21,7 +24,10 @@ from .protocol import far_id, machine_name
 _SENT = (
     *("mode", "command", "script", "cols", "rows", "shell", "loginShell", "rcFiles", "env", "inheritEnv"),
     *("tty", "stdin", "echo", "timeout", "grace", "themeMode", "terminalBackground", "terminalForeground"),
+    *("capture", "inputId", "rc"),
 )
+UPLOAD_BYTES = 256 * 1024  # One message must cross a slow link well within the time that a silent one has.
+TRIES = 3
 
 
 class SshBackend:
@@ -40,6 +46,7 @@ class SshBackend:
         where, key = connection.ssh.destination, order["request"]["sessionId"]
         doubt = f"It may have started there as {key}, which will be stopped once the connection is back"
         unanswered: set[str] = set()  # The machines that may have started it.
+        await _prepare(connection, launch)
         try:
             for _ in range(2):  # The relay starts an id once, however often it is asked.
                 try:
@@ -63,6 +70,16 @@ class SshBackend:
     async def adopt(self, handle: Handle, launch: Launch) -> Process:
         return FarProcess(self._connection(launch), handle, replace(launch, parked=False), self._tasks, None)
 
+    async def read_stream(self, handle: Handle, launch: Launch, name: str, offset: int) -> bytes:
+        """The streams stay on the far machine."""
+        reply = await _call(self._connection(launch), "stream", key=_key(handle), name=name, offset=offset)
+        return bytes(reply["data"])
+
+    async def stop_daemons(self, handle: Handle, launch: Launch, exit: Exit, grace: float) -> None:
+        connection = self._connection(launch)
+        await connection.require("daemons", "--daemons")
+        await _call(connection, "daemons", key=_key(handle), grace=grace)
+
     async def close(self) -> None:
         await self._tasks.close()
         for connection in self._connections.values():
@@ -73,6 +90,37 @@ class SshBackend:
         if ssh not in self._connections:
             self._connections[ssh] = Connection(ssh)
         return self._connections[ssh]
+
+
+def _key(handle: Handle) -> str:
+    return str(handle.get("farRun") or far_id(handle["token"]))
+
+
+async def _call(connection: Connection, kind: str, data: bytes = b"", /, **fields: Any) -> Message:
+    """For a call that is safe to make again."""
+    for _ in range(TRIES):
+        try:
+            return await connection.call(kind, data, **fields)
+        except Dropped:
+            continue
+    message = f"The connection to {connection.ssh.destination} keeps dropping. Try again later."
+    raise ApiError(409, "Target is unreachable", "SSH_FAILED", message)
+
+
+async def _prepare(connection: Connection, launch: Launch) -> None:
+    request = launch.request
+    if request.capture:
+        await connection.require("capture", "--capture")
+    if request.rc or launch.setup:
+        await connection.require("rc", "--rc" if request.rc else '"setup"')
+    if launch.input_file is None:
+        return
+    with await asyncio.to_thread(launch.input_file.open, "rb") as file:
+        offset, block = 0, None
+        while block is None or len(block) == UPLOAD_BYTES:
+            block = await asyncio.to_thread(file.read, UPLOAD_BYTES)
+            await _call(connection, "upload", block, input=request.input_id, offset=offset)
+            offset += len(block)
 
 
 def _order(handle: Handle, launch: Launch) -> Message:
@@ -87,6 +135,8 @@ def _order(handle: Handle, launch: Launch) -> Message:
             "cwd": folder_on_target(launch, request.cwd),
             "project": folder_on_target(launch, request.project or request.cwd),
             "port": launch.port,
+            "setup": list(launch.setup) or None,
+            "readerPid": None if request.reader_pid is None else 0,
         },
         "anyPort": not isinstance(request.port, int),
         "slurm": (launch.target or {}).get("slurm"),

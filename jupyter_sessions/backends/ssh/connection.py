@@ -45,6 +45,7 @@ class Connection:
         self.problem = f"Connecting to {ssh.destination}"
         self.machine = ""  # One name may lead to any of several login nodes.
         self.shares_our_ports = False
+        self.features: list[str] = []  # What both its relay and its host can do.
         self.clock_lead_ms = 0  # How far that machine's clock is ahead of ours.
         self.tunnels: Tunnels | None = None
         self._pipe: RelayPipe | None = None
@@ -78,17 +79,33 @@ class Connection:
         if self._pipe is not None:
             self._pipe.send(message, data)
 
-    async def call(self, kind: str, **fields: Any) -> Message:
-        """Connects first if need be. Raises Unreachable, Dropped, or the far side's ApiError."""
+    async def require(self, feature: str, what: str) -> None:
+        """An older release there would pass over the option in silence."""
+        await self._connect()
+        if feature not in self.features:
+            message = (
+                f"{what} needs a newer jupyter-sessions on {self.ssh.destination}. "
+                "Upgrade it there, and end its host with SIGTERM; sessions go on."
+            )
+            raise ApiError(409, "Host is too old", "HOST_TOO_OLD", message)
+
+    async def _connect(self) -> None:
         if self._pipe is None:
             self._waiting.append(outcome := self._loop.create_future())
             self.try_now()
             if failure := await outcome:
                 raise failure
+
+    async def call(self, kind: str, data: bytes = b"", /, **fields: Any) -> Message:
+        """Connects first if need be. Raises Unreachable, Dropped, or the far side's ApiError.
+
+        Any bytes that come with the reply are its "data".
+        """
+        await self._connect()
         if self._pipe is None:
             raise Dropped
         self._calls[key := next(self._ids)] = answer = self._loop.create_future()
-        self._pipe.send({"type": kind, "call": key, **fields})
+        self._pipe.send({"type": kind, "call": key, **fields}, data)
         try:
             reply: Message | None = await answer
         finally:
@@ -182,6 +199,7 @@ class Connection:
                 return Unreachable("NOT_INSTALLED", cause, "Install the same release on both machines.")
             self.machine, self.clock_lead_ms = hello["machine"], hello["now"] - now_ms()
             self.shares_our_ports = hello["network"] == network_id()
+            self.features = hello.get("features", [])
             await self._serve(pipe)
         return None
 
@@ -211,7 +229,7 @@ class Connection:
         elif message.get("call") in self._releases:
             del self._releases[message["call"]]
         elif (answer := self._calls.get(message.get("call", -1))) and not answer.done():
-            answer.set_result(message)
+            answer.set_result({**message, "data": data})
         elif follower := self._followers.get(message.get("run", "")):
             follower.on_message(message, data)
 

@@ -23,7 +23,9 @@ class _Input:
 
 
 class Outbox:
-    def __init__(self, send: Callable[[Message, bytes], None]) -> None:
+    def __init__(self, send: Callable[[Message, bytes], None], *, is_exact: bool) -> None:
+        """`is_exact` is for a captured run, whose input may stand for any bytes."""
+        self._is_exact = is_exact
         self.ledger: dict[str, int] = {}
         self._send = send
         self._inherited: Mapping[str, int] = {}
@@ -76,4 +78,4 @@ class Outbox:
             return
         item.sendings += 1
         header = {"type": "write", "id": key, "client": item.client, "seq": item.seq}
-        self._send(header, item.data.encode(errors="replace"))
+        self._send(header, item.data.encode(errors="surrogatepass" if self._is_exact else "replace"))

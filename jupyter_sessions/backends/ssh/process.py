@@ -9,7 +9,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ...holder import tree
+from ...holder.capture import READER_SECONDS
 from ...holder.channel import Message
+from ...model.data import STREAMS
 from ...model.errors import ApiError, stop_failed
 from ...model.states import Exit, now_ms
 from ...tasks import Tasks
@@ -56,7 +59,7 @@ class FarProcess:
         self._key, self._job = handle.get("farRun") or far_id(handle["token"]), job
         self._listener: Listener | None = None
         self._mirror: Mirror | None = None  # None while parked.
-        self._outbox = Outbox(self._send)
+        self._outbox = Outbox(self._send, is_exact=launch.request.capture)
         self._forwards = Forwards(launch.run_id, self._carry)
         self._size = {"cols": launch.request.cols, "rows": launch.request.rows}
         self._foreground_job: int | None = None
@@ -68,6 +71,9 @@ class FarProcess:
         self._giving_up: asyncio.TimerHandle | None = None
         self._exit: Exit | None = None
         self._ended_or_dropped = asyncio.Event()
+        self._consumed: dict[str, Message] = {}  # By stream, to be said again after a drop.
+        if launch.request.reader_pid:
+            tasks.start(self._watch_reader(launch.request.reader_pid))
         if not launch.parked:
             self.resume({})
 
@@ -161,8 +167,29 @@ class FarProcess:
         found = set(reply.get("ports", ()))
         return found | {port for port in declared if self._far_port(port) in found}
 
-    async def prompt(self) -> Prompt | None:
-        asked = (await self._ask("prompt")).get("prompt")
+    def note_consumed(self, name: str, offset: int | None, *, close: bool) -> None:
+        self._consumed[name] = {
+            "type": "consumed",
+            "key": self._key,
+            "name": name,
+            "offset": offset,
+            "close": close,
+        }
+        self._connection.send(self._consumed[name])
+
+    async def _watch_reader(self, pid: int) -> None:
+        """The far holder cannot see it."""
+        reader = tree.look_up(pid)
+        while reader and self._exit is None and tree.is_alive(pid, reader.started):
+            await asyncio.sleep(READER_SECONDS)
+        for name in STREAMS if self._exit is None else ():
+            self.note_consumed(name, None, close=False)
+
+    async def prompt(self, *, closely: bool = False) -> Prompt | None:
+        reply = await self._ask("prompt", closely=closely)
+        if reply.get("waitsForKeys"):
+            return Prompt(False, line_mode=False, echo=False, is_idle=True)
+        asked = reply.get("prompt")
         return asked and Prompt(asked.get("certain") or None, line_mode=True, echo=not asked["secret"])
 
     async def detach(self) -> None:
@@ -183,8 +210,8 @@ class FarProcess:
         self._send({"type": "follow", "offset": self._mirror.far_end})
         self._send({"type": "resize", **self._size})
         self._outbox.send_all()
-        if self._owed_stop is not None:
-            self._connection.send(self._owed_stop)
+        for owed in filter(None, [*self._consumed.values(), self._owed_stop]):
+            self._connection.send(owed)
         self._report_state()
 
     def on_disconnect(self) -> None:

@@ -1,6 +1,6 @@
 """The HTTP routes. Each parses, calls the runtime and replies."""
 
-from . import actions, host, output, sessions
+from . import actions, data, host, output, sessions
 from .table import Route
 
-ROUTES: list[Route] = [*host.routes, *actions.routes, *sessions.routes, *output.routes]
+ROUTES: list[Route] = [*host.routes, *actions.routes, *sessions.routes, *output.routes, *data.routes]

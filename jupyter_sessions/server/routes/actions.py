@@ -61,7 +61,7 @@ def _describe_in_full(action: Definition, project: Project) -> replies.Action:
     digested = json.dumps([str(project.root), action.id, sorted(env.items())])
     return {
         **_describe(action),
-        "script": action.script,
+        "script": "\n".join(filter(None, [target.setup if target else None, action.setup, action.script])),
         "envNames": sorted(env),
         "envDigest": hashlib.sha256(digested.encode()).hexdigest() if env else None,
         "envFile": str(action.env_file) if action.env_file else None,
@@ -82,7 +82,8 @@ async def run_action(call: Call[RunActionRequest]) -> replies.Planned:
     """Start or adopt an action, after what it needs. It answers at once, with the plan."""
     if call.request.ready and call.request.ready.regex:
         await call.host.runtime.searches.check(call.request.ready.regex)
-    plan, differs = await call.host.plans.run(call.request)
+    with call.host.using_input(call.request.input_id):
+        plan, differs = await call.host.plans.run(call.request)
     return {**_plan(call.host, plan), "adopted": differs is not None, "differs": differs or []}
 
 

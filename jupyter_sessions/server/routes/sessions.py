@@ -34,7 +34,8 @@ async def create(call: Call[CreateRequest]) -> replies.Created:
             target = await asyncio.to_thread(target_of, request)
     else:
         target = target_of(request)
-    session, adopted = await creation.create(Step(request, target))
+    with call.host.using_input(request.input_id):
+        session, adopted = await creation.create(Step(request, target))
     differs = joining.differing(request, session.record) if adopted else []
     return {**call.host.summary(session), "adopted": adopted, "differs": differs}
 
@@ -99,7 +100,7 @@ async def touch(call: Call[requests.TouchRequest]) -> replies.Touched:
 @routes.add("POST {id}/input", requests.InputRequest, patient=True)
 async def send_input(call: Call[requests.InputRequest]) -> replies.Typed:
     """Type. It answers once the process has room for it all. `q` is from just before the input."""
-    return await _type(call, call.request.input)
+    return await type_into(call, call.request.input)
 
 
 @routes.add("POST {id}/keys", requests.KeysRequest, patient=True)
@@ -109,10 +110,12 @@ async def press_keys(call: Call[requests.KeysRequest]) -> replies.Typed:
     has_tty = session.record.request.tty
     modes = await session.screens.key_modes() if has_tty else keys.KeyModes()
     text = "".join(keys.encode(key, modes) for key in call.request.keys)
-    return await _type(call, text if has_tty else text.replace("\r", "\n"))
+    return await type_into(call, text if has_tty else text.replace("\r", "\n"))
 
 
-async def _type(call: Call[requests.InputRequest] | Call[requests.KeysRequest], text: str) -> replies.Typed:
+async def type_into(
+    call: Call[requests.InputRequest] | Call[requests.KeysRequest] | Call[requests.DataQuery], text: str
+) -> replies.Typed:
     session, request = call.session(), call.request
     q = session.q
     ack = await session.write(text, request.client_id, request.seq)
@@ -166,6 +169,8 @@ async def stop(call: Call[requests.StopRequest]) -> replies.Stopped:
     """End the process tree, and keep the session and its output."""
     session = call.session(unlisted=True)
     await stopping.stop(call.host.runtime, session, call.request.grace)
+    if call.request.daemons:
+        await stopping.stop_daemons(call.host.runtime, session, call.request.grace)
     return {"success": True, **call.host.summary(session)}
 
 

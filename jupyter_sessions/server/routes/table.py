@@ -18,6 +18,7 @@ class Call(Generic[R]):
     host: Host
     request: R
     id: str  # From the path.
+    body: bytes = b""  # Of a PUT.
 
     def session(self, *, unlisted: bool = False) -> Session:
         return self.host.runtime.sessions.get(self.id, unlisted=unlisted)

@@ -1,0 +1,46 @@
+"""Shell text that runs before a command: the user's rc files, and the project's `setup`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+
+_RC_FILES = {
+    "bash": ["/etc/bash.bashrc", "~/.bash_profile" if sys.platform == "darwin" else "~/.bashrc"],
+    "zsh": ["${ZDOTDIR:-~}/.zshenv", "/etc/zshrc", "/etc/zsh/zshrc", "${ZDOTDIR:-~}/.zshrc"],
+}
+READS_RC_FILES = tuple(_RC_FILES)
+RC_ENDED = "An rc file ended the shell, so the command did not run."
+SETUP_FAILED = "The setup failed, so the command did not run."
+_QUIET = "</dev/null >&2"  # What runs first must not take a command's data, nor add to it.
+
+
+def rc_files(shell_id: str, *, has_terminal: bool) -> str:
+    """For an interactive shell, since most do nothing in any other. An `exec zsh` in one is passed over."""
+    reading = "; ".join(f"if [ -r {file} ]; then . {file}; fi" for file in _RC_FILES[shell_id])
+    return f"""trap 'echo "{RC_ENDED}" >&2; builtin exit 1' EXIT
+exec() {{ :; }}
+{{ {reading}; }} {"" if has_terminal else _QUIET}
+unset -f exec; trap - EXIT
+"""
+
+
+def setup(shell_id: str, texts: Sequence[str], quote: Callable[[str], str], *, has_terminal: bool) -> str:
+    """Its first failed step ends the shell. Unlike `set -e`, the trap spares the insides of `conda`."""
+    if not texts:
+        return ""
+    steps = [f"eval {quote(text)} {'' if has_terminal else _QUIET}" for text in texts]
+    if shell_id == "fish":
+        return "".join(f"{step}; or exit\n" for step in steps)
+    if shell_id in ("sh", "dash"):
+        return f"_js_options=$-; set -e; {'; '.join(steps)}; case $_js_options in *e*) ;; *) set +e; esac\n"
+    failing = f"""trap '_js_status=$?; echo "{SETUP_FAILED}" >&2; exit $_js_status' ERR"""
+    return "\n".join([failing, *steps, "trap - ERR", ""])
+
+
+def given_size(shell_id: str, env: Mapping[str, str | None]) -> str:
+    """bash and zsh would put the terminal's size in place of one that the user gave."""
+    sizes = [f"{name}={value}" for name in ("COLUMNS", "LINES") if (value := env.get(name) or "").isdecimal()]
+    if not sizes or shell_id not in ("bash", "zsh"):
+        return ""
+    return f"{'shopt -u checkwinsize; ' * (shell_id == 'bash')}export {' '.join(sizes)}; "

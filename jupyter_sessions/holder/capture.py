@@ -1,0 +1,73 @@
+"""A captured run's streams, each kept exactly as it was written.
+
+If the run has a reader, the cap drops nothing that it has yet to take: the command waits instead.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+
+from ..model.data import STREAMS
+from ..output.log import SegmentWriter
+from . import tree
+from .channel import Message
+
+READER_SECONDS = 0.5  # Between looks at whether the reader still lives.
+
+
+def close_pipe(fd: int) -> None:
+    """Its number stays in use, since the terminado backend closes that later."""
+    null = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(null, fd, inheritable=False)
+    os.close(null)
+
+
+class Capture:
+    def __init__(self, launch: Message, pipes: list[int]) -> None:
+        self.fds = dict(zip(STREAMS, pipes, strict=True))
+        self._writers = {
+            fd: SegmentWriter(launch["folder"], launch["maxLogBytes"], name) for name, fd in self.fds.items()
+        }
+        self._sizes = dict.fromkeys(pipes, 0)
+        self._cut_off: set[int] = set()
+        pid = launch["readerPid"]
+        self._reader = tree.look_up(pid) if pid else None
+        self.due = time.monotonic() + READER_SECONDS if self._reader else math.inf
+        for writer in self._writers.values() if self._reader or pid == 0 else ():
+            writer.kept_from = 0
+
+    def add(self, fd: int, data: bytes) -> None:
+        writer = self._writers[fd]
+        if writer.end == self._sizes[fd]:  # After a failed write, what is kept must stay a true beginning.
+            writer.write(data)
+        self._sizes[fd] += len(data)
+
+    def is_full(self, fd: int) -> bool:
+        writer = self._writers[fd]
+        return writer.end - writer.kept_from >= writer.cap
+
+    def note_consumed(self, name: str, offset: int | None) -> None:
+        self._writers[self.fds[name]].kept_from = math.inf if offset is None else offset
+
+    def cut_off(self, name: str) -> None:
+        self._cut_off.add(self.fds[name])
+        close_pipe(self.fds[name])
+
+    def has_just_lost_its_reader(self) -> bool:
+        if self._reader is None or time.monotonic() < self.due:
+            return False
+        if tree.is_alive(self._reader.pid, self._reader.started):
+            self.due = time.monotonic() + READER_SECONDS
+            return False
+        self._reader, self.due = None, math.inf
+        for name in STREAMS:
+            self.note_consumed(name, None)
+        return True
+
+    def close(self) -> dict[str, int]:
+        """The size of each stream that was read to its end."""
+        for writer in self._writers.values():
+            writer.close_segment()
+        return {name: self._sizes[fd] for name, fd in self.fds.items() if fd not in self._cut_off}

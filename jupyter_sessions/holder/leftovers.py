@@ -1,0 +1,26 @@
+"""The processes that outlive a command: those that its hang-up ends, and the daemons that stay."""
+
+from __future__ import annotations
+
+from . import tree
+from .channel import Message
+
+MAX_NAMED = 8  # Of each fate, so that the exit fits its file.
+
+
+def heads(members: list[tree.Entry]) -> dict[tree.Entry, str]:
+    """With their names. A server stands for its workers."""
+    pids = {entry.pid for entry in members}
+    return {entry: tree.program_of(entry.pid)[:32] for entry in members if entry.parent not in pids}
+
+
+def fates(before: dict[tree.Entry, str], members: list[tree.Entry]) -> list[Message]:
+    """`before` is the heads as they were just before the hang-up."""
+    left = {entry.pid for entry in members}
+    hung_up = {entry: name for entry, name in before.items() if entry.pid not in left}
+    return [
+        {"pid": entry.pid, "started": entry.started, "name": name, "fate": fate}
+        for fate, found in [("hung-up", hung_up), ("left-running", heads(members))]
+        for entry, name in list(found.items())[:MAX_NAMED]
+        if name
+    ]

@@ -1,0 +1,53 @@
+"""`--in`, `--out` and `--err`: Python variables as a command's streams."""
+
+from __future__ import annotations
+
+import keyword
+from argparse import Namespace
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..client.errors import UsageError
+from ..client.session import Session
+from ..model.data import STREAMS
+from ..model.errors import SessionError, did_you_mean
+
+
+class Variables:
+    def __init__(self, args: Namespace, user_ns: dict[str, Any], local_ns: Mapping[str, Any]) -> None:
+        """It sets the options that these stand for."""
+        self._namespace = user_ns
+        self._wanted = {
+            stream: name for stream in STREAMS if (name := getattr(args, stream, None)) is not None
+        }
+        for name in self._wanted.values():
+            if not name.isidentifier() or keyword.iskeyword(name):
+                raise UsageError(f'"{name}" cannot be the name of a variable.')
+        if self._wanted and args.verb == "start":
+            raise UsageError("--out and --err need `run`. After `start --capture`, read `.wait().stdout`.")
+        if len(set(self._wanted.values())) < len(self._wanted):
+            raise UsageError("--out and --err need two variables. To merge the streams, use `2>&1`.")
+        if self._wanted:
+            args.capture = True
+        if (name := getattr(args, "input_variable", None)) is not None:
+            known = {**user_ns, **local_ns}
+            if name not in known:
+                raise UsageError(f'There is no variable "{name}" for --in.{did_you_mean(name, known)}')
+            if known[name] is None:
+                raise UsageError(f'The variable "{name}" for --in is None.')
+            args.input = known[name]
+
+    def fill(self, session: Session, say: Callable[[str], None], *, has_failed: bool = False) -> None:
+        """A variable that cannot be filled is deleted, so that an earlier result cannot pass for this one."""
+        for name in self._wanted.values():
+            self._namespace.pop(name, None)
+        for stream, name in self._wanted.items():
+            try:
+                data: bytes = getattr(session, stream)
+            except SessionError:
+                if has_failed:  # That error says more.
+                    return
+                raise
+            self._namespace[name] = text = data.decode(errors="replace")
+            if "\ufffd" in text and text.encode() != data:
+                say(f"Its {stream} is not UTF-8, so `{name}` has some bytes replaced. `.{stream}` is exact.")

@@ -1,0 +1,73 @@
+"""Uploads that are to be the standard input of runs. Each is erased once no run may still start with it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections import Counter
+from pathlib import Path
+
+from ..model.create import INPUT_ID
+from ..model.errors import ApiError
+from ..model.fields import invalid
+from ..model.record import Record
+from ..model.store_paths import private_folder
+from .store import Store, open_private
+
+ABANDONED_SECONDS = 3600  # With no new block and no run, its client has gone.
+
+
+class Inputs:
+    def __init__(self, store: Store) -> None:
+        self._store, self._folder = store, store.paths.data / "inputs"
+        self._claims: set[str] = set()  # Run ids.
+        self._counts = Counter[str]()
+
+    def path(self, key: str) -> Path:
+        return self._folder / key
+
+    def write(self, key: str, offset: int, data: bytes) -> None:
+        """Does blocking file I/O."""
+        if not INPUT_ID.accepts(key):
+            raise invalid("Invalid input id", f"An upload's id must be {INPUT_ID.expected}.")
+        try:
+            private_folder(self._folder)
+            with open(self.path(key), "r+b" if offset else "wb", opener=open_private) as file:
+                if offset > file.seek(0, os.SEEK_END):
+                    raise invalid("Invalid offset", f"This upload has only {file.tell():,} bytes so far.")
+                file.seek(offset)
+                file.write(data)
+        except OSError as error:
+            self.discard(key)
+            message = f"The input could not be stored in {self._folder}: {error.strerror}."
+            raise ApiError(409, "File was not written", "WRITE_FAILED", message) from None
+
+    def note(self, record: Record) -> None:
+        """After each change of a run."""
+        if (key := record.request.input_id) is None:
+            return
+        is_needed = not (record.has_started or record.exit)
+        if is_needed and record.run_id not in self._claims:
+            self._claims.add(record.run_id)
+            self._counts[key] += 1
+        elif not is_needed and record.run_id in self._claims:
+            self._claims.remove(record.run_id)
+            self._counts -= Counter([key])
+            self.discard(key)
+
+    def discard(self, key: str | None) -> None:
+        """Unless a run has yet to start with it."""
+        if key and key not in self._counts:
+            self._store.later(lambda: self.path(key).unlink(missing_ok=True))
+
+    def discard_abandoned(self) -> None:
+        claimed = set(self._counts)
+
+        def discard() -> None:
+            for path in self._folder.glob("*"):
+                with contextlib.suppress(OSError):
+                    if path.name not in claimed and time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
+                        path.unlink()
+
+        self._store.later(discard)
