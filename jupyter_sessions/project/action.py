@@ -42,6 +42,9 @@ class Definition:
     timeout: float | None = None
     grace: float | None = None
     on: str | None = None
+    sources: tuple[str, ...] | None = None  # Globs, relative to `cwd`, as are the next two.
+    generates: tuple[str, ...] | None = None
+    watch: tuple[str, ...] | None = None
     before_args: tuple[str, ...] = ()  # What the tool wants between its task and the arguments: npm's "--".
     takes_args: bool = True
     unsafe_in_args: str = ""  # Characters that the tool would read as shell syntax, however we quote them.

@@ -85,7 +85,7 @@ def _restart(value: object, key: str) -> object:
     return value
 
 
-def _needs(value: object, key: str) -> tuple[str, ...]:
+def _one_or_many(value: object, key: str) -> tuple[str, ...]:
     return values.texts(values.one_or_many(value), key)
 
 
@@ -130,13 +130,16 @@ _ACTION_KEYS: dict[str, Check] = {
     "env": values.variables,
     "env_file": values.filled,
     "setup": values.filled,
-    "needs": _needs,
+    "needs": _one_or_many,
     "ready": _ready,
     "port": _port,
     "restart": _restart,
     "timeout": _timeout,
     "grace": _grace,
     "on": values.filled,
+    "sources": _one_or_many,
+    "generates": _one_or_many,
+    "watch": _one_or_many,
 }
 _TARGET_KEYS: dict[str, Check] = {
     "ssh": values.filled,
