@@ -67,7 +67,7 @@ def _operation(route: Route, reply: Schema, error: Schema) -> dict[str, Any]:
             for name, field in schema["properties"].items()
         ]
     if route.method == "PUT":
-        operation["requestBody"] = {"content": {"application/octet-stream": {}}}
+        operation["requestBody"] = {"content": {"application/octet-stream": {"schema": {"type": "string"}}}}
     return operation
 
 

@@ -21,11 +21,26 @@ TYPE_CHECKING = False  # Importing `typing` for this would slow every holder's s
 if TYPE_CHECKING:
     from typing import Any
 
-    from .client.api import get, list_actions, list_sessions, run, shell, start, wait_all
+    from .client.api import (
+        get,
+        get_sweep,
+        list_actions,
+        list_sessions,
+        queue,
+        retry,
+        run,
+        shell,
+        start,
+        submit,
+        sweep,
+        wait_all,
+    )
     from .client.client import Client
     from .client.errors import HostUnreachable, SessionNotFound
+    from .client.jobs import Queue
     from .client.results import Action, TurnResult
     from .client.session import Session, SessionFailed, SessionTimeout
+    from .client.sweep import Sweep
     from .model.errors import ApiError, SessionError
     from .server.panels import DurableTerminalManager
 
@@ -37,23 +52,33 @@ __all__ = [
     "Client",
     "DurableTerminalManager",
     "HostUnreachable",
+    "Queue",
     "Session",
     "SessionError",
     "SessionFailed",
     "SessionNotFound",
     "SessionTimeout",
+    "Sweep",
     "TurnResult",
     "get",
+    "get_sweep",
     "list_actions",
     "list_sessions",
+    "queue",
+    "retry",
     "run",
     "shell",
     "start",
+    "submit",
+    "sweep",
     "wait_all",
 ]
 
 _HOMES = {
-    "client.api": "get list_actions list_sessions run shell start wait_all",
+    "client.api": "get list_actions list_sessions run shell start wait_all "
+    "get_sweep queue retry submit sweep",
+    "client.jobs": "Queue",
+    "client.sweep": "Sweep",
     "client.client": "Client",
     "client.errors": "HostUnreachable SessionNotFound",
     "client.results": "Action TurnResult",

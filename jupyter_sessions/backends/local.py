@@ -82,17 +82,28 @@ class HolderBackend(OnThisMachine):
                     return
                 except OSError:  # Somebody killed it.
                     self._nursery.close()
-            self._nursery, theirs = socket.socketpair()
-            with theirs:
-                subprocess.run(
-                    helper_argv("main", "nursery()", tree.HOLDER_WORD),
-                    stdin=theirs.fileno(),
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    cwd="/",
-                    env=helper_env(),
-                    start_new_session=True,
-                    timeout=START_SECONDS,
-                    check=True,
-                )
+            self._nursery = self._new_nursery()
             socket.send_fds(self._nursery, [b"+"], [listener.fileno()])
+
+    def ensure_nursery(self) -> None:
+        """It is what notices that this host has died. This blocks."""
+        with self._nursery_lock:
+            self._nursery = self._nursery or self._new_nursery()
+
+    def _new_nursery(self) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        with theirs, contextlib.ExitStack() as failing:
+            failing.enter_context(ours)
+            subprocess.run(
+                helper_argv("main", "nursery(sys.argv[2])", str(self._folder), tree.HOLDER_WORD),
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                env=helper_env(),
+                start_new_session=True,
+                timeout=START_SECONDS,
+                check=True,
+            )
+            failing.pop_all()
+        return ours

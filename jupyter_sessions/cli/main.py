@@ -17,7 +17,7 @@ from ..client.results import TurnResult
 from ..client.run import Run
 from ..client.session import Session, SessionFailed, SessionTimeout
 from ..commands import verbs
-from ..commands.base import Commands
+from ..commands.jobs import JobCommands
 from ..commands.waiting import Waiter
 from ..display import status, tables
 from ..model.errors import SessionError
@@ -31,7 +31,7 @@ INCOMPLETE = 125  # The job succeeded, but some of its output is missing.
 IGNORES_INPUT = "With --no-tty, piped input is ignored. Use --capture, which passes it on exactly."
 
 
-class ShellCommands(Commands):
+class ShellCommands(JobCommands):
     def _waited_for(self, waiter: Waiter) -> list[Run]:
         runs = super()._waited_for(waiter)
         if self.args.text is not None or self.args.regex is not None:
@@ -93,7 +93,7 @@ class ShellCommands(Commands):
 
 def parse(argv: Sequence[str]) -> Namespace:
     words, rest = list(argv), None
-    if words[:1] in (["run"], ["start"], ["exec"]) and "--" in words:
+    if "--" in words and words[0] in verbs.TAKE_A_COMMAND:
         words, rest = words[: words.index("--")], words[words.index("--") + 1 :]
     args = verbs.parse(PREFIX, words)
     if rest is not None and getattr(args, "words", None):
@@ -138,7 +138,7 @@ def _execute(argv: Sequence[str]) -> int:
     except SessionFailed as failure:
         if isinstance(front, FilterFrontEnd) and front.has_said_all and not args.expect_exit:
             return _exit_status(failure.session)
-        was_shown = args.verb in ("run", "start", "restart") and not args.quiet
+        was_shown = args.verb in ("run", "start", "restart", "sweep") and not args.quiet
         print(failure.message if was_shown else failure, file=sys.stderr)
         return TIMED_OUT if isinstance(failure, SessionTimeout) else _exit_status(failure.session)
     if front.has_missed_output and (args.verb == "run" or (args.verb == "logs" and args.follow)):

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Unpack
 
-from . import front_end
+from ..display.status import printable
+from . import axes, front_end, jobs, sweep
 from .errors import UsageError
 from .lookup import Scope
-from .options import RunOptions, ShellOptions, Word
+from .options import RunOptions, ShellOptions, SubmitOptions, SweepOptions, Word
 from .results import Action
 from .running import RunCall
 from .session import Session
 from .shells import DEFAULT_NAME, announce, open_shell
+from .sweep import Sweep
 from .transport import Endpoint
 
 
@@ -49,6 +51,49 @@ class Client:
         """
         options.setdefault("stdin", True)
         return RunCall(self._scope(), front_end.current(), action, args, options).go(to_the_end=False)
+
+    def submit(self, action: str | None = None, *args: Word, **options: Unpack[SubmitOptions]) -> Session:
+        """As `start`, but it takes its turn in a queue, outlives any kernel, and is returned at once.
+
+        `after` is what must succeed first. With `retries`, the Session stands for the latest attempt.
+        """
+        options.setdefault("stdin", True)
+        run = jobs.SubmitCall(self._scope(), front := front_end.current(), action, args, options).submit()
+        if not (run.adopted or options.get("quiet")):
+            front.say(printable(f'Submitted "{run.name}" to the queue {run.state["queue"]}.'))
+        return Session(run)
+
+    def sweep(
+        self, action: str | None = None, *args: Word, over: axes.Over, **options: Unpack[SweepOptions]
+    ) -> Sweep:
+        """Run one job for each combination in `over`: a dict of lists, a list of dicts or a DataFrame.
+
+        Each value replaces `{K}` and is exported as `$K`. It shows one table until all have ended, unless
+        `wait=False`, and then raises SessionFailed if any did not succeed, unless `check=False`.
+        """
+        grid = axes.from_python(over)
+        return sweep.SweepCall(self._scope(), front_end.current(), action, args, grid, options).sweep()
+
+    def get_sweep(self, name: str) -> Sweep:
+        """The newest sweep of that name in this project. Raises SessionNotFound."""
+        return sweep.find(self._scope(), name)
+
+    def queue(
+        self,
+        name: str = "default",
+        *,
+        slots: int | None = None,
+        gpus: str | int | Iterable[Word] | None = None,
+        paused: bool | None = None,
+    ) -> jobs.Queue:
+        """A queue, after any changes. `slots` or `gpus` makes a new one. `gpus` is a list, or "all"."""
+        return jobs.set_queue(self._scope(), front_end.current(), name, slots, gpus, paused)
+
+    def retry(self, *names: str, env: Mapping[str, Word | None] | None = None) -> list[Session]:
+        """Run again what did not succeed of these sweeps, names or globs. It does not wait."""
+        scope = self._scope()
+        runs = {run.id: run for name in names for run in scope.find_all(name)}
+        return [Session(run) for run, _ in jobs.retry(scope, front_end.current(), runs.values(), env)]
 
     def shell(self, name: str = DEFAULT_NAME, **options: Unpack[ShellOptions]) -> Session:
         """The project's persistent shell of that name, started if need be. Use its `exec`."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from .. import hooks
@@ -15,7 +15,6 @@ from .transport import Wire
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from ..display.tables import Table
 
 Until = Callable[[Wire], bool]  # Given the session's state, at least once a second.
 
@@ -51,7 +50,8 @@ class FrontEnd(ABC):
         """Show a turn until `reply` is done."""
 
     @abstractmethod
-    def show_table(self, table: Table) -> None: ...
+    def show_bundle(self, bundle: Mapping[str, str]) -> None:
+        """Something that is there as "text/plain" and as "text/html"."""
 
     @abstractmethod
     def say(self, sentence: str) -> None:

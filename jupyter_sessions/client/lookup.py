@@ -15,6 +15,7 @@ from typing import TypeVar
 from ..display.status import printable
 from ..model.errors import ApiError, SessionError, did_you_mean
 from ..model.store_paths import client_paths, short_path
+from .attempts import run_of
 from .errors import SessionNotFound
 from .hosts import is_owned
 from .run import Run
@@ -42,6 +43,11 @@ class Scope:
         except FileNotFoundError:
             raise SessionError("The current folder has been removed. Change to another.") from None
 
+    def of_queues(self) -> Scope:
+        """Queues are for all of a user's work, so with several servers they are in the first store."""
+        paths = self.home.paths
+        return Scope(Endpoint(paths.sibling(0)), self.folder) if paths and paths.number else self
+
     def others(self) -> list[Endpoint]:
         """The user's other stores that have a host, or a job that outlived its host."""
         stores = self.home.paths.siblings() if self.home.paths else []
@@ -59,7 +65,7 @@ class Scope:
     def listing(self, *, everywhere: bool = False, name: str | None = None) -> tuple[list[Run], int]:
         """Oldest first, and how many more the list has no room for."""
         replies = self._ask_all("sessions", within=None if everywhere else self.folder, name=name, pending=1)
-        runs = [Run(endpoint, state) for endpoint, reply in replies for state in reply["sessions"]]
+        runs = [run_of(endpoint, state) for endpoint, reply in replies for state in reply["sessions"]]
         hidden = sum(reply.get("hidden", 0) for _, reply in replies)
         return sorted(runs, key=lambda run: run.state["createdAt"]), hidden
 
@@ -154,7 +160,7 @@ class Scope:
     def _by_id(self, key: str) -> Run | None:
         for endpoint in [self.home, *self.others()] if re.fullmatch(r"[\w-]{1,128}", key, re.ASCII) else ():
             with contextlib.suppress(ApiError):
-                return Run(endpoint, endpoint.get(f"sessions/{key}", usage=0))
+                return run_of(endpoint, endpoint.get(f"sessions/{key}", usage=0))
         return None
 
     def _best(self, runs: list[Run]) -> Run:

@@ -1,4 +1,4 @@
-"""A host goes on running through an upgrade, and one of the first release says less about a session."""
+"""A host goes on running through an upgrade, and one of an earlier release says less about a session."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from typing import Any
 
 
 def complete(reply: dict[str, Any]) -> dict[str, Any]:
-    """Any object of a reply. If it is a session that has no phase, it gets the newer fields."""
-    if "phase" in reply or not {"terminalName", "status"} <= reply.keys():
+    """Any object of a reply. If it is a session that lacks the newer fields, it gets them."""
+    if "jobOf" in reply or not {"terminalName", "status"} <= reply.keys():
         return reply
     return {
         "phase": "running" if reply["status"] == "running" else "ended",
@@ -23,5 +23,6 @@ def complete(reply: dict[str, Any]) -> dict[str, Any]:
         "drawnCols": reply["cols"],
         "cause": None,
         "unwrittenBytes": reply.get("lostBytes", 0),
+        **dict.fromkeys(["queue", "continuedBy", "sweep", "jobOf"]),
         **reply,
     }

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
 import secrets
 import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from ..display.options import ALL_LINES, DisplayOptions
 from ..model.errors import did_you_mean
+from ..model.expand import word
 from .data import Input
 from .environment import for_commands, limits
 from .errors import UsageError
@@ -19,6 +21,7 @@ from .lookup import Scope
 from .transport import Wire
 
 Word = str | os.PathLike[str] | int | float
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
 class CommonOptions(TypedDict, total=False):
@@ -52,6 +55,10 @@ class RunOptions(CommonOptions, total=False):
     rc: bool
     replace: bool
     once: bool
+    sources: Paths | None
+    generates: Paths | None
+    force: bool
+    on_exit: str | None
     port: int | Literal["auto"] | None
     ready_text: str | None
     ready_regex: str | None
@@ -63,13 +70,29 @@ class RunOptions(CommonOptions, total=False):
     plain: bool
 
 
+class SubmitOptions(RunOptions, total=False):
+    queue: str | None
+    after: object  # A name, a Session or a Sweep, or a list of those.
+    retries: int | None
+    first: bool
+
+
+class SweepOptions(SubmitOptions, total=False):
+    jobs: int | None
+    metrics: Mapping[str, str | re.Pattern[str]] | None
+    wait: bool
+    dry_run: bool
+
+
+def as_list(value: Any) -> list[Any]:
+    """An option that takes one thing or several."""
+    is_one = isinstance(value, str | bytes) or not isinstance(value, Iterable)
+    return [] if value is None else [value] if is_one else list(value)
+
+
 def refuse_unknown(options: Mapping[str, object], kind: type) -> None:
     for name in options.keys() - kind.__annotations__.keys():
         raise UsageError(f'There is no option "{name}".{did_you_mean(name, kind.__annotations__)}')
-
-
-def word(value: object) -> str:
-    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
 
 
 def display_options(options: RunOptions) -> DisplayOptions:
@@ -89,28 +112,36 @@ def folder_of(scope: Scope, options: CommonOptions) -> str | None:
     return os.path.join(scope.folder, os.path.expanduser(cwd) if scope.home.paths else word(cwd))
 
 
+def given_env(env: Mapping[str, Word | None] | None) -> dict[str, str | None] | None:
+    return {name: None if value is None else word(value) for name, value in (env or {}).items()} or None
+
+
 def common_body(scope: Scope, front: FrontEnd, options: CommonOptions) -> Wire:
     cols, rows = front.size()
-    env = {name: None if value is None else word(value) for name, value in (options.get("env") or {}).items()}
     body: Wire = {
-        "env": env or None,
+        "env": given_env(options.get("env")),
         "shell": options.get("shell"),
         "cols": options.get("cols") or cols,
         "rows": options.get("rows") or rows,
         "on": options.get("on"),
         "lifetime": "leased" if front.is_unattended_kernel and not options.get("keep") else None,
     }
-    if scope.home.paths is not None:  # Another machine has an environment of its own.
-        body["baseEnv"] = for_commands(os.environ, has_keyboard=front.can_type)
-        body["limits"] = limits()
-        body["pythonFolder"] = os.path.dirname(sys.executable) if front.puts_python_first else None
-    return body
+    return {**body, **inherited(scope, front, has_keyboard=front.can_type)}
+
+
+def inherited(scope: Scope, front: FrontEnd, *, has_keyboard: bool) -> Wire:
+    if scope.home.paths is None:  # Another machine has an environment of its own.
+        return {}
+    return {
+        "baseEnv": for_commands(os.environ, has_keyboard=has_keyboard),
+        "limits": limits(),
+        "pythonFolder": os.path.dirname(sys.executable) if front.puts_python_first else None,
+    }
 
 
 def run_body(
     scope: Scope, front: FrontEnd, action: str | None, args: Sequence[Word], options: RunOptions
 ) -> Wire:
-    refuse_unknown(options, RunOptions)
     command = options.get("command")
     if (action is None) == (command is None):
         raise UsageError("Give either an action's name or a command.")
@@ -141,8 +172,14 @@ def run_body(
         "pending": True,
         "expectedExit": options.get("expect_exit"),
         "executionId": secrets.token_hex(8),
+        "once": options.get("once") and not options.get("force"),
+        "onExit": options.get("on_exit"),
+        **{
+            key: [word(each) for each in as_list(options.get(key))] or None
+            for key in ("sources", "generates")
+        },
         **{
             key: options.get(key)
-            for key in ("name", "script", "timeout", "grace", "tty", "rc", "port", "replace", "once")
+            for key in ("name", "script", "timeout", "grace", "tty", "rc", "port", "replace", "force")
         },
     }

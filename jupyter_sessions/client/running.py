@@ -10,15 +10,17 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 from ..display import status
 from ..display.options import DisplayOptions
 from ..model.errors import ApiError, SessionError
 from . import data, interrupts, leases
+from .attempts import run_of
 from .front_end import FrontEnd
 from .interrupts import explain
 from .lookup import Scope
-from .options import RunOptions, Word, display_options, run_body
+from .options import RunOptions, Word, display_options, refuse_unknown, run_body
 from .output import last_lines
 from .patience import patience
 from .run import Run
@@ -28,10 +30,23 @@ from .transport import Endpoint, Wire, refusal
 LOOK_SECONDS = 1  # A plan that stands still for this long, with no need running, says what it waits for.
 
 
+# The fields that an older host would pass over, each with the feature that it needs and its option.
+_NEWER = {
+    "capture": ("capture", "--capture"),
+    "rc": ("rc", "--rc"),
+    "sources": ("sources", "--sources"),
+    "generates": ("sources", "--generates"),
+    "onExit": ("onExit", "--on-exit"),
+}
+
+
 class RunCall:
+    route, known_options = "actions/run", cast(type, RunOptions)
+
     def __init__(
         self, scope: Scope, front: FrontEnd, action: str | None, args: Sequence[Word], options: RunOptions
     ) -> None:
+        refuse_unknown(options, self.known_options)
         self._scope, self._front, self._options = scope, front, options
         self._body = run_body(scope, front, action, args, options)
         self._look = display_options(options)
@@ -43,7 +58,7 @@ class RunCall:
         self._said: set[str] = set()  # The actions whose joins have been said.
 
     def go(self, *, to_the_end: bool) -> Session:
-        self._body["sameEnv"] = to_the_end and not self._front.is_attended
+        self._body.setdefault("sameEnv", to_the_end and not self._front.is_attended)
         check = self._options.get("check", True)
         self._prepare()
         try:
@@ -71,9 +86,9 @@ class RunCall:
 
     def _prepare(self) -> None:
         home = self._scope.home
-        for feature in ("capture", "rc"):
-            if self._body[feature]:
-                home.require(feature, f"--{feature}")
+        for field, (feature, option) in _NEWER.items():
+            if self._body[field]:
+                home.require(feature, option)
         if (source := self._options.get("input")) is not None:
             self._body.update(data.upload(home, source))
 
@@ -89,7 +104,7 @@ class RunCall:
 
     def _post(self, endpoint: Endpoint, body: Wire) -> None:
         try:
-            self._plan = endpoint.post("actions/run", body)
+            self._plan = endpoint.post(self.route, body)
         except ApiError as error:
             if error.code != "RUN_DIFFERS":
                 raise
@@ -115,7 +130,7 @@ class RunCall:
     def _take(self, state: Wire, *, adopted: bool) -> Run:
         if self._body["lifetime"] == "leased":
             leases.hold(self._endpoint, state)
-        return Run(self._endpoint, state, adopted=adopted)
+        return run_of(self._endpoint, state, adopted=adopted)
 
     def _follow_needs(self) -> None:
         shown: set[str] = set()
@@ -126,6 +141,9 @@ class RunCall:
             if step := next((step for step in needs if step["runId"] and step["runId"] not in shown), None):
                 shown.add(step["runId"])
                 look = replace(self._look, expected_exit=0, from_start=not step["adopted"])
+                if step.get("reused"):
+                    self._front.say(status.printable(f'"{step["actionId"]}" is up to date.'))
+                    continue
                 self._front.accompany(self._needs[step["runId"]], look, self._is_decided)
             elif self._plan["state"] != "waiting":
                 return
@@ -155,7 +173,7 @@ class RunCall:
             if (key := step["runId"]) and key not in self._needs:
                 state = self._endpoint.get(f"sessions/{key}", usage=0)
                 self._needs[key] = self._take(state, adopted=step["adopted"])
-                if step["adopted"]:
+                if step["adopted"] and not step.get("reused"):
                     self._say_joined(state, step.get("differs"))
         if goal["adopted"] and "goal" in self._plan:  # Somebody else started it while it waited.
             self._is_ours = False

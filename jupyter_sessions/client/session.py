@@ -15,6 +15,7 @@ from ..model.errors import SessionError
 from ..output.plain import whole_lines
 from . import data, front_end, output
 from .errors import HostSilent
+from .info import info_of
 from .patience import patience
 from .results import TurnResult
 from .run import Run
@@ -249,6 +250,10 @@ class Session:
     def close(self, *, purge: bool = False) -> None:
         """Stop it and take it off the list. `purge` erases its log too. It is harmless a second time."""
         self._run.close(purge=purge)
+
+    def info(self) -> dict[str, Any]:
+        """What produced it: its command, folder, commit, times, CPU, memory, parameters and attempts."""
+        return info_of(self._run)
 
     def widget(self) -> Widget:
         """An ipywidget with its terminal, Stop and Run again. Close it when done."""

@@ -9,7 +9,7 @@ import re
 import shlex
 import shutil
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -51,12 +51,17 @@ class Commands:
         self.front.write(status.one_line(run.refresh().state, plain=plain) + "\n")
 
     def _launch(self, *, to_the_end: bool) -> Session:
+        with self._what_to_run() as (action, args):
+            return RunCall(self.scope, self.front, action, args, self._options()).go(to_the_end=to_the_end)
+
+    @contextlib.contextmanager
+    def _what_to_run(self) -> Iterator[tuple[str | None, list[str]]]:
         action, *args = self.args.words or [None]
         if action is None and not (self.args.command or "").strip():
             verb = f"{self.front.prefix} {self.args.verb}"
             raise UsageError(f"Say what to run: `{verb} ACTION`, or `{verb} -- COMMAND`.")
         try:
-            return RunCall(self.scope, self.front, action, args, self._options()).go(to_the_end=to_the_end)
+            yield action, args
         except ApiError as error:
             if error.code != "ACTION_NOT_FOUND" or not shutil.which(action or ""):
                 raise
@@ -225,13 +230,19 @@ class Commands:
         if self.args.json:
             self.front.write(json.dumps(data, indent=2) + "\n")
         else:
-            self.front.show_table(table)
+            self.front.show_bundle(table.to_bundle())
 
     def do_list(self) -> None:
         runs, hidden = self.scope.listing(everywhere=bool(self.args.all))
-        sessions = [run.state for run in runs]
+        sessions = [run.state for run in runs if not run.state["jobOf"]]
         where = "" if self.args.all else " in this project"
         hint = f"No sessions{where}. `{self.front.prefix} actions` lists what can be run."
+        if self.args.failed:
+            hint, latest = (
+                f"No failures{where}.",
+                {each["runId"] for each in tables.without_replaced(sessions)},
+            )
+            sessions = [each for each in sessions if each["runId"] in latest and status.has_failed(each)]
         self._show(
             tables.of_sessions(sessions, hint=hint, hidden=hidden, plain=bool(self.args.plain)),
             {"sessions": sessions, "hidden": hidden},

@@ -48,6 +48,7 @@ def _switch(name: str, help: str) -> Argument:
 
 _SECONDS = {"type": _number(float, "a number of seconds"), "metavar": "SECONDS"}
 _COUNT = {"type": _number(int, "a whole number"), "metavar": "N"}
+_GLOBS = {"action": "append", "metavar": "GLOB"}
 _PORT = {"type": _number(int, 'a port or "auto"', "auto"), "metavar": "PORT|auto"}
 
 NAME = _arg("name", "an action, a --name in this project, or a session id", metavar="NAME")
@@ -75,9 +76,10 @@ CHECK = [
     _switch("--check", "fail unless it succeeds (the default)"),
     _arg("--expect-exit", "the exit code that counts as success", **_COUNT),
 ]
+ENV = _arg("--env", "set a variable; may be repeated", type=_variable, action="append", metavar="K=V")
 SHELL_OPTIONS = [
     _arg("--cwd", "the folder to run in", metavar="FOLDER"),
-    _arg("--env", "set a variable; may be repeated", type=_variable, action="append", metavar="K=V"),
+    ENV,
     _arg("--shell", "bash, zsh, fish, sh or dash"),
     _arg("--cols", "the terminal's width", **_COUNT),
     _arg("--rows", "the terminal's height", **_COUNT),
@@ -96,6 +98,10 @@ RUN = [
     _flag("--rc", "read your rc files first, so that `conda activate` and `module load` work"),
     _flag("--replace", "stop a running run that has other arguments"),
     _flag("--once", "show the last successful identical run, if there is one"),
+    _arg("--sources", "as --once, while these files are unchanged; may be repeated", **_GLOBS),
+    _arg("--generates", "as --once, while these files exist; may be repeated", **_GLOBS),
+    _flag("--force", "run it even if an earlier run would do"),
+    _arg("--on-exit", "have the host run this when it ends", metavar="COMMAND"),
     _arg("--port", "export it as $PORT", **_PORT),
     _arg("--ready-text", "it is ready once it prints this", metavar="TEXT"),
     _arg("--ready-regex", "it is ready once its output matches this", metavar="REGEX"),
@@ -110,6 +116,28 @@ RUN = [
         metavar="ACTION",
     ),
 ]
+SUBMIT = [
+    _arg("--queue", "the queue in which it takes its turn", metavar="Q"),
+    _arg("--after", "start only once this has succeeded; may be repeated", action="append", metavar="NAME"),
+    _arg("--retries", "how often a job that fails is run again", **_COUNT),
+    _flag("--first", "put it at the front of the queue"),
+    *RUN,
+]
+SWEEP = [
+    _arg("--over", "a parameter and its values; may be repeated", action="append", metavar="K=V,V|A..B"),
+    _arg("--jobs", "how many run at once, in place of --queue (1)", **_COUNT),
+    _arg(
+        "--metric",
+        "a column with this regex's last match",
+        type=_variable,
+        action="append",
+        metavar="NAME=REGEX",
+    ),
+    _switch("--wait", "follow the jobs to their end (the default)"),
+    _flag("--dry-run", "show the jobs, and start none"),
+    *SUBMIT,
+]
+TAKE_A_COMMAND = ("run", "start", "submit", "sweep", "exec")
 
 
 @dataclass(frozen=True)
@@ -125,6 +153,20 @@ VERBS = {
     "run": Verb("Run an action or a command, and follow it to its end.", RUN, _RUN_USAGE),
     "start": Verb(
         "Start an action or a command, and return once it has started or is ready.", RUN, _RUN_USAGE
+    ),
+    "submit": Verb("Put an action or a command in a queue, and return at once.", SUBMIT, _RUN_USAGE),
+    "sweep": Verb("Run one job for each combination of parameters, in one table.", SWEEP, _RUN_USAGE),
+    "retry": Verb("Run again those of a sweep or a glob that did not succeed.", [NAMES, ENV, PLAIN]),
+    "queue": Verb(
+        "Show the queues, or set one.",
+        [
+            _arg("name", 'with a setting, the default is "default"', nargs="?", metavar="NAME"),
+            _arg("--slots", "how many jobs run at once", **_COUNT),
+            _arg("--gpus", "the GPUs to share out among its slots", metavar="0,1|all"),
+            _flag("--pause", "start no more jobs"),
+            _flag("--resume", "go on"),
+            JSON,
+        ],
     ),
     "watch": Verb("A live view that cannot type.", [NAME, TAIL, PLAIN]),
     "attach": Verb(
@@ -198,7 +240,11 @@ VERBS = {
         "[NAME] [OPTION...] -- COMMAND",
     ),
     "open": Verb("Open a session in a JupyterLab terminal panel.", [NAME]),
-    "list": Verb("List this project's sessions.", [_flag("-a --all", "those of every project"), JSON, PLAIN]),
+    "list": Verb(
+        "List this project's sessions.",
+        [_flag("-a --all", "those of every project"), _flag("--failed", "only failures"), JSON, PLAIN],
+    ),
+    "info": Verb("Show what exactly produced a run, or a sweep's rows.", [NAME, JSON]),
     "actions": Verb("List this project's actions.", [JSON]),
     "history": Verb(
         "List what happened to this project's sessions, newest first.",

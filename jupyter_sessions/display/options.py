@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ..model.limits import MAX_TABLE_ROWS
+
 ALL_LINES = 1_000_000
 
 
@@ -18,3 +20,8 @@ class DisplayOptions:
     rows: int | None = None  # Of a live terminal in a cell, if they were asked for.
     is_kernel_free: bool = False  # So that another cell could answer a prompt.
     note: str = ""
+
+    @property
+    def table_rows(self) -> int | None:
+        """For a sweep, `tail` is how many rows its table has."""
+        return self.tail and min(self.tail, MAX_TABLE_ROWS)

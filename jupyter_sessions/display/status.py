@@ -44,12 +44,14 @@ def status_of(session: Wire, expected_exit: int = 0) -> Status:
         return Status("not started", "quiet" if exit.reason is EndReason.STOPPED else "bad")
     how = "" if exit.code is None else f"exit code {exit.code}"
     how = signal_name(exit.signal) if exit.signal else how
+    if tally := session["sweep"]:
+        how = f"{tally['counts'].get('succeeded', 0):,} of {tally['total']:,} succeeded"
     if exit.reason is EndReason.EXITED:
         if exit.code != expected_exit:
             return Status("killed" if exit.signal else "failed", "bad", how)
         return Status("ended as expected" if expected_exit else "succeeded", "good", how)
     if exit.reason is EndReason.STOPPED:
-        return Status("stopped", "quiet")
+        return Status("stopped", "quiet", how if tally else "")
     return Status("timed out" if exit.reason is EndReason.TIMEOUT else "lost", "bad")
 
 
@@ -61,11 +63,34 @@ def _until_the_end(session: Wire) -> Status:
         return Status("unreachable", "bad", "its holder is alive, and does not answer")
     if session["phase"] == "stopping":
         return Status("stopping", "waiting")
+    if tally := session["sweep"]:
+        failed = _failed_jobs(tally)
+        detail = f"{ended_jobs(tally):,} of {tally['total']:,}" + f", {failed:,} failed" * bool(failed)
+        return Status("paused", "waiting", detail) if tally["paused"] else Status("running", "live", detail)
     if remote.get("state") in ("queued", "disconnected"):
         return Status(remote["state"], "waiting", remote.get("detail") or "")
     if session["phase"] == "starting":
         return Status("starting", "waiting")
     return Status(*_BY_READINESS[session["readiness"]], remote.get("detail") or "")
+
+
+def has_failed(session: Wire) -> bool:
+    """Or never started. A stop is no failure, and a sweep has failed as soon as one of its jobs has."""
+    tone = status_of(session, session["expectedExit"]).tone
+    is_bad = session["phase"] == "ended" and (tone == "bad" or not session["hasStarted"])
+    return is_bad or bool(session["sweep"] and _failed_jobs(session["sweep"]))
+
+
+def _failed_jobs(tally: Wire) -> int:
+    return sum(tally["counts"].get(state, 0) for state in ("failed", "timed out", "lost"))
+
+
+def ended_jobs(tally: Wire) -> int:
+    return sum(
+        count
+        for state, count in tally["counts"].items()
+        if state not in ("pending", "running", "not started")
+    )
 
 
 def remarks(session: Wire, *, plain: bool = False) -> list[str]:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from html import escape
 
 from ..model.errors import some_of
 from ..model.store_paths import short_path
 from . import status
-from .status import Wire
+from .cell import NO_MATH, TONES, Bundle, link
+from .status import SYMBOLS, Wire
 
 MAX_CELL_CHARS = 72
 
@@ -21,34 +23,59 @@ class Cell:
     link: str | None = None
     is_code: bool = False
 
+    def to_html(self) -> str:
+        text = status.printable(self.text)
+        if self.link:
+            return link(text, self.link)
+        if self.tone:
+            return f'<span style="color:{TONES[self.tone]}">{SYMBOLS[self.tone]} {escape(text)}</span>'
+        return (
+            f'<code style="background:transparent;padding:0">{escape(text)}</code>'
+            if self.is_code
+            else escape(text)
+        )
+
 
 @dataclass(frozen=True)
 class Table:
     headings: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     notes: Sequence[str]  # Below the table, or with no rows, in its place.
+    keeps_case: bool = False  # Some headings are the user's own names.
 
     def without_empty_columns(self) -> Table:
         kept = [i for i in range(len(self.headings)) if any(row[i].text for row in self.rows)]
-        return Table(
-            [self.headings[i] for i in kept], [[row[i] for i in kept] for row in self.rows], self.notes
+        return replace(
+            self,
+            headings=[self.headings[i] for i in kept],
+            rows=[[row[i] for i in kept] for row in self.rows],
         )
 
     def to_text(self) -> str:
         rows = [[status.printable(cell.text) for cell in row] for row in self.rows]
-        rows = [[heading.upper() for heading in self.headings], *rows] if rows else []
+        rows = [[each if self.keeps_case else each.upper() for each in self.headings], *rows] if rows else []
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         return "\n".join([*lines, *map(status.printable, self.notes)])
 
+    def to_bundle(self) -> Bundle:
+        left = 'style="text-align:left"'
+        head = "".join(f"<th {left}>{escape(heading)}</th>" for heading in self.headings)
+        body = "".join(
+            f"<tr>{''.join(f'<td {left}>{cell.to_html()}</td>' for cell in row)}</tr>" for row in self.rows
+        )
+        grid = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>" if self.rows else ""
+        notes = "".join(f"<div>{escape(status.printable(note))}</div>" for note in self.notes)
+        return {"text/plain": self.to_text(), "text/html": f"<div {NO_MATH}>{grid}{notes}</div>"}
 
-def _clipped(text: str) -> str:
-    return text if len(text) <= MAX_CELL_CHARS else text[: MAX_CELL_CHARS - 1] + "…"
+
+def clipped(text: str, limit: int = MAX_CELL_CHARS) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def state_cell(session: Wire) -> Cell:
     state = status.status_of(session, session["expectedExit"])
-    detail = "" if state.tone == "good" else state.detail
+    detail = "" if state.tone == "good" and not session["sweep"] else state.detail
     if session["startsAt"]:
         detail = f"restarts in {status.duration(max(0, session['startsAt'] / 1000 - time.time()))}"
     return Cell(f"{state.word} ({detail})" if detail else state.word, state.tone)
@@ -60,7 +87,8 @@ def link_cell(session: Wire) -> Cell:
 
 
 def without_replaced(sessions: Sequence[Wire]) -> list[Wire]:
-    """An ended run gives its row to a later run of it that has not started."""
+    """An ended run gives its row to a later run of it that has not started. A sweep's jobs have none."""
+    sessions = [each for each in sessions if not each["jobOf"]]
     unstarted = {
         (each["name"], each["cwd"]): each["createdAt"] for each in sessions if not each["hasStarted"]
     }
@@ -125,7 +153,7 @@ def of_actions(project: Wire) -> Table:
     rows = [
         [
             Cell(action["id"]),
-            Cell(_clipped(action["command"]), is_code=True),
+            Cell(clipped(action["command"]), is_code=True),
             Cell(", ".join(action["needs"])),
             Cell(f"Cannot run: {action['problem']}", "bad")
             if action["problem"]

@@ -46,3 +46,9 @@ def receive_first(connection: socket.socket) -> Message | None:
         if messages := unpacker.feed(data):
             return messages[0]
     return None
+
+
+def receive_launch(connection: socket.socket) -> Message | None:
+    """A host that has run through an upgrade starts our holders, and knows none of the newer fields."""
+    launch = receive_first(connection)
+    return launch and {"capture": False, "inputFile": None, "readerPid": None, "limits": None, **launch}

@@ -16,13 +16,15 @@ import signal
 import socket
 import termios
 
-from . import channel, exit_file
+from . import channel, exit_file, takeover
 from .child import OwnChild, describe
 from .listener import Listener
 from .loop import HolderLoop
 
+HOST_EXIT_SECONDS = 10  # From closing its socket to letting go of its store.
 
-def nursery() -> None:
+
+def nursery(folder: str | None = None) -> None:
     """Standard input is a socket from the host, on which each message carries one listening socket."""
     if os.fork():
         os._exit(0)
@@ -34,6 +36,7 @@ def nursery() -> None:
     while True:
         _, fds, _, _ = socket.recv_fds(orders, 1, 1)
         if not fds:
+            takeover.start_host(folder, HOST_EXIT_SECONDS)
             return
         with contextlib.suppress(OSError):  # With no fork, the host sees the socket close.
             if os.fork() == 0:
@@ -41,6 +44,7 @@ def nursery() -> None:
                     orders.close()
                     os.set_inheritable(fds[0], False)
                     hold(socket.socket(fileno=fds[0]))
+                    takeover.start_host(folder)
                 finally:
                     os._exit(0)
         os.close(fds[0])
@@ -49,7 +53,7 @@ def nursery() -> None:
 def hold(listening: socket.socket) -> None:
     os.setsid()
     host, _ = listening.accept()  # It connected before it handed the socket over.
-    launch = channel.receive_first(host)
+    launch = channel.receive_launch(host)
     if launch is None:
         return
     listener = Listener(listening, launch["socket"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from .fields import COUNT, FLAG, SECONDS, Kind, choice, integer, invalid, list_of, parse, text, wire
 from .limits import MAX_COLS, MAX_COMMAND_CHARS, MAX_NAME_CHARS, MAX_ROWS
@@ -23,6 +23,7 @@ PATTERN = Kind({"type": "string", "minLength": 1, "maxLength": 4096}, "text of 1
 COLS, ROWS = integer(1, MAX_COLS), integer(1, MAX_ROWS)
 COLOUR = text(64)
 ARGUMENTS = list_of(text(MAX_COMMAND_CHARS, blank=True), 4096)
+GLOBS = list_of(PATH, 256)
 BAD_SIZE = "Invalid terminal dimensions"
 BAD_CWD = "Invalid working directory"
 
@@ -156,6 +157,9 @@ class StartFields(Appearance):
     ready: Ready | None = wire(READY, "Makes it a service, which is ready once these tests pass.")
     port: int | str | None = wire(PORT, "Exported as PORT. `auto` picks a free one.")
     on: str | None = wire(NAME, "A target of the project's to run on.")
+    sources: tuple[str, ...] | None = wire(GLOBS, "A run is reused only while these files are unchanged.")
+    generates: tuple[str, ...] | None = wire(GLOBS, "A run is reused only while these files exist.")
+    on_exit: str | None = wire(COMMAND, "Text for the shell, which is run once when it ends.")
 
     @staticmethod
     def check_command(body: Mapping[str, Any]) -> None:
@@ -194,6 +198,12 @@ class CreateRequest(StartFields):
     slurm: tuple[str, ...] | None = wire(
         ARGUMENTS, "Options for srun, in place of a target of the project's."
     )
+
+    sweep_digest: str | None = None  # Equal for sweeps of the same jobs. Only its fingerprint keeps it.
+
+    @property
+    def names_files(self) -> bool:
+        return bool(self.sources or self.generates)
 
     @property
     def is_service(self) -> bool:
@@ -253,11 +263,12 @@ class RunActionRequest(StartFields):
     ready_timeout: float | None = wire(SECONDS, "In place of the timeout in the action's own `ready`.")
     replace: bool = wire(FLAG, "Stop a running run whose command or settings differ, and start anew.", False)
     once: bool = wire(FLAG, "Answer with the last successful identical run, if there is one.", False)
+    force: bool = wire(FLAG, "Run it even if an earlier run could be reused.", False)
     adopt_only: bool = wire(FLAG, "Start nothing: answer 404 unless there is a run to give.", False)
     pending: bool = wire(FLAG, "Answer at once, even if an action with no needs has to wait.", False)
 
     @classmethod
-    def from_body(cls, body: Mapping[str, Any]) -> RunActionRequest:
+    def from_body(cls, body: Mapping[str, Any]) -> Self:
         if body.get("command") is not None:
             cls.check_command(body)
         request = parse(cls, body)

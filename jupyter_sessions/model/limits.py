@@ -8,6 +8,7 @@ MAX_HISTORY_LINES = 10_000  # Above the screen.
 MAX_HISTORY_BYTES = 512 * 1024
 MAX_COLS = 1000
 MAX_ROWS = 500
+MAX_TABLE_ROWS = 1000
 MAX_NAME_CHARS = 128
 # The longest input, with every character escaped as \u00XX, and room for the other fields.
 MAX_MESSAGE_BYTES = 7 * MAX_INPUT_BYTES

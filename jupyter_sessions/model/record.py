@@ -74,6 +74,7 @@ _EXIT = _object(
     unwrittenBytes=COUNT.schema,
     cause={"type": ["string", "null"]},
     streamBytes={"type": "object", "additionalProperties": COUNT.schema},
+    used=_object("cpuSeconds peakMemoryBytes", cpuSeconds={"type": "number"}, peakMemoryBytes=COUNT.schema),
     background={
         "type": "array",
         "items": _object("pid started name fate", pid=COUNT.schema, name=_TEXT.schema),
@@ -95,7 +96,7 @@ _SIZES = _list(
     "a list of offsets and sizes",
     lambda sizes: [(until, max(1, cols), max(1, rows)) for until, cols, rows in sizes],
 )
-_REQUEST = Kind(
+REQUEST = Kind(
     {**_types_of(fields.schema_of(CreateRequest)), "required": ["cwd", "name", "project"]},
     "a create request",
     lambda body: fields.build(CreateRequest, body),
@@ -121,16 +122,62 @@ class Schedule:
     steps: Mapping[str, str] = stored(_OBJECT, dict)  # For a goal: its needs' runs, by action, in order.
     joined: str | None = stored(_TEXT, None)  # The run that it found running, and shared instead of starting.
     differs: tuple[str, ...] = stored(_IDS, ())  # The variables in which that run differed.
+    reused: bool = stored(FLAG, False)  # The run that it shared had succeeded, and its files were unchanged.
 
 
-_SCHEDULE = Kind(_OBJECT.schema, "a schedule", lambda body: fields.parse(Schedule, body), fields.to_wire)
+@dataclass(frozen=True)
+class Job:
+    """A run's place in a queue. The lowest `order` goes first, and within a sweep, the lowest `number`."""
+
+    order: int = stored(Kind({"type": "integer"}, "a whole number"))
+    queue: str | None = stored(_TEXT, None)  # None is its sweep's own.
+    retries: int = stored(COUNT, 0)
+    retries_left: int = stored(COUNT, 0)
+    attempt: int = stored(COUNT, 1)
+    previous_run: str | None = stored(_TEXT, None)
+    next_run: str | None = stored(_TEXT, None)  # The automatic retry that followed it.
+    slot: int | None = stored(COUNT, None)
+    gpu: str | None = stored(_TEXT, None)
+    base_name: str | None = stored(_TEXT, None)  # Its name, before a number made that its own.
+    sweep: str | None = stored(_TEXT, None)
+    number: int = stored(COUNT, 0)
+    shares_env: bool = stored(FLAG, False)  # Its sweep's run keeps the environment for it.
+
+
+@dataclass(frozen=True)
+class Round:
+    """What a sweep's own run has. Each `retry` of an ended sweep is another run, over the same rows."""
+
+    sweep: str = stored(_TEXT)
+    order: int = stored(Kind({"type": "integer"}, "a whole number"))
+    total: int = stored(COUNT)
+    queue: str | None = stored(_TEXT, None)
+    only: tuple[int, ...] | None = stored(_list(COUNT.schema, "a list of numbers", tuple), None)
+    paused: bool = stored(FLAG, False)
+    counts: Mapping[str, int] = stored(
+        Kind({"type": "object", "additionalProperties": COUNT.schema}, "counts"), dict
+    )
+    seconds_left: float | None = stored(Kind({"type": "number"}, "a number"), None)
+    log_bytes: int = stored(COUNT, 0)
+
+
+@dataclass(frozen=True)
+class Commit:
+    """How the folder's repository stood at the start."""
+
+    id: str | None = stored(_TEXT, None)  # None before the first commit.
+    is_dirty: bool = stored(FLAG, False)
+
+
+def _part(cls: type, expected: str) -> Kind:
+    return Kind(_OBJECT.schema, expected, lambda body: fields.parse(cls, body), fields.to_wire)
 
 
 @dataclass(kw_only=True)
 class Record:
     run_id: str = stored(_TEXT)
     session_id: str = stored(_TEXT)
-    request: CreateRequest = stored(_REQUEST)  # With real paths. Its environment is in memory alone.
+    request: CreateRequest = stored(REQUEST)  # With real paths. Its environment is in memory alone.
     fingerprint: str = stored(_TEXT)
     created_at: int = stored(COUNT)
     started_at: int = stored(COUNT)
@@ -140,7 +187,11 @@ class Record:
 
     phase: Phase = stored(choice(*Phase, build=Phase), Phase.PENDING)
     has_started: bool = stored(FLAG, False)
-    schedule: Schedule | None = stored(_SCHEDULE, None)  # None if it was started as soon as it was asked for.
+    schedule: Schedule | None = stored(_part(Schedule, "a schedule"), None)  # None if it never waited.
+    job: Job | None = stored(_part(Job, "a job"), None)
+    round: Round | None = stored(_part(Round, "a sweep"), None)
+    commit: Commit | None = stored(_part(Commit, "a commit"), None)
+    may_reuse: bool = stored(FLAG, False)  # An earlier run will do, if that is up to date.
     failure: ApiError | None = stored(_FAILURE, None)  # Why it could not start.
     stop_grace: float | None = stored(SECONDS, None)  # Of a stop under way, for the next host to carry on.
     request_id: str | None = stored(_TEXT, None)  # Of the last restart or rerun, to tell a retry of it.
@@ -172,6 +223,17 @@ class Record:
         return self.last_exit if self.phase is Phase.ENDED else None
 
     @property
+    def succeeded(self) -> bool:
+        """Whether it ended with the code that its user expects."""
+        exit = self.exit
+        return exit is not None and (exit.reason, exit.code) == (EndReason.EXITED, self.request.expected_exit)
+
+    @property
+    def job_of(self) -> str | None:
+        """The id of the sweep that it is a job of."""
+        return self.job.sweep if self.job else None
+
+    @property
     def is_current(self) -> bool:
         """Neither closed nor superseded, so that its name still means it."""
         return self.listed or self.hidden
@@ -179,8 +241,16 @@ class Record:
     @property
     def may_start_later(self) -> bool:
         """Whether a host may have to start it, or a rerun, with nobody there to give the environment."""
+        if self.phase is Phase.ENDED or (self.job and self.job.shares_env):
+            return False
         waits = self.schedule is not None and not self.has_started
-        return self.phase is not Phase.ENDED and (waits or self.request.restart != "never")
+        return waits or self.request.restart != "never" or self.leads_to_more
+
+    @property
+    def leads_to_more(self) -> bool:
+        """Whether a host must be there to start something, even if nobody asks."""
+        is_queued = self.job is not None and (not self.has_started or self.job.retries_left > 0)
+        return self.phase is not Phase.ENDED and bool(is_queued or self.round or self.request.on_exit)
 
     def to_json(self) -> str:
         waits = self.schedule is not None and not self.has_started and self.phase is not Phase.ENDED
@@ -221,4 +291,5 @@ def fingerprint(request: CreateRequest, salt: str) -> str:
     ]
     newer = [request.capture, request.input_digest or request.input_id, request.rc, request.setup]
     given += newer if any(newer) else []  # A digest that was stored without these must stay equal.
+    given += filter(None, [request.sweep_digest])
     return hashlib.sha256(json.dumps([salt, *given], sort_keys=True).encode()).hexdigest()

@@ -30,6 +30,16 @@ class Label(TypedDict):
     remarks: list[str]
 
 
+class Tally(TypedDict):
+    """How a sweep stands. `counts` has each state that some job is in, such as "failed" or "pending"."""
+
+    id: str
+    total: int
+    counts: dict[str, int]
+    secondsLeft: float | None
+    paused: bool
+
+
 class Facts(Ending):
     sessionId: str
     runId: str
@@ -66,6 +76,10 @@ class Facts(Ending):
     terminalName: str
     on: str | None
     remote: dict[str, Any] | None
+    queue: str | None
+    continuedBy: str | None
+    sweep: Tally | None
+    jobOf: str | None
 
 
 class Session(Facts):
@@ -190,6 +204,7 @@ class PlanStep(TypedDict):
     state: StepState
     runId: str | None
     adopted: bool
+    reused: bool
     differs: list[str]
 
 

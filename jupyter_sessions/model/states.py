@@ -55,6 +55,13 @@ class Leftover(TypedDict):
     fate: Literal["hung-up", "left-running", "stopped"]
 
 
+class Used(TypedDict):
+    """By the processes that were waited for. The peak is that of the largest."""
+
+    cpuSeconds: float
+    peakMemoryBytes: int
+
+
 class Ending(TypedDict):
     """All null until it has ended."""
 
@@ -67,6 +74,7 @@ class Ending(TypedDict):
     unwrittenBytes: NotRequired[int]
     streamBytes: NotRequired[dict[str, int]]
     background: NotRequired[list[Leftover]]
+    used: NotRequired[Used]
 
 
 @dataclass(frozen=True)
@@ -104,6 +112,7 @@ class Exit:
         None  # The size of each captured stream that was read to its end.
     )
     background: tuple[Leftover, ...] = ()
+    used: Used | None = None
 
     @property
     def succeeded(self) -> bool:
@@ -142,6 +151,7 @@ class Exit:
             cause=body.get("cause"),
             stream_bytes=body.get("streamBytes"),
             background=tuple(body.get("background") or ()),
+            used=body.get("used"),
         )
 
     def to_wire(self) -> Ending:
@@ -158,6 +168,8 @@ class Exit:
             wire["streamBytes"] = dict(self.stream_bytes)
         if self.background:
             wire["background"] = list(self.background)
+        if self.used:
+            wire["used"] = self.used
         return wire
 
 

@@ -15,4 +15,8 @@ FEATURES = (
     "capture",
     "rc",
     "daemons",
+    "queues",
+    "sources",
+    "onExit",
+    "info",
 )

@@ -13,8 +13,9 @@ from IPython.display import display
 
 from ..client import front_end
 from ..client.errors import UsageError
+from ..client.options import display_options
 from ..client.run import Run
-from ..commands.base import Commands
+from ..commands.jobs import JobCommands
 from ..display import status
 from . import render
 from .front_end import KernelFrontEnd
@@ -28,7 +29,7 @@ _widgets: dict[
 ] = {}  # By cell, verb and name. Each polls until it is closed.
 
 
-class NotebookCommands(Commands):
+class NotebookCommands(JobCommands):
     def __init__(self, args: Namespace) -> None:
         super().__init__(front_end.current(), args)
         self._in_kernel = isinstance(self.front, KernelFrontEnd)
@@ -48,6 +49,9 @@ class NotebookCommands(Commands):
         if len(text) < sum(map(len, lines)):
             text = f"[Earlier output is left out. js.get({self.args.name!r}).output() has all of it.]\n{text}"
         self.front.write(text)
+
+    def show_submitted(self, run: Run) -> None:
+        self.front.follow(run, display_options(self._options()), lambda state: True)
 
     def show_widget(self, run: Run) -> None:
         self._refuse_outside_notebook("attach")

@@ -35,7 +35,7 @@ def _candidates(words: list[str], typed: str) -> list[str]:
             return list(Scope.here().project()["targets"])
         if takes_value and words[-1].startswith("-"):
             return []
-        if words[0] in ("run", "start"):
+        if words[0] in ("run", "start", "submit", "sweep"):
             return [action["id"] for action in Scope.here().project()["actions"]]
         if any(names[0] in ("name", "names") for names, _ in arguments):
             return list(dict.fromkeys(run.name for run in Scope.here().runs()))

@@ -16,7 +16,6 @@ from ..client.run import Run
 from ..client.transport import Wire
 from ..display import status, tables
 from ..display.cell import GREY, Bundle
-from . import render
 from .bundle import Bundled, bundle
 from .buttons import Buttons
 from .updating import UpdatingBox, close_all
@@ -78,8 +77,8 @@ class Row:
         if run is not None:
             state = run.state
             age = status.duration(max(0, time.time() - state["startedAt"] / 1000))
-            values[1:3] = render.cell_html(tables.state_cell(state)), age * state["hasStarted"]
-            values[5] = render.cell_html(tables.link_cell(state))
+            values[1:3] = tables.state_cell(state).to_html(), age * state["hasStarted"]
+            values[5] = tables.link_cell(state).to_html()
             if phase not in ("pending", "ended"):
                 values[3:5] = self._usage(run.details(usage=True))
         elif action is not None:
@@ -133,7 +132,7 @@ class Dashboard(UpdatingBox):
         self._scope.home.post("actions/run", {**body, "ifExists": "adopt", "lifetime": None})
 
     def as_saved(self) -> Bundle:
-        return render.table(self._table)
+        return self._table.to_bundle()
 
     def refresh(self) -> float | None:
         project, listed = self._scope.project(), {run.id: run for run in self._scope.runs()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import Any
 
@@ -18,11 +18,11 @@ from ..client.transport import Wire
 from ..display.cell import run_output
 from ..display.options import DisplayOptions
 from ..display.status import Status
-from ..display.tables import Table
 from ..model.store_paths import SOCKET_VARIABLE
 from . import asking, render
-from .live import PACE_SECONDS, LiveDisplay, allows_stdin
+from .live import IDLE_SECONDS, PACE_SECONDS, LiveDisplay, allows_stdin
 from .readers import PrintedDisplay, is_voila, only_prints
+from .sweep import SweepDisplay
 
 SIZE = (100, 24)  # What fits a cell on a laptop.
 FIRST_PACE_SECONDS = 0.05  # A run that is over by then is shown once, finished.
@@ -45,8 +45,8 @@ class KernelFrontEnd(FrontEnd):
     def size(self) -> tuple[int, int]:
         return SIZE
 
-    def show_table(self, table: Table) -> None:
-        display(render.table(table), raw=True)
+    def show_bundle(self, bundle: Mapping[str, str]) -> None:
+        display(bundle, raw=True)
 
     def say(self, sentence: str) -> None:
         display(render.note(sentence), raw=True)
@@ -55,6 +55,9 @@ class KernelFrontEnd(FrontEnd):
         """A cell's output is read by a person, who sees the line at each gap."""
 
     def follow(self, run: Run, look: DisplayOptions, until: Until | None = None) -> None:
+        if run.state["sweep"]:
+            self._follow_sweep(run, look, until)
+            return
         if is_voila() and until is not None and not (look.plain or look.quiet):
             self._follow_in_a_widget(run, look, until)
             return
@@ -73,6 +76,20 @@ class KernelFrontEnd(FrontEnd):
                 prompts.answer(screen, next_screen)
                 screen = next_screen()
             run.state = screen["session"]
+        finally:
+            live.stay_live()
+
+    def _follow_sweep(self, run: Run, look: DisplayOptions, until: Until | None) -> None:
+        live, wait = SweepDisplay(self._shell, run, look), 0.0
+        try:
+            while True:
+                state = live.poll(wait)["session"]
+                is_over = live.has_ended or (until is not None and until(state))
+                if is_over or not only_prints():
+                    live.show()
+                if is_over:
+                    return
+                wait = IDLE_SECONDS
         finally:
             live.stay_live()
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 
 from ..client.errors import UsageError
 from ..commands import verbs
-from .expand import expand
+from ..model.expand import BadTemplate, expand
 
 PREFIX = "%session"
 
@@ -19,11 +19,20 @@ _SEND_OPTIONS = ("--secret", "--no-enter", "--expand", "--help", "-h")
 
 def parse(line: str, cell: str | None, evaluate: Callable[[str], object]) -> Namespace:
     if "--expand" in line.partition(" -- ")[0].split() and _may_be_an_option(line, cell):
-        args = _parse(expand(line, evaluate), cell, quoted=True)
-        if args.expand:  # Or it was only an argument for an action.
-            args.command = args.command if cell is None else expand(cell, evaluate)
-            return args
+        keys = _keys(line)
+        try:
+            args = _parse(expand(line, evaluate, but=keys), cell, quoted=True)
+            if args.expand:  # Or it was only an argument for an action.
+                args.command = args.command if cell is None else expand(cell, evaluate, but=keys)
+                return args
+        except BadTemplate as error:
+            raise UsageError(str(error)) from None
     return _parse(line, cell, quoted=False)
+
+
+def _keys(line: str) -> list[str]:
+    """A sweep's parameters, which are filled in for each job."""
+    return re.findall(r"""\s--over[\s=]+["']?(\w+)=""", line.partition(" -- ")[0])
 
 
 def _may_be_an_option(line: str, cell: str | None) -> bool:
@@ -31,7 +40,7 @@ def _may_be_an_option(line: str, cell: str | None) -> bool:
     try:
         lines = expand(line, lambda _: 1), expand(line, lambda _: [])
         return any(_parse(each, cell, quoted=True).expand for each in lines)
-    except UsageError:
+    except (UsageError, BadTemplate):
         return True
 
 
@@ -59,7 +68,7 @@ def _parse(line: str, cell: str | None, *, quoted: bool) -> Namespace:
             rest = line[end:].lstrip()
             break
         words.append(_unquoted(word))
-    takes_command = words[:1] in (["run"], ["start"], ["exec"])
+    takes_command = bool(words) and words[0] in verbs.TAKE_A_COMMAND
     if rest is not None and not takes_command:
         words, rest = [*words, "--", *(_unquoted(word) for word, _ in _words(rest))], None
     more = [verbs.EXPAND, *(verbs.VARIABLES if words[:1] in (["run"], ["start"]) else [])]
@@ -67,7 +76,9 @@ def _parse(line: str, cell: str | None, *, quoted: bool) -> Namespace:
     action = getattr(args, "words", None)
     if cell is not None:
         if not takes_command:
-            raise UsageError(f"%{PREFIX} takes run, start or exec. For {args.verb}, use one %.")
+            raise UsageError(
+                f"%{PREFIX} takes run, start, submit, sweep or exec. For {args.verb}, use one %."
+            )
         if action or rest:
             raise UsageError(f"%{PREFIX} {args.verb} runs the cell's body, so it takes no action or command.")
         args.command, args.script = cell, args.verb != "exec"

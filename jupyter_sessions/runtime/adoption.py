@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 
 from ..model.errors import ApiError
+from ..model.record import Record
 from ..model.states import EndReason, Exit, Phase
 from . import joining, stopping
 from .core import Runtime
@@ -27,21 +28,29 @@ def load(runtime: Runtime) -> None:
         if record.exit and not record.has_started and record.schedule is None:
             runtime.store.erase(record.run_id)  # The last host died while erasing a failed start.
             continue
-        session = runtime.sessions.add(record)
-        session.log.end = record.marks[-1].offset if record.marks else 0  # Retention may have dropped it.
-        session.log.refresh()
-        runtime.inputs.note(record)
-        if record.may_start_later and (memo := runtime.store.read_env(record.run_id)):
-            session.restore_env(memo)
-        if record.listed and record.has_started:
-            runtime.sessions.enlist(session)
-        if not record.may_start_later:
-            runtime.store.drop_env(record.run_id)
+        take(runtime, record)
+
+
+def take(runtime: Runtime, record: Record) -> Session:
+    """A stored run becomes known."""
+    session = runtime.sessions.add(record)
+    session.log.end = record.marks[-1].offset if record.marks else 0  # Retention may have dropped it.
+    session.log.refresh()
+    runtime.inputs.note(record)
+    if record.may_start_later and (memo := runtime.store.read_env(record.run_id)):
+        session.restore_env(memo)
+    if record.listed and record.has_started:
+        runtime.sessions.enlist(session)
+    if not record.may_start_later:
+        runtime.store.drop_env(record.run_id)
+    return session
 
 
 async def adopt_all(runtime: Runtime) -> None:
-    if adoptions := [runtime.tasks.start(_adopt(runtime, each)) for each in runtime.sessions.active]:
-        await asyncio.wait(adoptions, timeout=ADOPTION_SECONDS)
+    for are_sweeps in (False, True):  # A sweep's stop needs its jobs' processes.
+        runs = [each for each in runtime.sessions.active if bool(each.record.round) == are_sweeps]
+        if adoptions := [runtime.tasks.start(_adopt(runtime, each)) for each in runs]:
+            await asyncio.wait(adoptions, timeout=ADOPTION_SECONDS)
     for session in list(runtime.sessions.pending)[::-1]:  # Goals first, since each calls off its needs.
         _check_pending(runtime, session)
 
@@ -79,7 +88,7 @@ async def _adopt(runtime: Runtime, session: Session) -> None:
         return
     if found.memo is not None:
         session.restore_env(found.memo)
-        if record.inherited is None:
+        if record.inherited is None and not record.job_of:
             record.has_base_env = record.request.base_env is not None
             record.inherited = joining.digests(record.request, record.run_id)
     session.process = found

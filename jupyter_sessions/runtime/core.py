@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..backends.base import Backend, Launch
+from ..backends.base import Backend, Handle, Launch
 from ..backends.local import HolderBackend
 from ..backends.slurm.backend import SlurmBackend
 from ..backends.ssh.backend import SshBackend
 from ..backends.terminado import TerminadoBackend
+from ..model.create import CreateRequest
 from ..model.errors import host_closing
 from ..model.record import Record
 from ..tasks import Tasks
+from .commits import Commits
 from .history import History
 from .inputs import Inputs
 from .registry import Registry
@@ -33,7 +36,8 @@ class Runtime:
         self.sessions.observers.append(lambda session, _: self.inputs.note(session.record))
         self.searches = Searches()
         self.tasks = Tasks(log)
-        holders = HolderBackend(store.paths.local)
+        self.commits = Commits(store, self.tasks)
+        self.holders = holders = HolderBackend(store.paths.local)
         backends: list[Backend] = [holders, TerminadoBackend(store.paths.local)]
         backends += [SshBackend(), SlurmBackend(holders)]
         self.backends = {backend.name: backend for backend in backends}
@@ -44,6 +48,15 @@ class Runtime:
             return self.backends[self.settings.backend]
         return self.backends["ssh" if target.get("ssh") else "slurm"]  # With both, Slurm is the far host's.
 
+    def new_handle(self, target: Mapping[str, Any] | None, *, is_sweep: bool) -> Handle:
+        return (self.backends["sweep"] if is_sweep else self.backend_for(target)).new_handle()
+
+    @property
+    def is_full(self) -> bool:
+        """A sweep's own run has no process, and takes no place."""
+        active, limit = self.sessions.active, self.settings.max_sessions
+        return len(active) >= limit and sum(each.record.round is None for each in active) >= limit
+
     def is_durable(self, session: Session) -> bool:
         return self.backends[session.record.handle["backend"]].durable
 
@@ -51,7 +64,7 @@ class Runtime:
         return Launch(
             record.run_id,
             self.store.folder(record.run_id),
-            record.request,
+            _in_its_slot(record),
             record.port,
             record.target,
             self.settings.max_log_bytes,
@@ -62,3 +75,10 @@ class Runtime:
     def refuse_if_shutting_down(self) -> None:
         if self.is_shutting_down:
             raise host_closing()
+
+
+def _in_its_slot(record: Record) -> CreateRequest:
+    if (job := record.job) is None or job.slot is None:
+        return record.request
+    slot = {"JUPYTER_SESSION_SLOT": str(job.slot), **({"CUDA_VISIBLE_DEVICES": job.gpu} if job.gpu else {})}
+    return replace(record.request, env={**(record.request.env or {}), **slot})

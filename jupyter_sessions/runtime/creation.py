@@ -81,7 +81,9 @@ class Creation:
         def can_join(session: Session) -> bool:
             schedule = session.record.schedule
             if session.phase is Phase.PENDING and schedule:
-                return not (schedule.goal or schedule.not_before) and (with_needs or not schedule.after)
+                return not (schedule.goal or schedule.not_before) and (
+                    with_needs or not (schedule.after or session.record.job)
+                )
             return session.phase in (Phase.STARTING, Phase.RUNNING)
 
         found = sorted(filter(can_join, self._runtime.sessions.rivals(request)), key=_is_pending)
@@ -92,13 +94,14 @@ class Creation:
                 return session
         return None
 
-    def add(self, steps: Sequence[Step]) -> Session:
-        """A new run of the last step. It starts now, unless it has needs or another run is in its way."""
+    def add(self, steps: Sequence[Step], after: tuple[str, ...] = ()) -> Session:
+        """A new run of the last step. It starts now, unless it has something to wait for."""
         runtime = self._runtime
         rivals = runtime.sessions.rivals(steps[-1].request)
         in_the_way = [each for each in rivals if each in runtime.sessions.active]
-        if len(steps) > 1 or in_the_way:
-            return self._pending.submit(steps, Schedule(behind=tuple(s.record.run_id for s in in_the_way)))
+        if len(steps) > 1 or in_the_way or steps[-1].job or steps[-1].round:
+            behind = tuple(each.record.run_id for each in in_the_way)
+            return self._pending.submit(steps, Schedule(after=after, behind=behind))
         starting.refuse_past_capacity(runtime)
         session = starting.register(runtime, starting.new_record(runtime, steps[0]))
         starting.begin(runtime, session)

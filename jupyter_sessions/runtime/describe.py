@@ -9,6 +9,7 @@ from ..backends.addresses import from_here
 from ..backends.base import Prompt
 from ..display.status import remarks, status_of
 from ..model import replies
+from ..model.record import Round
 from ..model.requests import ScreenQuery
 from ..model.states import Phase, ending, now_ms
 from ..model.store_paths import short_path
@@ -66,10 +67,24 @@ def summary(session: Session, link: Callable[[str], str], waiting_for: str | Non
         "terminalName": record.terminal_name,
         "on": request.on,
         "remote": None if session.remote is None else dict(session.remote),
+        "queue": place.queue if (place := record.job or record.round) else None,
+        "continuedBy": record.job.next_run if record.job else None,
+        "sweep": _tally(record.round) if record.round else None,
+        "jobOf": record.job_of,
     }
     status = status_of(facts, request.expected_exit)
     label = replies.Label(word=status.word, tone=status.tone, detail=status.detail, remarks=remarks(facts))
     return {**facts, "label": label}
+
+
+def _tally(round: Round) -> replies.Tally:
+    return {
+        "id": round.sweep,
+        "total": round.total,
+        "counts": dict(round.counts),
+        "secondsLeft": round.seconds_left,
+        "paused": round.paused,
+    }
 
 
 async def details(
@@ -79,6 +94,7 @@ async def details(
     dropped = await asyncio.to_thread(session.log.start)
     record, exit = session.record, session.exit
     real = (each.record for each in sessions.named_like(record.request) if each.record.has_started)
+    earlier = (each.run_id for each in real if each.created_at < record.created_at)
     return {
         **summarise(session),
         "command": record.request.command,
@@ -94,7 +110,7 @@ async def details(
         "q": session.q,
         "inputQ": session.input_q,
         "missingBytes": dropped + session.unwritten_bytes,
-        "previousRunId": next((each.run_id for each in real if each.created_at < record.created_at), None),
+        "previousRunId": (record.job and record.job.previous_run) or next(earlier, None),
     }
 
 

@@ -34,6 +34,8 @@ class History:
                     self._events.append(cast(Event, event))
 
     def add(self, kind: str, record: Record, reason: str) -> None:
+        if record.job_of:  # One sweep would push out all else. Its rows have these.
+            return
         request = record.request
         event: Event = {
             "at": now_ms(),

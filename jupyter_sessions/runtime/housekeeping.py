@@ -11,6 +11,7 @@ from ..model.states import Exit, Lifetime, Phase, now_ms
 from . import rules, stopping
 from .core import Runtime
 from .session import Session
+from .sweeps.registry import Sweeps
 
 PASS_SECONDS = 2
 UNWATCHED_SECONDS = 5  # Long enough for a page to reload.
@@ -20,7 +21,8 @@ RETENTION_PASSES = 300  # Age alone changes slowly. An exit brings the next chec
 
 
 class Housekeeping:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, sweeps: Sweeps) -> None:
+        self._sweeps = sweeps
         self.on_work: Callable[[], None] = lambda: None  # Called on each pass that finds a job at work.
         self._runtime = runtime
         self._unwatched: dict[str, asyncio.TimerHandle] = {}
@@ -92,7 +94,8 @@ class Housekeeping:
     def _observe(self, session: Session, what: str) -> None:
         if what == "exit":
             session.screens.forget()
-            self._passes_to_retention = 0
+            if not session.record.job_of:
+                self._passes_to_retention = 0
         lifetime, run_id = session.record.request.lifetime, session.record.run_id
         if (
             lifetime is Lifetime.PERSISTENT
@@ -139,7 +142,8 @@ class Housekeeping:
     def _close_idle(self) -> None:
         runtime, limit = self._runtime, self._runtime.settings.idle_timeout
         for session in runtime.sessions.listed.values() if limit else ():
-            if session.phase is Phase.RUNNING and now_ms() - session.last_activity > limit * 1000:
+            is_idle = now_ms() - session.last_activity > limit * 1000 and not session.record.round
+            if session.phase is Phase.RUNNING and is_idle:
                 runtime.tasks.start(
                     stopping.close(runtime, session, f"it was idle for {limit:g} s", "IDLE_TIMEOUT")
                 )
@@ -148,17 +152,20 @@ class Housekeeping:
         sessions, settings = self._runtime.sessions, self._runtime.settings
         ended, sizes = [], {}
         for run_id, session in sessions.runs.items():
-            if (exit := session.exit) and not _is_being_read(session):
+            if (exit := session.exit) and not (
+                session.record.job_of or sessions.waiting_on(session) or _is_being_read(session)
+            ):
                 key, record = _exit_key(session), session.record
                 sizes[key] = self._sizes[key] if key in self._sizes else self._size_of(session, exit)
                 ended.append(
                     rules.Ended(
                         run_id,
                         exit.at,
-                        sizes[key],
+                        record.round.log_bytes if record.round else sizes[key],
                         record.listed,
                         record.request.project,
                         is_failure=record.is_current and not exit.succeeded,
+                        is_sweep=record.round is not None,
                     )
                 )
         self._sizes = sizes
@@ -173,6 +180,8 @@ class Housekeeping:
             session = sessions.runs[run_id]
             if fate is rules.Fate.HIDE:
                 sessions.unlist(session, "CLOSED", "the list has no room for it", hide=True)
+            elif fate is rules.Fate.DROP_LOG and session.record.round:
+                self._sweeps.drop_logs(session)
             elif fate is rules.Fate.DROP_LOG:
                 self._runtime.store.drop_log(run_id)
                 sizes[_exit_key(session)] = 0

@@ -31,7 +31,7 @@ _SHARED = (
     *("theme_mode", "terminal_background", "terminal_foreground"),
 )
 # What an action defines, and a request may override.
-_DEFINED = ("ready", "port", "timeout", "grace", "on")
+_DEFINED = ("ready", "port", "timeout", "grace", "on", "sources", "generates")
 
 
 def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
@@ -45,7 +45,7 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
         name = asked.name or name_for(asked.command, is_script=asked.script)
         options["cwd"] = options["cwd"] or str(folder)
         request = _request(name, execution_id, find_root(folder), options)
-        return [Step(request, target_of(request))]
+        return [Step(request, target_of(request), may_reuse=request.names_files and not asked.force)]
 
     project = load_project(folder)
     *needs, goal = actions = project.order(project.resolve(asked.action_id or ""))
@@ -57,10 +57,9 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
         if action.needs_in_order:
             _put_in_order(after, after[action.id])
     shared = {"shell": "posix", **{name: options[name] for name in _SHARED}}
-    return [
-        *(_step(project, execution_id, need, (), shared, after[need.id]) for need in needs),
-        _step(project, execution_id, goal, asked.args or (), options, after[goal.id]),
-    ]
+    steps = [_step(project, execution_id, need, (), shared, after[need.id]) for need in needs]
+    last = _step(project, execution_id, goal, asked.args or (), options, after[goal.id])
+    return [*steps, replace(last, may_reuse=last.may_reuse and not asked.force)]
 
 
 def steps_again(record: Record, root: Path) -> list[Step]:
@@ -71,7 +70,8 @@ def steps_again(record: Record, root: Path) -> list[Step]:
     env = {name: value for name, value in (request.env or {}).items() if name in origin["envNames"]}
     given.update(cwd=request.project, env=env)
     run_in = request.cwd if "cwd" in origin["overrides"] else None
-    asked = RunActionRequest(**given, action_id=origin["actionId"], args=tuple(origin["args"]), run_in=run_in)
+    given.update(action_id=origin["actionId"], args=tuple(origin["args"]), run_in=run_in)
+    asked = RunActionRequest(**given, force=True)
     return steps_for(asked, root)
 
 
@@ -148,7 +148,8 @@ def _step(
         "overrides": [name for name in ("cwd", *_DEFINED) if given.get(name) is not None],
     }
     targets = load_project(action.home) if action.home and action.on and not given.get("on") else project
-    return Step(request, target_of(request, targets), origin, tuple(map(_as_name, after)))
+    names = tuple(map(_as_name, after))
+    return Step(request, target_of(request, targets), origin, names, may_reuse=request.names_files)
 
 
 def _request(name: str, execution_id: str, root: Path, options: dict[str, Any]) -> CreateRequest:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Iterator, Sequence
+from collections import OrderedDict
+from collections.abc import Awaitable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..model.states import Phase, now_ms
 from . import joining, scheduler, starting, stopping
 from .core import Runtime
 from .lifecycle import ACTIVE
+from .queues import Queues
 from .scheduler import Move
 from .session import Session
 from .starting import Step
@@ -24,22 +26,25 @@ class Pending:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._sessions = runtime, runtime.sessions
         self._runs = scheduler.Runs(self._find, self._rivals)
-        self._candidates: dict[Session, None] = {}  # Something that each waits for has changed.
+        self.queues = Queues(runtime)
+        self._has_started = self._is_due = False
+        self._candidates: OrderedDict[Session, None] = OrderedDict()  # What each waits for has changed.
         self._unstored: set[Session] = set()
         self._timers: dict[Session, asyncio.TimerHandle] = {}
 
     def start(self) -> None:
         self._sessions.observers.append(self._observe)
-        self._wake(list(self._sessions.pending))
+        self._has_started = True
+        self.wake(list(self._sessions.pending))
 
     def submit(self, steps: Sequence[Step], schedule: Schedule) -> Session:
         """Needs first. The last step is the goal, which is returned, and `schedule` is its own."""
         *needs, goal = records = [starting.new_record(self._runtime, step) for step in steps]
         ids = {need.request.name or "": need.run_id for need in needs}
         for need, step in zip(needs, steps, strict=False):
-            after = tuple(dict.fromkeys(ids[name] for name in step.after))
+            after = (*schedule.after, *dict.fromkeys(ids[name] for name in step.after))
             need.schedule = Schedule(after=after, behind=schedule.behind, goal=goal.run_id)
-        goal.schedule = replace(schedule, after=tuple(ids.values()), steps=ids)
+        goal.schedule = replace(schedule, after=(*schedule.after, *ids.values()), steps=ids)
         stored = self._runtime.store.add(records)
         sessions = [starting.register(self._runtime, record) for record in records]
         self._unstored.update(sessions)
@@ -59,6 +64,8 @@ class Pending:
         needs = list(filter(None, map(self._find, schedule.after)))
         begun = [need for need in needs if need.phase is not Phase.PENDING]
         names = ", ".join(need.request.name or "" for need in (begun or needs)[:3])
+        if record.job and not names:
+            return self.queues.waiting_for(record.job)
         return names or ("its restart" if schedule.not_before else "its start")
 
     async def _admit(self, sessions: list[Session], stored: Awaitable[None]) -> None:
@@ -68,7 +75,7 @@ class Pending:
             if sessions[-1].phase is Phase.PENDING:
                 stopping.call_off(self._runtime, sessions[-1], error.message, error)
         self._unstored.difference_update(sessions)
-        self._wake(sessions)
+        self.wake(sessions)
 
     def _find(self, run_id: str) -> Record | None:
         session = self._sessions.runs.get(run_id)
@@ -83,18 +90,20 @@ class Pending:
         record = session.record
         if record.phase is not Phase.PENDING and (timer := self._timers.pop(session, None)):
             timer.cancel()
-        self._wake([session, *self._sessions.waiting_on(session), *self._sessions.rivals(record.request)])
+        self.wake([session, *self._sessions.waiting_on(session), *self._sessions.rivals(record.request)])
 
-    def _wake(self, sessions: list[Session]) -> None:
-        was_idle = not self._candidates
+    def wake(self, sessions: Iterable[Session] = ()) -> None:
+        """Look at these again, and at whether a queue has a free slot."""
+        if not self._has_started:  # Until then, it is not known which runs are still running.
+            return
         self._candidates.update((each, None) for each in sessions if each.phase is Phase.PENDING)
-        if was_idle and self._candidates:
+        if not self._is_due:
+            self._is_due = True
             asyncio.get_running_loop().call_soon(self._run)
 
     def _take_candidates(self) -> Iterator[Record]:
         while self._candidates and not self._runtime.is_shutting_down:
-            session = next(iter(self._candidates))
-            del self._candidates[session]
+            session, _ = self._candidates.popitem(last=False)
             if session not in self._unstored:
                 self._set_timer(session)
                 yield session.record
@@ -106,13 +115,29 @@ class Pending:
         if schedule and schedule.not_before and session.phase is Phase.PENDING:
             # If it starts now, that cancels this. Timers stand still while a laptop sleeps, and dates do not.
             pause = min(max(schedule.not_before - now_ms(), MIN_PAUSE_MS), MAX_PAUSE_MS) / 1000
-            self._timers[session] = asyncio.get_running_loop().call_later(pause, self._wake, [session])
+            self._timers[session] = asyncio.get_running_loop().call_later(pause, self.wake, [session])
 
     def _run(self) -> None:
+        try:
+            self._decide()
+            while not self._runtime.is_shutting_down and (taken := self.queues.take_next()):
+                session, job = taken
+                if scheduler.next_to_start(
+                    [session.record], self._runs, now_ms()
+                ):  # No rival has begun since.
+                    session.record.job = job
+                    starting.begin(self._runtime, session)
+                self._decide()  # So that the next job is in its line before a slot is given out.
+        finally:
+            self._is_due = False
+
+    def _decide(self) -> None:
         while decision := scheduler.next_to_start(self._take_candidates(), self._runs, now_ms()):
             session, other = self._sessions.runs[decision.run.run_id], decision.other
             if decision.move is Move.START:
                 starting.begin(self._runtime, session)
+            elif decision.move is Move.QUEUE:
+                self.queues.add(session)
             elif decision.move is Move.NEED_FAILED or other is None:
                 failure = _need_failed(session, other)
                 stopping.call_off(self._runtime, session, failure.message, failure)
@@ -128,13 +153,18 @@ class Pending:
         except ApiError as error:
             stopping.call_off(self._runtime, session, error.message, error)
             return
-        for dependant in self._sessions.waiting_on(session):
-            self._replace_need(dependant, record.run_id, other.run_id)
+        self.pass_dependants(session, other)
         _reschedule(session, joined=other.run_id, differs=tuple(joining.differing(record.request, other)))
         self._runtime.history.add("adopted", other, "a pending run found it running")
         stopping.call_off(
             self._runtime, session, f'It shared the run of "{other.request.name}" that was there.'
         )
+
+    def pass_dependants(self, session: Session, other: Record) -> None:
+        """What needs `session` needs `other` instead."""
+        for dependant in self._sessions.waiting_on(session):
+            if dependant.record is not other:
+                self._replace_need(dependant, session.record.run_id, other.run_id)
 
     def _replace_need(self, session: Session, old: str, new: str | None) -> None:
         assert session.record.schedule is not None
@@ -156,6 +186,8 @@ def _need_failed(goal: Session, need: Record | None) -> ApiError:
         message = f'"{goal.name}" needs "{need.request.name}", which did not start. {error.message}'
         return ApiError(error.status, error.error, error.code, message)
     how = need.exit.summary if need.exit else "was not ready in time"
+    if need.round and need.exit and need.exit.code:
+        how = "has jobs that did not succeed"
     if need.exit and need.readiness:
         how += " before it was ready"
     message = f'"{goal.name}" did not start: it needs "{need.request.name}", which {how}.'

@@ -10,7 +10,7 @@ from ..model.create import CreateRequest, RunActionRequest
 from ..model.errors import ApiError
 from ..model.record import Schedule
 from ..model.states import Phase, Purpose
-from . import joining, starting, stopping
+from . import freshness, joining, starting, stopping
 from .core import Runtime
 from .creation import Creation
 from .launch import name_for, steps_for
@@ -43,9 +43,7 @@ class Plan:
         needs = self._schedule.steps if not self.found else {}
         steps = [self._need(name, self.sessions.runs.get(key)) for name, key in needs.items()]
         origin = self.goal.record.origin
-        state: replies.StepState = (
-            "met" if self.found == "reused" else "running" if self.session else "pending"
-        )
+        state: replies.StepState = "met" if self._is_reused else "running" if self.session else "pending"
         if failure and not self._schedule.after:
             state = "failed"
         steps.append(self._step(origin["actionId"] if origin else goal.name, self.goal, state))
@@ -63,8 +61,12 @@ class Plan:
             "version": sum(_PROGRESS[step["state"]] for step in steps) + is_decided,
             "steps": steps,
             "failure": failure.to_wire() if failure else None,
-            "reused": self.found == "reused",
+            "reused": self._is_reused,
         }
+
+    @property
+    def _is_reused(self) -> bool:
+        return self.found == "reused" or self._schedule.reused
 
     @property
     def _schedule(self) -> Schedule:
@@ -76,11 +78,18 @@ class Plan:
 
     def _need(self, name: str, need: Session | None) -> replies.PlanStep:
         if need is None:  # Retention has erased it.
-            return {"actionId": name, "state": "met", "runId": None, "adopted": False, "differs": []}
+            return {
+                "actionId": name,
+                "state": "met",
+                "runId": None,
+                "adopted": False,
+                "reused": False,
+                "differs": [],
+            }
         record, failure = self._shared(need).record, self.goal.record.failure
         if record.failure or (failure and failure.extra.get("runId") == record.run_id):
             return self._step(name, need, "failed")
-        is_met = record.run_id not in self._schedule.after
+        is_met = {record.run_id, need.record.run_id}.isdisjoint(self._schedule.after)
         return self._step(name, need, "pending" if not record.has_started else "met" if is_met else "running")
 
     def _step(self, name: str, own: Session, state: replies.StepState) -> replies.PlanStep:
@@ -90,6 +99,7 @@ class Plan:
             "state": state,
             "runId": run.record.run_id if run.record.has_started else None,
             "adopted": run is not own or bool(self.found),
+            "reused": own.record.schedule is not None and own.record.schedule.reused,
             "differs": list(own.record.schedule.differs) if own.record.schedule else [],
         }
 
@@ -104,7 +114,9 @@ class Plans:
         return [
             Plan(self._sessions, run)
             for run in runs
-            if (schedule := run.record.schedule) and (every or not (schedule.goal or schedule.not_before))
+            if (schedule := run.record.schedule)
+            and not run.record.job_of
+            and (every or not (schedule.goal or schedule.not_before))
         ]
 
     def get(self, plan_id: str) -> Plan:
@@ -120,10 +132,15 @@ class Plans:
 
     async def run(self, asked: RunActionRequest) -> tuple[Plan, list[str] | None]:
         """The plan; and if the caller got a run that was there, the variables in which that differs."""
+        return await self.carry_out(asked, await asyncio.to_thread(steps_for, asked, self._runtime.root))
+
+    async def carry_out(
+        self, asked: RunActionRequest, steps: list[Step], after: tuple[str, ...] = ()
+    ) -> tuple[Plan, list[str] | None]:
+        """As `run`, with its steps. `after` are other runs that must succeed first."""
         runtime = self._runtime
-        steps = await asyncio.to_thread(steps_for, asked, runtime.root)
         runtime.refuse_if_shutting_down()
-        plan, is_theirs = self._plan(asked, steps)
+        plan, is_theirs = self._plan(asked, steps, after)
         schedule = plan.goal.record.schedule
         if plan.found or schedule is None or not (schedule.steps or asked.pending):
             await starting.until_started(runtime, plan.goal)
@@ -131,12 +148,12 @@ class Plans:
             await runtime.store.flush()
         return plan, joining.differing(steps[-1].request, plan.goal.record) if is_theirs else None
 
-    def _plan(self, asked: RunActionRequest, steps: list[Step]) -> tuple[Plan, bool]:
-        sessions, goal = self._sessions, steps[-1].request
-        is_unnamed = asked.command is not None and asked.name is None
+    def _plan(self, asked: RunActionRequest, steps: list[Step], after: tuple[str, ...]) -> tuple[Plan, bool]:
+        sessions, goal, job = self._sessions, steps[-1].request, steps[-1].job
+        is_unnamed = asked.name is None and (asked.command is not None or job is not None)
         if earlier := self._started_before(goal, is_unnamed=is_unnamed):
             return Plan(sessions, earlier), False
-        if is_unnamed:
+        if is_unnamed and job is None:
             goal = self._with_a_name_of_its_own(goal)
         if asked.replace:
             self._make_way(goal)
@@ -146,13 +163,16 @@ class Plans:
                 return Plan(sessions, held), True
             self._runtime.history.add("adopted", held.record, "a create found it running")
             return Plan(sessions, held, "joined"), True
-        if asked.once and (done := self._last_success(goal)):
-            return Plan(sessions, done, "reused"), True
+        if asked.once and not (
+            asked.force or goal.names_files or steps[-1].round
+        ):  # Those look as they start.
+            runs = [each.record for each in sessions.alike(goal, job.base_name if job else None)]
+            if done := freshness.last_success(runs, goal):
+                return Plan(sessions, sessions.runs[done.run_id], "reused"), True
         if asked.adopt_only and not any(each.exit is None for each in sessions.rivals(goal)):
             raise ApiError(404, "Action is not running", "NOT_RUNNING", f'"{goal.name}" is not running here.')
-        return Plan(
-            sessions, self._creation.add([*self._to_run(steps[:-1]), replace(steps[-1], request=goal)])
-        ), False
+        steps = [*self._to_run(steps[:-1]), replace(steps[-1], request=goal)]
+        return Plan(sessions, self._creation.add(steps, after)), False
 
     def _started_before(self, request: CreateRequest, *, is_unnamed: bool = False) -> Session | None:
         """The run of an earlier try of this very request, whose reply a host's restart cut off."""
@@ -190,11 +210,3 @@ class Plans:
             is_pending_need = other.phase is Phase.PENDING and (other.record.schedule or Schedule()).goal
             if not (other.exit or is_pending_need or joining.is_identical(other.record, goal)):
                 stopping.begin(self._runtime, other)
-
-    def _last_success(self, goal: CreateRequest) -> Session | None:
-        for run in self._sessions.named_like(goal):
-            same = run.record.request.cwd == goal.cwd and joining.is_identical(run.record, goal)
-            is_filter = goal.capture and (goal.has_piped_input or run.record.request.has_piped_input)
-            if same and not is_filter and run.exit is not None and run.exit.succeeded:
-                return run
-        return None

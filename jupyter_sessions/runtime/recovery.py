@@ -18,6 +18,8 @@ async def repair(runtime: Runtime) -> None:
         store.report(f"{store.paths.data} was deleted. Running jobs go on, without their earlier output.")
     writes = []
     for key, session in list(runs.items()):
+        if session.record.job_of:
+            continue
         if session.exit is None:
             writes.append(store.add([session.record], with_env=session.knows_env))
         elif key in gone:

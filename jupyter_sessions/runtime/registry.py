@@ -15,7 +15,7 @@ from .lifecycle import ACTIVE
 from .session import Session
 from .store import Store
 
-# Told of "listed", "unlisted", and each change that a Session reports.
+# Told of "listed", "unlisted", "forgotten", and each change that a Session reports.
 Observer = Callable[[Session, str], None]
 
 
@@ -49,6 +49,7 @@ class Registry:
         self.active: set[Session] = set()
         self.pending: dict[Session, None] = {}  # The oldest first.
         self.observers: list[Observer] = []
+        self.recall: Callable[[str], Session | None] = lambda key: None  # A sweep's job, by either id.
         self.changes = Changes()
         self._by_slot, self._by_name, self._by_execution, self._by_awaited = (Index() for _ in range(4))
         self._store, self._history = store, history
@@ -66,11 +67,12 @@ class Registry:
 
     def meant_by(self, key: str) -> list[Session]:
         """The current runs that have this session id or run id."""
-        run = self.runs.get(key)
+        run = self.runs.get(key) or self.recall(key)
         return [run] if run and run.record.is_current else self.with_id(key)
 
     def find(self, key: str, *, unlisted: bool = False) -> Session | None:
         session = self.listed.get(key) or self.runs.get(key) or next(reversed(self.with_id(key)), None)
+        session = session or self.recall(key)
         return session if session and (unlisted or session.record.listed) else None
 
     def get(self, key: str, *, unlisted: bool = False) -> Session:
@@ -82,13 +84,21 @@ class Registry:
         """The current runs that have it: the last one, and any that is to follow."""
         return self._by_slot.get(session_id)
 
+    def newest_with_id(self, session_id: str) -> Session | None:
+        return max(self.with_id(session_id), key=lambda each: each.record.created_at, default=None)
+
     def rivals(self, request: CreateRequest) -> list[Session]:
         """The current runs that have its id or its action."""
         return self._by_slot.get(*rules.slots(request))
 
     def named_like(self, request: CreateRequest) -> list[Session]:
         """Every run of that name in that project, the newest first."""
-        found = self._by_name.get((request.name, request.project))
+        return self.alike(request, None)
+
+    def alike(self, request: CreateRequest, base_name: str | None) -> list[Session]:
+        """As `named_like`; with `base_name`, the runs of that name and the jobs numbered after it."""
+        names = [(base_name, request.project, "numbered")] if base_name else []
+        found = self._by_name.get((base_name or request.name, request.project), *names)
         return sorted(found, key=lambda session: session.record.created_at)[::-1]
 
     def of_execution(self, request: CreateRequest) -> list[Session]:
@@ -101,7 +111,8 @@ class Registry:
     def add(self, record: Record) -> Session:
         session, request = Session(record, str(self._store.folder(record.run_id)), self.tell), record.request
         self.runs[record.run_id] = session
-        self._by_name.set(session, [(request.name, request.project)])
+        family = [(record.job.base_name, request.project, "numbered")] if record.job else []
+        self._by_name.set(session, [] if record.job_of else [(request.name, request.project), *family])
         if request.purpose.execution_id:
             self._by_execution.set(session, [(request.project, request.purpose.execution_id)])
         self._index(session)
@@ -139,10 +150,19 @@ class Registry:
 
     def erase(self, session: Session, reason: str) -> None:
         self.unlist(session, "CLOSED", reason)
-        self.runs.pop(session.record.run_id, None)
-        self._by_name.set(session)
-        self._by_execution.set(session)
+        self.forget(session)
         self._store.erase(session.record.run_id)
+
+    def forget(self, session: Session) -> None:
+        """An ended run leaves the memory."""
+        record = session.record
+        self.runs.pop(record.run_id, None)
+        for index in (self._by_slot, self._by_name, self._by_execution):
+            index.set(session)
+        if self.listed.get(record.session_id) is session:
+            del self.listed[record.session_id]
+        for observer in list(self.observers):
+            observer(session, "forgotten")
 
     def tell(self, session: Session, what: str) -> None:
         record = session.record

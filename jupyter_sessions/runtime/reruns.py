@@ -62,7 +62,7 @@ class Reruns:
         if failures >= MAX_FAILURES:
             runtime.history.add("gave-up", record, f"it failed {failures} times in a row")
         elif session.knows_env:
-            self._pending.submit([replace(_next_step(record), failures=failures)], schedule)
+            self._pending.submit([replace(next_step(record), failures=failures)], schedule)
         else:
             runtime.tasks.start(self._back_off_without_env(session, failures, schedule))
 
@@ -80,9 +80,10 @@ class Reruns:
         runtime, record = self._runtime, session.record
         if record.request.mode is not Mode.COMMAND:
             raise ApiError(400, "Session is a shell", "NOT_A_COMMAND", f'Restart "{session.name}" instead.')
-        if record.request.input_id or (record.request.capture and record.request.has_piped_input):
-            message = f'The input of "{session.name}" was not kept. Run the cell or command that started it.'
-            raise ApiError(409, "Input is not known", "INPUT_UNKNOWN", message)
+        if record.round or record.job_of:
+            message = f'"{session.name}" belongs to a sweep. Use `retry`, or run the sweep again.'
+            raise ApiError(400, "Session is a sweep", "IS_A_SWEEP", message)
+        refuse_lost_input(record)
         earlier = runtime.sessions.named_like(record.request) if asked.request_id else []
         run = next((each for each in earlier if each.record.request_id == asked.request_id), None)
         is_ours = True
@@ -97,7 +98,7 @@ class Reruns:
             if error.code != "HOST_CLOSING":  # Or the next host goes on with it.
                 stopping.call_off_successors(runtime, session)
             raise
-        if run.record.schedule and run.record.schedule.steps:  # Its needs may take hours.
+        if run.record.job or (run.record.schedule and run.record.schedule.steps):  # It may wait for hours.
             await runtime.store.flush()
             return run, not is_ours
         started = await starting.until_started(runtime, run)
@@ -111,7 +112,9 @@ class Reruns:
         key = session.record.run_id
         if not session.record.has_started:  # Stopping it would call off whatever follows it.
             stopping.begin(self._runtime, session)
-        return self._pending.submit(steps, Schedule(follows=key, behind=(key,))), True
+        steps[-1] = replace(steps[-1], job=self._pending.queues.place_again(session.record.job))
+        after = still_awaited(self._runtime, session.record)
+        return self._pending.submit(steps, Schedule(after=after, follows=key, behind=(key,))), True
 
     async def _steps(self, session: Session, asked: RerunRequest) -> list[Step]:
         record = replace(session.record)
@@ -125,7 +128,7 @@ class Reruns:
                 record.request = replace(record.request, lifetime=Lifetime.PERSISTENT)
         elif session.lacks_env and (record.origin is None or given):
             raise env_unknown(session.name, given)
-        step = replace(_next_step(record), request_id=asked.request_id)
+        step = replace(next_step(record), request_id=asked.request_id)
         if asked.again:  # Another run of it may have begun since, and must not pass for this one.
             step = replace(step, request=replace(step.request, if_exists="same", same_env=True))
         if record.origin is None or not (asked.again or asked.reread or session.lacks_env):
@@ -139,7 +142,7 @@ class Reruns:
         return [*(needs if asked.again else []), replace(fresh, request=request, request_id=asked.request_id)]
 
 
-def _next_step(record: Record) -> Step:
+def next_step(record: Record) -> Step:
     purpose = record.request.purpose
     if purpose.action_id:
         purpose = replace(purpose, execution_id=secrets.token_hex(8))
@@ -147,7 +150,28 @@ def _next_step(record: Record) -> Step:
     request = replace(
         record.request, purpose=purpose, if_exists="adopt", same_env=False, echo=True, reader_pid=None
     )
-    return Step(request, record.target, record.origin)
+    job = record.job and replace(record.job, slot=None, gpu=None, next_run=None)
+    return Step(request, record.target, record.origin, job=job)
+
+
+def refuse_lost_input(record: Record) -> None:
+    if record.request.input_id or (record.request.capture and record.request.has_piped_input):
+        message = (
+            f'The input of "{record.request.name}" was not kept. Run the cell or command that started it.'
+        )
+        raise ApiError(409, "Input is not known", "INPUT_UNKNOWN", message)
+
+
+def still_awaited(runtime: Runtime, record: Record) -> tuple[str, ...]:
+    """For a run that never got past its `--after`: the latest run of each that it was waiting for."""
+    schedule, sessions = record.schedule or Schedule(), runtime.sessions
+
+    def latest(key: str) -> str:
+        run = sessions.find(key, unlisted=True)
+        return (sessions.newest_with_id(run.record.session_id) or run).record.run_id if run else key
+
+    is_submitted = record.job or record.round
+    return tuple(latest(key) for key in schedule.after if is_submitted and key not in schedule.steps.values())
 
 
 def _refuse_other_env(record: Record, given: list[str]) -> None:

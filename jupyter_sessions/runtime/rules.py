@@ -57,6 +57,7 @@ class Ended:
     listed: bool
     project: str | None = None
     is_failure: bool = False  # It did not succeed, and its name still means it.
+    is_sweep: bool = False  # Its rows are kept if its logs must go.
 
 
 class Fate(Enum):
@@ -81,7 +82,7 @@ def past_retention(
         if (
             now - run.at > max_days * 86_400_000
             or kept[run.is_failure] < 0
-            or (has_no_room and not run.is_failure)
+            or (has_no_room and not (run.is_failure or run.is_sweep))
         ):
             fates.append((run.run_id, Fate.ERASE))
             continue
@@ -96,3 +97,27 @@ def past_retention(
 def stock_shell_name(terminal_name: str) -> str:
     """Of the session behind a terminal that JupyterLab has opened."""
     return f"terminal-{terminal_name}"
+
+
+def job_session_id(sweep: str, number: int) -> str:
+    return f"{sweep}_{number}"
+
+
+def job_run_id(sweep: str, number: int, attempt: int) -> str:
+    """It is the same on every host, so that none can start an attempt that another has started."""
+    return f"{job_session_id(sweep, number)}_{attempt}"
+
+
+def parse_job_id(key: str) -> tuple[str, int, int | None] | None:
+    """Of either id: the sweep, the number, and for a run id, the attempt."""
+    found = re.fullmatch(r"([0-9a-f]{16})_([1-9][0-9]{0,8})(?:_([1-9][0-9]{0,8}))?", key)
+    return (found[1], int(found[2]), int(found[3]) if found[3] else None) if found else None
+
+
+def result_of(record: Record) -> str:
+    """In one word, for programs. Until its end, that is its phase."""
+    if (exit := record.exit) is None:
+        return str(record.phase)
+    return (
+        "succeeded" if record.succeeded else "failed" if exit.reason is EndReason.EXITED else str(exit.reason)
+    )

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from ..model.record import Record
+from ..model.record import Job, Record
 from ..model.service import Readiness
 from ..model.states import Phase
 from . import joining
@@ -15,6 +16,7 @@ from .lifecycle import ACTIVE
 
 class Move(Enum):
     START = auto()
+    QUEUE = auto()  # It waits for nothing but a slot.
     JOIN = auto()  # `other` has its id or its action, and is to be shared.
     NEED_MET = auto()  # `other` is that need. It is noted at once, since a service may not stay ready.
     NEED_FAILED = auto()
@@ -51,10 +53,22 @@ def _decide(run: Record, runs: Runs, now: int) -> Decision | None:
         return None
     rival = next((other for other in runs.rivals(run) if other.phase in ACTIVE), None)
     if rival is None:
-        return Decision(run, Move.START)
-    if rival.phase is Phase.STOPPING or joining.must_wait(run.request, rival):
+        return Decision(run, Move.QUEUE if run.job else Move.START)
+    if run.job or rival.phase is Phase.STOPPING or joining.must_wait(run.request, rival):
         return None
     return Decision(run, Move.JOIN, rival)
+
+
+def free_slot(slots: int, gpus: Sequence[str], running: Sequence[Job]) -> tuple[int, str | None] | None:
+    """A slot and its GPU. The jobs that are running may have got theirs under other settings."""
+    if len(running) >= slots:
+        return None
+    taken, load = {job.slot for job in running}, Counter(job.gpu for job in running)
+    for slot in range(slots):
+        gpu = gpus[slot % len(gpus)] if gpus else None
+        if slot not in taken and (gpu is None or load[gpu] < len(range(slot % len(gpus), slots, len(gpus)))):
+            return slot, gpu
+    return None
 
 
 def ahead_of(run: Record, runs: Runs) -> list[Record]:
@@ -65,7 +79,10 @@ def ahead_of(run: Record, runs: Runs) -> list[Record]:
 def is_met(need: Record) -> bool | None:
     """None while it is undecided. A job must succeed, and a service must be ready."""
     if need.exit:
-        return need.readiness is None and need.exit.succeeded
+        is_up_to_date = need.schedule is not None and need.schedule.reused
+        return is_up_to_date or (
+            need.readiness is None and (need.succeeded if need.job else need.exit.succeeded)
+        )
     if need.phase is not Phase.RUNNING:
         return None
     if need.readiness is Readiness.LATE:

@@ -137,7 +137,10 @@ class Session:
         return not self.knows_env and bool(self.record.env_names or not self.record.request.inherit_env)
 
     def restore_env(self, memo: Mapping[str, Any]) -> None:
-        self.record.request = replace(self.record.request, env=memo["env"], base_env=memo["baseEnv"])
+        env = memo["env"]
+        if env and self.record.job:  # A holder's has the variables of its slot too.
+            env = {name: env[name] for name in self.record.env_names if name in env}
+        self.record.request = replace(self.record.request, env=env, base_env=memo["baseEnv"])
         self.knows_env = True
 
     def advance(self, event: Event) -> None:

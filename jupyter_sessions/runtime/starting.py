@@ -10,10 +10,10 @@ from typing import Any
 from ..backends import environment
 from ..model.create import CreateRequest
 from ..model.errors import ApiError, spawn_failed
-from ..model.record import Record, fingerprint
+from ..model.record import Job, Record, Round, Schedule, fingerprint
 from ..model.service import Readiness
 from ..model.states import Phase, now_ms
-from . import joining, rules, stopping
+from . import freshness, joining, rules, stopping
 from .core import Runtime
 from .lifecycle import Event
 from .ports import port_for
@@ -31,10 +31,14 @@ class Step:
     failures: int = 0
     terminal_name: str | None = None
     request_id: str | None = None
+    run_id: str | None = None  # If it is not to be a random one.
+    job: Job | None = None
+    round: Round | None = None
+    may_reuse: bool = False
 
 
 def new_record(runtime: Runtime, step: Step) -> Record:
-    request, run_id, now = step.request, secrets.token_hex(12), now_ms()
+    request, run_id, now = step.request, step.run_id or secrets.token_hex(12), now_ms()
     session_id = request.session_id or f"s-{secrets.token_hex(4)}"
     name = request.name or request.purpose.action_id or session_id
     return Record(
@@ -44,18 +48,21 @@ def new_record(runtime: Runtime, step: Step) -> Record:
         fingerprint=fingerprint(request, run_id),
         created_at=now,
         started_at=now,
-        handle=runtime.backend_for(step.target).new_handle(),
+        handle=runtime.new_handle(step.target, is_sweep=step.round is not None),
         terminal_name=step.terminal_name or rules.terminal_name(name, run_id),
         marks=[],
         request_id=step.request_id,
         env_names=sorted(request.env or {}),
         notices=environment.notices(request),
         has_base_env=request.base_env is not None,
-        inherited=joining.digests(request, run_id),
+        inherited=None if step.job and step.job.sweep else joining.digests(request, run_id),
         target=dict(step.target) if step.target else None,
         origin=dict(step.origin) if step.origin else None,
         readiness=Readiness.WAITING if request.ready else None,
         failures=step.failures,
+        job=step.job,
+        round=step.round,
+        may_reuse=step.may_reuse,
     )
 
 
@@ -66,7 +73,8 @@ def register(runtime: Runtime, record: Record) -> Session:
 
 
 def refuse_past_capacity(runtime: Runtime) -> None:
-    if len(runtime.sessions.active) >= (limit := runtime.settings.max_sessions):
+    if runtime.is_full:
+        limit = runtime.settings.max_sessions
         message = f"{limit} sessions are running. Stop one, or raise c.SessionsApp.max_sessions."
         raise ApiError(429, "Maximum terminal sessions reached", "TOO_MANY_SESSIONS", message)
 
@@ -75,12 +83,14 @@ def begin(runtime: Runtime, session: Session) -> None:
     """Start a pending run. From here on it has its id, its action and its port."""
     record = session.record
     try:
-        refuse_past_capacity(runtime)
+        if record.round is None:
+            refuse_past_capacity(runtime)
         record.port = port_for(record.request, (each.record for each in runtime.sessions.active))
     except ApiError as error:
         stopping.call_off(runtime, session, error.message, error)
         return
-    record.handle = runtime.backend_for(record.target).new_handle()
+    record.handle = runtime.new_handle(record.target, is_sweep=record.round is not None)
+    runtime.commits.note(record)
     record.created_at = record.started_at = session.last_input = session.last_activity = now_ms()
     session.starting = runtime.tasks.start(_start(runtime, session))
     session.advance(Event.START)
@@ -92,7 +102,9 @@ async def _start(runtime: Runtime, session: Session) -> None:
         if (ready := record.request.ready) and ready.regex:
             await runtime.searches.check(ready.regex)
         await runtime.store.add([record])
-        if session.phase is Phase.STARTING:
+        if record.request.names_files and (earlier := await freshness.reusable(runtime, record)):
+            record.schedule = replace(record.schedule or Schedule(), joined=earlier.run_id, reused=True)
+        elif session.phase is Phase.STARTING:
             backend = runtime.backends[record.handle["backend"]]
             process = await backend.start(record.handle, runtime.launch(record))
             if session.closing and record.schedule is None:
@@ -103,6 +115,9 @@ async def _start(runtime: Runtime, session: Session) -> None:
         record.failure = error if isinstance(error, ApiError) else spawn_failed(str(error))
     finally:
         session.starting = None
+    if record.schedule and record.schedule.reused:
+        stopping.call_off(runtime, session, "An earlier run is up to date.")
+        return
     if session.process is None:
         failure = _closed_meanwhile() if session.closing and record.schedule is None else record.failure
         stopping.call_off(runtime, session, failure.message if failure else stopping.STOPPED_EARLY, failure)

@@ -49,6 +49,7 @@ class Store:
         self.problems: list[str] = []
         self._locks, self._log = locks, log
         self._runs = paths.data / "runs"
+        self.sweeps = paths.data / "sweeps"  # A folder for each, which holds those of its jobs.
         self._writer = ThreadPoolExecutor(1, "jupyter-sessions-store")
         self._unsaved: dict[str, Record] = {}
         self._was_erased = False
@@ -64,7 +65,8 @@ class Store:
         return None
 
     def folder(self, run_id: str) -> Path:
-        return self._runs / run_id
+        sweep, is_job, _ = run_id.partition("_")
+        return (self.sweeps / sweep if is_job else self._runs) / run_id
 
     def load(self) -> list[Record]:
         """Every record that opens, oldest first. The others are reported in `problems`."""

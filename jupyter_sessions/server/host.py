@@ -12,16 +12,21 @@ from typing import Any
 
 from ..model import replies
 from ..model.errors import ApiError, SessionError
-from ..runtime import adoption, describe, readiness, recovery, shutdown
+from ..runtime import adoption, describe, on_exit, readiness, recovery, shutdown
 from ..runtime.core import Runtime
 from ..runtime.creation import Creation
 from ..runtime.housekeeping import Housekeeping
 from ..runtime.pending import Pending
 from ..runtime.plans import Plans
 from ..runtime.reruns import Reruns
+from ..runtime.retries import Retries
 from ..runtime.session import Session
 from ..runtime.settings import Settings
 from ..runtime.store import Store
+from ..runtime.submitting import Submitting
+from ..runtime.sweeps.registry import Sweeps
+from ..runtime.sweeps.starting import SweepStarts
+from ..runtime.takeover import Takeover
 
 
 class Host:
@@ -31,13 +36,17 @@ class Host:
         """One that is not `enabled` only refuses, and leaves its store's sessions as they are."""
         _allow_more_files()
         self.runtime = runtime = Runtime(store, settings, root, log)
+        self.pending = Pending(runtime)
+        self.sweeps = Sweeps(runtime, self.pending)
         if enabled:
             adoption.load(runtime)
-        self.pending = Pending(runtime)
         self.creation = Creation(runtime, self.pending)
         self.plans = Plans(runtime, self.creation)
         self.reruns = Reruns(runtime, self.pending)
-        self.housekeeping = Housekeeping(runtime)
+        self.retries = Retries(runtime, self.pending)
+        self.submitting = Submitting(runtime, self.plans, self.pending.queues)
+        self.sweep_starts = SweepStarts(runtime, self.pending, self.plans, self.submitting, self.retries)
+        self.housekeeping = Housekeeping(runtime, self.sweeps)
         self.enabled = enabled
         self.link: Callable[[str], str] = lambda url: url  # Where a browser finds a session's URL.
         self.hand_over: Callable[[], None] | None = None  # Only the standalone host gives up its store.
@@ -53,8 +62,13 @@ class Host:
 
     async def _start(self) -> None:
         self.reruns.start()
+        if self.enabled:
+            self.sweeps.start()
+        on_exit.watch_exits(self.runtime, self.pending)
         readiness.watch_services(self.runtime)
         await adoption.adopt_all(self.runtime)
+        if self.enabled:
+            Takeover(self.runtime).start()
         self.pending.start()
         self.housekeeping.start()
 

@@ -80,7 +80,9 @@ class Panels:
     def _observe(self, session: Session, what: str) -> None:
         terminals, record = self._manager.terminals, session.record
         held = terminals.get(record.terminal_name)
-        if what == "unlisted" and isinstance(held, Terminal) and held.session is session:
+        if record.round:  # A sweep has a table, and no terminal.
+            return
+        if what in ("unlisted", "forgotten") and isinstance(held, Terminal) and held.session is session:
             if next_run := self._next_run(session):  # It is listed next, and takes the open panels over.
                 next_run.record.terminal_name, held.session = record.terminal_name, None
             else:

@@ -206,7 +206,9 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
         return secrets.token_hex(8)
 
     def _observe(self, session: Session, what: str) -> None:
-        if what != "views" and (session.record.has_started or self._wants_pending):
+        record = session.record
+        is_news = what != "views" and (what != "forgotten" or (record.job_of and record.listed))
+        if is_news and (record.has_started or self._wants_pending):
             self._changed[session.record.run_id] = session
             self._tell()
 
@@ -215,7 +217,11 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
         if self._telling or not self._changed:
             return
         session = self._changed.pop(next(iter(self._changed)))
-        if sent := self.send({"t": "session", "session": self.host.summary(session)}):
+        summary = self.host.summary(session)
+        summary["listed"] &= (
+            session.record.run_id in self.host.runtime.sessions.runs
+        )  # A job may have left memory.
+        if sent := self.send({"t": "session", "session": summary}):
             self._telling = True
             sent.add_done_callback(self._told)
 

@@ -8,6 +8,7 @@ import shlex
 import shutil
 import sys
 import threading
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from ..client.errors import UsageError
@@ -16,8 +17,8 @@ from ..client.patience import patience
 from ..client.transport import Wire
 from ..display import status
 from ..display.options import DisplayOptions
-from ..display.tables import Table
 from ..model.limits import MAX_COLS, MAX_ROWS
+from .sweep import follow_sweep
 from .viewer import DETACH_NAME, TICK_SECONDS, Viewer, is_terminal
 
 if TYPE_CHECKING:
@@ -54,8 +55,8 @@ class TerminalFrontEnd(FrontEnd):
             cols, rows = shutil.get_terminal_size()
         return min(cols, MAX_COLS), min(rows, MAX_ROWS)
 
-    def show_table(self, table: Table) -> None:
-        self.write(table.to_text() + "\n")
+    def show_bundle(self, bundle: Mapping[str, str]) -> None:
+        self.write(bundle["text/plain"] + "\n")
 
     def say(self, sentence: str) -> None:
         print(f"[{sentence}]", file=sys.stderr, flush=True)
@@ -69,7 +70,10 @@ class TerminalFrontEnd(FrontEnd):
             print(f'{unwritten:,} bytes of the output of "{name}" are missing. {UNWRITTEN}', file=sys.stderr)
 
     def follow(self, run: Run, look: DisplayOptions, until: Until | None = None) -> None:
-        self._follow(run, look, until, is_need=False)
+        if run.state["sweep"]:
+            follow_sweep(run, look, until)
+        else:
+            self._follow(run, look, until, is_need=False)
 
     def accompany(self, run: Run, look: DisplayOptions, until: Until) -> None:
         self._follow(run, look, until, is_need=True)
@@ -121,6 +125,10 @@ class TerminalFrontEnd(FrontEnd):
             self.write(reply.result()["output"])
 
     def watch(self, run: Run, look: DisplayOptions) -> None:
+        if run.state["sweep"]:
+            with contextlib.suppress(KeyboardInterrupt), patience(None):
+                follow_sweep(run, look, None)
+            return
         if look.keyboard and not self.can_attach:
             raise UsageError(f"attach needs a terminal. Use `{self.prefix} watch` to only look.")
         if run.state["status"] == "running":

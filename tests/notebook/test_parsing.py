@@ -8,7 +8,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 
 from jupyter_sessions.client.errors import UsageError
 from jupyter_sessions.commands.verbs import VERBS, HelpWanted
-from jupyter_sessions.notebook.expand import expand
+from jupyter_sessions.model.expand import expand
 from jupyter_sessions.notebook.parsing import parse
 from jupyter_sessions.notebook.transforms import protect
 
@@ -74,7 +74,7 @@ def test_expanded_value_reaches_the_command_unchanged_wherever_it_stands(value):
 )
 def test_expand_refuses_a_place_where_it_cannot_quote(text):
     with pytest.raises(UsageError, match="--env"):
-        expand(text, str)
+        parse("run --expand", text, str)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_a_value_does_not_merge_with_the_shell_text_beside_it(text, value, print
 @pytest.mark.parametrize("text", ["echo $(( {v} ))", "echo $(( $(echo 1) + ({v}) ))", "(( {v} > 1 )) && ls"])
 def test_a_value_in_arithmetic_is_never_code(text):
     with pytest.raises(UsageError, match="must be a number"):
-        expand(text, lambda source: "$(touch ran)")
+        parse("run --expand", text, lambda source: "$(touch ran)")
 
 
 @pytest.mark.parametrize("line", ["send a use --expand for {braces}", "run test --expand {braces}"])

@@ -19,7 +19,7 @@ from tests.support.steps import (
 from tests.support.waiting import eventually, is_running
 
 BODY = {"input": "x", "keys": ["x"], "command": "true", "cols": 9, "rows": 9}
-BY_ID = [route for route in ROUTES if "{id}" in route.path and not route.path.startswith("plans")]
+BY_ID = [route for route in ROUTES if "{id}" in route.path and not route.path.startswith(("plans", "host/"))]
 
 
 @pytest.mark.parametrize("route", BY_ID, ids=lambda route: f"{route.method} {route.path}")

@@ -79,8 +79,14 @@ class Sandbox:
                 found.append(process.cmdline())
         return found
 
+    def _call_off_takeovers(self):
+        """Or each host that is killed with work in a queue would be followed by another."""
+        for path in self.sessions.glob("run/*/takeover.json"):
+            path.unlink(missing_ok=True)
+
     def close(self):
         def kill_what_is_left():
+            self._call_off_takeovers()
             left = self.processes()
             for process in left:
                 with contextlib.suppress(psutil.NoSuchProcess):
@@ -88,6 +94,7 @@ class Sandbox:
             return not left
 
         try:
+            self._call_off_takeovers()
             self.cleanup.close()
         finally:
             eventually(kill_what_is_left, "the sandbox's processes to end")

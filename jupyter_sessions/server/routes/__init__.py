@@ -1,6 +1,8 @@
 """The HTTP routes. Each parses, calls the runtime and replies."""
 
-from . import actions, data, host, output, sessions
+from . import actions, data, host, output, queues, sessions, sweeps
 from .table import Route
 
-ROUTES: list[Route] = [*host.routes, *actions.routes, *sessions.routes, *output.routes, *data.routes]
+ROUTES: list[Route] = [
+    route for part in (host, actions, sessions, output, data, queues, sweeps) for route in part.routes
+]

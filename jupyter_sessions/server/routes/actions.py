@@ -83,8 +83,11 @@ async def run_action(call: Call[RunActionRequest]) -> replies.Planned:
     if call.request.ready and call.request.ready.regex:
         await call.host.runtime.searches.check(call.request.ready.regex)
     with call.host.using_input(call.request.input_id):
-        plan, differs = await call.host.plans.run(call.request)
-    return {**_plan(call.host, plan), "adopted": differs is not None, "differs": differs or []}
+        return planned(call.host, *await call.host.plans.run(call.request))
+
+
+def planned(host: Host, plan: Plan, differs: list[str] | None) -> replies.Planned:
+    return {**_plan(host, plan), "adopted": differs is not None, "differs": differs or []}
 
 
 @routes.add("GET plans", requests.ListQuery)

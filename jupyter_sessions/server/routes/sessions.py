@@ -6,7 +6,7 @@ import asyncio
 import fnmatch
 import re
 
-from ...model import replies, requests
+from ...model import job_replies, replies, requests
 from ...model.create import Appearance, CreateRequest, RestartRequest
 from ...model.errors import session_not_found
 from ...model.fields import invalid
@@ -14,6 +14,7 @@ from ...model.states import now_ms
 from ...output import keys
 from ...runtime import describe, joining, stopping
 from ...runtime.folders import real_path
+from ...runtime.info import info
 from ...runtime.launch import target_of
 from ...runtime.restart import restart as restart_shell
 from ...runtime.starting import Step
@@ -43,13 +44,17 @@ async def create(call: Call[CreateRequest]) -> replies.Created:
 @routes.add("GET sessions", requests.SessionsQuery, right="read")
 async def list_sessions(call: Call[requests.SessionsQuery]) -> replies.Sessions:
     """The listed sessions, oldest first, without their commands. `hidden` counts those with no room."""
-    query, name = call.request, call.request.name
+    query, name, sessions = call.request, call.request.name, call.host.runtime.sessions
     wanted = await folder_filter(call.host, query.cwd, query.within)
-    found = list(filter(wanted.has, call.host.runtime.sessions.current(with_unstarted=query.pending)))
+    found = list(filter(wanted.has, sessions.current(with_unstarted=query.pending)))
+    # A sweep's own run stands for its jobs, but for those that are at work or are asked for by name.
+    found = [each for each in found if not each.record.job_of or (name is None and each in sessions.active)]
     if name is None:
         shown = [each for each in found if each.record.listed]
     else:
         found = shown = [each for each in found if each.name == name or fnmatch.fnmatchcase(each.name, name)]
+        jobs = call.host.sweeps.jobs_named(name, wanted.has)
+        shown += [each for each in jobs if query.pending or each.record.has_started]
     return {
         "sessions": [_for_readers(call.host.summary(each)) for each in shown],
         "hidden": len(found) - len(shown),
@@ -67,6 +72,12 @@ async def details(call: Call[requests.DetailsQuery]) -> replies.Details:
     """One session, with its command, pid and use of the machine."""
     session, host = call.session(unlisted=True), call.host
     return await describe.details(session, host.runtime.sessions, host.summary, measure=call.request.usage)
+
+
+@routes.add("GET {id}/info", patient=True)
+async def get_info(call: Call[None]) -> job_replies.Info:
+    """What exactly produced a run: its command, commit, use of the machine, parameters and attempts."""
+    return await info(call.host.runtime, call.host.sweeps, call.session(unlisted=True))
 
 
 @routes.add("POST force-kill", requests.ForceKillRequest)

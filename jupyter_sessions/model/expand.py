@@ -1,20 +1,34 @@
-"""`--expand`: Python values in shell text, quoted so that each stays text wherever it stands."""
+"""Values in shell text, quoted so that each stays text wherever it stands: `--expand`, and a sweep's."""
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
-from collections.abc import Callable
-
-from ..client.errors import UsageError
-from ..client.options import word
+from collections.abc import Callable, Container
 
 _TOKEN = re.compile(r"""\{\{|\}\}|\$\{|\$\(|\$'|<<<|<<|\\.|(?<![^\s;])#|[{()'"`]""", re.DOTALL)
 _VARIABLE = re.compile(r"\$\w+\Z")
+_NAME = re.compile(r"(\w+)\}")
 _BRACKETS = ("(", "$(", "((")
 
 
-def expand(text: str, evaluate: Callable[[str], object]) -> str:
+class BadTemplate(ValueError):
+    """Its text says what cannot be filled in, and what to write instead."""
+
+
+def word(value: object) -> str:
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def expand(
+    text: str,
+    evaluate: Callable[[str], object],
+    *,
+    only: Container[str] | None = None,
+    but: Container[str] = (),
+) -> str:
+    """With `only`, every brace stays but those around one of these names. The names in `but` stay too."""
     out: list[str] = []
     inside: list[str] = []  # The quotes and brackets that are open, innermost last.
     position, in_document = 0, False
@@ -24,20 +38,27 @@ def expand(text: str, evaluate: Callable[[str], object]) -> str:
         out.append(text[position:start])
         position = found.end()
         if token in ("{{", "}}"):
-            token = token[0]
+            token = token[0] if only is None else token
         elif token == "${":
             position = _closing(text, position) or position
             token = text[start:position]
-            token = f"${token[2:-1]}" if token.startswith("${{") and token.endswith("}}") else token
+            if only is None and token.startswith("${{") and token.endswith("}}"):
+                token = f"${token[2:-1]}"
+        elif token == "{" and _stays(text, position, only, but):
+            pass
         elif token == "{":
             position = _closing(text, position)
             if not position:
-                raise UsageError("--expand found a { with no }. Write {{ for a brace.")
+                raise BadTemplate("--expand found a { with no }. Write {{ for a brace.")
             source = text[start + 1 : position - 1]
             if in_document or "`" in inside or quote == "$'":
-                raise UsageError(
+                raise BadTemplate(
                     f"{{{source}}} cannot be quoted safely after a here-document, or inside `...` or $'...'. "
-                    f"Pass it with --env NAME={{{source}}}, and use $NAME."
+                    + (
+                        f"Pass it with --env NAME={{{source}}}, and use $NAME."
+                        if only is None
+                        else f"Use ${source}."
+                    )
                 )
             value = _value(source, evaluate)
             if _in_arithmetic(inside):
@@ -71,6 +92,11 @@ def expand(text: str, evaluate: Callable[[str], object]) -> str:
     return "".join(out) + text[position:]
 
 
+def _stays(text: str, position: int, only: Container[str] | None, but: Container[str]) -> bool:
+    name = found[1] if (found := _NAME.match(text, position)) else ""
+    return name in but or (only is not None and name not in only)
+
+
 def _in_arithmetic(inside: list[str]) -> bool:
     """A `$(...)` within `$((...))` holds commands again."""
     return next((each == "((" for each in reversed(inside) if each in ("$(", "((")), False)
@@ -91,7 +117,7 @@ def _value(source: str, evaluate: Callable[[str], object]) -> object:
         return evaluate(source.strip())
     except Exception as error:
         reason = f"{type(error).__name__}: {error}"
-        raise UsageError(
+        raise BadTemplate(
             f"--expand could not work out {{{source}}} ({reason}). Write {{{{ for a brace."
         ) from None
 
@@ -100,7 +126,7 @@ def _operand(value: object, source: str) -> str:
     """Quotes protect nothing in arithmetic."""
     text = _quoted(value, "", always=False)
     if "'" in text:
-        raise UsageError(f"{{{source}}} is inside ((...)), where it must be a number or a name.")
+        raise BadTemplate(f"{{{source}}} is inside ((...)), where it must be a number or a name.")
     return text
 
 

@@ -1,0 +1,118 @@
+"""Queues, the jobs that are submitted to them, and running again what did not succeed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from ..display import status
+from ..model.expand import word
+from .attempts import run_of
+from .errors import UsageError
+from .front_end import FrontEnd
+from .lookup import Scope
+from .options import SubmitOptions, Word, as_list, given_env, inherited
+from .run import Run
+from .running import RunCall
+from .transport import Wire, refusal
+
+
+@dataclass(frozen=True)
+class Queue:
+    """A queue's settings, and how many jobs it had when they were read."""
+
+    name: str
+    slots: int
+    gpus: list[str]
+    paused: bool
+    running: int
+    pending: int
+
+
+class SubmitCall(RunCall):
+    route, known_options = "actions/submit", SubmitOptions
+
+    def __init__(
+        self, scope: Scope, front: FrontEnd, action: str | None, args: Sequence[Word], options: SubmitOptions
+    ) -> None:
+        is_queued = options.get("queue") or self.route == SubmitCall.route
+        super().__init__(scope.of_queues() if is_queued else scope, front, action, args, options)
+        # A Session or a Sweep stands for that very run.
+        after = [getattr(each, "run_id", each) for each in as_list(options.get("after"))]
+        self._body.update({key: options.get(key) for key in ("queue", "retries", "first")})
+        self._body.update(after=after, lifetime=None, sameEnv=False)
+
+    def submit(self) -> Run:
+        """It does not wait for its start, nor for its needs."""
+        self._prepare()
+        if self._body["name"]:
+            self._ask()
+        else:
+            self._post(self._scope.home, self._body)
+        if (failure := self._plan["failure"]) and failure["code"] != "NEED_FAILED":
+            raise refusal(400, failure)
+        if self._plan["reused"] and not self._look.quiet:
+            self._front.say(
+                status.printable(f'"{self._plan["name"]}" has succeeded before, and is not run again.')
+            )
+        return self._take(self._plan["goal"], adopted=not self._is_ours)
+
+    def _prepare(self) -> None:
+        self._scope.home.require("queues", "A queue or a sweep")
+        super()._prepare()
+
+
+def queues(scope: Scope) -> list[Queue]:
+    home = scope.of_queues().home
+    home.require("queues", "A queue")
+    return [_queue(each) for each in home.get("host/queues")["queues"]]
+
+
+def set_queue(
+    scope: Scope,
+    front: FrontEnd,
+    name: str,
+    slots: int | None,
+    gpus: str | int | Iterable[Word] | None,
+    paused: bool | None,
+) -> Queue:
+    home = scope.of_queues().home
+    home.require("queues", "A queue")
+    if not isinstance(name, str) or not name.strip("."):
+        raise UsageError("A queue's name is letters, digits, _ or -.")
+    body: Wire = {"slots": slots, "gpus": gpus, "paused": paused}
+    if isinstance(gpus, str) and gpus == "all":
+        body["baseEnv"] = inherited(scope, front, has_keyboard=False).get("baseEnv")
+    elif gpus is not None:
+        words = (part.strip() for each in as_list(gpus) for part in word(each).split(","))
+        body["gpus"] = list(filter(None, words))
+    return _queue(home.post(f"host/queues/{quote(name, safe='', errors='replace')}", body))
+
+
+def _queue(reply: Wire) -> Queue:
+    return Queue(**{name: reply[name] for name in Queue.__annotations__})
+
+
+def retry(
+    scope: Scope, front: FrontEnd, runs: Iterable[Run], env: Mapping[str, Word | None] | None = None
+) -> list[tuple[Run, int]]:
+    """Each new run, with its number of jobs. For a sweep, that is its own run."""
+    # What never started comes last, since it may have to wait for another's new run.
+    ordered = sorted(runs, key=lambda run: (not run.state["hasStarted"], run.state["createdAt"]))
+    groups: dict[str, list[Run]] = {}
+    for run in ordered:
+        if run.state["sweep"] or (run.refresh().exit and run.state["label"]["tone"] != "good"):
+            groups.setdefault(run.state["jobOf"] or run.id, []).append(run)
+    retried = []
+    for group in groups.values():
+        first = group[0]
+        first.endpoint.require("queues", "retry")
+        has_keyboard = front.can_type and not (first.state["sweep"] or first.state["jobOf"])
+        body = {**inherited(scope, front, has_keyboard=has_keyboard), "env": given_env(env)}
+        if first.state["jobOf"]:
+            body["numbers"] = [int(run.state["sessionId"].rpartition("_")[2]) for run in group]
+        reply = first.endpoint.post(f"{first.id}/retry", body)
+        if reply["count"]:
+            retried.append((run_of(first.endpoint, reply["session"]), reply["count"]))
+    return retried

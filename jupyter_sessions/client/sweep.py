@@ -1,0 +1,192 @@
+"""Starting a sweep, and the handle on one."""
+
+from __future__ import annotations
+
+import importlib
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..display import status
+from ..display.jobs import of_preview
+from ..model.grid import Axis
+from . import front_end, jobs
+from .attempts import run_of
+from .errors import SessionNotFound, UsageError
+from .front_end import FrontEnd
+from .lookup import Scope
+from .options import SweepOptions, Word, inherited
+from .run import Run
+from .session import Session
+from .transport import Endpoint, Wire
+
+_COLUMNS = {
+    "name": "name",
+    "phase": "phase",
+    "succeeded": "succeeded",
+    "exit_code": "exitCode",
+    "duration": "duration",
+}
+
+
+class Sweep:
+    """One job for each combination of parameters. Get one from `sweep` or `get_sweep`."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._path = run, f"host/sweeps/{run.state['sweep']['id']}"
+
+    def __repr__(self) -> str:
+        state = status.status_of(self._latest().state)
+        return f"<Sweep {self.name!r}: {state.word}, {state.detail}>"
+
+    def _latest(self) -> Run:
+        """A `retry` of an ended sweep is a new run of it."""
+        self._run = Run(self._run.endpoint, self._run.endpoint.get(self._path))
+        return self._run
+
+    @property
+    def name(self) -> str:
+        return self._run.name
+
+    @property
+    def run_id(self) -> str:
+        """That of the sweep as a whole."""
+        return self._latest().id
+
+    @property
+    def sessions(self) -> list[Session]:
+        """The latest attempt of each job, in their order."""
+        endpoint = self._run.endpoint
+        return [Session(run_of(endpoint, state)) for state in endpoint.get(f"{self._path}/jobs")["sessions"]]
+
+    def wait(self, timeout: float | None = None, check: bool = False) -> Sweep:
+        """Wait for every job. Raises SessionTimeout, and with `check`, SessionFailed unless all succeeded."""
+        Session(self._latest()).wait(timeout, check=check)
+        return self
+
+    def stop(self) -> Sweep:
+        """Stop the jobs that are running, and start no more."""
+        self._latest().stop()
+        return self
+
+    def retry(self) -> Sweep:
+        """Run the jobs that did not succeed again, in this process's environment. It does not wait."""
+        jobs.retry(Scope(self._run.endpoint, "."), front_end.current(), [self._latest()])
+        return self
+
+    def rows(self) -> list[dict[str, Any]]:
+        """For each job: name, phase, succeeded, exit_code, duration, its parameters and its metrics."""
+        return rows_of(self._run.endpoint, self._run.state["sweep"]["id"], for_json=False)
+
+    def to_pandas(self) -> Any:
+        """The rows as a DataFrame. What a job has not printed is NaN."""
+        try:
+            pandas = importlib.import_module("pandas")
+        except ImportError:
+            raise UsageError(
+                "to_pandas needs pandas, which is not installed. `rows()` needs nothing."
+            ) from None
+        frame = pandas.DataFrame(self.rows())
+        empty = [name for name in frame.columns if frame[name].isna().all()]
+        return frame.astype({**dict.fromkeys(empty, "float64"), "exit_code": "Int64"})
+
+
+class PlannedSweep(Sweep):
+    """What `dry_run` gives. It has rows, and no jobs."""
+
+    def __init__(self, preview: Wire) -> None:
+        self._preview = preview
+
+    def __repr__(self) -> str:
+        return f"<Sweep {self.name!r}: {self._preview['total']:,} jobs, not started>"
+
+    def _latest(self) -> Run:
+        raise UsageError(f'"{self.name}" was a dry run, and has no jobs.')
+
+    @property
+    def name(self) -> str:
+        return str(self._preview["jobs"][0]["name"].rpartition("-")[0])
+
+    @property
+    def sessions(self) -> list[Session]:
+        return []
+
+    def retry(self) -> Sweep:
+        return Sweep(self._latest())
+
+    def rows(self) -> list[dict[str, Any]]:
+        blank = {**dict.fromkeys(_COLUMNS), "phase": "pending", "succeeded": False}
+        return [{**blank, "name": job["name"], **job["params"]} for job in self._preview["jobs"]]
+
+
+class SweepCall(jobs.SubmitCall):
+    route, known_options = "actions/sweep", SweepOptions
+
+    def __init__(
+        self,
+        scope: Scope,
+        front: FrontEnd,
+        action: str | None,
+        args: Sequence[Word],
+        over: list[Axis],
+        options: SweepOptions,
+    ) -> None:
+        super().__init__(scope, front, action, args, options)
+        metrics = options.get("metrics") or {}
+        if not isinstance(metrics, Mapping):
+            raise UsageError(
+                '`metrics` is a dict of names to regular expressions, such as {"loss": r"loss (\\S+)"}.'
+            )
+        self._body.update(inherited(scope, front, has_keyboard=False), stdin=bool(options.get("stdin")))
+        self._body.update(
+            over=over, jobs=options.get("jobs"), metrics={k: _source(v) for k, v in metrics.items()}
+        )
+        self._is_dry, self._waits = options.get("dry_run"), options.get("wait") is not False
+
+    def sweep(self) -> Sweep:
+        if self._is_dry:
+            self._prepare()
+            preview = self._scope.home.post("actions/preview", self._body)
+            self._front.show_bundle(of_preview(preview).to_bundle())
+            return PlannedSweep(preview)
+        if not self._waits:
+            self._front.follow(run := self.submit(), self._look, lambda state: True)
+            return Sweep(run)
+        self.go(to_the_end=True)
+        return Sweep(Run(self._endpoint, self._plan["goal"]))
+
+
+def find(scope: Scope, name: str) -> Sweep:
+    runs = [run for run in scope.named(name) if run.state["sweep"] and run.name == name] or [scope.find(name)]
+    if not runs[-1].state["sweep"]:
+        raise SessionNotFound(f'"{name}" is no sweep. `get` gives its Session.')
+    return Sweep(runs[-1])
+
+
+def rows_of(endpoint: Endpoint, key: str, *, for_json: bool) -> list[dict[str, Any]]:
+    def value(each: object) -> object:
+        return float(str(each)) if each in ("nan", "inf", "-inf") and not for_json else each
+
+    reply = endpoint.get(f"host/sweeps/{key}/rows")
+    return [
+        {
+            **{ours: row[theirs] for ours, theirs in _COLUMNS.items()},
+            **{name: value(each) if name in reply["typed"] else each for name, each in row["params"].items()},
+            **{name: value(each) for name, each in row["metrics"].items()},
+        }
+        for row in reply["rows"]
+    ]
+
+
+def table_of(run: Run, *, plain: bool, after: Wire | None = None, **query: object) -> Wire:
+    """With `after`, the last table, it waits for a newer one."""
+    path = f"host/sweeps/{run.state['sweep']['id']}/table"
+    table: Wire = run.endpoint.get(path, plain=int(plain), after=after and after["version"], **query)
+    return table
+
+
+def _source(regex: str | re.Pattern[str]) -> str:
+    if not isinstance(regex, re.Pattern):
+        return regex
+    flags = "".join(letter for letter in "aisx" if regex.flags & getattr(re, letter.upper()))
+    return f"(?{flags}){regex.pattern}" if flags else regex.pattern

@@ -1,0 +1,83 @@
+"""Queues, a sweep's dry run, and what produced a run, as tables."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+from ..model.errors import some_of
+from ..model.store_paths import short_path
+from . import status
+from .status import Wire
+from .tables import Cell, Table
+
+MAX_PREVIEWED = 30
+
+
+def of_queues(queues: Sequence[Wire]) -> Table:
+    rows = [
+        [
+            Cell(queue["name"]),
+            Cell("paused", "waiting") if queue["paused"] else Cell(""),
+            *(Cell(f"{queue[key]:,}") for key in ("slots", "running", "pending")),
+            Cell(",".join(queue["gpus"])),
+        ]
+        for queue in queues
+    ]
+    return Table(["Queue", "State", "Slots", "Running", "Pending", "GPUs"], rows, []).without_empty_columns()
+
+
+def of_preview(preview: Wire) -> Table:
+    jobs, total = preview["jobs"][:MAX_PREVIEWED], preview["total"]
+    rows = [
+        [
+            Cell(job["name"]),
+            *(Cell(str(each)) for each in job["params"].values()),
+            Cell(job["command"].strip(), is_code=True),
+        ]
+        for job in jobs
+    ]
+    shown = f", of which these are the first {len(jobs)}" * (total > len(jobs))
+    note = f"{total:,} job{'s' * (total > 1)}{shown}. Nothing was started."
+    return Table(["Name", *jobs[0]["params"], "Command"], rows, [note], keeps_case=True)
+
+
+def of_info(info: Wire) -> Table:
+    """`info` is as `Session.info` gives it."""
+    place = [
+        info["queue"],
+        info["slot"] is not None and f"slot {info['slot']}",
+        info["gpu"] and f"GPU {info['gpu']}",
+    ]
+    commit = f"{info['commit'] or 'none yet'}, {'with changes' if info['dirty'] else 'clean'}"
+    facts = {
+        "Result": _result(info),
+        "Action": info["action_id"],
+        "Command": info["command"] and info["command"].strip().replace("\n", " ↵ "),
+        "Folder": short_path(info["cwd"]),
+        "On": info["on"],
+        "Commit": info["dirty"] is not None and commit,
+        "Started": _date(info["started_at"]),
+        "Ended": _date(info["ended_at"]),
+        "CPU": info["cpu_seconds"] is not None and status.duration(info["cpu_seconds"]),
+        "Peak memory": info["peak_memory_bytes"] and status.size(info["peak_memory_bytes"]),
+        "Queue": ", ".join(each for each in place if each),
+        "Parameters": ", ".join(f"{key}={value}" for key, value in info["params"].items()),
+        "Attempts": len(info["attempts"]) > 1
+        and "; ".join(f"{each['run_id']} {_result(each)}" for each in info["attempts"]),
+        "Sources": ", ".join(info["sources"]),
+        "Generates": ", ".join(info["generates"]),
+        "Variables given": ", ".join(info["env_names"]),
+        "Inherited": some_of(info["inherited_names"]),
+        "Run": info["run_id"],
+    }
+    rows = [[Cell(name), Cell(text, is_code=name == "Command")] for name, text in facts.items() if text]
+    return Table(["Name", info["name"]], rows, [], keeps_case=True)
+
+
+def _result(run: Wire) -> str:
+    return str(run["result"]) + f" (exit code {run['exit_code']})" * bool(run["exit_code"])
+
+
+def _date(seconds: float | None) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(seconds)) if seconds else ""

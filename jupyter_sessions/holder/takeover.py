@@ -1,0 +1,51 @@
+"""Starting the standalone host for a store whose host has gone with work left to start.
+
+While there is such work, a file beside the sockets says how. The nursery and each holder look as they end.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+import signal
+import subprocess
+import time
+
+FILE_NAME = "takeover.json"
+
+
+def start_host(folder: str | None, patience: float = 0) -> None:
+    """`patience` is how many seconds the last host has to let go of the store."""
+    if folder is None:  # Its host was of a release that has no queues.
+        return
+    path, deadline = os.path.join(folder, FILE_NAME), time.monotonic() + patience
+    with contextlib.suppress(OSError, ValueError):
+        while os.path.exists(path) and _has_host(folder):
+            if time.monotonic() >= deadline:
+                return
+            time.sleep(0.05)
+        with open(path, "rb") as file:
+            how = json.load(file)
+        for number in (signal.SIGCHLD, signal.SIGINT):  # The host would inherit that they are ignored.
+            signal.signal(number, signal.SIG_DFL)
+        log = os.open(how["log"], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        subprocess.Popen(
+            how["argv"],
+            env=how["env"],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd="/",
+            start_new_session=True,
+        )
+
+
+def _has_host(folder: str) -> bool:
+    with open(os.path.join(folder, "host.lock"), "rb") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False

@@ -1,0 +1,117 @@
+"""What the routes for queues, sweeps and a run's origin answer."""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+from .replies import Session, Tone
+from .states import Phase
+
+
+class Queue(TypedDict):
+    name: str
+    slots: int
+    gpus: list[str]
+    paused: bool
+    running: int
+    pending: int
+
+
+class Queues(TypedDict):
+    queues: list[Queue]
+
+
+class Retried(TypedDict):
+    """`count` jobs will run again, as `session`, which for a sweep is its own run."""
+
+    count: int
+    session: Session
+
+
+class Row(TypedDict):
+    """One job of a sweep. A number that JSON cannot hold is the text "nan", "inf" or "-inf"."""
+
+    name: str
+    runId: str
+    phase: Phase
+    succeeded: bool
+    exitCode: int | None
+    duration: float | None
+    attempts: int
+    lastLine: str
+    params: dict[str, Any]
+    metrics: dict[str, Any]
+
+
+class Rows(TypedDict):
+    session: Session
+    typed: list[str]
+    rows: list[Row]
+
+
+class TableRow(TypedDict):
+    runId: str
+    hasStarted: bool
+    tone: Tone
+    cells: list[str]
+    lastLines: list[str]
+
+
+class Table(TypedDict):
+    """A sweep for people: its texts may change. `data` is the same as a cell saves it."""
+
+    session: Session
+    version: str
+    progress: str
+    headings: list[str]
+    rows: list[TableRow]
+    omitted: int
+    notes: list[str]
+    data: dict[str, str]
+
+
+class PlannedJob(TypedDict):
+    name: str
+    command: str
+    params: dict[str, Any]
+
+
+class Preview(TypedDict):
+    """The first jobs that a sweep would have."""
+
+    total: int
+    jobs: list[PlannedJob]
+
+
+class Attempt(TypedDict):
+    runId: str
+    result: str
+    exitCode: int | None
+
+
+class Info(TypedDict):
+    """What produced a run. Times are epoch milliseconds."""
+
+    name: str
+    runId: str
+    result: str
+    exitCode: int | None
+    command: str | None
+    actionId: str | None
+    cwd: str
+    on: str | None
+    commit: str | None
+    dirty: bool | None
+    startedAt: int | None
+    endedAt: int | None
+    cpuSeconds: float | None
+    peakMemoryBytes: int | None
+    queue: str | None
+    slot: int | None
+    gpu: str | None
+    params: dict[str, Any]
+    attempts: list[Attempt]
+    envNames: list[str]
+    inheritedNames: list[str]
+    sources: list[str]
+    generates: list[str]

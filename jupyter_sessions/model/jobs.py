@@ -1,0 +1,105 @@
+"""The requests for queues and sweeps."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from .create import ENV, NAME, PATH, PATTERN, RunActionRequest
+from .fields import FLAG, Kind, integer, list_of, text, wire
+from .grid import MAX_JOBS, MAX_VALUE_CHARS, Grid
+from .limits import MAX_TABLE_ROWS
+from .requests import PAUSE
+
+DEFAULT_QUEUE = "default"
+MAX_SLOTS = 4096
+SLOTS = integer(1, MAX_SLOTS)
+QUEUE_NAME = Kind(
+    {"type": "string", "minLength": 1, "maxLength": 64, "not": {"pattern": "[^A-Za-z0-9_-]"}},
+    "1 to 64 letters, digits, _ or -",
+)
+_GPU = {"type": "string", "minLength": 1, "maxLength": 128, "not": {"pattern": "[^A-Za-z0-9_/-]"}}
+GPUS = Kind(
+    {"anyOf": [{"type": "array", "items": _GPU, "maxItems": 256}, {"const": "all"}]},
+    'a list of the numbers or UUIDs of GPUs, or "all"',
+)
+_KEYS = {"type": "array", "items": {"type": "string"}, "maxItems": 64}
+_VALUE = {"type": "string", "maxLength": MAX_VALUE_CHARS, "not": {"pattern": r"\x00"}}
+GRID = Kind(
+    {
+        "type": "array",
+        "minItems": 1,
+        "maxItems": 64,
+        "items": {
+            "type": "object",
+            "properties": {
+                "keys": {**_KEYS, "minItems": 1},
+                "rows": {"type": "array", "items": {"type": "array", "items": _VALUE}},
+                "typed": _KEYS,
+            },
+            "required": ["keys", "rows"],
+        },
+    },
+    f"1 to 64 axes, each with keys and rows of texts of at most {MAX_VALUE_CHARS:,} characters, with no NUL",
+    Grid,
+    lambda grid: list(grid.axes),
+)
+METRICS = Kind(
+    {"type": "object", "maxProperties": 16, "additionalProperties": PATTERN.schema},
+    "an object of at most 16 names to regular expressions",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubmitRequest(RunActionRequest):
+    queue: str | None = wire(QUEUE_NAME, "Default: `default`; for a sweep, one of its own.")
+    after: tuple[str, ...] = wire(list_of(PATH, 4096), "Names or ids of runs that must succeed first.", ())
+    retries: int = wire(integer(0, 1000), "How often a job that fails is run again.", 0)
+    first: bool = wire(FLAG, "Put it at the front of its queue.", False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepRequest(SubmitRequest):
+    over: Grid = wire(
+        GRID, "One job for each combination of a row from every axis.", missing="over is required"
+    )
+    metrics: Mapping[str, str] | None = wire(METRICS, "Each is read from the jobs' output.")
+    jobs: int | None = wire(SLOTS, "How many run at once, in place of a `queue`. Default: 1.")
+
+
+@dataclass(frozen=True)
+class QueueRequest:
+    """What is left out stays as it was."""
+
+    slots: int | None = wire(SLOTS, "How many jobs run at once. With new `gpus`, the default is one each.")
+    gpus: list[str] | str | None = wire(GPUS, "The GPUs that its slots share out.")
+    paused: bool | None = wire(FLAG, "Start no more jobs. Those that are running go on.")
+    base_env: Mapping[str, str | None] | None = wire(ENV, "The caller's environment, for `all`.")
+
+
+@dataclass(frozen=True)
+class RetryRequest:
+    env: Mapping[str, str | None] | None = wire(
+        ENV, "Variables that it was given, if the host has them no more."
+    )
+    base_env: Mapping[str, str | None] | None = wire(ENV, "The caller's own environment.")
+    python_folder: str | None = wire(PATH, "With `baseEnv`: a folder to put first on PATH.")
+    numbers: tuple[int, ...] | None = wire(
+        list_of(integer(1, MAX_JOBS), MAX_JOBS), "Of a sweep: only these jobs."
+    )
+
+
+@dataclass(frozen=True)
+class PauseRequest:
+    paused: bool = wire(FLAG, "False resumes it.", True)
+
+
+@dataclass(frozen=True)
+class TableQuery:
+    limit: int = wire(integer(0, MAX_TABLE_ROWS), "The most rows.", 30)
+    sort: str | None = wire(NAME, "A heading. Default: failures, then running jobs, then the rest.")
+    descending: bool = wire(FLAG, "With `sort`: the largest first.", False)
+    plain: bool = wire(FLAG, "Leave out the times.", False)
+    after: str | None = wire(text(128), "The `version` of the last reply. Waits for a newer one.")
+    wait: float = wire(PAUSE, "The longest wait for a newer version.", 0)
+    pace: float = wire(PAUSE, "The shortest wait. The sweep's end cuts it short.", 0)

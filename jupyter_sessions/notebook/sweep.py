@@ -1,0 +1,30 @@
+"""A sweep's table in a cell."""
+
+from __future__ import annotations
+
+from ..client.sweep import table_of
+from ..client.transport import Wire
+from ..display.cell import Bundle
+from .live import LiveDisplay
+
+VIEW_TYPE = "application/vnd.jupyter-sessions.sweep+json"
+PACE_SECONDS = 1
+
+
+class SweepDisplay(LiveDisplay):
+    """Its `screen` is the table."""
+
+    def poll(self, wait: float = 0, pace: float = 0) -> Wire:
+        look = self.look
+        limit, pace = 0 if look.quiet else look.table_rows, max(pace, PACE_SECONDS) if wait else 0
+        table = table_of(self.run, plain=look.plain, after=self.screen, limit=limit, wait=wait, pace=pace)
+        with self._publishing:  # The cell and the thread may both have asked. An end stands.
+            if not self.has_ended:
+                self.screen = table
+            return self.screen or table
+
+    def _bundle(self) -> Bundle:
+        assert self.screen is not None
+        view = {"version": 1, "sweep": self.run.state["sweep"]["id"], "name": self.run.name}
+        view["finished"] = self.has_ended
+        return {**self.screen["data"], **({} if self.look.plain or self.look.quiet else {VIEW_TYPE: view})}

@@ -1,0 +1,116 @@
+"""`submit`: a run that takes its turn in a queue."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter
+from dataclasses import replace
+
+from ..model.create import CreateRequest
+from ..model.errors import ApiError, did_you_mean
+from ..model.fields import invalid
+from ..model.jobs import DEFAULT_QUEUE, SubmitRequest
+from ..model.limits import MAX_NAME_CHARS
+from ..model.record import Job
+from ..model.states import Lifetime, Purpose
+from .core import Runtime
+from .launch import steps_for
+from .plans import Plan, Plans
+from .queues import Queues
+from .registry import Registry
+from .session import Session
+from .starting import Step
+
+
+class Submitting:
+    def __init__(self, runtime: Runtime, plans: Plans, queues: Queues) -> None:
+        self._runtime, self._plans, self._queues = runtime, plans, queues
+        self._numbers = Counter[tuple[str, str | None]]()  # The last that was given to a name in a project.
+
+    async def submit(self, asked: SubmitRequest) -> tuple[Plan, list[str] | None]:
+        asked = replace(asked, queue=asked.queue or DEFAULT_QUEUE, pending=True)
+        *needs, goal = await self.steps(asked)
+        if asked.retries and goal.request.input_id:
+            raise invalid(
+                "Invalid retries", "A job's input is not kept, so it cannot have retries. Use a file."
+            )
+        job = Job(
+            order=self._queues.next_order(first=asked.first),
+            queue=asked.queue,
+            retries=asked.retries,
+            retries_left=asked.retries,
+            base_name=None if asked.name else goal.request.name,
+        )
+        request = goal.request if asked.name else self._numbered(goal.request)
+        after = awaited(self._runtime.sessions, request, asked.after)
+        return await self._plans.carry_out(asked, [*needs, replace(goal, request=request, job=job)], after)
+
+    async def steps(self, asked: SubmitRequest) -> list[Step]:
+        """For a job or a sweep. None of them ends with its caller."""
+        has_gpus = asked.queue is not None and self._queues.get(asked.queue).gpus
+        lasting = replace(asked, lifetime=Lifetime.PERSISTENT, reader_pid=None, echo=True)
+        steps = await asyncio.to_thread(steps_for, lasting, self._runtime.root)
+        if has_gpus and "CUDA_VISIBLE_DEVICES" in (steps[-1].request.env or {}):
+            message = f'The queue "{asked.queue}" sets CUDA_VISIBLE_DEVICES, so a job in it cannot.'
+            raise invalid("Invalid env", message)
+        return steps
+
+    def _numbered(self, request: CreateRequest) -> CreateRequest:
+        """Under the name of an earlier job, it would hide that one's result."""
+        base, named = (request.name or "")[: MAX_NAME_CHARS - 8], request
+        while any(each.record.is_current for each in self._runtime.sessions.named_like(named)):
+            self._numbers[base, request.project] += 1
+            name = f"{base}.{self._numbers[base, request.project] + 1}"
+            named = replace(
+                request, name=name, purpose=Purpose.of_action(name, request.purpose.execution_id or "")
+            )
+        return named
+
+
+def awaited(sessions: Registry, request: CreateRequest, names: tuple[str, ...]) -> tuple[str, ...]:
+    """The run ids that `--after` stands for."""
+    runs = [_meant_by(sessions, request, name) for name in names if name != request.name]
+    waiting, seen = list(runs), set(runs)
+    is_cycle = request.name in names
+    while waiting and not is_cycle:
+        run = waiting.pop()
+        is_cycle = run.exit is None and (run.name, run.record.request.project) == (
+            request.name,
+            request.project,
+        )
+        keys = run.record.schedule.after if run.record.schedule and run.exit is None else ()
+        waiting += (fresh := set(filter(None, map(sessions.runs.get, keys))) - seen)
+        seen |= fresh
+    if is_cycle:
+        message = (
+            f'--after makes a cycle: "{request.name}" would wait for itself. Give this job another name.'
+        )
+        raise ApiError(400, "Invalid after", "AFTER_CYCLE", message)
+    return tuple(dict.fromkeys(run.record.run_id for run in runs))
+
+
+def _meant_by(sessions: Registry, request: CreateRequest, name: str) -> Session:
+    """The newest run of that name, or else a job of a sweep, or the run that has that id."""
+
+    def newest(name: str) -> Session | None:
+        alike = sessions.alike(request, name)
+        return max((each for each in alike if each.record.is_current), key=_asked_for_at, default=None)
+
+    sweep_name, _, number = name.rpartition("-")
+    sweep = (run := newest(sweep_name or name)) and run.record.round
+    found = newest(name) or sessions.find(f"{sweep.sweep}_{number}" if sweep else name, unlisted=True)
+    while found and found.record.job and found.record.job.next_run:
+        found = sessions.find(found.record.job.next_run, unlisted=True)
+    if found is None:
+        known = (
+            each.name for each in sessions.runs.values() if each.record.request.project == request.project
+        )
+        message = f'There is no run "{name[:128]}" to come after. Submit it first.{did_you_mean(name, known)}'
+        raise ApiError(404, "Terminal session not found", "AFTER_NOT_FOUND", message)
+    return found
+
+
+def _asked_for_at(session: Session) -> float:
+    """A job's `created_at` moves to its start, which may come after that of one submitted later."""
+    job = session.record.job
+    return abs(job.order) / 1000 if job else session.record.created_at

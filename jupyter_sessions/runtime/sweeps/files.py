@@ -1,0 +1,131 @@
+"""A sweep on the disk: `sweep.json`, a journal of how its jobs ended, and a folder for each attempt."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypedDict
+
+from ...model import fast_json, fields
+from ...model.create import CreateRequest
+from ...model.errors import ApiError, SessionError, spawn_failed
+from ...model.fields import COUNT, Kind
+from ...model.grid import Grid
+from ...model.jobs import GRID
+from ...model.record import REQUEST, stored
+from ...model.states import Ending
+from ...model.store_paths import private_folder
+from ..store import Store, open_private, write_private
+
+FORMAT = 1
+_TEXT = Kind({"type": "string"}, "text")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    """What was asked for. It never changes, and has the value of no variable."""
+
+    id: str = stored(_TEXT)
+    template: CreateRequest = stored(REQUEST)  # Of each job, with `{K}` still in it.
+    fingerprint: str = stored(_TEXT)  # Of the template, salted with the id.
+    digest: str = stored(_TEXT)  # Of the rest.
+    grid: Grid = stored(GRID)
+    metrics: Mapping[str, str] = stored(
+        Kind({"type": "object", "additionalProperties": _TEXT.schema}, "metrics"), dict
+    )
+    slots: int = stored(COUNT, 1)
+    retries: int = stored(COUNT, 0)
+
+
+class Outcome(TypedDict):
+    """How a job's last attempt ended, in the sweep's run `round`. One that never started replaces none."""
+
+    number: int
+    attempt: int
+    lastAttempt: int
+    round: str
+    state: str
+    startedAt: int | None
+    exit: Ending
+    logBytes: int
+
+
+class Files:
+    def __init__(self, store: Store, sweep_id: str) -> None:
+        self._store, self.folder = store, store.sweeps / sweep_id
+        self._unwritten: list[bytes] = []
+        self._is_due = False
+
+    async def create(self, spec: Spec) -> None:
+        def write() -> None:
+            private_folder(self._store.sweeps)
+            private_folder(self.folder)
+            write_private(self.folder / "sweep.json", json.dumps({"format": FORMAT, **fields.to_wire(spec)}))
+
+        try:
+            await asyncio.wrap_future(self._store.later(write))
+        except (OSError, SessionError) as error:
+            self.erase()
+            raise spawn_failed(f"the sweep could not be stored ({error})") from None
+
+    def read_spec(self) -> Spec:
+        try:
+            body = json.loads((self.folder / "sweep.json").read_bytes())
+            if body["format"] > FORMAT:
+                raise ValueError("a later release of jupyter-sessions wrote it")
+            return fields.parse(Spec, body)
+        except (OSError, ValueError, KeyError, TypeError, ApiError) as error:
+            message = f"The sweep in {self.folder} cannot be read: {error}"
+            raise ApiError(409, "Sweep is damaged", "SWEEP_DAMAGED", message) from None
+
+    def read_journal(self) -> Iterator[dict[str, Any]]:
+        with contextlib.suppress(FileNotFoundError), open(self.folder / "journal", "rb") as file:
+            for line in file:
+                with contextlib.suppress(ValueError):  # A crash or a full disk cuts a line.
+                    yield fast_json.loads(line)
+
+    def append(self, kind: str, entry: Mapping[str, Any]) -> None:
+        """It is written after whatever is saved in this turn of the loop, such as the job's own record."""
+        self._unwritten.append(b"\n" + fast_json.dumps({kind: entry}))  # So that a cut line spoils no other.
+        if not self._is_due:
+            self._is_due = True
+            asyncio.get_running_loop().call_soon(self.flush)
+
+    def flush(self) -> None:
+        if self._is_due:
+            self._is_due = False
+            self._store.later(self._write)
+
+    def _write(self) -> None:
+        count = len(self._unwritten)
+        try:
+            with open(self.folder / "journal", "ab", opener=open_private) as file:
+                file.write(b"".join(self._unwritten[:count]))
+            del self._unwritten[:count]
+        except FileNotFoundError:  # It was erased.
+            del self._unwritten[:count]
+        except OSError as error:
+            if count == 1:
+                self._store.report(
+                    f"Could not write in {self.folder}: {error.strerror}. It will be tried again."
+                )
+
+    def attempts(self) -> list[Path]:
+        return list(self.folder.glob("*_*"))
+
+    def drop_attempts(self) -> None:
+        def remove() -> None:
+            for folder in self.attempts() if not self._unwritten else ():
+                shutil.rmtree(folder, ignore_errors=True)
+
+        self._is_due = True
+        self.flush()
+        self._store.later(remove)
+
+    def erase(self) -> None:
+        self._store.later(lambda: shutil.rmtree(self.folder, ignore_errors=True))

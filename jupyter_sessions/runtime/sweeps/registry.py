@@ -1,0 +1,228 @@
+"""A store's sweeps: which are in memory, what follows from each change, and erasing them."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import fnmatch
+import functools
+import re
+import shutil
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import replace
+
+from ...model.errors import ApiError
+from ...model.states import Phase
+from .. import rules, stopping
+from ..core import Runtime
+from ..pending import Pending
+from ..session import Session
+from . import readings
+from .files import Files
+from .process import Jobs, SweepBackend
+from .sweep import Sweep
+
+MAX_ENDED_JOBS = 256  # In memory, as runs. The others are read again when somebody asks for them.
+MAX_ENDED_SWEEPS = 8
+TELL_SECONDS = 0.2  # Between reports of a sweep's counts.
+READ_SECONDS = 10  # Between looks for metrics that nobody has asked for, which the log's cap could take.
+
+
+class Sweeps:
+    def __init__(self, runtime: Runtime, pending: Pending) -> None:
+        """Before the records are loaded, since some name its backend."""
+        self._runtime, self._pending = runtime, pending
+        self._runs: dict[str, Session] = {}  # The latest run of each, by its id.
+        self._loaded: OrderedDict[str, Sweep] = OrderedDict()
+        self._ended_jobs: OrderedDict[Session, None] = OrderedDict()
+        self._changed: set[Sweep] = set()
+        self._has_news = asyncio.Event()
+        runtime.backends["sweep"] = SweepBackend(runtime, pending, self._of_run)
+        runtime.sessions.recall = self._recall
+
+    def start(self) -> None:
+        """Before the adoptions, which then find the processes of its jobs too."""
+        runtime, store = self._runtime, self._runtime.store
+        self._runs = {
+            run.record.round.sweep: run for run in runtime.sessions.runs.values() if run.record.round
+        }
+        for key, run in self._runs.items():
+            with contextlib.suppress(ApiError):  # Its adoption says why.
+                if run.exit is None:
+                    self.get(key).take_stored_jobs()
+                    self.tally(self.get(key))
+        for folder in (
+            store.sweeps.glob("*") if not store.problems else ()
+        ):  # Or its run's record may yet open.
+            if folder.name not in self._runs:
+                store.later(functools.partial(shutil.rmtree, folder, ignore_errors=True))
+        runtime.sessions.observers.append(self._observe)
+        runtime.tasks.start(self._keep_telling())
+        runtime.tasks.start(self._keep_reading())
+
+    def get(self, key: str) -> Sweep:
+        if key not in self._runs:
+            raise ApiError(
+                404,
+                "Sweep not found",
+                "SWEEP_NOT_FOUND",
+                "This host has no such sweep. It may have been erased.",
+            )
+        if key not in self._loaded:
+            self._loaded[key] = Sweep(self._runtime, self._runs[key])
+        self._loaded.move_to_end(key)
+        return self._loaded[key]
+
+    def _of_run(self, run_id: str) -> Sweep:
+        round = self._runtime.sessions.runs[run_id].record.round
+        return self.get(round.sweep if round else "")
+
+    def _recall(self, key: str) -> Session | None:
+        found = rules.parse_job_id(key)
+        return self.job(self.get(found[0]), *found[1:]) if found and found[0] in self._runs else None
+
+    def job(self, sweep: Sweep, number: int, attempt: int | None = None) -> Session | None:
+        session = sweep.session_of(number, attempt)
+        if session and session.exit:
+            self._keep_a_while(session)
+        return session
+
+    def jobs_named(self, pattern: str, is_wanted: Callable[[Session], bool]) -> list[Session]:
+        """A glob that has a sweep's own name means the sweep, and not its jobs."""
+        found: list[Session | None] = []
+        start = re.split(r"[*?\[]", pattern)[0]
+        for key, run in list(self._runs.items()):
+            is_near = start.startswith(f"{run.name}-") or f"{run.name}-".startswith(start)
+            if not (is_near and run.record.is_current and is_wanted(run)) or fnmatch.fnmatchcase(
+                run.name, pattern
+            ):
+                continue
+            sweep, number = self.get(key), pattern.removeprefix(f"{run.name}-")
+            if number.isascii() and number.isdecimal() and len(number) < 9 and number[0] != "0":
+                found.append(self.job(sweep, int(number)))
+            elif start != pattern:
+                numbers = (
+                    each for each in sweep.numbers if fnmatch.fnmatchcase(sweep.name_of(each), pattern)
+                )
+                found += [self.job(sweep, each) for each in numbers]
+        return [each for each in found if each and each.record.is_current]
+
+    def pause(self, sweep: Sweep, *, paused: bool) -> None:
+        sweep.run.record.round = replace(sweep.round, paused=paused and sweep.run.exit is None)
+        sweep.run.changed("record")
+        if isinstance(sweep.run.process, Jobs):
+            sweep.run.process.advance(is_resumed=True)
+
+    def tally(self, sweep: Sweep) -> None:
+        """Bring the counts in its own run's record up to date."""
+        queue = self._pending.queues.named.get(sweep.round.queue or "")
+        sweep.run.record.round = replace(
+            sweep.round,
+            counts=dict(+sweep.counts),
+            seconds_left=sweep.seconds_left(queue.slots if queue else sweep.spec.slots),
+            log_bytes=sweep.log_bytes,
+        )
+
+    def drop_logs(self, run: Session) -> None:
+        """Its rows stay."""
+
+        async def drop() -> None:
+            sweep = self._of_run(run.record.run_id)
+            await readings.catch_up(self._runtime.store, sweep)
+            if sweep.run is run:
+                sweep.files.drop_attempts()
+                sweep.log_bytes = 0
+                self.tally(sweep)
+                run.changed("record")
+
+        self._runtime.tasks.start(drop())
+
+    # Changes
+
+    def _observe(self, session: Session, what: str) -> None:
+        record = session.record
+        if record.round and what != "views":
+            self._on_own_run(session, record.round.sweep, what)
+        elif (key := record.job_of) in self._runs and (
+            what == "exit" or (what != "views" and not session.exit)
+        ):
+            sweep = self.get(key or "")
+            sweep.note_change(session)
+            if session.exit:
+                self._keep_a_while(session)
+            if isinstance(sweep.run.process, Jobs):
+                sweep.run.process.advance()
+            self._changed.add(sweep)
+            self._has_news.set()
+
+    def _on_own_run(self, run: Session, key: str, what: str) -> None:
+        last = self._runs.get(key)
+        if what == "forgotten":
+            if last is run:
+                self._erase(key)
+            return
+        if last is not run and run.exit is None:
+            self._begin_round(key, run, last)
+        if self._runs.get(key) is not run or (sweep := self._loaded.get(key)) is None:
+            return
+        if what == "exit":
+            for job in [each for each in sweep.live.values() if each.phase is Phase.PENDING]:
+                stopping.call_off(self._runtime, job, "Its sweep ended before its turn came.")
+            sweep.files.flush()
+            sweep.recount()
+        elif run.phase is Phase.STOPPING and isinstance(run.process, Jobs):
+            run.process.advance()
+        if what in ("record", "exit"):
+            self.tally(sweep)
+
+    def _begin_round(self, key: str, run: Session, last: Session | None) -> None:
+        sweep = self.get(key) if last else None
+        self._runs[key] = run
+        if last and sweep:
+            last.record.round = replace(sweep.round, log_bytes=0)  # Retention counts them once.
+            last.changed("record")
+            sweep.run = run
+            sweep.recount()
+        self.tally(self.get(key))
+
+    def _erase(self, key: str) -> None:
+        del self._runs[key]
+        self._loaded.pop(key, None)
+        for job in [each for each in self._ended_jobs if each.record.job_of == key]:
+            self._forget(job)
+        Files(self._runtime.store, key).erase()
+
+    def _keep_a_while(self, job: Session) -> None:
+        self._ended_jobs[job] = None
+        self._ended_jobs.move_to_end(job)
+        self._has_news.set()
+
+    def _forget(self, job: Session) -> None:
+        del self._ended_jobs[job]
+        if self._runtime.sessions.runs.get(job.record.run_id) is job:
+            self._runtime.sessions.forget(job)
+
+    async def _keep_telling(self) -> None:
+        sessions = self._runtime.sessions
+        while await self._has_news.wait():
+            self._has_news.clear()
+            while self._changed:
+                if (sweep := self._changed.pop()).run.exit is None:
+                    self.tally(sweep)
+                    sweep.run.changed("state")
+            for job in list(self._ended_jobs)[:-MAX_ENDED_JOBS]:
+                if not (job.views or job.closing or sessions.waiting_on(job)):
+                    self._forget(job)
+            await asyncio.sleep(TELL_SECONDS)
+
+    async def _keep_reading(self) -> None:
+        while True:
+            await asyncio.sleep(READ_SECONDS)
+            for key in [key for key, sweep in self._loaded.items() if sweep.run.exit][:-MAX_ENDED_SWEEPS]:
+                del self._loaded[key]
+            for sweep in [
+                each for each in self._loaded.values() if each.spec.metrics and each.run.exit is None
+            ]:
+                with contextlib.suppress(ApiError, OSError):  # Whoever asks for its rows is told.
+                    await readings.catch_up(self._runtime.store, sweep)

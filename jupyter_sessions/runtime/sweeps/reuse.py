@@ -1,0 +1,116 @@
+"""`--once` for a sweep: a job takes over the result of an earlier sweep's job with the same values."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from ...model.errors import ApiError, some_of
+from ...model.record import Record, fingerprint
+from .. import freshness, stopping
+from ..core import Runtime
+from ..store import write_private
+from .sweep import PENDING, SUCCEEDED, Sweep, read_record
+
+Source = tuple[Sweep, int]  # An earlier sweep, and a job's number in it.
+
+
+async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[str], Sweep]) -> None:
+    record = sweep.run.record
+    if sweep.spec.template.names_files and (record.target or {}).get("ssh"):
+        record.notices += (freshness.ON_A_TARGET,)
+        return
+    earlier = _earlier_sweeps(runtime, sweep, sweep_of)
+    found, reasons = await asyncio.to_thread(_matches, runtime, sweep, earlier)
+    for number, source in found.items():
+        if sweep.state_of(number) == PENDING:
+            _take_over(runtime, sweep, number, *source)
+    if found:
+        record.notices += (
+            f"{len(found):,} of its jobs had succeeded in an earlier sweep, and were not run again.",
+        )
+    if reasons:
+        record.notices += (f"{len(reasons):,} ran again, since {some_of(list(dict.fromkeys(reasons)), 2)}.",)
+    await runtime.store.flush()
+
+
+def _earlier_sweeps(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[str], Sweep]) -> list[Sweep]:
+    """Those of its name that have its command and settings, the newest first."""
+    request = sweep.run.record.request
+    ours, found = replace(sweep.spec.template, env=request.env), []
+    for run in runtime.sessions.named_like(request):
+        if run.record.round is None or run.record.request.cwd != request.cwd:
+            continue
+        with contextlib.suppress(ApiError):
+            if (other := sweep_of(run.record.run_id)) is sweep or other in found:
+                continue
+            if other.spec.fingerprint == fingerprint(ours, other.spec.id):
+                found.append(other)
+            elif set(other.spec.template.generates or ()) & set(ours.generates or ()):
+                break  # It may have written over them.
+    return found
+
+
+def _matches(runtime: Runtime, sweep: Sweep, earlier: list[Sweep]) -> tuple[dict[int, Source], list[str]]:
+    """And for each job that succeeded and is out of date, why. This blocks."""
+    latest: dict[frozenset[tuple[str, str]], list[Source]] = {}
+    for other in earlier:
+        own: dict[frozenset[tuple[str, str]], list[Source]] = {}
+        for number, outcome in sorted(other.outcomes.items(), reverse=True):
+            if outcome["startedAt"]:
+                own.setdefault(frozenset(other.spec.grid.texts(number).items()), []).append((other, number))
+        latest = {**own, **latest}
+    found, reasons, stamp = {}, [], functools.cache(freshness.stamps_of)
+    for number in sweep.in_state(PENDING) if latest else ():
+        if not (sources := latest.get(frozenset(sweep.spec.grid.texts(number).items()))):
+            continue
+        other, theirs = sources.pop()
+        if other.state_of(theirs) == SUCCEEDED:
+            folder = runtime.store.folder(other.run_id_of(theirs))
+            if reason := freshness.why_stale(sweep.step_of(number, 1).request, folder, stamp):
+                reasons.append(reason)
+            else:
+                found[number] = other, theirs
+    return found, reasons
+
+
+def _take_over(runtime: Runtime, sweep: Sweep, number: int, other: Sweep, theirs: int) -> None:
+    if (waiting := sweep.live.get(number)) and (job := waiting.record.job):  # Somebody has a handle on it.
+        waiting.record.job = replace(job, next_run=sweep.run_id_of(number, job.attempt + 1))
+        stopping.call_off(runtime, waiting, "An earlier run is up to date.")
+    attempt, store = sweep.next_attempt(number), runtime.store
+    step, old = sweep.step_of(number, attempt), other.run_id_of(theirs)
+    key = sweep.run_id_of(number, attempt)
+
+    def renamed(record: Record) -> Record:
+        place = step.job and record.job and replace(step.job, slot=record.job.slot, gpu=record.job.gpu)
+        record = replace(record, run_id=key, session_id=step.request.session_id or "", terminal_name=key)
+        return replace(record, request=step.request, job=place, listed=True)
+
+    store.later(lambda: _link(store.folder(old), store.folder(key), renamed))
+    outcome = other.outcomes[theirs]
+    sweep.settle({**outcome, "number": number, "attempt": attempt, "lastAttempt": attempt})
+    sweep.set_state(number, SUCCEEDED)
+    if (
+        (reading := other.readings.get(theirs))
+        and reading["runId"] == old
+        and other.spec.metrics == sweep.spec.metrics
+    ):
+        sweep.readings[number] = {**reading, "number": number, "runId": key}
+        sweep.files.append("reading", sweep.readings[number])
+
+
+def _link(old: Path, new: Path, renamed: Callable[[Record], Record]) -> None:
+    """So that its log stays when the earlier sweep is erased. Without it, the row is still whole."""
+    with contextlib.suppress(OSError):
+        if record := read_record(old):
+            new.mkdir(0o700, exist_ok=True)
+            write_private(new / "record.json", renamed(record).to_json())
+            for path in old.iterdir():
+                if path.stem != "record":
+                    os.link(path, new / path.name)

@@ -1,0 +1,130 @@
+"""A sweep's jobs as rows: all of them for programs, and the first few for people."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Callable
+from typing import Any
+
+from ...display import sweeps as display
+from ...holder.metrics import Series
+from ...model import job_replies, replies
+from ...model.fields import invalid
+from ...model.grid import Value, as_number
+from ...model.jobs import TableQuery
+from ...model.states import Phase, now_ms
+from .readings import reading_of
+from .sweep import NOT_STARTED, PENDING, RUNNING, SUCCEEDED, Sweep
+
+_RANKS = {RUNNING: 2, SUCCEEDED: 3, PENDING: 4, "stopped": 1, NOT_STARTED: 4}  # Failures are 0.
+
+
+def row(sweep: Sweep, number: int) -> job_replies.Row:
+    session, state = sweep.live.get(number), sweep.state_of(number)
+    outcome = sweep.outcomes.get(number) if state not in (PENDING, RUNNING) else None
+    return {
+        "name": sweep.name_of(number),
+        "runId": sweep.run_id_of(number),
+        "phase": session.phase if session else Phase.PENDING if state == PENDING else Phase.ENDED,
+        "succeeded": state == SUCCEEDED,
+        "exitCode": outcome["exit"]["exitCode"] if outcome else None,
+        "duration": _seconds(sweep, number),
+        "attempts": sweep.attempt_of(number) - (state in (PENDING, NOT_STARTED)),
+        "lastLine": "".join(_last_lines(sweep, number)[-1:]),
+        "params": for_json(sweep.spec.grid.values(number)),
+        "metrics": for_json({name: _metric(sweep, number, name) for name in sweep.spec.metrics}),
+    }
+
+
+def for_json(values: dict[str, Value]) -> dict[str, Value]:
+    return {
+        key: str(each) if isinstance(each, float) and not math.isfinite(each) else each
+        for key, each in values.items()
+    }
+
+
+def table(sweep: Sweep, query: TableQuery, summary: replies.Session) -> job_replies.Table:
+    def by_state(number: int) -> tuple[int, int]:
+        return _RANKS.get(sweep.state_of(number), 0), number
+
+    key = _by_value(_column(sweep, query.sort), descending=query.descending) if query.sort else by_state
+    lines = [_line(sweep, number) for number in heapq.nsmallest(query.limit, sweep.numbers, key=key)]
+    slow = sorted({name for reading in sweep.readings.values() for name in reading["tooSlow"]})
+    return display.table(
+        summary, sweep.spec.grid.keys, list(sweep.spec.metrics), lines, slow, plain=query.plain
+    )
+
+
+def _line(sweep: Sweep, number: int) -> display.JobLine:
+    session, state = sweep.live.get(number), sweep.state_of(number)
+    exit = (
+        sweep.outcomes[number]["exit"]
+        if number in sweep.outcomes and state not in (PENDING, RUNNING)
+        else None
+    )
+    if session and state == RUNNING:
+        remote = (session.remote or {}).get("state")
+        state = remote if remote in ("queued", "disconnected") else str(session.phase)
+    return display.JobLine(
+        name=sweep.name_of(number),
+        run_id=sweep.run_id_of(number),
+        state=state,
+        exit=exit,
+        attempt=sweep.attempt_of(number),
+        seconds=_seconds(sweep, number),
+        params=list(sweep.spec.grid.texts(number).values()),
+        metrics=[_series(sweep, number, name) for name in sweep.spec.metrics],
+        last_lines=_last_lines(sweep, number),
+    )
+
+
+def _column(sweep: Sweep, heading: str) -> Callable[[int], Any]:
+    columns: dict[str, Callable[[int], Any]] = {
+        display.NAME: lambda number: number,
+        display.STATE: lambda number: _RANKS.get(sweep.state_of(number), 0),
+        display.TIME: lambda number: _seconds(sweep, number),
+        display.LAST_LINE: lambda number: "".join(_last_lines(sweep, number)[-1:]) or None,
+    }
+    if heading in sweep.spec.metrics:
+        return lambda number: _metric(sweep, number, heading)
+    if heading in sweep.spec.grid.keys:
+        return lambda number: as_number(sweep.spec.grid.texts(number)[heading])
+    if heading not in columns:
+        raise invalid("Invalid sort", f'The table has no column "{heading}".')
+    return columns[heading]
+
+
+def _by_value(value_of: Callable[[int], Any], *, descending: bool) -> Callable[[int], Any]:
+    """Numbers come before texts, and what is empty or not a number comes last, in either direction."""
+    sign = -1 if descending else 1
+
+    def key(number: int) -> tuple[int, Any, int]:
+        value = value_of(number)
+        if isinstance(value, str):
+            return 1, [*(sign * ord(character) for character in value[:200]), 0], number
+        return (2, 0, number) if value is None or value != value else (0, sign * value, number)
+
+    return key
+
+
+def _seconds(sweep: Sweep, number: int) -> float | None:
+    state, outcome = sweep.state_of(number), sweep.outcomes.get(number)
+    if state == RUNNING:
+        return max(0, now_ms() - sweep.live[number].record.started_at) / 1000
+    if state == PENDING or outcome is None or not outcome["startedAt"]:
+        return None
+    return max(0, (outcome["exit"]["endedAt"] or 0) - outcome["startedAt"]) / 1000
+
+
+def _last_lines(sweep: Sweep, number: int) -> list[str]:
+    return reading["lines"] if (reading := reading_of(sweep, number)) else []
+
+
+def _series(sweep: Sweep, number: int, name: str) -> tuple[str, list[float]]:
+    series: Series | None = reading["metrics"].get(name) if (reading := reading_of(sweep, number)) else None
+    return (series["last"], series["points"]) if series else ("", [])
+
+
+def _metric(sweep: Sweep, number: int, name: str) -> Value:
+    return as_number(last) if (last := _series(sweep, number, name)[0]) else None

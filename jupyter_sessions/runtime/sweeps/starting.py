@@ -1,0 +1,119 @@
+"""Starting a sweep, and running again those of its jobs that did not succeed."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import secrets
+from dataclasses import replace
+
+from ...model import job_replies
+from ...model.errors import ApiError
+from ...model.fields import invalid
+from ...model.jobs import RetryRequest, SweepRequest
+from ...model.record import Round, Schedule, fingerprint
+from ...model.states import Phase
+from ..core import Runtime
+from ..pending import Pending
+from ..plans import Plan, Plans
+from ..retries import Retries
+from ..starting import Step
+from ..submitting import Submitting, awaited
+from . import template
+from .files import Files, Spec
+from .sweep import Sweep
+
+MAX_PREVIEWED = 1000
+
+
+class SweepStarts:
+    def __init__(
+        self, runtime: Runtime, pending: Pending, plans: Plans, submitting: Submitting, retries: Retries
+    ) -> None:
+        self._runtime, self._pending, self._plans = runtime, pending, plans
+        self._submitting, self._retries = submitting, retries
+
+    async def start(self, asked: SweepRequest) -> tuple[Plan, list[str] | None]:
+        """Its own run's record is written last, so a sweep is stored whole or not at all."""
+        *needs, goal = await self._checked_steps(asked)
+        key, metrics = secrets.token_hex(8), asked.metrics or {}
+        rest = [list(asked.over.axes), metrics, asked.retries, asked.queue, asked.jobs or 1]
+        spec = Spec(
+            id=key,
+            template=goal.request,
+            fingerprint=fingerprint(goal.request, key),
+            digest=hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest(),
+            grid=asked.over,
+            metrics=metrics,
+            slots=asked.jobs or 1,
+            retries=asked.retries,
+        )
+        await (files := Files(self._runtime.store, key)).create(spec)
+        goal = replace(
+            goal,
+            request=template.of_sweep(goal.request, spec.digest),
+            round=Round(key, self._pending.queues.next_order(first=asked.first), spec.grid.size, asked.queue),
+            may_reuse=(asked.once or goal.request.names_files) and not asked.force,
+        )
+        try:
+            after = awaited(self._runtime.sessions, goal.request, asked.after)
+            return await self._plans.carry_out(replace(asked, pending=True), [*needs, goal], after)
+        finally:
+            runs = self._runtime.sessions.named_like(goal.request)
+            if not any(each.record.round and each.record.round.sweep == key for each in runs):
+                files.erase()  # It was refused, or has joined another.
+
+    async def preview(self, asked: SweepRequest) -> job_replies.Preview:
+        request, grid = (await self._checked_steps(asked))[-1].request, asked.over
+        awaited(self._runtime.sessions, request, asked.after)
+        jobs: list[job_replies.PlannedJob] = [
+            {
+                "name": f"{request.name}-{number}",
+                "command": template.of_job(request, request, grid.texts(number)).command or "",
+                "params": grid.values(number),
+            }
+            for number in range(1, min(grid.size, MAX_PREVIEWED) + 1)
+        ]
+        return {"total": grid.size, "jobs": jobs}
+
+    async def _checked_steps(self, asked: SweepRequest) -> list[Step]:
+        if asked.jobs and asked.queue:
+            raise invalid("Invalid sweep", "Give --jobs or --queue, not both: a queue has its own slots.")
+        asked.over.check(asked.metrics or {}, asked.env or {})
+        for name, regex in (asked.metrics or {}).items():
+            try:
+                await self._runtime.searches.check(regex)
+            except ApiError as error:
+                raise error.reworded(f'The metric "{name}": {error.message}') from None
+        steps = await self._submitting.steps(asked)
+        template.check(steps[-1].request, asked.over)
+        if asked.args:  # A tool such as make would misread some characters, however they are quoted.
+            used = [
+                values
+                for key, values in asked.over.columns()
+                if any(f"{{{key}}}" in arg for arg in asked.args)
+            ]
+            characters = "".join({character for values in used for value in values for character in value})
+            await self._submitting.steps(replace(asked, args=(*asked.args, characters)))
+        return steps
+
+    async def retry(self, sweep: Sweep, asked: RetryRequest) -> int:
+        """How many jobs will run again."""
+        last = sweep.run
+        steps = await self._retries.steps(last, asked) if sweep.unsuccessful() else []
+        await last.changes.until(lambda: last.phase is not Phase.STOPPING)
+        numbers = sorted(set(sweep.unsuccessful()).intersection(asked.numbers or sweep.numbers))
+        if not (numbers and steps) or sweep.run is not last:
+            return 0
+        request = replace(steps[-1].request, sweep_digest=sweep.spec.digest)
+        if last.exit is None:
+            for number in numbers:  # These are stored one by one, since their environment is not the sweep's.
+                step = sweep.step_of(number, sweep.next_attempt(number), request)
+                self._pending.submit(
+                    [replace(step, job=step.job and replace(step.job, shares_env=False))], Schedule()
+                )
+        else:
+            only = tuple(numbers) if asked.numbers else None
+            round = replace(sweep.round, order=self._pending.queues.next_order(), only=only, paused=False)
+            self._retries.submit(last, [*steps[:-1], replace(steps[-1], request=request, round=round)])
+        return len(numbers)

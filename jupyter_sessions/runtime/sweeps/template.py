@@ -1,0 +1,68 @@
+"""From a sweep's one request to that of each job."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ...model.create import CreateRequest
+from ...model.expand import BadTemplate, expand
+from ...model.fields import invalid
+from ...model.grid import Grid
+from ...model.states import Purpose
+
+
+def of_job(template: CreateRequest, run: CreateRequest, values: Mapping[str, str]) -> CreateRequest:
+    """`run` is the sweep's own request, which has the environment."""
+
+    def filled(text: str) -> str:
+        return re.sub(r"(?<![${])\{(\w+)\}", lambda found: values.get(found[1], found[0]), text)
+
+    def globs(patterns: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        return patterns and tuple(map(filled, patterns))
+
+    # A variable of our own may be shell text, in which a value would be run.
+    env = {
+        name: text if name.startswith("JUPYTER_SESSION") else text and filled(text)
+        for name, text in (run.env or {}).items()
+    }
+    return replace(
+        template,
+        command=expand(template.command or "", values.__getitem__, only=values),
+        env={**env, **values},
+        base_env=run.base_env,
+        python_folder=run.python_folder,
+        sources=globs(template.sources),
+        generates=globs(template.generates),
+        purpose=Purpose(),
+        restart="never",
+        on_exit=None,
+    )
+
+
+def of_sweep(template: CreateRequest, digest: str) -> CreateRequest:
+    """Its own run has none of what is meant for a process."""
+    plain = replace(template, expected_exit=0, port=None, restart="never", sources=None, generates=None)
+    return replace(plain, sweep_digest=digest)
+
+
+def check(template: CreateRequest, grid: Grid) -> None:
+    """Refuse now what would fail for some job."""
+    if template.is_service or template.input_id:
+        what = "be a service" if template.is_service else "share one input"
+        raise invalid("Invalid sweep", f"The jobs of a sweep cannot {what}.")
+    hardest = {
+        key: next((each for each in values if shlex.quote(each) != each), values[0])
+        for key, values in grid.columns()
+    }
+    try:
+        expand(template.command or "", hardest.__getitem__, only=hardest)
+    except BadTemplate as error:
+        raise invalid("Invalid sweep", str(error)) from None
+    for key, values in grid.columns() if template.shell == "fish" else ():
+        if f"{{{key}}}" in (template.command or "") and any("\\" in each for each in values):
+            raise invalid(
+                "Invalid sweep", f"fish would misread the backslash in a value of {{{key}}}. Use ${key}."
+            )

@@ -1,0 +1,56 @@
+"""Seeing to it that a queue moves when this host has gone. The other half is in holder/takeover.py."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+
+from ..holder.takeover import FILE_NAME
+from ..holder.tree import RUN_VARIABLE
+from ..model.store_paths import SOCKET_VARIABLE
+from .core import Runtime
+from .session import Session
+from .store import write_private
+
+
+class Takeover:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._paths = runtime, runtime.store.paths
+        self._work: set[Session] = set()
+
+    def start(self) -> None:
+        settings, sessions = self._runtime.settings, self._runtime.sessions
+        if settings.on_shutdown == "keep" and settings.backend == "holder":
+            self._work = {each for each in [*sessions.pending, *sessions.active] if each.record.leads_to_more}
+            sessions.observers.append(self._observe)
+        self._runtime.store.later(self._write if self._work else self._remove)
+
+    def _observe(self, session: Session, what: str) -> None:
+        had_work = bool(self._work)
+        (self._work.add if session.record.leads_to_more else self._work.discard)(session)
+        if bool(self._work) != had_work:
+            self._runtime.store.later(self._write if self._work else self._remove)
+
+    def _write(self) -> None:
+        data, local = self._paths.data, self._paths.local
+        how = {
+            "argv": [sys.executable, "-P", "-m", "jupyter_sessions.server.standalone", str(data), str(local)],
+            "env": {
+                name: value
+                for name, value in os.environ.items()
+                if name not in (RUN_VARIABLE, SOCKET_VARIABLE)
+            },
+            "log": str(data / "host.log"),
+        }
+        try:
+            write_private(local / FILE_NAME, json.dumps(how))
+            self._runtime.holders.ensure_nursery()
+        except (OSError, subprocess.SubprocessError) as error:
+            self._runtime.store.report(f"Queues will stand still whenever no host runs: {error}")
+
+    def _remove(self) -> None:
+        with contextlib.suppress(OSError):
+            (self._paths.local / FILE_NAME).unlink()

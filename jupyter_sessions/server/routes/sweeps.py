@@ -1,0 +1,98 @@
+"""Routes for sweeps. A sweep's own run is stopped, closed, awaited and retried as any other."""
+
+from __future__ import annotations
+
+import asyncio
+
+from ...model import job_replies, jobs, replies
+from ...runtime.sweeps import readings, rows
+from ...runtime.sweeps.sweep import RUNNING, Sweep
+from ..host import Host
+from .actions import planned
+from .table import Call, Routes
+
+routes = Routes()
+
+ROWS_AT_A_TIME = 500  # Before the loop's other work has its turn.
+
+
+@routes.add("POST actions/sweep", jobs.SweepRequest)
+async def start(call: Call[jobs.SweepRequest]) -> replies.Planned:
+    """Store a sweep, or join the same one if it is live. `goal.sweep.id` names it."""
+    with call.host.using_input(call.request.input_id):
+        return planned(call.host, *await call.host.sweep_starts.start(call.request))
+
+
+@routes.add("POST actions/preview", jobs.SweepRequest)
+async def preview(call: Call[jobs.SweepRequest]) -> job_replies.Preview:
+    """Check a sweep, and give its first 1,000 jobs. It starts nothing."""
+    return await call.host.sweep_starts.preview(call.request)
+
+
+@routes.add("GET host/sweeps/{id}")
+async def own_run(call: Call[None]) -> replies.Session:
+    """A sweep's own run. After a `retry` of one that had ended, that is a new one."""
+    return _summary(call.host, call.host.sweeps.get(call.id))
+
+
+@routes.add("GET host/sweeps/{id}/rows", patient=True)
+async def all_rows(call: Call[None]) -> job_replies.Rows:
+    """A row for each job, with its parameters and the last match of each metric."""
+    sweep = call.host.sweeps.get(call.id)
+    summary = _summary(call.host, sweep)  # First, so that an end is never shown over rows that lack theirs.
+    await readings.catch_up(call.host.runtime.store, sweep)
+    found = []
+    for number in sweep.numbers:
+        found.append(rows.row(sweep, number))
+        if number % ROWS_AT_A_TIME == 0:
+            await asyncio.sleep(0)
+    return {"session": summary, "typed": sorted(sweep.spec.grid.typed), "rows": found}
+
+
+@routes.add("GET host/sweeps/{id}/jobs", patient=True)
+async def all_jobs(call: Call[None]) -> replies.Sessions:
+    """The session of each job, in their order."""
+    host, found = call.host, []
+    sweep = host.sweeps.get(call.id)
+    for number in sweep.numbers:
+        if job := host.sweeps.job(sweep, number):
+            found.append(host.summary(job))
+        if number % (ROWS_AT_A_TIME // 10) == 0:
+            await asyncio.sleep(0)
+    return {"sessions": found, "hidden": 0}
+
+
+@routes.add("GET host/sweeps/{id}/table", jobs.TableQuery, patient=True)
+async def table(call: Call[jobs.TableQuery]) -> job_replies.Table:
+    """The table that people see. It can wait for a change."""
+    host, query = call.host, call.request
+    sweep = host.sweeps.get(call.id)
+    if query.after is not None:
+        run = sweep.run
+        await run.changes.until(lambda: run.exit and _version(sweep) != query.after, query.pace)
+        await host.runtime.sessions.changes.until(  # The time of a job that runs is always changing.
+            lambda: sweep.counts[RUNNING] or _version(sweep) != query.after, max(0, query.wait - query.pace)
+        )
+    summary, version = _summary(host, sweep), _version(sweep)
+    await readings.catch_up(host.runtime.store, sweep)
+    if summary["phase"] != "ended" and sweep.run.exit is None:
+        summary, version = _summary(host, sweep), _version(sweep)
+    return {**rows.table(sweep, query, summary), "version": version}
+
+
+@routes.add("POST host/sweeps/{id}/pause", jobs.PauseRequest)
+async def pause(call: Call[jobs.PauseRequest]) -> replies.Session:
+    """Start no more of its jobs, or go on. Those that are running are left alone."""
+    sweep = call.host.sweeps.get(call.id)
+    call.host.sweeps.pause(sweep, paused=call.request.paused)
+    await call.host.runtime.store.flush()
+    return _summary(call.host, sweep)
+
+
+def _summary(host: Host, sweep: Sweep) -> replies.Session:
+    host.sweeps.tally(sweep)
+    return host.summary(sweep.run)
+
+
+def _version(sweep: Sweep) -> str:
+    return f"{sweep.run.record.run_id}.{sweep.run.version}"

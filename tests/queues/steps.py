@@ -1,0 +1,11 @@
+from tests.support.waiting import eventually
+
+UNTIL_GO = "until [ -e go ]; do sleep 0.02; done"
+
+
+def lines(path):
+    return path.read_text().splitlines() if path.exists() else []
+
+
+def until_lines(path, count):
+    return eventually(lambda: len(found := lines(path)) >= count and found, f"{count} lines in {path.name}")
