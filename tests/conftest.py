@@ -13,7 +13,7 @@ pytest_plugins = ["pytest_jupyter.jupyter_server"]
 # A worker takes a group or a file at a time. The slowest start first, so that the workers end together.
 GROUPS = {
     "one-page": ("browser/test_cell_terminal", "browser/test_sidebar", "browser/test_with_kernel"),
-    "other-pages": ("browser/test_exported", "browser/test_notebook7"),
+    "other-pages": ("browser/test_exported", "browser/test_notebook7", "browser/test_sweeps"),
 }
 SLOWEST = [*GROUPS["one-page"], "hub/test_hub", "remote/", "browser/", "notebook/", "durable/", "backends/"]
 

@@ -5,7 +5,7 @@ import * as React from 'react';
 
 import { ISession } from './host/wire';
 import { ignoreHeldEnter, isRepeatedClick } from './key-repeat';
-import { duration, IState, runTime, Tone } from './wording';
+import { canRetry, duration, IState, runTime, Tone } from './wording';
 import { IWorkbench } from './workbench';
 
 /** Calls `render` again at each `update()`. */
@@ -68,9 +68,21 @@ export function AgainButton(props: {
   workbench: IWorkbench;
   session: Pick<ISession, 'runId' | 'name'> & Partial<ISession>;
   onClick: () => unknown;
-}): React.ReactElement {
+}): React.ReactElement | null {
   const { operations, trans } = props.workbench;
-  const { runId, name, mode } = props.session;
+  const { runId, name, mode, sweep, jobOf, status, label } = props.session;
+  if (sweep ?? jobOf) {
+    const isDue = sweep ? canRetry({ sweep }) : status === 'exited' && label?.tone !== 'good';
+    return isDue ? (
+      <IconButton
+        icon={refreshIcon}
+        title={trans.__('Retry failed')}
+        label={trans.__('Retry %1', name)}
+        busy={operations.pending.has(runId)}
+        onClick={props.onClick}
+      />
+    ) : null;
+  }
   const isShell = mode === 'interactive';
   return (
     <IconButton

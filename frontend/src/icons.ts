@@ -11,3 +11,10 @@ export const sessionsIcon = new LabIcon({
     </g>
   </svg>`,
 });
+
+export const pauseIcon = new LabIcon({
+  name: 'jupyter-sessions:pause',
+  svgstr: `<svg xmlns="http://www.w3.org/2000/svg" width="16" viewBox="0 0 24 24">
+    <path class="jp-icon3" fill="#616161" d="M6 5h4v14H6zm8 0h4v14h-4z"/>
+  </svg>`,
+});

@@ -24,6 +24,7 @@ import { addCommands, SHOW } from './sidebar/commands';
 import { Sidebar } from './sidebar/panel';
 import { Project } from './sidebar/project';
 import { addCount, announceLongRuns } from './sidebar/status';
+import { openSweep, SWEEP_TYPE, SweepOutput } from './sweep/output';
 import { ISettings, IWorkbench } from './workbench';
 
 const core: JupyterFrontEndPlugin<IWorkbench> = {
@@ -62,7 +63,9 @@ const core: JupyterFrontEndPlugin<IWorkbench> = {
     const operations = new Operations(api, app.commands, trans);
     const [sessions, channels] = [new Sessions(socket), new Channels(socket)];
     const files = new Files(api, app.serviceManager.contents, app.commands);
-    return { api, socket, sessions, channels, operations, files, settings, lookChanged, trans };
+    const workbench = { api, socket, sessions, channels, operations, files, settings, lookChanged, trans };
+    operations.openSweep = (sweep, name) => openSweep(app.shell, workbench, sweep, name);
+    return workbench;
   },
 };
 
@@ -85,6 +88,12 @@ const cells: JupyterFrontEndPlugin<void> = {
       mimeTypes: [MIME_TYPE],
       defaultRank: 0,
       createRenderer: options => new SessionOutput(workbench, justRun, options),
+    });
+    rendermime.addFactory({
+      safe: true,
+      mimeTypes: [SWEEP_TYPE],
+      defaultRank: 0,
+      createRenderer: options => new SweepOutput(workbench, options),
     });
     notebooks?.widgetAdded.connect((_, panel) => justRun.watch(panel.sessionContext));
     consoles?.widgetAdded.connect((_, panel) => justRun.watch(panel.sessionContext));

@@ -20,6 +20,9 @@ export class Operations {
   /** What is under way for each run id. A stop can take its whole grace period. */
   readonly pending = new Map<string, 'stop' | 'again' | 'close'>();
 
+  /** Shows a sweep's table in a tab. */
+  openSweep: (sweep: string, name: string) => void = () => undefined;
+
   constructor(
     private readonly _api: Api,
     private readonly _commands: CommandRegistry,
@@ -35,12 +38,15 @@ export class Operations {
     await this._once(runId, 'stop', failure, () => this._api.change(runId, 'stop'));
   }
 
-  async runAgain({ runId, name, mode, status }: ISession): Promise<ISession | undefined> {
+  /** For a sweep, that is its jobs that did not succeed. */
+  async runAgain({ runId, name, mode, status, sweep, jobOf }: ISession): Promise<ISession | undefined> {
     const [api, trans] = [this._api, this._trans];
+    const isRetry = Boolean(sweep ?? jobOf);
     const failure = trans.__('Could not run %1 again.', name);
     const question = trans.__('It is still running, and would be stopped first. Its log is kept.');
     if (
       status === 'running' &&
+      !isRetry &&
       !(await this._confirm(trans.__('Run %1 again?', name), question, trans.__('Stop and Run Again')))
     ) {
       return undefined;
@@ -51,9 +57,12 @@ export class Operations {
     if (!(await reporting(failure, () => this._mayRunAgain(runId)))) {
       return undefined;
     }
+    const ask = (anyEnv: boolean) =>
+      isRetry ? api.retry(runId, anyEnv) : api.change(runId, 'rerun', { again: true, anyEnv });
     return this._once(runId, 'again', failure, async () => {
       try {
-        return await api.change(runId, 'rerun', { again: true });
+        const next = await ask(false);
+        return jobOf ? undefined : next;
       } catch (error) {
         if (!(error instanceof Refusal && error.code === 'ENV_UNKNOWN')) {
           throw error;
@@ -63,7 +72,7 @@ export class Operations {
           trans.__('%1 From here, it would get the environment of the server instead.', error.message),
           trans.__('Run Anyway'),
         );
-        return goesOn ? api.change(runId, 'rerun', { again: true, anyEnv: true }) : undefined;
+        return goesOn ? ask(true) : undefined;
       }
     });
   }
@@ -85,6 +94,9 @@ export class Operations {
     await reporting(this._trans.__('Could not open %1.', name), async () => {
       // JupyterLab would start a plain shell under a name that it cannot find.
       const session = await this._api.find(runId);
+      if (session?.sweep) {
+        return this.openSweep(session.sweep.id, name);
+      }
       if (!session?.listed) {
         throw new Error(this._trans.__('It has been closed, or a new run has taken its place.'));
       }

@@ -13,7 +13,7 @@ export interface IState {
   detail?: string;
 }
 
-const TONES: Record<ISession['label']['tone'], Tone> = {
+export const TONES: Record<ISession['label']['tone'], Tone> = {
   good: 'success',
   bad: 'failure',
   live: 'active',
@@ -28,7 +28,7 @@ export function stateOf(
   expectedExit = session.expectedExit,
 ): IState {
   const { word, tone, detail } = session.label;
-  if (session.status === 'running' && operations.pending.has(session.runId)) {
+  if (session.status === 'running' && operations.pending.has(session.runId) && !session.sweep) {
     return { text: trans.__('stopping'), tone: 'waiting' };
   }
   if (expectedExit !== session.expectedExit && session.endReason === 'exited' && session.exitCode !== null) {
@@ -40,7 +40,11 @@ export function stateOf(
         }
       : { text: trans.__('failed'), tone: 'failure', detail };
   }
-  return { text: trans.__(word), tone: TONES[tone], detail: tone === 'good' ? undefined : detail };
+  return {
+    text: trans.__(word),
+    tone: TONES[tone],
+    detail: tone === 'good' && !session.sweep ? undefined : detail,
+  };
 }
 
 export function runTime(session: ISession): number {
@@ -87,4 +91,9 @@ export function connectionProblem({ socket, trans }: IWorkbench): string | null 
   return (
     socket.refusal?.message ?? (socket.state === 'lost' ? trans.__('Connection lost. Reconnecting…') : null)
   );
+}
+
+/** Whether a sweep has jobs that have ended and did not succeed. */
+export function canRetry({ sweep }: Pick<ISession, 'sweep'>): boolean {
+  return Object.keys(sweep?.counts ?? {}).some(state => !['succeeded', 'running', 'pending'].includes(state));
 }

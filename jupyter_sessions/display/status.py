@@ -40,6 +40,8 @@ def status_of(session: Wire, expected_exit: int = 0) -> Status:
     exit = exit_of(session)
     if exit is None:
         return _until_the_end(session)
+    if not session["hasStarted"] and session["continuedBy"]:
+        return Status("up to date", "good")
     if not session["hasStarted"]:
         return Status("not started", "quiet" if exit.reason is EndReason.STOPPED else "bad")
     how = "" if exit.code is None else f"exit code {exit.code}"
@@ -77,7 +79,9 @@ def _until_the_end(session: Wire) -> Status:
 def has_failed(session: Wire) -> bool:
     """Or never started. A stop is no failure, and a sweep has failed as soon as one of its jobs has."""
     tone = status_of(session, session["expectedExit"]).tone
-    is_bad = session["phase"] == "ended" and (tone == "bad" or not session["hasStarted"])
+    is_bad = session["phase"] == "ended" and (
+        tone == "bad" or (tone == "quiet" and not session["hasStarted"])
+    )
     return is_bad or bool(session["sweep"] and _failed_jobs(session["sweep"]))
 
 

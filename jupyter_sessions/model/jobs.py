@@ -84,6 +84,7 @@ class RetryRequest:
     )
     base_env: Mapping[str, str | None] | None = wire(ENV, "The caller's own environment.")
     python_folder: str | None = wire(PATH, "With `baseEnv`: a folder to put first on PATH.")
+    any_env: bool = wire(FLAG, "With no `baseEnv`: go on even if the environment that it had is gone.", False)
     numbers: tuple[int, ...] | None = wire(
         list_of(integer(1, MAX_JOBS), MAX_JOBS), "Of a sweep: only these jobs."
     )

@@ -229,6 +229,11 @@ class Record:
         return exit is not None and (exit.reason, exit.code) == (EndReason.EXITED, self.request.expected_exit)
 
     @property
+    def continued_by(self) -> str | None:
+        """For a job: the run that has its result, which is its next attempt or one that was up to date."""
+        return self.job.next_run or (self.schedule or Schedule()).joined if self.job else None
+
+    @property
     def job_of(self) -> str | None:
         """The id of the sweep that it is a job of."""
         return self.job.sweep if self.job else None

@@ -47,6 +47,9 @@ class LiveDisplay:
         lines = 1 if look.quiet else DEFAULT_LINES if look.tail is None else look.tail
         query = {"turn": self._turn, "lines": min(lines, LIVE_LINES)}
         screen = self.run.screen(**query, after=last["version"] if last else "none", wait=wait, pace=pace)
+        while following := screen["session"]["continuedBy"]:  # A job's next attempt.
+            self.run = Run(self.run.endpoint, {**screen["session"], "runId": following, "status": "running"})
+            screen, self.screen = self.run.screen(**query), None
         if lines > LIVE_LINES and (screen["session"]["status"] == "exited" or screen["turnEnded"]):
             screen = self.run.screen(turn=self._turn, lines=lines)
         with self._publishing:  # The cell and the thread may both have asked. The later state stands.

@@ -26,5 +26,5 @@ class SweepDisplay(LiveDisplay):
     def _bundle(self) -> Bundle:
         assert self.screen is not None
         view = {"version": 1, "sweep": self.run.state["sweep"]["id"], "name": self.run.name}
-        view["finished"] = self.has_ended
+        view.update(runId=self.screen["session"]["runId"], finished=self.has_ended, rows=self.look.table_rows)
         return {**self.screen["data"], **({} if self.look.plain or self.look.quiet else {VIEW_TYPE: view})}

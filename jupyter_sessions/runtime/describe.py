@@ -68,7 +68,7 @@ def summary(session: Session, link: Callable[[str], str], waiting_for: str | Non
         "on": request.on,
         "remote": None if session.remote is None else dict(session.remote),
         "queue": place.queue if (place := record.job or record.round) else None,
-        "continuedBy": record.job.next_run if record.job else None,
+        "continuedBy": record.continued_by,
         "sweep": _tally(record.round) if record.round else None,
         "jobOf": record.job_of,
     }

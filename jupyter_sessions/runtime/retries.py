@@ -71,7 +71,9 @@ class Retries:
         refuse_lost_input(record)
         env = {**(request.env or {}), **(asked.env or {})}
         given = record.origin["envNames"] if record.origin else record.env_names
-        if missing := [name for name in given if name not in env]:
+        if asked.base_env is None and record.has_base_env and not (session.knows_env or asked.any_env):
+            raise env_unknown(session.name, [])
+        if (missing := [name for name in given if name not in env]) and not asked.any_env:
             error = env_unknown(session.name, missing)
             raise error.reworded(f"{error.message.removesuffix('.')}, or give `retry` the same --env.")
         request = replace(request, env=env or None, lifetime=Lifetime.PERSISTENT)

@@ -117,9 +117,10 @@ def call_off(
             call_off(runtime, need, f'"{session.name}", which needed it, was called off.')
     if failure:
         runtime.history.add("gave-up" if record.failures else "failed", record, failure.error)
+    is_shared = schedule and schedule.joined and not record.job  # A job's name must go on meaning something.
     if schedule is None:  # Its caller is told, and nobody else knows of it.
         sessions.erase(session, "it did not start")
-    elif schedule.goal or schedule.joined or (schedule.follows and not (schedule.steps or failure)):
+    elif schedule.goal or is_shared or (schedule.follows and not (schedule.steps or failure)):
         sessions.unlist(session, "CLOSED", "it did not start")  # Another run says all that there is to say.
     else:
         sessions.supersede_for(session)

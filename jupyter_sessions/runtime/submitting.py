@@ -99,8 +99,8 @@ def _meant_by(sessions: Registry, request: CreateRequest, name: str) -> Session:
     sweep_name, _, number = name.rpartition("-")
     sweep = (run := newest(sweep_name or name)) and run.record.round
     found = newest(name) or sessions.find(f"{sweep.sweep}_{number}" if sweep else name, unlisted=True)
-    while found and found.record.job and found.record.job.next_run:
-        found = sessions.find(found.record.job.next_run, unlisted=True)
+    while found and found.record.continued_by:
+        found = sessions.find(found.record.continued_by, unlisted=True)
     if found is None:
         known = (
             each.name for each in sessions.runs.values() if each.record.request.project == request.project

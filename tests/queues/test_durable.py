@@ -28,10 +28,8 @@ def kill_for_good(host):
 def test_a_sweep_goes_on_through_a_kernels_restart_and_its_servers_death(inside):
     server, log = Server(inside).start(), inside.project / "log"
     kernel = Kernel(inside)
-    gate = f"[ $n -lt 50 ] || {UNTIL_GO}"
-    kernel.begin(
-        f"%session sweep --name s --over n=1..200 --jobs 2 -- {gate}; {ALONE}; [ -e fixed -o $((n % 40)) != 0 ]"
-    )
+    command = f"[ $n -lt 50 ] || {UNTIL_GO}; {ALONE}; [ -e fixed -o $((n % 40)) != 0 ]"
+    kernel.begin(f"%session sweep --name s --over n=1..200 --jobs 2 -- {command}")
     until_lines(log, 49)
     kernel.restart()
     server.kill()

@@ -111,7 +111,8 @@ def test_a_bad_over_is_refused(over):
 @settings(max_examples=25, derandomize=True, deadline=None)
 @given(st.text("'\"\\$()`{};#* \n!a", max_size=10))
 def test_a_value_stays_one_word_and_other_braces_stay(value):
-    text = """k=x; printf '%s\\0' {k} "<{k}>" '{"a":{k}}' ${k} '{{k}}' {other} {1..2} $(echo | awk '{print 7}')"""
+    text = """k=x; printf '%s\\0' {k} "<{k}>" '{"a":{k}}' ${k} '{{k}}' {other} {1..2} """
+    text += "$(echo | awk '{print 7}')"
     script = expand(text, lambda _: value, only={"k"})
     printed = subprocess.run(["bash", "-c", script], capture_output=True, text=True, cwd="/").stdout
     wanted = [value, f"<{value}>", f'{{"a":{value}}}', "x", "{{k}}", "{other}", "1", "2", "7"]
@@ -143,7 +144,7 @@ def test_a_long_series_keeps_its_shape_in_bounded_room(read):
     series = read(b"".join(b"loss %d\r\n" % n for n in range(50_000)))["metrics"]["loss"]
     assert (series["last"], series["count"]) == ("49999", 50_000)
     assert len(series["points"]) <= metrics.POINTS
-    assert sparkline(series["last"], series["points"]) == "▁▂▃▃▄▅▆▆▇█"
+    assert sparkline(series["last"], series["points"]) == "▁▂▃▃▄▅▆▇██"
 
 
 def test_retention_takes_a_sweeps_logs_and_keeps_its_rows():

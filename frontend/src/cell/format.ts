@@ -58,8 +58,12 @@ export function withFollowed(metadata: ReadonlyPartialJSONObject, runId: string)
   return { ...metadata, [MIME_TYPE]: { ...entryOf(metadata), followRunId: runId } };
 }
 
-function entryOf(bundle: ReadonlyPartialJSONObject): ReadonlyPartialJSONObject {
-  const entry = bundle[MIME_TYPE];
+export function textOf(value: unknown): string {
+  return Array.isArray(value) ? value.join('') : typeof value === 'string' ? value : '';
+}
+
+export function entryOf(bundle: ReadonlyPartialJSONObject, type = MIME_TYPE): ReadonlyPartialJSONObject {
+  const entry = bundle[type];
   return entry && JSONExt.isObject(entry) ? entry : {};
 }
 

@@ -12,7 +12,7 @@ import { TerminalView } from '../terminal/view';
 import { IWorkbench } from '../workbench';
 import { Bar, liveState, OpenButton } from './bar';
 import { removeFailure } from './errors';
-import { IViewData, readFollowed, readView, withDisplay, withFollowed } from './format';
+import { IViewData, readFollowed, readView, textOf, withDisplay, withFollowed } from './format';
 import { JustRun } from './just-run';
 import { FollowedRun } from './run';
 
@@ -262,8 +262,4 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
       />
     );
   }
-}
-
-function textOf(value: unknown): string {
-  return Array.isArray(value) ? value.join('') : typeof value === 'string' ? value : '';
 }

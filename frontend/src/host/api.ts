@@ -9,10 +9,12 @@ import {
   IHost,
   IPlan,
   IProject,
+  IQueue,
   IRefusal,
   IScreen,
   ISession,
   ISnapshot,
+  ITable,
 } from './wire';
 
 const PLAN_WAIT_SECONDS = 25; // Under the 30 s after which proxies tend to give up on a request.
@@ -86,6 +88,27 @@ export class Api {
 
   async change(runId: string, verb: 'stop' | 'rerun' | 'restart', body: object = {}): Promise<ISession> {
     return complete(await this._json<ISession>('POST', `${encodeURIComponent(runId)}/${verb}`, body));
+  }
+
+  async retry(runId: string, anyEnv: boolean): Promise<ISession> {
+    const route = `${encodeURIComponent(runId)}/retry`;
+    return (await this._json<{ session: ISession }>('POST', route, { anyEnv })).session;
+  }
+
+  table(sweep: string, order: Record<string, string | number> = {}): Promise<ITable> {
+    return this._json('GET', `host/sweeps/${encodeURIComponent(sweep)}/table${query(order)}`);
+  }
+
+  pauseSweep(sweep: string, paused: boolean): Promise<ISession> {
+    return this._json('POST', `host/sweeps/${encodeURIComponent(sweep)}/pause`, { paused });
+  }
+
+  async queues(): Promise<IQueue[]> {
+    return (await this._json<{ queues: IQueue[] }>('GET', 'host/queues')).queues;
+  }
+
+  pauseQueue(name: string, paused: boolean): Promise<IQueue> {
+    return this._json('POST', `host/queues/${encodeURIComponent(name)}`, { paused });
   }
 
   async close(runId: string): Promise<void> {

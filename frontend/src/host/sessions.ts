@@ -30,7 +30,8 @@ export class Sessions {
   get all(): ISession[] {
     const byId = new Map<string, ISession>();
     for (const session of [...this._listed.values()].sort((a, b) => a.createdAt - b.createdAt)) {
-      if (byId.get(session.sessionId)?.status !== 'running') {
+      // A sweep's own run stands for its jobs.
+      if (!session.jobOf && byId.get(session.sessionId)?.status !== 'running') {
         byId.set(session.sessionId, session);
       }
     }

@@ -13,6 +13,8 @@ export type IDisplay = Replies['Display'];
 export type ISnapshot = Replies['Snapshot'];
 export type IScreen = Replies['Screen'];
 export type IHost = Replies['Host'];
+export type IQueue = Replies['Queue'];
+export type ITable = Replies['Table'];
 export type IRefusal = Replies['Error'];
 
 export type Frame =

@@ -11,6 +11,7 @@ import { connectionProblem } from '../wording';
 import { IWorkbench } from '../workbench';
 import { ActionList, SessionList } from './lists';
 import { Project } from './project';
+import { QueueList } from './queues';
 
 /** It draws, and reads the project's files, only while it is in sight. */
 export class Sidebar extends SidePanel {
@@ -32,13 +33,17 @@ export class Sidebar extends SidePanel {
 
     this.header.addWidget(this._part(() => this._renderHeader()));
     this._addSection(trans.__('Actions'), () => <ActionList {...shared} />);
+    const isInSight = () => this.isVisible;
     this._addSection(trans.__('Running'), label => (
-      <SessionList
-        {...shared}
-        label={label}
-        empty={trans.__('Nothing is running.')}
-        sessions={sessions.running.filter(each => _project.matches(each.name))}
-      />
+      <>
+        <QueueList workbench={_workbench} isInSight={isInSight} />
+        <SessionList
+          {...shared}
+          label={label}
+          empty={trans.__('Nothing is running.')}
+          sessions={sessions.running.filter(each => _project.matches(each.name))}
+        />
+      </>
     ));
     const recent = this._addSection(trans.__('Recent'), label => (
       <SessionList

@@ -11,7 +11,7 @@ import { endOfRun, runTime, stateOf } from '../wording';
 import { IWorkbench } from '../workbench';
 
 export function addCount(statusBar: IStatusBar, { sessions, trans }: IWorkbench, onClick: () => void): void {
-  const countRunning = () => sessions.started.filter(session => session.status === 'running').length;
+  const countRunning = () => sessions.started.filter(each => each.status === 'running' && !each.sweep).length;
   const item = new LiveWidget(() => {
     const count = countRunning();
     const label = trans._n('%1 session is running', '%1 sessions are running', count);
@@ -37,7 +37,8 @@ export function announceLongRuns(workbench: IWorkbench): void {
   const { operations, sessions, trans } = workbench;
   sessions.ended.connect((_, session) => {
     const { notify, longRunSeconds } = workbench.settings;
-    const isNews = session.mode === 'command' && session.endReason !== 'stopped';
+    const isNews =
+      session.mode === 'command' && session.endReason !== 'stopped' && !session.jobOf && !session.continuedBy;
     if (notify && isNews && runTime(session) >= longRunSeconds * 1000) {
       const type = stateOf(session, workbench).tone === 'success' ? 'success' : 'error';
       Notification.emit(endOfRun(session, workbench), type, {

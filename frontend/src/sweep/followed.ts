@@ -1,0 +1,98 @@
+import { IDisposable } from '@lumino/disposable';
+import { Signal } from '@lumino/signaling';
+
+import { messageOf, statusOf } from '../host/api';
+import { ISession, ITable } from '../host/wire';
+import { IWorkbench } from '../workbench';
+
+const PACE_MS = 1000;
+const FIRST_ROWS = 30;
+export const MAX_ROWS = 1000; // The host's limit.
+
+/** A sweep's table, read again whenever the host tells of a change, and each second while jobs run. */
+export class FollowedSweep implements IDisposable {
+  readonly changed = new Signal<this, void>(this);
+  table: ITable | null = null;
+  /** Why the table is not current. */
+  problem: string | null = null;
+  sort: { heading: string; descending: boolean } | null = null;
+  limit = FIRST_ROWS;
+  isDisposed = false;
+
+  private _timer: number | undefined;
+  private _reads = 0;
+
+  constructor(
+    private readonly _workbench: IWorkbench,
+    readonly id: string,
+  ) {
+    _workbench.sessions.updated.connect((_, session) => this._onUpdate(session), this);
+    _workbench.socket.stateChanged.connect(() => void this._read(), this);
+    void this._read();
+  }
+
+  dispose(): void {
+    this.isDisposed = true;
+    window.clearTimeout(this._timer);
+    Signal.clearData(this);
+  }
+
+  /** Upwards, then downwards, and then failures first again. */
+  sortBy(heading: string): void {
+    const isSame = this.sort?.heading === heading;
+    this.sort = isSame && this.sort?.descending ? null : { heading, descending: isSame };
+    void this._read();
+  }
+
+  showMore(): void {
+    this.limit = Math.min(this.limit * 4, MAX_ROWS);
+    void this._read();
+  }
+
+  private _onUpdate({ sweep, runId, phase }: ISession): void {
+    if (sweep?.id === this.id) {
+      const shown = this.table?.session;
+      const isSame = runId === shown?.runId && phase === shown.phase && sweep.paused === shown.sweep?.paused;
+      return isSame ? this._readSoon() : void this._read();
+    }
+  }
+
+  private _readSoon(): void {
+    this._timer ??= window.setTimeout(() => void this._read().finally(() => this._readOn()), PACE_MS);
+  }
+
+  private async _read(): Promise<void> {
+    const [read, sort] = [++this._reads, this.sort];
+    const order = {
+      limit: this.limit,
+      ...(sort && { sort: sort.heading, descending: Number(sort.descending) }),
+    };
+    const outcome = await this._workbench.api.table(this.id, order).then(
+      table => ({ table, problem: null }),
+      (error: unknown) => ({ table: statusOf(error) === 404 ? null : this.table, problem: messageOf(error) }),
+    );
+    if (read === this._reads && !this.isDisposed) {
+      Object.assign(this, outcome);
+      this.changed.emit();
+      if (this._isMoving) {
+        this._readSoon();
+      }
+    }
+  }
+
+  /** A timed read begins only once the last has ended, so a slow host is not asked faster than it answers. */
+  private _readOn(): void {
+    this._timer = undefined;
+    if (this._isMoving && !this.isDisposed) {
+      this._readSoon();
+    }
+  }
+
+  private get _isMoving(): boolean {
+    const session = this.table?.session;
+    const latest = session && this._workbench.sessions.get(session.runId);
+    const hasChanged =
+      latest && JSON.stringify(latest.sweep?.counts) !== JSON.stringify(session.sweep?.counts);
+    return Boolean(session?.sweep?.counts.running ?? hasChanged);
+  }
+}

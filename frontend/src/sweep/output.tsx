@@ -1,0 +1,132 @@
+/** A sweep in a cell: its saved HTML, until the host has given its table. And the same table in a tab. */
+
+import { JupyterFrontEnd } from '@jupyterlab/application';
+import { IRenderMime, renderHTML } from '@jupyterlab/rendermime';
+import { ReadonlyPartialJSONObject } from '@lumino/coreutils';
+import { Panel, Widget } from '@lumino/widgets';
+import * as React from 'react';
+
+import { removeFailure } from '../cell/errors';
+import { entryOf, textOf } from '../cell/format';
+import { LiveWidget } from '../components';
+import { sessionsIcon } from '../icons';
+import { IWorkbench } from '../workbench';
+import { FollowedSweep } from './followed';
+import { SweepTable } from './table';
+
+export const SWEEP_TYPE = 'application/vnd.jupyter-sessions.sweep+json';
+
+class SweepWidget extends LiveWidget {
+  constructor(
+    workbench: IWorkbench,
+    readonly sweep: FollowedSweep,
+    without: () => React.ReactElement | null = () => null,
+  ) {
+    super(() =>
+      sweep.table ? <SweepTable workbench={workbench} sweep={sweep} table={sweep.table} /> : without(),
+    );
+    sweep.changed.connect(() => this.update(), this);
+    workbench.operations.changed.connect(() => this.update(), this);
+    this.disposed.connect(() => sweep.dispose());
+  }
+}
+
+export function openSweep(
+  shell: JupyterFrontEnd.IShell,
+  workbench: IWorkbench,
+  key: string,
+  name: string,
+): void {
+  const id = `jupyter-sessions-sweep-${key}`;
+  if (![...shell.widgets('main')].some(each => each.id === id)) {
+    const sweep = new FollowedSweep(workbench, key);
+    const tab = new SweepWidget(workbench, sweep, () => <p>{sweep.problem}</p>);
+    tab.id = id;
+    tab.addClass('jp-Sessions-sweepTab');
+    Object.assign(tab.title, { label: name, icon: sessionsIcon, closable: true });
+    tab.close = () => tab.dispose();
+    shell.add(tab, 'main');
+  }
+  shell.activateById(id);
+}
+
+export class SweepOutput extends Panel implements IRenderMime.IRenderer {
+  private readonly _saved = new Widget();
+  private _live: SweepWidget | null = null;
+  private _model: IRenderMime.IMimeModel | null = null;
+  private _isSaving = false;
+
+  constructor(
+    private readonly _workbench: IWorkbench,
+    private readonly _options: IRenderMime.IRendererOptions,
+  ) {
+    super();
+    this._saved.addClass('jp-Sessions-saved');
+    this._saved.addClass('jp-RenderedHTMLCommon');
+    this.addWidget(this._saved);
+  }
+
+  async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
+    this._model = model;
+    const { version, sweep } = viewOf(model.data);
+    const key =
+      model.trusted && version === 1 && typeof sweep === 'string' && /^\w{1,64}$/.test(sweep) ? sweep : null;
+    if (key !== (this._live?.sweep.id ?? null)) {
+      this._live?.dispose();
+      this._live = key ? new SweepWidget(this._workbench, new FollowedSweep(this._workbench, key)) : null;
+      if (this._live) {
+        this._live.sweep.changed.connect(() => void this._show(), this);
+        this.addWidget(this._live);
+      }
+    }
+    await this._show();
+  }
+
+  private async _show(): Promise<void> {
+    const { data, trusted } = this._model!;
+    const host = this._saved.node;
+    if (this._live?.sweep.table) {
+      host.replaceChildren();
+      void this._saveLatest(this._live.sweep);
+    } else {
+      await renderHTML({
+        ...this._options,
+        host,
+        source: textOf(data['text/html']),
+        trusted,
+        shouldTypeset: false,
+      });
+    }
+  }
+
+  /** With no kernel, or after Retry failed, nothing else would put the result in the notebook. */
+  private async _saveLatest(sweep: FollowedSweep): Promise<void> {
+    const isOutdated = ({ phase, runId } = sweep.table!.session) => {
+      const view = viewOf(this._model!.data);
+      return phase === 'ended' && !(view.finished && view.runId === runId);
+    };
+    if (this._isSaving || !isOutdated()) {
+      return;
+    }
+    this._isSaving = true;
+    const { rows } = viewOf(this._model!.data);
+    const latest = await this._workbench.api
+      .table(sweep.id, typeof rows === 'number' ? { limit: rows } : {})
+      .catch(() => null);
+    this._isSaving = false;
+    if (latest && !this.isDisposed && sweep === this._live?.sweep && isOutdated(latest.session)) {
+      const { data } = this._model!;
+      const { runId, name, label } = latest.session;
+      this._model!.setData({
+        data: { ...data, ...latest.data, [SWEEP_TYPE]: { ...viewOf(data), runId, finished: true } },
+      });
+      if (label.tone === 'good') {
+        removeFailure(this, name);
+      }
+    }
+  }
+}
+
+function viewOf(bundle: ReadonlyPartialJSONObject): ReadonlyPartialJSONObject {
+  return entryOf(bundle, SWEEP_TYPE);
+}
