@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -32,6 +32,7 @@ class Definition:
     # Shell words, for values that only the run's shell can work out. They too may hold secrets.
     late_env: Mapping[str, str] = field(default_factory=dict, repr=False, hash=False)
     env_file: Path | None = None
+    expands_single_quotes: bool = True  # In `env_file`.
     setup: str | None = None  # Shell text that runs first, in the same shell.
     needs: tuple[str, ...] = ()
     needs_in_order: bool = False
@@ -47,11 +48,16 @@ class Definition:
     watch: tuple[str, ...] | None = None
     before_args: tuple[str, ...] = ()  # What the tool wants between its task and the arguments: npm's "--".
     takes_args: bool = True
-    unsafe_in_args: str = ""  # Characters that the tool would read as shell syntax, however we quote them.
+    why_no_args: str = "runs in a shell of its own"
+    unsafe_in_args: tuple[str, ...] = ()  # What the tool would read as syntax, however we quote it.
     aliases: tuple[str, ...] = ()  # Other names that its own file gives it.
     script: str = ""  # What the tool's own file has it run, where the command does not show that.
     home: Path | None = None  # The folder whose own file defines it and its target, if that is not the root.
     hidden: bool = False  # A hook or a helper: not listed, but it runs when named.
+    # The first release did not find it, so it takes no name from an action that was found then.
+    gives_way: bool = False
+    # Settles what depends on the run's variables, such as which program is on its PATH.
+    adapt: Callable[[Definition, Mapping[str, str]], Definition] | None = field(default=None, compare=False)
 
     def command_line(self, args: Sequence[str]) -> str:
         """The shell text that runs this action with `args`, each as one literal word."""
@@ -60,8 +66,8 @@ class Definition:
         if not self.command:
             raise self._refusal("only runs other actions, so it takes no arguments.")
         if not self.takes_args:
-            raise self._refusal("runs in a shell of its own, so it takes no arguments.")
-        if unsafe := next((char for char in self.unsafe_in_args if char in "".join(args)), None):
+            raise self._refusal(f"{self.why_no_args}, so it takes no arguments.")
+        if unsafe := next((text for text in self.unsafe_in_args if text in " ".join(args)), None):
             raise self._refusal(f"is run by {self.tool}, which would misread the {unsafe} in an argument.")
         line = with_arguments(self.command, shlex.join([*self.before_args, *args]))
         if line is None:
@@ -70,8 +76,13 @@ class Definition:
 
     def environment(self) -> dict[str, str]:
         """The variables that this action adds: those of `env_file`, then `env` over them."""
-        from_file = read_env_file(self.env_file) if self.env_file else {}
-        return {**from_file, **self.env}
+        if self.env_file is None:
+            return dict(self.env)
+        return {**read_env_file(self.env_file, expands_single_quotes=self.expands_single_quotes), **self.env}
+
+    def adapted(self, env: Mapping[str, str]) -> Definition:
+        """This action for a run with `env`, which has no PATH where that cannot be known beforehand."""
+        return self.adapt(replace(self, adapt=None), env) if self.adapt else self
 
     def launch(
         self, args: Sequence[str], given: Mapping[str, str | None]

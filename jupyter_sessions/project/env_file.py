@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import re
 from collections import ChainMap
 from pathlib import Path
 
@@ -16,17 +15,15 @@ from ..model.store_paths import short_path
 from .files import Broken, Problem, is_planted, read_text
 
 MAX_BYTES = 64 * 1024
-# python-dotenv takes quadratic time on a run of spaces, and on the references in one value.
-MAX_SPACES = 1000
-MAX_REFERENCES = 100
 MAX_EXPANDED = 1024 * 1024  # About what exec accepts. `A=${A}${A}` doubles on every line.
 
 
-def read_env_file(path: Path) -> dict[str, str]:
+def read_env_file(path: Path, *, expands_single_quotes: bool) -> dict[str, str]:
+    """python-dotenv expands `'${NAME}'`, and honcho does not."""
     try:
         if is_planted(path):
             raise Broken("It belongs to another user, in a folder that anyone can write to.")
-        return _variables(read_text(path, MAX_BYTES).content)
+        return _variables(read_text(path, MAX_BYTES).content, expands_single_quotes)
     except Broken as broken:
         problem = Problem(short_path(path), broken.line, broken.message)
         raise ApiError(
@@ -39,10 +36,7 @@ def read_env_file(path: Path) -> dict[str, str]:
         ) from None
 
 
-def _variables(content: str) -> dict[str, str]:
-    for number, line in enumerate(content.split("\n"), 1):
-        if any(len(run) > MAX_SPACES for run in re.findall(r"\s+", line)):
-            raise Broken(f"It has more than {MAX_SPACES:,} spaces in a row.", number)
+def _variables(content: str, expands_single_quotes: bool) -> dict[str, str]:
     # `dotenv_values` would skip a bad line with only a warning in the host's log.
     variables: dict[str, str] = {}
     known = ChainMap(variables, dict(os.environ))
@@ -52,8 +46,9 @@ def _variables(content: str) -> dict[str, str]:
             raise Broken("Expected NAME=value, with every quote closed.", _line(binding))
         if binding.key is None or binding.value is None:
             continue
-        if binding.value.count("${") > MAX_REFERENCES:
-            raise Broken(f"A value refers to more than {MAX_REFERENCES} variables.", _line(binding))
+        if not expands_single_quotes and binding.original.string.partition("=")[2].lstrip().startswith("'"):
+            variables[binding.key] = binding.value
+            continue
         parts = []
         for atom in parse_variables(binding.value):
             parts.append(atom.resolve(known))

@@ -2,21 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import os
 import stat
 from dataclasses import dataclass
 from pathlib import Path
 
 MAX_BYTES = 1024 * 1024  # Far above any file that a person writes, and parsed in about a second.
-
-# UTF-32 comes first, since its little-endian mark begins with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "UTF-32"),
-    (codecs.BOM_UTF32_BE, "UTF-32"),
-    (codecs.BOM_UTF16_LE, "UTF-16"),
-    (codecs.BOM_UTF16_BE, "UTF-16"),
-)
 
 
 @dataclass(frozen=True)
@@ -90,19 +82,11 @@ def _read_bytes(path: Path, max_bytes: int) -> bytes:
 
 
 def _decode(data: bytes) -> tuple[str, str]:
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None) or _unmarked(data)
+    """The text, and its encoding: UTF-8, 16 or 32. To guess another could change a path in a command."""
+    codec = json.detect_encoding(data)
+    encoding = codec.upper().replace("-SIG", " with a byte-order mark")
     try:
-        content = data.decode(encoding)
+        return data.decode(codec), encoding
     except UnicodeDecodeError as error:
-        # Guessing a legacy encoding would silently change a path in somebody's command.
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        line = error.object[: error.start].count(b"\n") + 1
         raise Broken(f"It is not valid {encoding}. Save it as UTF-8.", line) from None
-    return content, "UTF-8 with a byte-order mark" if data.startswith(codecs.BOM_UTF8) else encoding
-
-
-def _unmarked(data: bytes) -> str:
-    """These files all begin with ASCII, so zeros in every other byte mean UTF-16."""
-    zeros = [byte == 0 for byte in data[:4]]
-    if zeros == [False, True, False, True]:
-        return "UTF-16LE"
-    return "UTF-16BE" if zeros == [True, False, True, False] else "UTF-8"

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import os
+import re
+import shlex
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
+from .action import Definition
 from .files import Broken, Problem, Text, is_planted, read_text
-from .formats import Table, json_lines, toml_lines
+from .formats import Table, json_lines, parse_toml, toml_lines
 from .values import MAX_NAME, BadValue, is_name, one_line, quoted
 
 MAX_INCLUDES = 200  # Of one folder, whether or not the files exist.
@@ -82,7 +87,7 @@ class Document:
         encoding = self.text.encoding
         if encoding != "UTF-8" and not (reads_bom and encoding.startswith("UTF-8")):
             return f"{self.name} is saved as {encoding}, which {tool} cannot read. Save it as plain UTF-8."
-        if self.text.newline == "\r" and self.path.suffix != ".json":
+        if self.text.newline == "\r" and self.path.suffix not in (".json", ".py", ".ini", ".cfg"):
             return f"The lines of {self.name} end in CR, which {tool} cannot read. Save it with LF."
         return None
 
@@ -99,21 +104,59 @@ class Document:
 
     @cached_property
     def _lines(self) -> dict[tuple[str, ...], int]:
-        return (json_lines if self.path.suffix == ".json" else toml_lines)(self.text.content)
+        find = {".json": json_lines, ".toml": toml_lines}.get(self.path.suffix)
+        return find(self.text.content) if find else {}
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Names that a tool would take although its file does not write them out, as make's `%.csv`."""
+
+    source: str
+    regex: str
+    action: Callable[[str], Definition]
+
+    def takes(self, name: str) -> bool:
+        # With "=", make and Task would set a variable and run their default.
+        return is_name(name) and "=" not in name and re.fullmatch(self.regex, name) is not None
 
 
 class Folder:
-    """The project's root, or a folder directly in it."""
+    """The project's root, or a folder under it."""
 
     def __init__(self, path: Path, parent: Folder | None = None) -> None:
         self.path = path
         self.parent = parent
-        self.prefix = f"{path.name}/" if parent else ""
+        self.prefix: str = f"{parent.prefix}{path.name}/" if parent else ""
         self.documents: dict[str, Document] = {}
+        self.patterns: list[Pattern] = []
         self._includes = 0
+        self._entries: set[str] | None = None  # In lower case, since a file system may ignore case.
+
+    def scan(self, limit: int) -> list[os.DirEntry[str]]:
+        """Its entries, or one more than `limit`. A whole listing saves a system call for each absent file."""
+        with suppress(OSError), os.scandir(self.path) as listing:
+            entries = list(islice(listing, limit + 1))
+            if len(entries) <= limit:
+                self._entries = {entry.name.lower() for entry in entries}
+            return entries
+        return []
 
     def has(self, name: str) -> bool:
+        first = name.partition("/")[0].lower()
+        if self._entries is not None and first not in self._entries and first.isascii() and first.strip("."):
+            return False
         return os.path.lexists(os.path.join(self.path, name))
+
+    def configuring(self, tool: str) -> Document | None:
+        """The pyproject.toml here, if it has a table for `tool`."""
+        pyproject = self.open("pyproject.toml", parse=parse_toml)
+        tools = pyproject.data.get("tool") if pyproject else None
+        return pyproject if isinstance(tools, dict) and tool in tools else None
+
+    def action(self, source: str, name: str, argv: list[str], **fields: Any) -> Definition:
+        """An action that is handed over to the tool that owns it."""
+        return Definition(name, shlex.join(argv), source, self.path, tool=argv[0], **fields)
 
     def open(self, *names: str, parse: Callable[[str], Table] | None = None) -> Document | None:
         """The first of `names` that is there. One that is broken comes back empty, with its problem.

@@ -1,34 +1,33 @@
-"""TOML and JSON: text in, a table out, or `Broken` with the line."""
+"""Each format's library behind one shape: text in, a table out, or `Broken` with the line."""
 
 from __future__ import annotations
 
+import configparser
 import json
 import re
-import tomllib
 from collections.abc import Callable
 from typing import Any
+
+import rapidjson
+import tomli  # Unlike the tomllib of Python 3.11, it reads TOML 1.1, as mise, pixi and uv do.
+import yaml
 
 from .files import Broken
 
 Table = dict[str, Any]
 
-MAX_KEY_PARTS = 32  # tomllib takes quadratic time on `a.a.a...`.
+MAX_YAML_DEPTH = 200  # PyYAML's C loader has no limit, and would overflow the host's stack.
 
+_YAML_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
 _KEY = rf"(?:{_KEY_PART})(?:[ \t]*+\.[ \t]*+(?:{_KEY_PART}))*+"
-_LONG_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{MAX_KEY_PARTS}}}")
 _TOML_LINE = re.compile(rf"[ \t]*+(?:\[\[?[ \t]*+(?P<header>{_KEY})|(?P<key>{_KEY})[ \t]*+=)")
-_TOML_PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
 _JSON_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
-_JSON_COMMENT = re.compile(rf"({_JSON_STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
-_JSON_LAST_COMMA = re.compile(rf"({_JSON_STRING})|,(?=\s*+[\]}}])")
 _LOOKALIKES = {"\u00a0": "a no-break space"} | dict.fromkeys("\u2018\u2019\u201c\u201d", "a curly quote")
 
 
 def parse_toml(text: str) -> Table:
-    if long_key := _LONG_KEY.search(text):
-        raise Broken(f"A key has more than {MAX_KEY_PARTS} parts.", text.count("\n", 0, long_key.start()) + 1)
-    return _parse(tomllib.loads, text, "TOML")
+    return _parse(tomli.loads, text, "TOML")
 
 
 def parse_json(text: str) -> Table:
@@ -36,10 +35,17 @@ def parse_json(text: str) -> Table:
 
 
 def parse_jsonc(text: str) -> Table:
-    """JSON with comments and trailing commas. They become spaces, so that every line keeps its number."""
-    for pattern in (_JSON_COMMENT, _JSON_LAST_COMMA):
-        text = pattern.sub(lambda match: match[1] or re.sub(".", " ", match[0]), text)
-    return parse_json(text) if text.strip() else {}
+    """JSON with comments and trailing commas."""
+    return _parse(_load_jsonc, text, "JSON with comments")
+
+
+def parse_yaml(text: str) -> Table:
+    """Every scalar stays text, so a task may be called `on` or `3.10`."""
+    return _parse(_load_yaml, text, "YAML")
+
+
+def parse_ini(text: str) -> Table:
+    return _parse(_load_ini, text, "INI")
 
 
 def toml_lines(text: str) -> dict[tuple[str, ...], int]:
@@ -66,28 +72,62 @@ def json_lines(text: str) -> dict[tuple[str, ...], int]:
     return lines
 
 
+def _load_jsonc(text: str) -> object:
+    try:
+        return rapidjson.loads(text, parse_mode=rapidjson.PM_COMMENTS | rapidjson.PM_TRAILING_COMMAS)
+    except rapidjson.JSONDecodeError as error:
+        place, _, cause = str(error).partition(": ")
+        offset, data = int(place.split()[-1]), text.encode()
+        if offset == len(data) and "is empty" in cause:  # It may be all comments.
+            return {}
+        raise json.JSONDecodeError(cause, text, len(data[:offset].decode(errors="ignore"))) from None
+
+
+def _load_yaml(text: str) -> object:
+    depth = 0
+    for event in yaml.parse(text, _YAML_LOADER):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_YAML_DEPTH:
+            raise RecursionError
+    return yaml.load(text, _YAML_LOADER) or {}
+
+
+def _load_ini(text: str) -> object:
+    parser = configparser.ConfigParser(interpolation=None)
+    parser.read_string(text)
+    return {name: dict(parser.items(name)) for name in parser.sections()}
+
+
 def _parse(loads: Callable[[str], object], text: str, language: str) -> Table:
     try:
         data = loads(text)
-    except json.JSONDecodeError as error:
-        raise _invalid(text, language, error.msg.removesuffix(" at"), error.lineno) from None
-    except tomllib.TOMLDecodeError as error:
-        place = _TOML_PLACE.search(str(error))
-        line = int(place[1]) if place and place[1] else text.rstrip().count("\n") + 1
-        raise _invalid(text, language, _TOML_PLACE.sub("", str(error)), line) from None
+    except (json.JSONDecodeError, tomli.TOMLDecodeError) as error:
+        line = min(error.lineno, text.rstrip().count("\n") + 1)
+        raise _invalid(text, language, error.msg.removesuffix(" at"), line) from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise _invalid(text, language, error.problem or "it cannot be parsed", line) from None
+    except yaml.YAMLError:
+        raise Broken("It is not valid YAML: it holds a control character.") from None
+    except (configparser.DuplicateSectionError, configparser.DuplicateOptionError) as error:
+        raise _invalid(text, language, "a section or a key is repeated", error.lineno or 1) from None
+    except configparser.ParsingError as error:
+        line = getattr(error, "lineno", None) or error.errors[0][0]
+        raise _invalid(text, language, 'expected "[section]", or "key = value" under one', line) from None
     except RecursionError:
         raise Broken("It is nested too deeply.") from None
     except ValueError:
         raise Broken("It holds a number with too many digits.") from None
     if not isinstance(data, dict):
-        raise Broken("It must hold one JSON object, in braces.", 1)
+        shape = "keys and values" if language == "YAML" else "one JSON object, in braces"
+        raise Broken(f"It must hold {shape}.", 1)
     return data
 
 
 def _invalid(text: str, language: str, cause: str, line: int) -> Broken:
-    lines = text.split("\n")
-    hint = _hint(lines[line - 1].strip(" \t"), "\n".join(lines[max(line - 2, 0) : line]), language)
-    cause = f"{cause[0].lower()}{cause[1:200]}" if text.strip() else "it is empty"
+    lines = text.split("\n")[max(line - 2, 0) : line] or [""]
+    hint = _hint(lines[-1].strip(" \t"), "\n".join(lines), language)
+    cause = f"{cause[0].lower()}{cause[1:200].rstrip('.')}" if text.strip() else "it is empty"
     return Broken(f"It is not valid {language}: {cause}.{hint}", line)
 
 

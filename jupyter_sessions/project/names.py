@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from .action import OWN_SOURCE, Definition
@@ -37,25 +37,31 @@ class Found:
 
 
 class Names:
-    def __init__(self, found: Sequence[Found]) -> None:
+    def __init__(self) -> None:
         self._actions: dict[str, Definition] = {}
+        self._folders: dict[str, str] = {}  # An id, to the prefix of the folder that it was found in.
         self._spellings: dict[str, str] = {}  # Any other name, to its id.
         self._rivals: defaultdict[str, list[str]] = defaultdict(list)
+
+    def extend(self, found: Iterable[Found]) -> None:
+        """Name these together. A name that means something already keeps that meaning."""
         found = list({(item.prefix, item.action.source, item.plain): item for item in found}.values())
         ranks: defaultdict[str, list[int]] = defaultdict(list)
         for item in found:
             ranks[item.plain].append(item.rank)
+        taken = set(filter(self.knows, ranks))
         ids = []
         for item in found:
             best = min(ranks[item.plain])
             name = item.plain
-            if item.rank != best or ranks[name].count(best) > 1:
+            if item.rank != best or ranks[name].count(best) > 1 or name in taken:
                 name = item.qualified(item.action.id)[0]
-                while name in ranks or name in self._actions:  # A script may really be called "make:test".
+                while name in ranks or self.knows(name):  # A script may really be called "make:test".
                     name = f"./{name}"
-                if item.rank == best:
+                if item.rank == best and not self.find(item.plain):
                     self._rivals[item.plain].append(name)
             self._actions[name] = replace(item.action, id=name)
+            self._folders[name] = item.prefix
             ids.append(name)
         for item, name in zip(found, ids, strict=True):
             self._spell(name, *item.qualified(item.action.id))
@@ -70,14 +76,19 @@ class Names:
         name = canonical(name)
         return self._actions.get(name) or self._actions.get(self._spellings.get(name, ""))
 
+    def knows(self, name: str) -> bool:
+        return bool(self.find(name) or self.rivals(name))
+
     def rivals(self, name: str) -> list[str]:
         """The ids of the actions that an ambiguous `name` could mean."""
         return self._rivals.get(canonical(name), [])
 
     def listed(self) -> list[Definition]:
-        """Our own file's actions first, then the others in the order that they were found."""
+        """Our own file's actions first, then the others folder by folder."""
         shown = (action for action in self._actions.values() if not action.hidden)
-        return sorted(shown, key=lambda action: action.source != OWN_SOURCE)
+        return sorted(
+            shown, key=lambda each: (each.source != OWN_SOURCE, self._folders.get(each.id, "").split("/"))
+        )
 
     def add(self, action: Definition) -> None:
         """Add an action under a name that finds no other."""

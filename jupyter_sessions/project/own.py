@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from ..model.errors import did_you_mean
@@ -57,7 +57,7 @@ class OwnFile:
         self.loss = document.loss  # Why a part of this file went unread, if one did.
         self.targets: dict[str, Target] = {}
         self.broken_targets: dict[str, Problem] = {}
-        self._entries: dict[str, object] = {}
+        self._entries: dict[str, Table] = {}
 
     def read(self) -> list[Definition]:
         """Read the targets, and give the actions that have a command of their own."""
@@ -77,17 +77,32 @@ class OwnFile:
                 actions.append(self._settled(self._blank(name), name, entry))
         return actions
 
-    def add_settings(self, names: Names, unread: dict[str, Problem]) -> None:
-        """Lay each entry that has no command over the action that it names.
+    def add_groups(self, names: Names, is_spoken_for: Callable[[str], bool]) -> list[str]:
+        """Add the entries that only have needs, as groups, unless they name another action. Their names."""
+        groups = []
+        for name, entry in list(self._entries.items()):
+            if entry.get("needs") and not entry.keys() & {"ready", "port"} and not is_spoken_for(name):
+                names.add(self._settled(self._blank(name), name, self._entries.pop(name)))
+                groups.append(name)
+        return groups
 
-        `unread` gives, by a folder's prefix, a broken file there, which may hold an action that is missing.
-        """
+    def note_namesake(self, group: str, other: str) -> None:
+        advice = 'For settings of that action, name it so here. For a group, add command = "".'
+        message = f"It is a group, and does not run {values.quoted(other)}. {advice}"
+        self._document.blame(values.BadValue("needs", message), *self._base, "actions", group)
+
+    def add_settings(
+        self,
+        names: Names,
+        find: Callable[[str], Definition | None],
+        broken_file: Callable[[str], Problem | None],
+    ) -> None:
+        """Lay each remaining entry that has no command over the action that it names."""
         for name, entry in self._entries.items():
-            if found := names.find(name):
+            if found := find(name):
                 names.update(self._settled(found, name, entry))
             else:
-                broken_file = unread.get(name[: name.find("/") + 1])
-                names.add(self._unmatched(name, entry, names, broken_file))
+                names.add(self._unmatched(name, entry, names, broken_file(name)))
 
     def may_change(self, action: Definition) -> bool:
         """Whether a part of this file that went unread may replace `action`, or add settings to it."""
@@ -160,5 +175,5 @@ class OwnFile:
         return replace(action, problem=str(self._document.blame(broken, *self._base, "actions", name)))
 
     def _hint(self, wrong: str, known: Iterable[str]) -> str:
-        # A hint searches every name, so one for each of a flood of problems would take quadratic time.
+        # It searches every name, so spare it for a problem that will not be shown.
         return "" if self._document.is_hopeless else did_you_mean(wrong, known)

@@ -16,7 +16,6 @@ from .formats import Table
 from .values import BadValue, expected
 
 MAX_SECONDS = 10 * 365 * 86400
-MAX_REGEX = 1000
 
 Check = Callable[[object, str], object]
 
@@ -26,6 +25,8 @@ def with_settings(action: Definition, entry: Table, root: Path) -> Definition:
     changes = _checked(entry, _ACTION_KEYS)
     for key in changes.keys() & {"cwd", "env_file"}:
         changes[key] = Path(os.path.normpath(root / os.path.expanduser(changes[key])))
+    if "env_file" in changes:
+        changes["expands_single_quotes"] = True
     changes["env"] = {**action.env, **changes.get("env", {})}
     changes["needs"] = tuple(dict.fromkeys(action.needs + changes.get("needs", ())))
     return _with_one_port(replace(action, **changes))
@@ -96,17 +97,6 @@ def _url(value: object, key: str) -> str:
     return url
 
 
-def _regex(value: object, key: str) -> str:
-    pattern = values.filled(value, key)
-    if len(pattern) > MAX_REGEX:
-        raise expected(key, f"at most {MAX_REGEX:,} characters long")
-    try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError, ValueError) as error:
-        raise expected(key, f"a regular expression ({values.one_line(str(error))})") from None
-    return pattern
-
-
 def _ready(value: object, key: str) -> Ready:
     if not isinstance(value, dict):
         raise expected(key, 'a table, as in { port = 8000 } or { text = "Listening" }')
@@ -118,7 +108,7 @@ def _ready(value: object, key: str) -> Ready:
 
 _READY_KEYS: dict[str, Check] = {
     "text": values.filled,
-    "regex": _regex,
+    "regex": values.regex,
     "port": _port,
     "url": _url,
     "timeout": _timeout,

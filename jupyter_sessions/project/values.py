@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from ..model.errors import did_you_mean
 from .files import Broken
@@ -11,6 +13,8 @@ from .formats import Table
 
 MAX_NAME = 128
 MAX_DESCRIPTION = 300
+MAX_REGEX = 1000
+MAX_ALTERNATIVES = 10_000
 
 # Controls, line breaks, direction overrides and surrogates. `str.isprintable` would also refuse joined emoji.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -63,6 +67,17 @@ def texts(value: object, key: str) -> tuple[str, ...]:
     return tuple(text(item, key) for item in value)
 
 
+def regex(value: object, key: str) -> str:
+    pattern = filled(value, key)
+    if len(pattern) > MAX_REGEX:
+        raise expected(key, f"at most {MAX_REGEX:,} characters long")
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError, ValueError) as error:
+        raise expected(key, f"a regular expression ({one_line(str(error))})") from None
+    return pattern
+
+
 def items(value: object, key: str) -> list[object]:
     if not isinstance(value, list):
         raise expected(key, "a list")
@@ -106,15 +121,17 @@ def check_keys(data: Table, known: Collection[str]) -> None:
             raise BadValue(key, f"There is no key {quoted(key)}.{hint}")
 
 
-def check_spelling(data: Table, key: str) -> None:
-    """Another tool's file may have keys that we do not know, so object only to a slip for `key`."""
-    if key in data:
-        return
-    for written in data:
-        is_near = abs(len(written) - len(key)) <= 1 and written[:1].lower() == key[0]
-        if (
-            is_near
-            and len(set(written.lower()) ^ set(key.lower())) <= 1
-            and did_you_mean(written.lower(), [key])
-        ):
-            raise BadValue(written, f"There is no key {quoted(written)}. Did you mean {quoted(key)}?")
+def summary(task: object, *keys: str) -> str:
+    """A line about a task that is a command, a list of them, or a table with the first of `keys`."""
+    if isinstance(task, dict):
+        task = next(filter(None, map(task.get, keys)), "")
+    return one_line("; ".join(each for each in one_or_many(task) if isinstance(each, str)))
+
+
+def alternatives(text: str) -> Iterator[str]:
+    """Each way to read the braces in `text`, as in `py{311,312}-{a,b}`."""
+    parts = re.split(r"\{([^{}]*+)\}", text)
+    choices = [part.split(",") if index % 2 else [part] for index, part in enumerate(parts)]
+    if math.prod(map(len, choices)) > MAX_ALTERNATIVES:
+        raise Broken(f"{quoted(text)} stands for more than {MAX_ALTERNATIVES:,} names.")
+    return ("".join(map(str.strip, chosen)) for chosen in itertools.product(*choices))

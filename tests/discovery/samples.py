@@ -70,6 +70,51 @@ all = { depends-on = ["build"] }
 [tool.poe.tasks]
 lint = "ruff check"
 test = { cmd = "pytest", help = "Test the café" }
+
+[tool.pdm.scripts]
+serve = { cmd = "flask run", help = "Serve the café" }
+
+[tool.taskipy.tasks]
+tidy = "ruff format"
+""",
+    "hatch.toml": """\
+[envs.default.scripts]
+cov = "pytest --cov {args}"
+
+[envs.docs.scripts]
+build = ["mkdocs build", "echo café"]
+""",
+    "tox.ini": """\
+[tox]
+envlist =
+    py{311,312}
+    types
+
+[testenv:types]
+description = Check the café
+commands = mypy {posargs}
+""",
+    "noxfile.py": """\
+import nox
+
+
+@nox.session(python="3.12")
+def docs(session):
+    "Document the café."
+    session.run("sphinx-build", *session.posargs)
+""",
+    "mise.toml": """\
+[tasks.release]
+description = "Open the café"
+run = "twine upload"
+""",
+    "Taskfile.yml": """\
+version: "3"
+tasks:
+  clean:
+    desc: Sweep the café
+    cmds:
+      - rm -r dist
 """,
     ".vscode/tasks.json": """\
 {
@@ -103,6 +148,12 @@ def write(root, files):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
+def program(path, script):
+    write(path.parent, {path.name: f"#!/bin/sh\n{script}\n"})
+    path.chmod(0o755)
+    return path
+
+
 def project_of(root, files):
     write(root, files)
     return Project(root)
@@ -119,10 +170,11 @@ def refusal(call, *args):
 
 
 def output_of(action, *args, **env):
-    if action.tool and not shutil.which(action.tool):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(LEAKS)}
+    action = action.adapted({**inherited, **env})
+    if action.tool and not shutil.which(action.tool, path=env.get("PATH")):
         pytest.skip(f"{action.tool} is not installed")
     assert action.problem is None
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(LEAKS)}
     command, variables = action.launch(args, {})
     done = subprocess.run(
         ["bash", "-c", command],

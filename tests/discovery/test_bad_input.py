@@ -11,7 +11,8 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from jupyter_sessions.project.files import MAX_BYTES
-from jupyter_sessions.project.project import MAX_SUBFOLDERS, Project
+from jupyter_sessions.project.project import Project
+from jupyter_sessions.project.tree import MAX_SUBFOLDERS
 from tests.discovery.samples import LONG_RUNS, OWN, SAMPLES, ids, project_of
 
 SAVED_AS = {
@@ -20,6 +21,7 @@ SAVED_AS = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16-unmarked": lambda text: text.encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
     "loose-ends": lambda text: ("\n" + text.replace("\n", " \n").rstrip()).encode(),
 }
 
@@ -52,7 +54,7 @@ def test_a_file_that_its_tool_would_refuse_says_so(tmp_path, name, form, cause):
     [
         (OWN, SAMPLES[OWN].encode("cp1252"), 6, "Save it as UTF-8"),
         (OWN, "[actions]\na = \u201cx\u201d", 2, "curly quote"),
-        (OWN, "a" + ".a" * 100_000 + " = 1", 1, "parts"),
+        (OWN, "a" + ".a" * 100_000 + " = 1", None, "nested"),
         (OWN, "a = " + "[" * 100_000, None, "nested"),
         (OWN, "a = " + "1" * 100_000, None, "digits"),
         (OWN, "[actions]\n-x = 'y'", 2, "cannot be a name"),
@@ -69,6 +71,20 @@ def test_a_file_that_its_tool_would_refuse_says_so(tmp_path, name, form, cause):
         ("package.json", '{"scripts": {"a": "b",}}', 1, "Remove the comma"),
         ("package.json", "", 1, "empty"),
         ("pixi.toml", "```toml\n[tasks]\n```", 1, "Markdown"),
+        (".vscode/tasks.json", "[" * 100_000, None, "nested"),
+        (".vscode/tasks.json", "// éééééééé\n{x\n\n}", 2, "not valid JSON"),
+        ("Taskfile.yml", "- " * 100_000, None, "nested"),
+        ("Taskfile.yml", "tasks:\n  a: b\n\tc: d", 3, "not valid YAML"),
+        ("Taskfile.yml", "tasks: \x01", None, "control character"),
+        ("Taskfile.yml", "- a", 1, "keys and values"),
+        ("tox.ini", "envlist = a", 1, "[section]"),
+        ("tox.ini", "[tox]\noops", 2, "key = value"),
+        ("tox.ini", "[tox]\n[tox]", 2, "repeated"),
+        ("tox.ini", "[tox]\nenvlist = " + "{a,b}" * 50, None, "10,000 names"),
+        ("pyproject.toml", "\n[tool.tox]\nlegacy_tox_ini = 'oops'", 3, "INI"),
+        ("noxfile.py", "import nox\ndef a(:", 2, "not valid Python"),
+        ("noxfile.py", "a" + ".a" * 100_000, None, "nested"),
+        ("pnpm-workspace.yaml", "packages: a", None, "list of text"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -134,6 +150,8 @@ KEYS = st.sampled_from(
         *("script", "path", "value", "quoting", "id", "name", "platforms", "needs", "ready", "port", "regex"),
         *("url", "timeout", "restart", "on", "env_file", "ssh", "slurm", "tasks", "include", "groups"),
         *("feature", "target", "environments", "features"),
+        *("scripts", "template", "envs", "env_list", "product", "exclude", "alias", "aliases", "includes"),
+        *("taskfile", "cmds", "problemMatcher", "isBackground", "members", "packages"),
     ]
 )
 WORDS = st.sampled_from(["", "a", "shell", "npm", "auto", "~\0", "\ud800", "${file}", "${env:A}", "x" * 300])
@@ -157,11 +175,14 @@ def test_values_of_any_type_never_raise(entry):
     tasks = [
         {"label": kind, "type": kind, "command": "x", "script": "x", **entry} for kind in ("shell", "npm")
     ]
+    tables = ("poe", "pixi", "hatch.envs.a", "pdm.scripts", "taskipy.tasks", "tox", "uv.workspace")
     check_sound(
         {
             OWN: f"actions.a = {as_toml({'command': 'x', **entry})}\ntargets.t = {as_toml(entry)}",
-            "pyproject.toml": f"tool.poe = {as_toml(entry)}\ntool.pixi = {as_toml(entry)}",
-            "package.json": json.dumps({"scripts": entry, "devEngines": entry}),
+            "pyproject.toml": "".join(f"tool.{table} = {as_toml(entry)}\n" for table in tables),
+            "mise.toml": f"tasks.a = {as_toml(entry)}\ntask_config = {as_toml(entry)}",
+            "Taskfile.yml": json.dumps({"tasks": {"a": entry, **entry}, "includes": {"a": entry, **entry}}),
+            "package.json": json.dumps({"scripts": entry, "devEngines": entry, "workspaces": entry}),
             ".vscode/tasks.json": json.dumps({"tasks": [entry, *tasks]}),
             ".openchamber/project.json": json.dumps({"projectActions": [{"id": "a", **entry}]}),
         }

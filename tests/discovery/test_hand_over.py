@@ -155,8 +155,7 @@ def test_env_lies_over_the_env_file(tmp_path, with_env_file, encoding):
         ({".env": "A=1\n\nTOKEN='hunter2\n"}, "line 3"),
         ({".env": b"TOKEN=hunter2\xff"}, "UTF-8"),
         ({".env": "A=hunter2\n" + "A=${A}${A}\n" * 60}, "grow past"),
-        ({".env": "A=hunter2" + "${" * 30_000}, "100 variables"),
-        ({".env": "A=hunter2" + " " * 60_000 + "x"}, "spaces"),
+        ({".env": "A=hunter2" + " " * 70_000 + "x"}, "64 KiB"),
     ],
 )
 def test_a_bad_env_file_is_named_but_not_quoted(tmp_path, with_env_file, files, cause):

@@ -47,11 +47,6 @@ def test_files_planted_in_a_shared_folder_are_ignored(tmp_path, monkeypatch):
     assert "another user" in str(project.problems[0])
 
 
-def test_only_the_projects_own_folders_are_searched_one_level_down(tmp_path):
-    folders = ["frontend", "frontend/deeper", "node_modules", ".cache"]
-    assert ids(project_of(tmp_path, {f"{folder}/Makefile": "dev:" for folder in folders})) == ["frontend/dev"]
-
-
 def test_a_name_that_two_tools_define_must_be_qualified(tmp_path):
     project = project_of(tmp_path, TWO_TESTS)
     assert ids(project) == ["make:test", "build", "npm:test"]
@@ -240,7 +235,6 @@ def test_our_broken_file_holds_back_only_what_it_may_override(tmp_path, own):
         ({"jupyter_sessions.toml": ""}, "Rename it"),
         ({"pyproject.toml": "[tool.jupyter_sessions]"}, "hyphen"),
         ({OWN: "", "pyproject.toml": "[tool.jupyter-sessions]"}, "is ignored"),
-        ({"package.json": '{"script": {}}'}, 'Did you mean "scripts"?'),
     ],
 )
 def test_settings_that_go_unread_are_pointed_out(tmp_path, files, advice):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.discovery.samples import SAMPLES, ids, project_of, refusal
+from tests.discovery.samples import OWN, SAMPLES, ids, project_of, refusal
 
 
 def descriptions(project):
@@ -79,8 +79,11 @@ def test_listing_runs_nothing(tmp_path):
     files = {
         "Makefile": "X := $(shell touch ran)\nY != touch ran\na:\n",
         "justfile": "x := `touch ran`\nb:\n",
+        "noxfile.py": f"import nox\nopen({str(tmp_path / 'ran')!r}, 'w')\n@nox.session\ndef c(session): ...",
+        "mise.toml": "[tasks.d]\ndescription = \"{{exec(command='touch ran')}}\"",
+        "Taskfile.yml": "vars: {X: {sh: touch ran}}\ntasks: {e: 'echo {{.X}}'}",
     }
-    assert ids(project_of(tmp_path, files)) == ["a", "b"]
+    assert ids(project_of(tmp_path, files)) == ["a", "b", "c", "d", "e"]
     assert not (tmp_path / "ran").exists()
 
 
@@ -120,6 +123,22 @@ def test_procfile_processes_are_services_with_a_port_if_they_read_one(tmp_path):
         ("release", None, False),
     ]
     assert [problem.line for problem in project.problems] == [5]
+
+
+@pytest.mark.parametrize(("env", "port"), [({}, "auto"), ({"PORT": "8000"}, None)])
+def test_a_procfile_process_that_has_no_port_gets_one(tmp_path, env, port):
+    assert project_of(tmp_path, {"Procfile": "web: node app.js"}).resolve("web").adapted(env).port == port
+
+
+def test_single_quotes_are_literal_in_the_env_file_of_a_procfile_but_not_in_ours(tmp_path):
+    files = {
+        "Procfile": "web: a\nworker: b",
+        ".env": "X=1\nSINGLE='a${X}b'\n# It's = fine\nexport SPACED = '${X}'\nDOUBLE=\"'${X}'\"\n",
+        OWN: "[actions]\nworker.env_file = '.env'",
+    }
+    web, worker = (action.environment() for action in project_of(tmp_path, files).actions)
+    assert web == {"X": "1", "SINGLE": "a${X}b", "SPACED": "${X}", "DOUBLE": "'1'"}
+    assert worker == {"X": "1", "SINGLE": "a1b", "SPACED": "1", "DOUBLE": "'1'"}
 
 
 def test_procfile_keeps_the_port_of_its_env_file(tmp_path):
@@ -166,7 +185,21 @@ def test_poe_lists_groups_and_includes(tmp_path):
         "more.toml": 'include = "more.toml"\n[tasks]\na = "hidden by the first"\nd = ["a", "c"]\n',
         "api/poe_tasks.json": '{"tasks": {"e": "w"}}',
     }
-    assert descriptions(project_of(tmp_path, files)) == {"a": "x", "c": "Help", "d": "", "api/e": "w"}
+    assert descriptions(project_of(tmp_path, files)) == {"a": "x", "c": "Help", "d": "a; c", "api/e": "w"}
+
+
+@pytest.mark.parametrize(
+    ("variable", "folder"),
+    [("GIT_DIR", "lib"), ("GIT_ROOT", "."), ("CONF_DIR", "lib/api"), ("ROOT", "lib/api")],
+)
+def test_a_poe_include_may_start_from_one_of_its_variables(tmp_path, variable, folder):
+    files = {
+        ".git/HEAD": "",
+        "lib/.git": "gitdir: ../.git/modules/lib",
+        "lib/api/pyproject.toml": f"tool.poe.include = '${{POE_{variable}}}/shared.yaml'",
+        f"{folder}/shared.yaml": "tasks:\n  lint: ruff check",
+    }
+    assert descriptions(project_of(tmp_path, files)) == {"lib/api/lint": "ruff check"}
 
 
 def test_openchamber_actions_answer_to_id_and_name(tmp_path):
@@ -183,5 +216,5 @@ def test_openchamber_actions_answer_to_id_and_name(tmp_path):
     assert project.resolve("Dev server") is project.resolve("dev")
     assert project.resolve(generated).command == "ruff check"
     assert project.resolve("exe").problem == "It is only for windows."
-    assert 'Did you mean "command"?' in project.resolve("slip").problem
+    assert '"command" is missing' in project.resolve("slip").problem
     assert len(project.problems) == 2

@@ -1,10 +1,11 @@
 """tasks.json, whose commands we put together ourselves."""
 
 import json
+import re
 
 import pytest
 
-from tests.discovery.samples import ids, output_of, project_of, refusal
+from tests.discovery.samples import ids, output_of, program, project_of, refusal
 
 TASKS = ".vscode/tasks.json"
 
@@ -59,11 +60,60 @@ def test_shell_arguments_are_quoted_as_vscode_quotes_them(tmp_path):
 
 
 def test_env_variables_are_those_of_the_run(tmp_path):
-    task = {"label": "t", "type": "shell", "command": 'printf [%s] ${env:WHO} "$BOTH" "${WHO}" $PLAIN'}
+    task = {"label": "t", "type": "shell", "command": 'printf [%s] "${env:WHO}" "$BOTH" "${WHO}" $PLAIN'}
     project = tasks_of(
         tmp_path, {**task, "options": {"env": {"BOTH": "$x:${env:WHO}"}}}, options={"env": {"PLAIN": 1}}
     )
     assert output_of(project.resolve("t"), WHO="a b") == "[a b][$x:a b][a b][1]"
+
+
+def test_a_variable_in_a_command_line_is_split_into_words_but_is_never_code(tmp_path):
+    line = {
+        "label": "line",
+        "type": "shell",
+        "command": "printf [%s] ${env:FLAGS} ${env:UNSET} '${env:FLAGS}'",
+    }
+    args = {"label": "args", "type": "shell", "command": "printf", "args": ["[%s]", "${env:FLAGS}"]}
+    line, args = tasks_of(tmp_path, line, args).actions
+    assert output_of(line, FLAGS="-a ;b") == "[-a][;b][-a ;b]"
+    assert output_of(args, FLAGS="-a ;b") == "[-a ;b]"
+
+
+@pytest.mark.parametrize("executable", ["${workspaceFolder}/my tools/bash", "${env:MY_SHELL}"])
+def test_a_shells_path_may_have_variables(tmp_path, executable):
+    shell = program(tmp_path / "my tools/bash", 'printf [%s] "$@"')
+    task = {"label": "t", "type": "shell", "command": "a b", "options": {"shell": {"executable": executable}}}
+    assert output_of(tasks_of(tmp_path, task).resolve("t"), MY_SHELL=str(shell)) == "[-c][a b]"
+
+
+@pytest.mark.parametrize(
+    ("matcher", "line"),
+    [
+        ({"background": {"beginsPattern": "Building", "endsPattern": "^Built in \\d+"}}, "Built in 5 s"),
+        (["$eslint", {"background": {"endsPattern": {"regexp": "(?<what>\\w+) done"}}}], "bundle done"),
+        ("$tsc-watch", "Found 0 errors. Watching for file changes."),
+    ],
+)
+def test_a_background_task_is_ready_at_its_ends_pattern(tmp_path, matcher, line):
+    task = {"command": "x", "problemMatcher": matcher}
+    watch, once = tasks_of(
+        tmp_path, {"label": "a", "isBackground": True, **task}, {"label": "b", **task}
+    ).actions
+    assert re.search(watch.ready.regex, line) and not re.search(watch.ready.regex, "Building")
+    assert once.ready is None
+
+
+def test_an_ends_pattern_that_python_cannot_read_is_pointed_out(tmp_path):
+    matcher = {"background": {"endsPattern": "\\p{L}"}}
+    project = tasks_of(
+        tmp_path, {"label": "t", "command": "x", "isBackground": True, "problemMatcher": matcher}
+    )
+    assert (project.resolve("t").ready, project.resolve("t").problem) == (None, None)
+    assert "Nothing waits for it" in project.problems[0].message
+
+
+def test_a_file_of_comments_alone_is_empty(tmp_path):
+    assert project_of(tmp_path, {TASKS: "// Nothing yet, café"}).problems == []
 
 
 def test_this_platforms_section_wins(tmp_path):
@@ -112,7 +162,7 @@ def test_depends_on_finds_tasks_and_scripts_of_its_own_folder(tmp_path):
         ({"command": "deploy", "args": ["${input:where}"]}, "${input:where}"),
         ({"type": "gulp", "task": "x"}, '"gulp"'),
         ({"windows": {"command": "dir"}}, "this platform"),
-        ({"comand": "x"}, 'Did you mean "command"?'),
+        ({"comand": "x"}, 'neither "command" nor'),
         ({"command": "x", "args": "y"}, '"args" must be a list'),
         ({"command": "a\0b"}, "NUL"),
     ],

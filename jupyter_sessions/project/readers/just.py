@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -77,13 +76,11 @@ def _action(folder: Folder, document: Document, module: str, item: _Item) -> Def
         raise Broken("A recipe's name starts with a letter or an underscore.", item.line)
     systems = item.attributes & _SYSTEMS
     is_foreign = systems and not systems & _THIS_SYSTEM
-    return Definition(
-        id=module + name,
-        command=shlex.join(["just", module + name]),
-        source="just",
-        cwd=folder.path,
+    return folder.action(
+        "just",
+        module + name,
+        ["just", module + name],
         description=one_line(item.description),
-        tool="just",
         problem=f"It is only for {', '.join(sorted(systems))}."
         if is_foreign
         else document.unreadable_by("just"),

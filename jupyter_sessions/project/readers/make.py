@@ -1,22 +1,16 @@
-"""A Makefile's explicit targets, from its text. Asking make would run `$(shell ...)`, even under `-n`."""
+"""A Makefile's targets and patterns, from its text. Asking make would run `$(shell ...)`, even under `-n`."""
 
 from __future__ import annotations
 
-import fnmatch
-import os
+import glob
 import re
-import shlex
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
-from pathlib import Path
+from functools import partial
 
 from ..action import Definition
-from ..folder import Document, Folder
+from ..folder import Document, Folder, Pattern
 from ..values import is_name, one_line
-
-MAX_SCANNED = 2000  # Entries of a folder that an include's wildcard is tried on.
 
 _COMMENT = re.compile(r"(?<!\\)#")
 _DEFINE = re.compile(r"(?:(?:override|export|private)\s++)*+define\s++(?![:+?!]*=|:)")
@@ -46,6 +40,9 @@ def read(folder: Folder) -> Iterator[Definition]:
                     documents += _included(folder, document, code[directive.end() :])
             elif rule:
                 is_setting = "=" in rule[2]  # As in `test: DEBUG = 1`, which is not yet a rule.
+                if not is_setting:
+                    action_for = partial(_action, folder, problem=problem)
+                    folder.patterns += [Pattern("make", regex, action_for) for regex in _patterns(rule[1])]
                 if is_setting or _SPECIAL.match(code):
                     above = comment or above
                     continue
@@ -57,18 +54,15 @@ def read(folder: Folder) -> Iterator[Definition]:
                 document.report("It is not a rule or a variable. A recipe's lines start with a tab.", number)
             above = "" if code else comment and (above or comment)
     yield from found.values()
+    # Sphinx's Makefile leaves every builder to its catch-all. This is the one that people look for.
+    is_sphinx = makefile and "$(SPHINXBUILD) -M $@" in makefile.text.content
+    if is_sphinx and "html" not in found:
+        yield replace(_action(folder, "html", problem), description="Build the HTML docs", gives_way=True)
 
 
 def _action(folder: Folder, name: str, problem: str | None) -> Definition:
-    return Definition(
-        id=name,
-        command=shlex.join(["make", name]),
-        source="make",
-        cwd=folder.path,
-        tool="make",
-        problem=problem,
-        hidden=name.startswith(("_", ".")) or name.endswith(_INTERMEDIATE) or name == "FORCE",
-    )
+    is_hidden = name.startswith(("_", ".")) or name.endswith(_INTERMEDIATE) or name == "FORCE"
+    return folder.action("make", name, ["make", name], problem=problem, hidden=is_hidden)
 
 
 def _statements(document: Document) -> Iterator[tuple[int, str, str, bool]]:
@@ -123,24 +117,24 @@ def _targets(text: str) -> Iterator[str]:
             yield name
 
 
+def _patterns(text: str) -> Iterator[str]:
+    """A regular expression for each target with a `%`. One with no "/" applies in any folder."""
+    for word in _WORD.findall(text.removesuffix("&")):
+        before, percent, after = re.sub(r"\\([ :#])", r"\1", word).partition("%")
+        if word in ("%", ".DEFAULT"):
+            yield ".+"
+        elif percent and "$" not in word:
+            yield f"{'' if '/' in word else '(.*/)?'}{re.escape(before)}.+{re.escape(after)}"
+
+
 def _included(folder: Folder, includer: Document, names: str) -> Iterator[Document]:
     names = re.sub(r"\$\(wildcard ([^$()]*+)\)", r"\1", names)
     for name in _without_references(names).split():
-        if "$" in name:
+        if "$" in name or not folder.may_include(includer):
             continue
-        if not folder.may_include(includer):
-            return
-        for index, path in enumerate(_matches(folder.path / name)):
+        path = folder.path / name
+        for index, match in enumerate(sorted(glob.glob(path.name, root_dir=path.parent))):
             if index and not folder.may_include(includer):
                 return
-            if document := folder.include(path):
+            if document := folder.include(path.parent / match):
                 yield document
-
-
-def _matches(pattern: Path) -> list[Path]:
-    if not re.search(r"[*?]", pattern.name):
-        return [pattern]
-    with suppress(OSError, ValueError), os.scandir(pattern.parent) as entries:
-        names = (entry.name for entry in islice(entries, MAX_SCANNED))
-        return [pattern.parent / name for name in sorted(fnmatch.filter(names, pattern.name[:255]))]
-    return []

@@ -12,6 +12,7 @@ from ..action import Definition
 from ..files import Broken
 from ..folder import Folder
 from ..formats import Table, parse_json
+from .programs import with_yarn_or_jlpm
 
 _LOCK_FILES = {
     "pnpm": ("pnpm-lock.yaml", "pnpm-workspace.yaml"),
@@ -28,7 +29,6 @@ def read(folder: Folder) -> Iterator[Definition]:
     if document is None:
         return
     with document.reporting():
-        values.check_spelling(document.data, "scripts")
         scripts = values.table_at(document.data, "scripts")
         manager = package_manager(folder)
         hooked = {*scripts, *_EVENTS, "pack"}
@@ -64,6 +64,7 @@ def script_action(manager: str, script: str, cwd: Path) -> Definition:
         cwd=cwd,
         tool=manager,
         before_args=("--",) if manager == "npm" else (),  # pnpm would hand the "--" on to the script.
+        adapt=with_yarn_or_jlpm if manager == "yarn" else None,
     )
 
 

@@ -23,7 +23,6 @@ def read(folder: Folder) -> Iterator[Definition]:
         return
     found: dict[str, Definition] = {}
     with document.reporting():
-        values.check_spelling(document.data, "projectActions")
         for item in values.items(document.data.get("projectActions", []), "projectActions"):
             with document.reporting("projectActions"):
                 entry = values.table(item, "An entry of projectActions")
@@ -42,7 +41,6 @@ def read(folder: Folder) -> Iterator[Definition]:
 
 
 def _completed(action: Definition, entry: Table) -> Definition:
-    values.check_spelling(entry, "command")
     platforms = [
         values.one_line(name).lower() for name in values.texts(entry.get("platforms") or [], "platforms")
     ]

@@ -2,70 +2,68 @@
 
 from __future__ import annotations
 
-import shlex
+import os
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from .. import values
 from ..action import Definition
 from ..folder import Document, Folder
-from ..formats import Table, parse_json, parse_toml
+from ..formats import Table, parse_json, parse_toml, parse_yaml
 
 
 def read(folder: Folder) -> Iterator[Definition]:
-    main = _main_file(folder)
-    documents = [main] if main else []
+    name = next(filter(folder.has, ("poe_tasks.toml", "poe_tasks.yaml", "poe_tasks.json")), None)
+    main = folder.configuring("poe") or (folder.open(name, parse=_parser(name)) if name else None)
+    documents = [(main, False)] if main else []
     found: dict[str, Definition] = {}
-    for document in documents:  # It grows as includes are met.
+    for document, gives_way in documents:  # It grows as includes are met.
+        gives_way |= _parser(document.path.name) is parse_yaml
+        problem = document.unreadable_by("poe", reads_bom=document.path.suffix != ".toml")
         with document.reporting("tool", "poe"):
-            config = _config(document)
+            data = document.data
+            config = values.table_at(data, "tool", "poe") or values.table_at(data, "tool.poe") or data
             groups = [values.table_at(config, "groups", name) for name in values.table_at(config, "groups")]
-            for group in [config, *groups]:
-                for name, task in values.table_at(group, "tasks").items():
-                    # Poe refuses to run a task whose name starts with "_".
-                    if not name.startswith("_") and document.accepts_name("tool", "poe", "tasks", name):
-                        found.setdefault(name, _action(folder, document, name, task))
-            documents += _included(folder, document, config)
-            values.check_spelling(config, "tasks")
+            for name, task in (
+                each for group in [config, *groups] for each in values.table_at(group, "tasks").items()
+            ):
+                # Poe refuses to run a task whose name starts with "_".
+                is_wanted = not name.startswith("_") and (
+                    name not in found or found[name].gives_way > gives_way
+                )
+                if is_wanted and document.accepts_name("tool", "poe", "tasks", name):
+                    about = values.summary(task, "help", "cmd")
+                    found[name] = folder.action(
+                        "poe", name, ["poe", name], description=about, problem=problem, gives_way=gives_way
+                    )
+            for entry in values.one_or_many(config.get("include", [])):
+                path = values.text(entry.get("path") if isinstance(entry, dict) else entry, "include")
+                if included := _included(folder, document, path):
+                    documents.append((included, gives_way or "${POE_" in path.replace("${POE_ROOT}", "")))
     yield from found.values()
 
 
-def _main_file(folder: Folder) -> Document | None:
-    pyproject = folder.open("pyproject.toml", parse=parse_toml)
-    match pyproject:
-        case Document(data={"tool": {"poe": _}}):
-            return pyproject
-    name = next(filter(folder.has, ("poe_tasks.toml", "poe_tasks.yaml", "poe_tasks.json")), None)
-    return folder.open(name, parse=_parser(name)) if name else None
-
-
-def _parser(name: str) -> Callable[[str], Table] | None:
-    return None if name.endswith((".yaml", ".yml")) else parse_json if name.endswith(".json") else parse_toml
-
-
-def _config(document: Document) -> Table:
-    if _parser(document.path.name) is None:
-        document.note("Tasks in YAML are not listed. Name the ones you need in jupyter-sessions.toml.")
-    data = document.data
-    return values.table_at(data, "tool", "poe") or values.table_at(data, "tool.poe") or data
-
-
-def _included(folder: Folder, includer: Document, config: Table) -> Iterator[Document]:
-    for entry in values.one_or_many(config.get("include", [])):
-        if not folder.may_include(includer):
-            return
-        name = values.text(entry.get("path") if isinstance(entry, dict) else entry, "include")
-        path = includer.path.parent / name.replace("${POE_ROOT}", str(folder.path))
-        if document := folder.include(path, parse=_parser(name)):
-            yield document
-
-
-def _action(folder: Folder, document: Document, name: str, task: object) -> Definition:
-    return Definition(
-        id=name,
-        command=shlex.join(["poe", name]),
-        source="poe",
-        cwd=folder.path,
-        description=values.one_line(task.get("help") or task.get("cmd") if isinstance(task, dict) else task),
-        tool="poe",
-        problem=document.unreadable_by("poe", reads_bom=document.path.suffix == ".json"),
+def _parser(name: str) -> Callable[[str], Table]:
+    return (
+        parse_yaml
+        if name.endswith((".yaml", ".yml"))
+        else parse_json
+        if name.endswith(".json")
+        else parse_toml
     )
+
+
+def _included(folder: Folder, includer: Document, name: str) -> Document | None:
+    if not folder.may_include(includer):
+        return None
+    known: dict[str, Path | str] = {"ROOT": folder.path, "CONF_DIR": includer.path.parent}
+    if "POE_GIT_" in name:
+        repositories = [each for each in [folder.path, *folder.path.parents] if os.path.exists(each / ".git")]
+        known["GIT_DIR"] = next(iter(repositories), "")
+        # A submodule's .git is a file.
+        known["GIT_ROOT"] = next(
+            (each for each in repositories if os.path.isdir(each / ".git")), known["GIT_DIR"]
+        )
+    for variable, value in known.items():
+        name = name.replace(f"${{POE_{variable}}}", str(value))
+    return folder.include(includer.path.parent / name, parse=_parser(name))

@@ -1,10 +1,11 @@
-"""A Procfile's processes. No one tool owns the format, so they run directly, as foreman would run them."""
+"""A Procfile's processes. No one tool owns the format, so they run directly, as honcho would run them."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ..action import Definition
@@ -42,10 +43,17 @@ def read(folder: Folder) -> Iterator[Definition]:
                 cwd=folder.path,
                 problem=None if command else str(document.note(f'"{name}" has no command.', number)),
                 env_file=env_file if has_env else None,
+                expands_single_quotes=False,
                 port="auto" if _READS_PORT.search(command) and not has_port else None,
                 background=name != "release",  # Heroku's one process that is meant to end.
+                adapt=_with_a_port,
             )
     yield from found.values()
+
+
+def _with_a_port(action: Definition, env: Mapping[str, str]) -> Definition:
+    """A program may read $PORT although its command does not mention it."""
+    return action if action.port or "PORT" in env else replace(action, port="auto")
 
 
 def _sets_port(env_file: Path) -> bool:

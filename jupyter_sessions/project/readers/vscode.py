@@ -9,15 +9,16 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ...model.service import Ready
 from .. import values
 from ..action import Definition
 from ..files import Broken
-from ..folder import Folder
+from ..folder import Document, Folder
 from ..formats import Table, parse_jsonc
 from . import npm
 from .vscode_variables import Variables, reads_environment
 
-MAX_SHARED = 1024 * 1024  # Characters of top-level settings, counted once for each task that gets a copy.
+READY_SECONDS = 600  # VS Code sets no limit, and a first build may be slow.
 
 _THIS_PLATFORM = "osx" if sys.platform == "darwin" else "linux"
 _QUOTED = re.compile(r"""\\.|'[^']*+'|"[^"]*+\"""")
@@ -28,18 +29,15 @@ def read(folder: Folder) -> Iterator[Definition]:
     if document is None:
         return
     tasks: dict[str, Table] = {}
+    shared: Table = {}
     with document.reporting():
-        values.check_spelling(document.data, "tasks")
+        settings = _merged({}, document.data)
+        shared = {key: settings[key] for key in ("type", "command", "args", "options") if key in settings}
         for section in (document.data, values.table_at(document.data, _THIS_PLATFORM)):
             for item in values.items(section.get("tasks", []), "tasks"):
                 with document.reporting("tasks"):
                     task = values.table(item, "An entry of tasks")
                     tasks[_label(task)] = task
-    try:
-        shared = _shared_settings(document.data, len(tasks))
-    except Broken as broken:
-        document.report(broken.message)
-        return
     for label, task in tasks.items():
         if not document.accepts_name(label):
             continue
@@ -53,22 +51,13 @@ def read(folder: Folder) -> Iterator[Definition]:
                 needs_in_order=task.get("dependsOrder") == "sequence",
                 background=task.get("isBackground") is True,
             )
+            if action.background:
+                action = replace(action, ready=_ready(task, document, label))
         except values.BadValue as broken:
             action = replace(action, problem=str(document.blame(broken, label)))
         except Broken as broken:  # The file is right; it is only we who cannot run the task.
             action = replace(action, problem=broken.message)
         yield replace(action, hidden=task.get("hide") is True)
-
-
-def _shared_settings(data: Table, copies: int) -> Table:
-    settings = _merged({}, data)
-    shared: Table = {key: settings[key] for key in ("type", "command", "args", "options") if key in settings}
-    try:
-        if len(repr(shared)) * copies <= MAX_SHARED:
-            return shared
-    except RecursionError:
-        pass
-    raise Broken(f"Its top-level command and options pass {MAX_SHARED // 1024:,} KiB over all its tasks.")
 
 
 def _merged(shared: Table, task: Table) -> Table:
@@ -86,7 +75,6 @@ def _merged(shared: Table, task: Table) -> Table:
 
 
 def _label(task: Table) -> str:
-    values.check_spelling(task, "label")
     match task:
         case {"label": label} | {"taskName": label}:
             return values.filled(label, "label").strip()
@@ -105,6 +93,25 @@ def _need(need: object, tasks: dict[str, Table], folder: Folder) -> str:
     return f"{folder.prefix}vscode:{label}"
 
 
+def _ready(task: Table, document: Document, label: str) -> Ready | None:
+    """VS Code waits for a background task to print the `endsPattern` of its problem matcher."""
+    patterns = []
+    for matcher in values.one_or_many(task.get("problemMatcher")):
+        match matcher:
+            case {"background": {"endsPattern": str(ends) | {"regexp": str(ends)}}} | {
+                "watching": {"endsPattern": str(ends) | {"regexp": str(ends)}}
+            }:
+                patterns.append(re.sub(r"\(\?<\w+>", "(", ends))  # JavaScript's way to name a group.
+            case "$tsc-watch" | {"base": "$tsc-watch"}:
+                patterns.append(r"Watching for file changes\.")
+    try:
+        regex = "|".join(filter(None, patterns))
+        return Ready(regex=values.regex(regex, "endsPattern"), timeout=READY_SECONDS) if regex else None
+    except Broken as broken:
+        document.blame(Broken(f"{broken.message} Nothing waits for it.", document.line_of(label)), label)
+        return None
+
+
 def _with_command(action: Definition, task: Table, folder: Folder) -> Definition:
     variables = Variables(folder.path)
     options = task["options"]
@@ -115,7 +122,6 @@ def _with_command(action: Definition, task: Table, folder: Folder) -> Definition
     elif kind not in ("shell", "process"):
         raise Broken(f"Tasks of type {values.quoted(kind)} need their VS Code extension.")
     elif "command" not in task:
-        values.check_spelling(task, "command")
         if "windows" in task and not task.get("dependsOn"):
             raise Broken("It has no command for this platform.")
         if not task.get("dependsOn"):
@@ -126,7 +132,9 @@ def _with_command(action: Definition, task: Table, folder: Folder) -> Definition
         words = [command, *values.items(task.get("args", []), "args")]
         values.filled(_string(words[0]), "command")
         if kind == "shell":
-            action = _in_shell(action, _shell_line(words, variables), values.table_at(options, "shell"))
+            action = _in_shell(
+                action, _shell_line(words, variables), values.table_at(options, "shell"), variables
+            )
         else:
             action = replace(action, command=" ".join(variables.word(_string(word)) for word in words))
     return _with_env(action, values.variables(options["env"], "env"), variables)
@@ -153,7 +161,7 @@ def _string(word: object) -> str:
 def _shell_line(words: list[object], variables: Variables) -> str:
     """A lone command is shell code. Beside arguments, a word is quoted if it has a space or asks to be."""
     if len(words) == 1 and not isinstance(words[0], dict):
-        return variables.script(_string(words[0]))
+        return variables.script(_string(words[0]), splits=True)
     line = []
     for word in words:
         text = _string(word)
@@ -170,14 +178,16 @@ def _shell_line(words: list[object], variables: Variables) -> str:
     return " ".join(line)
 
 
-def _in_shell(action: Definition, line: str, shell: Table) -> Definition:
+def _in_shell(action: Definition, line: str, shell: Table, variables: Variables) -> Definition:
     executable = values.text(shell.get("executable", "bash"), "executable")
     args = list(values.texts(shell.get("args", []), "args"))
-    if os.path.basename(executable) in ("bash", "sh") and args in ([], ["-c"]):
+    if os.path.basename(executable) in ("bash", "sh") and "${" not in executable and args in ([], ["-c"]):
         return replace(action, command=line)
     if not any(re.fullmatch(r"-[a-z]*c|-command", arg, re.IGNORECASE) for arg in args):
         args.append("-c")
-    return replace(action, command=shlex.join([executable, *args, line]), tool=executable, takes_args=False)
+    command = " ".join([*map(variables.word, [executable, *args]), shlex.quote(line)])
+    tool = None if reads_environment(executable) else variables.plain(executable)
+    return replace(action, command=command, tool=tool, takes_args=False)
 
 
 def _with_env(action: Definition, env: dict[str, str], variables: Variables) -> Definition:

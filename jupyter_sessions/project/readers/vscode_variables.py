@@ -42,11 +42,17 @@ class Variables:
             return shlex.quote(self.plain(text))
         return "".join(self._quoted(part) for part in _VARIABLE.split(text) if part)
 
-    def script(self, text: str) -> str:
-        """`text` as shell code. A quote that is open at a variable is closed around its value."""
+    def script(self, text: str, *, splits: bool = False) -> str:
+        """`text` as shell code. A quote that is open at a variable is closed around its value.
+
+        With `splits`, a `${env:NAME}` outside quotes may be several words or none, as in VS Code.
+        """
         parts, quote = [], ""
         for part in _VARIABLE.split(text):
-            if _FROM_ENVIRONMENT.fullmatch(part) or self._value(part) != part:
+            name = _FROM_ENVIRONMENT.fullmatch(part)
+            if name and splits and not quote:
+                parts.append(f"${{{name[1]}}}")
+            elif name or self._value(part) != part:
                 parts.append(f"{quote}{self._quoted(part)}{quote}")
             else:
                 parts.append(part)

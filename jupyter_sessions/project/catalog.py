@@ -1,0 +1,235 @@
+"""Every action under a root, by name.
+
+A listed id means the same action from every folder of the project: a folder that is not searched is read
+when a name leads into it. And a name never changes its meaning as more is found, so the first release's
+sources and folders are named first, then the groups of our own file, then the rest.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+
+from ..model.errors import ApiError, did_you_mean
+from ..model.store_paths import short_path
+from .action import Definition
+from .files import Problem
+from .folder import Folder
+from .names import Found, Names, canonical
+from .own import FILE_NAME, find_own_file
+from .readers import FIRST_READERS, LATER_READERS, READERS, Reader
+from .tree import Tree, is_template
+from .values import quoted
+
+_SOURCE = re.compile(rf"(?:^|(?<=/))(?:{'|'.join(READERS)}):")
+
+
+class Catalog:
+    def __init__(self, root: Path, here: tuple[str, ...] = (), *, is_inner: bool = False) -> None:
+        """With `is_inner`, it is in a folder of the project being read, which looks no deeper for others."""
+        self._top = Folder(root)
+        self._tree = Tree(self._top)
+        self._is_inner = is_inner
+        self._folders: dict[str, Folder] = {}  # Those that have been read, by prefix, as are the next two.
+        self._inner: dict[str, Catalog] = {}  # Those that have our file.
+        self._unread: dict[str, Problem] = {}  # A broken file there.
+        self.names = Names()
+
+        first = [self._top, *self._tree.children(self._top)]
+        second = [each for folder in first[1:] for each in self._tree.children(folder)]
+        self.own = find_own_file(self._top)
+        found = [Found("", action) for action in self.own.read()] if self.own else []
+        found += [item for folder in first for item in self._read(folder, FIRST_READERS)]
+        self.names.extend(item for item in found if not item.action.gives_way)
+        groups = self.own.add_groups(self.names, self._is_spoken_for) if self.own else []
+        later = [item for folder in first for item in self._read(folder, LATER_READERS)]
+        self.names.extend(map(_giving_way, [*(item for item in found if item.action.gives_way), *later]))
+        for folder in second:
+            self._add(folder)
+        for folder in list(self._folders.values()):
+            for member in self._tree.members(folder):
+                self._add(member)
+        self.nearby = [self._add(folder) for folder in self._tree.along(_outside_templates(here))][::-1]
+
+        if self.own:
+            self.own.add_settings(self.names, self._find, self._broken_file)
+            for group in groups:
+                if other := self._namesake(group):
+                    self.own.note_namesake(group, other)
+
+    def problems(self) -> list[Problem]:
+        documents = (document for folder in self._folders.values() for document in folder.documents.values())
+        problems = [problem for document in documents for problem in document.problems]
+        if limit := self._tree.limit_passed:
+            problems.append(Problem(".", None, f"It has more than {limit}. The rest are not searched."))
+        return problems
+
+    def resolve(self, name: str, nearby: Sequence[str] = ()) -> Definition:
+        """The action that `name` means from the root, or else from the first of the `nearby` prefixes."""
+        spellings = [name]
+        for prefix in nearby:
+            spellings.append(prefix + name)
+            if prefix in self._unread:  # A folder further up must not answer in its place.
+                break
+        known = next(filter(self._knows, spellings), None)
+        if known and not self.names.find(known) and (rivals := self.names.rivals(known)):
+            choices = " or ".join(map(quoted, rivals))
+            message = f"Several tools define {quoted(name)} in {short_path(self._top.path)}. Use {choices}."
+            raise ApiError(400, "Action name is ambiguous", "ACTION_AMBIGUOUS", message, candidates=rivals)
+        action = self.names.find(known) if known else self._take(name, nearby)
+        if action and self.own and self.own.loss and self.own.may_change(action):
+            raise file_broken(f"{quoted(name)} may be defined in a file that is broken.", self.own.loss)
+        if action:
+            return action
+        message = f"No action {quoted(name)} in {short_path(self._top.path)}.{self._hint(name, nearby)}"
+        near_the_root = (problem for prefix, problem in self._unread.items() if prefix.count("/") <= 1)
+        if problem := self._broken_file(spellings[-1]) or next(near_the_root, None):
+            raise file_broken(f"{message} It may be in a file that is broken.", problem)
+        raise ApiError(404, "Action not found", "ACTION_NOT_FOUND", message)
+
+    def _add(self, folder: Folder) -> str:
+        """Read a folder beyond the first level, unless that is done. Its prefix."""
+        prefix = canonical(folder.prefix)
+        if prefix not in self._folders and not prefix.startswith(tuple(self._inner)):
+            self.names.extend(map(_giving_way, self._read(self._tree.leaf(folder), READERS)))
+        return prefix
+
+    def _read(self, folder: Folder, readers: dict[str, Reader]) -> list[Found]:
+        prefix = canonical(folder.prefix)
+        if prefix in self._inner:
+            return []
+        is_new = prefix not in self._folders
+        self._folders[prefix] = folder
+        if is_new and prefix and not self._is_inner and find_own_file(folder):
+            inner = self._inner[prefix] = Catalog(folder.path, is_inner=True)
+            if loss := inner._unread.get("") or (inner.own and inner.own.loss):
+                self._unread[prefix] = replace(loss, file=prefix + loss.file)
+            return [inner._seen_from_above(name, prefix) for name in list(inner.names)]
+        found = [Found(prefix, action) for read in readers.values() for action in read(folder)]
+        if losses := [document.loss for document in folder.documents.values() if document.loss]:
+            self._unread.setdefault(prefix, losses[0])
+        return found
+
+    def _seen_from_above(self, name: str, prefix: str) -> Found:
+        """A folder that has our file: its actions are the same from the root as from there."""
+        action = self.names.find(name)
+        assert action is not None
+        try:
+            needs = tuple(prefix + self.resolve(need).id for need in self.resolve(name).needs)
+        except ApiError as error:
+            action, needs = replace(action, problem=error.message), ()
+        problem = action.problem and f"In {prefix}: {action.problem}"
+        return Found(prefix, replace(action, needs=needs, problem=problem, home=self._top.path))
+
+    def _find(self, name: str, *, is_qualified: bool = False) -> Definition | None:
+        return self.names.find(name) if self._knows(name) else self._take(name, is_qualified=is_qualified)
+
+    def _knows(self, name: str) -> bool:
+        if not self.names.knows(name):
+            self._read_along(name)
+        return self.names.knows(name)
+
+    def _read_along(self, name: str) -> None:
+        for folder in self._tree.along(tuple(_SOURCE.sub("", name, count=1).split("/")[:-1])):
+            self._add(folder)
+
+    def _take(
+        self, name: str, nearby: Sequence[str] = (), *, is_qualified: bool = False
+    ) -> Definition | None:
+        """Add the action for a name that no file writes out. A bare name is more likely to be a typo."""
+        has_source = bool(_SOURCE.match(name))
+        for start in [*nearby, ""] if has_source else ["", *nearby]:
+            for prefix, rest in _splits(name, start):
+                if prefix == start and not (has_source or is_qualified):
+                    break
+                if (inner := self._inner.get(prefix)) and (found := inner._find(rest, is_qualified=True)):
+                    action = inner._seen_from_above(found.id, prefix).action
+                    return self._keep(replace(action, id=prefix + action.id))
+                if found := self._matching(prefix, rest):
+                    return self._keep(found)
+        return None
+
+    def _matching(self, prefix: str, rest: str) -> Definition | None:
+        """What the closest pattern of a folder makes of a name, under an id that will find it again."""
+        source = _SOURCE.match(rest)
+        name = rest[source.end() :] if source else rest
+        if prefix not in self._folders or (prefix in self._unread and not source):
+            return None
+        patterns = [each for each in self._folders[prefix].patterns if each.takes(name)]
+        patterns.sort(key=lambda each: -len(each.regex))
+        for pattern in patterns:
+            if not source or source[0] == f"{pattern.source}:":
+                action, plain = pattern.action(name), prefix + name
+                other = self.names.find(plain)
+                is_free = other.command == action.command if other else not self.names.rivals(plain)
+                is_plain = prefix and is_free and pattern is patterns[0] and prefix not in self._unread
+                return replace(action, id=plain if is_plain else f"{prefix}{pattern.source}:{name}")
+        return None
+
+    def _keep(self, action: Definition) -> Definition | None:
+        if not self.names.find(action.id):
+            self.names.add(replace(action, hidden=True, gives_way=True))
+        return self.names.find(action.id)
+
+    def _is_spoken_for(self, name: str) -> bool:
+        return bool(self.names.knows(name) or self._broken_file(name) or _SOURCE.search(name))
+
+    def _namesake(self, group: str) -> str | None:
+        """The id of another tool's action that would have this name, but for the group."""
+        self._read_along(group)
+        written = (self.names.find(f"{source}:{group}") for source in READERS)
+        matched = (self._matching(prefix, rest) for prefix, rest in _splits(group) if prefix)
+        return next((action.id for action in [*written, *matched] if action), None)
+
+    def _broken_file(self, name: str) -> Problem | None:
+        """One that may have defined `name`."""
+        prefixes = [prefix for prefix, _ in _splits(name) if prefix] or [""]
+        return next(filter(None, map(self._unread.get, prefixes)), None)
+
+    def _hint(self, name: str, nearby: Iterable[str]) -> str:
+        ids = [action.id for action in self.names.listed()]
+        # "dev" is too short to be near "frontend/dev", and "TEST" has no letter of "test".
+        same = [known for known in ids if f"/{known}".lower().endswith((f"/{name}".lower(), f":{name}"))]
+        if same:
+            return f" Did you mean {' or '.join(map(quoted, same[:3]))}?"
+        local = [known.removeprefix(prefix) for prefix in nearby for known in ids if known.startswith(prefix)]
+        if hint := did_you_mean(name, [*ids, *(each for each in local if "/" not in each)]):
+            return hint
+        if taken := next(filter(None, (self._matching(prefix, name) for prefix in [*nearby, ""])), None):
+            return f" To hand that name to {taken.tool}, write {quoted(taken.id)}."
+        return "" if ids else f" It has no actions yet: add one under [actions] in {FILE_NAME}."
+
+
+def file_broken(lead: str, problem: Problem) -> ApiError:
+    return ApiError(
+        400,
+        "Actions file is broken",
+        "ACTIONS_FILE_BROKEN",
+        f"{lead} {problem}",
+        file=problem.file,
+        line=problem.line,
+    )
+
+
+def _giving_way(item: Found) -> Found:
+    """So that it does so in a project around this one too."""
+    return Found(item.prefix, replace(item.action, gives_way=True))
+
+
+def _outside_templates(path: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(takewhile(lambda name: not is_template(name), path))
+
+
+def _splits(name: str, start: str = "") -> Iterator[tuple[str, str]]:
+    """Each way to read `name` as a folder's prefix and a name there, the deepest folder first.
+
+    `start` is the prefix that it is read from.
+    """
+    name = canonical(name)
+    source = _SOURCE.match(name)
+    lead, path = (source[0], name[source.end() :]) if source else ("", name)
+    for end in reversed([0, *(slash.end() for slash in re.finditer("/", path))]):
+        yield start + path[:end], lead + path[end:]

@@ -1,0 +1,304 @@
+"""hatch, pdm, taskipy, tox, nox, mise, Task and pixi: our list beside the tool's, and a run through it."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.discovery.samples import ids, output_of, program, project_of, refusal, write
+from tests.support.waiting import need
+
+ARGS = ["--flag", "a b", "it's", "$(echo x)", "*", "é"]
+SHOWN = "".join(f"[{arg}]" for arg in ARGS)
+PROJECT = "[project]\nname = 'sample'\nversion = '1'\n"
+
+
+@pytest.fixture(autouse=True)
+def root(tmp_path, monkeypatch):
+    """The tools get a home of their own, and fetch nothing."""
+    for name in [name for name in os.environ if name.startswith(("XDG_", "PIXI_", "HATCH_", "TOX"))]:
+        monkeypatch.delenv(name)
+    for name, value in {
+        "HOME": tmp_path / "home",
+        "MISE_TRUSTED_CONFIG_PATHS": tmp_path,
+        "MISE_OFFLINE": 1,
+        "NOX_DOWNLOAD_PYTHON": "never",
+        "PDM_CHECK_UPDATE": "false",
+        "PDM_PYTHON": sys.executable,
+        "VIRTUALENV_NO_PERIODIC_UPDATE": 1,
+        "VIRTUALENV_NO_SEED": 1,
+    }.items():
+        monkeypatch.setenv(name, str(value))
+    (tmp_path / "home").mkdir()
+    return tmp_path / "project"
+
+
+def told_by(root, tool, *args):
+    return subprocess.check_output([need(tool), *args], cwd=root, stdin=subprocess.DEVNULL, text=True)
+
+
+def descriptions(project):
+    assert project.problems == []
+    return {action.id: action.description for action in project.actions}
+
+
+HATCH = """
+[tool.hatch.envs.default]
+skip-install = true
+[tool.hatch.envs.default.scripts]
+show = "printf '[%s]' {args}"
+again = ["- false", "show"]
+_helper = "true"
+[tool.hatch.envs.docs]
+extra-scripts.build = "echo built"
+[tool.hatch.envs.lint]
+detached = true
+scripts.all = "true"
+[tool.hatch.envs.hatch-test]
+scripts.run = "pytest"
+"""
+
+
+def test_hatch_lists_each_environments_own_scripts(root):
+    project = project_of(root, {"pyproject.toml": HATCH})
+    assert ids(project) == ["show", "again", "docs:build", "lint:all", "test"]
+    assert project.resolve("test").command == "hatch test"
+    assert project.resolve("docs:show").command == "hatch run docs:show"
+    assert refusal(project.resolve, "lint:show").code == "ACTION_NOT_FOUND"
+    assert ids(project_of(root, {"hatch.toml": "envs.default.scripts.only = 'x'"})) == ["only"]
+
+
+def test_hatch_gets_arguments_where_it_would_not_drop_or_misread_them(root):
+    project = project_of(root, {"pyproject.toml": PROJECT + HATCH})
+    assert "no {args}" in refusal(project.resolve("docs:build").command_line, ["x"]).message
+    assert refusal(project.resolve("show").command_line, ["{root}"]).code == "ARGUMENTS_REFUSED"
+    assert output_of(project.resolve("again"), *ARGS, HATCH_ENV="lint").endswith(SHOWN)
+
+
+def test_pdm_lists_scripts_without_hooks_and_gets_arguments(root):
+    scripts = """
+[tool.pdm.scripts]
+_.env = { A = "1" }
+show = { cmd = ["printf", "[%s]"], help = "Show them" }
+pre_show = "printf first"
+post_install = "true"
+pre_flight = { shell = "true" }
+all = { composite = ["show", "pre_flight"] }
+"""
+    project = project_of(root, {"pyproject.toml": PROJECT + scripts})
+    assert descriptions(project) == {"show": "Show them", "pre_flight": "true", "all": "show; pre_flight"}
+    assert output_of(project.resolve("show"), *ARGS) == f"first{SHOWN}"
+
+
+def test_taskipy_and_task_each_get_their_own_program_and_arguments(root):
+    files = {
+        "pyproject.toml": "[tool.taskipy.tasks]\npre_show = 'printf py'\nshow = \"printf '[%s]'\"",
+        "Taskfile.yml": "version: '3'\ntasks:\n  show: printf go; printf '[%s]' {{.CLI_ARGS}}",
+    }
+    project = project_of(root, files)
+    assert ids(project) == ["taskipy:show", "taskfile:show"]
+    folders = [each for each in os.get_exec_path() if os.path.exists(f"{each}/task")]
+    if len(set(map(os.path.realpath, folders))) < 2:
+        pytest.skip("taskipy and go-task are not both installed")
+    for order in (folders, folders[::-1]):
+        path = os.pathsep.join([*order, os.defpath])
+        assert [output_of(each, *ARGS, PATH=path) for each in project.actions] == [f"py{SHOWN}", f"go{SHOWN}"]
+
+
+def test_a_taskfile_is_not_handed_to_taskipy(root):
+    action = project_of(root, {"Taskfile.yml": "tasks: {a: b}"}).resolve("a")
+    env = {"PATH": str(program(root / "bin/task", "# from taskipy.cli import main").parent)}
+    assert "Install go-task" in action.adapted(env).problem
+    program(root / "bin/go-task", "")
+    assert action.adapted(env).command == "go-task a"
+
+
+TASKFILES = {
+    "Taskfile.dist.yaml": """
+version: '3'
+x-windows: &windows {platforms: [windows]}
+includes:
+  docs: ./docs
+  again: {taskfile: docs/Taskfile.yml, excludes: [default]}
+  flat: {taskfile: more.yml, flatten: true}
+  inner: {taskfile: more.yml, internal: true}
+  absent: {taskfile: absent.yml, optional: true}
+tasks:
+  on: {desc: Switch on, aliases: [up], cmds: ['echo {{.WHO}}']}
+  3.10: [echo a, echo b]
+  helper: {internal: true, cmd: 'true'}
+  installer: {<<: *windows, cmd: iscc}
+  'greet:*': 'echo {{index .MATCH 0}}'
+""",
+    "docs/Taskfile.yml": "version: '3'\ntasks: {default: echo docs, serve: echo serving}",
+    "more.yml": "version: '3'\ntasks: {extra: echo extra}",
+}
+
+
+def test_our_list_of_tasks_is_that_of_task(root):
+    project = project_of(root, TASKFILES)
+    assert list(descriptions(project).values())[:2] == ["Switch on", "echo a; echo b"]
+    assert project.resolve("installer").problem == "It is only for windows."
+    assert project.resolve("docs").id == "docs:default"
+    assert output_of(project.resolve("up"), "WHO=me") == "me\n"
+    assert output_of(project.resolve("taskfile:greet:you")) == "you\n"
+    theirs = json.loads(told_by(root, project.resolve("on").adapted(os.environ).tool, "--list-all", "--json"))
+    assert sorted([*ids(project), "greet:*"]) == sorted(task["name"] for task in theirs["tasks"])
+
+
+TOX_INI = """
+[tox]
+no_package = true
+envlist = py3{11-12}-{a, b}, show  # A comment
+    {,un}pinned
+[testenv:show]
+description = Show them in {env_name}
+allowlist_externals = printf
+commands = printf [%s] {posargs}
+[testenv:{lint,fix}-all]
+[flake8]
+"""
+TOX_TOML = """
+env_list = [
+  "3.12",
+  { product = [{ prefix = "py3", start = 11, stop = 12 }, ["a", "b"]], exclude = ["py311-b"] },
+]
+env.types.description = "Check types"
+"""
+
+
+@pytest.mark.parametrize("files", [{"tox.ini": TOX_INI}, {"tox.toml": TOX_TOML}], ids=["ini", "toml"])
+def test_our_list_of_environments_is_that_of_tox(root, files):
+    assert ids(project_of(root, files)) == told_by(root, "tox", "list", "--no-desc").split()
+
+
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        ({"setup.cfg": "[tox:tox]\nenv_list = a, {env:B}, c{10-}\n[testenv:.pkg]"}, ["a"]),
+        ({"setup.cfg": "not tox's, and not INI", "tox.toml": "env_list = ['a']"}, ["a"]),
+        ({"pyproject.toml": "tool.tox.legacy_tox_ini = '''\n[testenv:a]\n'''"}, ["a"]),
+        ({"pyproject.toml": "[tool.tox.env.a]"}, ["a"]),
+        ({"tox.ini": "[testenv]\ncommands = pytest"}, ["py"]),
+        ({"tox.ini": "[flake8]"}, []),
+    ],
+)
+def test_tox_is_read_from_each_of_its_files(root, files, names):
+    assert list(descriptions(project_of(root, files))) == names
+
+
+def test_tox_gets_arguments(root):
+    action = project_of(root, {"tox.ini": TOX_INI}).resolve("show")
+    assert action.description == "Show them in show"
+    assert f"\n{SHOWN}" in output_of(action, *ARGS)
+
+
+NOXFILE = '''
+import nox
+from nox import session
+
+@nox.session(python=False)
+def show(session):
+    """Show them.
+
+    Not this."""
+    print("".join(f"[{arg}]" for arg in session.posargs), end="")
+
+@session(name="type-check", python=False)
+@nox.parametrize("strict", [1], ids=["strict"])
+def types(session, strict):
+    print("strict", strict)
+
+if True:
+    @nox.session(python="3.99")
+    def future(session): ...
+
+def helper(session): ...
+'''
+
+
+def test_our_list_of_sessions_is_that_of_nox(root):
+    project = project_of(root, {"noxfile.py": NOXFILE})
+    assert descriptions(project) == {"show": "Show them.", "type-check": "", "future": ""}
+    assert {each["name"] for each in json.loads(told_by(root, "nox", "--list", "--json"))} == {*ids(project)}
+
+
+def test_nox_gets_arguments_and_the_name_of_one_variant(root):
+    project = project_of(root, {"noxfile.py": NOXFILE})
+    assert output_of(project.resolve("show"), *ARGS) == SHOWN
+    assert output_of(project.resolve("nox:type-check(strict)")) == "strict 1\n"
+
+
+def test_a_nox_session_whose_python_is_missing_does_not_succeed(root, monkeypatch):
+    monkeypatch.delenv("CI", raising=False)
+    with pytest.raises(AssertionError, match=r"3\.99 not found"):
+        output_of(project_of(root, {"noxfile.py": NOXFILE}).resolve("future"))
+
+
+def test_our_list_of_tasks_is_that_of_mise_and_it_gets_arguments(root):
+    program(root / "mise-tasks/db/migrate.sh", '#MISE description="Migrate"\n#MISE alias="m"')
+    program(root / ".mise/tasks/docs/_default", "")
+    files = {
+        "mise.toml": "[tasks]\nshow = 'false'\nhelper = { run = 'true', hide = true }",
+        "mise.local.toml": "tasks.show = { run = \"printf '[%s]'\", description = 'Show them' }",
+        "mise-tasks/README": "",
+    }
+    project = project_of(root, files)
+    assert descriptions(project) == {"show": "Show them", "db:migrate": "Migrate", "docs": ""}
+    assert project.resolve("m").command == "mise run db:migrate"
+    assert sorted(ids(project)) == [
+        each["name"] for each in json.loads(told_by(root, "mise", "tasks", "--json"))
+    ]
+    assert output_of(project.resolve("show"), "--help", *ARGS) == f"[--help]{SHOWN}"
+
+
+def test_the_includes_of_mise_replace_its_task_folders(root):
+    program(root / "mise-tasks/usual", "")
+    program(root / "scripts/deploy", "")
+    files = {"mise.toml": "task_config.includes = ['scripts', 'tasks.toml']", "tasks.toml": "lint = 'ruff'"}
+    assert ids(project_of(root, files)) == ["deploy", "lint"]
+
+
+def test_pixi_is_told_the_environment_where_it_would_ask(root):
+    manifest = """
+[workspace]
+channels = []
+platforms = ["linux-64", "linux-aarch64", "osx-64", "osx-arm64", "win-64"]
+[tasks]
+base = "echo $PIXI_ENVIRONMENT_NAME"
+replaced = "echo $PIXI_ENVIRONMENT_NAME"
+[feature.test.tasks]
+test = "echo $PIXI_ENVIRONMENT_NAME"
+picked = { cmd = "echo $PIXI_ENVIRONMENT_NAME", default-environment = "new" }
+[feature.old.tasks]
+replaced = "false"
+[feature.windows]
+platforms = ["win-64"]
+[environments]
+windows = ["windows", "test"]
+old = ["old", "test"]
+new = { features = ["test"], no-default-feature = true }
+"""
+    project = project_of(root, {"pixi.toml": manifest})
+    assert sorted(ids(project)) == sorted(
+        ["base", "picked", "replaced", "default:replaced", "old:replaced", "test", "old:test", "new:test"]
+    )
+    assert project.resolve("base").command == "pixi run base"
+    ran_in = {
+        name: output_of(project.resolve(name)).strip() for name in ("replaced", "test", "new:test", "picked")
+    }
+    assert ran_in == {"replaced": "default", "test": "old", "new:test": "new", "picked": "new"}
+    assert project.resolve("test").adapted({"PIXI_ENVIRONMENT_NAME": "new"}).command == "pixi run -e new test"
+
+
+@pytest.mark.parametrize(("installed", "used"), [(["jlpm", "yarn"], "yarn"), (["jlpm"], "jlpm")])
+def test_a_yarn_project_runs_with_jlpm_where_there_is_no_yarn(root, installed, used):
+    for name in installed:
+        program(root / "bin" / name, f'echo {name} "$@"')
+    (root / "bin/bash").symlink_to(need("bash"))
+    write(root, {"yarn.lock": ""})
+    action = project_of(root, {"package.json": '{"scripts": {"dev": "x"}}'}).resolve("dev")
+    for each in (action, action.adapted({})):  # With `--rc` or on a target, only the run's shell can tell.
+        assert output_of(each, "a", PATH=str(root / "bin")) == f"{used} run dev a\n"
