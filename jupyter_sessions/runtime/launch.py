@@ -137,7 +137,12 @@ def _step(
     }
     options["cwd"] = real_folder(project.root, options["cwd"])
     request = _request(given.get("name") or action.id, execution_id, project.root, options)
-    if action.tool and not (request.on or request.rc or request.setup):  # Each may change PATH.
+    knows_path = not (request.on or request.rc or request.setup)
+    if action.adapt:
+        seen = environment.of_request(replace(request, base_env={}) if request.on else request)
+        seen = {name: value for name, value in seen.items() if knows_path or name != "PATH"}
+        return _step(project, execution_id, action.adapted(seen), args, given, after)
+    if action.tool and knows_path:
         path = environment.of_request(request).get("PATH", os.defpath)
         if shutil.which(action.tool, path=path) is None:
             raise _cannot_run(action, f"{action.tool} is not installed, or is not on PATH", "TOOL_MISSING")
