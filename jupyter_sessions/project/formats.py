@@ -139,4 +139,8 @@ def _hint(line: str, with_line_above: str, language: str) -> str:
         return " This file may not have comments."
     if language == "JSON" and re.search(r",\s*+[\]}]", with_line_above):
         return " Remove the comma after the last item."
+    if language == "YAML" and re.search(r"^ *\t", with_line_above, re.MULTILINE):
+        return " Indent with spaces, not tabs."
+    if language == "YAML" and "\u00a0" in with_line_above and "\u00a0" not in line:
+        return " The line above holds a no-break space."
     return next((f" The line holds {name}." for char, name in _LOOKALIKES.items() if char in line), "")

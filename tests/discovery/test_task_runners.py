@@ -145,7 +145,8 @@ def test_our_list_of_tasks_is_that_of_task(root):
     assert output_of(project.resolve("up"), "WHO=me") == "me\n"
     assert output_of(project.resolve("taskfile:greet:you")) == "you\n"
     theirs = json.loads(told_by(root, project.resolve("on").adapted(os.environ).tool, "--list-all", "--json"))
-    assert sorted([*ids(project), "greet:*"]) == sorted(task["name"] for task in theirs["tasks"])
+    ours = [action.id for action in project.actions if action.cwd == root]
+    assert sorted([*ours, "greet:*"]) == sorted(task["name"] for task in theirs["tasks"])
 
 
 TOX_INI = """

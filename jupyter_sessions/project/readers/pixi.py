@@ -65,7 +65,8 @@ def read(folder: Folder) -> Iterator[Definition]:
 def _environments(manifest: Table) -> dict[str, tuple[str, ...]]:
     """The features of each, in the order in which they are searched for a task."""
     environments = {}
-    for name, env in ({"default": []} | values.table_at(manifest, "environments")).items():
+    declared: Table = {"default": [], **values.table_at(manifest, "environments")}
+    for name, env in declared.items():
         settings = env if isinstance(env, dict) else {"features": env}
         default = () if settings.get("no-default-feature") else ("default",)
         environments[name] = (*values.texts(settings.get("features", []), "features"), *default)

@@ -26,6 +26,7 @@ class _File:
     document: Document
     namespace: str = ""  # As "docs:".
     excluded: tuple[str, ...] = ()
+    includers: tuple[str, ...] = ()
 
 
 def read(folder: Folder) -> Iterator[Definition]:
@@ -84,7 +85,7 @@ def _mentions(task: Table, word: str) -> bool:
 
 
 def _included(folder: Folder, includer: _File) -> Iterator[_File]:
-    beside = includer.document.path.parent
+    beside, includers = includer.document.path.parent, (*includer.includers, includer.document.name)
     for namespace, entry in _mapping(includer.document.data.get("includes"), "includes").items():
         settings = _mapping(entry, namespace) if isinstance(entry, dict) else {"taskfile": entry}
         written = values.filled(settings.get("taskfile"), "taskfile").replace("{{OS}}", sys.platform)
@@ -92,9 +93,12 @@ def _included(folder: Folder, includer: _File) -> Iterator[_File]:
             continue
         path = os.path.relpath(beside / os.path.expanduser(written), folder.path)
         names = [os.path.join(path, name) for name in _NAMES] if os.path.isdir(folder.path / path) else [path]
-        if document := folder.open(*names, parse=parse_yaml):
+        document = folder.open(*names, parse=parse_yaml)
+        if document and document.name in includers:
+            includer.document.report(f"Its include {values.quoted(namespace)} leads back to it.")
+        elif document:
             prefix = includer.namespace + ("" if settings.get("flatten") == "true" else f"{namespace}:")
-            yield _File(document, prefix, values.texts(settings.get("excludes", []), "excludes"))
+            yield _File(document, prefix, values.texts(settings.get("excludes", []), "excludes"), includers)
 
 
 def _mapping(value: object, key: str) -> Table:
