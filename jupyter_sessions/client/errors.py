@@ -13,6 +13,10 @@ class HostSilent(HostUnreachable):
     """The host took a request, and did not answer in time."""
 
 
+class NoAnswer(HostSilent):
+    """The time ran out, and the host is neither suspended nor gone."""
+
+
 class Interrupted(HostUnreachable):
     def __init__(self) -> None:
         super().__init__("The host went away before it had answered. The request may have been carried out.")

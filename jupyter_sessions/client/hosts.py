@@ -7,6 +7,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -20,6 +21,9 @@ MAX_HOST_LOG_BYTES = 1024 * 1024
 
 # The shell ends at once, so the host is nobody's child: a kernel's shutdown does not take it along.
 _DETACH = ["/bin/sh", "-c", '"$@" &', "sh"]
+
+# So that many calls at once start one host. By pid too, since a fork may copy a lock that is held.
+_starting: dict[tuple[int, StorePaths], threading.Lock] = {}
 
 
 def try_connect(paths: StorePaths) -> socket.socket | None:
@@ -43,7 +47,14 @@ def _try_socket(paths: StorePaths, path: Path) -> socket.socket | None:
 
 
 def connect(paths: StorePaths) -> socket.socket:
-    """Racing clients may each start a host. The store's lock lets one of them stay."""
+    if (connection := try_connect(paths)) is not None:
+        return connection
+    with _starting.setdefault((os.getpid(), paths), threading.Lock()):
+        return _connect_or_start(paths)
+
+
+def _connect_or_start(paths: StorePaths) -> socket.socket:
+    """Racing programs may each start a host. The store's lock lets one of them stay."""
     deadline, starts, started = time.monotonic() + START_SECONDS, 0, -1
     try:
         while (connection := try_connect(paths)) is None:

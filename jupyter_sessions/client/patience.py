@@ -7,17 +7,19 @@ from __future__ import annotations
 
 import contextlib
 import math
-import select
 import socket
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextvars import ContextVar
+from typing import Any
 
 from ..model.store_paths import StorePaths
-from . import hosts
-from .errors import HostSilent
+from . import blocking, hosts
+from .errors import HostSilent, NoAnswer
 
 LOOK_SECONDS = 1  # Between looks at whether the host is suspended.
+MIN_SECONDS = 0.25  # For an answer, however little time is left.
 SLACK_SECONDS = 5  # For a busy host to say that a wait has run out.
 READ_SECONDS = 120  # Twice the longest wait that a GET can ask for. A stop or a turn may take any time.
 
@@ -40,11 +42,12 @@ def is_spent() -> bool:
     return time.monotonic() > _deadlines.get()[1]
 
 
-def until_readable(connection: socket.socket, paths: StorePaths | None, *, only_reads: bool) -> None:
+def until_ready(
+    connection: socket.socket, paths: StorePaths | None, *, only_reads: bool, to_write: bool
+) -> None:
     """Raises HostSilent."""
-    began, poller = time.monotonic(), select.poll()
-    poller.register(connection, select.POLLIN)
-    while not poller.poll(LOOK_SECONDS * 1000):
+    began = time.monotonic()
+    while not blocking.is_ready(connection, _pause(), to_write=to_write):
         now = time.monotonic()
         if now < _deadlines.get()[0]:
             continue
@@ -52,4 +55,16 @@ def until_readable(connection: socket.socket, paths: StorePaths | None, *, only_
             message = f"The host is suspended, as by Ctrl-Z. Resume it with `fg` or `kill -CONT {pid}`."
             raise HostSilent(message if only_reads else f"{message} It may then carry out this request.")
         if is_spent() or (only_reads and now - began > READ_SECONDS):
-            raise HostSilent(f"The host has not answered for {now - began:.0f} s. Its disk may be stalled.")
+            raise NoAnswer(f"The host has not answered for {now - began:.0f} s. Its disk may be stalled.")
+
+
+def until_done(future: Future[Any]) -> None:
+    """For an earlier request of this process's. Raises NoAnswer."""
+    while not blocking.is_done(future, _pause()):
+        if is_spent():
+            raise NoAnswer("The host has not answered an earlier request.")
+
+
+def _pause() -> float:
+    left = _deadlines.get()[1] - time.monotonic()
+    return max(MIN_SECONDS, left) if 0 < left < LOOK_SECONDS else LOOK_SECONDS

@@ -8,6 +8,7 @@ import time
 
 from ..display.status import printable
 from ..model.errors import SessionError
+from . import blocking
 from .run import Run
 from .session import Session, SessionFailed
 from .transport import Wire
@@ -104,6 +105,6 @@ def _once_quiet(run: Run) -> Wire:
     for _ in range(QUIET_TRIES):
         if screen["prompt"] or screen.get("readsKeys") or run.exit:
             break
-        time.sleep(0.1)
+        blocking.sleep(0.1)
         screen = run.screen(lines=1)
     return screen

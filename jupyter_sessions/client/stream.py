@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import secrets
 import select
 import time
@@ -14,8 +15,9 @@ import websocket
 from ..model import frames
 from ..model.frames import Frame
 from ..model.limits import parts_of
-from . import older_hosts
+from . import blocking, older_hosts
 from .errors import HostUnreachable
+from .sockets import WaitingSocket
 from .transport import RECONNECT_SECONDS, Endpoint
 
 _DROPPED = (OSError, websocket.WebSocketException)
@@ -105,10 +107,10 @@ class Stream:
         while self._socket is None:
             try:
                 with contextlib.ExitStack() as failing:
-                    sock = failing.enter_context(endpoint.connect())
+                    sock = failing.enter_context(blocking.call(endpoint.connect))
                     self._socket = websocket.create_connection(
                         url,
-                        socket=sock,
+                        socket=WaitingSocket(sock, functools.partial(blocking.is_ready, sock, None)),
                         header=endpoint.headers,
                         suppress_origin=True,
                         skip_utf8_validation=True,
@@ -118,7 +120,7 @@ class Stream:
                 gave_up = isinstance(error, HostUnreachable) or getattr(error, "status_code", 0) == 403
                 if gave_up or time.monotonic() > deadline or not (self._was_connected or endpoint.paths):
                     raise HostUnreachable(f"Cannot open a WebSocket to the host: {error}") from None
-                time.sleep(0.1)
+                blocking.sleep(0.1)
         connection, self._was_connected = self._socket, True
         waiting = [*self._views.values(), *self._sizes.values(), *self._unacknowledged.values()]
         for frame in [{"t": "subscribe"}, *waiting] if self._subscribe else waiting:
@@ -141,6 +143,4 @@ class Stream:
 def _is_readable(sock: Any, also: Sequence[int], timeout: float | None) -> bool:
     if also:  # macOS cannot poll a terminal, and select cannot take a high descriptor.
         return sock.fileno() in select.select([sock.fileno(), *also], [], [], timeout)[0]
-    poller = select.poll()
-    poller.register(sock, select.POLLIN)
-    return bool(poller.poll(None if timeout is None else timeout * 1000))
+    return blocking.is_ready(sock, timeout)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import http.client
 import json
 import numbers
 import os
 import socket
+import ssl
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -16,8 +18,9 @@ from urllib.parse import urlencode, urlsplit
 
 from ..model.errors import ApiError, SessionError, host_too_old
 from ..model.store_paths import StorePaths
-from . import hosts, older_hosts, patience
+from . import blocking, hosts, older_hosts, patience
 from .errors import HostSilent, HostUnreachable, Interrupted, UsageError
+from .sockets import WaitingSocket
 
 Wire = dict[str, Any]
 
@@ -62,8 +65,6 @@ class Endpoint:
         connection = socket.create_connection(address, CONNECT_SECONDS)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if is_secure:
-            import ssl
-
             connection = ssl.create_default_context().wrap_socket(connection, server_hostname=parts.hostname)
         connection.settimeout(None)
         return connection
@@ -135,17 +136,18 @@ class Endpoint:
         target = f"{parts.path}api/terminal/{path}?{urlencode(given, errors='surrogateescape')}"
         connection = http.client.HTTPConnection(parts.netloc)
         try:
-            connection.sock = self.connect()
+            sock = blocking.call(self.connect)
         except HostUnreachable:
             raise
         except OSError as error:
             raise HostUnreachable(
                 f"Cannot reach {self.paths or self.url}: {error.strerror or error}."
             ) from None
+        wait = functools.partial(patience.until_ready, sock, self.paths, only_reads=method == "GET")
+        connection.sock = WaitingSocket(sock, wait)
         with contextlib.closing(connection):
             try:
                 connection.request(method, target, body, self.headers)
-                patience.until_readable(connection.sock, self.paths, only_reads=method == "GET")
                 response = connection.getresponse()
                 content = response.read() if response.status >= 300 else None
             except HostSilent:
@@ -185,7 +187,7 @@ class Retries:
             raise HostSilent("The host went away, and was not back in time.")
         if time.monotonic() > self._deadline:
             raise HostUnreachable(f"The host went away, and was not back in {RECONNECT_SECONDS} s.")
-        time.sleep(0.1)
+        blocking.sleep(0.1)
 
     def _is_passing(self, error: SessionError) -> bool:
         is_awaited = self._deadline is not None

@@ -9,9 +9,7 @@ import os
 import select
 import shlex
 import sys
-import termios
 import time
-import tty
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -198,22 +196,31 @@ class Viewer:
 
     @contextlib.contextmanager
     def _terminal(self) -> Iterator[None]:
-        saved = termios.tcgetattr(sys.stdin) if self._keys else None
         try:
-            if saved is not None:
-                tty.setraw(sys.stdin, termios.TCSADRAIN)
-                modes = termios.tcgetattr(sys.stdin)
-                if not self._raw:  # Ctrl-C is ours, and stops or detaches as an interrupt does in a cell.
-                    modes[3] |= termios.ISIG
-                    modes[6][termios.VSUSP] = modes[6][termios.VQUIT] = b"\0"
-                if self._plain is not None:  # What we are piped to may write to this terminal.
-                    modes[1] = saved[1]
-                termios.tcsetattr(sys.stdin, termios.TCSADRAIN, modes)
-            yield
+            with self._keyboard() if self._keys else contextlib.nullcontext():
+                yield
         finally:
-            with contextlib.suppress(OSError, termios.error):
-                if saved is not None:
-                    termios.tcsetattr(sys.stdin, termios.TCSADRAIN, saved)
+            with contextlib.suppress(OSError):
                 if self._plain is None and not self._look.quiet:
                     self._front.write(MAIN_SCREEN * self._on_other_screen + RESTORE)
                     self._front.write("" if self._last_shown == "\n" else "\n")
+
+    @contextlib.contextmanager
+    def _keyboard(self) -> Iterator[None]:
+        import termios  # Windows has neither, and can still show the runs of another server.
+        import tty
+
+        saved = termios.tcgetattr(sys.stdin)
+        try:
+            tty.setraw(sys.stdin, termios.TCSADRAIN)
+            modes = termios.tcgetattr(sys.stdin)
+            if not self._raw:  # Ctrl-C is ours, and stops or detaches as an interrupt does in a cell.
+                modes[3] |= termios.ISIG
+                modes[6][termios.VSUSP] = modes[6][termios.VQUIT] = b"\0"
+            if self._plain is not None:  # What we are piped to may write to this terminal.
+                modes[1] = saved[1]
+            termios.tcsetattr(sys.stdin, termios.TCSADRAIN, modes)
+            yield
+        finally:
+            with contextlib.suppress(OSError, termios.error):
+                termios.tcsetattr(sys.stdin, termios.TCSADRAIN, saved)
