@@ -13,6 +13,7 @@ from typing import IO
 
 from ..model.errors import not_captured, not_whole
 from ..model.limits import DATA_BLOCK_BYTES
+from . import blocking
 from .background import in_background
 from .errors import UsageError
 from .run import Run
@@ -27,7 +28,7 @@ def upload(endpoint: Endpoint, source: Input) -> Wire:
     for block in _blocks(source):
         hashing = in_background(functools.partial(digest.update, block), "session-digest")
         endpoint.put(f"host/inputs/{key}", block, offset=offset)
-        hashing.result()
+        blocking.result_of(hashing)
         offset += len(block)
     if not offset:
         endpoint.put(f"host/inputs/{key}", b"")
@@ -46,7 +47,7 @@ def _blocks(source: Input) -> Iterator[bytes | memoryview]:
                 if isinstance(source, os.PathLike)
                 else contextlib.nullcontext(source) as file
             ):
-                while block := file.read(DATA_BLOCK_BYTES):
+                while block := blocking.call(lambda: file.read(DATA_BLOCK_BYTES)):
                     yield from _blocks(block)
         else:
             hint = " For a DataFrame, give its `to_csv()`." * hasattr(source, "to_csv")

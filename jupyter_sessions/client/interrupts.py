@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import signal
-import threading
 from collections.abc import Iterator
+
+from . import blocking
 
 
 def explain(interrupt: KeyboardInterrupt, outcome: str) -> None:
@@ -18,7 +19,7 @@ def explain(interrupt: KeyboardInterrupt, outcome: str) -> None:
 def deferred() -> Iterator[None]:
     """The first interrupt waits for the block's end. A second does not."""
     handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or handler is not signal.default_int_handler:
+    if not blocking.has_main_thread() or handler is not signal.default_int_handler:
         yield
         return
     signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, handler))

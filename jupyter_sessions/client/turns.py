@@ -9,6 +9,7 @@ from concurrent.futures import Future, wait
 from ..display.options import DisplayOptions
 from ..display.status import printable
 from ..model.errors import SessionError
+from . import blocking
 from .background import in_background
 from .errors import HostUnreachable, Interrupted
 from .front_end import FrontEnd
@@ -34,7 +35,7 @@ def take_turn(
                 reply.result()  # A refusal has nothing to show.
             with patience(timeout, slack=math.inf):
                 front.show_turn(shell, look, turn_id, reply)
-        ended = reply.result()
+        ended = blocking.result_of(reply)
     except KeyboardInterrupt as interrupt:
         if not reply.done() and not front.is_going_away():
             explain(interrupt, f'The command in "{shell.name}" was interrupted.')

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -11,6 +10,7 @@ from typing import Any
 
 from IPython.display import display
 
+from ..client import blocking
 from ..client.front_end import FrontEnd, Until
 from ..client.prompts import Unattended
 from ..client.run import Run
@@ -147,6 +147,6 @@ class _Prompts:
             screen["prompt"]
             and (self._is_turn or not screen["hasKeyboard"])  # A turn's own cell has no terminal.
             and time.monotonic() >= self._not_before
-            and threading.current_thread() is threading.main_thread()
+            and blocking.has_main_thread()
         ):
             self._box.ask(screen["prompt"], next_screen)

@@ -7,9 +7,9 @@ import os
 import shlex
 import shutil
 import sys
-import threading
 from typing import TYPE_CHECKING
 
+from ..client import blocking
 from ..client.errors import UsageError
 from ..client.front_end import FrontEnd, Until
 from ..client.patience import patience
@@ -35,11 +35,7 @@ UNWRITTEN = "Its log could not be written. Is the disk full?"
 class TerminalFrontEnd(FrontEnd):
     def __init__(self, prefix: str, *, passes_piped_input: bool = False) -> None:
         self.prefix = prefix
-        self.has_keyboard = (
-            is_terminal(sys.stdin)
-            and threading.current_thread() is threading.main_thread()
-            and _is_in_foreground()
-        )
+        self.has_keyboard = is_terminal(sys.stdin) and blocking.has_main_thread() and _is_in_foreground()
         self.is_attended = self.has_keyboard
         self.has_missed_output = False
         self.can_attach = self.has_keyboard and is_terminal(sys.stdout)
