@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .client.api import get, list_actions, list_sessions, run, shell, start, wait_all
     from .client.client import Client
     from .client.errors import HostUnreachable, SessionNotFound
-    from .client.results import Action, TurnResult
+    from .client.results import Action, ReadResult, TurnResult
     from .client.session import Session, SessionFailed, SessionTimeout
     from .model.errors import ApiError, SessionError
     from .server.panels import DurableTerminalManager
@@ -37,6 +37,7 @@ __all__ = [
     "Client",
     "DurableTerminalManager",
     "HostUnreachable",
+    "ReadResult",
     "Session",
     "SessionError",
     "SessionFailed",
@@ -56,7 +57,7 @@ _HOMES = {
     "client.api": "get list_actions list_sessions run shell start wait_all",
     "client.client": "Client",
     "client.errors": "HostUnreachable SessionNotFound",
-    "client.results": "Action TurnResult",
+    "client.results": "Action ReadResult TurnResult",
     "client.session": "Session SessionFailed SessionTimeout",
     "model.errors": "ApiError SessionError",
     "server.panels": "DurableTerminalManager",

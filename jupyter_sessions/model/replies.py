@@ -136,6 +136,13 @@ class Visible(TypedDict):
     q: int
 
 
+class Read(TypedDict):
+    text: str
+    q: int
+    lastQ: int
+    ended: bool
+
+
 class Display(TypedDict):
     data: dict[str, str]
     finished: bool

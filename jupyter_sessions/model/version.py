@@ -9,6 +9,7 @@ FEATURES = (
     "sameEnv",
     "private",
     "gaps",
+    "read",
     "requestId",
     "slurm",
     "screens",
