@@ -30,5 +30,21 @@ class WaitTimeout(SessionError, TimeoutError):
     """A wait ran out of time before there was a run to wait for."""
 
 
+class NotRead(SessionError, TimeoutError):
+    """Input ran out of time. What the host had been given by then cannot be taken back."""
+
+    def __init__(self, name: str, handed_over: int, size: int) -> None:
+        if handed_over == 0:
+            fate = "None of this was sent, since earlier input is still waiting."
+        elif handed_over == size:
+            fate = "All of this is waiting, and arrives if it reads again."
+        else:
+            fate = (
+                f"The first {handed_over:,} characters are waiting, and arrive if it reads again. "
+                f"The other {size - handed_over:,} were not sent."
+            )
+        super().__init__(f'"{name}" is not reading its input. {fate}')
+
+
 class UsageError(SessionError, ValueError):
     """The call or the command line is wrong."""

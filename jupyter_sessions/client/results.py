@@ -17,6 +17,15 @@ class Action:
 
 
 @dataclass(frozen=True)
+class ReadResult:
+    """New output as plain text. `cursor` is for the next `read`. With `ended`, the run has no more."""
+
+    text: str
+    cursor: int
+    ended: bool
+
+
+@dataclass(frozen=True)
 class TurnResult:
     """How a command in a shell went. `exit_code` is None if the shell was stopped during it."""
 

@@ -7,13 +7,16 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
+from concurrent.futures import Future
 
 from ..display import status
 from ..model.errors import ApiError, SessionError
 from ..model.limits import parts_of
 from ..model.states import Exit
+from . import patience
 from .environment import for_commands
+from .errors import NoAnswer, NotRead
 from .transport import Endpoint, Wire
 
 ERASED = "It was erased before its result had been read."
@@ -26,7 +29,8 @@ class Run:
     def __init__(self, endpoint: Endpoint, state: Wire, *, adopted: bool = False) -> None:
         self.endpoint, self.state, self.adopted = endpoint, state, adopted
         self._seen_exit: Exit | None = None
-        self._typing = threading.Lock()
+        self._lock = threading.Lock()
+        self._typists: list[Future[None]] = []
         self._client_id, self._seq = secrets.token_hex(8), 0
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -86,10 +90,10 @@ class Run:
             self.state = state
 
     def wait(self, timeout: float | None, pattern: Wire | None = None) -> Wire:
-        """For its end or for a pattern, which must follow its last input."""
+        """For its end or for a pattern, which must follow its last input unless it has a `since`."""
         if pattern and pattern.get("screen"):
             self.endpoint.require("screens", "Waiting on the screen")
-        body = {**pattern, "since": self.last_input} if pattern else {}
+        body = {"since": self.last_input, **pattern} if pattern else {}
         # In slices, so that a host's restart does not start the time again and no proxy sees us as dead.
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
@@ -141,24 +145,45 @@ class Run:
 
     def feed(self, data: bytes) -> str | None:
         """Bytes for a captured run, or with none, the end of its input. It gives why they did not arrive."""
-        with self._typing:
+        with self._typing():
             self._seq += 1
             query = {"end": int(not data), "clientId": self._client_id, "seq": self._seq}
             reason: str | None = self.endpoint.put(f"{self.id}/stdin", data, **query).get("reason")
         return reason
 
-    def _deliver(self, kind: str, parts: Sequence[object]) -> int | None:
+    def _deliver(self, kind: str, parts: Sequence[Sized]) -> int | None:
         """The q from just before the input."""
-        q = None
-        with self._typing:
-            for part in parts:
-                self._seq += 1
-                body = {kind: part, "clientId": self._client_id, "seq": self._seq}
-                reply = self.endpoint.post(f"{self.id}/{kind}", body)
-                if not reply["delivered"]:
-                    raise SessionError(f'The input did not reach "{self.name}": {reply["reason"]}.')
-                q = reply["q"] if q is None and not reply["duplicate"] else q
+        q, handed_over = None, 0
+        try:
+            with self._typing():
+                for part in parts:
+                    self._seq += 1
+                    handed_over += len(part)
+                    body = {kind: part, "clientId": self._client_id, "seq": self._seq}
+                    reply = self.endpoint.post(f"{self.id}/{kind}", body)
+                    if not reply["delivered"]:
+                        raise SessionError(f'The input did not reach "{self.name}": {reply["reason"]}.')
+                    q = reply["q"] if q is None and not reply["duplicate"] else q
+        except NoAnswer:
+            raise NotRead(self.name, handed_over, sum(map(len, parts))) from None
         return q
+
+    @contextlib.contextmanager
+    def _typing(self) -> Iterator[None]:
+        """One caller at a time, in the order in which they came."""
+        turn: Future[None] = Future()
+        with self._lock:
+            self._typists.append(turn)
+            if len(self._typists) == 1:
+                turn.set_result(None)
+        try:
+            patience.until_done(turn)
+            yield
+        finally:
+            with self._lock:
+                self._typists.remove(turn)
+                if turn.done() and self._typists:
+                    self._typists[0].set_result(None)
 
     # Ending it, and running it again
 

@@ -13,11 +13,11 @@ from ..display import status
 from ..model import statuses
 from ..model.errors import SessionError
 from ..output.plain import whole_lines
-from . import data, front_end, output
-from .errors import HostSilent
-from .patience import patience
-from .results import TurnResult
-from .run import Run
+from . import data, front_end, output, reading
+from .errors import HostSilent, NotRead
+from .patience import SLACK_SECONDS, patience
+from .results import ReadResult, TurnResult
+from .run import Run, unless_gone
 
 if TYPE_CHECKING:
     from ipywidgets import Widget
@@ -41,7 +41,7 @@ class SessionTimeout(SessionFailed, TimeoutError):
 class Session:
     """A run of a command, or a shell. Its properties are current each time they are read.
 
-    Get one from `run`, `start`, `shell` or `get`. It may be used from any thread.
+    Get one from `run`, `start`, `shell` or `get`. It may be used from any thread. A `with` block stops it.
     """
 
     def __init__(self, run: Run) -> None:
@@ -62,6 +62,13 @@ class Session:
 
     def __copy__(self) -> Session:
         return Session(Run(self._run.endpoint, self._run.state, adopted=self.adopted))
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with unless_gone():
+            self.stop()
 
     @property
     def id(self) -> str:
@@ -203,13 +210,18 @@ class Session:
             raise SessionFailed(exit.sentence(self.name, f" before it printed {wanted}"), self, last_lines)
         raise SessionTimeout(f'"{self.name}" did not print {wanted} in {timeout:g} s.', self, last_lines)
 
-    def send(self, text: str, *, enter: bool = True) -> None:
-        """Type the text, and Enter. It returns once the process has room for it all."""
-        self._run.send(text, enter=enter)
+    def send(self, text: str, *, enter: bool = True, timeout: float | None = None) -> None:
+        """Type the text, and Enter. It returns once the process has room for it all.
 
-    def press(self, *keys: str) -> None:
+        After `timeout` it raises SessionTimeout, which says how much of the text is still on its way.
+        """
+        with _typing(timeout, self):
+            self._run.send(text, enter=enter)
+
+    def press(self, *keys: str, timeout: float | None = None) -> None:
         """Type named keys, such as "down", "enter" or "ctrl-c", as the program has asked to get them."""
-        self._run.press(keys)
+        with _typing(timeout, self):
+            self._run.press(keys)
 
     def screen(self) -> str:
         """What its terminal shows now, a row a line."""
@@ -227,6 +239,13 @@ class Session:
     def output(self, lines: int | None = None, *, raw: bool = False) -> str:
         """The log, or its last lines, as text. With `raw`, with its escape sequences."""
         return output.whole(self._run, lines, raw=raw)
+
+    def read(self, cursor: int | None = None, timeout: float | None = 0) -> ReadResult:
+        """What it has printed since the read that gave `cursor`, or from its start, as plain text.
+
+        It waits up to `timeout` for there to be some. A line stands wherever the log's cap took any.
+        """
+        return reading.read(self._run, cursor, timeout)
 
     def follow(self) -> Iterator[str]:
         """Yield each line from the start as it is printed, without its ending, until the session ends."""
@@ -257,13 +276,20 @@ class Session:
 
 
 @contextlib.contextmanager
-def within(timeout: float | None, session: Session) -> Iterator[None]:
+def within(timeout: float | None, session: Session, slack: float = SLACK_SECONDS) -> Iterator[None]:
     """The timeout holds even if the host does not answer."""
     try:
-        with patience(timeout):
+        with patience(timeout, slack):
             yield
+    except NotRead as error:
+        raise SessionTimeout(str(error), session) from None
     except HostSilent as error:
         raise SessionTimeout(f'The wait for "{session.name}" ran out. {error}', session) from None
+
+
+def _typing(timeout: float | None, session: Session) -> contextlib.AbstractContextManager[None]:
+    """With no timeout, a suspended host is still reported at once."""
+    return contextlib.nullcontext() if timeout is None else within(timeout, session, slack=0)
 
 
 def still_running(run: Run, timeout: float | None, session: Session) -> SessionTimeout:

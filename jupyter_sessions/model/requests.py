@@ -11,6 +11,7 @@ from .fields import COUNT, FLAG, SECONDS, Kind, choice, integer, list_of, wire
 from .limits import MAX_ASKED_HISTORY_BYTES, MAX_HISTORY_BYTES, MAX_INPUT_BYTES
 
 MAX_LINES = 1_000_000
+MAX_READ_BYTES = 1024 * 1024
 INPUT = Kind({"type": "string", "maxLength": MAX_INPUT_BYTES}, "text of at most 1 MiB")
 PAUSE = Kind({"type": "number", "minimum": 0, "maximum": 60}, "a number of seconds up to 60", float)
 
@@ -43,6 +44,13 @@ class OutputQuery:
     format: str = wire(choice("text", "raw"), "`text` has no escapes, and redrawn lines once.", "text")
     since: int | None = wire(COUNT, "Only what followed this `q`.")
     until: int | None = wire(COUNT, "Only what came before this `q`.")
+
+
+@dataclass(frozen=True)
+class ReadQuery:
+    since: int = wire(COUNT, "The `q` of the last reply.", 0)
+    limit: int = wire(integer(0, MAX_READ_BYTES), "The most bytes of the log to read.", MAX_READ_BYTES)
+    wait: float = wire(PAUSE, "The longest wait for something to follow `since`.", 0)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from . import replay
 from .log import Dropped, LogReader
 from .notices import dropped_notice
+from .plain import PlainText
 from .redraws import unnested, without_dead_frames
 from .rows import Line, Lines, to_text
 from .screen import Screen
@@ -19,7 +20,9 @@ BLOCK = 256 * 1024
 REDRAWN_BYTES = 16 * 1024
 # How far back the start of a line is looked for, so that a tail's cost does not grow with the log.
 MAX_SCAN_BYTES = 16 * 1024 * 1024
+CONTEXT_BYTES = 4096  # Longer than any sequence but a string.
 
+_BORDER = re.compile(rb"[\x07\x1b\n]")
 _COLOUR = re.compile(rb"\x1b\[[0-9;:]*m")
 _CONTROLS = bytes([*range(9), *range(11, 32), 127])
 _SETS_REGION = re.compile(rb"\x1b\[[0-9;]{0,16}r")
@@ -95,6 +98,35 @@ def blocks(log: LogReader, start: int, end: int, size: int = BLOCK) -> Iterator[
         else:
             yield block
             start += len(block)
+
+
+def as_plain(extent: Extent) -> tuple[str, int]:
+    """As plain text, and the offset at which that ends: further on, if the cap has dropped more.
+
+    Extents that meet give the same text as one would, wherever they are cut.
+    """
+    log, plain, text, offset = extent.log, PlainText(), "", extent.start
+    before = plain.feed(_context(log, offset))
+    for block in blocks(log, offset, extent.end):
+        if isinstance(block, int):
+            end = max(offset + block, log.start())
+            is_in_a_line = offset > 0 and not (text or before).endswith("\n")
+            return text + "\n" * is_in_a_line + dropped_notice(end - offset) + "\n", end
+        text, offset = text + plain.feed(block), offset + len(block)
+    return text + plain.feed(b"", final=extent.is_final), offset
+
+
+def _context(log: LogReader, offset: int) -> bytes:
+    """What leaves a PlainText as all that came before `offset` would."""
+    near = log.read_back(max(0, offset - CONTEXT_BYTES), offset)
+    data, position = near, offset - len(near)
+    # An image in a terminal is one sequence of megabytes, and only its start says that this is no text.
+    while data and not _BORDER.search(data) and offset - position < MAX_SCAN_BYTES:
+        first, data = data[:1], log.read_back(max(0, position - BLOCK), position)
+        position -= len(data)
+        if _BORDER.search(data):
+            return data + first + near
+    return near
 
 
 def as_text(extent: Extent) -> Iterator[str]:

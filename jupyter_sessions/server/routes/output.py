@@ -80,6 +80,26 @@ def _last(extent: reading.Extent, lines: int | None) -> reading.Extent:
     return extent if lines is None else replace(extent, start=reading.start_of_last_lines(extent, lines))
 
 
+@routes.add("GET {id}/read", requests.ReadQuery, patient=True)
+async def read(call: Call[requests.ReadQuery]) -> replies.Read:
+    """The next part of the log as plain text, up to `q`. `lastQ` is where the log ends for now."""
+    session, query = call.session(unlisted=True), call.request
+    await session.changes.until(lambda: session.q > query.since or session.exit, query.wait)
+    last_q, log_end, exit = session.q, session.log.end, session.exit
+    if query.since >= last_q:
+        return {"text": "", "q": query.since, "lastQ": last_q, "ended": exit is not None}
+    start = session.offset_of(query.since)
+    extent = session.extent(start, min(log_end, start + query.limit))
+    extent = replace(extent, is_final=exit is not None and extent.end == log_end)
+    text, end = await asyncio.to_thread(reading.as_plain, extent)
+    call.host.runtime.sessions.get(session.record.run_id, unlisted=True)  # It may have been erased meanwhile.
+    q = last_q if end == log_end else max(query.since, session.q_of(end))
+    has_ended = exit is not None and end == log_end
+    if exit and has_ended and exit.lost_bytes:
+        text += "\n" * (not text.endswith("\n")) + unwritten_notice(exit.lost_bytes) + "\n"
+    return {"text": text, "q": q, "lastQ": max(q, last_q), "ended": has_ended}
+
+
 @routes.add("GET {id}/screen", requests.ScreenQuery, patient=True)
 async def screen(call: Call[requests.ScreenQuery]) -> replies.Screen:
     """The last lines as a terminal would show them, with their colours. It can wait for a change."""
