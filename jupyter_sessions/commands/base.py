@@ -132,9 +132,11 @@ class Commands:
             if prompt and prompt["certain"] and not prompt["secret"]:
                 raise SessionError(f'"{run.name}" would echo the secret into its log, so it was not sent.')
         if text or not self.args.key:
-            run.send(text, enter=not (self.args.no_enter or self.args.key))
+            Session(run).send(
+                text, enter=not (self.args.no_enter or self.args.key), timeout=self.args.timeout
+            )
         if self.args.key:
-            run.press(self.args.key)
+            Session(run).press(*self.args.key, timeout=self.args.timeout)
 
     def do_screen(self) -> None:
         self.front.write(self.scope.find(self.args.name).visible_text() + "\n")

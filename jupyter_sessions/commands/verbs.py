@@ -146,6 +146,7 @@ VERBS = {
         [
             _flag("--secret", "ask for the text, and keep it out of the notebook and the history"),
             _flag("--no-enter", "leave Enter out"),
+            _arg("--timeout", "give up if it has not taken the input after this long", **_SECONDS),
             _arg(
                 "--key",
                 "press this key in place of Enter, such as down or ctrl-c; may be repeated",

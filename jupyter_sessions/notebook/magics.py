@@ -59,7 +59,7 @@ class SessionMagics(Magics):
             return None
         defaults = {name: getattr(self, name) for name in self.trait_names(config=True)}
         defaults["shell"] = defaults.pop("default_shell")
-        if args.verb in ("wait", "stop"):  # Their timeout and grace are not a new run's.
+        if args.verb in ("wait", "stop", "send"):  # Their timeout and grace are not a new run's.
             defaults, args.plain = {}, self.plain
         elif args.verb == "exec" and self.default_shell not in ("sh", "dash"):  # Those take no turns.
             args.shell = None
