@@ -1,0 +1,143 @@
+"""The calls of `jupyter_sessions`, to await.
+
+    from jupyter_sessions import aio
+
+    async with await aio.start("web") as web:
+        await aio.run("test", env={"URL": web.url})
+
+Each is the blocking call itself, with its rules and its exceptions. Cancelling one stops no run.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import AsyncIterator, Iterable
+from typing import TYPE_CHECKING, Any, Self
+
+from ..client import client as _client
+from ..client import session as _session
+from . import bridge
+from .handles import Handle, method
+from .seen import Seen, SeenSession
+
+if TYPE_CHECKING:
+    from ipywidgets import Widget
+
+__all__ = [
+    "Client",
+    "Session",
+    "get",
+    "list_actions",
+    "list_sessions",
+    "run",
+    "shell",
+    "start",
+    "wait_all",
+]
+
+
+class Session(Handle[_session.Session], of=_session.Session):
+    """As `jupyter_sessions.Session`. Its properties are as of the last call, and `refresh` renews them."""
+
+    _seen: SeenSession | None = None
+
+    id = Seen[str]()
+    run_id = Seen[str]()
+    name = Seen[str]()
+    status = Seen[str]()
+    succeeded = Seen[bool]()
+    exit_code = Seen[int | None]()
+    signal = Seen[int | None]()
+    end_reason = Seen[str | None]()
+    pid = Seen[int | None]()
+    url = Seen[str | None]()
+    remote = Seen[dict[str, Any] | None]()
+    duration = Seen[float]()
+    phase = Seen[str]()
+    waiting_for = Seen[str | None]()
+    adopted = Seen[bool]()
+    missing_bytes = Seen[int]()
+    stdout = Seen[bytes]()
+    stderr = Seen[bytes]()
+
+    wait = method(_session.Session.wait)
+    wait_for = method(_session.Session.wait_for)
+    send = method(_session.Session.send)
+    press = method(_session.Session.press)
+    screen = method(_session.Session.screen)
+    exec = method(_session.Session.exec)
+    output = method(_session.Session.output)
+    read = method(_session.Session.read)
+    stop = method(_session.Session.stop)
+    restart = method(_session.Session.restart)
+    close = method(_session.Session.close)
+
+    def __repr__(self) -> str:
+        return repr(self._seen)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Session) and other._inner == self._inner
+
+    def __hash__(self) -> int:
+        return hash(self._inner)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self._call(self._inner.__exit__)
+
+    async def refresh(self) -> Self:
+        """Renew its properties."""
+        await self._call(self._inner._run.refresh)
+        return self
+
+    async def follow(self) -> AsyncIterator[str]:
+        """Yield each line from the start as it is printed, without its ending, until the session ends."""
+        lines: Any = self._inner.follow()
+        with contextlib.closing(lines):
+            while (line := await bridge.call(functools.partial(next, lines, None))) is not None:
+                yield line
+        await self.refresh()
+
+    def widget(self) -> Widget:
+        """An ipywidget with its terminal, Stop and Run again. Close it when done."""
+        return self._inner.widget()
+
+    def _renew(self, *, is_listed: bool = False) -> None:
+        self._seen = SeenSession.of(self._inner._run, self._seen, with_streams=not is_listed)
+
+
+class Client(Handle[_client.Client], of=_client.Client):
+    """As `jupyter_sessions.Client`."""
+
+    def __init__(self, url: str | None = None, token: str | None = None, *, folder: str = ".") -> None:
+        self._inner = _client.Client(url, token, folder=folder)
+
+    run = method(_client.Client.run)
+    start = method(_client.Client.start)
+    shell = method(_client.Client.shell)
+    get = method(_client.Client.get)
+    list_sessions = method(_client.Client.list_sessions)
+    list_actions = method(_client.Client.list_actions)
+
+    async def wait_all(
+        self, sessions: Iterable[Session], timeout: float | None = None, *, check: bool = False
+    ) -> list[Session]:
+        """Wait for all to end, within one `timeout`. With `check`, then raise for the first failure."""
+        sessions = list(sessions)
+        inner = [each._inner for each in sessions]
+        await self._call(lambda: self._inner.wait_all(inner, timeout, check=check), *sessions)
+        return sessions
+
+
+_here = Client()
+
+run = _here.run
+start = _here.start
+shell = _here.shell
+get = _here.get
+list_sessions = _here.list_sessions
+list_actions = _here.list_actions
+wait_all = _here.wait_all
