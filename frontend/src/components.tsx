@@ -126,6 +126,7 @@ export function Facts(props: IRunProps & { state: IState; isAnnounced?: boolean 
         <Clock everyMs={hasEnded ? null : 1000} text={() => duration(runTime(session), trans, hasEnded)} />
       )}
       {session.on && <span>{trans.__('on %1', session.on)}</span>}
+      {session.startedBy && <span>{trans.__('by %1', session.startedBy)}</span>}
     </>
   );
 }

@@ -16,6 +16,7 @@ def complete(reply: dict[str, Any]) -> dict[str, Any]:
         "startsAt": None,
         "unreachable": False,
         "private": False,
+        "startedBy": None,
         "capture": False,
         "notices": [],
         "replacedBy": None,

@@ -91,13 +91,14 @@ def of_sessions(sessions: Sequence[Wire], *, hint: str, hidden: int = 0, plain: 
             state_cell(session),
             *_time_cells(session),
             Cell(session["on"] or ""),
+            Cell(session.get("startedBy") or ""),
             Cell(short_path(session["cwd"])),
             link_cell(session),
             Cell(session["sessionId"], is_code=True),
         ]
         for session in sessions
     ]
-    headings = ["Name", "State", "Started", "Duration", "On", "Folder", "URL", "Id"]
+    headings = ["Name", "State", "Started", "Duration", "On", "By", "Folder", "URL", "Id"]
     notes = remarks_on(sessions) if rows or hidden else [hint]
     if hidden:
         count = "1 older run is" if hidden == 1 else f"{hidden:,} older runs are"

@@ -156,6 +156,9 @@ class StartFields(Appearance):
     ready: Ready | None = wire(READY, "Makes it a service, which is ready once these tests pass.")
     port: int | str | None = wire(PORT, "Exported as PORT. `auto` picks a free one.")
     on: str | None = wire(NAME, "A target of the project's to run on.")
+    started_by: str | None = wire(
+        NAME, "The agent that asks for it, which may then type into it and stop it."
+    )
 
     @staticmethod
     def check_command(body: Mapping[str, Any]) -> None:

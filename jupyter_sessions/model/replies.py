@@ -64,6 +64,7 @@ class Facts(Ending):
     urls: list[str]
     links: list[str]
     terminalName: str
+    startedBy: str | None
     on: str | None
     remote: dict[str, Any] | None
 

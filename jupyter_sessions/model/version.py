@@ -10,6 +10,7 @@ FEATURES = (
     "private",
     "gaps",
     "read",
+    "startedBy",
     "requestId",
     "slurm",
     "screens",

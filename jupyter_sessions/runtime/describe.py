@@ -64,6 +64,7 @@ def summary(session: Session, link: Callable[[str], str], waiting_for: str | Non
         "urls": urls,
         "links": [link(url) for url in urls],
         "terminalName": record.terminal_name,
+        "startedBy": request.started_by,
         "on": request.on,
         "remote": None if session.remote is None else dict(session.remote),
     }

@@ -27,7 +27,7 @@ from .starting import Step
 # What a need takes from the request. The other options are for the action that was asked for.
 _SHARED = (
     *("env", "base_env", "python_folder", "cols", "rows", "tty", "stdin", "lifetime"),
-    *("rc", "limits"),
+    *("rc", "limits", "started_by"),
     *("theme_mode", "terminal_background", "terminal_foreground"),
 )
 # What an action defines, and a request may override.

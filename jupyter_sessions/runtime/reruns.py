@@ -116,6 +116,8 @@ class Reruns:
     async def _steps(self, session: Session, asked: RerunRequest) -> list[Step]:
         record = replace(session.record)
         given = record.origin["envNames"] if record.origin else record.env_names
+        if asked.again or asked.reread:  # The new run is that of whoever asks.
+            record.request = replace(record.request, started_by=None)
         if asked.again:
             if not session.knows_env:
                 record.request = replace(record.request, base_env=asked.base_env)
