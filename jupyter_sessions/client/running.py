@@ -69,6 +69,13 @@ class RunCall:
             check_exit(run, Session(run), look.expected_exit, lines_to_quote(self._front, look))
         return Session(run)
 
+    def ask(self, **fields: object) -> Run:
+        """Start or join it, with more fields in the request, and give its run at once: perhaps pending."""
+        self._body.update(fields)
+        self._prepare()
+        self._ask()
+        return self._take(self._plan["goal"], adopted=not self._is_ours)
+
     def _prepare(self) -> None:
         home = self._scope.home
         for feature in ("capture", "rc"):
