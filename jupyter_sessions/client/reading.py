@@ -45,7 +45,7 @@ def part(run: Run, q: int, *, limit: int | None = None, wait: float = 0) -> Wire
     return reply
 
 
-def _first_part(run: Run, q: int, timeout: float | None) -> Wire:
+def first_part(run: Run, q: int, timeout: float | None) -> Wire:
     """It has text, unless the run has ended or the time has run out."""
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     with patience(timeout, slack=RECONNECT_SECONDS):
@@ -58,7 +58,7 @@ def _first_part(run: Run, q: int, timeout: float | None) -> Wire:
 
 def read(run: Run, cursor: int | None, timeout: float | None) -> ReadResult:
     """All that the log had when its first text was found, so that a flood cannot keep this going."""
-    reply = _first_part(run, q_of(run, cursor), timeout)
+    reply = first_part(run, q_of(run, cursor), timeout)
     texts, last_q = [reply["text"]], reply["lastQ"]
     while reply["q"] < last_q and not reply["ended"]:
         reply = part(run, reply["q"])

@@ -20,6 +20,7 @@ from .errors import NoAnswer, NotRead
 from .transport import Endpoint, Wire
 
 ERASED = "It was erased before its result had been read."
+MATCH_OVERLAP = 65536  # Of output that one slice of a wait has searched, and the next searches again.
 
 # By run, not by handle: `%session send` and `%session wait` each make their own.
 _sent_at: dict[str, int] = {}
@@ -103,7 +104,7 @@ class Run:
             if not reply["timedOut"] or (deadline is not None and time.monotonic() >= deadline):
                 return reply
             if body:  # Only a match that was cut by the end of the last slice needs what came before.
-                body = {**body, "since": max(body["since"] or 0, reply["q"] - 65536) or None}
+                body = {**body, "since": max(body["since"] or 0, reply["q"] - MATCH_OVERLAP) or None}
 
     def is_replaced(self) -> bool:
         with unless_gone():

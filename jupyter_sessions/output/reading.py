@@ -100,6 +100,13 @@ def blocks(log: LogReader, start: int, end: int, size: int = BLOCK) -> Iterator[
             start += len(block)
 
 
+def up_to_a_line_end(extent: Extent) -> Extent:
+    """Without its last line's beginning, unless that is long or is all that it has."""
+    last = extent.log.read_back(max(extent.start, extent.end - CONTEXT_BYTES), extent.end)
+    _, newline, rest = last.rpartition(b"\n")
+    return replace(extent, end=extent.end - len(rest)) if newline else extent
+
+
 def as_plain(extent: Extent) -> tuple[str, int]:
     """As plain text, and the offset at which that ends: further on, if the cap has dropped more.
 

@@ -91,6 +91,8 @@ async def read(call: Call[requests.ReadQuery]) -> replies.Read:
     start = session.offset_of(query.since)
     extent = session.extent(start, min(log_end, start + query.limit))
     extent = replace(extent, is_final=exit is not None and extent.end == log_end)
+    if extent.end < log_end:
+        extent = await asyncio.to_thread(reading.up_to_a_line_end, extent)
     text, end = await asyncio.to_thread(reading.as_plain, extent)
     call.host.runtime.sessions.get(session.record.run_id, unlisted=True)  # It may have been erased meanwhile.
     q = last_q if end == log_end else max(query.since, session.q_of(end))

@@ -1,0 +1,54 @@
+"""What an agent may reach: one project, and to change, only what an agent started."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ..client.errors import SessionNotFound, UsageError
+from ..client.lookup import Scope
+from ..client.options import RunOptions, folder_of
+from ..client.run import Run
+from ..model.store_paths import short_path
+
+
+class Access:
+    def __init__(self, scope: Scope, *, actions_only: bool) -> None:
+        self.scope, self._actions_only = scope, actions_only
+        self._root: str | None = None
+        self.given: set[str] = set()  # Run ids. An action may have been started from a folder above or below.
+
+    @property
+    def root(self) -> str:
+        """As first found."""
+        self._root = self._root or os.path.realpath(self.scope.project()["root"])
+        return self._root
+
+    def find(self, name: str) -> Run:
+        """An id would find a run of any project."""
+        run = self.scope.find(name)
+        if run.state["project"] not in (self.root, self.scope.folder) and run.id not in self.given:
+            raise SessionNotFound(f'No session "{name}" in {short_path(self.root)}.')
+        return run
+
+    def find_own(self, name: str) -> Run:
+        run = self.find(name)
+        if not is_an_agents(run):
+            raise UsageError(
+                f'"{run.name}" was not started through this server, so it can only be read. Ask the user.'
+            )
+        return run
+
+    def check(self, args: list[str], options: RunOptions) -> None:
+        """Before a run is started."""
+        if self._actions_only and (args or any(options.get(key) for key in ("command", "env", "cwd"))):
+            raise UsageError(
+                "This server has --actions-only: it takes no command, args, env or cwd. See list_actions."
+            )
+        folder = folder_of(self.scope, options)
+        if folder and ("\0" in folder or not Path(os.path.realpath(folder)).is_relative_to(self.root)):
+            raise UsageError(f"cwd must be a folder in the project, {short_path(self.root)}.")
+
+
+def is_an_agents(run: Run) -> bool:
+    return bool(run.state.get("startedBy"))

@@ -1,0 +1,96 @@
+"""The tools on the official SDK's server, with what holds for all: a limit on time, and one on size."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
+
+from ..aio import bridge
+from ..client.lookup import Scope
+from ..display.status import printable
+from ..model.errors import SessionError, did_you_mean
+from ..model.limits import MAX_NAME_CHARS
+from ..model.version import RELEASE
+from .access import Access
+from .replies import clipped
+from .tools import Tools, client_name
+
+SLACK_SECONDS = 20  # Beyond a call's own timeout, for a host to start or to come back.
+
+READS = ToolAnnotations(read_only_hint=True, destructive_hint=False, open_world_hint=False)
+# A command, or a line typed into one, can do whatever its user can.
+RUNS = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
+STOPS = ToolAnnotations(
+    read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False
+)
+TOOLS = {
+    "list_actions": READS,
+    "list_sessions": READS,
+    "run": RUNS,
+    "start": RUNS,
+    "read": READS,
+    "screen": READS,
+    "send": RUNS,
+    "wait": READS,
+    "stop": STOPS,
+}
+INSTRUCTIONS = (
+    "Terminals for this project. A run outlives the call and this connection, and the user can watch it and "
+    "type into it. A reply about a run begins with its state, and may end with a cursor for read or wait."
+)
+
+
+class Server(MCPServer):
+    def __init__(self, scope: Scope, *, actions_only: bool, read_only: bool) -> None:
+        only = " Only the project's actions can be run, with no args, env or cwd." * actions_only
+        super().__init__(
+            "jupyter-sessions", instructions=INSTRUCTIONS + only, version=RELEASE, log_level="WARNING"
+        )
+        self._tools = Tools(Access(scope, actions_only=actions_only))
+        self._offered = [name for name, hints in TOOLS.items() if hints.read_only_hint or not read_only]
+        for name in self._offered:
+            tool = getattr(self._tools, name)
+            description = " ".join(tool.__doc__.split())
+            self.add_tool(
+                _bounded(tool), description=description, annotations=TOOLS[name], structured_output=False
+            )
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        if name in self._offered:  # The SDK would pass over a misspelt `cwd`, and run the command elsewhere.
+            known = inspect.signature(getattr(self._tools, name)).parameters
+            for wrong in arguments.keys() - known.keys():
+                raise ToolError(f'{name} takes no "{wrong[:MAX_NAME_CHARS]}".{did_you_mean(wrong, known)}')
+        client = context.session.client_params if context else None
+        said = printable(client.client_info.name)[:MAX_NAME_CHARS].strip() if client else ""
+        client_name.set(said or "an MCP client")
+        return await super().call_tool(name, arguments, context)
+
+
+def _bounded(tool: Callable[..., str]) -> Callable[..., Awaitable[CallToolResult]]:
+    @functools.wraps(tool)
+    async def call(**arguments: Any) -> CallToolResult:
+        limit = arguments.get("timeout", 0) + SLACK_SECONDS
+        try:
+            async with asyncio.timeout(limit):
+                return _result(await bridge.call(functools.partial(tool, **arguments)))
+        except SessionError as error:
+            return _result(str(error), is_error=True)
+        except TimeoutError:
+            message = f"The host did not answer in {limit:g} s. It may yet carry this out: see list_sessions."
+            return _result(message, is_error=True)
+
+    return call
+
+
+def _result(text: str, *, is_error: bool = False) -> CallToolResult:
+    text = clipped(text).encode(errors="replace").decode()  # A file's name need not be UTF-8.
+    return CallToolResult(content=[TextContent(type="text", text=text)], is_error=is_error)
