@@ -82,6 +82,11 @@ class ShellCommands(Commands):
         finally:
             self.front.write(MAIN_SCREEN)
 
+    def do_mcp(self) -> None:
+        from ..mcp import serve
+
+        serve(self.scope, actions_only=bool(self.args.actions_only), read_only=bool(self.args.read_only))
+
     def do_doctor(self) -> int:
         from .doctor import examine
 

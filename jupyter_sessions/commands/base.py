@@ -85,6 +85,9 @@ class Commands:
     def show_widget(self, run: Run) -> None:
         raise UsageError("--widget needs a notebook.")
 
+    def do_mcp(self) -> None:
+        raise UsageError("An MCP client starts this itself, as `jupyter sessions mcp`.")
+
     def do_restart(self) -> Session:
         run = self.scope.find(self.args.name)
         run.restart()

@@ -210,6 +210,13 @@ VERBS = {
         ],
     ),
     "dashboard": Verb("The project's actions and sessions, kept up to date."),
+    "mcp": Verb(
+        "Serve this project to a coding agent, by the Model Context Protocol on standard input and output.",
+        [
+            _flag("--actions-only", "refuse free commands, arguments and variables"),
+            _flag("--read-only", "offer no tool that starts, types or stops"),
+        ],
+    ),
     "doctor": Verb("Say which host is reached, what is installed, and what to fix."),
 }
 
