@@ -67,6 +67,9 @@ def _is_for_an_earlier_box(messages: dict[str, Any]) -> bool:
     return parent.get("msg_type") == "input_request" and parent["msg_id"] != ours
 
 
+_WITHDRAW = getattr(signal, "SIGUSR1", signal.SIGTERM)  # Windows has only the second.
+
+
 @contextlib.contextmanager
 def _until(is_over: Callable[[], bool]) -> Iterator[None]:
     done = threading.Event()
@@ -79,17 +82,17 @@ def _until(is_over: Callable[[], bool]) -> Iterator[None]:
         with contextlib.suppress(SessionError):
             while not done.is_set():
                 if is_over() and not done.is_set():
-                    _thread.interrupt_main(signal.SIGUSR1)  # Only our handler is called; no signal is sent.
+                    _thread.interrupt_main(_WITHDRAW)  # Only our handler is called; no signal is sent.
                     return
 
-    before = signal.signal(signal.SIGUSR1, withdraw)
+    before = signal.signal(_WITHDRAW, withdraw)
     try:
         run = contextvars.copy_context().run
         threading.Thread(target=run, args=(watch,), name="session-prompt", daemon=True).start()
         yield
     finally:
         done.set()
-        signal.signal(signal.SIGUSR1, before)
+        signal.signal(_WITHDRAW, before)
 
 
 @contextlib.contextmanager

@@ -133,5 +133,5 @@ def _is_in_foreground() -> bool:
     """A background job that set the terminal's modes would be suspended."""
     try:
         return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
-    except OSError:
+    except (OSError, AttributeError):  # Windows has no process groups, and we take no keyboard there.
         return False
