@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import secrets
 import shlex
 import sys
@@ -86,7 +87,8 @@ def display_options(options: RunOptions) -> DisplayOptions:
 def folder_of(scope: Scope, options: CommonOptions) -> str | None:
     if (cwd := options.get("cwd")) is None:
         return None
-    return os.path.join(scope.folder, os.path.expanduser(cwd) if scope.home.paths else word(cwd))
+    there = word(cwd).replace(os.sep, "/")  # A server's paths are POSIX, even for a client on Windows.
+    return posixpath.join(scope.folder, os.path.expanduser(cwd) if scope.home.paths else there)
 
 
 def common_body(scope: Scope, front: FrontEnd, options: CommonOptions) -> Wire:
@@ -127,7 +129,7 @@ def run_body(
     return {
         **common_body(scope, front, options),
         "cwd": scope.folder,
-        "runIn": folder_of(scope, options),
+        "runIn": folder_of(scope if scope.home.paths else Scope(scope.home, "."), options),  # From "cwd".
         "actionId": action,
         "args": [word(arg) for arg in args],
         "command": command,
