@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from mcp.server.mcpserver import Context, MCPServer
-from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.mcpserver.exceptions import ToolError, UnexpectedToolError
 from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnnotations
 
 from ..aio import bridge
@@ -72,7 +72,12 @@ class Server(MCPServer):
         client = context.session.client_params if context else None
         said = printable(client.client_info.name)[:MAX_NAME_CHARS].strip() if client else ""
         client_name.set(said or "an MCP client")
-        return await super().call_tool(name, arguments, context)
+        try:
+            return await super().call_tool(name, arguments, context)
+        except UnexpectedToolError:
+            raise
+        except ToolError as error:
+            return _result(str(error), is_error=True)
 
 
 def _bounded(tool: Callable[..., str]) -> Callable[..., Awaitable[CallToolResult]]:
