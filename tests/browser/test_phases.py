@@ -40,6 +40,11 @@ def test_run_again_shows_what_has_changed_and_runs_its_needs_with_its_variables(
     cell.shows("new 5")
 
 
+def test_an_agents_run_has_its_name(lab, sidebar):
+    lab.api.post("actions/run", cwd=lab.api.cwd, command="read", name="job", startedBy="<b>Helper</b>")
+    expect(sidebar.row("Running", "job")).to_contain_text("by <b>Helper</b>")
+
+
 def test_a_lost_run_shows_its_cause(lab, sidebar):
     run_id, cell = lab.show("echo up; sleep 600")
     cell.shows("up")

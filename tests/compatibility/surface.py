@@ -4,8 +4,11 @@ import dataclasses
 import inspect
 
 import jupyter_sessions as js
+from jupyter_sessions import aio
 from jupyter_sessions.client.options import RunOptions, ShellOptions
 from jupyter_sessions.commands.verbs import VERBS
+from jupyter_sessions.mcp.server import TOOLS
+from jupyter_sessions.mcp.tools import Tools
 from jupyter_sessions.model.fields import fields_of
 from jupyter_sessions.notebook.magics import SessionMagics
 from jupyter_sessions.project import settings
@@ -42,6 +45,10 @@ def _python():
                 elif not member.startswith("_") and callable(value):
                     yield from _calls(f"{name}.{member}", value)
     yield from _calls("Client", js.Client)
+    yield from (f"python aio.{name}" for name in [*aio.__all__, "Session.refresh"])
+    for name in TOOLS:
+        arguments = list(inspect.signature(getattr(Tools, name)).parameters)[1:]
+        yield from (f"mcp {name} {argument}".strip() for argument in ["", *arguments])
     yield from (f"python run option {name}" for name in RunOptions.__annotations__)
     yield from (f"python shell option {name}" for name in ShellOptions.__annotations__)
 
