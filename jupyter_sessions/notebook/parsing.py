@@ -15,6 +15,7 @@ PREFIX = "%session"
 
 _WORD = re.compile(r"""\s*+((?:[^\s'"\\]++|\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+")++)(?!\S)""", re.DOTALL)
 _SEND_OPTIONS = ("--secret", "--no-enter", "--expand", "--help", "-h")
+_SEND_VALUES = {"--key", "--timeout"}  # Options with a value, which come before the name.
 
 
 def parse(line: str, cell: str | None, evaluate: Callable[[str], object]) -> Namespace:
@@ -83,8 +84,8 @@ def _parse_send(line: str, *, quoted: bool) -> Namespace:
     words: list[str] = []
     position, has_name = 0, False
     while found := _WORD.match(line, position):
-        is_key = not has_name and (found[1].partition("=")[0] == "--key" or words[-1:] == ["--key"])
-        is_option = is_key or found[1] in _SEND_OPTIONS
+        has_value = not has_name and not _SEND_VALUES.isdisjoint([found[1].partition("=")[0], *words[-1:]])
+        is_option = has_value or found[1] in _SEND_OPTIONS
         if has_name and not is_option:
             break
         has_name = has_name or (bool(words) and not is_option)

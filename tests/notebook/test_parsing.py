@@ -112,6 +112,7 @@ def test_nothing_is_worked_out_where_expand_is_only_text(line):
         ("send a it's -n", "it's -n"),
         ("send a --no-enter -- --secret", "--secret"),
         ("send a", ""),
+        ("send --timeout 2 a --timeout 3", "--timeout 3"),
     ],
 )
 def test_text_to_send(line, text):
