@@ -1,5 +1,6 @@
 """The release's own code beside today's: its holders, its host and its client."""
 
+import asyncio
 import os
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ import psutil
 import pytest
 
 import jupyter_sessions as js
+from jupyter_sessions import aio
 from tests.support.hosts import Standalone
 from tests.support.steps import action, details, ending, holder_of, prompted, started
 from tests.support.waiting import DEADLINE, eventually
@@ -85,3 +87,10 @@ def test_what_a_released_host_cannot_do_is_said(inside, released_host, capsys, w
     eventually(lambda: f"kill {released_host.process.pid}" in widget.problem.value)
     widget.close()
     assert job.end_reason == "stopped"
+
+
+def test_aio_works_with_a_released_host_and_read_says_that_it_cannot(inside, released_host):
+    done = asyncio.run(aio.run(command="echo hi"))
+    assert (done.succeeded, done.missing_bytes) == (True, 0)
+    with pytest.raises(js.ApiError, match="needs a newer host"):
+        asyncio.run(done.read())
