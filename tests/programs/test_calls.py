@@ -40,6 +40,7 @@ class TestOnOneHost:
             job.read(first.cursor) == job.read(first.cursor, 0.05) == js.ReadResult("", first.cursor, False)
         )
         job.send("")
+        job.wait_for("\n")
         second = js.get(job.id).read(first.cursor, None)
         assert second.text == "é\n"
         job.stop()
@@ -113,7 +114,7 @@ class TestOnOneHost:
         with pytest.raises(js.SessionTimeout, match="None of this was sent"):
             job.send("more", timeout=0.3)
         job.stop(grace=0)
-        assert isinstance(first.exception(DEADLINE), js.SessionError | None)
+        assert isinstance(first.exception(DEADLINE), js.SessionError)
         assert not job._run._typists
 
     def test_the_send_verb_has_a_timeout(self, inside):
