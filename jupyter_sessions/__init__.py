@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from .client.client import Client
     from .client.errors import HostUnreachable, SessionNotFound
     from .client.jobs import Queue
-    from .client.results import Action, TurnResult
+    from .client.results import Action, ReadResult, TurnResult
     from .client.session import Session, SessionFailed, SessionTimeout
     from .client.sweep import Sweep
     from .model.errors import ApiError, SessionError
@@ -53,6 +53,7 @@ __all__ = [
     "DurableTerminalManager",
     "HostUnreachable",
     "Queue",
+    "ReadResult",
     "Session",
     "SessionError",
     "SessionFailed",
@@ -81,7 +82,7 @@ _HOMES = {
     "client.sweep": "Sweep",
     "client.client": "Client",
     "client.errors": "HostUnreachable SessionNotFound",
-    "client.results": "Action TurnResult",
+    "client.results": "Action ReadResult TurnResult",
     "client.session": "Session SessionFailed SessionTimeout",
     "model.errors": "ApiError SessionError",
     "server.panels": "DurableTerminalManager",

@@ -82,6 +82,11 @@ class ShellCommands(JobCommands):
         finally:
             self.front.write(MAIN_SCREEN)
 
+    def do_mcp(self) -> None:
+        from ..mcp import serve
+
+        serve(self.scope, actions_only=bool(self.args.actions_only), read_only=bool(self.args.read_only))
+
     def do_doctor(self) -> int:
         from .doctor import examine
 
@@ -149,7 +154,8 @@ def _execute(argv: Sequence[str]) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    for number in (signal.SIGTERM, signal.SIGHUP):  # So that the terminal is restored. The session goes on.
+    # So that the terminal is restored. The session goes on. Windows has no SIGHUP.
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     with contextlib.suppress(AttributeError):
         sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]

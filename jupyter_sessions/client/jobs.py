@@ -8,7 +8,6 @@ from urllib.parse import quote
 
 from ..display import status
 from ..model.expand import word
-from .attempts import run_of
 from .errors import UsageError
 from .front_end import FrontEnd
 from .lookup import Scope
@@ -45,18 +44,14 @@ class SubmitCall(RunCall):
 
     def submit(self) -> Run:
         """It does not wait for its start, nor for its needs."""
-        self._prepare()
-        if self._body["name"]:
-            self._ask()
-        else:
-            self._post(self._scope.home, self._body)
+        run = self.ask()
         if (failure := self._plan["failure"]) and failure["code"] != "NEED_FAILED":
             raise refusal(400, failure)
         if self._plan["reused"] and not self._look.quiet:
             self._front.say(
                 status.printable(f'"{self._plan["name"]}" has succeeded before, and is not run again.')
             )
-        return self._take(self._plan["goal"], adopted=not self._is_ours)
+        return run
 
     def _prepare(self) -> None:
         self._scope.home.require("queues", "A queue or a sweep")
@@ -114,5 +109,5 @@ def retry(
             body["numbers"] = [int(run.state["sessionId"].rpartition("_")[2]) for run in group]
         reply = first.endpoint.post(f"{first.id}/retry", body)
         if reply["count"]:
-            retried.append((run_of(first.endpoint, reply["session"]), reply["count"]))
+            retried.append((Run(first.endpoint, reply["session"]), reply["count"]))
     return retried

@@ -15,7 +15,6 @@ from typing import TypeVar
 from ..display.status import printable
 from ..model.errors import ApiError, SessionError, did_you_mean
 from ..model.store_paths import client_paths, short_path
-from .attempts import run_of
 from .errors import SessionNotFound
 from .hosts import is_owned
 from .run import Run
@@ -65,7 +64,7 @@ class Scope:
     def listing(self, *, everywhere: bool = False, name: str | None = None) -> tuple[list[Run], int]:
         """Oldest first, and how many more the list has no room for."""
         replies = self._ask_all("sessions", within=None if everywhere else self.folder, name=name, pending=1)
-        runs = [run_of(endpoint, state) for endpoint, reply in replies for state in reply["sessions"]]
+        runs = [Run(endpoint, state) for endpoint, reply in replies for state in reply["sessions"]]
         hidden = sum(reply.get("hidden", 0) for _, reply in replies)
         return sorted(runs, key=lambda run: run.state["createdAt"]), hidden
 
@@ -160,7 +159,9 @@ class Scope:
     def _by_id(self, key: str) -> Run | None:
         for endpoint in [self.home, *self.others()] if re.fullmatch(r"[\w-]{1,128}", key, re.ASCII) else ():
             with contextlib.suppress(ApiError):
-                return run_of(endpoint, endpoint.get(f"sessions/{key}", usage=0))
+                run = Run(endpoint, endpoint.get(f"sessions/{key}", usage=0))
+                run.is_pinned = run.id == key
+                return run
         return None
 
     def _best(self, runs: list[Run]) -> Run:

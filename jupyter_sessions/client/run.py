@@ -7,16 +7,20 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
+from concurrent.futures import Future
 
 from ..display import status
 from ..model.errors import ApiError, SessionError
 from ..model.limits import parts_of
 from ..model.states import Exit
+from . import patience
 from .environment import for_commands
+from .errors import NoAnswer, NotRead
 from .transport import Endpoint, Wire
 
 ERASED = "It was erased before its result had been read."
+MATCH_OVERLAP = 65536  # Of output that one slice of a wait has searched, and the next searches again.
 
 # By run, not by handle: `%session send` and `%session wait` each make their own.
 _sent_at: dict[str, int] = {}
@@ -25,12 +29,14 @@ _sent_at: dict[str, int] = {}
 class Run:
     def __init__(self, endpoint: Endpoint, state: Wire, *, adopted: bool = False) -> None:
         self.endpoint, self.state, self.adopted = endpoint, state, adopted
+        self.is_pinned = False  # Or it stands for a job's latest attempt, whose result is the job's.
         self._seen_exit: Exit | None = None
-        self._typing = threading.Lock()
+        self._lock = threading.Lock()
+        self._typists: list[Future[None]] = []
         self._client_id, self._seq = secrets.token_hex(8), 0
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Run, (self.endpoint, self.state), {"adopted": self.adopted}
+        return Run, (self.endpoint, self.state), {"adopted": self.adopted, "is_pinned": self.is_pinned}
 
     @property
     def id(self) -> str:
@@ -53,14 +59,19 @@ class Run:
     # Looking
 
     def refresh(self) -> Run:
+        self._refresh()
+        while (following := self.state["continuedBy"]) and not self.is_pinned:
+            self.state, self._seen_exit = self.endpoint.get(f"sessions/{following}", usage=0), None
+        return self
+
+    def _refresh(self) -> None:
         if not self.is_final:
             with unless_gone():
                 self.details()
-                return self
+                return
             if self.exit is None:  # Only a run that has ended can be erased.
                 exit = self._seen_exit or Exit.lost(ERASED)
                 self.state = {**self.state, **exit.to_wire(), "status": "exited", "phase": "ended"}
-        return self
 
     def note_exit(self, ending: Wire) -> None:
         """From a frame or a wait, in case the run is erased before it is next looked at."""
@@ -86,20 +97,28 @@ class Run:
             self.state = state
 
     def wait(self, timeout: float | None, pattern: Wire | None = None) -> Wire:
-        """For its end or for a pattern, which must follow its last input."""
+        """For its end or for a pattern, which must follow its last input unless it has a `since`."""
         if pattern and pattern.get("screen"):
             self.endpoint.require("screens", "Waiting on the screen")
-        body = {**pattern, "since": self.last_input} if pattern else {}
+        body = {"since": self.last_input, **pattern} if pattern else {}
         # In slices, so that a host's restart does not start the time again and no proxy sees us as dead.
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
             left = 30 if deadline is None else min(30, max(0, deadline - time.monotonic()))
             reply: Wire = self.endpoint.post(f"{self.id}/wait", {**body, "timeout": left})
             self.note_exit(reply)
+            if reply["exited"] and not reply["matched"] and self._has_moved_on():
+                body = {**body, "since": None} if body else {}
+                continue
             if not reply["timedOut"] or (deadline is not None and time.monotonic() >= deadline):
                 return reply
             if body:  # Only a match that was cut by the end of the last slice needs what came before.
-                body = {**body, "since": max(body["since"] or 0, reply["q"] - 65536) or None}
+                body = {**body, "since": max(body["since"] or 0, reply["q"] - MATCH_OVERLAP) or None}
+
+    def _has_moved_on(self) -> bool:
+        """To a job's next attempt."""
+        key = self.id
+        return bool(self.state["queue"] or self.state["jobOf"]) and self.refresh().id != key
 
     def is_replaced(self) -> bool:
         with unless_gone():
@@ -141,24 +160,45 @@ class Run:
 
     def feed(self, data: bytes) -> str | None:
         """Bytes for a captured run, or with none, the end of its input. It gives why they did not arrive."""
-        with self._typing:
+        with self._typing():
             self._seq += 1
             query = {"end": int(not data), "clientId": self._client_id, "seq": self._seq}
             reason: str | None = self.endpoint.put(f"{self.id}/stdin", data, **query).get("reason")
         return reason
 
-    def _deliver(self, kind: str, parts: Sequence[object]) -> int | None:
+    def _deliver(self, kind: str, parts: Sequence[Sized]) -> int | None:
         """The q from just before the input."""
-        q = None
-        with self._typing:
-            for part in parts:
-                self._seq += 1
-                body = {kind: part, "clientId": self._client_id, "seq": self._seq}
-                reply = self.endpoint.post(f"{self.id}/{kind}", body)
-                if not reply["delivered"]:
-                    raise SessionError(f'The input did not reach "{self.name}": {reply["reason"]}.')
-                q = reply["q"] if q is None and not reply["duplicate"] else q
+        q, handed_over = None, 0
+        try:
+            with self._typing():
+                for part in parts:
+                    self._seq += 1
+                    handed_over += len(part)
+                    body = {kind: part, "clientId": self._client_id, "seq": self._seq}
+                    reply = self.endpoint.post(f"{self.id}/{kind}", body)
+                    if not reply["delivered"]:
+                        raise SessionError(f'The input did not reach "{self.name}": {reply["reason"]}.')
+                    q = reply["q"] if q is None and not reply["duplicate"] else q
+        except NoAnswer:
+            raise NotRead(self.name, handed_over, sum(map(len, parts))) from None
         return q
+
+    @contextlib.contextmanager
+    def _typing(self) -> Iterator[None]:
+        """One caller at a time, in the order in which they came."""
+        turn: Future[None] = Future()
+        with self._lock:
+            self._typists.append(turn)
+            if len(self._typists) == 1:
+                turn.set_result(None)
+        try:
+            patience.until_done(turn)
+            yield
+        finally:
+            with self._lock:
+                self._typists.remove(turn)
+                if turn.done() and self._typists:
+                    self._typists[0].set_result(None)
 
     # Ending it, and running it again
 
@@ -166,6 +206,7 @@ class Run:
         """If the host has run it again after a failure, that run is stopped, and this one becomes it."""
         if daemons:
             self.endpoint.require("daemons", "--daemons")
+        self._has_moved_on()
         self.state = self.endpoint.post(f"{self.id}/stop", {"grace": grace, "daemons": daemons})
         if not self.state["listed"] and (successor := self.successor()) and successor["failures"]:
             self.state = successor

@@ -16,7 +16,6 @@ from ..display import status
 from ..display.options import DisplayOptions
 from ..model.errors import ApiError, SessionError
 from . import data, interrupts, leases
-from .attempts import run_of
 from .front_end import FrontEnd
 from .interrupts import explain
 from .lookup import Scope
@@ -84,6 +83,13 @@ class RunCall:
             check_exit(run, Session(run), look.expected_exit, lines_to_quote(self._front, look))
         return Session(run)
 
+    def ask(self, **fields: object) -> Run:
+        """Start or join it, with more fields in the request, and give its run at once: perhaps pending."""
+        self._body.update(fields)
+        self._prepare()
+        self._ask()
+        return self._take(self._plan["goal"], adopted=not self._is_ours)
+
     def _prepare(self) -> None:
         home = self._scope.home
         for field, (feature, option) in _NEWER.items():
@@ -130,7 +136,7 @@ class RunCall:
     def _take(self, state: Wire, *, adopted: bool) -> Run:
         if self._body["lifetime"] == "leased":
             leases.hold(self._endpoint, state)
-        return run_of(self._endpoint, state, adopted=adopted)
+        return Run(self._endpoint, state, adopted=adopted)
 
     def _follow_needs(self) -> None:
         shown: set[str] = set()

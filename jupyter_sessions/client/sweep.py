@@ -11,7 +11,6 @@ from ..display import status
 from ..display.jobs import of_preview
 from ..model.grid import Axis
 from . import front_end, jobs
-from .attempts import run_of
 from .errors import SessionNotFound, UsageError
 from .front_end import FrontEnd
 from .lookup import Scope
@@ -57,7 +56,7 @@ class Sweep:
     def sessions(self) -> list[Session]:
         """The latest attempt of each job, in their order."""
         endpoint = self._run.endpoint
-        return [Session(run_of(endpoint, state)) for state in endpoint.get(f"{self._path}/jobs")["sessions"]]
+        return [Session(Run(endpoint, state)) for state in endpoint.get(f"{self._path}/jobs")["sessions"]]
 
     def wait(self, timeout: float | None = None, check: bool = False) -> Sweep:
         """Wait for every job. Raises SessionTimeout, and with `check`, SessionFailed unless all succeeded."""

@@ -188,6 +188,7 @@ VERBS = {
         [
             _flag("--secret", "ask for the text, and keep it out of the notebook and the history"),
             _flag("--no-enter", "leave Enter out"),
+            _arg("--timeout", "give up if it has not taken the input after this long", **_SECONDS),
             _arg(
                 "--key",
                 "press this key in place of Enter, such as down or ctrl-c; may be repeated",
@@ -255,6 +256,13 @@ VERBS = {
         ],
     ),
     "dashboard": Verb("The project's actions and sessions, kept up to date."),
+    "mcp": Verb(
+        "Serve this project to a coding agent, by the Model Context Protocol on standard input and output.",
+        [
+            _flag("--actions-only", "refuse free commands, arguments and variables"),
+            _flag("--read-only", "offer no tool that starts, types or stops"),
+        ],
+    ),
     "doctor": Verb("Say which host is reached, what is installed, and what to fix."),
 }
 

@@ -160,6 +160,9 @@ class StartFields(Appearance):
     sources: tuple[str, ...] | None = wire(GLOBS, "A run is reused only while these files are unchanged.")
     generates: tuple[str, ...] | None = wire(GLOBS, "A run is reused only while these files exist.")
     on_exit: str | None = wire(COMMAND, "Text for the shell, which is run once when it ends.")
+    started_by: str | None = wire(
+        NAME, "The agent that asks for it, which may then type into it and stop it."
+    )
 
     @staticmethod
     def check_command(body: Mapping[str, Any]) -> None:

@@ -74,6 +74,7 @@ class Facts(Ending):
     urls: list[str]
     links: list[str]
     terminalName: str
+    startedBy: str | None
     on: str | None
     remote: dict[str, Any] | None
     queue: str | None
@@ -148,6 +149,13 @@ class Snapshot(TypedDict):
 class Visible(TypedDict):
     text: str
     q: int
+
+
+class Read(TypedDict):
+    text: str
+    q: int
+    lastQ: int
+    ended: bool
 
 
 class Display(TypedDict):

@@ -9,6 +9,8 @@ FEATURES = (
     "sameEnv",
     "private",
     "gaps",
+    "read",
+    "startedBy",
     "requestId",
     "slurm",
     "screens",

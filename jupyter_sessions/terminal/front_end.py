@@ -7,10 +7,10 @@ import os
 import shlex
 import shutil
 import sys
-import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from ..client import blocking
 from ..client.errors import UsageError
 from ..client.front_end import FrontEnd, Until
 from ..client.patience import patience
@@ -36,11 +36,7 @@ UNWRITTEN = "Its log could not be written. Is the disk full?"
 class TerminalFrontEnd(FrontEnd):
     def __init__(self, prefix: str, *, passes_piped_input: bool = False) -> None:
         self.prefix = prefix
-        self.has_keyboard = (
-            is_terminal(sys.stdin)
-            and threading.current_thread() is threading.main_thread()
-            and _is_in_foreground()
-        )
+        self.has_keyboard = is_terminal(sys.stdin) and blocking.has_main_thread() and _is_in_foreground()
         self.is_attended = self.has_keyboard
         self.has_missed_output = False
         self.can_attach = self.has_keyboard and is_terminal(sys.stdout)
@@ -145,5 +141,5 @@ def _is_in_foreground() -> bool:
     """A background job that set the terminal's modes would be suspended."""
     try:
         return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
-    except OSError:
+    except (OSError, AttributeError):  # Windows has no process groups, and we take no keyboard there.
         return False

@@ -67,6 +67,8 @@ def test_retries_keep_each_log_and_what_comes_after_waits_for_the_last(here):
     assert after.wait(check=True).output().split() == ["x"] * 3
     attempts = flaky.info()["attempts"]
     assert [each["result"] for each in attempts] == ["failed", "failed", "succeeded"]
+    first = js.get(attempts[0]["run_id"])
+    assert (first.exit_code, first.output().strip()) == (1, "try 1")
     assert js.get("flaky").run_id == flaky.run_id
     assert until_lines(here / "hook", 1) == ["succeeded"]
 

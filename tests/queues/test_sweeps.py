@@ -1,9 +1,11 @@
+import asyncio
 import json
 import math
 
 import pytest
 
 import jupyter_sessions as js
+from jupyter_sessions import aio
 from tests.support.kernels import Kernel
 from tests.support.waiting import eventually
 
@@ -219,3 +221,14 @@ def test_a_cell_has_one_table_of_bounded_size_and_fails_at_the_end(shared_sandbo
     assert "1 of 60 jobs did not succeed: s-7" in cell.error
     assert len(cell.bundles("text/html")) == 1 and cell.saved_bytes < 32_000
     assert "&lt;b&gt;$ 7" in cell.html and "60 of 60" in cell.html
+
+
+def test_with_asyncio(here):
+    async def main():
+        sweep = await aio.sweep(command="exit $n", over={"n": [0, 1]}, wait=False)
+        report = await aio.submit(command="true", after=sweep)
+        assert [each.exit_code for each in (await sweep.wait()).sessions] == [0, 1]
+        assert [row["succeeded"] for row in await sweep.rows()] == [True, False]
+        assert not (await report.wait()).succeeded
+
+    asyncio.run(main())
