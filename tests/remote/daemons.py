@@ -207,5 +207,6 @@ class Slurm:
             self._hold.unlink()
 
     def jobs(self):
-        """The ids of those that wait for resources or hold any."""
-        return self.run("squeue", "--noheader", "--format=%A").split()
+        """The ids of those that wait or run. One that is completing has ended, but for Slurm's epilog."""
+        rows = map(str.split, self.run("squeue", "--noheader", "--format=%A %T").splitlines())
+        return [job for job, state in rows if state != "COMPLETING"]

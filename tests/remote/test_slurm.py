@@ -1,4 +1,3 @@
-import contextlib
 import json
 import os
 import signal
@@ -6,7 +5,18 @@ import signal
 import psutil
 import pytest
 
-from tests.remote.daemons import SLURM_TARGETS, Slurm, Sshd
+from tests.remote.cluster import (
+    EXITS_ON_TERM,
+    OUTLIVES_SRUN,
+    api,
+    host,
+    kill_wrapper_and_srun,
+    let_it_start,
+    path_with,
+    slurm,
+    target,
+)
+from tests.remote.daemons import SLURM_TARGETS, Sshd
 from tests.remote.steps import (
     IGNORES_SIGNALS,
     SAVES_ON_CTRL_C,
@@ -17,55 +27,10 @@ from tests.remote.steps import (
     until_ready,
     until_state,
 )
-from tests.support.hosts import ForkedStandalone
 from tests.support.steps import details
 from tests.support.waiting import eventually, is_running, need
 
-OUTLIVES_SRUN = "trap '' HUP; echo pid $$.; exec sleep 600"
-EXITS_ON_TERM = "trap 'exit 0' TERM; echo up; while :; do sleep 0.05; done"
-
-
-@pytest.fixture(scope="module")
-def slurm(module_sandbox):
-    return Slurm(module_sandbox)
-
-
-@pytest.fixture(scope="module")
-def host(module_sandbox, slurm):
-    module_sandbox.write("jupyter-sessions.toml", SLURM_TARGETS)
-    return ForkedStandalone(module_sandbox, slurm.env).start()
-
-
-@pytest.fixture
-def api(host, slurm):
-    yield host.api
-    host.api.post("force-kill", cwd=host.api.cwd)
-    eventually(lambda: not slurm.jobs(), "the queue to empty")
-    assert "Traceback" not in host.log
-
-
-def target(host, *options):
-    """The fields of a create that runs with these options for srun."""
-    file = host.sandbox.write("own/jupyter-sessions.toml", f"[targets.own]\nslurm = {json.dumps(options)}")
-    return {"on": "own", "project": str(file.parent)}
-
-
-def kill_wrapper_and_srun(api, key):
-    wrapper = psutil.Process(details(api, key)["pid"])
-    for process in [wrapper, *wrapper.children(recursive=True)]:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
-
-
-def path_with(sandbox, **preambles):
-    """An environment in which each of these programs runs some shell code first."""
-    for name, code in preambles.items():
-        sandbox.write(f"bin/{name}", f'#!/bin/sh\n{code}\nexec {need(name)} "$@"\n').chmod(0o700)
-    return {"PATH": f"{sandbox.project}/bin:{sandbox.env['PATH']}"}
-
-
-def let_it_start(slurm, job):
-    slurm.run("scontrol", "update", f"JobId={job}", "StartTime=now")
+__all__ = ["api", "host", "slurm"]
 
 
 @pytest.mark.parametrize(("tty", "end"), [(True, "\r\n"), (False, "\n")])

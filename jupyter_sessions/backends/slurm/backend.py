@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import hashlib
 import json
 import os
 import shutil
@@ -75,7 +76,8 @@ class SlurmBackend(OnThisMachine):
         env = srun_wrapper.tool_env(dict(env), None if srun_options.is_several(named) else named)
         key = tuple(env.get(name) for name in ("PATH", *_OF_THE_CLUSTER))
         if key not in self._clusters:
-            self._clusters[key] = Cluster(env)
+            name = f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:12]}.squeue"
+            self._clusters[key] = Cluster(env, os.path.join(os.path.dirname(launch.host_socket), name))
         return self._clusters[key]
 
 
@@ -96,6 +98,8 @@ def _order(allocation: Allocation, launch: Launch, srun: str, env: Mapping[str, 
         "unset": unset,
         "cwd": os.path.join(request.project or request.cwd, cwd),
         "notes": allocation.notes_path,
+        "answers": allocation.cluster.answers,
+        "tag": allocation.tag,
         "ownsJob": allocation.owns_job,
         "tty": request.tty,
         "stdin": request.stdin or request.input_id is not None,

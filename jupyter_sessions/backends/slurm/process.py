@@ -1,4 +1,4 @@
-"""A run under Slurm, as its host sees it. Its exit is reported once it has given its allocation back."""
+"""A run under Slurm, as its host sees it. Its start and its end are srun's news, and wait for no squeue."""
 
 from __future__ import annotations
 
@@ -17,13 +17,11 @@ from ...tasks import Tasks
 from ..addresses import accepting, declared_ports
 from ..base import Ack, Files, Handle, Health, Launch, Listener, LocalFiles, Process, Prompt, Usage
 from . import srun_options
-from .queue import HOLDING, Cluster, Job
+from .pace import FIRST_ASK, longer
+from .queue import Cluster, Job
 
 WRAPPER_SECONDS = 5  # For it to start.
-RELEASE_SECONDS = 5  # An epilog may keep a job completing for minutes, which is no longer our doing.
-# Each pause is a tenth of the time waited so far, within these. A site's controller is shared by everyone.
-FIRST_LOOK, LAST_LOOK = 0.02, 1
-FIRST_ASK, LAST_ASK = 0.25, 30
+FIRST_LOOK, LAST_LOOK = 0.02, 1  # At the wrapper's notes: a tenth of the time waited so far, within these.
 
 _CAUSES = {"lost": "Slurm reports that its node failed. Run it again."}
 
@@ -45,10 +43,7 @@ class Allocation:
         self._notes = exit_file.read(self.notes_path) or self._notes
         return self._notes
 
-    async def job(self, max_age: float = 0) -> Job | None:
-        return self._among(await self.cluster.jobs(max_age) or [])
-
-    def _among(self, jobs: list[Job]) -> Job | None:
+    def among(self, jobs: list[Job]) -> Job | None:
         return next((job for job in jobs if self.tag in job.comment), None)
 
     async def settle(self, exit: Exit) -> Exit:
@@ -57,7 +52,7 @@ class Allocation:
         if not self.owns_job:
             if "step" in notes and exit.code is None:
                 await self._insist(self._cancel_step)
-        elif exit.reason is not EndReason.EXITED or "reason" in notes or "released" not in notes:
+        elif "released" not in notes:
             await self._insist(self._cancel_job)
         if exit.reason is EndReason.EXITED and "reason" in notes:
             exit = replace(exit, reason=EndReason(notes["reason"]), cause=_CAUSES.get(notes["reason"]))
@@ -65,37 +60,30 @@ class Allocation:
             return replace(exit, code=None, signal=None)  # It would be srun's, and no task's.
         return exit
 
-    async def _insist(self, cancel: Callable[[], Awaitable[bool]]) -> None:
+    async def _insist(self, cancel: Callable[[float], Awaitable[bool]]) -> None:
         """A controller that does not answer is asked until it does, and does not hold the exit up."""
 
         async def try_again() -> None:
-            pause = FIRST_ASK
+            pause: float = FIRST_ASK
             while True:
                 await asyncio.sleep(pause)
-                if await cancel():
+                if await cancel(pause):  # Any answer since the last try will do.
                     return
-                pause = min(pause * 2, LAST_ASK)
+                pause = longer(pause)
 
-        if not await cancel():
+        if not await cancel(0):
             self.cluster.tasks.start(try_again())
 
-    async def _cancel_step(self) -> bool:
-        step, steps = f"{self._notes['job']}.{self._notes['step']}", await self.cluster.steps()
+    async def _cancel_step(self, max_age: float) -> bool:
+        step, steps = f"{self._notes['job']}.{self._notes['step']}", await self.cluster.steps(max_age)
         return steps is not None and (f"{step}|{self._name}" not in steps or await self.cluster.cancel(step))
 
-    async def _cancel_job(self) -> bool:
-        jobs = await self.cluster.jobs()
+    async def _cancel_job(self, max_age: float) -> bool:
+        jobs = await self.cluster.jobs(max_age)
         if jobs is None:
             return False
-        job = self._among(jobs)
-        if job is not None and job.state != "COMPLETING" and not await self.cluster.cancel(job.id):
-            return False
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(RELEASE_SECONDS):
-                while job is not None and job.state in HOLDING:
-                    await asyncio.sleep(FIRST_ASK / 2)
-                    job = await self.job(FIRST_ASK / 2)
-        return True
+        job = self.among(jobs)
+        return job is None or job.state == "COMPLETING" or await self.cluster.cancel(job.id)
 
 
 class SlurmProcess:
@@ -213,29 +201,26 @@ class SlurmProcess:
             self._listener.on_remote(remote)
 
     async def _watch(self) -> None:
-        asking, waited = self._tasks.start(self._ask_why_it_waits()), 0.0
-        try:
+        waited = 0.0
+        with self._allocation.cluster.watching(self._on_jobs):
             while "step" not in (notes := self._allocation.notes()):
+                if "job" in notes and "jobId" not in self._remote:
+                    self.on_remote(
+                        {"state": "queued", "detail": f"job {notes['job']}", "jobId": notes["job"]}
+                    )
                 waited += (pause := min(max(waited / 10, FIRST_LOOK), LAST_LOOK))
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._stirred.wait(), pause)
-        finally:
-            asking.cancel()
         address = await self._allocation.cluster.address_of(notes["node"])
         detail = f"job {notes['job']} on {notes['node']}"
         self.on_remote({"state": "running", "detail": detail, "jobId": notes["job"], "address": address})
         self._pass_output_on()
 
-    async def _ask_why_it_waits(self) -> None:
-        waited = 0.0
-        while True:
-            waited += (pause := min(max(waited / 10, FIRST_ASK), LAST_ASK))
-            await asyncio.sleep(pause)
-            job = await self._allocation.job(pause)
-            if job is not None and self._remote["state"] == "queued":
-                reason = job.reason if job.state == "PENDING" else "starting"
-                detail = f"job {job.id}" if reason == "None" else f"job {job.id}: {reason}"
-                self.on_remote({"state": "queued", "detail": detail, "jobId": job.id})
+    def _on_jobs(self, jobs: list[Job]) -> None:
+        if job := self._allocation.among(jobs):
+            reason = job.reason if job.state == "PENDING" else "starting"
+            detail = f"job {job.id}" if reason == "None" else f"job {job.id}: {reason}"
+            self.on_remote({"state": "queued", "detail": detail, "jobId": job.id})
 
     async def _settle(self, exit: Exit) -> None:
         self._exit = await self._allocation.settle(exit)

@@ -1,4 +1,4 @@
-"""What a host asks of Slurm. However many runs wait, the controller gets one question at a time."""
+"""What a host asks of Slurm. All of its runs share each question, and the pauses between them."""
 
 from __future__ import annotations
 
@@ -6,14 +6,12 @@ import asyncio
 import contextlib
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from ...tasks import Tasks
+from .pace import FIRST_ASK, longer
 from .srun_wrapper import ASK_SECONDS, rows
-
-# A job in any other state has given its resources back.
-HOLDING = ("PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "STOPPED", "COMPLETING", "SIGNALING")
 
 
 @dataclass(frozen=True)
@@ -25,33 +23,59 @@ class Job:
 
 
 class Cluster:
-    def __init__(self, env: Mapping[str, str]) -> None:
-        self.tasks = Tasks()  # What is still to be cancelled of runs that have ended.
+    def __init__(self, env: Mapping[str, str], answers: str) -> None:
+        self.tasks = Tasks()  # The watch, and what is still to be cancelled of runs that have ended.
+        self.answers = answers  # The file through which its wrappers share their questions.
         self._env = env
         self._asking = asyncio.Lock()
-        self._jobs: list[Job] | None = None
         self._asked_at = -math.inf
-        self._addresses: dict[str, str] = {}
+        self._answers: dict[tuple[str, ...], tuple[float, list[str] | None]] = {}
+        self._watchers: list[Callable[[list[Job]], None]] = []
+        self._watch: asyncio.Task[None] | None = None
+        self._addresses: dict[str, asyncio.Task[list[str] | None]] = {}
+
+    @contextlib.contextmanager
+    def watching(self, tell: Callable[[list[Job]], None]) -> Iterator[None]:
+        """Meanwhile `tell` gets the user's jobs, ever less often. A newcomer does not quicken that."""
+        self._watchers.append(tell)
+        self._watch = self._watch or self.tasks.start(self._keep_asking())
+        try:
+            yield
+        finally:
+            self._watchers.remove(tell)
+            if not self._watchers:
+                self._watch.cancel()
+                self._watch = None
+
+    async def _keep_asking(self) -> None:
+        pause: float = FIRST_ASK
+        while True:
+            await asyncio.sleep(pause)
+            jobs = await self.jobs(pause / 2)
+            for tell in list(self._watchers):
+                tell(jobs or [])
+            pause = longer(pause)
 
     async def jobs(self, max_age: float = 0) -> list[Job] | None:
         """The user's jobs, or None if the controller does not answer."""
+        lines = await self._squeue(max_age, "--format=%A|%T|%r|%k")
+        found = (line.split("|", 3) for line in lines or ())
+        return None if lines is None else [Job(*row) for row in found if len(row) == 4]
+
+    async def steps(self, max_age: float = 0) -> list[str] | None:
+        """Each of the user's steps as `JOB.STEP|NAME`, or None if the controller does not answer."""
+        return await self._squeue(max_age, "--steps", "--format=%i|%j")
+
+    async def _squeue(self, max_age: float, *options: str) -> list[str] | None:
         clock = asyncio.get_running_loop().time
         oldest = clock() - max_age
         async with self._asking:
-            if self._asked_at < oldest:
-                began = clock()
-                options = ("--noheader", "--all", f"--user={os.getuid()}", "--format=%A|%T|%r|%k")
-                lines = await self._run("squeue", *options)
-                found = (line.split("|", 3) for line in lines or ())
-                self._jobs = None if lines is None else [Job(*row) for row in found if len(row) == 4]
-                self._asked_at = began  # Only now, or a question that was abandoned would pass for answered.
-            return self._jobs
-
-    async def steps(self) -> list[str] | None:
-        """Each of the user's steps as `JOB.STEP|NAME`, or None if the controller does not answer."""
-        async with self._asking:
-            options = ("--noheader", "--all", f"--user={os.getuid()}", "--format=%i|%j")
-            return await self._run("squeue", "--steps", *options)
+            if options not in self._answers or self._answers[options][0] < oldest:
+                await asyncio.sleep(max(0, self._asked_at + FIRST_ASK - clock()))
+                self._asked_at = clock()
+                lines = await self._run("squeue", "--noheader", "--all", f"--user={os.getuid()}", *options)
+                self._answers[options] = self._asked_at, lines
+            return self._answers[options][1]
 
     async def cancel(self, job: str) -> bool:
         """Whether the controller took it."""
@@ -60,11 +84,10 @@ class Cluster:
     async def address_of(self, node: str) -> str:
         """A node's name need not be a name that resolves."""
         if node not in self._addresses:
-            found = await self._run(
-                "sinfo", "--noheader", "--all", "--Node", f"--nodes={node}", "--format=%o"
-            )
-            self._addresses[node] = found[0] if found else node
-        return self._addresses[node]
+            question = ("sinfo", "--noheader", "--all", "--Node", f"--nodes={node}", "--format=%o")
+            self._addresses[node] = self.tasks.start(self._run(*question))
+        found = await asyncio.shield(self._addresses[node])
+        return found[0] if found else node
 
     async def _run(self, *argv: str) -> list[str] | None:
         none, pipe = asyncio.subprocess.DEVNULL, asyncio.subprocess.PIPE

@@ -4,7 +4,8 @@ srun takes SIGINT as a request for its status, and after SIGKILL it leaves the j
 terminal of its own, and the holder's signals become what the task should get. The task announces itself
 with a mark, from which its timeout counts. The host reads how things stand from a notes file.
 
-It runs as a script under `python -I -S`, with the standard library alone.
+It runs as a script under `python -I -S`, with the standard library alone. Hosts of earlier releases run
+it too, so a newer key of the order may be missing.
 """
 
 from __future__ import annotations
@@ -24,6 +25,11 @@ import time
 import tty
 from typing import Any
 
+if __name__ == "__main__":  # As a script, it has nothing of ours on its path.
+    sys.path.append(os.path.abspath(os.path.join(__file__, "../../../..")))
+
+from jupyter_sessions.backends.slurm.pace import shared_answer
+
 CANCEL_SECONDS = 10  # For srun to end once its job has been cancelled.
 REPEAT_SECONDS = 0.5  # srun misses a signal that comes while it is submitting.
 ASK_SECONDS = 10  # A busy controller keeps its callers waiting.
@@ -42,12 +48,15 @@ exec "$@"
 _MARK = re.compile(rb"\x1b\]7771;(\d+);(\d+);([\w.-]*)\x07")
 _PROGRESS = re.compile(rb"srun: job (\d+) (?:queued and waiting for|has been allocated) resources")
 _REVOKED = re.compile(rb"srun: (?:Force Terminated|Job step aborted|Job allocation \d+ has been revoked)")
+_NEVER_RAN = re.compile(rb"srun: (?:error: Unable to allocate resources|Job allocation \d+ has been revoked)")
+_TASK_FAILED = re.compile(rb"srun: error: \S+: tasks? [\d,-]+: (?!Killed|Terminated)")
 # What the node says as it ends a step, or srun before that if a task has failed and it ends the others.
 _VERDICT = re.compile(
     rb"\*\*\* STEP (?P<cancelled>[\d.]+) ON \S+ CANCELLED AT (?P<why>[^*\n]*)\*\*\*"
     rb"|: Terminating (?:StepId=|job step )(?P<failed>[\d.]+)\s"
 )
 _VERDICT_BYTES = 256
+EPILOG_SECONDS = 0.2  # Most are over by then, so that one question does.
 _END_REASONS = {
     **dict.fromkeys(["TIMEOUT", "DEADLINE"], "timeout"),
     **dict.fromkeys(["CANCELLED", "PREEMPTED"], "stopped"),
@@ -82,6 +91,7 @@ class SrunWrapper:
         self._times_out = self._cancels = self._kills = math.inf
         self._typed = bytearray()
         self._keyboard_is_open, self._was_revoked = True, False
+        self._failure_is_explained = False
         self._verdict: str | None = None
         self._tails: dict[int, bytes] = {}
         self._helpers: list[subprocess.Popen[bytes]] = []
@@ -164,6 +174,7 @@ class SrunWrapper:
                 self._note(job=progress[1].decode())
             else:
                 self._was_revoked |= fd == self._errors and bool(_REVOKED.search(line))
+                self._failure_is_explained |= fd == self._errors and bool(_NEVER_RAN.search(line))
                 self._show(line.rstrip(b"\r") + (b"\n" if self._master is None else b"\r\n"), out)
         if fd in self._lines:
             self._lines[fd] += data
@@ -176,6 +187,8 @@ class SrunWrapper:
         """It comes among the task's own output, which may tell of other steps."""
         heard = self._tails.get(fd, b"") + data
         self._tails[fd] = heard[-_VERDICT_BYTES:]
+        if b"srun: error: " in heard and _TASK_FAILED.search(heard):
+            self._failure_is_explained = True
         if b"*** STEP " not in heard and b": Terminating " not in heard:  # Far quicker in a flood.
             return
         step = f"{self._notes['job']}.{self._notes['step']}".encode()
@@ -243,26 +256,38 @@ class SrunWrapper:
         self._srun.terminate()  # It kills the task, or withdraws the request, even if we know no id yet.
 
     def _settle(self) -> None:
-        job = self._notes.get("job") if self._order["ownsJob"] else None
-        if "job" in self._notes and self._kills == math.inf:
-            state = self._last_state(job) if job else ""
+        owns_job = self._order["ownsJob"]
+        if self._kills == math.inf:
+            state = self._last_state() if owns_job and not self._srun_showed_the_end() else ""
             reason = _END_REASONS.get(state) or _END_REASONS.get(self._verdict or "")
             if reason := reason or ("stopped" if self._was_revoked else None):
                 self._note(reason=self._notes.get("reason", reason))
-            if state in ("COMPLETED", "FAILED", "COMPLETING", *_END_REASONS):
-                self._note(released=True)
-        if job and "released" not in self._notes:
-            self._scancel(job)
+        if owns_job and "job" in self._notes and self._ask("scancel", "--quiet", self._notes["job"]) == []:
+            self._note(released=True)  # srun does not say whether it could give the allocation back.
         for helper in self._helpers:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 helper.wait(ASK_SECONDS)
 
-    def _last_state(self, job: str) -> str:
-        """A task that Slurm ended may well exit with 0. Until the epilog is done, squeue does not say."""
-        later = () if self._verdict else (0.05, 0.2, 1, *((2, 4) if self._was_revoked else ()))
-        for pause in (0, *later):
-            time.sleep(pause)
-            state = self._ask("squeue", "--noheader", "--states=all", "--format=%T", f"--jobs={job}")
+    def _srun_showed_the_end(self) -> bool:
+        """A task that Slurm ended may well exit with 0. The node says so on the stream that had the mark."""
+        if "step" not in self._notes:
+            return self._failure_is_explained
+        by_itself = self._srun.returncode == 0 or self._failure_is_explained
+        return self._verdict is not None or (by_itself and not self._was_revoked)
+
+    def _last_state(self) -> str:
+        """Until the epilog is done, squeue does not say how a job ended."""
+        question = ("--noheader", "--all", "--states=all", f"--user={os.getuid()}", "--format=%A|%T|%k")
+        tag, state = self._order.get("tag"), ""
+        time.sleep(EPILOG_SECONDS)
+        for _ in range(4 if self._was_revoked else 2):
+            answer = shared_answer(
+                self._order.get("answers", ""), lambda: self._ask("squeue", *question) or []
+            )
+            for job, found, comment in (row.split("|", 2) for row in answer if row.count("|") >= 2):
+                if tag in comment if tag else job == self._notes.get("job"):
+                    self._note(job=job)
+                    state = found
             if state != "COMPLETING":
                 break
         return state
@@ -271,13 +296,15 @@ class SrunWrapper:
         with contextlib.suppress(OSError):
             self._helpers.append(self._start_tool("scancel", "--quiet", *args))
 
-    def _ask(self, *argv: str) -> str:
+    def _ask(self, *argv: str) -> list[str] | None:
+        """None if it failed."""
         with contextlib.suppress(OSError), self._start_tool(*argv) as tool:
             try:
-                return "\n".join(rows(tool.communicate(timeout=ASK_SECONDS)[0]))
+                output = tool.communicate(timeout=ASK_SECONDS)[0]
+                return None if tool.returncode else rows(output)
             except subprocess.TimeoutExpired:
                 tool.kill()
-        return ""
+        return None
 
     def _start_tool(self, *argv: str) -> subprocess.Popen[bytes]:
         if not self._order["knowsCluster"]:
