@@ -233,7 +233,7 @@ def test_a_step_in_the_users_own_job_leaves_that_job_alone(api, host, slurm, how
     outer = api.command("echo up; cat", on="cluster")
     api.wait(outer, "up")
     job = details(api, outer)["remote"]["jobId"]
-    key = api.command(IGNORES_SIGNALS, grace=0, **target(host, f"--jobid={job}", "--overlap"))
+    key = api.command(IGNORES_SIGNALS, grace=0, **target(host, f"--jobid={job}"))
     pid = pid_of(api, key)
     api.post(f"{key}/stop") if how == "stop" else kill_wrapper_and_srun(api, key)
     eventually(lambda: not is_running(pid), "the step to end")

@@ -24,6 +24,11 @@ from .queue import Cluster
 
 # These say which cluster to ask, and as whom. The others of that prefix describe the job that we are in.
 _OF_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+# The user's own choices. Slurm reads them, and describes a job under other names.
+_OF_THE_USER = (
+    *("SLURM_ACCOUNT", "SLURM_PARTITION", "SLURM_QOS", "SLURM_RESERVATION", "SLURM_WCKEY"),
+    *("SLURM_CONSTRAINT", "SLURM_TIMELIMIT"),
+)
 _JOB_IDS = ("SLURM_JOB_ID", "SLURM_JOBID")
 
 
@@ -38,8 +43,10 @@ class SlurmBackend(OnThisMachine):
 
     async def start(self, handle: Handle, launch: Launch) -> Process:
         options, env = (launch.target or {})["slurm"], environment.of_request(launch.request)
+        unset = _of_the_enclosing_job(env, launch.request.env or {})
+        env = {name: value for name, value in env.items() if name not in unset}
         if launch.request.timeout is not None:
-            srun_options.refuse_hidden_start(options, env, tty=launch.request.tty)
+            srun_options.refuse_hidden_start(options, env)
         srun = await asyncio.to_thread(shutil.which, "srun", path=env.get("PATH", os.defpath))
         if srun is None:
             message = (
@@ -48,7 +55,7 @@ class SlurmBackend(OnThisMachine):
             )
             raise ApiError(400, "Failed to spawn terminal", "SLURM_MISSING", message)
         allocation = Allocation(self._cluster(launch, env), handle, launch)
-        order = json.dumps(_order(allocation, launch, srun, env))
+        order = json.dumps({**_order(allocation, launch, srun, env), "unset": unset})
         wrapper = (sys.executable, "-I", "-S", "-X", "utf8", srun_wrapper.__file__, order)
         held = replace(launch, wrapper=wrapper, request=replace(launch.request, timeout=None))
         process = SlurmProcess(await self._holders.start(handle, held), allocation, launch)
@@ -81,13 +88,30 @@ class SlurmBackend(OnThisMachine):
         return self._clusters[key]
 
 
+def _of_the_enclosing_job(env: Mapping[str, str], given: Mapping[str, object]) -> list[str]:
+    """If Jupyter itself runs in a job, srun would take that for the allocation to use."""
+    if not any(name in env for name in _JOB_IDS):
+        return []
+    kept = {*_OF_THE_CLUSTER, *_OF_THE_USER, *given} - {*_JOB_IDS}
+    return [name for name in env if name.startswith(("SLURM_", "SRUN_")) and name not in kept]
+
+
+def _can_have_pty(launch: Launch, env: Mapping[str, str]) -> bool:
+    """--pty discards the output of every task but the first, as suits a shell, and refuses --output."""
+    options = (launch.target or {})["slurm"]
+    return launch.request.mode is Mode.INTERACTIVE or not (
+        srun_options.has_several_tasks(options, env) or srun_options.redirection(options, env)
+    )
+
+
 def _order(allocation: Allocation, launch: Launch, srun: str, env: Mapping[str, str]) -> dict[str, Any]:
     request, options = launch.request, (launch.target or {})["slurm"]
-    # If Jupyter itself runs in a job, srun would take that for the allocation to use.
-    inherited = [name for name in env if name.startswith(("SLURM_", "SRUN_")) and name not in _OF_THE_CLUSTER]
-    in_a_job = any(name in env for name in _JOB_IDS)
-    unset = [name for name in inherited if name in _JOB_IDS or (in_a_job and name not in (request.env or {}))]
-    ours = [f"--job-name={request.name}", *(["--pty"] if request.tty else [])]
+    has_pty = request.tty and _can_have_pty(launch, env)
+    ours = [f"--job-name={request.name}"]
+    if request.tty:
+        ours.append("--pty" if has_pty else "--unbuffered")
+    if not allocation.owns_job and not srun_options.has_flag(options, "--exclusive"):
+        ours.append("--overlap")  # Or it would wait for the job's other steps to end.
     comment = f"{srun_options.value_of(options, '--comment') or ''} {allocation.tag}".lstrip()
     cwd = os.path.expanduser(folder_on_target(launch, request.cwd))
     cluster = srun_options.cluster(options, env)
@@ -95,13 +119,13 @@ def _order(allocation: Allocation, launch: Launch, srun: str, env: Mapping[str, 
         "srun": [srun, *ours, *options, f"--comment={comment}"],  # The last of an option counts.
         "cluster": cluster,
         "knowsCluster": not srun_options.is_several(cluster),
-        "unset": unset,
         "cwd": os.path.join(request.project or request.cwd, cwd),
         "notes": allocation.notes_path,
         "answers": allocation.cluster.answers,
         "tag": allocation.tag,
         "ownsJob": allocation.owns_job,
-        "tty": request.tty,
+        "tty": has_pty,
+        "losesTasks": has_pty and request.mode is not Mode.INTERACTIVE,
         "stdin": request.stdin or request.input_id is not None,
         "echo": request.echo,
         "interactive": request.mode is Mode.INTERACTIVE,

@@ -34,18 +34,22 @@ CANCEL_SECONDS = 10  # For srun to end once its job has been cancelled.
 REPEAT_SECONDS = 0.5  # srun misses a signal that comes while it is submitting.
 ASK_SECONDS = 10  # A busy controller keeps its callers waiting.
 
-# $1 is the folder, $2 the kind of input, and $3 the stream for the mark. With --chdir, Slurm would run
-# the task in /tmp if the node lacked the folder.
+# $1 is the folder, $2 the kind of input, $3 the stream for the mark, and $4 whether to warn of lost
+# output. With --chdir, Slurm would run the task in /tmp if the node lacked the folder.
 _TASK = r"""
 [ "$2" != data ] || stty -echo 2>/dev/null
 [ "${SLURM_PROCID:-0}" != 0 ] ||
   printf '\033]7771;%s;%s;%s\007\n' "$SLURM_JOB_ID" "$SLURM_STEP_ID" "$SLURMD_NODENAME" >&"$3"
+[ "$4" = quiet ] || [ "${SLURM_STEP_NUM_TASKS:-1}" = 1 ] ||
+  echo "jupyter-sessions: Slurm shows only the first of these $SLURM_STEP_NUM_TASKS tasks." \
+    "To see all, give the target --ntasks, or use --no-tty."
 cd -- "$1" || exit
 [ "$2" != none ] || exec </dev/null
-shift 3
+shift 4
 exec "$@"
 """
 _MARK = re.compile(rb"\x1b\]7771;(\d+);(\d+);([\w.-]*)\x07")
+_LABEL = re.compile(rb"^ *0: $")
 _PROGRESS = re.compile(rb"srun: job (\d+) (?:queued and waiting for|has been allocated) resources")
 _REVOKED = re.compile(rb"srun: (?:Force Terminated|Job step aborted|Job allocation \d+ has been revoked)")
 _NEVER_RAN = re.compile(rb"srun: (?:error: Unable to allocate resources|Job allocation \d+ has been revoked)")
@@ -104,8 +108,9 @@ class SrunWrapper:
         self._note()
         kind = "none" if not order["stdin"] else "keys" if order["echo"] else "data"
         task = ["/bin/sh", "-c", _TASK, "jupyter-sessions", order["cwd"], kind]
+        task += ["1" if order["tty"] else "2", "warn" if order.get("losesTasks") else "quiet"]
         self._srun = subprocess.Popen(
-            [*order["srun"], *task, "1" if order["tty"] else "2", *argv],
+            [*order["srun"], *task, *argv],
             stdin=slave,
             stdout=slave,
             stderr=to_errors,
@@ -169,6 +174,7 @@ class SrunWrapper:
             line, self._lines[fd] = self._lines[fd] + line, b""
             if mark := _MARK.search(line):
                 del self._lines[fd]
+                self._show(_LABEL.sub(b"", line[: mark.start()]), out)  # Another task's unfinished line.
                 self._on_start(*(part.decode() for part in mark.groups()))
             elif progress := _PROGRESS.match(line):
                 self._note(job=progress[1].decode())
