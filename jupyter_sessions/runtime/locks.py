@@ -12,6 +12,12 @@ from pathlib import Path
 
 from ..model.store_paths import StorePaths
 
+_TAKEN: set[Locks] = set()
+
+
+def is_held_by_this_process(paths: StorePaths) -> bool:
+    return any(locks.holds(path) for locks in list(_TAKEN) for path in paths.locks)
+
 
 class Locks:
     def __init__(self, paths: StorePaths) -> None:
@@ -20,13 +26,13 @@ class Locks:
 
     @property
     def are_intact(self) -> bool:
-        return all(self._holds(path) for path in self._paths.locks)
+        return all(self.holds(path) for path in self._paths.locks)
 
     def take(self) -> bool:
         """Those that are not held, or have been deleted. False if another host has one."""
         self._paths.prepare()
         for path in self._paths.locks:
-            if not self._holds(path):
+            if not self.holds(path):
                 lock = self._open(path, os.O_RDWR | os.O_CREAT)
                 try:
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -39,9 +45,11 @@ class Locks:
                     os.write(lock, f"{os.getpid():<10}\n".encode())
         with contextlib.suppress(OSError):  # systemd-tmpfiles spares a locked folder.
             fcntl.flock(self._open(self._paths.local, os.O_RDONLY), fcntl.LOCK_SH | fcntl.LOCK_NB)
+        _TAKEN.add(self)
         return True
 
     def release(self) -> None:
+        _TAKEN.discard(self)
         while self._held:
             os.close(self._held.popitem()[1])
 
@@ -51,7 +59,7 @@ class Locks:
         self._held[path] = os.open(path, flags, 0o600)
         return self._held[path]
 
-    def _holds(self, path: Path) -> bool:
+    def holds(self, path: Path) -> bool:
         try:
             return path in self._held and os.path.samestat(os.fstat(self._held[path]), path.stat())
         except OSError:

@@ -10,6 +10,7 @@ import time
 from ..backends import sockets
 from ..model.errors import SessionError
 from ..model.store_paths import StorePaths, default_paths
+from ..runtime.locks import is_held_by_this_process
 from ..runtime.store import Store, write_private
 
 HAND_OVER_SECONDS = 15  # The standalone host first finishes the starts and closes that it has under way.
@@ -52,6 +53,8 @@ def _owner(paths: StorePaths) -> str:
 
 
 def _take(paths: StorePaths, log: logging.Logger) -> Store | None:
+    if is_held_by_this_process(paths):  # By another server, whose loop cannot answer while we block it.
+        return None
     deadline = time.monotonic() + HAND_OVER_SECONDS
     while (store := Store.take(paths, log)) is None and time.monotonic() < deadline and not _is_kept(paths):
         time.sleep(0.02)
