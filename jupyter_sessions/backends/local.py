@@ -78,7 +78,7 @@ class HolderBackend(OnThisMachine):
         with self._nursery_lock:
             if self._nursery is not None:
                 try:
-                    socket.send_fds(self._nursery, [b"+"], [listener.fileno()])
+                    _pass(listener, self._nursery)
                     return
                 except OSError:  # Somebody killed it.
                     self._nursery.close()
@@ -95,4 +95,12 @@ class HolderBackend(OnThisMachine):
                     timeout=START_SECONDS,
                     check=True,
                 )
-            socket.send_fds(self._nursery, [b"+"], [listener.fileno()])
+            _pass(listener, self._nursery)
+
+
+def _pass(listener: socket.socket, nursery: socket.socket) -> None:
+    """Return once it has arrived: macOS flushes a socket that is open only in flight."""
+    nursery.settimeout(START_SECONDS)
+    socket.send_fds(nursery, [b"?"], [listener.fileno()])
+    if not nursery.recv(1):
+        raise BrokenPipeError("the process that starts holders has ended")

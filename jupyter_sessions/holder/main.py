@@ -32,9 +32,12 @@ def nursery() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Holders that end are reaped by the kernel.
     gc.freeze()  # Or the collector would touch, and so copy, every shared page.
     while True:
-        _, fds, _, _ = socket.recv_fds(orders, 1, 1)
+        order, fds, _, _ = socket.recv_fds(orders, 1, 1)
         if not fds:
             return
+        if order == b"?":  # Hosts of earlier releases read no answer.
+            with contextlib.suppress(OSError):
+                orders.send(b"+")
         with contextlib.suppress(OSError):  # With no fork, the host sees the socket close.
             if os.fork() == 0:
                 try:
