@@ -9,8 +9,9 @@ from ..model.create import CreateRequest
 from ..model.store_paths import SOCKET_VARIABLE
 from .base import Launch
 
-# Inherited, each would mislead a program about its terminal, or have a shell run a file.
-ONLY_IF_GIVEN = ("COLUMNS", "LINES", "ENV")
+# Inherited, each would mislead a program about its terminal, or have a shell run a file. With
+# TERM_SESSION_ID, a shell on macOS restores another window's history.
+ONLY_IF_GIVEN = ("COLUMNS", "LINES", "ENV", "TERM_SESSION_ID")
 # Each would give a program another name, or make a shell or Node run something.
 REMOVED = ("ARGV0", "BASH_ENV", "NODE_CHANNEL_FD")
 _OURS = ("COLORTERM", "PWD", RUN_VARIABLE, SOCKET_VARIABLE)
