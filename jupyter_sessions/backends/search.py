@@ -65,7 +65,7 @@ def stop_by_signals(handle: Handle, launch: Launch, grace: float | None) -> bool
     """Stop a job as its holder would. False if this process cannot see it, or something outlasts SIGKILL."""
     if (holder := _holder(handle, launch)) is None:
         return _reported_exit(handle, launch) is not None
-    ending = Stop(lambda: tree.members(holder.pid, launch.run_id), grace or 0)
+    ending = Stop(lambda: tree.members(holder.pid, launch.run_id, handle.get("pid")), grace or 0)
     if grace is None:
         ending.kill()
     else:

@@ -1,11 +1,17 @@
-"""Unix sockets in a store's private folder."""
+"""Unix sockets in a store's private folder, and ports on loopback."""
 
 from __future__ import annotations
 
+import errno
 import socket
 from pathlib import Path
 
 from ..model.store_paths import socket_address
+
+_ADDRESSES = (
+    *((socket.AF_INET, address) for address in ("127.0.0.1", "0.0.0.0")),
+    *((socket.AF_INET6, address) for address in ("::1", "::")),
+)
 
 
 def listen(path: Path) -> socket.socket:
@@ -31,3 +37,23 @@ def connect(path: Path) -> socket.socket:
         connection.close()
         raise
     return connection
+
+
+def listen_on_loopback(port: int) -> socket.socket:
+    """Raises OSError if any program has that port, on any address that `localhost` could lead to."""
+    if not is_free(port, reuse=True):
+        raise OSError(errno.EADDRINUSE, f"Port {port} is in use")
+    return socket.create_server(("127.0.0.1", port))
+
+
+def is_free(port: int, *, reuse: bool = False) -> bool:
+    """With `reuse`, closed connections do not count. macOS then lets loopback shadow a wildcard listener."""
+    for family, address in _ADDRESSES:
+        try:
+            with socket.socket(family) as probe:
+                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, reuse)
+                probe.bind((address, port))
+        except OSError as error:
+            if family == socket.AF_INET or error.errno == errno.EADDRINUSE:  # IPv6 may be off.
+                return False
+    return True

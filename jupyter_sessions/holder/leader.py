@@ -32,9 +32,9 @@ def lead(folder: str, name: str) -> None:
     try:
         started = {"type": "started", "pid": child.pid, "adoptsOrphans": child.adopts_orphans}
         socket.send_fds(server, [channel.pack(started)], [0, *child.pipes])
-        for fd in child.pipes:
-            os.close(fd)
         server.recv(1)  # So that the next message is not read together with the first.
+        for fd in child.pipes:  # Only now: macOS may discard a descriptor that is open only in flight.
+            os.close(fd)
         while server.fileno() not in select.select([server.fileno(), child.wake_fd], [], [])[0]:
             child.reap()
             if child.ended:
@@ -43,5 +43,5 @@ def lead(folder: str, name: str) -> None:
     except OSError:
         pass
     if not released:
-        end_now(child.root, launch["runId"])
+        end_now(child.root, launch["runId"], child.pid)
         child.reap()

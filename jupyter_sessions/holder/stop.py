@@ -63,9 +63,9 @@ def outlasting(pids: list[int]) -> str:
     return f"Process {', '.join(map(str, pids))} outlasted SIGKILL, and may be another user's, as under sudo"
 
 
-def end_now(root: int | None, run_id: str) -> None:
+def end_now(root: int | None, run_id: str, command: int | None = None) -> None:
     """Kill a tree that nobody keeps any more. It blocks until that is done."""
-    ending = Stop(lambda: tree.members(root, run_id), 0)
+    ending = Stop(lambda: tree.members(root, run_id, command), 0)
     ending.kill()
     ending.advance(command_ended=True)
     while not (ending.is_over or ending.is_stuck):

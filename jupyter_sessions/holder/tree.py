@@ -35,16 +35,18 @@ def read(path: str) -> bytes:
         return b""
 
 
-def _ps(*options: str) -> list[str]:
+def _ps(columns: str, *options: str) -> list[str]:
     """Its rows, which start with a pid, less its own: below a holder, it would pass for part of the tree."""
-    env = {"PATH": os.defpath, "LC_ALL": "C"}
-    with subprocess.Popen(["ps", *options], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=env) as ps:
+    env = {"PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC0"}  # A start time must not move with a laptop.
+    # One -o for each: FreeBSD takes all that follows an "=" for the heading.
+    argv = ["ps", *options, *(word for name in columns.split() for word in ("-o", f"{name}="))]
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=env) as ps:
         rows = ps.communicate()[0].decode(errors="replace").splitlines()
     return [row for row in rows if row.split(None, 1)[:1] != [str(ps.pid)]]
 
 
 def _ps_entries(*options: str) -> list[Entry]:
-    rows = (row.split(None, 4) for row in _ps(*options, "-o", "pid=,ppid=,tpgid=,stat=,lstart="))
+    rows = (row.split(None, 4) for row in _ps("pid ppid tpgid stat lstart", *options))
     return [Entry(int(r[0]), int(r[1]), int(r[2]), r[4].strip()) for r in rows if not r[3].startswith("Z")]
 
 
@@ -69,7 +71,7 @@ def program_of(pid: int) -> str:
     """The name of the file that it runs. Empty if it has ended."""
     if HAS_PROC:
         return read(f"/proc/{pid}/comm").decode(errors="replace").strip()
-    rows = _ps("-o", "pid=,comm=", "-p", str(pid))
+    rows = _ps("pid comm", "-p", str(pid))
     return os.path.basename(rows[0].split(None, 1)[-1]).lstrip("-") if rows else ""
 
 
@@ -82,7 +84,7 @@ def _everything() -> list[Entry]:
 def _is_holder(pid: int) -> bool:
     if HAS_PROC:
         return read(f"/proc/{pid}/cmdline").endswith(f"\0{HOLDER_WORD}\0".encode())
-    return any(line.endswith(f" {HOLDER_WORD}") for line in _ps("-ww", "-o", "pid=,command=", "-p", str(pid)))
+    return any(line.endswith(f" {HOLDER_WORD}") for line in _ps("pid command", "-ww", "-p", str(pid)))
 
 
 def holder_of(command: Entry | None, exit_file: str) -> Entry | None:
@@ -109,12 +111,30 @@ def _marked(run_id: str, entries: list[Entry]) -> set[int]:
     mark = f"{RUN_VARIABLE}={run_id}"
     if HAS_PROC:
         return {e.pid for e in entries if mark.encode() in read(f"/proc/{e.pid}/environ").split(b"\0")}
-    rows = (row.split() for row in _ps("axeww", "-o", "pid=,command="))
+    rows = (row.split() for row in _ps("pid command", "axeww"))
     return {int(words[0]) for words in rows if mark in words and words[0].isdigit()}
 
 
-def members(root: int | None, run_id: str | None = None) -> list[Entry]:
-    """The processes below `root`, and with `run_id`, the orphans that carry it and those below them."""
+def _session_of(pid: int) -> int | None:
+    try:
+        return os.getsid(pid)
+    except OSError:
+        return None
+
+
+def _in_session(leader: int, root: int, entries: list[Entry]) -> list[Entry]:
+    """`leader` is `root` or its child. If another process has that pid by now, the session is not ours."""
+    if any(e.pid == leader and root not in (e.pid, e.parent) for e in entries):
+        return []
+    return [e for e in entries if e.pid not in (root, os.getpid()) and _session_of(e.pid) == leader]
+
+
+def members(root: int | None, run_id: str | None = None, command: int | None = None) -> list[Entry]:
+    """The processes below `root`, and with `run_id`, its orphans and those below them.
+
+    An orphan carries the run's mark. macOS hides that for its own programs, so one that is still in the
+    session of `root`, or of its child `command`, counts too.
+    """
     entries = _everything()
     children: dict[int | None, list[Entry]] = {}
     for entry in entries:
@@ -126,6 +146,8 @@ def members(root: int | None, run_id: str | None = None) -> list[Entry]:
         waiting += [
             e for e in entries if e.pid in marked and e.parent not in marked and not _is_holder(e.parent)
         ]
+        if root is not None:
+            waiting += [e for leader in {root, command or root} for e in _in_session(leader, root, entries)]
     found: dict[int, Entry] = {}
     while waiting:
         entry = waiting.pop()

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import random
-import socket
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..backends import sockets
 from ..model.create import CreateRequest
 from ..model.errors import spawn_failed
 from ..model.record import Record
@@ -31,11 +30,7 @@ def port_for(request: CreateRequest, others: Iterable[Record]) -> int | None:
 
 
 def first_free(ports: Iterable[int]) -> int | None:
-    for port in ports:
-        with contextlib.suppress(OSError), socket.socket() as probe:
-            probe.bind(("127.0.0.1", port))
-            return port
-    return None
+    return next(filter(sockets.is_free, ports), None)
 
 
 def _system_ports() -> range:

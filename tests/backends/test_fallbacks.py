@@ -2,7 +2,9 @@
 
 import os
 import signal
+import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -14,6 +16,7 @@ from tests.support.steps import (
     details,
     ending,
     holder_of,
+    output_of,
     printed_pids,
     prompted,
     python,
@@ -86,3 +89,35 @@ def test_a_pid_that_now_means_another_process_is_not_signalled(monkeypatch, has_
         tree.send(entry, signal.SIGTERM)
         assert process.wait() == -signal.SIGTERM
     assert tree.look_up(process.pid) is None
+
+
+@pytest.mark.parametrize("tty", [True, False])
+def test_a_stop_finds_an_orphan_whose_environment_is_hidden(api, tty):
+    hidden = "env -i /bin/sh -c 'trap \"\" HUP INT; echo pid=$$.; exec sleep 600'"
+    key = api.command(f"({hidden} &); echo orphaned; {IDLE}", tty=tty, grace=0)
+    (orphan,) = printed_pids(api, key, 1)
+    api.wait(key, "orphaned")
+    api.post(f"{key}/stop")
+    assert not is_running(orphan)
+
+
+def test_a_session_whose_leader_is_no_child_of_the_run_is_not_the_runs():
+    with (
+        subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as stranger,
+        subprocess.Popen(["cat"], stdin=subprocess.PIPE) as root,
+    ):
+        assert tree.members(root.pid, "no-such-run", stranger.pid) == []
+
+
+def test_a_holders_socket_stays_open_until_it_has_arrived():
+    ours, theirs = socket.socketpair()
+    with ours, theirs, socket.socket() as passed, ThreadPoolExecutor() as pool:
+        passing = pool.submit(local._pass, passed, ours)
+        os.close(socket.recv_fds(theirs, 1, 1)[1][0])
+        theirs.close()
+        assert isinstance(passing.exception(), BrokenPipeError)
+
+
+def test_a_terminal_windows_own_id_is_not_inherited(api):
+    inherited = {"PATH": os.defpath, "TERM_SESSION_ID": "w0t0"}
+    assert output_of(api, 'echo "[$TERM_SESSION_ID]"', baseEnv=inherited) == "[]\n"

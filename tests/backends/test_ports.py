@@ -2,6 +2,7 @@ import socket
 
 import pytest
 
+from jupyter_sessions.backends import sockets
 from jupyter_sessions.runtime import ports
 from tests.support.hosts import free_port
 from tests.support.steps import IDLE, details, refusal, try_create
@@ -32,3 +33,13 @@ def test_an_automatic_port_is_neither_in_use_nor_promised_to_a_live_session(thre
         assert refusal(refused) == (400, "Failed to spawn terminal") and "no port" in refused.json["message"]
         api.post(f"{first['runId']}/stop")
         assert details(api, api.command(IDLE, port="auto"))["port"] == first["port"]
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "0.0.0.0", "::1"])
+def test_no_port_is_taken_that_would_shadow_another_programs(address):
+    family, port = socket.AF_INET6 if ":" in address else socket.AF_INET, free_port()
+    with socket.create_server((address, port), family=family):
+        assert ports.first_free([port]) is None
+        with pytest.raises(OSError, match="in use"):
+            sockets.listen_on_loopback(port)
+    sockets.listen_on_loopback(port).close()

@@ -9,6 +9,7 @@ import socket
 from collections.abc import Callable
 
 from ...tasks import Tasks
+from .. import sockets
 from .tunnels import Streams
 
 SPARE_PORTS = range(20000, 32000)  # Below those that the system gives to outgoing connections.
@@ -28,7 +29,7 @@ class Forwards:
         spare = random.Random(f"{self._run_id} {port}").sample(SPARE_PORTS, 20)
         for number in [port, *spare] if keep_number else spare:
             with contextlib.suppress(OSError):
-                self._listeners.append(listener := socket.create_server(("127.0.0.1", number)))
+                self._listeners.append(listener := sockets.listen_on_loopback(number))
                 self.local[port] = number
                 self._tasks.start(self._serve(listener, port))
                 return
