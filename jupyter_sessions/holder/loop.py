@@ -267,7 +267,7 @@ class HolderLoop:
         child = self._child
         if child.ended and child.status is None:
             return tree.members(None, self._launch["runId"])
-        return tree.members(child.root, None if child.adopts_orphans else self._launch["runId"])
+        return tree.members(child.root, None if child.adopts_orphans else self._launch["runId"], child.pid)
 
     def _foreground(self) -> int:
         with contextlib.suppress(OSError):
