@@ -92,7 +92,7 @@ class Definition:
 
 @dataclass(frozen=True)
 class Target:
-    """Another place to run: a machine over ssh, a Slurm allocation, or both."""
+    """Another place to run: a machine over ssh or a container, a Slurm allocation, or both."""
 
     name: str
     ssh: str | None = None
@@ -101,3 +101,4 @@ class Target:
     cwd: str | None = None
     slurm: tuple[str, ...] | None = None
     setup: str | None = None
+    via: tuple[str, ...] | None = None

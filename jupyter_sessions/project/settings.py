@@ -33,8 +33,10 @@ def with_settings(action: Definition, entry: Table, root: Path) -> Definition:
 
 def read_target(name: str, entry: Table) -> Target:
     target = Target(name, **_checked(entry, _TARGET_KEYS))
-    if target.ssh is None and target.slurm is None:
-        raise BadValue("ssh", 'A target needs "ssh" or "slurm".')
+    if target.ssh is None and target.slurm is None and target.via is None:
+        raise BadValue("ssh", 'A target needs "ssh", "via" or "slurm".')
+    if target.via is not None and (target.ssh or target.ssh_args or not any(target.via[:1])):
+        raise expected("via", 'a command in place of "ssh", as in ["docker", "exec", "-i", "box"]')
     if target.ssh and target.ssh.startswith("-"):
         raise expected("ssh", 'a destination such as "me@host". Options go in "ssh_args"')
     return target
@@ -144,6 +146,7 @@ _ACTION_KEYS: dict[str, Check] = {
 _TARGET_KEYS: dict[str, Check] = {
     "ssh": values.filled,
     "ssh_args": values.texts,
+    "via": values.texts,
     "python": values.filled,
     "cwd": values.filled,
     "slurm": values.texts,
