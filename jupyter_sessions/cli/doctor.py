@@ -7,6 +7,7 @@ import json
 import shutil
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from jupyter_core.paths import jupyter_config_path, jupyter_path
@@ -104,3 +105,17 @@ def _host(scope: Scope) -> Iterator[Finding]:
     yield "ok", f"The project is {project['root']}, with {count} action{'s' * (count != 1)}"
     for problem in [*host["problems"], *project["problems"]]:
         yield "fix", problem
+    if "checks" in host.get("features", ()):
+        with ThreadPoolExecutor() as pool:  # A machine that does not answer takes 10 s.
+            for findings in pool.map(lambda name: _target(scope, name), project["targets"]):
+                yield from findings
+
+
+def _target(scope: Scope, name: str) -> list[Finding]:
+    try:
+        found = scope.home.post("targets/check", {"cwd": scope.folder, "on": name})
+    except SessionError as error:
+        return [("fix", f'Target "{name}": {error}')]
+    findings = [("fix", f'Target "{name}": {problem}') for problem in found["problems"]]
+    warned = [("note", f'Target "{name}": {warning}') for warning in found["warnings"]]
+    return [*(findings or [("ok", f'Target "{name}" can be used')]), *warned]

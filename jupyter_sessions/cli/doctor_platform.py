@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import os
+import pwd
+import re
+import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 ASK_SECONDS = 3
@@ -31,6 +35,12 @@ def warnings(root: Path = Path("/")) -> list[str]:
             f"This runs in the systemd unit {unit}. Stopping or restarting that ends every session "
             "started from it, unless the unit has KillMode=process."
         )
+    found += logout_warnings("self", root)
+    if sys.platform == "darwin":
+        found.append(
+            "macOS hides the environment of its own programs. A stop misses one of them "
+            "that has left both its parent and its session, as a daemon does."
+        )
     if job := os.environ.get("SLURM_JOB_ID"):
         found.append(f"This runs in Slurm job {job}. Every session but those on an ssh target ends with it.")
     if "JUPYTERHUB_SERVICE_PREFIX" in os.environ:
@@ -40,6 +50,28 @@ def warnings(root: Path = Path("/")) -> list[str]:
             "a container or a systemd unit, the sessions end with the server."
         )
     return found
+
+
+def logout_warnings(pid: int | str, root: Path = Path("/")) -> list[str]:
+    """If logind will kill that process, and what it starts, when the login that started it ends."""
+    if not any(re.search(r"/session-\w+\.scope$", line) for line in _lines(root / f"proc/{pid}/cgroup")):
+        return []
+    # It is asked, since its default is chosen when it is built, and no file has that.
+    manager = ("org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager")
+    answer = _ask(
+        "busctl", "get-property", *manager, "KillUserProcesses", "KillOnlyUsers", "KillExcludeUsers"
+    )
+    try:
+        (_, kills), (_, _, *only), (_, _, *spared) = map(shlex.split, answer.splitlines())
+        user = pwd.getpwuid(os.getuid()).pw_name
+    except (ValueError, KeyError):
+        return []
+    if user in (spared or ["root"]) or not (user in only if only else kills == "true"):
+        return []
+    return [
+        "logind kills a login's processes when it ends (KillUserProcesses), so a logout or a dropped "
+        f"connection ends every session. Ask the admin to add {user} to KillExcludeUsers in logind.conf."
+    ]
 
 
 def _unit_that_kills(groups: list[str]) -> str | None:
@@ -54,10 +86,12 @@ def _unit_that_kills(groups: list[str]) -> str | None:
 
 def _kill_mode(unit: str, *, of_user: bool) -> str:
     argv = ["systemctl", "--user" if of_user else "--system", "show", "--value", "--property=KillMode", "--"]
+    return _ask(*argv, unit)
+
+
+def _ask(*argv: str) -> str:
     try:
-        return subprocess.run(
-            [*argv, unit], capture_output=True, text=True, timeout=ASK_SECONDS
-        ).stdout.strip()
+        return subprocess.run(argv, capture_output=True, text=True, timeout=ASK_SECONDS).stdout.strip()
     except (OSError, subprocess.TimeoutExpired):
         return ""
 

@@ -1,4 +1,4 @@
-"""`python -m jupyter_sessions.relay`, with the pipe on standard input and output."""
+"""`python -m jupyter_sessions.relay [PLACE]`, with the pipe on standard input and output."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from ..model.store_paths import StorePaths, default_paths, socket_address
 from ..model.version import FEATURES, RELEASE
 from .local_host import HostGone, LocalHost
 from .orders import Relay
+from .place import own_store
 
 SILENCE_SECONDS = 120  # After a link has died silently, sshd may keep us for hours.
 
@@ -33,23 +34,28 @@ async def _standard_streams() -> Streams:
     return reader, asyncio.StreamWriter(transport, protocol, None, loop)
 
 
-async def serve(paths: StorePaths, address: str) -> None:
+async def serve(paths: StorePaths, address: str, place: str | None) -> None:
     reader, writer = await _standard_streams()
     host = LocalHost(paths, address)
     features = [name for name in (await host.request("GET", "host")).get("features", ()) if name in FEATURES]
     writer.write(GREETING)
     pipe = RelayPipe(reader, writer, SILENCE_SECONDS)
     about = {"release": RELEASE, "network": network_id(), "machine": machine_name(), "confirmsSignals": True}
-    pipe.send({"type": "hello", "version": VERSION, "now": now_ms(), "features": features, **about})
+    pipe.send(
+        {"type": "hello", "version": VERSION, "now": now_ms(), "features": features, "place": place, **about}
+    )
     await Relay(pipe, host).serve()
 
 
 def main() -> None:
+    place = sys.argv[1] if len(sys.argv) > 1 else None
+    if stat.S_ISCHR(os.fstat(0).st_mode):
+        sys.exit("The relay's standard input is missing, or is a terminal.")
     try:
-        paths = default_paths()
+        paths = default_paths() if place is None else own_store(place)
         hosts.connect(paths).close()
         with socket_address(paths.socket) as address:
-            asyncio.run(serve(paths, address))
+            asyncio.run(serve(paths, address, place))
     except SessionError as error:
         sys.exit(str(error))
     except HostGone:

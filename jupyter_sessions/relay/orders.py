@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import os
-import socket
 import sys
 import traceback
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from ..backends import probes
+from ..backends import probes, sockets
 from ..backends.addresses import accepting
 from ..backends.base import LocalFiles
+from ..backends.slurm.check import slurm_problems
 from ..backends.ssh.protocol import RelayPipe
 from ..backends.ssh.tunnels import Tunnels
+from ..cli.doctor_platform import logout_warnings
 from ..holder import tree
 from ..holder.channel import Message
 from ..holder.child import describe
@@ -45,6 +45,7 @@ class Relay:
             "stream": self._stream,
             "consumed": self._consumed,
             "daemons": self._daemons,
+            "check": self._check,
         }
 
     async def serve(self) -> None:
@@ -99,7 +100,7 @@ class Relay:
         if session is None or not session.get("hasStarted", True):
             for field in ("cwd", "project"):
                 request[field] = str(Path.home() / os.path.expanduser(request[field]))
-            if request["port"] and order["anyPort"] and not _is_free(request["port"]):
+            if request["port"] and order["anyPort"] and not sockets.is_free(request["port"], reuse=True):
                 request["port"] = "auto"
             if order["slurm"] is not None:
                 host = await self._host.request("GET", "host")
@@ -175,6 +176,16 @@ class Relay:
         body = {"grace": order["grace"], "daemons": True}
         return await self._host.request("POST", f"{order['key']}/stop", body)
 
+    async def _check(self, order: Message) -> Message:
+        host = await self._host.request("GET", "host")
+        folder = Path.home() / os.path.expanduser(order["cwd"])
+        problems: list[str] = host["problems"]
+        if not await asyncio.to_thread(os.path.isdir, folder):
+            problems.append(f'{folder} is not a folder there. Make it, or set the target\'s "cwd".')
+        if order["slurm"] is not None:
+            problems += await slurm_problems(order["slurm"])
+        return {"problems": problems, "warnings": await asyncio.to_thread(logout_warnings, host["pid"])}
+
     async def _file(self, order: Message) -> Message:
         files = LocalFiles(self._host.folder(order["farRun"]))
         try:
@@ -185,9 +196,3 @@ class Relay:
         except (OSError, UnicodeError) as error:
             raise ApiError(409, "File was not written", "WRITE_FAILED", describe(error)) from None
         return {}
-
-
-def _is_free(port: int) -> bool:
-    with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
-        return True
-    return False

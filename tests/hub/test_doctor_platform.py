@@ -1,3 +1,6 @@
+import pwd
+import sys
+
 import pytest
 
 from jupyter_sessions.cli.doctor_platform import warnings
@@ -11,6 +14,7 @@ def system(tmp_path, monkeypatch):
     for name in ("KUBERNETES_SERVICE_HOST", "container", "SLURM_JOB_ID", "JUPYTERHUB_SERVICE_PREFIX"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(sys, "platform", "linux")
 
     def make(files, kill_mode="control-group"):
         for name, text in {**files, "systemctl": f"#!/bin/sh\necho {kill_mode}"}.items():
@@ -54,3 +58,30 @@ def test_a_hub_and_a_batch_job_are_named(system, monkeypatch, name, said):
     monkeypatch.setenv(name, "12")
     [warning] = warnings(system({}))
     assert said in warning
+
+
+@pytest.mark.parametrize(
+    ("user", "kills", "only", "spared", "warns"),
+    [
+        ("ada", "true", "0", "0", True),
+        ("ada", "false", "0", "0", False),
+        ("root", "true", "0", "0", False),
+        ("ada", "true", "0", '2 "root" "ada"', False),
+        ("ada", "false", '1 "ada"', "0", True),
+        ("ada", "true", '1 "bob"', "0", False),
+    ],
+)
+def test_it_warns_where_logind_kills_this_users_processes(
+    system, monkeypatch, user, kills, only, spared, warns
+):
+    monkeypatch.setattr(pwd, "getpwuid", lambda uid: pwd.struct_passwd([user, *[""] * 6]))
+    busctl = f"#!/bin/sh\nprintf '%s\\n' 'b {kills}' 'as {only}' 'as {spared}'"
+    root = system({"proc/self/cgroup": f"{USER}/session-3.scope", "busctl": busctl})
+    (root / "busctl").chmod(0o700)
+    assert ["KillUserProcesses" in warning for warning in warnings(root)] == [True] * warns
+
+
+def test_macos_is_told_what_a_stop_cannot_find(system, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    [warning] = warnings(system({}))
+    assert "A stop misses" in warning

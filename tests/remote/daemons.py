@@ -55,7 +55,7 @@ def accepts(port):
 class Sshd:
     """It logs in to the sandbox `far`, which stands for the other machine."""
 
-    def __init__(self, far, env=None):
+    def __init__(self, far, env=None, config=""):
         self.program, keygen = need_daemon("sshd"), need("ssh-keygen")
         self.far, self.folder, self.port = far, far.root / "ssh", free_port()
         self.folder.mkdir()
@@ -66,6 +66,7 @@ class Sshd:
         names = ["HOME", "LANG", *(name for name in far.env if name.startswith("JUPYTER"))]
         env = {**{name: far.env[name] for name in names}, **(env or {})}
         (self.folder / "sshd_config").write_text(f"""
+            {config}
             ListenAddress 127.0.0.1:{self.port}
             HostKey {self.folder}/host
             AuthorizedKeysFile {self.folder}/user.pub

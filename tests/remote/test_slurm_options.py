@@ -67,3 +67,14 @@ def test_inside_a_job_the_users_own_choices_still_count(api, slurm):
     command = "echo $SLURM_JOB_ACCOUNT $SLURM_PARTITION $SLURM_QOS; [ -t 0 ] && echo $SLURM_STEP_NUM_TASKS"
     api.wait(key := api.command(command, on="cluster", baseEnv={**inside, **chosen}))
     assert api.output(key) == "lab main normal\n1\n"
+
+
+def test_a_check_says_what_slurm_would_refuse_and_submits_nothing(api, host, slurm):
+    def problems(on, project=api.cwd):
+        return api.post("targets/check", cwd=project, on=on)["problems"]
+
+    assert problems("cluster") == [] and slurm.jobs() == []
+    assert "nvalid partition" in problems("wrong")[0]
+    job = until_state(api, api.command("cat", on="cluster"), "running")["jobId"]
+    assert problems(**target(host, f"--jobid={job}")) == []
+    assert "Invalid job id" in problems(**target(host, "--jobid=9999"))[0]

@@ -31,6 +31,11 @@ _OF_THE_USER = (
 )
 _JOB_IDS = ("SLURM_JOB_ID", "SLURM_JOBID")
 
+NO_SRUN = (
+    "srun is not on PATH, so this machine cannot submit to Slurm. "
+    'Add "ssh" to the target, to go through a login node.'
+)
+
 
 class SlurmBackend(OnThisMachine):
     name = "slurm"
@@ -43,17 +48,13 @@ class SlurmBackend(OnThisMachine):
 
     async def start(self, handle: Handle, launch: Launch) -> Process:
         options, env = (launch.target or {})["slurm"], environment.of_request(launch.request)
-        unset = _of_the_enclosing_job(env, launch.request.env or {})
+        unset = of_the_enclosing_job(env, launch.request.env or {})
         env = {name: value for name, value in env.items() if name not in unset}
         if launch.request.timeout is not None:
             srun_options.refuse_hidden_start(options, env)
         srun = await asyncio.to_thread(shutil.which, "srun", path=env.get("PATH", os.defpath))
         if srun is None:
-            message = (
-                "srun is not on PATH, so this machine cannot submit to Slurm. "
-                'Add "ssh" to the target, to go through a login node.'
-            )
-            raise ApiError(400, "Failed to spawn terminal", "SLURM_MISSING", message)
+            raise ApiError(400, "Failed to spawn terminal", "SLURM_MISSING", NO_SRUN)
         allocation = Allocation(self._cluster(launch, env), handle, launch)
         order = json.dumps({**_order(allocation, launch, srun, env), "unset": unset})
         wrapper = (sys.executable, "-I", "-S", "-X", "utf8", srun_wrapper.__file__, order)
@@ -88,7 +89,7 @@ class SlurmBackend(OnThisMachine):
         return self._clusters[key]
 
 
-def _of_the_enclosing_job(env: Mapping[str, str], given: Mapping[str, object]) -> list[str]:
+def of_the_enclosing_job(env: Mapping[str, str], given: Mapping[str, object]) -> list[str]:
     """If Jupyter itself runs in a job, srun would take that for the allocation to use."""
     if not any(name in env for name in _JOB_IDS):
         return []

@@ -1,10 +1,12 @@
-"""The ssh backend. The job is a session of the far machine's own host, and here there is only its mirror."""
+"""The backend for `ssh` and `via`. The job is a session of a far host, and here there is only its mirror."""
 
 from __future__ import annotations
 
 import asyncio
 import secrets
+from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ...holder.channel import Message
@@ -15,8 +17,10 @@ from ...model.states import Exit
 from ...tasks import Tasks
 from ..addresses import folder_on_target
 from ..base import Handle, Launch, Process
-from .command import SshCommand, Unreachable
+from .command import Command
 from .connection import Connection, Dropped
+from .debts import Debts
+from .diagnosis import Unreachable, failure_code
 from .process import FarProcess
 from .protocol import far_id, machine_name
 
@@ -34,16 +38,28 @@ class SshBackend:
     name = "ssh"
     durable = True
 
-    def __init__(self) -> None:
-        self._connections: dict[SshCommand, Connection] = {}
+    def __init__(self, store: Path) -> None:
+        self._store = store
+        self._connections: dict[Command, Connection] = {}
         self._tasks = Tasks()
+
+    def settle_debts(self) -> None:
+        """Stop what the last host had to give up."""
+        for debt in Debts(self._store).load():
+            self._connect(debt.command).owe(debt)
+
+    async def check(self, target: Mapping[str, Any], project: str) -> Message:
+        """Its "problems" and its "warnings". Raises ApiError if it cannot be used at all."""
+        connection = self._connect(Command.of(target, project))
+        await connection.require("checks", "A full check")
+        return await _call(connection, "check", cwd=target.get("cwd") or project, slurm=target.get("slurm"))
 
     def new_handle(self) -> Handle:
         return {"backend": self.name, "token": secrets.token_hex(6)}
 
     async def start(self, handle: Handle, launch: Launch) -> Process:
         connection, order = self._connection(launch), _order(handle, launch)
-        where, key = connection.ssh.destination, order["request"]["sessionId"]
+        where, key = connection.command.destination, order["request"]["sessionId"]
         doubt = f"It may have started there as {key}, which will be stopped once the connection is back"
         unanswered: set[str] = set()  # The machines that may have started it.
         await _prepare(connection, launch)
@@ -86,10 +102,12 @@ class SshBackend:
             await connection.close()
 
     def _connection(self, launch: Launch) -> Connection:
-        ssh = SshCommand.of(launch.target or {})
-        if ssh not in self._connections:
-            self._connections[ssh] = Connection(ssh)
-        return self._connections[ssh]
+        return self._connect(Command.of(launch.target or {}, launch.request.project or launch.request.cwd))
+
+    def _connect(self, command: Command) -> Connection:
+        if command not in self._connections:
+            self._connections[command] = Connection(command, self._store)
+        return self._connections[command]
 
 
 def _key(handle: Handle) -> str:
@@ -103,8 +121,8 @@ async def _call(connection: Connection, kind: str, data: bytes = b"", /, **field
             return await connection.call(kind, data, **fields)
         except Dropped:
             continue
-    message = f"The connection to {connection.ssh.destination} keeps dropping. Try again later."
-    raise ApiError(409, "Target is unreachable", "SSH_FAILED", message)
+    message = f"The connection to {connection.command.destination} keeps dropping. Try again later."
+    raise ApiError(409, "Target is unreachable", failure_code(connection.command), message)
 
 
 async def _prepare(connection: Connection, launch: Launch) -> None:

@@ -1,14 +1,21 @@
-"""How ssh is run, and what its failures mean."""
+"""The command that carries a relay's standard input and output: ssh, or a target's `via`."""
 
 from __future__ import annotations
 
+import errno
+import hashlib
+import json
+import os
 import re
 import shlex
+import shutil
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from ...model.errors import ApiError
+from . import batch
 
 RELAY = "jupyter_sessions.relay"
 CONNECT_SECONDS = 10
@@ -25,60 +32,51 @@ _OPTIONS = (
 
 
 @dataclass(frozen=True)
-class SshCommand:
+class Command:
     """One connection serves every run that has the same command."""
 
-    destination: str
-    args: tuple[str, ...]
+    destination: str  # With `via`, the target's name: the words themselves may hold a secret.
+    args: tuple[str, ...]  # Options for ssh, or all of `via`.
     python: str
+    folder: str | None = None  # Where `via` runs. None for ssh.
 
     @classmethod
-    def of(cls, target: Mapping[str, Any]) -> SshCommand:
-        return cls(target["ssh"], tuple(target.get("ssh_args") or ()), target.get("python") or "python3")
+    def of(cls, target: Mapping[str, Any], project: str) -> Command:
+        python = target.get("python") or "python3"
+        if target.get("via"):
+            return cls(target["name"], tuple(target["via"]), python, project)
+        return cls(target["ssh"], tuple(target.get("ssh_args") or ()), python)
 
     @property
-    def argv(self) -> list[str]:
-        home, path = ("~/", self.python[2:]) if self.python.startswith("~/") else ("", self.python)
-        options = [word for option in _OPTIONS for word in ("-o", option)]
-        # With -P, a file in the far home folder cannot stand in for a module.
-        relay = f"{home}{shlex.quote(path)} -P -m {RELAY}"
-        return ["ssh", *self.args, *options, "-T", "--", self.destination, relay]
+    def is_ssh(self) -> bool:
+        return self.folder is None
 
     @property
     def by_hand(self) -> str:
         return shlex.join(["ssh", *self.args, self.destination])
 
+    def invocation(self, store: Path) -> tuple[list[str], dict[str, Any]]:
+        """The argv, and Popen's other arguments. Does blocking file I/O."""
+        home, path = ("~/", self.python[2:]) if self.python.startswith("~/") else ("", self.python)
+        python = home + shlex.quote(path)
+        relay = ["-P", "-m", RELAY]  # With -P, a file in the far folder cannot stand in for a module.
+        if self.is_ssh:
+            options = [word for option in _OPTIONS for word in ("-o", option)]
+            args = [*self.args, *options, "-T", "--", self.destination, " ".join([python, *relay])]
+            if re.search(r"batchmode[= ]+no", " ".join(self.args), re.IGNORECASE):  # They have an askpass.
+                return ["ssh", *batch.audible(args)], {}
+            return [batch.own_name(), *batch.audible(args)], _how_to_run_ssh()
+        start = ["/bin/sh", "-c", f'exec {python} "$@"', "sh"] if home else [self.python]
+        identity = json.dumps([str(store), self.destination, self.args, self.python, self.folder])
+        place = hashlib.sha256(identity.encode()).hexdigest()[:8]
+        return [*self.args, *start, *relay, place], {"cwd": self.folder}
 
-class Unreachable(ApiError):
-    def __init__(self, code: str, cause: str, fix: str) -> None:
-        super().__init__(400, "Failed to spawn terminal", code, f"{cause}. {fix}")
-        self.cause, self.fix = cause, fix
 
-
-def diagnose(command: SshCommand, status: int | None, errors: str) -> Unreachable:
-    """Why ssh ended before the relay had answered. No status means that we gave up on it."""
-    where, ssh = command.destination, command.by_hand
-    lines = [re.sub(r"[\x00-\x1f\x7f]", "", line).strip() for line in errors.splitlines()]
-    said = next((line[:300].rstrip(".") for line in reversed(lines) if line), "")
-    if status == 255 and "HOST IDENTIFICATION HAS CHANGED" in errors:
-        fix = f"Run `{ssh}` in a terminal to see the details, and ask its admin before you trust the new one."
-        return Unreachable("SSH_HOST_KEY", f"The host key of {where} has changed", fix)
-    if status == 255 and "Host key verification failed" in errors:
-        fix = f"Run `{ssh}` in a terminal once, and check and accept the key."
-        return Unreachable("SSH_HOST_KEY", f"The host key of {where} is not known", fix)
-    if status == 255 and re.search(r"Permission denied \(|Too many authentication failures", errors):
-        fix = (
-            f"`{ssh}` must work with no prompt: install your key with ssh-copy-id, load it with ssh-add, "
-            "or log in once through a ControlMaster."
-        )
-        return Unreachable("SSH_REFUSED", f"{where} refused the login ({said})", fix)
-    if "No module named" in errors or "Unknown option: -P" in errors or status in (126, 127):
-        fix = (
-            "Install jupyter-sessions there, under Python 3.11 or later, "
-            'and set the target\'s "python" to that interpreter.'
-        )
-        return Unreachable(
-            "NOT_INSTALLED", f"{command.python} on {where} has no jupyter-sessions ({said})", fix
-        )
-    cause = said or ("it did not answer" if status is None else f"ssh ended with status {status}")
-    return Unreachable("SSH_FAILED", f"Could not reach {where} ({cause})", f"Check that `{ssh}` works.")
+def _how_to_run_ssh() -> dict[str, Any]:
+    if (ssh := shutil.which("ssh")) is None:
+        raise FileNotFoundError(errno.ENOENT, "it is not on PATH")
+    env = {**os.environ, batch.SSH_VARIABLE: ssh, batch.PYTHON_VARIABLE: sys.executable}
+    with open(ssh, "rb") as file:
+        if file.read(2) != b"#!":  # A wrapper may look on PATH for the next ssh, and find ours for ever.
+            env["PATH"] = os.pathsep.join([os.path.dirname(batch.STAND_IN), *os.get_exec_path()])
+    return {"executable": ssh, "env": env}

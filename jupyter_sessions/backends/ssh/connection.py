@@ -1,4 +1,4 @@
-"""One ssh to a relay. It is made again for as long as a run follows it, and no run ends with it."""
+"""A connection to a relay. It is made again for as long as a run follows it, and no run ends with it."""
 
 from __future__ import annotations
 
@@ -7,14 +7,16 @@ import contextlib
 import itertools
 import os
 import tempfile
+from pathlib import Path
 from typing import IO, Any, Protocol
 
 from ...holder.channel import Message
-from ...holder.child import describe
 from ...model.errors import ApiError
 from ...model.states import now_ms
 from ...tasks import Tasks
-from .command import SshCommand, Unreachable, diagnose
+from .command import Command
+from .debts import Debt, Debts
+from .diagnosis import Unreachable, diagnose, failure_code, not_run
 from .protocol import GREETING, VERSION, RelayPipe, network_id
 from .tunnels import Tunnels
 
@@ -40,18 +42,19 @@ class Follower(Protocol):
 
 
 class Connection:
-    def __init__(self, ssh: SshCommand) -> None:
-        self.ssh = ssh
-        self.problem = f"Connecting to {ssh.destination}"
+    def __init__(self, command: Command, store: Path) -> None:
+        self.command = command
+        self.problem = f"Connecting to {command.destination}"
         self.machine = ""  # One name may lead to any of several login nodes.
         self.shares_our_ports = False
         self.features: list[str] = []  # What both its relay and its host can do.
         self.clock_lead_ms = 0  # How far that machine's clock is ahead of ours.
         self.tunnels: Tunnels | None = None
+        self._store, self._debts = store, Debts(store)
         self._pipe: RelayPipe | None = None
         self._followers: dict[str, Follower] = {}
         self._calls: dict[int, asyncio.Future[Message | None]] = {}
-        self._releases: dict[int, tuple[str, str]] = {}  # By call, each unanswered one's key and machine.
+        self._releases: dict[int, Debt] = {}  # The unanswered ones, by call.
         self._ids = itertools.count()
         self._waiting: list[asyncio.Future[Unreachable | None]] = []
         self._hurry = asyncio.Event()
@@ -84,7 +87,7 @@ class Connection:
         await self._connect()
         if feature not in self.features:
             message = (
-                f"{what} needs a newer jupyter-sessions on {self.ssh.destination}. "
+                f"{what} needs a newer jupyter-sessions on {self.command.destination}. "
                 "Upgrade it there, and end its host with SIGTERM; sessions go on."
             )
             raise ApiError(409, "Host is too old", "HOST_TOO_OLD", message)
@@ -113,13 +116,17 @@ class Connection:
         if reply is None:
             raise Dropped
         if refusal := reply.get("refusal"):
-            message = f"On {self.ssh.destination}: {refusal['message']}"
+            message = f"On {self.command.destination}: {refusal['message']}"
             raise ApiError(refusal["status"], refusal["error"], refusal["code"], message)
         return reply
 
     def release(self, key: str, machine: str) -> None:
         """Have that machine stop and close a session. It is owed, over any drop, until it is answered."""
-        self._releases[call := next(self._ids)] = key, machine
+        self._debts.add(debt := Debt(self.command, key, machine))
+        self.owe(debt)
+
+    def owe(self, debt: Debt) -> None:
+        self._releases[call := next(self._ids)] = debt
         self._last_release = self._loop.time()
         if self.is_up:
             self._send_release(call)
@@ -135,9 +142,9 @@ class Connection:
         await self._tasks.close()
 
     def _send_release(self, call: int) -> None:
-        key, machine = self._releases[call]
-        if machine == self.machine:  # Another login node would answer that it knows no such run.
-            self.send({"type": "release", "call": call, "key": key})
+        debt = self._releases[call]
+        if debt.machine == self.machine:  # Another login node would answer that it knows no such run.
+            self.send({"type": "release", "call": call, "key": debt.key})
 
     @property
     def _is_needed(self) -> bool:
@@ -168,33 +175,36 @@ class Connection:
             # A file, since a ControlMaster that ssh leaves behind would hold a pipe open.
             with tempfile.TemporaryFile() as errors:
                 pipe = asyncio.subprocess.PIPE
-                ssh = await asyncio.create_subprocess_exec(
-                    *self.ssh.argv, stdin=pipe, stdout=pipe, stderr=errors, start_new_session=True
+                argv, more = await asyncio.to_thread(self.command.invocation, self._store)
+                carrier = await asyncio.create_subprocess_exec(
+                    *argv, stdin=pipe, stdout=pipe, stderr=errors, start_new_session=True, **more
                 )
                 try:
-                    return await self._converse(ssh, errors)
+                    return await self._converse(carrier, errors)
                 finally:
-                    await _end(ssh)
+                    await _end(carrier)
         except OSError as error:
-            cause = f"Could not run ssh ({describe(error)})"
-            return Unreachable("SSH_FAILED", cause, "Check that OpenSSH's client is installed.")
-        except Exception as error:  # Or every run on this ssh would wait for ever.
-            self._loop.call_exception_handler({"message": "An ssh connection failed", "exception": error})
-            return Unreachable("SSH_FAILED", "The connection failed", "The host's log has the cause.")
+            return not_run(self.command, error)
+        except Exception as error:  # Or every run on it would wait for ever.
+            self._loop.call_exception_handler({"message": "A connection failed", "exception": error})
+            return Unreachable(
+                failure_code(self.command), "The connection failed", "The host's log has the cause."
+            )
 
-    async def _converse(self, ssh: asyncio.subprocess.Process, errors: IO[bytes]) -> Unreachable | None:
-        assert ssh.stdin is not None and ssh.stdout is not None
-        where = self.ssh.destination
-        with contextlib.closing(RelayPipe(ssh.stdout, ssh.stdin, SILENCE_SECONDS)) as pipe:
+    async def _converse(self, carrier: asyncio.subprocess.Process, errors: IO[bytes]) -> Unreachable | None:
+        assert carrier.stdin is not None and carrier.stdout is not None
+        where = self.command.destination
+        with contextlib.closing(RelayPipe(carrier.stdout, carrier.stdin, SILENCE_SECONDS)) as pipe:
             try:
-                await asyncio.wait_for(ssh.stdout.readuntil(GREETING), HELLO_SECONDS)
+                await asyncio.wait_for(carrier.stdout.readuntil(GREETING), HELLO_SECONDS)
                 hello, _ = await pipe.receive()
             except (EOFError, OSError, asyncio.LimitOverrunError):
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(ssh.wait(), EXIT_SECONDS)
+                    await asyncio.wait_for(carrier.wait(), EXIT_SECONDS)
                 errors.seek(max(0, errors.seek(0, os.SEEK_END) - 16384))
-                return diagnose(self.ssh, ssh.returncode, errors.read().decode(errors="replace"))
-            if hello["version"] != VERSION:
+                return diagnose(self.command, carrier.returncode, errors.read().decode(errors="replace"))
+            # An older relay would use the default store, whose host may be outside the container.
+            if hello["version"] != VERSION or not (self.command.is_ssh or hello.get("place")):
                 cause = f"jupyter-sessions {hello['release']} on {where} cannot work with the one here"
                 return Unreachable("NOT_INSTALLED", cause, "Install the same release on both machines.")
             self.machine, self.clock_lead_ms = hello["machine"], hello["now"] - now_ms()
@@ -217,7 +227,7 @@ class Connection:
                     self._dispatch(tunnels, *await pipe.receive())
         finally:
             self._pipe = self.tunnels = None
-            self.problem = f"The connection to {self.ssh.destination} dropped"
+            self.problem = f"The connection to {self.command.destination} dropped"
             for answer in self._calls.values():
                 if not answer.done():
                     answer.set_result(None)
@@ -227,7 +237,7 @@ class Connection:
         if "tunnel" in message:
             tunnels.receive(message, data)
         elif message.get("call") in self._releases:
-            del self._releases[message["call"]]
+            self._debts.remove(self._releases.pop(message["call"]))
         elif (answer := self._calls.get(message.get("call", -1))) and not answer.done():
             answer.set_result({**message, "data": data})
         elif follower := self._followers.get(message.get("run", "")):
@@ -245,17 +255,17 @@ class Connection:
                 outcome.set_result(failure)
 
 
-async def _end(ssh: asyncio.subprocess.Process) -> None:
+async def _end(carrier: asyncio.subprocess.Process) -> None:
     """Its input has been closed, on which a relay ends. Over a dead link it would wait for ever."""
 
     async def read_to_the_end() -> None:
-        while ssh.stdout is not None and await ssh.stdout.read(65536):
+        while carrier.stdout is not None and await carrier.stdout.read(65536):
             pass
-        await ssh.wait()
+        await carrier.wait()
 
     for seconds in (0.2, EXIT_SECONDS):
         with contextlib.suppress(TimeoutError):
             return await asyncio.wait_for(read_to_the_end(), seconds)
         with contextlib.suppress(ProcessLookupError):
-            ssh.kill()
+            carrier.kill()
     return None

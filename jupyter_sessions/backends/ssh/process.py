@@ -18,8 +18,8 @@ from ...model.states import Exit, now_ms
 from ...tasks import Tasks
 from ..addresses import declared_ports, own_port
 from ..base import Ack, Files, Handle, Launch, Listener, Prompt, Usage
-from .command import Unreachable
 from .connection import Connection, Dropped
+from .diagnosis import Unreachable
 from .forwards import Forwards
 from .mirror import Mirror
 from .outbox import Outbox
@@ -88,7 +88,7 @@ class FarProcess:
         connection = self._connection
         if not connection.is_up:
             return connection.problem
-        where, machine = connection.ssh.destination, self._handle["machine"]
+        where, machine = connection.command.destination, self._handle["machine"]
         return f"{where} now leads to {connection.machine}, but this runs on {machine}"
 
     # Process
@@ -292,7 +292,7 @@ class FarProcess:
     def _report_state(self) -> None:
         if self._listener is None:
             return
-        where, job = self._connection.ssh.destination, self._job or {}
+        where, job = self._connection.command.destination, self._job or {}
         state, detail = job.get("state", "running"), f"{where}, {job['detail']}" if job else where
         if self._exit is not None:
             state = "ended"
@@ -307,7 +307,7 @@ class FarProcess:
     def _give_input_up_later(self) -> None:
         def give_up() -> None:
             self._giving_up = None
-            self._outbox.fail_all(f"{self._connection.ssh.destination} is disconnected")
+            self._outbox.fail_all(f"{self._connection.command.destination} is disconnected")
 
         if self._giving_up is None:
             self._giving_up = asyncio.get_running_loop().call_later(INPUT_SECONDS, give_up)
