@@ -40,6 +40,7 @@ def load(runtime: Runtime) -> None:
 
 
 async def adopt_all(runtime: Runtime) -> None:
+    runtime.far.settle_debts()
     if adoptions := [runtime.tasks.start(_adopt(runtime, each)) for each in runtime.sessions.active]:
         await asyncio.wait(adoptions, timeout=ADOPTION_SECONDS)
     for session in list(runtime.sessions.pending)[::-1]:  # Goals first, since each calls off its needs.

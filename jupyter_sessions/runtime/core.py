@@ -35,14 +35,16 @@ class Runtime:
         self.tasks = Tasks(log)
         holders = HolderBackend(store.paths.local)
         backends: list[Backend] = [holders, TerminadoBackend(store.paths.local)]
-        backends += [SshBackend(), SlurmBackend(holders)]
+        self.far = SshBackend(store.paths.data)
+        backends += [self.far, SlurmBackend(holders)]
         self.backends = {backend.name: backend for backend in backends}
         self.is_shutting_down = False
 
     def backend_for(self, target: Mapping[str, Any] | None) -> Backend:
         if target is None:
             return self.backends[self.settings.backend]
-        return self.backends["ssh" if target.get("ssh") else "slurm"]  # With both, Slurm is the far host's.
+        is_far = target.get("ssh") or target.get("via")  # Then any Slurm is the far host's.
+        return self.backends["ssh" if is_far else "slurm"]
 
     def is_durable(self, session: Session) -> bool:
         return self.backends[session.record.handle["backend"]].durable

@@ -35,7 +35,7 @@ def digests(request: CreateRequest, salt: str) -> dict[str, str]:
 
 def differing(asked: CreateRequest, held: Record) -> list[str]:
     """The names of the inherited variables in which they differ."""
-    if held.inherited is None or (held.target or {}).get("ssh"):  # There, it inherits none of ours.
+    if held.inherited is None or held.handle["backend"] == "ssh":  # There, it inherits none of ours.
         return []
     ours, theirs = digests(asked, held.run_id), held.inherited
     given = {*(asked.env or {}), *held.env_names}
