@@ -222,9 +222,15 @@ class Plans(TypedDict):
 class Target(TypedDict):
     ssh: str | None
     sshArgs: list[str]
+    via: NotRequired[list[str]]  # Not null, which would undo the approvals that browsers have stored.
     python: str | None
     cwd: str | None
     slurm: list[str] | None
+
+
+class TargetCheck(TypedDict):
+    problems: list[str]
+    warnings: list[str]
 
 
 class Action(TypedDict):

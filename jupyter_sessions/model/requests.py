@@ -186,6 +186,12 @@ class ActionsQuery:
 
 
 @dataclass(frozen=True)
+class CheckRequest:
+    cwd: str = wire(PATH, "A folder in the project.", "", error=BAD_CWD, missing="cwd is required")
+    on: str = wire(PATH, "The target's name.", "", missing="on is required")
+
+
+@dataclass(frozen=True)
 class PlanQuery:
     after: int | None = wire(COUNT, "The `version` of the last reply. Waits for a newer one.")
     wait: float = wire(PAUSE, "The longest wait for a newer version.", 0)

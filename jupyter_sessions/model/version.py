@@ -15,4 +15,5 @@ FEATURES = (
     "capture",
     "rc",
     "daemons",
+    "checks",
 )

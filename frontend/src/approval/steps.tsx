@@ -59,6 +59,7 @@ function settingsOf({ target, envNames, envFile }: IAction): [string, string][] 
   const settings = {
     ssh: target?.ssh,
     ssh_args: target?.sshArgs.length ? list(target.sshArgs) : null,
+    via: list(target?.via),
     slurm: list(target?.slurm),
     python: target?.python,
     cwd: target?.cwd,

@@ -10,7 +10,7 @@ from typing import cast
 
 from ...model import replies, requests
 from ...model.create import RunActionRequest
-from ...project.action import Definition
+from ...project.action import Definition, Target
 from ...project.project import Project, load_project
 from ...runtime.folders import real_folder
 from ...runtime.plans import Plan
@@ -65,16 +65,19 @@ def _describe_in_full(action: Definition, project: Project) -> replies.Action:
         "envNames": sorted(env),
         "envDigest": hashlib.sha256(digested.encode()).hexdigest() if env else None,
         "envFile": str(action.env_file) if action.env_file else None,
-        "target": None
-        if target is None
-        else {
-            "ssh": target.ssh,
-            "sshArgs": list(target.ssh_args),
-            "python": target.python,
-            "cwd": target.cwd,
-            "slurm": None if target.slurm is None else list(target.slurm),
-        },
+        "target": _describe_target(target) if target else None,
     }
+
+
+def _describe_target(target: Target) -> replies.Target:
+    described: replies.Target = {
+        "ssh": target.ssh,
+        "sshArgs": list(target.ssh_args),
+        "python": target.python,
+        "cwd": target.cwd,
+        "slurm": None if target.slurm is None else list(target.slurm),
+    }
+    return {**described, "via": list(target.via)} if target.via else described
 
 
 @routes.add("POST actions/run", RunActionRequest)
