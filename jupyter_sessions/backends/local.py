@@ -78,12 +78,12 @@ class HolderBackend(OnThisMachine):
         with self._nursery_lock:
             if self._nursery is not None:
                 try:
-                    socket.send_fds(self._nursery, [b"+"], [listener.fileno()])
+                    _pass(listener, self._nursery)
                     return
                 except OSError:  # Somebody killed it.
                     self._nursery.close()
             self._nursery = self._new_nursery()
-            socket.send_fds(self._nursery, [b"+"], [listener.fileno()])
+            _pass(listener, self._nursery)
 
     def ensure_nursery(self) -> None:
         """It is what notices that this host has died. This blocks."""
@@ -107,3 +107,11 @@ class HolderBackend(OnThisMachine):
             )
             failing.pop_all()
         return ours
+
+
+def _pass(listener: socket.socket, nursery: socket.socket) -> None:
+    """Return once it has arrived: macOS flushes a socket that is open only in flight."""
+    nursery.settimeout(START_SECONDS)
+    socket.send_fds(nursery, [b"?"], [listener.fileno()])
+    if not nursery.recv(1):
+        raise BrokenPipeError("the process that starts holders has ended")

@@ -34,10 +34,16 @@ def nursery(folder: str | None = None) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Holders that end are reaped by the kernel.
     gc.freeze()  # Or the collector would touch, and so copy, every shared page.
     while True:
-        _, fds, _, _ = socket.recv_fds(orders, 1, 1)
+        try:
+            order, fds, _, _ = socket.recv_fds(orders, 1, 1)
+        except ConnectionResetError:  # The host died before it had read our last answer.
+            fds = []
         if not fds:
             takeover.start_host(folder, HOST_EXIT_SECONDS)
             return
+        if order == b"?":  # Hosts of earlier releases read no answer.
+            with contextlib.suppress(OSError):
+                orders.send(b"+")
         with contextlib.suppress(OSError):  # With no fork, the host sees the socket close.
             if os.fork() == 0:
                 try:

@@ -26,4 +26,4 @@ class AgentFrontEnd(FrontEnd):
     def _show_nothing(self, *args: object, **options: object) -> None:
         """A tool reads the output itself."""
 
-    follow = watch = show_turn = show_table = report_missing = _show_nothing
+    follow = watch = show_turn = show_bundle = report_missing = _show_nothing

@@ -234,6 +234,11 @@ class Record:
         return self.job.next_run or (self.schedule or Schedule()).joined if self.job else None
 
     @property
+    def is_far(self) -> bool:
+        """Whether it runs where our files and our environment are not."""
+        return bool(self.target and (self.target.get("ssh") or self.target.get("via")))
+
+    @property
     def job_of(self) -> str | None:
         """The id of the sweep that it is a job of."""
         return self.job.sweep if self.job else None

@@ -21,4 +21,5 @@ FEATURES = (
     "sources",
     "onExit",
     "info",
+    "checks",
 )

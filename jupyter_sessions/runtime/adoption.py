@@ -47,6 +47,7 @@ def take(runtime: Runtime, record: Record) -> Session:
 
 
 async def adopt_all(runtime: Runtime) -> None:
+    runtime.far.settle_debts()
     for are_sweeps in (False, True):  # A sweep's stop needs its jobs' processes.
         runs = [each for each in runtime.sessions.active if bool(each.record.round) == are_sweeps]
         if adoptions := [runtime.tasks.start(_adopt(runtime, each)) for each in runs]:

@@ -44,7 +44,7 @@ def last_success(runs: Sequence[Record], asked: CreateRequest) -> Record | None:
 async def reusable(runtime: Runtime, record: Record) -> Record | None:
     """If there is none, the run's own sources are stamped, and it gets a notice of what has changed."""
     request, store = record.request, runtime.store
-    if (record.target or {}).get("ssh"):
+    if record.is_far:
         record.notices += (ON_A_TARGET,)
         return None
     runs = [

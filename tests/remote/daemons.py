@@ -55,7 +55,7 @@ def accepts(port):
 class Sshd:
     """It logs in to the sandbox `far`, which stands for the other machine."""
 
-    def __init__(self, far, env=None):
+    def __init__(self, far, env=None, config=""):
         self.program, keygen = need_daemon("sshd"), need("ssh-keygen")
         self.far, self.folder, self.port = far, far.root / "ssh", free_port()
         self.folder.mkdir()
@@ -66,6 +66,7 @@ class Sshd:
         names = ["HOME", "LANG", *(name for name in far.env if name.startswith("JUPYTER"))]
         env = {**{name: far.env[name] for name in names}, **(env or {})}
         (self.folder / "sshd_config").write_text(f"""
+            {config}
             ListenAddress 127.0.0.1:{self.port}
             HostKey {self.folder}/host
             AuthorizedKeysFile {self.folder}/user.pub
@@ -207,5 +208,6 @@ class Slurm:
             self._hold.unlink()
 
     def jobs(self):
-        """The ids of those that wait for resources or hold any."""
-        return self.run("squeue", "--noheader", "--format=%A").split()
+        """The ids of those that wait or run. One that is completing has ended, but for Slurm's epilog."""
+        rows = map(str.split, self.run("squeue", "--noheader", "--format=%A %T").splitlines())
+        return [job for job, state in rows if state != "COMPLETING"]

@@ -22,7 +22,7 @@ Source = tuple[Sweep, int]  # An earlier sweep, and a job's number in it.
 
 async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[str], Sweep]) -> None:
     record = sweep.run.record
-    if sweep.spec.template.names_files and (record.target or {}).get("ssh"):
+    if sweep.spec.template.names_files and record.is_far:
         record.notices += (freshness.ON_A_TARGET,)
         return
     earlier = _earlier_sweeps(runtime, sweep, sweep_of)

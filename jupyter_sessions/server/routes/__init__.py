@@ -1,8 +1,10 @@
 """The HTTP routes. Each parses, calls the runtime and replies."""
 
-from . import actions, data, host, output, queues, sessions, sweeps
+from . import actions, data, host, output, queues, sessions, sweeps, targets
 from .table import Route
 
 ROUTES: list[Route] = [
-    route for part in (host, actions, sessions, output, data, queues, sweeps) for route in part.routes
+    route
+    for part in (host, actions, sessions, output, data, queues, sweeps, targets)
+    for route in part.routes
 ]
