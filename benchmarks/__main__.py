@@ -7,14 +7,14 @@ import sys
 from tests.support.hosts import Server
 from tests.support.sandbox import Sandbox
 
-from . import cells, data, listing, logs, project_files, scale, terminals
+from . import cells, data, listing, logs, project_files, queues, scale, terminals
 
 BENCHMARKS = {
     each.__name__: each
     for each in [
         *(terminals.throughput, terminals.echo, cells.cells, cells.start_up, logs.long_log, logs.text),
         *(terminals.stalled_viewer, scale.idle_sessions, scale.growth, project_files.project_files),
-        data.data,
+        *(data.data, queues.jobs, queues.pending),
         listing.listing,
     ]
 }

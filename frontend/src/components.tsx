@@ -3,6 +3,7 @@
 import { Button, LabIcon, ReactWidget, refreshIcon, stopIcon } from '@jupyterlab/ui-components';
 import * as React from 'react';
 
+import { isLive } from './host/sessions';
 import { ISession } from './host/wire';
 import { ignoreHeldEnter, isRepeatedClick } from './key-repeat';
 import { canRetry, duration, IState, runTime, Tone } from './wording';
@@ -53,7 +54,7 @@ interface IRunProps {
 
 export function StopButton({ workbench, session }: IRunProps): React.ReactElement | null {
   const { operations, trans } = workbench;
-  return session.status === 'running' ? (
+  return isLive(session) ? (
     <IconButton
       icon={stopIcon}
       title={trans.__('Stop')}
@@ -134,7 +135,7 @@ export function Facts(props: IRunProps & { state: IState; isAnnounced?: boolean 
       ) : (
         state.detail && <span title={state.detail}>{state.detail}</span>
       )}
-      {session.hasStarted && (
+      {session.hasStarted && !session.members?.length && (
         <Clock everyMs={hasEnded ? null : 1000} text={() => duration(runTime(session), trans, hasEnded)} />
       )}
       {session.on && <span>{trans.__('on %1', session.on)}</span>}

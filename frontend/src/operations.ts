@@ -5,6 +5,7 @@ import { Signal } from '@lumino/signaling';
 
 import { isApprovedAgain } from './approval/approval';
 import { Api, messageOf, Refusal } from './host/api';
+import { isLive } from './host/sessions';
 import { ISession } from './host/wire';
 import { freshAnswer } from './key-repeat';
 
@@ -39,13 +40,15 @@ export class Operations {
   }
 
   /** For a sweep, that is its jobs that did not succeed. */
-  async runAgain({ runId, name, mode, status, sweep, jobOf }: ISession): Promise<ISession | undefined> {
+  async runAgain(session: ISession): Promise<ISession | undefined> {
+    const { runId, name, mode, sweep, jobOf, awaitsChange } = session;
     const [api, trans] = [this._api, this._trans];
     const isRetry = Boolean(sweep ?? jobOf);
     const failure = trans.__('Could not run %1 again.', name);
     const question = trans.__('It is still running, and would be stopped first. Its log is kept.');
     if (
-      status === 'running' &&
+      isLive(session) &&
+      !awaitsChange &&
       !isRetry &&
       !(await this._confirm(trans.__('Run %1 again?', name), question, trans.__('Stop and Run Again')))
     ) {
@@ -77,17 +80,21 @@ export class Operations {
     });
   }
 
-  async close({ runId, sessionId, name, status, hasStarted }: ISession): Promise<void> {
+  async close(session: ISession): Promise<void> {
+    const { runId, sessionId, name, hasStarted, members } = session;
     const trans = this._trans;
     const question = trans.__('It is still running. Closing it stops it, and takes it off the list.');
-    if (status === 'running' && hasStarted) {
+    if (isLive(session) && hasStarted) {
       if (!(await this._confirm(trans.__('Close %1?', name), question, trans.__('Stop and Close')))) {
         return;
       }
     }
     // A rerun that has not started stands for the run before it too.
     const key = hasStarted ? runId : sessionId;
-    await this._once(runId, 'close', trans.__('Could not close %1.', name), () => this._api.close(key));
+    await this._once(runId, 'close', trans.__('Could not close %1.', name), async () => {
+      await (members && isLive(session) ? this._api.change(runId, 'stop') : null);
+      await this._api.close(key);
+    });
   }
 
   async open({ runId, name }: Run): Promise<void> {
@@ -96,6 +103,15 @@ export class Operations {
       const session = await this._api.find(runId);
       if (session?.sweep) {
         return this.openSweep(session.sweep.id, name);
+      }
+      if (session?.members?.length) {
+        for (const member of session.members) {
+          await this.open(member);
+        }
+        return;
+      }
+      if (session?.awaitsChange && session.previousRunId) {
+        return this.open({ runId: session.previousRunId, name });
       }
       if (!session?.listed) {
         throw new Error(this._trans.__('It has been closed, or a new run has taken its place.'));

@@ -11,11 +11,14 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..client.errors import UsageError, WaitTimeout
+from ..client.interrupts import explain
+from ..client.options import display_options
 from ..client.results import TurnResult
 from ..client.run import Run
-from ..client.session import Session, SessionFailed, SessionTimeout
+from ..client.session import Session, SessionFailed, SessionTimeout, check_exit
 from ..commands import verbs
 from ..commands.jobs import JobCommands
 from ..commands.waiting import Waiter
@@ -38,6 +41,37 @@ class ShellCommands(JobCommands):
             for run in runs:
                 run.recall_send()
         return runs
+
+    def do_run(self) -> Session:
+        """A watch is followed from run to run, and its status is that of the last."""
+        try:
+            session = super().do_run()
+        except SessionFailed as failure:
+            if not failure.session._run.state["watched"]:
+                raise
+            session = failure.session
+        if session._run.state["watched"]:
+            session = Session(last := self._follow_watch(session._run))
+            if self.args.check is not False and last.state["endReason"] != "stopped":
+                check_exit(last, session, self.args.expect_exit or 0)
+        return session
+
+    def _follow_watch(self, run: Run) -> Run:
+        look = replace(display_options(self._options()), from_start=not run.adopted)
+        waiting = "Waiting for a change. Ctrl-C " + ("leaves it on." if run.adopted else "stops it.")
+        try:
+            self.front.say(waiting)
+            while following := run.next_in_watch(30):
+                if following is not run:
+                    self.front.follow(run := following, look)
+                    if run.state["endReason"] != "stopped":
+                        self.front.say(waiting)
+        except KeyboardInterrupt as interrupt:
+            if look.from_start:
+                self.front.stop(run)
+            explain(interrupt, f'"{run.name}" {"was stopped" if look.from_start else "goes on watching"}.')
+            raise
+        return run
 
     def do_exec(self) -> int:
         check, self.args.check = self.args.check is not False, False

@@ -26,6 +26,7 @@ class FrontEnd(ABC):
     is_unattended_kernel = False  # Its sessions are leased.
     puts_python_first = True
     can_attach = True
+    has_colour = False  # What it writes may have escape sequences.
     pipes_input = False  # Its input is data from a pipe or a file, and not keys.
     reader_pid: int | None = None  # If a captured run is to wait for it to take each byte.
 

@@ -17,7 +17,7 @@ from ..model.errors import ApiError, SessionError, did_you_mean
 from ..model.store_paths import client_paths, short_path
 from .errors import SessionNotFound
 from .hosts import is_owned
-from .run import Run
+from .run import Run, is_automatic
 from .transport import Endpoint, Wire
 
 T = TypeVar("T")
@@ -141,7 +141,7 @@ class Scope:
         if not runs:
             return None
         best, newest = self._best(runs), runs[-1].state
-        if best.exit and newest["phase"] == "pending" and not newest["failures"]:
+        if best.exit and newest["phase"] == "pending" and not is_automatic(newest):
             waiting = f'A newer run of "{name}" is waiting for {newest["waitingFor"]}.'
             print(printable(f"[{waiting} This is the one before it.]"), file=sys.stderr)
         return best

@@ -24,6 +24,7 @@ def complete(reply: dict[str, Any]) -> dict[str, Any]:
         "drawnCols": reply["cols"],
         "cause": None,
         "unwrittenBytes": reply.get("lostBytes", 0),
-        **dict.fromkeys(["queue", "continuedBy", "sweep", "jobOf"]),
+        **dict.fromkeys(["queue", "continuedBy", "sweep", "jobOf", "members"]),
+        **dict.fromkeys(["watched", "awaitsChange"], False),
         **reply,
     }

@@ -58,6 +58,7 @@ class RunOptions(CommonOptions, total=False):
     once: bool
     sources: Paths | None
     generates: Paths | None
+    watch: Paths | None
     force: bool
     on_exit: str | None
     port: int | Literal["auto"] | None
@@ -178,7 +179,7 @@ def run_body(
         "onExit": options.get("on_exit"),
         **{
             key: [word(each) for each in as_list(options.get(key))] or None
-            for key in ("sources", "generates")
+            for key in ("sources", "generates", "watch")
         },
         **{
             key: options.get(key)

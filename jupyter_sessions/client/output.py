@@ -85,9 +85,9 @@ def whole(run: Run, lines: int | None = None, *, raw: bool = False) -> str:
 
 
 def last_lines(run: Run, count: int = 10) -> str:
-    """To quote in an error."""
+    """To quote in an error. A sweep's table has those of its failures."""
     with unless_gone():
-        return whole(run, count)[-MAX_QUOTED_CHARS:]
+        return "" if run.state["sweep"] else whole(run, count)[-MAX_QUOTED_CHARS:]
     return ""
 
 

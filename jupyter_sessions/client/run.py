@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import secrets
 import threading
@@ -133,6 +134,24 @@ class Run:
                 return listed
         return None
 
+    def next_in_watch(self, wait: float) -> Run | None:
+        """The run that a change has started since, or else itself. None if the watch is over."""
+        state = self.state
+        listed = self.endpoint.get("sessions", cwd=state["cwd"], name=glob.escape(self.name), pending=1)[
+            "sessions"
+        ]
+        later = [
+            each for each in listed if each["sessionId"] == state["sessionId"] and each["runId"] != self.id
+        ]
+        later = [each for each in later if each["createdAt"] >= state["createdAt"]]
+        if ran := [each for each in later if each["hasStarted"] or each["phase"] == "ended"]:
+            return Run(self.endpoint, ran[-1])
+        for waiting in later[-1:]:
+            plan = self.endpoint.get(f"plans/{waiting['runId']}")
+            if plan["state"] == "waiting":
+                self.endpoint.get(f"plans/{waiting['runId']}", after=plan["version"], wait=wait)
+        return self if later else None
+
     # Typing
 
     @property
@@ -208,7 +227,11 @@ class Run:
             self.endpoint.require("daemons", "--daemons")
         self._has_moved_on()
         self.state = self.endpoint.post(f"{self.id}/stop", {"grace": grace, "daemons": daemons})
-        if not self.state["listed"] and (successor := self.successor()) and successor["failures"]:
+        if (
+            not self.state["listed"]
+            and (successor := self.successor())
+            and (successor["failures"] or successor["watched"])
+        ):
             self.state = successor
             self.stop(grace, daemons=daemons)
 
@@ -223,7 +246,10 @@ class Run:
     def restart(self) -> None:
         _sent_at.pop(self.id, None)
         is_command = self.state["mode"] == "command"
-        self._start_anew(*(("rerun", {"reread": True}) if is_command else ("restart", {})))
+        if self.state["members"] is not None:
+            self.run_again()
+        else:
+            self._start_anew(*(("rerun", {"reread": True}) if is_command else ("restart", {})))
 
     def run_again(self, *, any_env: bool = False) -> None:
         """With its current definition, its needs, and its arguments and environment. Raises ENV_UNKNOWN."""
@@ -238,6 +264,11 @@ class Run:
         body = {**body, "requestId": secrets.token_hex(8)}
         self.state = self.endpoint.post(f"{self.id}/{route}", body, repeatable=self.endpoint.can("requestId"))
         self.adopted = self.state.get("adopted", False)
+
+
+def is_automatic(state: Wire) -> bool:
+    """Whether the host has planned it by itself: after a failure, or for a watch."""
+    return bool(state["failures"] or state["awaitsChange"])
 
 
 @contextlib.contextmanager

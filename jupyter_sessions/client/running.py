@@ -35,6 +35,7 @@ _NEWER = {
     "rc": ("rc", "--rc"),
     "sources": ("sources", "--sources"),
     "generates": ("sources", "--generates"),
+    "watch": ("watch", "--watch"),
     "onExit": ("onExit", "--on-exit"),
 }
 
@@ -134,7 +135,7 @@ class RunCall:
             self._front.say(f'"{state["name"]}" is from an earlier run. {status.difference(differs)}')
 
     def _take(self, state: Wire, *, adopted: bool) -> Run:
-        if self._body["lifetime"] == "leased":
+        if self._body["lifetime"] == "leased" and not state["watched"]:
             leases.hold(self._endpoint, state)
         return Run(self._endpoint, state, adopted=adopted)
 

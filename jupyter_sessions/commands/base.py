@@ -17,6 +17,7 @@ from ..client.errors import SessionNotFound, UsageError
 from ..client.front_end import FrontEnd
 from ..client.interrupts import explain
 from ..client.lookup import Scope, is_glob
+from ..client.merged import has_members
 from ..client.options import RunOptions, ShellOptions, display_options
 from ..client.run import Run
 from ..client.running import RunCall, follow_until_ready
@@ -26,8 +27,10 @@ from ..client.transport import Endpoint, Wire
 from ..display import status, tables
 from ..model.errors import ApiError, SessionError, did_you_mean
 from ..model.store_paths import short_path
-from .logs import show_log
+from .logs import show_log, show_merged
 from .waiting import Waiter
+
+WATCHED_LINES = 100  # Of a group's earlier output.
 
 
 class Commands:
@@ -79,6 +82,8 @@ class Commands:
         run = self.scope.find(self.args.name)
         if getattr(self.args, "widget", False):
             self.show_widget(run)
+        elif run.state["members"] is not None:
+            self.watch_group(run)
         else:
             self.front.watch(
                 run, replace(display_options(self._options()), keyboard=self.args.verb == "attach")
@@ -86,6 +91,9 @@ class Commands:
         return Session(run)
 
     do_attach = do_watch
+
+    def watch_group(self, group: Run) -> None:
+        show_merged(self.front, [group], self.write_log, lines=WATCHED_LINES, follow=True)
 
     def show_widget(self, run: Run) -> None:
         raise UsageError("--widget needs a notebook.")
@@ -96,6 +104,9 @@ class Commands:
     def do_restart(self) -> Session:
         run = self.scope.find(self.args.name)
         run.restart()
+        if run.state["members"] is not None:
+            Waiter(self.front, None, None, on_screen=False).wait([run], self._report)
+            return Session(run)
         follow_until_ready(self.front, run, display_options(self._options()))
         return Session(run)
 
@@ -218,14 +229,21 @@ class Commands:
         return Session(runs[0]) if len(runs) == 1 else [Session(run) for run in runs]
 
     def do_logs(self) -> None:
-        args, run = self.args, self.scope.find(self.args.name)
-        if args.previous:
-            if not (previous := run.details()["previousRunId"]):
-                raise SessionNotFound(f'No earlier run of "{run.name}" is kept.')
-            run = self.scope.find(previous)
+        args = self.args
+        runs = list({run.id: run for name in args.names for run in self.scope.find_all(name)}.values())
+        runs = [self._before(run) for run in runs] if args.previous else runs
         pattern = None if args.grep is None else _compile(args.grep)
         lines = args.lines if args.lines is not None or self.max_log_lines is None else self.max_log_lines + 1
-        show_log(self.front, run, self.write_log, lines=lines, pattern=pattern, follow=bool(args.follow))
+        options: Wire = {"lines": lines, "pattern": pattern, "follow": bool(args.follow)}
+        if len(runs) > 1 or args.timestamps or has_members(runs[0]):
+            show_merged(self.front, runs, self.write_log, **options, timestamps=bool(args.timestamps))
+        else:
+            show_log(self.front, runs[0], self.write_log, **options)
+
+    def _before(self, run: Run) -> Run:
+        if not (previous := run.details()["previousRunId"]):
+            raise SessionNotFound(f'No earlier run of "{run.name}" is kept.')
+        return self.scope.find(previous)
 
     def write_log(self, parts: Iterable[str]) -> None:
         for part in parts:

@@ -6,10 +6,11 @@ import codecs
 import collections
 import contextlib
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ..client.errors import SessionNotFound
 from ..client.front_end import FrontEnd
+from ..client.merged import MergedLogs
 from ..client.output import Cursor, Download, dropped_bytes
 from ..client.run import Run
 from ..display import status
@@ -64,3 +65,30 @@ def _matching(parts: Iterator[str], pattern: re.Pattern[str] | None) -> Iterator
     if pattern is None:
         return parts
     return (line for line in whole_lines(parts) if pattern.search(line) or _NOTICE.match(line))
+
+
+def show_merged(
+    front: FrontEnd,
+    runs: Sequence[Run],
+    write: Callable[[Iterable[str]], None],
+    *,
+    lines: int | None = None,
+    pattern: re.Pattern[str] | None = None,
+    follow: bool,
+    timestamps: bool = False,
+) -> None:
+    """As `show_log`. A pattern sees each line with its name, which then has no colour."""
+    logs = MergedLogs(runs, timestamps=timestamps, colour=front.has_colour and not pattern, follow=follow)
+
+    def counted(parts: Iterator[str]) -> Iterator[str]:
+        for line in whole_lines(parts):
+            dropped.extend(int(count.replace(",", "")) for count in re.findall(notices.DROPPED, line))
+            yield line
+
+    dropped: list[int] = []
+    text = _matching(logs.so_far(None if pattern else lines), pattern)
+    write(text if lines is None else collections.deque(whole_lines(text), lines))
+    with contextlib.suppress(KeyboardInterrupt):
+        for line in _matching(counted(logs.follow()), pattern) if follow else ():
+            front.write(line)
+    front.report_missing(runs[0], sum(dropped))

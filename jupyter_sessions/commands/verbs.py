@@ -100,6 +100,7 @@ RUN = [
     _flag("--once", "show the last successful identical run, if there is one"),
     _arg("--sources", "as --once, while these files are unchanged; may be repeated", **_GLOBS),
     _arg("--generates", "as --once, while these files exist; may be repeated", **_GLOBS),
+    _arg("--watch", "run it again when these files change, until it is stopped; may be repeated", **_GLOBS),
     _flag("--force", "run it even if an earlier run would do"),
     _arg("--on-exit", "have the host run this when it ends", metavar="COMMAND"),
     _arg("--port", "export it as $PORT", **_PORT),
@@ -200,9 +201,10 @@ VERBS = {
     ),
     "screen": Verb("Print the visible screen as text.", [NAME]),
     "logs": Verb(
-        "Print the log as text.",
+        "Print the log as text. Those of several sessions are merged by time.",
         [
-            NAME,
+            NAMES,
+            _flag("--timestamps", "begin each line with its time"),
             _arg("-n --lines", "only the last N lines", **_COUNT),
             _arg("--grep", "only the lines that match this regular expression", metavar="PATTERN"),
             _flag("--previous", "the run before this one"),
@@ -309,4 +311,8 @@ def parse(prefix: str, words: Sequence[str], *, more: Sequence[Argument] = ()) -
     for names, settings in [*more, *verb.arguments]:
         parser.add_argument(*names, **settings)
     given = argparse.Namespace(verb=name, command=None, script=False)
-    return parser.parse_intermixed_args(rest, given) if name == "send" else parser.parse_args(rest, given)
+    return (
+        parser.parse_intermixed_args(rest, given)
+        if name in ("send", "logs")
+        else parser.parse_args(rest, given)
+    )

@@ -12,7 +12,7 @@ from ..client.errors import HostSilent, WaitTimeout
 from ..client.front_end import FrontEnd
 from ..client.patience import patience
 from ..client.prompts import Unattended
-from ..client.run import Run
+from ..client.run import Run, is_automatic
 from ..client.running import why_not_started
 from ..client.session import Session, SessionFailed, check_exit, still_running
 from ..client.transport import Endpoint, Wire
@@ -51,7 +51,7 @@ class Waiter:
             raise WaitTimeout(f"The wait ran out after {self._timeout:g} s. {error}") from None
 
     def wait_for_plan(self, endpoint: Endpoint, plan: Wire) -> None:
-        if plan.get("goal", {}).get("failures"):  # During a back-off, the name means the run that failed.
+        if "goal" in plan and is_automatic(plan["goal"]):  # The name means the run before it.
             return
         while plan["state"] == "waiting":
             if not self._left:

@@ -57,8 +57,24 @@ def status_of(session: Wire, expected_exit: int = 0) -> Status:
     return Status("timed out" if exit.reason is EndReason.TIMEOUT else "lost", "bad")
 
 
+def standing(session: Wire) -> Status:
+    """As `status_of`. But a group that has come up stands as its members do."""
+    own, members = status_of(session, session["expectedExit"]), session["members"]
+    if not members or own.tone != "good":
+        return own
+    detail = ", ".join(f"{each['name']} {each['word']}" for each in members)
+    live = [each for each in members if each["phase"] != "ended"]
+    if any(each["tone"] == "bad" for each in members):
+        return Status("degraded" if live else "failed", "bad", detail)
+    if len(live) == len(members):
+        return Status("running", "live", detail)
+    return Status("partly running", "waiting", detail) if live else Status("stopped", "quiet", detail)
+
+
 def _until_the_end(session: Wire) -> Status:
     remote = session["remote"] or {}
+    if session["awaitsChange"]:
+        return Status("watching", "waiting", f"for {session['waitingFor']}")
     if session["phase"] == "pending":
         return Status("pending", "waiting", f"waiting for {session['waitingFor']}")
     if session["unreachable"]:
@@ -78,7 +94,7 @@ def _until_the_end(session: Wire) -> Status:
 
 def has_failed(session: Wire) -> bool:
     """Or never started. A stop is no failure, and a sweep has failed as soon as one of its jobs has."""
-    tone = status_of(session, session["expectedExit"]).tone
+    tone = standing(session).tone
     is_bad = session["phase"] == "ended" and (
         tone == "bad" or (tone == "quiet" and not session["hasStarted"])
     )
@@ -150,8 +166,10 @@ def printable(text: str) -> str:
 
 
 def one_line(session: Wire, *, plain: bool = False, expected_exit: int = 0, note: str = "") -> str:
-    status = status_of(session, expected_exit)
-    elapsed = duration(seconds_of(session)) if session["hasStarted"] and not plain else ""
+    status = standing(session) if session["members"] else status_of(session, expected_exit)
+    elapsed = (
+        duration(seconds_of(session)) if session["hasStarted"] and not (plain or session["members"]) else ""
+    )
     parts = [session["name"], status.word, status.detail, elapsed]
     links = session["urls"][:3] if session["status"] == "running" and not plain else []
     parts += [*links, *remarks(session, plain=plain), note]

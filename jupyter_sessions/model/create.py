@@ -159,6 +159,7 @@ class StartFields(Appearance):
     on: str | None = wire(NAME, "A target of the project's to run on.")
     sources: tuple[str, ...] | None = wire(GLOBS, "A run is reused only while these files are unchanged.")
     generates: tuple[str, ...] | None = wire(GLOBS, "A run is reused only while these files exist.")
+    watch: tuple[str, ...] | None = wire(GLOBS, "It runs again when these files change, until it is stopped.")
     on_exit: str | None = wire(COMMAND, "Text for the shell, which is run once when it ends.")
     started_by: str | None = wire(
         NAME, "The agent that asks for it, which may then type into it and stop it."

@@ -122,4 +122,6 @@ def some_of(names: Sequence[str], limit: int = 8) -> str:
 def did_you_mean(wrong: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest names, with a space before it; empty if none is near."""
     near = difflib.get_close_matches(wrong[:200], sorted(set(known)), n=3)
+    ratios = [difflib.SequenceMatcher(None, name, wrong[:200]).ratio() for name in near]
+    near = [name for name, ratio in zip(near, ratios, strict=True) if ratio > ratios[0] - 0.1]
     return f" Did you mean {' or '.join(f'{chr(34)}{name}{chr(34)}' for name in near)}?" if near else ""

@@ -50,8 +50,10 @@ _OBJECT = Kind({"type": "object"}, "an object")
 _TEXTS = _list(_TEXT.schema, "a list of texts")
 _IDS = _list(_TEXT.schema, "a list of texts", tuple)
 _ORIGIN_LISTS = dict.fromkeys(["args", "envNames", "overrides"], _TEXTS.schema)
+_SERVICES = {"type": "array", "items": {**_TEXTS.schema, "minItems": 2, "maxItems": 2}}  # Names and folders.
 _ORIGIN = Kind(
-    _object("actionId args envNames overrides", actionId=_TEXT.schema, **_ORIGIN_LISTS), "an action"
+    _object("actionId args envNames overrides", actionId=_TEXT.schema, services=_SERVICES, **_ORIGIN_LISTS),
+    "an action",
 )
 _NUMBER_OR_NULL = {"type": ["integer", "null"]}
 
@@ -122,6 +124,7 @@ class Schedule:
     steps: Mapping[str, str] = stored(_OBJECT, dict)  # For a goal: its needs' runs, by action, in order.
     joined: str | None = stored(_TEXT, None)  # The run that it found running, and shared instead of starting.
     differs: tuple[str, ...] = stored(_IDS, ())  # The variables in which that run differed.
+    awaits_change: bool = stored(FLAG, False)  # It stands for a watch, and a change puts a run in its place.
     reused: bool = stored(FLAG, False)  # The run that it shared had succeeded, and its files were unchanged.
 
 
@@ -191,6 +194,7 @@ class Record:
     job: Job | None = stored(_part(Job, "a job"), None)
     round: Round | None = stored(_part(Round, "a sweep"), None)
     commit: Commit | None = stored(_part(Commit, "a commit"), None)
+    has_let_go: bool = stored(FLAG, False)  # A group that has been stopped needs its members no more.
     may_reuse: bool = stored(FLAG, False)  # An earlier run will do, if that is up to date.
     failure: ApiError | None = stored(_FAILURE, None)  # Why it could not start.
     stop_grace: float | None = stored(SECONDS, None)  # Of a stop under way, for the next host to carry on.
@@ -234,6 +238,15 @@ class Record:
         return self.job.next_run or (self.schedule or Schedule()).joined if self.job else None
 
     @property
+    def awaits_change(self) -> bool:
+        return self.schedule is not None and self.schedule.awaits_change
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether nobody asked for it. Until it starts, its name means the run before it."""
+        return bool(self.failures) or self.awaits_change
+
+    @property
     def is_far(self) -> bool:
         """Whether it runs where our files and our environment are not."""
         return bool(self.target and (self.target.get("ssh") or self.target.get("via")))
@@ -260,7 +273,9 @@ class Record:
     def leads_to_more(self) -> bool:
         """Whether a host must be there to start something, even if nobody asks."""
         is_queued = self.job is not None and (not self.has_started or self.job.retries_left > 0)
-        return self.phase is not Phase.ENDED and bool(is_queued or self.round or self.request.on_exit)
+        return self.phase is not Phase.ENDED and bool(
+            is_queued or self.round or self.request.on_exit or self.request.watch
+        )
 
     def to_json(self) -> str:
         waits = self.schedule is not None and not self.has_started and self.phase is not Phase.ENDED

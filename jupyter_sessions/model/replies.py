@@ -40,6 +40,16 @@ class Tally(TypedDict):
     paused: bool
 
 
+class Member(TypedDict):
+    """One of a group's services, as it stands."""
+
+    name: str
+    runId: str
+    phase: Phase
+    word: str
+    tone: Tone
+
+
 class Facts(Ending):
     sessionId: str
     runId: str
@@ -81,6 +91,9 @@ class Facts(Ending):
     continuedBy: str | None
     sweep: Tally | None
     jobOf: str | None
+    members: list[Member] | None
+    watched: bool
+    awaitsChange: bool
 
 
 class Session(Facts):

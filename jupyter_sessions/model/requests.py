@@ -203,3 +203,25 @@ class CheckRequest:
 class PlanQuery:
     after: int | None = wire(COUNT, "The `version` of the last reply. Waits for a newer one.")
     wait: float = wire(PAUSE, "The longest wait for a newer version.", 0)
+
+
+OFFSETS = Kind({"type": "object", "additionalProperties": COUNT.schema}, "an object of run ids to offsets")
+
+
+@dataclass(frozen=True)
+class LogsRequest:
+    runs: tuple[str, ...] = wire(
+        list_of(NAME, 100_000),
+        "Ids. A group or a sweep stands for its members.",
+        (),
+        missing="runs is required",
+    )
+    lines: int | None = wire(integer(0, MAX_LINES), "Only this many last lines.")
+    timestamps: bool = wire(FLAG, "Begin each line with the time at which it was ended.", False)
+    names: bool = wire(FLAG, "Put its run's name before each line.", True)
+    colour: bool = wire(FLAG, "Colour the names.", False)
+    follow: bool = wire(
+        FLAG, "Hold back a line that is still open, and take in the runs that follow these.", False
+    )
+    since: int | None = wire(COUNT, "From the last reply's X-Cursor, as is `offsets`.")
+    offsets: Mapping[str, int] | None = wire(OFFSETS, "How far each run that had not ended was read.")

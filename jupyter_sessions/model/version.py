@@ -22,4 +22,6 @@ FEATURES = (
     "onExit",
     "info",
     "checks",
+    "logs",
+    "watch",
 )

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from IPython.core.getipython import get_ipython
@@ -47,8 +48,17 @@ class NotebookCommands(JobCommands):
         kept = lines if self.args.lines is not None else lines[-self.max_log_lines :]
         text = "".join(kept)[-MAX_LOG_CHARS:]
         if len(text) < sum(map(len, lines)):
-            text = f"[Earlier output is left out. js.get({self.args.name!r}).output() has all of it.]\n{text}"
+            whole = f"js.get({self.args.names[0]!r}).output()"
+            text = f"[Earlier output is left out. {whole} has all of it.]\n{text}"
         self.front.write(text)
+
+    def watch_group(self, group: Run) -> None:
+        if not self._in_kernel:
+            super().watch_group(group)
+            return
+        look = replace(display_options(self._options()), keyboard=self.args.verb == "attach")
+        for member in group.state["members"]:
+            self.front.watch(self.scope.find(member["runId"]), look)
 
     def show_submitted(self, run: Run) -> None:
         self.front.follow(run, display_options(self._options()), lambda state: True)

@@ -40,6 +40,7 @@ class KernelFrontEnd(FrontEnd):
         self.can_type = allows_stdin(shell)
         self._display = PrintedDisplay if only_prints() else LiveDisplay
         self.is_attended = self.can_type
+        self.has_colour = not only_prints()
         self.is_unattended_kernel = not self.can_type
 
     def size(self) -> tuple[int, int]:

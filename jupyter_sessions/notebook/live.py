@@ -40,6 +40,7 @@ class LiveDisplay:
         self._shown_by_cell: Bundle | None = None  # What nbclient has, which ignores our thread.
         self._publishing = threading.Lock()
         self._is_live = False
+        self._may_run_again = run.state["watched"]
 
     def poll(self, wait: float = 0, pace: float = 0) -> Wire:
         """Fetch the screen, once there is something new or `wait` is over."""
@@ -52,13 +53,18 @@ class LiveDisplay:
         if lines > LIVE_LINES and (screen["session"]["status"] == "exited" or screen["turnEnded"]):
             screen = self.run.screen(turn=self._turn, lines=lines)
         with self._publishing:  # The cell and the thread may both have asked. The later state stands.
-            if self.screen is None or _order(screen) >= _order(self.screen):
+            is_current = screen["session"]["runId"] == self.run.id
+            if self.screen is None or (is_current and _order(screen) >= _order(self.screen)):
                 self.screen = screen
             return self.screen
 
     @property
     def has_ended(self) -> bool:
         return self.screen is not None and self.screen["session"]["status"] == "exited"
+
+    @property
+    def _is_over(self) -> bool:
+        return self.has_ended and not self._may_run_again
 
     def show(self, bundle: Bundle | None = None) -> None:
         with self._publishing:
@@ -79,7 +85,7 @@ class LiveDisplay:
 
     def stay_live(self) -> None:
         """Go on updating from a thread, until the run ends or a newer display takes this one's place."""
-        if self.screen is None or self.has_ended or self._is_live or self._turn:
+        if self.screen is None or self._is_over or self._is_live or self._turn:
             return
         self._is_live = True
         with _lock:
@@ -98,7 +104,9 @@ class LiveDisplay:
     def _keep_up(self) -> None:
         wait: float = PROMPT_SECONDS
         with contextlib.suppress(SessionError), patience(None):
-            while self._is_live and not self.has_ended and not self._shell.exit_now:
+            while self._is_live and not self._is_over and not self._shell.exit_now:
+                if self.has_ended and not self._move_on():
+                    continue
                 busy = sum(each._is_live for each in _live)
                 before = self.screen and self.screen["version"]
                 screen = self.poll(wait, min(PACE_SECONDS * max(1, busy), MAX_PACE_SECONDS))
@@ -107,6 +115,17 @@ class LiveDisplay:
                     self.show()
         self._is_live = False
 
+    def _move_on(self) -> bool:
+        """To the next run of a watch, if there is one by now."""
+        following = self.run.next_in_watch(IDLE_SECONDS)
+        self._may_run_again = following is not None
+        if following is None or following is self.run:
+            return False
+        screen = following.screen(lines=0)
+        with self._publishing:
+            self.run, self.screen = following, {**screen, "version": "0.0"}
+        return True
+
     def settle(self, *, fresh: bool) -> None:
         """Show the latest state from the cell that is ending."""
         is_last = not self._is_live
@@ -114,7 +133,7 @@ class LiveDisplay:
             with contextlib.suppress(SessionError):
                 self.poll()
         self.show()
-        if is_last or self.has_ended:
+        if is_last or self._is_over:
             with _lock, contextlib.suppress(ValueError):
                 _live.remove(self)
 

@@ -10,12 +10,17 @@ import bisect
 import contextlib
 import math
 import os
+import struct
+import time
 
 from .notices import unwritten_notice
 
 # The cap is met by dropping a segment, so at least seven eighths of it is always kept.
 SEGMENTS = 8
 MAX_SEGMENT_BYTES = 32 * 1024 * 1024
+TIME = struct.Struct(
+    "<QQ"
+)  # An entry of the "times" files: from this offset on, output came at this epoch ms.
 RECENT_BYTES = 1024  # An echo goes from the writer to the readers without a trip to the disk.
 
 
@@ -44,7 +49,7 @@ def _end(folder: str, kind: str, starts: list[int]) -> int:
 
 
 class SegmentWriter:
-    """`kind` is the files' extension: "log", or the name of a captured stream."""
+    """`kind` is the files' extension: "log", "times", or the name of a captured stream."""
 
     def __init__(self, folder: str, cap: int, kind: str) -> None:
         self._folder, self._kind = folder, kind
@@ -102,12 +107,18 @@ class LogWriter(SegmentWriter):
 
     def __init__(self, folder: str, cap: int) -> None:
         super().__init__(folder, cap, "log")
+        # A multiple of the entry's size, so that the cap drops whole entries.
+        self._times = SegmentWriter(folder, max(1, cap // 2048) * SEGMENTS * TIME.size, "times")
+        self._timed = 0 if self._times.end % TIME.size == 0 else math.inf
         self._notice = b""  # What is still to be written of a notice that was cut short.
         self.lost = 0  # Since the last notice.
         self.unwritten = 0  # In all.
         self.last = b""  # The log's last bytes, if the last append was as small as an echo.
 
     def append(self, data: bytes) -> None:
+        if data and (now := time.time_ns() // 1_000_000) > self._timed:
+            self._times.write(TIME.pack(self.end, now))
+            self._timed = math.inf if self._times.end % TIME.size else now  # A full disk may cut an entry.
         rest = self.write(data) if self._mark_gap() else data
         self.lost += len(rest)
         self.unwritten += len(rest)
@@ -116,6 +127,7 @@ class LogWriter(SegmentWriter):
     def close(self) -> None:
         self._mark_gap()
         self.close_segment()
+        self._times.close_segment()
 
     def _mark_gap(self) -> bool:
         if self._notice:

@@ -12,6 +12,10 @@ _OPEN_STRING = re.compile(rb"\x1b[\]PX^_][^\x07\x1b\n]*(\x1b?)\Z")
 _RETURNS = re.compile(rb"\r+\n?")
 
 
+def without_escapes(data: bytes) -> bytes:
+    return _ESCAPE.sub(b"", data)
+
+
 class Pieces:
     """Recuts a stream so that no piece ends inside a character or a sequence, in bounded memory."""
 
@@ -40,7 +44,7 @@ class PlainText:
         self._after_return = False
 
     def feed(self, data: bytes, *, final: bool = False) -> str:
-        data = _ESCAPE.sub(b"", self._pieces.feed(data, final=final))
+        data = without_escapes(self._pieces.feed(data, final=final))
         if not data:
             return ""
         continued, self._after_return = self._after_return, data.endswith(b"\r")

@@ -17,6 +17,7 @@ from ..model.create import CreateRequest
 from ..model.errors import host_closing
 from ..model.record import Record
 from ..tasks import Tasks
+from . import services
 from .commits import Commits
 from .history import History
 from .inputs import Inputs
@@ -66,7 +67,7 @@ class Runtime:
         return Launch(
             record.run_id,
             self.store.folder(record.run_id),
-            _in_its_slot(record),
+            _with_variables(record, services.addresses(self.sessions, record)),
             record.port,
             record.target,
             self.settings.max_log_bytes,
@@ -79,8 +80,10 @@ class Runtime:
             raise host_closing()
 
 
-def _in_its_slot(record: Record) -> CreateRequest:
-    if (job := record.job) is None or job.slot is None:
-        return record.request
-    slot = {"JUPYTER_SESSION_SLOT": str(job.slot), **({"CUDA_VISIBLE_DEVICES": job.gpu} if job.gpu else {})}
-    return replace(record.request, env={**(record.request.env or {}), **slot})
+def _with_variables(record: Record, addresses: dict[str, str]) -> CreateRequest:
+    """These are added only now, so that they count neither for joining nor for `once`."""
+    ours = dict(addresses)
+    if (job := record.job) and job.slot is not None:
+        ours["JUPYTER_SESSION_SLOT"] = str(job.slot)
+        ours.update({"CUDA_VISIBLE_DEVICES": job.gpu} if job.gpu else {})
+    return replace(record.request, env={**(record.request.env or {}), **ours}) if ours else record.request

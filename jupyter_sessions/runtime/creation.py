@@ -81,7 +81,7 @@ class Creation:
         def can_join(session: Session) -> bool:
             schedule = session.record.schedule
             if session.phase is Phase.PENDING and schedule:
-                return not (schedule.goal or schedule.not_before) and (
+                return not (schedule.goal or schedule.not_before or schedule.awaits_change) and (
                     with_needs or not (schedule.after or session.record.job)
                 )
             return session.phase in (Phase.STARTING, Phase.RUNNING)

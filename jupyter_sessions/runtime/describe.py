@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ..backends.addresses import from_here
 from ..backends.base import Prompt
-from ..display.status import remarks, status_of
+from ..display.status import remarks, standing
 from ..model import replies
 from ..model.record import Round
 from ..model.requests import ScreenQuery
@@ -24,7 +24,12 @@ QUIET_MS = 300  # Output must pause this long before its last line is taken for 
 BYTES_A_LINE, MIN_BUDGET, MAX_BUDGET = 1024, 256 * 1024, 16 * 1024 * 1024
 
 
-def summary(session: Session, link: Callable[[str], str], waiting_for: str | None) -> replies.Session:
+def summary(
+    session: Session,
+    link: Callable[[str], str],
+    waiting_for: str | None,
+    members: list[replies.Member] | None = None,
+) -> replies.Session:
     """It never has the command or the environment: a user who may only read can see it."""
     record, request, exit = session.record, session.record.request, session.exit
     urls = [here for url in record.urls if (here := from_here(url, session.remote))]
@@ -72,10 +77,24 @@ def summary(session: Session, link: Callable[[str], str], waiting_for: str | Non
         "continuedBy": record.continued_by,
         "sweep": _tally(record.round) if record.round else None,
         "jobOf": record.job_of,
+        "members": members,
+        "watched": bool(request.watch),
+        "awaitsChange": record.awaits_change,
     }
-    status = status_of(facts, request.expected_exit)
+    status = standing(facts)
     label = replies.Label(word=status.word, tone=status.tone, detail=status.detail, remarks=remarks(facts))
     return {**facts, "label": label}
+
+
+def member(name: str, run: replies.Session) -> replies.Member:
+    label = run["label"]
+    return {
+        "name": name,
+        "runId": run["runId"],
+        "phase": run["phase"],
+        "word": label["word"],
+        "tone": label["tone"],
+    }
 
 
 def _tally(round: Round) -> replies.Tally:

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import glob
 import hashlib
 import json
-import os
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..model.create import CreateRequest
 from ..model.errors import some_of
 from ..model.record import Record
-from . import joining
+from . import globs, joining
 from .core import Runtime
 from .store import write_private
 
@@ -67,7 +65,7 @@ async def reusable(runtime: Runtime, record: Record) -> Record | None:
 def stamps_of(cwd: str, patterns: tuple[str, ...]) -> Stamps:
     stamps: Stamps = {}
     for pattern in patterns:
-        found = {path: _stamp(Path(cwd, path)) for path in _files(cwd, pattern)}
+        found = {path: _stamp(Path(cwd, path)) for path in globs.files(cwd, pattern)}
         stamps.update(found or {pattern: None})
     return stamps
 
@@ -76,7 +74,7 @@ def why_stale(
     request: CreateRequest, folder: Path, stamp: Callable[[str, tuple[str, ...]], Stamps] = stamps_of
 ) -> str | None:
     """Why the run in `folder` will not do for `request`, as a clause. This blocks."""
-    missing = [each for each in request.generates or () if not any(_matches(request.cwd, each))]
+    missing = [each for each in request.generates or () if not any(globs.matches(request.cwd, each))]
     if missing:
         return f"{some_of(missing, 3)} {'is' if len(missing) == 1 else 'are'} missing"
     if not request.sources:
@@ -93,25 +91,6 @@ def why_stale(
 def _unknown(stamps: Stamps) -> str | None:
     paths = [path for path, stamp in stamps.items() if stamp is None]
     return f"no file can be read at {some_of(paths, 3)}" if paths else None
-
-
-def _matches(cwd: str, pattern: str) -> Iterator[str]:
-    """A name with brackets in it is a file's before it is a pattern."""
-    pattern = os.path.expanduser(pattern)
-    if os.path.exists(os.path.join(cwd, pattern)):
-        return iter([pattern])
-    found = glob.iglob(pattern, root_dir=cwd, recursive=True)
-    return (path for path in found if os.path.exists(os.path.join(cwd, path)))
-
-
-def _files(cwd: str, pattern: str) -> set[str]:
-    """A folder stands for the files in it. Python's caches change whenever their sources are run."""
-    paths = set(_matches(cwd, pattern))
-    folders = {path for path in paths if os.path.isdir(os.path.join(cwd, path))}
-    for folder in folders if not pattern.endswith("**") else ():
-        paths.update(glob.iglob(os.path.join(glob.escape(folder), "**"), root_dir=cwd, recursive=True))
-    kept = (os.path.normpath(path) for path in paths if "__pycache__" not in path)
-    return {path for path in kept if not os.path.isdir(os.path.join(cwd, path))}
 
 
 def _stamp(path: Path) -> str | None:

@@ -61,7 +61,15 @@ def has_other_data(asked: CreateRequest, held: Record) -> bool:
 
 def is_identical(held: Record, asked: CreateRequest) -> bool:
     is_same = held.fingerprint == fingerprint(asked, held.run_id)
-    return is_same and _accepts_service(asked, held.port or held.request.port, held.request.ready)
+    # A run that does not watch, or lacks the hook, will not do for one who asks for those.
+    has_all = asked.watch in (None, held.request.watch) and (
+        held.exit or asked.on_exit in (None, held.request.on_exit)
+    )
+    return (
+        is_same
+        and bool(has_all)
+        and _accepts_service(asked, held.port or held.request.port, held.request.ready)
+    )
 
 
 def _accepts_service(asked: CreateRequest, port: int | str | None, ready: Ready | None) -> bool:

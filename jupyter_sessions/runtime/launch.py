@@ -7,6 +7,7 @@ import os
 import re
 import secrets
 import shutil
+from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from ..model.fields import invalid
 from ..model.limits import MAX_NAME_CHARS
 from ..model.record import Record
 from ..model.service import Ready
-from ..model.states import Mode, Purpose
+from ..model.states import Lifetime, Mode, Purpose
 from ..project.action import Definition
 from ..project.project import Project, find_root, load_project
 from .folders import real_folder
@@ -31,7 +32,7 @@ _SHARED = (
     *("theme_mode", "terminal_background", "terminal_foreground"),
 )
 # What an action defines, and a request may override.
-_DEFINED = ("ready", "port", "timeout", "grace", "on", "sources", "generates")
+_DEFINED = ("ready", "port", "timeout", "grace", "on", "sources", "generates", "watch")
 
 
 def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
@@ -59,7 +60,25 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
     shared = {"shell": "posix", **{name: options[name] for name in _SHARED}}
     steps = [_step(project, execution_id, need, (), shared, after[need.id]) for need in needs]
     last = _step(project, execution_id, goal, asked.args or (), options, after[goal.id])
-    return [*steps, replace(last, may_reuse=last.may_reuse and not asked.force)]
+    return _with_needs(
+        project, actions, [*steps, replace(last, may_reuse=last.may_reuse and not asked.force)]
+    )
+
+
+def _with_needs(project: Project, actions: Sequence[Definition], steps: list[Step]) -> list[Step]:
+    """Each origin says what its action needs, directly or not, in the order in which those start."""
+    places = {action.id: index for index, action in enumerate(actions)}
+    below: list[set[int]] = []
+    for action in actions:
+        direct = [places[project.resolve(need).id] for need in action.needs]
+        below.append({*direct, *(each for index in direct for each in below[index])})
+
+    def origin(index: int) -> dict[str, Any]:
+        requests = (steps[each].request for each in sorted(below[index]))
+        needs = [[each.name, each.cwd] for each in requests if each.is_service or each.watch]
+        return {**(steps[index].origin or {}), "services": needs, "isGroup": not actions[index].command}
+
+    return [replace(step, origin=origin(index)) if below[index] else step for index, step in enumerate(steps)]
 
 
 def steps_again(record: Record, root: Path) -> list[Step]:
@@ -159,6 +178,8 @@ def _step(
 
 def _request(name: str, execution_id: str, root: Path, options: dict[str, Any]) -> CreateRequest:
     name = _as_name(name)
+    if options.get("watch"):  # It is to outlive its caller.
+        options = {**options, "lifetime": Lifetime.PERSISTENT}
     request = CreateRequest(**options, mode=Mode.COMMAND, rc_files=False, project=os.path.realpath(root))
     return replace(request, name=name, purpose=Purpose.of_action(name, execution_id)).with_pipes_if_captured()
 

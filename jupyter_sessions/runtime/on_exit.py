@@ -24,7 +24,7 @@ def watch_exits(runtime: Runtime, pending: Pending) -> None:
 
 def _step_after(session: Session) -> Step | None:
     record, request, exit = session.record, session.record.request, session.exit
-    if request.on_exit is None or exit is None or record.continued_by:
+    if request.on_exit is None or exit is None or record.continued_by or record.awaits_change:
         return None
     if not record.has_started and (record.schedule is None or record.schedule.joined):
         return None  # Its caller has got an error, or another run.

@@ -58,6 +58,8 @@ class Pending:
         record, schedule = session.record, session.record.schedule
         if record.phase is not Phase.PENDING or schedule is None:
             return None
+        if schedule.awaits_change:
+            return _a_change(self._find(schedule.follows or ""))
         rivals = [other for other in self._rivals(record) if other.phase in ACTIVE]
         if ahead := scheduler.ahead_of(record, self._runs) or ([] if schedule.after else rivals):
             return f"the last run to {'stop' if ahead[0].phase is Phase.STOPPING else 'end'}"
@@ -170,6 +172,13 @@ class Pending:
         assert session.record.schedule is not None
         after = (new if key == old else key for key in session.record.schedule.after)
         _reschedule(session, after=tuple(dict.fromkeys(filter(None, after))))
+
+
+def _a_change(last: Record | None) -> str:
+    if last is None or last.exit is None or not (last.has_started or last.failure):
+        return "a change"
+    how = "did not start" if last.failure else "succeeded" if last.succeeded else last.exit.summary
+    return f"a change; the last run {how}"
 
 
 def _reschedule(session: Session, **changes: Any) -> None:

@@ -116,7 +116,7 @@ class Plans:
             for run in runs
             if (schedule := run.record.schedule)
             and not run.record.job_of
-            and (every or not (schedule.goal or schedule.not_before))
+            and (every or not (schedule.goal or schedule.not_before or schedule.awaits_change))
         ]
 
     def get(self, plan_id: str) -> Plan:

@@ -17,12 +17,17 @@ AUTO_PORTS = range(13000, 20000)
 SYSTEM_PORTS_FILE = Path("/proc/sys/net/ipv4/ip_local_port_range")
 
 
-def port_for(request: CreateRequest, others: Iterable[Record]) -> int | None:
-    """`others` are the runs that are starting or live, which may have yet to bind theirs."""
+def port_for(request: CreateRequest, others: Iterable[Record], last: int | None = None) -> int | None:
+    """`others` are the runs that are starting or live, which may have yet to bind theirs.
+
+    The port of its `last` run is kept if it is free, so that a browser's tab goes on working.
+    """
     port = request.port or ("auto" if request.ready and request.ready.port == "auto" else None)
     if not isinstance(port, str):
         return port and int(port)
     spare = list(set(AUTO_PORTS) - {record.port for record in others})
+    if last and last in spare and sockets.is_free(last, reuse=True):
+        return last
     random.shuffle(spare)
     if number := first_free(sorted(spare, key=_system_ports().__contains__)):
         return number

@@ -11,7 +11,7 @@ from ..model.record import Record, Schedule
 from ..model.requests import RerunRequest
 from ..model.states import EndReason, Lifetime, Mode, now_ms
 from ..tasks import outcome_of
-from . import joining, starting, stopping
+from . import groups, joining, starting, stopping
 from .core import Runtime
 from .folders import real_folder
 from .launch import steps_again
@@ -43,7 +43,7 @@ class Reruns:
             self._back_off(session)
         elif what == "unlisted" and not session.record.hidden:
             for successor in stopping.successors(self._runtime, session):
-                if successor.record.failures:
+                if successor.record.failures or (successor.record.awaits_change and not session.successor):
                     stopping.begin(self._runtime, successor)
 
     def _back_off(self, session: Session) -> None:
@@ -70,7 +70,7 @@ class Reruns:
         try:
             if session.record.has_base_env:
                 raise env_unknown(session.name, [])
-            steps = await self._steps(session, RerunRequest())
+            steps = await self.steps(session, RerunRequest())
             self._pending.submit([replace(steps[-1], failures=failures)], schedule)
         except ApiError as error:
             self._runtime.history.add("gave-up", session.record, error.error)
@@ -88,10 +88,12 @@ class Reruns:
         run = next((each for each in earlier if each.record.request_id == asked.request_id), None)
         is_ours = True
         if run is None:
-            steps = await self._steps(session, asked)
+            is_group = groups.is_group(record)  # Its members are what there is to run again.
+            steps = await self.steps(session, replace(asked, again=True) if is_group else asked)
+            await groups.stop_members(runtime, session)
             real_folder(runtime.root, steps[-1].request.cwd)  # If it has been renamed, it is left running.
             runtime.refuse_if_shutting_down()
-            run, is_ours = self._follow(session, steps)
+            run, is_ours = self.follow(session, steps)
         try:
             await outcome_of(stopping.begin(runtime, session))
         except ApiError as error:
@@ -104,9 +106,9 @@ class Reruns:
         started = await starting.until_started(runtime, run)
         return started, not is_ours or started is not run
 
-    def _follow(self, session: Session, steps: list[Step]) -> tuple[Session, bool]:
+    def follow(self, session: Session, steps: list[Step]) -> tuple[Session, bool]:
         for successor in stopping.successors(self._runtime, session):
-            if not successor.record.failures:
+            if not successor.record.is_automatic:
                 return successor, False
             stopping.begin(self._runtime, successor)
         key = session.record.run_id
@@ -116,7 +118,7 @@ class Reruns:
         after = still_awaited(self._runtime, session.record)
         return self._pending.submit(steps, Schedule(after=after, follows=key, behind=(key,))), True
 
-    async def _steps(self, session: Session, asked: RerunRequest) -> list[Step]:
+    async def steps(self, session: Session, asked: RerunRequest) -> list[Step]:
         record = replace(session.record)
         given = record.origin["envNames"] if record.origin else record.env_names
         if asked.again or asked.reread:  # The new run is that of whoever asks.

@@ -42,7 +42,7 @@ def next_to_start(candidates: Iterable[Record], runs: Runs, now: int) -> Decisio
 
 def _decide(run: Record, runs: Runs, now: int) -> Decision | None:
     schedule = run.schedule
-    if run.phase is not Phase.PENDING or schedule is None:
+    if run.phase is not Phase.PENDING or schedule is None or schedule.awaits_change:
         return None
     for need in map(runs.find, schedule.after):
         met = need is not None and is_met(need)

@@ -138,7 +138,7 @@ class Session:
 
     def restore_env(self, memo: Mapping[str, Any]) -> None:
         env = memo["env"]
-        if env and self.record.job:  # A holder's has the variables of its slot too.
+        if env and (self.record.job or self.record.origin):  # A holder's has those of its slot and needs too.
             env = {name: env[name] for name in self.record.env_names if name in env}
         self.record.request = replace(self.record.request, env=env, base_env=memo["baseEnv"])
         self.knows_env = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from .core import Runtime
 from .lifecycle import Event
 from .ports import port_for
 from .session import Session
+from .watching import files
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,9 @@ def begin(runtime: Runtime, session: Session) -> None:
     try:
         if record.round is None:
             refuse_past_capacity(runtime)
-        record.port = port_for(record.request, (each.record for each in runtime.sessions.active))
+        earlier = (each.record.port for each in runtime.sessions.rivals(record.request)[::-1] if each.exit)
+        others = (each.record for each in runtime.sessions.active)
+        record.port = port_for(record.request, others, next(filter(None, earlier), None))
     except ApiError as error:
         stopping.call_off(runtime, session, error.message, error)
         return
@@ -102,6 +106,8 @@ async def _start(runtime: Runtime, session: Session) -> None:
         if (ready := record.request.ready) and ready.regex:
             await runtime.searches.check(ready.regex)
         await runtime.store.add([record])
+        if record.request.watch:
+            await asyncio.to_thread(files.take_snapshot, record.request, runtime.store.folder(record.run_id))
         if record.request.names_files and (earlier := await freshness.reusable(runtime, record)):
             record.schedule = replace(record.schedule or Schedule(), joined=earlier.run_id, reused=True)
         elif session.phase is Phase.STARTING:

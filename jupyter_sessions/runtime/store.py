@@ -213,7 +213,7 @@ class Store:
 
     def drop_log(self, run_id: str) -> None:
         def remove() -> None:
-            for kind in ("log", *STREAMS):
+            for kind in ("log", "times", *STREAMS):
                 for path in self.folder(run_id).glob(f"*.{kind}"):
                     path.unlink(missing_ok=True)
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..model import replies
 from ..model.errors import ApiError, SessionError
-from ..runtime import adoption, describe, on_exit, readiness, recovery, shutdown
+from ..runtime import adoption, describe, groups, on_exit, readiness, recovery, shutdown
 from ..runtime.core import Runtime
 from ..runtime.creation import Creation
 from ..runtime.housekeeping import Housekeeping
@@ -27,6 +27,7 @@ from ..runtime.submitting import Submitting
 from ..runtime.sweeps.registry import Sweeps
 from ..runtime.sweeps.starting import SweepStarts
 from ..runtime.takeover import Takeover
+from ..runtime.watching.watches import Watches
 
 
 class Host:
@@ -43,6 +44,7 @@ class Host:
         self.creation = Creation(runtime, self.pending)
         self.plans = Plans(runtime, self.creation)
         self.reruns = Reruns(runtime, self.pending)
+        self.watches = Watches(runtime, self.pending, self.reruns)
         self.retries = Retries(runtime, self.pending)
         self.submitting = Submitting(runtime, self.plans, self.pending.queues)
         self.sweep_starts = SweepStarts(runtime, self.pending, self.plans, self.submitting, self.retries)
@@ -66,10 +68,13 @@ class Host:
             self.sweeps.start()
         on_exit.watch_exits(self.runtime, self.pending)
         readiness.watch_services(self.runtime)
+        groups.report_members(self.runtime)
+        self.watches.observe_exits()
         await adoption.adopt_all(self.runtime)
         if self.enabled:
             Takeover(self.runtime).start()
         self.pending.start()
+        self.watches.start()
         self.housekeeping.start()
 
     @property
@@ -112,7 +117,12 @@ class Host:
                 self.runtime.inputs.discard(key)
 
     def summary(self, session: Session) -> replies.Session:
-        return describe.summary(session, self.link, self.pending.waiting_for(session))
+        found = groups.members(self.runtime.sessions, session).items()
+        members = [describe.member(name, self.summary(run)) for name, run in found]
+        is_group = groups.is_group(session.record)
+        return describe.summary(
+            session, self.link, self.pending.waiting_for(session), members if is_group else None
+        )
 
 
 def _allow_more_files() -> None:

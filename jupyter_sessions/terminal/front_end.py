@@ -39,6 +39,7 @@ class TerminalFrontEnd(FrontEnd):
         self.has_keyboard = is_terminal(sys.stdin) and blocking.has_main_thread() and _is_in_foreground()
         self.is_attended = self.has_keyboard
         self.has_missed_output = False
+        self.has_colour = is_terminal(sys.stdout) and not os.environ.get("NO_COLOR")
         self.can_attach = self.has_keyboard and is_terminal(sys.stdout)
         self.pipes_input = passes_piped_input and not is_terminal(sys.stdin)
         self.can_type = self.has_keyboard or self.pipes_input

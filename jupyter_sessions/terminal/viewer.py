@@ -113,7 +113,8 @@ class Viewer:
                     return
                 if (frame and "session" in frame) or time.monotonic() - ticked >= TICK_SECONDS:
                     ticked = time.monotonic()
-                    if until is not None and until(self._state) and self._state["status"] == "running":
+                    # An ended run is shown to its exit, unless an interrupt came just after that.
+                    if until and until(self._state) and (self._state["status"] == "running" or not frame):
                         self._catch_up(stream)
                         return
                     self._follow_size(stream)

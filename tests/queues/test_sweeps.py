@@ -177,7 +177,7 @@ def test_pause_lets_running_jobs_end_and_starts_no_more(here, api):
         ({"queue": "default", "jobs": 2}, "not both"),
         ({"command": "cat <<END\n{n}\nEND"}, r"Use \$n"),
         ({"command": "echo $(( {n} ))"}, "must be a number"),
-        ({"ready_text": "up"}, "service"),
+        ({"ready_text": "up"}, "services"),
         ({"name": "s", "after": "s"}, "cycle"),
     ],
 )

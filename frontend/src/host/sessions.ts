@@ -44,7 +44,7 @@ export class Sessions {
 
   /** Or pending. */
   get running(): ISession[] {
-    return this.all.filter(session => session.status === 'running');
+    return this.all.filter(isLive);
   }
 
   get(runId: string): ISession | undefined {
@@ -76,6 +76,11 @@ export class Sessions {
       this.ended.emit(session);
     }
   }
+}
+
+/** A group's own run ends once its services are up. */
+export function isLive(session: ISession): boolean {
+  return session.status === 'running' || (session.members?.some(each => each.phase !== 'ended') ?? false);
 }
 
 /**

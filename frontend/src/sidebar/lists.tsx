@@ -15,6 +15,7 @@ import {
   Remarks,
   StopButton,
 } from '../components';
+import { isLive } from '../host/sessions';
 import { IAction, ISession } from '../host/wire';
 import { ignoreHeldEnter, isRepeatedClick } from '../key-repeat';
 import { ago, stateOf } from '../wording';
@@ -51,7 +52,7 @@ export function ActionList({ workbench, project }: IProps): React.ReactElement {
 function ActionRow({ workbench, project, action }: IProps & { action: IAction }): React.ReactElement {
   const { operations, trans } = workbench;
   const last = project.sessionOf(action);
-  const session = last?.status === 'running' ? last : undefined;
+  const session = last && isLive(last) ? last : undefined;
   const state = last && stateOf(last, workbench);
   const summary = action.description || action.command || trans.__('Runs %1', action.needs.join(', '));
   const detail =
@@ -102,7 +103,7 @@ export function SessionList(
 
 function SessionRow({ workbench, project, session }: IProps & { session: ISession }): React.ReactElement {
   const { operations, trans } = workbench;
-  const { name, endedAt } = session;
+  const [{ name }, endedAt] = [session, isLive(session) ? null : session.endedAt];
   const state = stateOf(session, workbench);
   const home = session.project ?? session.cwd;
   const isElsewhere = !`${home}/`.startsWith(`${project.found?.root}/`);

@@ -5,6 +5,7 @@ import { AccordionPanel, Widget } from '@lumino/widgets';
 import * as React from 'react';
 
 import { IconButton, LiveWidget } from '../components';
+import { isLive } from '../host/sessions';
 import { ISession } from '../host/wire';
 import { sessionsIcon } from '../icons';
 import { connectionProblem } from '../wording';
@@ -95,7 +96,7 @@ export class Sidebar extends SidePanel {
   private get _recent(): ISession[] {
     const { sessions, operations } = this._workbench;
     return sessions.all
-      .filter(each => each.endedAt && this._project.matches(each.name))
+      .filter(each => !isLive(each) && this._project.matches(each.name))
       .filter(each => operations.pending.get(each.runId) !== 'close')
       .sort((a, b) => b.endedAt! - a.endedAt!);
   }

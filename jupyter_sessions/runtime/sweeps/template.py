@@ -50,8 +50,8 @@ def of_sweep(template: CreateRequest, digest: str) -> CreateRequest:
 
 def check(template: CreateRequest, grid: Grid) -> None:
     """Refuse now what would fail for some job."""
-    if template.is_service or template.input_id:
-        what = "be a service" if template.is_service else "share one input"
+    if template.is_service or template.watch or template.input_id:
+        what = "share one input" if template.input_id else "be services, or watch files"
         raise invalid("Invalid sweep", f"The jobs of a sweep cannot {what}.")
     hardest = {
         key: next((each for each in values if shlex.quote(each) != each), values[0])

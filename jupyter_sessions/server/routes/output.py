@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,9 +15,11 @@ from ...model.limits import MAX_HISTORY_LINES
 from ...model.states import ending
 from ...output import reading, replay
 from ...output.notices import dropped_notice, unwritten_notice
-from ...runtime import describe, rules, snapshots
+from ...runtime import describe, groups, rules, snapshots
+from ...runtime.merged import merge
 from ...runtime.views import warm_up
 from ...runtime.waits import wait_for, wait_for_screen
+from ..host import Host
 from .table import Call, Download, Routes
 
 routes = Routes()
@@ -30,10 +33,14 @@ RENDER_BUDGET = 2 * 1024 * 1024  # So are last lines that are longer than this.
 async def output(call: Call[requests.OutputQuery]) -> Download:
     """The log, streamed. X-Dropped-Bytes is how much of its beginning the cap has dropped."""
     session, query = call.session(unlisted=True), call.request
+    name = rules.terminal_name(session.name, session.record.run_id)
+    attachment = {"Content-Disposition": f'attachment; filename="{name}.log"'}
+    if query.format == "text" and (session.record.round or groups.is_group(session.record)):
+        merged = await _merged(call.host, requests.LogsRequest((session.record.run_id,), query.lines))
+        return replace(merged, headers={**merged.headers, **attachment, "X-Dropped-Bytes": "0", "X-Q": "0"})
     q = session.q if query.until is None else min(query.until, session.q)
     extent = session.extent(session.offset_of(min(query.since or 0, q)), session.offset_of(q))
     is_text = query.format == "text"
-    name = rules.terminal_name(session.name, session.record.run_id)
     lost = session.exit.lost_bytes if session.exit and q == session.q else 0
 
     def chunks() -> Iterator[bytes]:
@@ -48,11 +55,24 @@ async def output(call: Call[requests.OutputQuery]) -> Download:
         chunks(),
         {
             "Content-Type": "text/plain; charset=utf-8" if is_text else "application/octet-stream",
-            "Content-Disposition": f'attachment; filename="{name}.log"',
+            **attachment,
             "X-Dropped-Bytes": str(await asyncio.to_thread(session.log.start)),
             "X-Q": str(q),
         },
     )
+
+
+@routes.add("POST host/logs", requests.LogsRequest, patient=True)
+async def merged_logs(call: Call[requests.LogsRequest]) -> Download:
+    """Several logs as one text, by time. X-Cursor is JSON: the next `since` and `offsets`, and `ended`."""
+    return await _merged(call.host, call.request)
+
+
+async def _merged(host: Host, asked: requests.LogsRequest) -> Download:
+    found = merge(host.runtime, host.sweeps, asked)
+    parts, offsets = await asyncio.to_thread(found.parts)
+    cursor = json.dumps({"since": found.at, "offsets": offsets, "ended": found.has_ended})
+    return Download(found.text(parts), {"Content-Type": "text/plain; charset=utf-8", "X-Cursor": cursor})
 
 
 def _text(extent: reading.Extent, lines: int | None) -> Iterator[bytes]:

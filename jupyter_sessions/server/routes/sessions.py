@@ -12,7 +12,7 @@ from ...model.errors import session_not_found
 from ...model.fields import invalid
 from ...model.states import now_ms
 from ...output import keys
-from ...runtime import describe, joining, stopping
+from ...runtime import describe, groups, joining, stopping
 from ...runtime.folders import real_path
 from ...runtime.info import info
 from ...runtime.launch import target_of
@@ -180,6 +180,7 @@ async def stop(call: Call[requests.StopRequest]) -> replies.Stopped:
     """End the process tree, and keep the session and its output."""
     session = call.session(unlisted=True)
     await stopping.stop(call.host.runtime, session, call.request.grace)
+    await groups.stop_members(call.host.runtime, session, call.request.grace)
     if call.request.daemons:
         await stopping.stop_daemons(call.host.runtime, session, call.request.grace)
     return {"success": True, **call.host.summary(session)}

@@ -1,0 +1,1 @@
+"""`--watch`: running a command again when its files change."""
