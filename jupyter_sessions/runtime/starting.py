@@ -14,12 +14,11 @@ from ..model.errors import ApiError, spawn_failed
 from ..model.record import Job, Record, Round, Schedule, fingerprint
 from ..model.service import Readiness
 from ..model.states import Phase, now_ms
-from . import freshness, joining, rules, stopping
+from . import freshness, joining, rules, stopping, watched_files
 from .core import Runtime
 from .lifecycle import Event
 from .ports import port_for
 from .session import Session
-from .watching import files
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,9 @@ async def _start(runtime: Runtime, session: Session) -> None:
             await runtime.searches.check(ready.regex)
         await runtime.store.add([record])
         if record.request.watch:
-            await asyncio.to_thread(files.take_snapshot, record.request, runtime.store.folder(record.run_id))
+            await asyncio.to_thread(
+                watched_files.take_snapshot, record.request, runtime.store.folder(record.run_id)
+            )
         if record.request.names_files and (earlier := await freshness.reusable(runtime, record)):
             record.schedule = replace(record.schedule or Schedule(), joined=earlier.run_id, reused=True)
         elif session.phase is Phase.STARTING:

@@ -71,20 +71,19 @@ def install_and_build(run, sandbox, what):
     return doctor
 
 
-def test_every_import_is_a_declared_dependency():
+@pytest.mark.parametrize("extra", [None, "mcp"])
+def test_every_import_is_a_declared_dependency(extra):
     """The other tests would not notice, since they have the test dependencies too."""
-    nodes = [
-        node
-        for file in ROOT.glob("jupyter_sessions/**/*.py")
-        for node in ast.walk(ast.parse(file.read_text()))
-    ]
+    files = [file for file in ROOT.glob("jupyter_sessions/**/*.py") if extra or file.parent.name != "mcp"]
+    nodes = [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
     outside = {name.partition(".")[0] for name in modules} - sys.stdlib_module_names - {"jupyter_sessions"}
     owners = packages_distributions()
-    requirements = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    requirements = project["dependencies"] + project["optional-dependencies"].get(extra, [])
     declared = {re.match(r"[\w-]+", each)[0] for each in requirements}
-    assert {owners[name][0].replace("_", "-") for name in outside} - declared == set()
+    assert {owners[name][0].replace("_", "-").lower() for name in outside} - declared == set()
 
 
 def test_from_a_wheel(run, sandbox):

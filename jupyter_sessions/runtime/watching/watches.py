@@ -15,14 +15,13 @@ from ...model.errors import ApiError, some_of
 from ...model.record import Schedule
 from ...model.requests import RerunRequest
 from ...model.states import EndReason, Phase, now_ms
-from .. import stopping
+from .. import stopping, watched_files
 from ..core import Runtime
 from ..pending import Pending
 from ..reruns import Reruns, next_step
 from ..session import Session
-from . import files
+from ..watched_files import Snapshot
 from .blame import SETTLE_MS, Span, Verdict, verdict
-from .files import Snapshot
 
 LOOK_AGAIN_SECONDS = 0.25  # While a change is undecided.
 MAX_RESTARTS = 5  # In a row, for a file that changes as each run starts. Then it is an output.
@@ -103,12 +102,12 @@ class Watches:
         learnt = self._learnt.setdefault(record.session_id, Learnt())
         try:
             folder = self._runtime.store.folder(record.run_id)
-            before = {**await asyncio.to_thread(files.snapshot_of, request, folder), **learnt.cause}
+            before = {**await asyncio.to_thread(watched_files.snapshot_of, request, folder), **learnt.cause}
             if not before:
                 _say(run, f"No file matches {some_of(request.watch or ())} yet.")
-            with files.changes(request, lambda sentence: _say(run, sentence)) as news:
+            with watched_files.changes(request, lambda sentence: _say(run, sentence)) as news:
                 while await self._until_news(run, news):
-                    now = await asyncio.to_thread(files.scan, request)
+                    now = await asyncio.to_thread(watched_files.scan, request)
                     edits = await self._edits(run, learnt, before, now, news)
                     if edits and await self._run_again(run, learnt, edits, now):
                         return

@@ -18,7 +18,7 @@ async def submit(call: Call[jobs.SubmitRequest]) -> replies.Planned:
         return planned(call.host, *await call.host.submitting.submit(call.request))
 
 
-@routes.add("GET host/queues", right="read")
+@routes.add("GET host/queues")
 async def list_queues(call: Call[None]) -> job_replies.Queues:
     """Each queue's settings, and how many jobs it has."""
     return {"queues": call.host.pending.queues.to_wire()}

@@ -14,9 +14,9 @@ import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ...model.create import CreateRequest
-from .. import globs
-from ..store import write_private
+from ..model.create import CreateRequest
+from . import globs
+from .store import write_private
 
 FILE_NAME = "watched.json"
 GIT_SECONDS, POLL_SECONDS = 30, 1
