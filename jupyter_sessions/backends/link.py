@@ -42,6 +42,7 @@ def launch_message(handle: Handle, launch: Launch) -> Message:
         "folder": str(launch.folder),
         "exitFile": str(search.exit_path(handle, launch)),
         "argv": [*launch.wrapper, *argv],
+        "wrapped": bool(launch.wrapper),
         "shell": shell.id,
         "cwd": request.cwd,
         "env": environment.of_launch(launch),

@@ -46,6 +46,7 @@ class LedChild:
         self.root, self.wake_fd = root, leader.fileno()
         self.ended = self.alone = False
         self.status: int | None = None
+        self.used: Message | None = None
         leader.sendall(b"+")
         leader.setblocking(False)
 
@@ -60,6 +61,7 @@ class LedChild:
             self.ended, self.status = True, None
         for report in self._unpacker.feed(data):
             self.ended, self.status, self.alone = True, report["status"], report["alone"]
+            self.used = report.get("used")
 
     def release(self) -> None:
         with contextlib.suppress(OSError):

@@ -17,11 +17,13 @@ import sys
 import termios
 from typing import NoReturn, Protocol
 
+from . import spawn
 from .channel import Message
 
 _PR_SET_CHILD_SUBREAPER = 36
 _TIOCSIG = 0x40045436  # Python does not name it.
 _IUTF8 = 0x4000  # Erase takes back a whole character. Python names it from 3.13.
+_RSS_BYTES = 1 if sys.platform == "darwin" else 1024
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
 _OF_THE_TERMINAL = (signal.SIGHUP, signal.SIGINT, signal.SIGTTIN, signal.SIGTTOU, signal.SIGTSTP)
@@ -40,6 +42,7 @@ class Child(Protocol):
     ended: bool
     status: int | None  # From waitpid. None after `ended` means that it is unknown.
     alone: bool  # No descendant is left.
+    used: Message | None  # CPU time and peak memory, of the processes that have been reaped.
 
     def reap(self) -> None: ...
 
@@ -71,6 +74,7 @@ class OwnChild:
         self.adopts_orphans = _prctl is not None and _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
         self.ended = self.alone = False
         self.status: int | None = None
+        self.used: Message | None = None
         for number in _OF_THE_TERMINAL:
             signal.signal(number, signal.SIG_IGN)
         self.wake_fd, wake = os.pipe()
@@ -82,17 +86,13 @@ class OwnChild:
 
         self.pipes: list[int] = []
         streams = self._streams(launch, terminal)
-        report, reporter = os.pipe()
-        self.pid = os.fork()
-        if self.pid == 0:
-            _become(launch, terminal, streams, reporter)
-        for fd in {reporter, *streams} - {terminal}:
-            os.close(fd)
-        failure = os.read(report, 4096)
-        os.close(report)
-        if failure:
-            os.waitpid(self.pid, 0)
-            raise OSError(failure.decode(errors="replace"))
+        try:
+            self.pid = spawn.spawn(launch, terminal, streams, _TO_RESET) or _fork(launch, terminal, streams)
+        except ValueError as error:
+            raise OSError(describe(error)) from None
+        finally:
+            for fd in set(streams) - {terminal}:
+                os.close(fd)
 
     def _streams(self, launch: Message, terminal: int | None) -> list[int]:
         if terminal is not None:
@@ -113,12 +113,21 @@ class OwnChild:
         self.pipes.append(to_stdin)
         return [stdin, to_stdout, to_stderr]
 
+    def _add(self, usage: resource.struct_rusage) -> None:
+        used = self.used or {"cpuSeconds": 0, "peakMemoryBytes": 0}
+        self.used = {
+            "cpuSeconds": round(used["cpuSeconds"] + usage.ru_utime + usage.ru_stime, 4),
+            "peakMemoryBytes": max(used["peakMemoryBytes"], usage.ru_maxrss * _RSS_BYTES),
+        }
+
     def reap(self) -> None:
         with contextlib.suppress(BlockingIOError):
             os.read(self.wake_fd, 4096)
         try:
-            while (found := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
-                pid, status = found
+            while (found := os.wait4(-1, os.WNOHANG | os.WUNTRACED))[0]:
+                pid, status, usage = found
+                if not os.WIFSTOPPED(status):
+                    self._add(usage)
                 if pid != self.pid or self.ended:
                     continue
                 if not os.WIFSTOPPED(status):
@@ -128,6 +137,19 @@ class OwnChild:
                         os.killpg(pid, signal.SIGCONT)
         except ChildProcessError:
             self.alone = self.adopts_orphans
+
+
+def _fork(launch: Message, terminal: int | None, streams: list[int]) -> int:
+    report, reporter = os.pipe()
+    if (pid := os.fork()) == 0:
+        _become(launch, terminal, streams, reporter)
+    os.close(reporter)
+    failure = os.read(report, 4096)
+    os.close(report)
+    if failure:
+        os.waitpid(pid, 0)
+        raise OSError(failure.decode(errors="replace"))
+    return pid
 
 
 def _become(launch: Message, terminal: int | None, streams: list[int], reporter: int) -> NoReturn:
@@ -157,11 +179,8 @@ def _set_limits(limits: Message) -> None:
     if "nice" in limits:
         with contextlib.suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, 0, int(limits["nice"]))
-    for name, pair in limits.get("resources", {}).items():
-        if (kind := getattr(resource, f"RLIMIT_{name}", None)) is None:
-            continue
+    for kind, (soft, hard) in spawn.resource_limits(limits).items():
         ceiling = resource.getrlimit(kind)[1]
-        soft, hard = (resource.RLIM_INFINITY if value is None else int(value) for value in pair)
         for attempt in [(soft, hard), (soft, ceiling), (ceiling, ceiling)]:
             with contextlib.suppress(ValueError, OSError):
                 resource.setrlimit(kind, attempt)

@@ -38,7 +38,8 @@ def lead(folder: str, name: str) -> None:
         while server.fileno() not in select.select([server.fileno(), child.wake_fd], [], [])[0]:
             child.reap()
             if child.ended:
-                server.sendall(channel.pack({"type": "ended", "status": child.status, "alone": child.alone}))
+                ended = {"type": "ended", "status": child.status, "alone": child.alone, "used": child.used}
+                server.sendall(channel.pack(ended))
         released = bool(server.recv(1))
     except OSError:
         pass

@@ -22,7 +22,7 @@ from .child import Child, interrupt_foreground, set_size
 from .host_connection import HostConnection
 from .input import Input
 from .listener import Listener
-from .memory import oom_kills, used_by_children
+from .memory import oom_kills
 from .output import Output
 from .stop import Stop, outlasting
 
@@ -224,8 +224,8 @@ class HolderLoop:
             exit["streamBytes"] = self._output.capture.close()
         if self._hung_up:
             exit["background"] = leftovers.fates(self._hung_up, self._members())
-        if self._child.root == os.getpid():  # On a thread of the server, its children are not ours alone.
-            exit["used"] = used_by_children()
+        if self._child.used and not self._launch.get("wrapped"):  # srun's own use says nothing of the job's.
+            exit["used"] = self._child.used
         exit_file.write(self._exit_fd, exit)
         last = {"end": self._output.log.end, "ledger": self._input.ledger, "survivors": survivors}
         self._send({"type": "exit", **last, **exit})

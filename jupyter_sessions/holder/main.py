@@ -1,7 +1,7 @@
 """The holder: a small process that keeps one command alive, whatever happens to its host.
 
 A host starts one *nursery*, which detaches and then forks a holder for each socket that it is handed.
-A fork takes a millisecond, and the holders share the nursery's memory. The nursery ends with its host.
+The holders share the nursery's memory. The nursery ends with its host.
 
 It runs as `python -I -S`, and imports everything at its start: an upgrade may replace these files.
 """
@@ -9,6 +9,7 @@ It runs as `python -I -S`, and imports everything at its start: an upgrade may r
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import gc
 import os
@@ -20,6 +21,7 @@ from . import channel, exit_file, takeover
 from .child import OwnChild, describe
 from .listener import Listener
 from .loop import HolderLoop
+from .spares import Spares
 
 HOST_EXIT_SECONDS = 10  # From closing its socket to letting go of its store.
 
@@ -32,6 +34,7 @@ def nursery(folder: str | None = None) -> None:
     orders = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Holders that end are reaped by the kernel.
+    spares = Spares()
     gc.freeze()  # Or the collector would touch, and so copy, every shared page.
     while True:
         try:
@@ -45,23 +48,47 @@ def nursery(folder: str | None = None) -> None:
             with contextlib.suppress(OSError):
                 orders.send(b"+")
         with contextlib.suppress(OSError):  # With no fork, the host sees the socket close.
-            if os.fork() == 0:
+            if not spares.give(fds[0]) and os.fork() == 0:
                 try:
                     orders.close()
-                    os.set_inheritable(fds[0], False)
-                    hold(socket.socket(fileno=fds[0]))
-                    takeover.start_host(folder)
+                    _be_holder(fds[0], spares, folder)
                 finally:
                     os._exit(0)
         os.close(fds[0])
 
 
-def hold(listening: socket.socket) -> None:
+def _be_holder(listening: int | None, spares: Spares, folder: str | None) -> None:
     os.setsid()
+    kept = {0, 1, 2, *spares.become_holder()}
+    while listening is not None:
+        os.set_inheritable(listening, False)
+        with socket.socket(fileno=listening) as server:
+            is_alone = hold(server)
+        if takeover.start_host(folder) or not (is_alone and _let_go(kept)):
+            return
+        listening = spares.wait()
+
+
+def _let_go(kept: set[int]) -> bool:
+    """Close all that the last command needed. True if its terminal is no longer ours."""
+    signal.set_wakeup_fd(-1)
+    for fd in set(map(int, os.listdir("/proc/self/fd"))) - kept:
+        with contextlib.suppress(OSError):  # One was the listing's own.
+            os.close(fd)
+    os.chdir("/")
+    try:
+        os.close(os.open("/dev/tty", os.O_RDONLY))
+    except OSError as error:
+        return error.errno == errno.ENXIO
+    return False
+
+
+def hold(listening: socket.socket) -> bool:
+    """Keep one command. True if it has left no process behind."""
     host, _ = listening.accept()  # It connected before it handed the socket over.
     launch = channel.receive_launch(host)
     if launch is None:
-        return
+        return False
     listener = Listener(listening, launch["socket"])
     try:
         try:
@@ -74,7 +101,9 @@ def hold(listening: socket.socket) -> None:
             with contextlib.suppress(OSError):
                 os.unlink(launch["exitFile"])
             host.sendall(channel.pack({"type": "failed", "reason": describe(error)}))
-            return
+            return False
         HolderLoop(launch, child, exit_fd, terminal, listener).run(host)
+        return child.alone
     finally:
         listener.remove()
+        listener.socket.close()

@@ -1,10 +1,8 @@
-"""What a command has used, and whether Linux has killed something for a lack of memory."""
+"""Whether Linux has killed something for a lack of memory."""
 
 from __future__ import annotations
 
 import os
-import resource
-import sys
 
 from .tree import read
 
@@ -24,9 +22,3 @@ def oom_kills() -> int | None:
         if b"oom_kill" in words:
             return int(words[words.index(b"oom_kill") + 1])
     return None
-
-
-def used_by_children() -> dict[str, float]:
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return {"cpuSeconds": round(used.ru_utime + used.ru_stime, 3), "peakMemoryBytes": peak}

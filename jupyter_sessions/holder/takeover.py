@@ -16,15 +16,15 @@ import time
 FILE_NAME = "takeover.json"
 
 
-def start_host(folder: str | None, patience: float = 0) -> None:
-    """`patience` is how many seconds the last host has to let go of the store."""
+def start_host(folder: str | None, patience: float = 0) -> bool:
+    """True if it has. `patience` is how many seconds the last host has to let go of the store."""
     if folder is None:  # Its host was of a release that has no queues.
-        return
+        return False
     path, deadline = os.path.join(folder, FILE_NAME), time.monotonic() + patience
     with contextlib.suppress(OSError, ValueError):
         while os.path.exists(path) and _has_host(folder):
             if time.monotonic() >= deadline:
-                return
+                return False
             time.sleep(0.05)
         with open(path, "rb") as file:
             how = json.load(file)
@@ -40,6 +40,8 @@ def start_host(folder: str | None, patience: float = 0) -> None:
             cwd="/",
             start_new_session=True,
         )
+        return True
+    return False
 
 
 def _has_host(folder: str) -> bool:

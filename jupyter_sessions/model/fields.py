@@ -19,6 +19,7 @@ from .errors import ApiError
 
 T = TypeVar("T")
 
+_SCALARS = frozenset({str, int, float, bool})
 MAX_SECONDS = 10 * 365 * 86400  # Far longer than any job, and well inside what a timer can hold.
 
 
@@ -150,10 +151,11 @@ def build(cls: type[T], body: Mapping[str, Any]) -> T:
 
 
 def to_wire(request: Any) -> dict[str, Any]:
+    values = vars(request)
     return {
-        name: field.metadata["kind"].dump(value)
+        name: value if type(value) in _SCALARS else field.metadata["kind"].dump(value)
         for name, field in fields_of(type(request)).items()
-        if (value := getattr(request, field.name)) is not None
+        if (value := values[field.name]) is not None
     }
 
 

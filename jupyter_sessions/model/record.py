@@ -9,7 +9,7 @@ import dataclasses
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from . import fields
@@ -98,11 +98,12 @@ _SIZES = _list(
     "a list of offsets and sizes",
     lambda sizes: [(until, max(1, cols), max(1, rows)) for until, cols, rows in sizes],
 )
+_NEVER_STORED = {"env", "baseEnv", "inputDigest"}
 REQUEST = Kind(
     {**_types_of(fields.schema_of(CreateRequest)), "required": ["cwd", "name", "project"]},
     "a create request",
     lambda body: fields.build(CreateRequest, body),
-    lambda request: fields.to_wire(replace(request, env=None, base_env=None, input_digest=None)),
+    lambda request: {key: each for key, each in fields.to_wire(request).items() if key not in _NEVER_STORED},
 )
 _FAILURE = Kind(
     _object("status error code message"),

@@ -174,10 +174,20 @@ class Registry:
             observer(session, what)
         # After the observers: a run that is to follow an exit must be on the disk before that exit is.
         if what in ("record", "exit"):
-            self._store.save(record)
-            if not record.may_start_later:
-                self._store.drop_env(record.run_id)
+            self._save(record)
         self.changes.notify()
+
+    def _save(self, record: Record) -> None:
+        if record.phase is Phase.STARTING and not record.has_started:
+            return  # Its start writes it, and waits for that.
+        if record.job and record.job.shares_env and record.phase is Phase.PENDING:
+            return  # Its sweep's files say all that there is to say.
+        if record.job_of and record.phase is Phase.RUNNING:
+            self._store.save_soon(record)  # A short job has ended by then, and adoption does without.
+        else:
+            self._store.save(record)
+        if not record.may_start_later:
+            self._store.drop_env(record.run_id)
 
     def _index(self, session: Session) -> None:
         record, schedule = session.record, session.record.schedule

@@ -52,6 +52,7 @@ class Store:
         self.sweeps = paths.data / "sweeps"  # A folder for each, which holds those of its jobs.
         self._writer = ThreadPoolExecutor(1, "jupyter-sessions-store")
         self._unsaved: dict[str, Record] = {}
+        self._due: dict[str, Record] = {}
         self._was_erased = False
         private_folder(self._runs)
         self._envs = {path.stem for path in paths.local.glob("*.env")}
@@ -182,6 +183,7 @@ class Store:
     def save(self, record: Record) -> None:
         """If the disk is full, `retry` saves it later."""
         path, text = self.folder(record.run_id) / "record.json", record.to_json()
+        self._due.pop(record.run_id, None)
 
         def write() -> None:
             try:
@@ -196,8 +198,12 @@ class Store:
 
         self.later(write)
 
+    def save_soon(self, record: Record) -> None:
+        """At the next `retry`, unless it is saved before that."""
+        self._due[record.run_id] = record
+
     def retry(self) -> None:
-        for record in list(self._unsaved.values()):
+        for record in [*self._unsaved.values(), *self._due.values()]:
             self.save(record)
 
     def erase(self, run_id: str) -> None:
