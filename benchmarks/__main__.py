@@ -14,7 +14,7 @@ BENCHMARKS = {
     for each in [
         *(terminals.throughput, terminals.echo, cells.cells, cells.start_up, logs.long_log, logs.text),
         *(terminals.stalled_viewer, scale.idle_sessions, scale.growth, project_files.project_files),
-        *(data.data, queues.jobs, queues.pending),
+        *(cells.commands, data.data, queues.jobs, queues.pending),
         listing.listing,
     ]
 }

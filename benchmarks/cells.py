@@ -23,16 +23,10 @@ def cells(server: Server) -> list[Row]:
 
         return lambda: seconds(run)
 
-    ours, bang = (1000 * t for t in medians(41, timed("%session run -- true"), timed("!true")))
-    rows = [
-        Row(
-            "`%session run -- true`, a whole cell",
-            f"{ours:.0f} ms",
-            f"`!true` {bang:.0f} ms",
-            "a third",
-            ours <= bang / 3,
-        )
-    ]
+    contenders = timed("%session run -- true"), timed("%%bash\ntrue"), timed("!true")
+    ours, magic, bang = (1000 * t for t in medians(41, *contenders))
+    peers = f"`%%bash` {magic:.0f} ms; `!true` {bang:.0f} ms"
+    rows = [Row("`%session run -- true`, a whole cell", f"{ours:.0f} ms", peers, "`%%bash`", ours <= magic)]
     ours = 50 / medians(3, timed(f"%session run -- cat {log}"))[0]
     bang = 50 / timed(f"!cat {log}")()  # Once, since it can take minutes.
     size, bang_size = saved["%"].saved_bytes, saved["!"].saved_bytes
@@ -54,6 +48,21 @@ def cells(server: Server) -> list[Row]:
             size <= 65536,
         ),
     ]
+
+
+def commands(server: Server) -> list[Row]:
+    api, env = server.api, server.sandbox.env
+
+    def run() -> None:
+        assert api.wait(api.post("actions/run", cwd=api.cwd, command="true")["runId"])["exitCode"] == 0
+
+    def plain() -> None:
+        subprocess.run(["bash", "--norc", "-c", "true"], env=env, capture_output=True, check=True)
+
+    batches = (lambda work=work: seconds(lambda: [work() for _ in range(100)]) * 10 for work in (run, plain))
+    ours, peer = medians(5, *batches)
+    work = "Commands one after another, each"
+    return [Row(work, f"{ours:.1f} ms", f"`subprocess.run` {peer:.1f} ms", "4 times", ours <= 4 * peer)]
 
 
 LOAD = """

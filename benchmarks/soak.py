@@ -95,6 +95,9 @@ class Soak:
         elif fault == "deleted sockets":
             for socket in sessions.glob("run/0/*.holder"):
                 socket.unlink(missing_ok=True)
+        (sessions / "run/0/takeover.json").unlink(
+            missing_ok=True
+        )  # The next host is to be this server again.
         self.server.kill()
         self.server.start()
         self.counts.update(["kills", fault])
@@ -161,7 +164,9 @@ class Soak:
             "descriptors": process.num_fds(),
             "processes": len(self.server.sandbox.processes()),
             "holder sockets": len(list(self.server.sandbox.sessions.glob("run/*/*.holder"))),
-            "records": len(list(self.server.sandbox.sessions.glob("stores/*/runs/*"))),
+            "records": len(
+                list(self.server.sandbox.sessions.glob("stores/*/[rsi]*s/*"))
+            ),  # Runs, sweeps and inputs.
             "memory (MB)": round(process.memory_info().rss / MB, 1),
         }
 

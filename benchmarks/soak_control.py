@@ -25,6 +25,7 @@ class Operations:
     """In a project of its own. Every request is sent again until a host has answered it."""
 
     KINDS = ("needs", "join", "start_while_stopping", "back_off", "run_again", "names")
+    KINDS += ("queue", "sweep", "capture", "watch")
 
     def __init__(self, server: Server, retry: Callable[[Callable[[], Any]], Any], number: int) -> None:
         self._server, self._api, self._retry = server, server.api, retry
@@ -89,6 +90,49 @@ class Operations:
         assert [each["exitCode"] for each in self._named("seed-*")] == [1, 0, 2]
         return ["1", "0", "2"]
 
+    def queue(self) -> list[str]:
+        self._post(f"host/queues/{(queue := f'q{self._rng.randrange(4)}')}", slots=1)
+        jobs = [self._run(None, route="submit", command=f"echo {n} >> ledger", queue=queue) for n in "123"]
+        assert all(self._post(f"{job['goal']['runId']}/wait")["exitCode"] == 0 for job in jobs)
+        return ["1", "2", "3"]
+
+    def sweep(self) -> list[str]:
+        over = [{"keys": ["n"], "rows": [[n] for n in "1234"]}]
+        command = "echo $n >> ledger; echo got $n; [ $n != 4 ] || ! mkdir once"
+        goal = self._run(
+            None, route="sweep", command=command, over=over, retries=1, metrics={"m": r"got (\d)"}
+        )["goal"]
+        assert self._post(f"{goal['runId']}/wait")["exitCode"] == 0
+        rows = self._get(f"host/sweeps/{goal['sweep']['id']}/rows")["rows"]
+        assert [(row["metrics"]["m"], row["attempts"]) for row in rows] == [(1, 1), (2, 1), (3, 1), (4, 2)], (
+            rows
+        )
+        return ["1", "2", "3", "4", "4"]
+
+    def capture(self) -> list[str]:
+        data, upload = self._rng.randbytes(300_000), self._rng.randbytes(16).hex()
+        assert self._retry(lambda: self._api.request("PUT", f"host/inputs/{upload}", data)).status == 200
+        key = self._run(None, command="echo cat >> ledger; cat", inputId=upload)["runId"]
+        self._post(f"{key}/wait")
+        assert self._retry(lambda: self._api.request("GET", f"{key}/stream")).content == data
+        return ["cat"]
+
+    def watch(self) -> list[str]:
+        (source := self._folder / "source").write_text("1\n")
+        self._run(None, command="cat source >> ledger", name="watched", watch=["source"])
+        for saves in (1, 2):
+            while not (waiting := self._awaiting_a_change(saves)):
+                time.sleep(0.1)
+            if saves == 1:
+                source.write_text("2\n")
+        self._post(f"{waiting['runId']}/stop")
+        return ["1", "2"]
+
+    def _awaiting_a_change(self, runs: int) -> dict | None:
+        ledger = self._folder / "ledger"
+        has_run = ledger.exists() and len(ledger.read_text().split()) >= runs
+        return next((each for each in self._named("watched") if has_run and each["awaitsChange"]), None)
+
     def _get(self, path: str, **query: object) -> dict:
         return self._retry(lambda: self._api.get(path, **query))
 
@@ -98,12 +142,14 @@ class Operations:
     def _named(self, pattern: str) -> list[dict]:
         return self._get("sessions", within=self._folder, name=pattern, pending=1)["sessions"]
 
-    def _run(self, action: str | None, inherited: dict | None = None, **fields: object) -> dict:
+    def _run(
+        self, action: str | None, inherited: dict | None = None, route: str = "run", **fields: object
+    ) -> dict:
         self._asked += 1
         fields.update(
             executionId=f"e{self._asked}", baseEnv={**self._server.sandbox.env, **(inherited or {})}
         )
-        return self._post("actions/run", cwd=str(self._folder), actionId=action, **fields)
+        return self._post(f"actions/{route}", cwd=str(self._folder), actionId=action, **fields)
 
     def _decided(self, plan: dict) -> dict:
         while plan["state"] == "waiting":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -290,7 +291,7 @@ def overview(prefix: str) -> str:
     )
 
 
-def parse(prefix: str, words: Sequence[str], *, more: Sequence[Argument] = ()) -> argparse.Namespace:
+def parse(prefix: str, words: Sequence[str], *, is_magic: bool = False) -> argparse.Namespace:
     """No words is `list`. Raises UsageError or HelpWanted."""
     name, *rest = words or ["list"]
     if name in ("-h", "--help", "help"):
@@ -301,6 +302,14 @@ def parse(prefix: str, words: Sequence[str], *, more: Sequence[Argument] = ()) -
             or f" To run an action, use `{prefix} run {name}`; or see `{prefix} --help`."
         )
         raise UsageError(f'{prefix} has no verb "{name}".{hint}')
+    given = argparse.Namespace(verb=name, command=None, script=False)
+    if name in ("send", "logs"):  # Options may stand between their words. Parsing those changes the parser.
+        return _parser.__wrapped__(prefix, name, is_magic).parse_intermixed_args(rest, given)
+    return _parser(prefix, name, is_magic).parse_args(rest, given)
+
+
+@functools.cache
+def _parser(prefix: str, name: str, is_magic: bool) -> _Parser:
     verb = VERBS[name]
     parser = _Parser(
         f"{prefix} {name}",
@@ -308,11 +317,7 @@ def parse(prefix: str, words: Sequence[str], *, more: Sequence[Argument] = ()) -
         description=verb.help,
         allow_abbrev=False,
     )
-    for names, settings in [*more, *verb.arguments]:
+    of_magics = [EXPAND, *(VARIABLES if name in ("run", "start") else [])] if is_magic else []
+    for names, settings in [*of_magics, *verb.arguments]:
         parser.add_argument(*names, **settings)
-    given = argparse.Namespace(verb=name, command=None, script=False)
-    return (
-        parser.parse_intermixed_args(rest, given)
-        if name in ("send", "logs")
-        else parser.parse_args(rest, given)
-    )
+    return parser

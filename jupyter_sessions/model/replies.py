@@ -151,6 +151,7 @@ class Screen(TypedDict):
     readsKeys: bool
     waitsForKeys: bool
     hasKeyboard: bool
+    isDrawn: bool
 
 
 class Snapshot(TypedDict):

@@ -46,6 +46,8 @@ class LiveDisplay:
         """Fetch the screen, once there is something new or `wait` is over."""
         look, last = self.look, self.screen
         lines = 1 if look.quiet else DEFAULT_LINES if look.tail is None else look.tail
+        if pace and last and last.get("isDrawn") and not (look.plain or look.quiet or self._turn):
+            pace = MAX_PACE_SECONDS  # A live terminal shows it, and this is only for the saved notebook.
         query = {"turn": self._turn, "lines": min(lines, LIVE_LINES)}
         screen = self.run.screen(**query, after=last["version"] if last else "none", wait=wait, pace=pace)
         while screen["session"]["continuedBy"]:  # A job's next attempt.

@@ -72,8 +72,7 @@ def _parse(line: str, cell: str | None, *, quoted: bool) -> Namespace:
     takes_command = bool(words) and words[0] in verbs.TAKE_A_COMMAND
     if rest is not None and not takes_command:
         words, rest = [*words, "--", *(_unquoted(word) for word, _ in _words(rest))], None
-    more = [verbs.EXPAND, *(verbs.VARIABLES if words[:1] in (["run"], ["start"]) else [])]
-    args = verbs.parse(PREFIX, words, more=more)
+    args = verbs.parse(PREFIX, words, is_magic=True)
     action = getattr(args, "words", None)
     if cell is not None:
         if not takes_command:
@@ -102,7 +101,7 @@ def _parse_send(line: str, *, quoted: bool) -> Namespace:
         has_name = has_name or (bool(words) and not is_option)
         words.append(_unquoted(found[1]))
         position = found.end()
-    args = verbs.parse(PREFIX, words, more=[verbs.EXPAND])
+    args = verbs.parse(PREFIX, words, is_magic=True)
     text = line[position:].strip().removeprefix("-- ")
     whole = _WORD.fullmatch(text)
     is_one_string = whole and text[0] in "'\"" and text[-1] in "'\"" and (quoted or text.count(text[0]) == 2)

@@ -21,6 +21,7 @@ from .session import Session
 Summarise = Callable[[Session], replies.Session]
 
 QUIET_MS = 300  # Output must pause this long before its last line is taken for a prompt.
+SHORT_BYTES = 256  # Rendered sooner than a thread would wake.
 BYTES_A_LINE, MIN_BUDGET, MAX_BUDGET = 1024, 256 * 1024, 16 * 1024 * 1024
 
 
@@ -153,7 +154,10 @@ async def screen(session: Session, query: ScreenQuery, summarise: Summarise) -> 
     turn_q = session.q_of(turn.start) if turn and turn.start else None
     has_turn_ended = turn is not None and turn.end is not None
     budget = max(MIN_BUDGET, min(query.lines * BYTES_A_LINE, MAX_BUDGET))
-    tail = await asyncio.to_thread(reading.tail, extent, query.lines, budget)
+    if extent.end - extent.start <= SHORT_BYTES and session.is_hot(extent.start):
+        tail = reading.tail(extent, query.lines, budget)
+    else:
+        tail = await asyncio.to_thread(reading.tail, extent, query.lines, budget)
     is_quiet = now_ms() - session.last_activity >= QUIET_MS and extent.end == session.log.end
     terminal = await session.process.prompt(closely=query.keys) if session.process and is_quiet else None
     return {
@@ -168,7 +172,8 @@ async def screen(session: Session, query: ScreenQuery, summarise: Summarise) -> 
         "prompt": await _prompt(session, terminal, extent, tail.lines) if terminal else None,
         "readsKeys": terminal is not None and not terminal.line_mode,
         "waitsForKeys": terminal is not None and terminal.is_idle and await _wants_a_person(session, extent),
-        "hasKeyboard": any(view.has_keyboard for view in session.views),
+        "hasKeyboard": session.has_keyboard,
+        "isDrawn": any(view.is_drawn for view in session.views),
     }
 
 

@@ -74,6 +74,11 @@ class View:
         return not self.options.read_only and self.options.output
 
     @property
+    def is_drawn(self) -> bool:
+        """Whether it is a terminal in a page. Only those pace their output."""
+        return self.options.output and self.options.window is not None
+
+    @property
     def holds_lease(self) -> bool:
         return self.options.lease
 

@@ -1,5 +1,6 @@
 import re
 
+from tests.support.api import Api
 from tests.support.waiting import eventually
 
 VIEW = "application/vnd.jupyter-sessions.view+json"
@@ -129,3 +130,20 @@ def test_each_need_has_its_own_display(kernel):
     error = kernel.execute("%session run blocked").error
     assert 'it needs "bad", which failed with exit code 5' in error
     assert error.endswith("why")
+
+
+def test_beside_a_live_terminal_the_kernel_renders_only_for_the_saved_notebook(kernel, module_sandbox):
+    api = Api(module_sandbox.sessions / "run/0/host.sock", kernel.project)
+    cell = kernel.begin(
+        "%session run --name ticks -- read; for n in $(seq 100); do echo $n; sleep 0.01; done"
+    )
+    kernel.until(lambda: "running" in cell.shown or "waiting" in cell.shown)
+    [run] = api.get("sessions", cwd=kernel.project)["sessions"]
+    with api.socket() as terminal:
+        terminal.attach(run["runId"], window=65536)
+        terminal.send("write", s=run["runId"], d="\r")
+        before = cell.messages
+        kernel.finish(cell)
+    assert "100" in cell.shown
+    seconds = (api.get(f"sessions/{run['runId']}")["endedAt"] - run["startedAt"]) / 1000
+    assert cell.messages - before <= 5 + seconds / 2
