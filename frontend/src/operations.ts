@@ -48,7 +48,7 @@ export class Operations {
     const question = trans.__('It is still running, and would be stopped first. Its log is kept.');
     if (
       isLive(session) &&
-      !awaitsChange &&
+      !(awaitsChange || (session.watched && session.endedAt)) &&
       !isRetry &&
       !(await this._confirm(trans.__('Run %1 again?', name), question, trans.__('Stop and Run Again')))
     ) {

@@ -58,14 +58,11 @@ class ShellCommands(JobCommands):
 
     def _follow_watch(self, run: Run) -> Run:
         look = replace(display_options(self._options()), from_start=not run.adopted)
-        waiting = "Waiting for a change. Ctrl-C " + ("leaves it on." if run.adopted else "stops it.")
         try:
-            self.front.say(waiting)
+            self.front.say("Ctrl-C leaves it watching." if run.adopted else "Ctrl-C stops it.")
             while following := run.next_in_watch(30):
                 if following is not run:
                     self.front.follow(run := following, look)
-                    if run.state["endReason"] != "stopped":
-                        self.front.say(waiting)
         except KeyboardInterrupt as interrupt:
             if look.from_start:
                 self.front.stop(run)

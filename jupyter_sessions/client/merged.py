@@ -44,6 +44,12 @@ class MergedLogs:
             yield text.decode()
 
 
+def follow(run: Run) -> Iterator[str]:
+    logs = MergedLogs([run], timestamps=False, colour=False, follow=True)
+    yield from logs.so_far(None)
+    yield from logs.follow()
+
+
 def has_members(run: Run) -> bool:
     """Whether it is a sweep or a group, whose log is that of others."""
     return bool(run.state["sweep"] or run.state["members"] is not None)

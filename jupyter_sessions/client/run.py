@@ -117,9 +117,9 @@ class Run:
                 body = {**body, "since": max(body["since"] or 0, reply["q"] - MATCH_OVERLAP) or None}
 
     def _has_moved_on(self) -> bool:
-        """To a job's next attempt."""
+        """To a job's next attempt, or to the run that a change has put in its place."""
         key = self.id
-        return bool(self.state["queue"] or self.state["jobOf"]) and self.refresh().id != key
+        return any(self.state[name] for name in ("queue", "jobOf", "watched")) and self.refresh().id != key
 
     def is_replaced(self) -> bool:
         with unless_gone():

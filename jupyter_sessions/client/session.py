@@ -13,8 +13,8 @@ from ..display import status
 from ..model import statuses
 from ..model.errors import SessionError
 from ..output.plain import whole_lines
-from . import data, front_end, output, reading
-from .errors import HostSilent, NotRead
+from . import data, front_end, merged, output, reading
+from .errors import HostSilent, NotRead, UsageError
 from .info import info_of
 from .patience import SLACK_SECONDS, patience
 from .results import ReadResult, TurnResult
@@ -52,7 +52,8 @@ class Session:
         replaced = ""
         with contextlib.suppress(SessionError):
             replaced = "replaced by a new run" * self._run.refresh().is_replaced()
-        state = status.status_of(self._run.state)
+        known = self._run.state
+        state = status.standing(known) if known["members"] else status.status_of(known)
         return f"<Session {self.name!r}: {', '.join(filter(None, [state.word, state.detail, replaced]))}>"
 
     def __eq__(self, other: object) -> bool:
@@ -83,6 +84,7 @@ class Session:
 
     @property
     def name(self) -> str:
+        """Its action's, the one that it was given, or one made from its command."""
         return str(self._run.state["name"])
 
     @property
@@ -246,11 +248,20 @@ class Session:
 
         It waits up to `timeout` for there to be some. A line stands wherever the log's cap took any.
         """
+        if merged.has_members(self._run):
+            raise UsageError(
+                f'"{self.name}" has the output of several runs. Read each, or use `output` or `follow`.'
+            )
         return reading.read(self._run, cursor, timeout)
 
     def follow(self) -> Iterator[str]:
         """Yield each line from the start as it is printed, without its ending, until the session ends."""
-        return (line.removesuffix("\n") for line in whole_lines(output.Cursor(self._run, 0).follow()))
+        parts = (
+            merged.follow(self._run)
+            if merged.has_members(self._run)
+            else output.Cursor(self._run, 0).follow()
+        )
+        return (line.removesuffix("\n") for line in whole_lines(parts))
 
     def stop(self, grace: float | None = None, *, daemons: bool = False) -> Session:
         """Ctrl-C, then after `grace` seconds SIGTERM and SIGKILL. It returns once every process is gone.

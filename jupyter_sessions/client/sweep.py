@@ -45,6 +45,7 @@ class Sweep:
 
     @property
     def name(self) -> str:
+        """Its jobs are NAME-1, NAME-2 and so on."""
         return self._run.name
 
     @property

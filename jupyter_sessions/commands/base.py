@@ -180,7 +180,8 @@ class Commands:
         def cancel(endpoint: Endpoint, plan: Wire) -> None:
             if endpoint.call("DELETE", f"plans/{plan['planId']}")["state"] != "started":
                 cancelled.add(plan["planId"])
-                self.front.write(f"{status.printable(plan['name'])} will not start.\n")
+                fate = "is watched no more" if plan.get("goal", {}).get("awaitsChange") else "will not start"
+                self.front.write(f"{status.printable(plan['name'])} {fate}.\n")
 
         runs = self._each(cancel, with_earlier=with_earlier)
         with ThreadPoolExecutor(64) as pool:

@@ -9,7 +9,7 @@ from ..client.errors import UsageError
 from ..client.info import info_of
 from ..client.options import SubmitOptions, SweepOptions, display_options
 from ..client.run import Run
-from ..client.session import Session
+from ..client.session import Session, check_exit
 from ..display import jobs as tables
 from ..display import status
 from ..model.limits import MAX_TABLE_ROWS
@@ -22,6 +22,10 @@ class JobCommands(Commands):
         options.setdefault("stdin", True)
         with self._what_to_run() as (action, args):
             run = jobs.SubmitCall(self.scope, self.front, action, args, options).submit()
+        if (
+            run.exit and not run.state["hasStarted"] and self.args.check is not False
+        ):  # What it is to come after has failed already.
+            check_exit(run, Session(run), self.args.expect_exit or 0)
         self.show_submitted(run)
         return Session(run)
 

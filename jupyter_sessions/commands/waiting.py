@@ -16,6 +16,7 @@ from ..client.run import Run, is_automatic
 from ..client.running import why_not_started
 from ..client.session import Session, SessionFailed, check_exit, still_running
 from ..client.transport import Endpoint, Wire
+from ..display import status
 from ..model.errors import SessionError, some_of
 
 LOOK_SECONDS = 1  # Between looks at whether it is waiting for input.
@@ -78,6 +79,9 @@ class Waiter:
             raise SessionFailed(f"{len(failed)} of {len(runs)} did not succeed: {names}.", Session(failed[0]))
         for run in failed:
             check_exit(run, Session(run))
+        for run in runs if self._pattern is None else ():
+            if run.state["members"] and (stands := status.standing(run.state)).tone == "bad":
+                raise SessionFailed(f'"{run.name}" came up, but now has {stands.detail}.', Session(run))
 
     def _wait_for_end(self, run: Run) -> None:
         # With no time limit and nobody to type, a run that asks would otherwise be waited for without end.

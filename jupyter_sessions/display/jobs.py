@@ -49,7 +49,9 @@ def of_info(info: Wire) -> Table:
         info["slot"] is not None and f"slot {info['slot']}",
         info["gpu"] and f"GPU {info['gpu']}",
     ]
-    commit = f"{info['commit'] or 'none yet'}, {'with changes' if info['dirty'] else 'clean'}"
+    commit = (
+        f"{info['commit']}, {'with changes' if info['dirty'] else 'clean'}" if info["commit"] else "none yet"
+    )
     facts = {
         "Result": _result(info),
         "Action": info["action_id"],

@@ -118,6 +118,8 @@ def remarks(session: Wire, *, plain: bool = False) -> list[str]:
     found = [session["cause"]] if session["cause"] else []
     if count := session["unwrittenBytes"]:
         found.append(f"{size(count)} of its output could not be written to its log. Is the disk full?")
+    if session["watched"] and session["phase"] == "ended" and session["listed"]:
+        found.append("It runs again when its files change, until it is stopped.")
     return [*found, *_about_leftovers(session, plain=plain), *session["notices"]]
 
 

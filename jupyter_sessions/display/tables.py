@@ -146,7 +146,10 @@ def _time_cells(session: Wire) -> list[Cell]:
     if not session["hasStarted"]:
         return [Cell(""), Cell("")]
     age = status.duration(max(0, time.time() - session["createdAt"] / 1000))
-    return [Cell(f"{age} ago"), Cell(status.duration(status.seconds_of(session)))]
+    return [
+        Cell(f"{age} ago"),
+        Cell("" if session["members"] else status.duration(status.seconds_of(session))),
+    ]
 
 
 def of_actions(project: Wire) -> Table:

@@ -33,9 +33,12 @@ class Access:
 
     def find_own(self, name: str) -> Run:
         run = self.find(name)
-        if not is_an_agents(run):
+        members = (
+            self.scope.find(each["runId"]) for each in run.state["members"] or () if each["phase"] != "ended"
+        )
+        if other := next((each for each in [run, *members] if not is_an_agents(each)), None):
             raise UsageError(
-                f'"{run.name}" was not started through this server, so it can only be read. Ask the user.'
+                f'"{other.name}" was not started through this server, so it can only be read. Ask the user.'
             )
         return run
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..client import reading
+from ..client import merged, output, reading
 from ..client.errors import NoAnswer, UsageError
 from ..client.options import RunOptions
 from ..client.patience import patience
@@ -19,6 +19,7 @@ from .access import Access
 from .front_end import AgentFrontEnd
 from .watching import Outcome, Watch
 
+MERGED_LINES = 100
 DEFAULT_SECONDS = 30  # Many clients give up on a call after a minute.
 MAX_SECONDS = 600
 ANSWER_SECONDS = 3  # For a program to react to what was typed.
@@ -117,6 +118,9 @@ class Tools:
         With none: all of it, or if that is long, its start and its end. The timeout is for new output.
         """
         run = self._access.find(name)
+        if merged.has_members(run):
+            last = output.whole(run, MERGED_LINES)[-replies.PAGE_BYTES :]
+            return f"{replies.state_of(run)}\nIts last lines. For more, read a run that they name.\n{last}"
         since = reading.q_of(run, cursor)
         if timeout:
             reading.first_part(run, since, timeout)

@@ -139,7 +139,6 @@ class Job:
     retries_left: int = stored(COUNT, 0)
     attempt: int = stored(COUNT, 1)
     previous_run: str | None = stored(_TEXT, None)
-    next_run: str | None = stored(_TEXT, None)  # The automatic retry that followed it.
     slot: int | None = stored(COUNT, None)
     gpu: str | None = stored(_TEXT, None)
     base_name: str | None = stored(_TEXT, None)  # Its name, before a number made that its own.
@@ -195,6 +194,9 @@ class Record:
     job: Job | None = stored(_part(Job, "a job"), None)
     round: Round | None = stored(_part(Round, "a sweep"), None)
     commit: Commit | None = stored(_part(Commit, "a commit"), None)
+    next_run: str | None = stored(
+        _TEXT, None
+    )  # The retry that followed it, or the run that a change put in its place.
     has_let_go: bool = stored(FLAG, False)  # A group that has been stopped needs its members no more.
     may_reuse: bool = stored(FLAG, False)  # An earlier run will do, if that is up to date.
     failure: ApiError | None = stored(_FAILURE, None)  # Why it could not start.
@@ -235,8 +237,9 @@ class Record:
 
     @property
     def continued_by(self) -> str | None:
-        """For a job: the run that has its result, which is its next attempt or one that was up to date."""
-        return self.job.next_run or (self.schedule or Schedule()).joined if self.job else None
+        """After its end, the run that has its result: the next one, or for a job, one that was up to date."""
+        shared = self.schedule.joined if self.job and self.schedule else None
+        return self.next_run or shared if self.exit else None
 
     @property
     def awaits_change(self) -> bool:

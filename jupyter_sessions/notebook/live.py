@@ -122,7 +122,7 @@ class LiveDisplay:
         following = self.run.next_in_watch(IDLE_SECONDS)
         self._may_run_again = following is not None
         if following is None or following is self.run:
-            return False
+            return following is None  # Its last line is to say no more that it is watched.
         screen = following.screen(lines=0)
         with self._publishing:
             self.run, self.screen = following, {**screen, "version": "0.0"}

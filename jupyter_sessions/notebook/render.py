@@ -22,7 +22,7 @@ def view(session: Wire, look: DisplayOptions) -> Bundle:
         "runId": session["runId"],
         "name": session["name"],
         "readOnly": not look.keyboard,
-        "finished": session["status"] == "exited",
+        "finished": session["status"] == "exited" and not session["watched"],
         "maxRows": max(2, look.rows or MAX_ROWS),
         "tail": look.tail,
         **({"expectedExit": look.expected_exit} if look.expected_exit else {}),

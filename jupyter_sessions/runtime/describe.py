@@ -30,6 +30,7 @@ def summary(
     link: Callable[[str], str],
     waiting_for: str | None,
     members: list[replies.Member] | None = None,
+    is_watched: bool = False,
 ) -> replies.Session:
     """It never has the command or the environment: a user who may only read can see it."""
     record, request, exit = session.record, session.record.request, session.exit
@@ -79,7 +80,7 @@ def summary(
         "sweep": _tally(record.round) if record.round else None,
         "jobOf": record.job_of,
         "members": members,
-        "watched": bool(request.watch),
+        "watched": is_watched,
         "awaitsChange": record.awaits_change,
     }
     status = standing(facts)
@@ -87,8 +88,9 @@ def summary(
     return {**facts, "label": label}
 
 
-def member(name: str, run: replies.Session) -> replies.Member:
-    label = run["label"]
+def member(name: str, run: replies.Session, before: replies.Session | None) -> replies.Member:
+    """A watch stands as the run `before` it did, if that failed."""
+    label = before["label"] if before and before["label"]["tone"] == "bad" else run["label"]
     return {
         "name": name,
         "runId": run["runId"],

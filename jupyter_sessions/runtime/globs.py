@@ -6,6 +6,8 @@ import glob
 import os
 from collections.abc import Iterator
 
+_OF_TOOLS = ("node_modules", "__pycache__")
+
 
 def matches(cwd: str, pattern: str) -> Iterator[str]:
     """A name with brackets in it is a file's before it is a pattern."""
@@ -17,10 +19,29 @@ def matches(cwd: str, pattern: str) -> Iterator[str]:
 
 
 def files(cwd: str, pattern: str) -> set[str]:
-    """A folder stands for the files in it. Python's caches change whenever their sources are run."""
-    paths = set(matches(cwd, pattern))
-    folders = {path for path in paths if os.path.isdir(os.path.join(cwd, path))}
-    for folder in folders if not pattern.endswith("**") else ():
-        paths.update(glob.iglob(os.path.join(glob.escape(folder), "**"), root_dir=cwd, recursive=True))
-    kept = (os.path.normpath(path) for path in paths if "__pycache__" not in path)
-    return {path for path in kept if not os.path.isdir(os.path.join(cwd, path))}
+    """A folder stands for the files in it, without hidden folders and what tools keep for themselves."""
+    found: set[str] = set()
+    for path in matches(
+        cwd, pattern if not _is_all_below(pattern) else os.path.dirname(pattern.removesuffix("/*")) or "."
+    ):
+        whole = os.path.join(cwd, path)
+        if not os.path.isdir(whole):
+            found.add(path)
+        for parent, folders, names in os.walk(whole):
+            folders[:] = [name for name in folders if not (name.startswith(".") or name in _OF_TOOLS)]
+            found.update(os.path.join(path, os.path.relpath(parent, whole), name) for name in names)
+    return {os.path.normpath(path) for path in found if "__pycache__" not in path}
+
+
+def _is_all_below(pattern: str) -> bool:
+    return os.path.basename(pattern.removesuffix("/*")) == "**"
+
+
+def rebased(patterns: tuple[str, ...] | None, old: str, new: str) -> tuple[str, ...] | None:
+    """The same patterns, from the folder `new` in place of `old`."""
+
+    def moved(pattern: str) -> str:
+        is_fixed = old == new or pattern.startswith(("/", "~"))
+        return pattern if is_fixed else os.path.relpath(os.path.join(old, pattern), new)
+
+    return patterns and tuple(map(moved, patterns))

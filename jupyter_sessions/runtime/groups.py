@@ -58,7 +58,11 @@ def report_members(runtime: Runtime) -> None:
             session.record.request.is_service or session.record.request.watch
         ):
             for group in [each for each in groups if session in runs_of(sessions, each)]:
-                group.changed("state")
+                gone = f"{SPARED}: {session.name}," if session.exit and session.record.has_started else "\0"
+                group.record.notices = tuple(
+                    each for each in group.record.notices if not each.startswith(gone)
+                )
+                group.changed("record")
 
     sessions.observers.append(observe)
 

@@ -22,6 +22,7 @@ from ..model.service import Ready
 from ..model.states import Lifetime, Mode, Purpose
 from ..project.action import Definition
 from ..project.project import Project, find_root, load_project
+from . import globs
 from .folders import real_folder
 from .starting import Step
 
@@ -32,7 +33,8 @@ _SHARED = (
     *("theme_mode", "terminal_background", "terminal_foreground"),
 )
 # What an action defines, and a request may override.
-_DEFINED = ("ready", "port", "timeout", "grace", "on", "sources", "generates", "watch")
+_GLOBS = ("sources", "generates", "watch")
+_DEFINED = ("ready", "port", "timeout", "grace", "on", *_GLOBS)
 
 
 def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
@@ -52,6 +54,8 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
     *needs, goal = actions = project.order(project.resolve(asked.action_id or ""))
     if asked.name and asked.name.strip() in (need.id for need in needs):
         raise invalid("Invalid name", f'"{goal.id}" needs "{asked.name}", so give its run another name.')
+    for name in _GLOBS if not asked.run_in else ():  # As typed, they start at the caller's folder.
+        options[name] = globs.rebased(options[name], str(folder), os.path.realpath(goal.cwd))
     options["ready"] = asked.ready or _ready_as_asked(goal, asked)
     after = {action.id: [project.resolve(need).id for need in action.needs] for action in actions}
     for action in actions:
@@ -89,6 +93,8 @@ def steps_again(record: Record, root: Path) -> list[Step]:
     env = {name: value for name, value in (request.env or {}).items() if name in origin["envNames"]}
     given.update(cwd=request.project, env=env)
     run_in = request.cwd if "cwd" in origin["overrides"] else None
+    for name in _GLOBS if run_in is None else ():
+        given[name] = globs.rebased(given[name], request.cwd, request.project or request.cwd)
     given.update(action_id=origin["actionId"], args=tuple(origin["args"]), run_in=run_in)
     asked = RunActionRequest(**given, force=True)
     return steps_for(asked, root)
@@ -178,6 +184,10 @@ def _step(
 
 def _request(name: str, execution_id: str, root: Path, options: dict[str, Any]) -> CreateRequest:
     name = _as_name(name)
+    if options.get("watch") and (options.get("input_id") or options.get("reader_pid") is not None):
+        raise invalid(
+            "Invalid watch", "Its input is not kept, so it could not be run again. Read a file instead."
+        )
     if options.get("watch"):  # It is to outlive its caller.
         options = {**options, "lifetime": Lifetime.PERSISTENT}
     request = CreateRequest(**options, mode=Mode.COMMAND, rc_files=False, project=os.path.realpath(root))

@@ -164,7 +164,7 @@ class Plans:
             self._runtime.history.add("adopted", held.record, "a create found it running")
             return Plan(sessions, held, "joined"), True
         if asked.once and not (
-            asked.force or goal.names_files or steps[-1].round
+            asked.force or goal.names_files or goal.watch or steps[-1].round
         ):  # Those look as they start.
             runs = [each.record for each in sessions.alike(goal, job.base_name if job else None)]
             if done := freshness.last_success(runs, goal):

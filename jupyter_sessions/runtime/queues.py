@@ -68,7 +68,7 @@ class Queues:
         if job is None:
             return None
         fresh = replace(job, order=self.next_order(), retries_left=job.retries, attempt=job.attempt + 1)
-        return replace(fresh, slot=None, gpu=None, next_run=None)
+        return replace(fresh, slot=None, gpu=None)
 
     def get(self, name: str) -> Queue:
         if name not in self.named:

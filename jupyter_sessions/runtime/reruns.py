@@ -19,7 +19,7 @@ from .pending import Pending
 from .session import Session
 from .starting import Step
 
-FIRST_BACK_OFF, LAST_BACK_OFF = 1, 30
+FIRST_BACK_OFF = 1  # Seconds. It doubles with each failure in a row.
 MAX_FAILURES = 5
 STEADY_MS = 60_000  # A run that lasted this long was no failure to start, so the count begins again.
 
@@ -57,7 +57,7 @@ class Reruns:
         if record.stop_grace is not None or session.closing or stopping.successors(runtime, session):
             return
         failures = 1 + (0 if exit.at - record.started_at >= STEADY_MS else record.failures)
-        seconds = min(FIRST_BACK_OFF * 2 ** (failures - 1), LAST_BACK_OFF)
+        seconds = FIRST_BACK_OFF * 2 ** (failures - 1)
         schedule = Schedule(follows=record.run_id, not_before=now_ms() + int(seconds * 1000))
         if failures >= MAX_FAILURES:
             runtime.history.add("gave-up", record, f"it failed {failures} times in a row")
@@ -116,12 +116,14 @@ class Reruns:
             stopping.begin(self._runtime, session)
         steps[-1] = replace(steps[-1], job=self._pending.queues.place_again(session.record.job))
         after = still_awaited(self._runtime, session.record)
-        return self._pending.submit(steps, Schedule(after=after, follows=key, behind=(key,))), True
+        run = self._pending.submit(steps, Schedule(after=after, follows=key, behind=(key,)))
+        run.record.notices += tuple(each for each in session.record.notices if each.startswith(groups.SPARED))
+        return run, True
 
-    async def steps(self, session: Session, asked: RerunRequest) -> list[Step]:
+    async def steps(self, session: Session, asked: RerunRequest, *, is_automatic: bool = False) -> list[Step]:
         record = replace(session.record)
         given = record.origin["envNames"] if record.origin else record.env_names
-        if asked.again or asked.reread:  # The new run is that of whoever asks.
+        if (asked.again or asked.reread) and not is_automatic:  # The new run is that of whoever asks.
             record.request = replace(record.request, started_by=None)
         if asked.again:
             if not session.knows_env:
@@ -154,7 +156,7 @@ def next_step(record: Record) -> Step:
     request = replace(
         record.request, purpose=purpose, if_exists="adopt", same_env=False, echo=True, reader_pid=None
     )
-    job = record.job and replace(record.job, slot=None, gpu=None, next_run=None)
+    job = record.job and replace(record.job, slot=None, gpu=None)
     return Step(request, record.target, record.origin, job=job)
 
 

@@ -41,7 +41,7 @@ class Retries:
             step = replace(step, job=again, run_id=run_id)
             following = self._pending.submit([step], Schedule(follows=key, behind=(key,)))
         if following is not None:
-            record.job = replace(job, next_run=following.record.run_id)
+            record.next_run = following.record.run_id
             self._pending.pass_dependants(session, following.record)
 
     async def retry(self, session: Session, asked: RetryRequest) -> Session | None:

@@ -105,9 +105,10 @@ async def _start(runtime: Runtime, session: Session) -> None:
         if (ready := record.request.ready) and ready.regex:
             await runtime.searches.check(ready.regex)
         await runtime.store.add([record])
-        if record.request.watch:
+        goal = runtime.sessions.runs.get((record.schedule and record.schedule.goal) or "", session).record
+        for each in filter(lambda each: each.request.watch, [goal, record]):
             await asyncio.to_thread(
-                watched_files.take_snapshot, record.request, runtime.store.folder(record.run_id)
+                watched_files.snapshot_of, each.request, runtime.store.folder(each.run_id)
             )
         if record.request.names_files and (earlier := await freshness.reusable(runtime, record)):
             record.schedule = replace(record.schedule or Schedule(), joined=earlier.run_id, reused=True)

@@ -54,25 +54,21 @@ def _ignored_by_git(cwd: str, paths: set[str]) -> set[str]:
     return set()
 
 
-def take_snapshot(request: CreateRequest, folder: Path) -> Snapshot:
-    """`folder` is the run's own. This blocks."""
-    snapshot = scan(request)
-    with contextlib.suppress(OSError):
-        write_private(folder / FILE_NAME, json.dumps(snapshot))
-    return snapshot
-
-
 def snapshot_of(request: CreateRequest, folder: Path) -> Snapshot:
-    """A run that never started has none, and gets one now. This blocks."""
+    """How its files stood at the first call, which comes before it or any need starts. This blocks."""
     try:
         snapshot: Snapshot = json.loads((folder / FILE_NAME).read_bytes())
     except (OSError, ValueError):
-        return take_snapshot(request, folder)
+        snapshot = scan(request)
+        with contextlib.suppress(OSError):
+            write_private(folder / FILE_NAME, json.dumps(snapshot))
     return snapshot
 
 
 @contextlib.contextmanager
-def changes(request: CreateRequest, report: Callable[[str], None]) -> Iterator[asyncio.Event]:
+def changes(
+    request: CreateRequest, known: Snapshot, report: Callable[[str], None]
+) -> Iterator[asyncio.Event]:
     """An event that is set once the files are being watched, and after each burst that may concern them."""
     loop, news, over = asyncio.get_running_loop(), asyncio.Event(), threading.Event()
 
@@ -82,7 +78,7 @@ def changes(request: CreateRequest, report: Callable[[str], None]) -> Iterator[a
 
     def watch() -> None:
         try:
-            _watch(request, over, lambda: tell(news.set))
+            _watch(request, known, over, lambda: tell(news.set))
         except (OSError, RuntimeError) as error:  # As when the system's limit on watches is reached.
             tell(
                 functools.partial(report, f"Its files are polled, since they could not be watched: {error}.")
@@ -98,12 +94,14 @@ def changes(request: CreateRequest, report: Callable[[str], None]) -> Iterator[a
         over.set()
 
 
-def _watch(request: CreateRequest, over: threading.Event, tell: Callable[[], None]) -> None:
+def _watch(request: CreateRequest, known: Snapshot, over: threading.Event, tell: Callable[[], None]) -> None:
     import watchfiles  # Slow to import, and most hosts never watch.
 
     paths = [
         os.path.normpath(os.path.join(request.cwd, os.path.expanduser(each))) for each in request.watch or ()
     ]
+    links = (os.path.join(request.cwd, path) for path in known)
+    paths += map(os.path.realpath, filter(os.path.islink, links))
     roots = {str(next(filter(Path.is_dir, [Path(path), *Path(path).parents]))) for path in paths}
     is_flat = all(
         os.path.dirname(path) in roots and not (os.path.isdir(path) or "**" in path) for path in paths

@@ -27,7 +27,7 @@ from ..runtime.submitting import Submitting
 from ..runtime.sweeps.registry import Sweeps
 from ..runtime.sweeps.starting import SweepStarts
 from ..runtime.takeover import Takeover
-from ..runtime.watching.watches import Watches
+from ..runtime.watching.watches import Watches, is_watched
 
 
 class Host:
@@ -118,11 +118,16 @@ class Host:
 
     def summary(self, session: Session) -> replies.Session:
         found = groups.members(self.runtime.sessions, session).items()
-        members = [describe.member(name, self.summary(run)) for name, run in found]
-        is_group = groups.is_group(session.record)
-        return describe.summary(
-            session, self.link, self.pending.waiting_for(session), members if is_group else None
+        members = (
+            [self._member(name, run) for name, run in found] if groups.is_group(session.record) else None
         )
+        waiting_for, watched = self.pending.waiting_for(session), is_watched(self.runtime, session)
+        return describe.summary(session, self.link, waiting_for, members, watched)
+
+    def _member(self, name: str, run: Session) -> replies.Member:
+        schedule = run.record.schedule if run.record.awaits_change else None
+        before = self.runtime.sessions.runs.get(schedule.follows or "") if schedule else None
+        return describe.member(name, self.summary(run), self.summary(before) if before else None)
 
 
 def _allow_more_files() -> None:

@@ -87,8 +87,10 @@ class TerminalFrontEnd(FrontEnd):
             del self._viewers[run.id]
             if not look.quiet:
                 self.report_missing(run, viewer.cursor.dropped)
-        state = run.refresh().state
-        if not look.quiet:
+        key, state = run.id, run.refresh().state
+        if run.id != key and until is None:  # A retry or a change has put another run in its place.
+            self._follow(run, look, until, is_need=is_need)
+        elif not look.quiet:
             line = status.one_line(state, plain=look.plain, expected_exit=look.expected_exit, note=look.note)
             print(line, file=sys.stderr)
         elif state["notices"] or state.get("background"):

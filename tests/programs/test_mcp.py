@@ -276,3 +276,14 @@ def test_without_the_sdk_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
     with pytest.raises(js.SessionError, match=re.escape("pip install 'jupyter-sessions[mcp]'")):
         serve(Scope.here(), actions_only=False, read_only=False)
+
+
+@on_a_loop
+async def test_a_group_is_no_way_to_stop_the_users_service(sandbox):
+    sandbox.write("jupyter-sessions.toml", ACTIONS + 'dev = { needs = ["web"] }')
+    theirs = js.start("web")
+    async with connected() as agent:
+        await agent("start", action="dev")
+        assert "web |" in await agent("read", name="dev")
+        assert '"web" was not started through' in await agent("stop", name="dev", fails=True)
+    assert theirs.status == "running"

@@ -50,6 +50,7 @@ def test_a_member_that_has_died_shows(stack, cli):
     js.run("dev")
     psutil.Process(js.get("worker").pid).kill()
     eventually(lambda: "degraded (db ready, web ready, worker killed)" in cli("list", "--failed").stdout)
+    assert "worker killed" in cli("wait", "dev", code=1).stderr
 
 
 @pytest.mark.parametrize("other", ["admin", "data"])
@@ -58,8 +59,9 @@ def test_what_something_else_needs_is_spared(stack, cli, other):
     js.start(other)
     assert f'Left running: db, which "{other}" needs.' in cli("stop", "dev").stdout
     assert "db" in live()
+    assert "Left running: db" in cli("restart", "dev").stdout
     cli("stop", other)
-    cli("stop", "dev")
+    assert "Left running" not in cli("stop", "dev").stdout
     assert live() == []
 
 

@@ -1,11 +1,12 @@
 import signal
 import subprocess
+import time
 
 import pytest
 
 import jupyter_sessions as js
-from jupyter_sessions.runtime.watching.blame import Span, Verdict, verdict
-from tests.queues.steps import lines, until_lines
+from jupyter_sessions.runtime.watching.blame import Change, Span, Verdict, is_repeat, verdict
+from tests.queues.steps import UNTIL_GO, lines, until_lines
 from tests.support.kernels import Kernel
 from tests.support.waiting import eventually
 
@@ -25,20 +26,101 @@ def source(here):
 
 
 @pytest.mark.parametrize(
-    ("changed", "before", "end", "now", "wanted"),
+    ("change", "wanted"),
     [
-        (19_000, None, 11_000, 19_000, Verdict.EDIT),  # After its end.
-        (10_100, None, None, 10_100, Verdict.OUTPUT),  # Made as it started.
-        (15_000, None, 15_500, 16_000, Verdict.OUTPUT),  # Made as it ended.
-        (15_000, None, None, 15_500, Verdict.UNDECIDED),
-        (15_000, None, None, 18_000, Verdict.EDIT),  # A new module, under a server.
-        (10_100, 50, 10_500, 11_000, Verdict.EDIT),  # No run has written it.
-        (10_100, 1100, 10_500, 11_000, Verdict.OUTPUT),  # The last run wrote it at that point too.
-        (10_100, 1100, None, 13_000, Verdict.EDIT),  # A second quick save, under a server.
+        (Change(), Verdict.EDIT),
+        (Change(is_written=True), Verdict.OUTPUT),
+        (Change(is_new=True), Verdict.DOUBT),
+        (Change(is_new=True, is_in_a_quick_run=True), Verdict.OUTPUT),
+        (Change(is_new=True, looks_like_a_source=False), Verdict.OUTPUT),
+        (Change(is_repeat=True), Verdict.OUTPUT),  # A run from before the watch wrote it too.
+        (Change(is_repeat=True, streak=1), Verdict.EDIT),  # A second save, as soon as the first.
+        (Change(is_repeat=True, streak=4), Verdict.DOUBT),
+        (Change(streak=5, is_on_trial=True), Verdict.EDIT),
+        (Change(is_repeat=True, streak=5, is_on_trial=True), Verdict.OUTPUT),
     ],
 )
-def test_whose_change_it_is(changed, before, end, now, wanted):
-    assert verdict(changed, before, Span(10_000, end), [Span(1000, 2000)], now) is wanted
+def test_whose_change_it_is(change, wanted):
+    assert verdict(change) is wanted
+
+
+def test_a_repeat_comes_as_far_into_a_run_of_the_same_command():
+    now, earlier = [Span("a", 50_000, None)], [Span("a", 0, 9000), Span("b", 20_000, 29_000)]
+    assert [is_repeat(54_000, now, before, earlier) for before in (4200, 1000, 24_000, 14_000)] == [
+        True,
+        *[False] * 3,
+    ]
+
+
+def test_an_edit_while_a_need_runs_is_not_lost(here, source):
+    (here / "jupyter-sessions.toml").write_text(f"""
+        [actions]
+        build = "cp src/a built; {UNTIL_GO}"
+        w = {{ command = "cat built >> log", needs = ["build"], watch = ["src"] }}
+    """)
+    js.submit("w", name="w")
+    until_lines(here / "built", 1)
+    source.write_text("1\n")
+    (here / "go").touch()
+    eventually(lambda: lines(here / "log")[-1:] == ["1"])
+
+
+def test_a_new_source_during_a_run_gets_one_more_run_and_so_does_an_output_like_it(here, source):
+    js.start(command=f"ls src >> log; {UNTIL_GO}; sleep 1; cp src/a src/made", name="w", watch="src")
+    until_lines(here / "log", 1)
+    (here / "src" / "new").touch()
+    (here / "go").touch()
+    assert until_lines(here / "log", 4) == ["a", "a", "made", "new"]
+    eventually(
+        lambda: (
+            "own output, and not watched while it runs: src/made" in str(js.get("w")._run.state["notices"])
+        )
+    )
+    assert (watching(), len(lines(here / "log"))) == ("a change; the last run succeeded", 4)
+
+
+def test_a_moved_folder_a_links_target_and_a_dot_file_are_edits(here, source):
+    for name in ("old/test", "far/target"):
+        (here / name).parent.mkdir()
+        (here / name).touch()
+    (here / "src" / "link").symlink_to(here / "far" / "target")
+    time.sleep(0.02)  # A file's clock is coarse.
+    js.run(command="echo x >> log", name="w", watch="src")
+    edits = [
+        lambda: (here / "old").rename(here / "src/old"),
+        (here / "far/target").touch,
+        (here / "src/.env").touch,
+    ]
+    for count, edit in enumerate(edits, 2):
+        watching()
+        time.sleep(0.02)
+        edit()
+        until_lines(here / "log", count)
+
+
+def test_a_script_that_is_being_read_is_no_output_and_a_wait_gets_the_last_run(here):
+    (script := here / "job.sh").write_text("echo 0 >> log; sleep 600\ntrue\n")
+    job = js.start(command="bash job.sh", name="w", watch="job.sh")
+    until_lines(here / "log", 1)
+    script.write_text("echo 1 >> log\n")
+    assert job.wait().succeeded
+
+
+def test_a_typed_pattern_starts_at_the_callers_folder(here, source):
+    (here / "src" / "Makefile").write_text("show:\n\tcat a >> ../log\n")
+    js.run("src/show", name="w", watch="src/a")
+    for count in (1, 2):
+        watching()
+        source.write_text(f"{count}\n")
+        assert until_lines(here / "log", count + 1)[-1] == str(count)
+
+
+def test_two_watches_that_start_each_other_come_to_rest(here, source):
+    for name in "ab":
+        js.run(command=f"date +%N > src/{name}.out", name=name, watch="src")
+    eventually(
+        lambda: "keep starting each other" in str([each._run.state["notices"] for each in js.list_sessions()])
+    )
 
 
 def test_a_burst_is_one_run_and_outputs_and_ignored_files_start_none(here, source):
@@ -115,7 +197,9 @@ def test_the_cell_shows_the_latest_run(shared_sandbox, source):
     for count in (1, 2):
         source.write_text(str(count))
         kernel.until(lambda count=count: f"got {count}" in cell.shown and "succeeded" in cell.shown)
+    assert "until it is stopped" in cell.shown
     kernel.run("%session stop w")
+    kernel.until(lambda: "until it is stopped" not in cell.shown)
     assert all(each.status == "exited" for each in js.list_sessions())
 
 

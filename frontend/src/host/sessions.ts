@@ -78,9 +78,10 @@ export class Sessions {
   }
 }
 
-/** A group's own run ends once its services are up. */
+/** A group's own run ends once its services are up, and a watch goes on after its run. */
 export function isLive(session: ISession): boolean {
-  return session.status === 'running' || (session.members?.some(each => each.phase !== 'ended') ?? false);
+  const isWatching = session.watched && session.listed;
+  return session.status === 'running' || isWatching || (session.members?.some(each => each.phase !== 'ended') ?? false);
 }
 
 /**

@@ -81,7 +81,7 @@ def _matches(runtime: Runtime, sweep: Sweep, earlier: list[Sweep]) -> tuple[dict
 
 def _take_over(runtime: Runtime, sweep: Sweep, number: int, other: Sweep, theirs: int) -> None:
     if (waiting := sweep.live.get(number)) and (job := waiting.record.job):  # Somebody has a handle on it.
-        waiting.record.job = replace(job, next_run=sweep.run_id_of(number, job.attempt + 1))
+        waiting.record.next_run = sweep.run_id_of(number, job.attempt + 1)
         stopping.call_off(runtime, waiting, "An earlier run is up to date.")
     attempt, store = sweep.next_attempt(number), runtime.store
     step, old = sweep.step_of(number, attempt), other.run_id_of(theirs)

@@ -1,49 +1,77 @@
-"""Whether a change is somebody's edit, or the run's own output. No system call says who wrote a file.
+"""Whether a change during a run is an edit, or the run's own output. No system call says who wrote a file.
 
-An edit that is missed leaves a stale result, so what is in doubt counts as an edit.
+A missed edit leaves a stale result, so a file is an output only on good evidence. Doubt costs one more run.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-SETTLE_MS = 2000  # A job writes its outputs as it starts, or shortly before it ends.
+QUICK_MS = 1000  # Nobody makes a new file by hand during so short a run.
+MAX_STREAK = 4  # Restarts in a row for one file, at the same point of each run, before it is in doubt.
 CLOCK_MS = 10  # A file's time comes from a coarser clock.
 
 
 class Verdict(Enum):
     EDIT = auto()
     OUTPUT = auto()
-    UNDECIDED = auto()  # Until the run has ended, or has gone on for a while.
+    DOUBT = (
+        auto()
+    )  # Let the run go on for a while, run it once more, and see whether it writes the file again.
 
 
 @dataclass(frozen=True)
 class Span:
-    """When a run was at work, in epoch milliseconds."""
+    """When a command was at work, in epoch milliseconds."""
 
+    name: str
     start: int
     end: int | None
 
 
-def verdict(changed: int, before: int | None, run: Span, earlier: Sequence[Span], now: int) -> Verdict:
-    """`changed` and `before` are the file's times now and, if it was there, at the run's start."""
-    if run.end is not None and changed > run.end:
-        return Verdict.EDIT
-    into = changed - run.start
-    if before is None:
-        if into < SETTLE_MS:
-            return Verdict.OUTPUT
-    elif not any(
-        each.start - CLOCK_MS <= before <= (each.end or 0) and _is_alike(before - each.start, into)
-        for each in earlier
-    ):
-        return Verdict.EDIT  # No earlier run wrote it at that point.
-    if run.end is not None:
-        return Verdict.OUTPUT if run.end - changed < SETTLE_MS else Verdict.EDIT
-    return Verdict.UNDECIDED if now - changed < SETTLE_MS else Verdict.EDIT
+@dataclass(frozen=True)
+class Change:
+    is_new: bool = False
+    is_written: bool = False  # The run has it open for writing, or its command sends output there.
+    is_repeat: bool = False  # An earlier run saw it change at the same point.
+    looks_like_a_source: bool = True
+    is_in_a_quick_run: bool = False
+    streak: int = 0  # How many runs in a row it has started.
+    is_on_trial: bool = False  # This run was started to settle a doubt about it.
 
 
-def _is_alike(one: int, other: int) -> bool:
-    return abs(one - other) < max(500, max(one, other) / 2)
+def verdict(change: Change) -> Verdict:
+    if change.is_written or (change.is_repeat and (change.is_on_trial or not change.streak)):
+        return Verdict.OUTPUT
+    if change.is_new:
+        return (
+            Verdict.DOUBT if change.looks_like_a_source and not change.is_in_a_quick_run else Verdict.OUTPUT
+        )
+    return Verdict.DOUBT if change.is_repeat and change.streak >= MAX_STREAK else Verdict.EDIT
+
+
+def is_repeat(changed: int, now: Sequence[Span], before: int, earlier: Sequence[Span]) -> bool:
+    """Whether a file's last two changes came equally far into two runs of one command."""
+    ours = dict(_points(changed, now))
+    return any(
+        name in ours and abs(ours[name] - into) < max(300, ours[name] / 4)
+        for name, into in _points(before, earlier)
+    )
+
+
+def _points(at: int, spans: Iterable[Span]) -> list[tuple[str, int]]:
+    return [(each.name, at - each.start) for each in spans if each.start - CLOCK_MS <= at <= (each.end or at)]
+
+
+def is_redirected_to(path: str, commands: Mapping[str, str]) -> bool:
+    """`commands` are by their folders, and `path` is absolute."""
+    targets = r"""(?:>|\b(?:tee(?: -a)?|touch) | -o |--output[= ])\s*["']?([^\s"';&|<>()]+)"""
+    return any(
+        os.path.normpath(os.path.join(folder, target)) == path
+        for folder, command in commands.items()
+        for target in re.findall(targets, command)
+    )

@@ -7,37 +7,29 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections import Counter
-from dataclasses import dataclass, field
 
-from ...holder import tree
 from ...model.errors import ApiError, some_of
 from ...model.record import Schedule
 from ...model.requests import RerunRequest
-from ...model.states import EndReason, Phase, now_ms
-from .. import stopping, watched_files
+from ...model.states import EndReason, Phase
+from ...model.store_paths import short_path
+from .. import groups, stopping, watched_files
 from ..core import Runtime
 from ..pending import Pending
 from ..reruns import Reruns, next_step
 from ..session import Session
 from ..watched_files import Snapshot
-from .blame import SETTLE_MS, Span, Verdict, verdict
+from . import changes
+from .changes import Learnt, Sorted
 
-LOOK_AGAIN_SECONDS = 0.25  # While a change is undecided.
-MAX_RESTARTS = 5  # In a row, for a file that changes as each run starts. Then it is an output.
-EARLIER_RUNS = 10
+LOOK_AGAIN_SECONDS = 0.25  # While a change is in doubt.
+MAX_ECHOES = 3  # Two watches that each write what the other watches would never rest.
 
 
-@dataclass
-class Learnt:
-    """What one watch has found out, from run to run."""
-
-    outputs: set[str] = field(default_factory=set)
-    sources: set[str] = field(default_factory=set)  # They have changed while nothing ran.
-    restarts: Counter[str] = field(default_factory=Counter)
-    cause: Snapshot = field(
-        default_factory=dict
-    )  # The files for which the run was started, as they were then.
+def is_watched(runtime: Runtime, run: Session) -> bool:
+    """Whether a change would run it again, or has."""
+    goes_on = run.exit is None or run.record.next_run or run.successor or stopping.successors(runtime, run)
+    return bool(run.record.request.watch and goes_on)
 
 
 class Watches:
@@ -74,6 +66,8 @@ class Watches:
                     stopping.begin(self._runtime, other)
         key = record.schedule.follows if record.schedule and record.awaits_change else record.run_id
         run = self._sessions.runs.get(key or "", session)
+        if what == "exit" and run is not session:
+            run.changed("state")  # It may be watched no more.
         if self._has_started and run.phase not in (Phase.PENDING, Phase.STARTING) and self._holder(run):
             if run.record.run_id not in self._tasks:
                 self._tasks[run.record.run_id] = self._runtime.tasks.start(self._watch(run))
@@ -102,15 +96,16 @@ class Watches:
         learnt = self._learnt.setdefault(record.session_id, Learnt())
         try:
             folder = self._runtime.store.folder(record.run_id)
-            before = {**await asyncio.to_thread(watched_files.snapshot_of, request, folder), **learnt.cause}
+            before = await asyncio.to_thread(watched_files.snapshot_of, request, folder)
             if not before:
-                _say(run, f"No file matches {some_of(request.watch or ())} yet.")
-            with watched_files.changes(request, lambda sentence: _say(run, sentence)) as news:
+                _say(run, f"No file in {short_path(request.cwd)} matches {some_of(request.watch or ())} yet.")
+            with watched_files.changes(request, before, lambda sentence: _say(run, sentence)) as news:
                 while await self._until_news(run, news):
-                    now = await asyncio.to_thread(watched_files.scan, request)
-                    edits = await self._edits(run, learnt, before, now, news)
-                    if edits and await self._run_again(run, learnt, edits, now):
+                    found = await self._look(run, learnt, before)
+                    if found.is_due and await self._run_again(run, learnt, found):
                         return
+                    if found.doubts and not found.is_due:
+                        asyncio.get_running_loop().call_later(LOOK_AGAIN_SECONDS, news.set)
             if all(each.exit for each in self._sessions.with_id(record.session_id)):
                 self._learnt.pop(record.session_id, None)
         finally:
@@ -128,71 +123,61 @@ class Watches:
         news.clear()
         return self._holder(run) is not None
 
-    async def _edits(
-        self, run: Session, learnt: Learnt, before: Snapshot, now: Snapshot, news: asyncio.Event
-    ) -> list[str]:
-        changed = sorted(path for path in {*before, *now} if before.get(path) != now.get(path))
-        held = await asyncio.to_thread(_open_files, run.process.pid) if changed and run.process else set()
-        alike = self._sessions.named_like(run.record.request)[:EARLIER_RUNS]
-        span, earlier = (
-            _span(run),
-            [_span(each) for each in alike if each is not run and each.record.has_started],
-        )
-        edits, outputs = list[str](), list[str]()
-        for path in changed:
-            at, old = now[path] // 1_000_000 if path in now else now_ms(), before.get(path)
-            is_idle = span.end is not None and at > span.end
-            if is_idle and path in now:
-                learnt.sources.add(path)
-                learnt.outputs.discard(path)
-            is_own = (
-                os.path.join(run.record.request.cwd, path) in held or learnt.restarts[path] >= MAX_RESTARTS
+    async def _look(self, run: Session, learnt: Learnt, before: Snapshot) -> Sorted:
+        now = await asyncio.to_thread(watched_files.scan, run.record.request)
+        pid = run.process.pid if run.process and now != before else None
+        written = await asyncio.to_thread(changes.open_for_writing, pid)
+        found = changes.sort(self._sessions, run, learnt, before, now, written)
+        learnt.outputs = (learnt.outputs | set(found.outputs)) - set(found.edits)
+        if found.outputs:
+            _say(
+                run, f"Taken for its own output, and not watched while it runs: {some_of(found.outputs, 3)}."
             )
-            if path in learnt.outputs or (is_own and not is_idle):
-                found = Verdict.OUTPUT
-            elif path in learnt.sources or path not in now:
-                found = Verdict.EDIT
-            else:
-                found = verdict(at, old and old // 1_000_000, span, earlier, now_ms())
-            if found is Verdict.UNDECIDED:
-                asyncio.get_running_loop().call_later(LOOK_AGAIN_SECONDS, news.set)
-            else:
-                (edits if found is Verdict.EDIT else outputs).append(path)
-        if fresh := [path for path in outputs if path not in learnt.outputs]:
-            learnt.outputs.update(fresh)
-            _say(run, f"Taken for its own output, and not watched while it runs: {some_of(fresh, 3)}.")
-        return edits
+        return found
 
-    async def _run_again(self, run: Session, learnt: Learnt, edits: list[str], now: Snapshot) -> bool:
+    def _is_an_echo(self, run: Session, paths: list[str]) -> bool:
+        """Whether other watches have written all of these."""
+        theirs = {
+            os.path.normpath(os.path.join(other.record.request.cwd, path))
+            for key, learnt in self._learnt.items()
+            if key != run.record.session_id and (other := self._sessions.newest_with_id(key))
+            for path in learnt.outputs
+        }
+        return all(os.path.normpath(os.path.join(run.record.request.cwd, path)) in theirs for path in paths)
+
+    async def _run_again(self, run: Session, learnt: Learnt, found: Sorted) -> bool:
+        """False if its files are still to be watched."""
         if (holder := self._holder(run)) is None:
             return True
-        span = _span(run)
-        early = [
-            path for path in edits if now.get(path, 0) // 1_000_000 <= (span.end or span.start + SETTLE_MS)
-        ]
-        learnt.restarts = Counter({path: learnt.restarts[path] + 1 for path in early})
-        learnt.cause = {path: now[path] for path in edits if path in now}
+        paths = [*found.edits, *found.doubts]
+        if not self._is_an_echo(run, paths):
+            for each in self._learnt.values():
+                each.echoes = 0
+        elif learnt.echoes >= MAX_ECHOES:
+            _say(
+                run,
+                f"Not run again for {some_of(paths, 3)}: this and another watch keep starting each other.",
+            )
+            return False
+        else:
+            learnt.echoes += 1
+        learnt.streaks, learnt.on_trial = found.streaks, set(found.doubts)
         try:
-            steps = await self._reruns.steps(holder, RerunRequest(again=True, any_env=True))
+            steps = await self._reruns.steps(
+                holder, RerunRequest(again=True, any_env=True), is_automatic=True
+            )
+            await groups.stop_members(self._runtime, run)
             if self._holder(run) is not None:
                 self._runtime.refuse_if_shutting_down()
                 following, _ = self._reruns.follow(run, steps)
-                following.record.notices += (f"Run again, since {some_of(edits, 3)} changed.",)
+                following.record.notices += (f"Run again, since {some_of(paths, 3)} changed.",)
+                if run.exit is None:  # Whoever waits for its result is to get that of the next run.
+                    run.record.next_run = following.record.run_id
                 stopping.begin(self._runtime, run)
         except ApiError as error:
             _say(holder, f"It could not be run again: {error.message}")
             return False
         return True
-
-
-def _span(run: Session) -> Span:
-    return Span(run.record.started_at, run.exit.at if run.exit else None)
-
-
-def _open_files(pid: int | None) -> set[str]:
-    """Such as a server's log or database. Only Linux says."""
-    pids = [pid, *(each.pid for each in tree.members(pid))] if pid else []
-    return {path for each in pids for path in tree.open_files(each)}
 
 
 def _say(run: Session, sentence: str) -> None:
