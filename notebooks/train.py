@@ -6,8 +6,11 @@ import os
 import random
 from pathlib import Path
 
-HIDDEN, RATE, POINTS = 32, 0.02, 2000
+POINTS = 2000
+HIDDEN = int(os.environ.get("HIDDEN", "32"))
+RATE = float(os.environ.get("RATE", "0.02"))
 EPOCHS = int(os.environ.get("EPOCHS", "15000"))
+CHECKPOINT = Path(os.environ.get("CHECKPOINT", "checkpoint.json"))
 
 Unit = list[float]  # Its weights from x and y, its bias, and its weight to the output.
 
@@ -41,8 +44,8 @@ def main() -> None:
             print(f"epoch {epoch} loss {sum(learn(units, *point) for point in points) / POINTS:.4f}")
     except KeyboardInterrupt:
         print("Interrupted")
-    Path("checkpoint.json").write_text(json.dumps(units))
-    print("Saved checkpoint.json")
+    CHECKPOINT.write_text(json.dumps(units))
+    print(f"Saved {CHECKPOINT}")
 
 
 if __name__ == "__main__":
