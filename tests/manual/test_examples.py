@@ -1,89 +1,96 @@
-"""The manual's examples, run in a copy of the tutorials' project."""
+"""Every example of the manual, run in a copy of the tutorials' project."""
 
+import json
 import re
 import shutil
 import subprocess
-from pathlib import Path
+import sys
+import tomllib
 
 import pytest
 from traitlets.config import Config
+from traitlets.utils.importstring import import_item
 
-from jupyter_sessions.commands.verbs import VARIABLES, VERBS
+from jupyter_sessions.commands.verbs import parse
 from jupyter_sessions.runtime.settings import Settings
+from tests.manual.pages import DOCS, PAGES, ROOT, examples
+from tests.support.hosts import ForkedStandalone
 from tests.support.kernels import Kernel
 from tests.support.waiting import need
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+RUN = {"ipython", "python", "bash", "toml"}
+# A second host on this machine stands in for the cluster. tests/remote has the real ssh and Slurm.
+STAND_IN = f'[targets.cluster]\nvia = ["env"]\npython = {json.dumps(sys.executable)}\n'
 
 
-def examples(page, language):
-    found = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
-    assert found
-    return found
+def all_of(kind):
+    return [text for page in PAGES for each, text in examples(page) if each == kind]
 
 
-@pytest.fixture(autouse=True)
-def project(sandbox):
-    shutil.copytree(ROOT / "notebooks", sandbox.project, dirs_exist_ok=True)
+@pytest.fixture(scope="module")
+def host(module_sandbox):
+    shutil.copytree(ROOT / "notebooks", module_sandbox.project, dirs_exist_ok=True)
+    module_sandbox.write("bin/cmd", "#!/bin/sh\necho hello").chmod(0o700)
+    (module_sandbox.home / ".bashrc").write_text("conda() { :; }")
+    return ForkedStandalone(module_sandbox).start()
 
 
-def test_notebook_examples_succeed(sandbox, standalone):
-    kernel = Kernel(sandbox)
-    cells = [*examples("README.md", "ipython"), *examples("docs/magics.md", "ipython")]
-    results = [kernel.execute(cell) for cell in [*cells, *examples("docs/python.md", "python")]]
-    assert [cell.error for cell in results if not cell.ok] == []
+@pytest.fixture(scope="module")
+def kernel(module_sandbox, host):
+    return Kernel(module_sandbox, env={"PATH": f"{module_sandbox.project}/bin:{module_sandbox.env['PATH']}"})
 
 
-@pytest.mark.parametrize(
-    ("page", "prints"), [("command-line.md", "Tomato\nPea"), ("http-api.md", "}hello\n")]
-)
-def test_shell_examples_succeed(sandbox, standalone, page, prints):
+def test_no_kind_of_example_is_passed_over():
+    kinds = {kind for page in PAGES for kind, _ in examples(page)}
+    assert kinds == {*RUN, "config", "json", "text", "sh"}
+    assert all_of("sh") == ["pip install .\n"]  # tests/install does that.
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if RUN & {kind for kind, _ in examples(page)}])
+def test_a_pages_examples_succeed_in_order(page, module_sandbox, host, kernel):
     need("curl")
-    env = {**sandbox.env, "JUPYTER_SESSIONS_SOCKET": str(standalone.api.address), "LC_ALL": "C.UTF-8"}
-    script = ["bash", "-ec", "\n".join(examples(f"docs/{page}", "bash"))]
-    result = subprocess.run(
-        script, env=env, cwd=sandbox.project, stdin=subprocess.DEVNULL, capture_output=True
-    )
-    assert result.returncode == 0, result
-    assert prints in result.stdout.decode()
+    own = (ROOT / "notebooks/jupyter-sessions.toml").read_text()
+    module_sandbox.write("jupyter-sessions.toml", own)
+    kernel.run("%reset -f\n%config SessionMagics.plain = False")
+    for kind, text in examples(page):
+        if kind == "toml":
+            module_sandbox.write("jupyter-sessions.toml", f"{own}\n{text}")
+            project = host.api.get("actions", cwd=str(module_sandbox.project))
+            assert project["problems"] == []
+            if "cluster" in tomllib.loads(text).get("targets", ()):
+                module_sandbox.write("jupyter-sessions.toml", f"{own}\n{STAND_IN}")
+        elif kind == "bash":
+            run_in_bash(module_sandbox, host, text)
+        elif kind in RUN:
+            kernel.run(text)
 
 
-def test_each_equivalent_for_another_tool_succeeds(sandbox, standalone):
-    sandbox.write("bin/cmd", "#!/bin/sh\necho hello").chmod(0o700)
-    (sandbox.home / ".bashrc").write_text("conda() { :; }")
-    kernel = Kernel(sandbox, env={"PATH": f"{sandbox.project}/bin:{sandbox.env['PATH']}"})
-    kernel.run("import pathlib; x, y, path = 'a b', 2, 'train.py'")
-    page = (ROOT / "docs/coming-from.md").read_text().partition("## From tmux")[0]
-    cells = [cell.replace("\\|", "|") for cell in re.findall(r"^\| `.*? \| `(.*?)` \|", page, re.M)]
+def run_in_bash(sandbox, host, script):
+    env = {**sandbox.env, "JUPYTER_SESSIONS_SOCKET": str(host.api.address)}
+    argv = ["bash", "-eo", "pipefail", "-c", script]
+    result = subprocess.run(argv, env=env, cwd=sandbox.project, stdin=subprocess.DEVNULL, capture_output=True)
+    assert result.returncode == 0 and result.stdout, result
+
+
+def test_each_equivalent_for_another_tool_succeeds(kernel):
+    kernel.run("import pathlib, jupyter_sessions as js; x, y, path = 'a b', 2, 'train.py'")
+    python = (DOCS / "coming-from.md").read_text().partition("## From tmux")[0]
+    cells = [cell.replace("\\|", "|") for cell in re.findall(r"^\| `.*? \| `(.*?)` \|", python, re.M)]
     results = [kernel.execute(cell + "\ncmd" * cell.startswith("%%")) for cell in cells]
     assert len(cells) > 15 and [cell.error for cell in results if not cell.ok] == []
     assert kernel.value("[lines, out]") == [["hello"], "hello\n"]
 
 
-def test_configuration_page_has_every_setting_with_its_default():
-    page = (ROOT / "docs/configuration.md").read_text()
-    documented = {
-        name: eval(default) for name, default in re.findall(r"^\| `(\w+)` \| `(.*?)` \|", page, re.M)
-    }
-    assert documented == Settings().trait_defaults(config=True)
+def test_configuration_examples_name_real_settings():
     config = Config()
-    exec(examples("docs/configuration.md", "python")[0], {"c": config})
+    exec("\n".join(all_of("config")), {"c": config})
+    assert config.SessionsApp.keys() <= set(Settings.class_trait_names(config=True))
     assert Settings(**config.SessionsApp).on_shutdown == "stop"
+    assert import_item(config.TerminalsExtensionApp.terminal_manager_class)
 
 
-def test_every_verb_and_option_is_in_the_manual():
-    text = (ROOT / "docs/magics.md").read_text() + (ROOT / "docs/command-line.md").read_text()
-    arguments = [*VARIABLES, *(each for verb in VERBS.values() for each in verb.arguments)]
-    options = [names for names, _ in arguments if names[0].startswith("-")]
-    spellings = [[*names, f"--no-{names[0][2:]}"] for names in options] + [[verb] for verb in VERBS]
-    assert [
-        names for names in spellings if not any(re.search(rf"[`\[ ]{name}\b", text) for name in names)
-    ] == []
-
-
-def test_links_lead_to_files():
-    links = [
-        (page, link) for page in PAGES for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    ]
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+def test_the_agents_configuration_names_the_mcp_verb():
+    (text,) = all_of("json")
+    server = json.loads(text)["mcpServers"]["sessions"]
+    assert [server["command"], server["args"][0]] == ["jupyter", "sessions"]
+    assert parse("jupyter sessions", server["args"][1:]).verb == "mcp"

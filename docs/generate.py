@@ -1,0 +1,192 @@
+"""MkDocs hooks. A line such as `::: verbs` becomes that part of the reference, in the code's own words."""
+
+from __future__ import annotations
+
+import argparse
+import ast
+import dataclasses
+import inspect
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jupyter_sessions
+from jupyter_sessions.commands import verbs
+from jupyter_sessions.mcp.tools import Tools
+from jupyter_sessions.notebook.magics import SessionMagics
+from jupyter_sessions.runtime.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+Schema = dict[str, Any]
+
+
+def on_page_markdown(markdown: str, **_: object) -> str:
+    # GitHub needs the backslash of a pipe in a table's code, and Python-Markdown would show it.
+    markdown = re.sub(r"^\|.*", lambda row: row[0].replace("\\|", "|"), markdown, flags=re.MULTILINE)
+    return re.sub(r"^::: (.+)$", lambda line: "\n\n".join(PARTS[line[1]]()), markdown, flags=re.MULTILINE)
+
+
+def _table(headings: list[str], rows: Iterable[Iterable[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join(f"| {' | '.join(' '.join(cell.split()) for cell in line)} |" for line in lines)
+
+
+def _spelling(argument: verbs.Argument) -> str:
+    names, settings = argument
+    action = settings.get("action")
+    if not names[0].startswith("-"):
+        return str(settings["metavar"])
+    if action is argparse.BooleanOptionalAction:
+        return f"--[no-]{names[0][2:]}"
+    value = "" if action == "store_true" else settings.get("metavar", names[-1][2:].upper())
+    return f"{', '.join(names)} {value}".rstrip()
+
+
+def _options(arguments: Iterable[verbs.Argument]) -> str:
+    return _table(["Argument", "Meaning"], ([f"`{_spelling(each)}`", each[1]["help"]] for each in arguments))
+
+
+def _verbs() -> Iterator[str]:
+    base = None  # The last verb that takes all of `run`'s options. The next such verb adds to it.
+    for name, verb in verbs.VERBS.items():
+        yield f"### {name}\n\n{verb.help}"
+        arguments = list(verb.arguments)
+        if all(each in arguments for each in verbs.RUN):
+            if base:
+                yield f"It takes the arguments of [`{base}`](#{base})."
+                arguments = [each for each in arguments if each not in verbs.VERBS[base].arguments]
+            base = name if arguments else base
+        if arguments:
+            yield _options(arguments)
+    yield "### Only in a magic"
+    yield _options([verbs.EXPAND, *verbs.VARIABLES])
+
+
+def _traits(owner: Any) -> Iterator[str]:
+    traits = owner.class_own_traits(config=True).items()
+    rows = ([f"`{name}`", f"`{trait.default()!r}`", trait.help] for name, trait in traits)
+    yield _table(["Setting", "Default", "Meaning"], rows)
+
+
+def _lab_settings() -> Iterator[str]:
+    settings = json.loads((ROOT / "frontend/schema/plugin.json").read_text())["properties"]
+    rows = (
+        [f"`{name}`", f"`{json.dumps(each['default'])}`", each.get("description", each["title"])]
+        for name, each in settings.items()
+    )
+    yield _table(["Setting", "Default", "Meaning"], rows)
+
+
+def _call(name: str, function: Callable[..., object]) -> str:
+    parameters = inspect.signature(function).parameters.values()
+    bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
+    return f"`{name}{inspect.Signature(bare)}`"
+
+
+def _members(members: Iterable[tuple[str, Any]]) -> str:
+    rows = (
+        [_call(name, each) if callable(each) else f"`{name}`", each.__doc__ or ""]
+        for name, each in members
+        if not name.startswith("_")
+    )
+    return _table(["Name", "Meaning"], rows)
+
+
+def _python() -> Iterator[str]:
+    public = {name: getattr(jupyter_sessions, name) for name in jupyter_sessions.__all__}
+    classes = {name: each for name, each in public.items() if inspect.isclass(each)}
+    errors = {name: each for name, each in classes.items() if issubclass(each, Exception)}
+    yield "## Calls"
+    yield _members((name, each) for name, each in public.items() if name not in classes)
+    for name in ("Session", "Sweep"):
+        yield f"## {name}\n\n{inspect.getdoc(classes[name])}"
+        yield _members(vars(classes[name]).items())
+    yield f"## Client\n\n{_call('Client', classes['Client'])} has the same calls."
+    yield inspect.getdoc(classes["Client"]) or ""
+    yield "## Results"
+    results = (
+        [f"`{n}`", _attributes(c), c.__doc__ or ""] for n, c in classes.items() if dataclasses.is_dataclass(c)
+    )
+    yield _table(["Class", "Has", "Meaning"], results)
+    yield "## Exceptions"
+    rows = ([f"`{n}`", _names(b.__name__ for b in c.__bases__), c.__doc__ or ""] for n, c in errors.items())
+    yield _table(["Exception", "Is a", "Meaning"], rows)
+
+
+def _attributes(kind: Any) -> str:
+    properties = [name for name, each in vars(kind).items() if isinstance(each, property)]
+    return _names([*(field.name for field in dataclasses.fields(kind)), *properties])
+
+
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _openapi() -> Schema:
+    document: Schema = json.loads((ROOT / "docs/openapi.json").read_text())
+    return document
+
+
+def _routes() -> Iterator[str]:
+    earlier: dict[str, dict[str, str]] = {}
+    for path, operations in _openapi()["paths"].items():
+        for method, operation in operations.items():
+            route = f"{method.upper()} {path.removeprefix('/api/terminal/').replace('{id}', ':id')}"
+            reply = re.search(r"schemas/(\w+)", json.dumps(operation["responses"]["200"]))
+            yield f"### {route}\n\n{operation['summary']}" + (f" → `{reply[1]}`" if reply else "")
+            fields = _request_fields(operation)
+            # The requests that start a run have dozens of fields in common.
+            shared = {name: fields.items() & other.items() for name, other in earlier.items()}
+            like = max(shared, key=lambda name: len(shared[name]), default="")
+            earlier[route] = fields
+            if like and len(shared[like]) > 10:
+                lacks = earlier[like].keys() - fields.keys()
+                but = f", but for {_names(sorted(lacks))}" if lacks else ""
+                yield f"It takes the fields of `{like}`{but}."
+                fields = {name: text for name, text in fields.items() if (name, text) not in shared[like]}
+            if fields:
+                yield _table(["Field", "Meaning"], ([f"`{name}`", text] for name, text in fields.items()))
+
+
+def _request_fields(operation: Schema) -> dict[str, str]:
+    body = operation.get("requestBody", {}).get("content", {}).get("application/json", {"schema": {}})
+    fields = {each["name"]: each["schema"] for each in operation["parameters"] if each["in"] == "query"}
+    fields.update(body["schema"].get("properties", {}))
+    return {name: field.get("description", "") for name, field in fields.items()}
+
+
+def _replies() -> Iterator[str]:
+    schemas = _openapi()["components"]["schemas"]
+    session = schemas["Session"]["properties"].keys()
+    rows = []
+    for name, schema in sorted(schemas.items()):
+        fields = schema.get("properties") or dict.fromkeys(schema["enum"])
+        if name != "Session" and session <= fields.keys():
+            has = f"A `Session`, and {_names(each for each in fields if each not in session)}"
+        else:
+            has = _names(fields)
+        rows.append([f"`{name}`", f"{has}. {schema.get('description', '')}"])
+    yield _table(["Type", "Has"], rows)
+
+
+def _packages() -> Iterator[str]:
+    files = sorted(ROOT.glob("jupyter_sessions/*/__init__.py"))
+    texts = {file.parent.name: ast.get_docstring(ast.parse(file.read_text())) or "" for file in files}
+    yield _table(
+        ["Package", "Job"], ([f"`{name}`", text.partition("\n\n")[0]] for name, text in texts.items())
+    )
+
+
+PARTS: dict[str, Callable[[], Iterable[str]]] = {
+    "verbs": _verbs,
+    "defaults": lambda: _traits(SessionMagics),
+    "settings": lambda: _traits(Settings),
+    "lab-settings": _lab_settings,
+    "python": _python,
+    "tools": lambda: [_members(vars(Tools).items())],
+    "routes": _routes,
+    "replies": _replies,
+    "packages": _packages,
+}
