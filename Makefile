@@ -7,7 +7,7 @@ export PATH := $(BIN):$(PATH)
 INSTALL_INPUTS := pyproject.toml $(shell find frontend jupyter-config -name node_modules -prune -o -type f \
 	\( -path 'frontend/src/*' -o -path 'frontend/style/*' -o -name package.json -o -name 'jupyter_*.json' \) -print)
 
-.PHONY: demo test lint api bench soak
+.PHONY: demo test lint docs api bench soak
 
 demo: $(VENV)/.demo  ## Open JupyterLab on the tutorial
 	env -u MAKELEVEL -u MAKEFLAGS "$(BIN)/jupyter" lab notebooks/01-getting-started.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_ARGS)
@@ -21,6 +21,9 @@ lint: $(VENV)/.test frontend/node_modules/.package-lock.json  ## Check style, ty
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
 	cd frontend && npm run lint
+
+docs: $(VENV)/.test  ## Build the manual into site/
+	"$(BIN)/mkdocs" build
 
 api: $(VENV)/.test  ## Make the API reference from the routes
 	"$(BIN)/python" docs/make_openapi.py > docs/openapi.json
