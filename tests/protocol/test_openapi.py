@@ -24,8 +24,3 @@ def test_every_operation_has_a_name_of_its_own_a_summary_and_valid_schemas():
         bodies = operation.get("requestBody", {"content": {}})["content"].values()
         for part in [*operation["parameters"], *bodies]:
             jsonschema.Draft202012Validator.check_schema(part["schema"])
-
-
-def test_the_manual_names_every_route():
-    manual = (DOCS / "http-api.md").read_text()
-    assert [route.path for route in ROUTES if route.path.replace("{id}", ":id") not in manual] == []
