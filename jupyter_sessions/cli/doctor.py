@@ -58,7 +58,7 @@ def _installation() -> Iterator[Finding]:
         yield (
             "note",
             "The JupyterLab extension is missing, so cells show saved HTML in place of a terminal, "
-            "and there is no sidebar. A source install builds it with Node.js 20 or later and npm: "
+            "and there is no sidebar. A source install builds it with Node.js 20.19 or later and npm: "
             "install those, then reinstall.",
         )
     if importlib.util.find_spec("jupyter_server_proxy") is None:
