@@ -127,7 +127,7 @@ def test_a_stop_calls_off_a_rerun_that_waits_for_the_last_run(project, later):
 
 def test_the_next_host_makes_a_restart_that_was_due_unless_it_was_stopped(sandbox):
     (sandbox.config / "jupyter_server_config.py").write_text(
-        "from jupyter_sessions.runtime import reruns as s\ns.FIRST_BACK_OFF = s.LAST_BACK_OFF = 600"
+        "from jupyter_sessions.runtime import reruns as s\ns.FIRST_BACK_OFF = 600"
     )
     host = ForkedStandalone(sandbox).start()
     api, flaky = host.api, "[ -e again ] && cat"
