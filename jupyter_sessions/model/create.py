@@ -203,7 +203,7 @@ class CreateRequest(StartFields):
         ARGUMENTS, "Options for srun, in place of a target of the project's."
     )
 
-    sweep_digest: str | None = None  # Equal for sweeps of the same jobs. Only its fingerprint keeps it.
+    sweep_digest: str | None = None  # Equal for sweeps of the same jobs. Stored only in the fingerprint.
 
     @property
     def names_files(self) -> bool:
@@ -215,7 +215,7 @@ class CreateRequest(StartFields):
 
     @property
     def has_piped_input(self) -> bool:
-        """Whether it reads data that no digest describes."""
+        """Whether the command reads piped data, which has no digest to compare runs by."""
         return not self.echo
 
     def with_pipes_if_captured(self) -> CreateRequest:
@@ -283,7 +283,7 @@ class RunActionRequest(StartFields):
 
 @dataclass(frozen=True, kw_only=True)
 class RestartRequest(Appearance):
-    """What is left out stays as it was."""
+    """New settings for a restarted shell. A field that is left out keeps its value."""
 
     cwd: str | None = wire(PATH, "The new shell's folder.", error=BAD_CWD)
     cols: int | None = wire(COLS, "The terminal's width.", error=BAD_SIZE)

@@ -11,7 +11,7 @@ class SessionError(Exception):
     """The base of every exception from jupyter_sessions. Its text names the cause and the fix."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # For a pool of processes. Subclasses take other arguments than the text that they keep.
+        # Pickle without calling `__init__`, whose arguments differ between subclasses.
         return _unpickled, (type(self), self.args), vars(self)
 
     def _render_traceback_(self) -> list[str]:
@@ -69,12 +69,12 @@ def holder_silent(name: str) -> ApiError:
 
 
 def host_closing() -> ApiError:
-    """Clients send their request again, to the next host."""
+    """The error that tells a client to send its request again, to the next host."""
     return ApiError(503, "Host is shutting down", "HOST_CLOSING", "The host is shutting down. Try again.")
 
 
 def host_too_old(host: Mapping[str, Any], what: str) -> ApiError:
-    """`host` is its reply to `GET host`."""
+    """The error for a feature that a host lacks. `host` is its reply to `GET host`."""
     fix = "Restart the Jupyter server" if host["kind"] == "server" else f"End it with `kill {host['pid']}`"
     message = f"{what} needs a newer host, and this one dates from before the upgrade. {fix}; sessions go on."
     return ApiError(409, "Host is too old", "HOST_TOO_OLD", message)

@@ -1,4 +1,4 @@
-"""Values in shell text, quoted so that each stays text wherever it stands: `--expand`, and a sweep's."""
+"""Substitute values into shell text, safely quoted. Used by `--expand` and by sweeps."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _BRACKETS = ("(", "$(", "((")
 
 
 class BadTemplate(ValueError):
-    """Its text says what cannot be filled in, and what to write instead."""
+    """A template cannot be filled in. The message says what to write instead."""
 
 
 def word(value: object) -> str:
@@ -28,7 +28,10 @@ def expand(
     only: Container[str] | None = None,
     but: Container[str] = (),
 ) -> str:
-    """With `only`, every brace stays but those around one of these names. The names in `but` stay too."""
+    """Replace each `{expr}` in `text` with its quoted value.
+
+    With `only`, just those names are replaced. Names in `but` are never replaced.
+    """
     out: list[str] = []
     inside: list[str] = []  # The quotes and brackets that are open, innermost last.
     position, in_document = 0, False
@@ -64,7 +67,7 @@ def expand(
             if _in_arithmetic(inside):
                 token = _operand(value, source)
             else:
-                # Bare, it would lengthen the name in `$DIR{x}`, or be the descriptor in `{n}>file`.
+                # Unquoted, the value would extend the name in `$DIR{x}`, or be the fd in `{n}>file`.
                 touches = _VARIABLE.search(out[-1][-256:]) or text.startswith(("<", ">"), position)
                 token = _quoted(value, quote, always=bool(touches))
         elif quote == "'":  # Nothing is special here but the closing quote, even after a backslash or a $.
@@ -98,12 +101,12 @@ def _stays(text: str, position: int, only: Container[str] | None, but: Container
 
 
 def _in_arithmetic(inside: list[str]) -> bool:
-    """A `$(...)` within `$((...))` holds commands again."""
+    """Whether the position is inside `$((...))`, and not in a `$(...)` nested in that."""
     return next((each == "((" for each in reversed(inside) if each in ("$(", "((")), False)
 
 
 def _closing(text: str, position: int) -> int:
-    """Just past the brace that closes the one before `position`, or 0."""
+    """The index just past the brace that closes the one before `position`, or 0 if none does."""
     depth = 1
     for brace in re.compile("[{}]").finditer(text, position):
         depth += 1 if brace[0] == "{" else -1
@@ -123,7 +126,7 @@ def _value(source: str, evaluate: Callable[[str], object]) -> object:
 
 
 def _operand(value: object, source: str) -> str:
-    """Quotes protect nothing in arithmetic."""
+    """Format a value for `((...))`. Quotes protect nothing there, so one that needs them is refused."""
     text = _quoted(value, "", always=False)
     if "'" in text:
         raise BadTemplate(f"{{{source}}} is inside ((...)), where it must be a number or a name.")

@@ -25,7 +25,7 @@ MAX_SECONDS = 10 * 365 * 86400  # Far longer than any job, and well inside what 
 
 @dataclass(frozen=True)
 class Kind:
-    """A type of value: its JSON Schema, the same in words, and how it is built once it is valid."""
+    """A type of value: its JSON Schema, a description for errors, and how to build and dump it."""
 
     schema: Mapping[str, Any]
     expected: str
@@ -71,7 +71,11 @@ COUNT = integer(0, 2**53 - 1)
 
 
 def wire(kind: Kind, doc: str, default: Any = None, *, error: str = "", missing: str = "") -> Any:
-    """A field. `error` is the fixed text for a bad value; `missing`, if given, makes it required."""
+    """Declare a request field.
+
+    `error` is the fixed text for a bad value. `missing` is the fixed text for an absent one, and makes the
+    field required.
+    """
     meta = {"kind": kind, "doc": doc, "error": error, "missing": missing}
     return dataclasses.field(default=default, metadata=meta)
 
@@ -124,7 +128,7 @@ def parse(cls: type[T], body: Mapping[str, Any]) -> T:
 
 
 def parse_query(cls: type[T], query: Mapping[str, str]) -> T:
-    """As `parse`, for a query string, where numbers and flags arrive as text."""
+    """Parse a query string into a request, converting numbers and flags from text."""
     body: dict[str, Any] = dict(query)
     for name, field in fields_of(cls).items():
         kind = field.metadata["kind"].schema.get("type")
@@ -136,7 +140,7 @@ def parse_query(cls: type[T], query: Mapping[str, str]) -> T:
             try:
                 body[name] = json.loads(query[name][:32], parse_constant=_refuse)
             except ValueError:
-                continue  # It stays text, which `parse` refuses by name.
+                continue  # Leave it as text, so that `parse` reports the field.
     return parse(cls, body)
 
 

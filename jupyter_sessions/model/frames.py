@@ -24,7 +24,7 @@ _TEXTS = {"s": MAX_NAME_CHARS, "clientId": MAX_NAME_CHARS, "cwd": 4096}
 
 
 class BadFrame(ValueError):
-    """Its text says what is wrong with the frame."""
+    """A frame is malformed. The message says how."""
 
 
 def encode(frame: Frame) -> bytes:

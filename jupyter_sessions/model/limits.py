@@ -2,9 +2,9 @@
 
 MAX_COMMAND_CHARS = 65_536
 MAX_INPUT_BYTES = 1024 * 1024
-DATA_BLOCK_BYTES = 4 * 1024 * 1024  # Of an upload or a captured stream, in one request.
-MAX_ASKED_HISTORY_BYTES = 4 * 1024 * 1024  # By a client that asks for more than the default.
-MAX_HISTORY_LINES = 10_000  # Above the screen.
+DATA_BLOCK_BYTES = 4 * 1024 * 1024  # The most of an upload or a captured stream in one request.
+MAX_ASKED_HISTORY_BYTES = 4 * 1024 * 1024  # The most history that a client may ask for.
+MAX_HISTORY_LINES = 10_000  # Lines of scrollback, not counting the screen.
 MAX_HISTORY_BYTES = 512 * 1024
 MAX_COLS = 1000
 MAX_ROWS = 500
@@ -15,6 +15,6 @@ MAX_MESSAGE_BYTES = 7 * MAX_INPUT_BYTES
 
 
 def parts_of(text: str) -> list[str]:
-    """A paste, in parts that each fit one input whatever their characters."""
+    """Split a paste into parts that each fit in one input, even at 4 bytes a character."""
     size = MAX_INPUT_BYTES // 4
     return [text[start : start + size] for start in range(0, len(text), size)]

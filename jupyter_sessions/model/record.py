@@ -24,7 +24,7 @@ FORMAT, WAITING_FORMAT = 1, 2
 
 
 def stored(kind: Kind, default: Any = dataclasses.MISSING) -> Any:
-    """A field of a record. With no default it is required; a callable default makes one."""
+    """Declare a record field. It is required if it has no default. A callable default is a factory."""
     is_required = default is dataclasses.MISSING
     meta = {"kind": kind, "doc": "", "error": "", "missing": "Damaged record" if is_required else ""}
     if callable(default):
@@ -60,7 +60,7 @@ _NUMBER_OR_NULL = {"type": ["integer", "null"]}
 
 @dataclass(frozen=True)
 class Mark:
-    """An event between two bytes of the log: an exit, or with none, a restart."""
+    """An exit or a restart at an offset of the log. `exit` is None for a restart."""
 
     offset: int
     exit: Exit | None = None
@@ -118,15 +118,15 @@ class Schedule:
     """What a run waits or waited for. Other runs are named by their run ids."""
 
     after: tuple[str, ...] = stored(_IDS, ())  # Needs that are not met yet.
-    behind: tuple[str, ...] = stored(_IDS, ())  # Runs that must end first, in any way.
+    behind: tuple[str, ...] = stored(_IDS, ())  # Runs that must end first, whatever their result.
     not_before: int = stored(COUNT, 0)
-    follows: str | None = stored(_TEXT, None)  # The run that this one runs again.
-    goal: str | None = stored(_TEXT, None)  # For a need: the run that was asked for.
-    steps: Mapping[str, str] = stored(_OBJECT, dict)  # For a goal: its needs' runs, by action, in order.
-    joined: str | None = stored(_TEXT, None)  # The run that it found running, and shared instead of starting.
-    differs: tuple[str, ...] = stored(_IDS, ())  # The variables in which that run differed.
-    awaits_change: bool = stored(FLAG, False)  # It stands for a watch, and a change puts a run in its place.
-    reused: bool = stored(FLAG, False)  # The run that it shared had succeeded, and its files were unchanged.
+    follows: str | None = stored(_TEXT, None)  # The run of which this is a rerun.
+    goal: str | None = stored(_TEXT, None)  # Set on a need: the run that was asked for.
+    steps: Mapping[str, str] = stored(_OBJECT, dict)  # Set on a goal: its needs' run ids by action, in order.
+    joined: str | None = stored(_TEXT, None)  # An existing run that was shared instead of starting this one.
+    differs: tuple[str, ...] = stored(_IDS, ())  # The variables in which the joined run differs.
+    awaits_change: bool = stored(FLAG, False)  # A placeholder for a watch, until a file changes.
+    reused: bool = stored(FLAG, False)  # The joined run had succeeded, and its files are unchanged.
 
 
 @dataclass(frozen=True)
@@ -134,22 +134,22 @@ class Job:
     """A run's place in a queue. The lowest `order` goes first, and within a sweep, the lowest `number`."""
 
     order: int = stored(Kind({"type": "integer"}, "a whole number"))
-    queue: str | None = stored(_TEXT, None)  # None is its sweep's own.
+    queue: str | None = stored(_TEXT, None)  # None means the sweep's own queue.
     retries: int = stored(COUNT, 0)
     retries_left: int = stored(COUNT, 0)
     attempt: int = stored(COUNT, 1)
     previous_run: str | None = stored(_TEXT, None)
     slot: int | None = stored(COUNT, None)
     gpu: str | None = stored(_TEXT, None)
-    base_name: str | None = stored(_TEXT, None)  # Its name, before a number made that its own.
+    base_name: str | None = stored(_TEXT, None)  # The name before a number was added to make it unique.
     sweep: str | None = stored(_TEXT, None)
     number: int = stored(COUNT, 0)
-    shares_env: bool = stored(FLAG, False)  # Its sweep's run keeps the environment for it.
+    shares_env: bool = stored(FLAG, False)  # The environment is stored once, with the sweep's run.
 
 
 @dataclass(frozen=True)
 class Round:
-    """What a sweep's own run has. Each `retry` of an ended sweep is another run, over the same rows."""
+    """The state of a sweep's own run. Each `retry` of an ended sweep is a new round over the same rows."""
 
     sweep: str = stored(_TEXT)
     order: int = stored(Kind({"type": "integer"}, "a whole number"))
@@ -166,7 +166,7 @@ class Round:
 
 @dataclass(frozen=True)
 class Commit:
-    """How the folder's repository stood at the start."""
+    """The state of the folder's git repository when the run started."""
 
     id: str | None = stored(_TEXT, None)  # None before the first commit.
     is_dirty: bool = stored(FLAG, False)
@@ -180,7 +180,7 @@ def _part(cls: type, expected: str) -> Kind:
 class Record:
     run_id: str = stored(_TEXT)
     session_id: str = stored(_TEXT)
-    request: CreateRequest = stored(REQUEST)  # With real paths. Its environment is in memory alone.
+    request: CreateRequest = stored(REQUEST)  # Has real paths. Its environment is never stored.
     fingerprint: str = stored(_TEXT)
     created_at: int = stored(COUNT)
     started_at: int = stored(COUNT)
@@ -194,21 +194,21 @@ class Record:
     job: Job | None = stored(_part(Job, "a job"), None)
     round: Round | None = stored(_part(Round, "a sweep"), None)
     commit: Commit | None = stored(_part(Commit, "a commit"), None)
-    next_run: str | None = stored(
-        _TEXT, None
-    )  # The retry that followed it, or the run that a change put in its place.
-    has_let_go: bool = stored(FLAG, False)  # A group that has been stopped needs its members no more.
-    may_reuse: bool = stored(FLAG, False)  # An earlier run will do, if that is up to date.
+    # The retry that followed this run, or the rerun that a watch replaced it with.
+    next_run: str | None = stored(_TEXT, None)
+    has_let_go: bool = stored(FLAG, False)  # Set on a stopped group, which no longer needs its members.
+    may_reuse: bool = stored(FLAG, False)  # An earlier run may be reused if it is up to date.
     failure: ApiError | None = stored(_FAILURE, None)  # Why it could not start.
-    stop_grace: float | None = stored(SECONDS, None)  # Of a stop under way, for the next host to carry on.
-    request_id: str | None = stored(_TEXT, None)  # Of the last restart or rerun, to tell a retry of it.
+    # Set during a stop, so that the next host can finish it.
+    stop_grace: float | None = stored(SECONDS, None)
+    request_id: str | None = stored(_TEXT, None)  # Identifies the last restart or rerun, to detect a retry.
     marks: list[Mark] = stored(_MARKS)
     listed: bool = stored(FLAG, True)
     hidden: bool = stored(FLAG, False)  # Off the list only because the list is full.
 
     env_names: list[str] = stored(_TEXTS, list)
-    notices: tuple[str, ...] = stored(_IDS, ())  # What was asked for and not done, in sentences.
-    has_base_env: bool | None = stored(FLAG, None)  # None in a record that does not say.
+    notices: tuple[str, ...] = stored(_IDS, ())  # Sentences for the user, such as an option that was ignored.
+    has_base_env: bool | None = stored(FLAG, None)  # None in older records.
     inherited: Mapping[str, str] | None = stored(_OBJECT, None)  # A salted digest of each variable.
     target: dict[str, Any] | None = stored(_OBJECT, None)  # The definition of `request.on` at the start.
     origin: dict[str, Any] | None = stored(_ORIGIN, None)  # The action and arguments behind the command.
@@ -216,13 +216,13 @@ class Record:
     urls: list[str] = stored(_TEXTS, list)
     readiness: Readiness | None = stored(choice(*Readiness, build=Readiness), None)
     failures: int = stored(COUNT, 0)  # Failed runs in a row that led to this automatic one.
-    awaits_rerun: bool = stored(FLAG, False)  # How format 1 says that a back-off is under way.
-    # Up to each offset, the terminal had those columns and rows.
+    awaits_rerun: bool = stored(FLAG, False)  # Format 1's flag for a back-off that is under way.
+    # (offset, cols, rows): the terminal's size up to each offset.
     earlier_sizes: list[tuple[int, int, int]] = stored(_SIZES, list)
 
     @property
     def last_exit(self) -> Exit | None:
-        """Unless a restart has followed it."""
+        """The latest exit, or None if there is none or a restart has followed it."""
         return self.marks[-1].exit if self.marks else None
 
     @property
@@ -237,7 +237,7 @@ class Record:
 
     @property
     def continued_by(self) -> str | None:
-        """After its end, the run that has its result: the next one, or for a job, one that was up to date."""
+        """The id of the run that holds this ended run's result: its successor, or an up-to-date run."""
         shared = self.schedule.joined if self.job and self.schedule else None
         return self.next_run or shared if self.exit else None
 
@@ -247,27 +247,27 @@ class Record:
 
     @property
     def is_automatic(self) -> bool:
-        """Whether nobody asked for it. Until it starts, its name means the run before it."""
+        """Whether the host planned this run itself. Until it starts, its name finds the previous run."""
         return bool(self.failures) or self.awaits_change
 
     @property
     def is_far(self) -> bool:
-        """Whether it runs where our files and our environment are not."""
+        """Whether it runs over ssh or `via`, without our files and environment."""
         return bool(self.target and (self.target.get("ssh") or self.target.get("via")))
 
     @property
     def job_of(self) -> str | None:
-        """The id of the sweep that it is a job of."""
+        """The id of the sweep that this job belongs to."""
         return self.job.sweep if self.job else None
 
     @property
     def is_current(self) -> bool:
-        """Neither closed nor superseded, so that its name still means it."""
+        """Whether its name still finds it: it has been neither closed nor superseded."""
         return self.listed or self.hidden
 
     @property
     def may_start_later(self) -> bool:
-        """Whether a host may have to start it, or a rerun, with nobody there to give the environment."""
+        """Whether the host may start it or a rerun unprompted, and so must keep its environment."""
         if self.phase is Phase.ENDED or (self.job and self.job.shares_env):
             return False
         waits = self.schedule is not None and not self.has_started
@@ -275,7 +275,7 @@ class Record:
 
     @property
     def leads_to_more(self) -> bool:
-        """Whether a host must be there to start something, even if nobody asks."""
+        """Whether it needs a live host to start something: a queued job, a retry, a hook or a watch."""
         is_queued = self.job is not None and (not self.has_started or self.job.retries_left > 0)
         return self.phase is not Phase.ENDED and bool(
             is_queued or self.round or self.request.on_exit or self.request.watch
@@ -288,7 +288,7 @@ class Record:
 
     @classmethod
     def from_json(cls, data: bytes) -> Record:
-        """Raises NewerFormat, or ValueError if it is damaged."""
+        """Parse a stored record. Raises NewerFormat, or ValueError if it is damaged."""
         try:
             body = json.loads(data)
             if body["format"] > WAITING_FORMAT:
@@ -301,7 +301,7 @@ class Record:
         if body.get("phase") is None:
             record.has_started = "pid" in record.handle or bool(record.marks)
             record.phase = Phase.RUNNING if record.has_started else Phase.STARTING
-        if record.last_exit:  # Also for an ended shell whose restart went no further.
+        if record.last_exit:  # This includes an ended shell whose restart was cut short.
             record.phase = Phase.ENDED
         elif record.phase is Phase.ENDED or (record.phase is Phase.PENDING and not record.schedule):
             raise ValueError(f"it is {record.phase}, and does not say why")
@@ -319,6 +319,6 @@ def fingerprint(request: CreateRequest, salt: str) -> str:
         *(request.timeout, request.grace_seconds, request.shell, request.login_shell, request.on),
     ]
     newer = [request.capture, request.input_digest or request.input_id, request.rc, request.setup]
-    given += newer if any(newer) else []  # A digest that was stored without these must stay equal.
+    given += newer if any(newer) else []  # Left out when unset, so that older digests still match.
     given += filter(None, [request.sweep_digest])
     return hashlib.sha256(json.dumps([salt, *given], sort_keys=True).encode()).hexdigest()

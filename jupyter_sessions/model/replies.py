@@ -22,7 +22,7 @@ class Done(TypedDict):
 
 
 class Label(TypedDict):
-    """Its state, for people. The words may change."""
+    """A session's state in words for people. The words may change."""
 
     word: str
     tone: Tone
@@ -31,7 +31,7 @@ class Label(TypedDict):
 
 
 class Tally(TypedDict):
-    """How a sweep stands. `counts` has each state that some job is in, such as "failed" or "pending"."""
+    """A sweep's progress. `counts` has the number of jobs in each state, such as "failed" or "pending"."""
 
     id: str
     total: int
@@ -41,7 +41,7 @@ class Tally(TypedDict):
 
 
 class Member(TypedDict):
-    """One of a group's services, as it stands."""
+    """The current state of one of a group's services."""
 
     name: str
     runId: str
@@ -241,7 +241,7 @@ class Progress(TypedDict):
 
 
 class Plan(Progress):
-    """Once its action has started, the fields of that Session stand beside these."""
+    """A plan's progress. Once its action has started, it also has that Session's fields."""
 
     goal: Session
     runId: NotRequired[str]
@@ -259,7 +259,7 @@ class Plans(TypedDict):
 class Target(TypedDict):
     ssh: str | None
     sshArgs: list[str]
-    via: NotRequired[list[str]]  # Not null, which would undo the approvals that browsers have stored.
+    via: NotRequired[list[str]]  # Absent rather than null, which would void stored approvals.
     python: str | None
     cwd: str | None
     slurm: list[str] | None
@@ -271,7 +271,7 @@ class TargetCheck(TypedDict):
 
 
 class Action(TypedDict):
-    """The fields that are not required come when it is asked for by name."""
+    """A project's action. The optional fields are present only when it is asked for by name."""
 
     id: str
     command: str

@@ -20,4 +20,4 @@ class Ready:
 class Readiness(StrEnum):
     WAITING = "waiting"
     READY = "ready"
-    LATE = "late"  # Past its timeout. It still runs, and may yet get ready.
+    LATE = "late"  # Past its timeout, but still running, and may yet get ready.

@@ -47,7 +47,7 @@ class WirePurpose(TypedDict):
 
 
 class Leftover(TypedDict):
-    """A process that outlived its command. `started` tells it from a later one with its pid."""
+    """A process that outlived its command. `started` guards against a reused pid."""
 
     pid: int
     started: str
@@ -56,14 +56,14 @@ class Leftover(TypedDict):
 
 
 class Used(TypedDict):
-    """By the processes that were waited for. The peak is that of the largest."""
+    """The resources used by the processes that were reaped. The peak is that of the largest one."""
 
     cpuSeconds: float
     peakMemoryBytes: int
 
 
 class Ending(TypedDict):
-    """All null until it has ended."""
+    """How a run ended. Every field is null until then."""
 
     exitCode: int | None
     signal: int | None
@@ -105,9 +105,9 @@ class Exit:
     signal: int | None
     reason: EndReason
     at: int
-    lost_bytes: int = 0  # Last output that a full disk kept out of the log, with no room to mark the gap.
+    lost_bytes: int = 0  # Output at the very end that a full disk lost, with no gap notice in the log.
     unwritten_bytes: int = 0  # All the output that never reached the log, `lost_bytes` included.
-    cause: str | None = None  # Why it ended so, and what to do, in whole sentences.
+    cause: str | None = None  # Why it ended this way and what to do, in whole sentences.
     stream_bytes: Mapping[str, int] | None = (
         None  # The size of each captured stream that was read to its end.
     )
@@ -120,7 +120,7 @@ class Exit:
 
     @property
     def summary(self) -> str:
-        """How it ended, to follow its name: "failed with exit code 2"."""
+        """How it ended, as a phrase to follow its name, such as "failed with exit code 2"."""
         if self.reason is EndReason.LOST:
             return "was lost, and its exit status is unknown"
         if self.reason is not EndReason.EXITED:

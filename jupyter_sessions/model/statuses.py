@@ -18,12 +18,12 @@ _NOT_SET_UP = re.compile(
 
 
 def explain(status: int) -> str | None:
-    """`status` is as a shell has it: 128 and more for a signal."""
+    """Explain a shell's exit status (128 + N for signal N), if it is a puzzling one."""
     return {128 + SIGPIPE: BROKEN_PIPE, 128 + SIGKILL: KILLED}.get(status)
 
 
 def explain_missing_tool(last_output: str) -> str | None:
-    """For a command that failed, and had read no rc file."""
+    """Suggest --rc if a failed command's output shows that it lacked a tool from an rc file."""
     if found := _NOT_SET_UP.search(last_output):
         tool = found[found.lastindex or 0]
         return f"`{tool}` is usually set up by an rc file, and a command reads none. Add --rc to read yours."

@@ -31,12 +31,12 @@ class StorePaths:
 
     @property
     def sockets(self) -> list[Path]:
-        """The second is for a client that has a /tmp of its own."""
+        """The host's sockets. The second serves clients that have a private /tmp."""
         return [self.socket, self.data / "host.sock"]
 
     @property
     def locks(self) -> list[Path]:
-        """Each holds its host's pid."""
+        """The store's lock files. Each contains the host's pid."""
         return [self.local / "host.lock", self.data / "host.lock"]
 
     @property
@@ -52,7 +52,7 @@ class StorePaths:
         return [self.sibling(number) for number in sorted(int(name) for name in names if name.isdecimal())]
 
     def has_runs(self) -> bool:
-        """Whether a job is running or pending in it."""
+        """Whether the store has a running or pending job."""
         return any(self.local.glob("*.holder")) or any(self.local.glob("*.env"))
 
     def prepare(self) -> None:
@@ -79,7 +79,10 @@ def default_paths() -> StorePaths:
 
 
 def _under_an_earlier_name(paths: StorePaths) -> StorePaths | None:
-    """The store that this machine has used since it started. A laptop's name may change with its network."""
+    """Find the store that this machine has used since it booted, if its host name has since changed.
+
+    A laptop's name may change with its network.
+    """
     for link in sorted(paths.local.parent.parent.glob("*/0/store")):
         with contextlib.suppress(OSError):
             data = link.readlink()
@@ -116,7 +119,7 @@ def private_folder(folder: Path) -> None:
 
 @contextlib.contextmanager
 def socket_address(path: Path) -> Iterator[str]:
-    """An address for binding or connecting to `path`, even if that is too long to be one."""
+    """Give an address to bind or connect to `path`, even if the path is too long for a socket."""
     if len(os.fsencode(path)) <= MAX_SOCKET_BYTES:
         yield str(path)
         return
