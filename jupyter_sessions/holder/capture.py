@@ -14,11 +14,11 @@ from ..output.log import SegmentWriter
 from . import tree
 from .channel import Message
 
-READER_SECONDS = 0.5  # Between looks at whether the reader still lives.
+READER_SECONDS = 0.5  # How often to check that the reader is still alive.
 
 
 def close_pipe(fd: int) -> None:
-    """Its number stays in use, since the terminado backend closes that later."""
+    """Close a pipe but keep its fd number in use, since the terminado backend closes the fd later."""
     null = os.open(os.devnull, os.O_RDONLY)
     os.dup2(null, fd, inheritable=False)
     os.close(null)
@@ -40,7 +40,7 @@ class Capture:
 
     def add(self, fd: int, data: bytes) -> None:
         writer = self._writers[fd]
-        if writer.end == self._sizes[fd]:  # After a failed write, what is kept must stay a true beginning.
+        if writer.end == self._sizes[fd]:  # After a failed write, keep a prefix with no hole in it.
             writer.write(data)
         self._sizes[fd] += len(data)
 
@@ -67,7 +67,7 @@ class Capture:
         return True
 
     def close(self) -> dict[str, int]:
-        """The size of each stream that was read to its end."""
+        """Close the files, and return the size of each stream that was read to its end."""
         for writer in self._writers.values():
             writer.close_segment()
         return {name: self._sizes[fd] for name, fd in self.fds.items() if fd not in self._cut_off}

@@ -40,7 +40,7 @@ class Unpacker:
 
 
 def receive_first(connection: socket.socket) -> Message | None:
-    """Wait for a message after which the sender waits for our reply. None if it hung up instead."""
+    """Block for one message, whose sender waits for our reply. None if the sender hung up."""
     unpacker = Unpacker()
     while data := connection.recv(65536):
         if messages := unpacker.feed(data):
@@ -49,6 +49,6 @@ def receive_first(connection: socket.socket) -> Message | None:
 
 
 def receive_launch(connection: socket.socket) -> Message | None:
-    """A host that has run through an upgrade starts our holders, and knows none of the newer fields."""
+    """Receive the start message, with defaults for the fields that an older host does not send."""
     launch = receive_first(connection)
     return launch and {"capture": False, "inputFile": None, "readerPid": None, "limits": None, **launch}

@@ -35,12 +35,12 @@ class Child(Protocol):
     """A running command, as its holder loop sees it."""
 
     pid: int
-    root: int  # The process that all of the command's are below.
+    root: int  # The ancestor of all the command's processes.
     adopts_orphans: bool
     pipes: list[int]  # With no terminal: stdout, stderr and, unless it is at end of file, stdin.
     wake_fd: int  # Readable when `reap` has news.
     ended: bool
-    status: int | None  # From waitpid. None after `ended` means that it is unknown.
+    status: int | None  # From waitpid. None once `ended` means unknown.
     alone: bool  # No descendant is left.
     used: Message | None  # CPU time and peak memory, of the processes that have been reaped.
 
@@ -52,7 +52,7 @@ def set_size(terminal: int, cols: int, rows: int) -> None:
 
 
 def interrupt_foreground(master: int) -> bool:
-    """As a typed Ctrl-C, which reaches sudo where our own signal is refused. False if it cannot be done."""
+    """Send SIGINT as a typed Ctrl-C does, which reaches even sudo. False if that is not possible."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
             fcntl.ioctl(master, _TIOCSIG, signal.SIGINT)
@@ -173,7 +173,7 @@ def _become(launch: Message, terminal: int | None, streams: list[int], reporter:
 
 
 def _set_limits(limits: Message) -> None:
-    """As far as we may: only root can raise a hard limit or a priority."""
+    """Apply the caller's limits as far as allowed: only root can raise a hard limit or a priority."""
     if "umask" in limits:
         os.umask(int(limits["umask"]))
     if "nice" in limits:

@@ -1,4 +1,7 @@
-"""Where a holder loop leaves the exit for a host that is not there. It exists once the start was tried."""
+"""The file in which a holder leaves the exit status for an absent host.
+
+It exists from the moment that a start is attempted.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ SIZE = 4096
 
 
 def reserve(path: str) -> int:
-    """Take the space now, since the disk may be full by the time of the exit."""
+    """Create and lock the file, and allocate its space now: the disk may be full by the exit."""
     fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     try:
         written = 0
@@ -28,7 +31,7 @@ def reserve(path: str) -> int:
 
 
 def is_held(path: str) -> bool:
-    """Whether the holder that reserved it lives."""
+    """Whether the holder that reserved the file is still alive."""
     try:
         with open(path, "rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

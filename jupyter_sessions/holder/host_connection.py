@@ -13,8 +13,8 @@ from .channel import Message
 
 # An ack waits this long for the echo, so that a keystroke wakes the host once and the program runs first.
 ACK_SECONDS = 0.001
-HEALTH_SECONDS = 1  # On a full disk, the count of lost bytes changes with every write.
-FAREWELL_SECONDS = 1  # For a host to take the last messages. It can also read the exit file.
+HEALTH_SECONDS = 1  # Limits reports: on a full disk, the count of lost bytes changes with every write.
+FAREWELL_SECONDS = 1  # How long to try to send the last messages. The exit file is the fallback.
 
 
 class HostConnection:
@@ -44,7 +44,7 @@ class HostConnection:
     def flush(self, log: LogWriter | None, is_timing_out: bool) -> None:
         self._tell_health((is_timing_out, log.unwritten if log else 0))
         self._write()
-        # Only the latest end matters, so a host that is not reading is not told of each.
+        # Only the latest offset matters, so skip this while the host is not reading.
         if log is not None and log.end != self._told_end and not self._unsent:
             self._told_end = log.end
             self._unsent += b'{"type":"output","end":%d,"last":"%s"}\n' % (log.end, log.last.hex().encode())
@@ -55,7 +55,7 @@ class HostConnection:
             self._write()
 
     def receive(self) -> list[Message]:
-        """All that has arrived, even from a host that has since died."""
+        """Return every message that has arrived, even from a host that has since died."""
         messages: list[Message] = []
         while True:
             try:

@@ -1,7 +1,8 @@
 """Input on its way to the command: in order, applied once, and never blocking.
 
-An input is checked against the ledger when it reaches the front, and entered when its last byte has
-been written. So a retry waits for its original, and a failure leaves its `seq` open.
+The ledger has each client's highest applied `seq`. An input is checked against it on reaching the front of
+the queue, and recorded once fully written. So a retry waits for its original, and a failed input can be
+retried.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ CTRL_C, CTRL_D = b"\x03", b"\x04"
 
 
 def enter(ledger: dict[str, int], client: str, seq: int) -> None:
-    """A ledger has each client's highest seq, the most recent client last."""
+    """Record a client's highest applied seq, and drop the least recent client if the ledger is full."""
     ledger.pop(client, None)
     ledger[client] = seq
     if len(ledger) > MAX_CLIENTS:
@@ -60,7 +61,7 @@ class Input:
 
     @property
     def is_taken_key_by_key(self) -> bool:
-        """As by a shell's line editor."""
+        """Whether the program reads key by key, as a shell's line editor does."""
         return not self._has_mode(termios.ICANON)
 
     def add(self, message: Message) -> None:
@@ -114,7 +115,7 @@ class Input:
         if self._terminal is not None:
             if self._line >= LINE_BYTES:
                 if self._has_mode(termios.ICANON) and item.rest[0] not in b"\r\n\x04":
-                    os.write(self.fd, CTRL_D)  # Inside a line, this only hands over what there is.
+                    os.write(self.fd, CTRL_D)  # Mid-line, Ctrl-D only flushes the line to the reader.
                 self._line = 0
             room = LINE_BYTES - self._line
         written = os.write(self.fd, item.rest[:room])
@@ -142,6 +143,6 @@ class Input:
         self._reply({"type": "ack", "id": item.id, "duplicate": duplicate, "last": last, "error": error})
 
     def forget_host(self) -> None:
-        """What the last host left waiting is still written, but its ids mean nothing to the next."""
+        """Detach the queued input from a host that has gone. It is still written, but not acknowledged."""
         for item in self._waiting:
             item.id = -1

@@ -32,7 +32,7 @@ def lead(folder: str, name: str) -> None:
     try:
         started = {"type": "started", "pid": child.pid, "adoptsOrphans": child.adopts_orphans}
         socket.send_fds(server, [channel.pack(started)], [0, *child.pipes])
-        server.recv(1)  # So that the next message is not read together with the first.
+        server.recv(1)  # Wait for the ack, so that the next message is not read with this one.
         for fd in child.pipes:  # Only now: macOS may discard a descriptor that is open only in flight.
             os.close(fd)
         while server.fileno() not in select.select([server.fileno(), child.wake_fd], [], [])[0]:

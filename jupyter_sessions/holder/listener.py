@@ -1,4 +1,4 @@
-"""The socket on which later hosts reach a holder. If it is deleted, a signal has it made again."""
+"""The socket on which later hosts reach a holder. If it is deleted, a signal makes us recreate it."""
 
 from __future__ import annotations
 
@@ -42,6 +42,6 @@ class Listener:
         self._was_asked = True
 
     def _lock_folder(self) -> None:
-        """systemd-tmpfiles spares a folder that is locked, however old the socket in it is."""
+        """Lock the socket's folder, so that systemd-tmpfiles does not clean it up."""
         with contextlib.suppress(OSError):
             fcntl.flock(os.open(os.path.dirname(self._path), os.O_RDONLY), fcntl.LOCK_SH | fcntl.LOCK_NB)

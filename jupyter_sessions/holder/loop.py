@@ -28,8 +28,8 @@ from .stop import Stop, outlasting
 
 # After the command's exit, for a `tee` to write its last lines and a `nohup` to get going.
 LINGER_SECONDS = 0.1
-HANG_UP_SECONDS = 0.25  # What is still there so long after its hang-up counts as left running.
-REMINDER_SECONDS = 0.25  # A shell that has heard its hang-up is mostly gone by then.
+HANG_UP_SECONDS = 0.25  # A process that survives its hang-up this long counts as left running.
+REMINDER_SECONDS = 0.25  # The wait before SIGHUP is repeated. Most shells have ended by then.
 LEADER_KILLED = "The process that led its terminal was killed, so it was ended. Run it again."
 
 INPUT_CUT_OFF = "The command line that piped its input ended before that input did."
@@ -55,14 +55,14 @@ class HolderLoop:
         for fd in [*self._outputs, *child.pipes]:
             os.set_blocking(fd, False)
         self._input = Input(input_fd, self._slave, self._acknowledge)
-        self._output: Output | None = None  # None while parked: the shell before ours still has the log.
+        self._output: Output | None = None  # None while parked: the previous shell still owns the log.
         self._started = tree.look_up(child.pid)
         self._deadline = math.inf if launch["timeout"] is None else time.monotonic() + launch["timeout"]
         self._ending: Stop | None = None
         self._reason = "exited"
         self._cause: str | None = None
         self._oom_kills = oom_kills()
-        self._hung_up: dict[tree.Entry, str] | None = None  # What was still there when it was hung up.
+        self._hung_up: dict[tree.Entry, str] | None = None  # The leftovers that were sent SIGHUP.
         self._linger_ends = self._reminder = math.inf
         self._host: HostConnection | None = None
         self._selector = selectors.DefaultSelector()
@@ -103,7 +103,7 @@ class HolderLoop:
 
     def _watch(self) -> None:
         host, child, outputs = self._host, self._child, self._output.wanted if self._output else None
-        is_reported_on = not (child.ended and child.status is None)  # Or `wake_fd` is readable for ever.
+        is_reported_on = not (child.ended and child.status is None)  # Otherwise `wake_fd` is always readable.
         state = (
             host,
             host and host.is_blocked,
@@ -158,7 +158,7 @@ class HolderLoop:
         return over and self._output is not None
 
     def _look_at_reader(self, capture: Capture | None) -> None:
-        """End of file would let half of its input pass for the whole."""
+        """Stop the command if its input's source has died, since end of file would hide the cut."""
         has_gone = capture is not None and capture.has_just_lost_its_reader()
         if has_gone and self._input.has_begun and self._input.fd is not None and not self._child.ended:
             self._cause = INPUT_CUT_OFF
@@ -166,12 +166,15 @@ class HolderLoop:
 
     @property
     def _is_at_work(self) -> bool:
-        """As for `subprocess.run`, a captured run lasts while anything can still write to its streams."""
+        """Whether the command is still running.
+
+        As with `subprocess.run`, a captured run lasts while any process can write to its streams.
+        """
         output, child = self._output, self._child
         return not child.ended or bool(output and output.capture and output.fds and not child.alone)
 
     def _has_lingered(self, now: float) -> bool:
-        """Something has outlived the command. It gets a moment, a hang-up, and a moment more."""
+        """Deal with processes that outlive the command: wait, send SIGHUP, wait again. True when done."""
         if self._is_at_work:
             return False
         if self._linger_ends == math.inf:
@@ -187,7 +190,7 @@ class HolderLoop:
             os.killpg(self._child.pid, signal.SIGHUP)
             os.killpg(self._child.pid, signal.SIGCONT)
             self._linger_ends = now + HANG_UP_SECONDS
-            os.tcsetpgrp(self._slave, self._child.root)  # Or our own exit would hang it up again.
+            os.tcsetpgrp(self._slave, self._child.root)  # Otherwise our exit would send a second SIGHUP.
         return now >= self._linger_ends
 
     def _reap(self) -> None:
@@ -195,7 +198,8 @@ class HolderLoop:
         self._child.reap()
         if self._child.ended:
             if self._ending:
-                if self._child.adopts_orphans or not had_ended:  # Else it was the `ps` of our own last scan.
+                if self._child.adopts_orphans or not had_ended:
+                    # Otherwise the child that ended was only our own `ps`.
                     self._ending.due = 0
             elif self._child.status is None:
                 self._reason, self._cause = "lost", LEADER_KILLED
@@ -224,7 +228,7 @@ class HolderLoop:
             exit["streamBytes"] = self._output.capture.close()
         if self._hung_up:
             exit["background"] = leftovers.fates(self._hung_up, self._members())
-        if self._child.used and not self._launch.get("wrapped"):  # srun's own use says nothing of the job's.
+        if self._child.used and not self._launch.get("wrapped"):  # srun's usage is not the job's.
             exit["used"] = self._child.used
         exit_file.write(self._exit_fd, exit)
         last = {"end": self._output.log.end, "ledger": self._input.ledger, "survivors": survivors}
@@ -248,7 +252,7 @@ class HolderLoop:
                 self._signal({self._foreground()}, signal.SIGINT)
 
     def _remind(self) -> None:
-        """bash can miss a SIGHUP that comes as it draws its prompt. One that is at work is left in peace."""
+        """Repeat SIGHUP to a bash at its prompt, which can miss one that arrives while it draws it."""
         self._reminder = time.monotonic() + REMINDER_SECONDS
         pid = self._child.pid
         if self._input.is_taken_key_by_key and self._foreground() == pid and tree.program_of(pid) == "bash":
@@ -362,7 +366,7 @@ class HolderLoop:
         elif kind == "signal":
             self._signal({self._foreground()}, message["number"])
         elif kind == "consumed" and self._output:
-            self._unwatch()  # A pipe may be closed.
+            self._unwatch()  # This may close a pipe that the selector watches.
             self._output.on_consumed(message["name"], message["offset"], close=message["close"])
         elif kind == "limit" and self._output:
             self._output.log.set_cap(message["maxLogBytes"])

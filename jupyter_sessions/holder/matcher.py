@@ -7,11 +7,11 @@ import re
 import signal
 import sys
 
-SEARCH_SECONDS = 2  # For one block of output. Then SIGALRM ends this process.
+SEARCH_SECONDS = 2  # The limit for one block of output, after which SIGALRM ends this process.
 
 
 def serve() -> None:
-    """Each line in is JSON text: the pattern, then text to search. Each gets one line out."""
+    """Read JSON lines, first the pattern and then texts to search, and answer each with one line."""
     pattern = None
     for line in sys.stdin:
         signal.alarm(SEARCH_SECONDS)

@@ -10,7 +10,7 @@ CGROUPS = "/sys/fs/cgroup"
 
 
 def oom_kills() -> int | None:
-    """So far, in our cgroup, or else on the machine. None where the system does not say."""
+    """The number of out-of-memory kills in our cgroup, or else on the machine. None if unknown."""
     files = ["/proc/vmstat"]
     for line in os.fsdecode(read("/proc/self/cgroup")).splitlines():
         _, controllers, path = line.split(":", 2)

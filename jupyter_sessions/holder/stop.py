@@ -15,7 +15,7 @@ FIRST_POLL, LAST_POLL = 0.005, 0.1  # Most trees are gone at once; a scan of eve
 
 
 class Stop:
-    """Call `advance` at `due`, and whenever a child has ended."""
+    """One stop in progress. Call `advance` at the time `due`, and whenever a child has ended."""
 
     def __init__(
         self, members: Callable[[], list[tree.Entry]], grace: float, term_seconds: float = TERM_SECONDS
@@ -54,7 +54,7 @@ class Stop:
         elif not self._termed:
             self._termed, self._kill_at = True, now + self._term_seconds
             for entry in left:
-                tree.send(entry, signal.SIGTERM, signal.SIGCONT)  # A stopped process acts on nothing.
+                tree.send(entry, signal.SIGTERM, signal.SIGCONT)  # A suspended process needs SIGCONT to act.
         self.due = now + self._poll
         self._poll = min(self._poll * 2, LAST_POLL)
 
@@ -64,7 +64,7 @@ def outlasting(pids: list[int]) -> str:
 
 
 def end_now(root: int | None, run_id: str, command: int | None = None) -> None:
-    """Kill a tree that nobody keeps any more. It blocks until that is done."""
+    """Kill a process tree that has lost its holder. Blocks until it is gone."""
     ending = Stop(lambda: tree.members(root, run_id, command), 0)
     ending.kill()
     ending.advance(command_ended=True)

@@ -15,7 +15,7 @@ RUN_VARIABLE = "JUPYTER_SESSION_ID"
 # On a holder's command line. A holder and its job are never part of another run's tree, even when
 # that run started their host.
 HOLDER_WORD = "jupyter-sessions-holder"
-LISTEN_AGAIN = signal.SIGURG  # Has a holder make its socket again. By default a process ignores it.
+LISTEN_AGAIN = signal.SIGURG  # Asks a holder to recreate its socket. Other processes ignore it.
 
 HAS_PROC = os.path.exists("/proc/self/stat")
 
@@ -36,8 +36,8 @@ def read(path: str) -> bytes:
 
 
 def _ps(columns: str, *options: str) -> list[str]:
-    """Its rows, which start with a pid, less its own: below a holder, it would pass for part of the tree."""
-    env = {"PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC0"}  # A start time must not move with a laptop.
+    """Run `ps` and return its rows, without the row for `ps` itself, which would look like a child."""
+    env = {"PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC0"}  # A fixed zone keeps start times stable.
     # One -o for each: FreeBSD takes all that follows an "=" for the heading.
     argv = ["ps", *options, *(word for name in columns.split() for word in ("-o", f"{name}="))]
     with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=env) as ps:
@@ -51,7 +51,7 @@ def _ps_entries(*options: str) -> list[Entry]:
 
 
 def look_up(pid: int) -> Entry | None:
-    """None if it has ended."""
+    """Look a process up by pid. None if it has ended."""
     if not HAS_PROC:
         return next(iter(_ps_entries("-p", str(pid))), None)
     fields = read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
@@ -62,13 +62,13 @@ def look_up(pid: int) -> Entry | None:
 
 
 def is_alive(pid: int, started: str) -> bool:
-    """Whether that very process runs, and no later one with its pid."""
+    """Whether that process still runs, as opposed to a later one with the same pid."""
     now = look_up(pid)
     return now is not None and now.started == started
 
 
 def program_of(pid: int) -> str:
-    """The name of the file that it runs. Empty if it has ended."""
+    """The name of the process's program, or "" if it has ended."""
     if HAS_PROC:
         return read(f"/proc/{pid}/comm").decode(errors="replace").strip()
     rows = _ps("pid comm", "-p", str(pid))
@@ -88,7 +88,7 @@ def _is_holder(pid: int) -> bool:
 
 
 def holder_of(command: Entry | None, exit_file: str) -> Entry | None:
-    """The holder that has that file open. Without /proc, the command's parent, if that is a holder."""
+    """Find the holder that has `exit_file` open. Without /proc, check only the command's parent."""
     parent = look_up(command.parent) if command else None
     if not HAS_PROC:
         return parent if parent and _is_holder(parent.pid) else None
@@ -123,7 +123,10 @@ def _session_of(pid: int) -> int | None:
 
 
 def _in_session(leader: int, root: int, entries: list[Entry]) -> list[Entry]:
-    """`leader` is `root` or its child. If another process has that pid by now, the session is not ours."""
+    """The processes in the session of `leader`, which is `root` or its child.
+
+    Empty if an unrelated process has reused that pid.
+    """
     if any(e.pid == leader and root not in (e.pid, e.parent) for e in entries):
         return []
     return [e for e in entries if e.pid not in (root, os.getpid()) and _session_of(e.pid) == leader]
@@ -158,7 +161,7 @@ def members(root: int | None, run_id: str | None = None, command: int | None = N
 
 
 def send(entry: Entry, *numbers: int) -> None:
-    """Signal that very process. If its pid now means another, do nothing."""
+    """Signal a process, unless its pid has been reused."""
     try:
         pinned = os.pidfd_open(entry.pid) if HAS_PROC else None
     except (OSError, AttributeError):  # An old kernel, or a sandbox that forbids the call.
