@@ -18,11 +18,11 @@ from .keys import KeyModes
 from .reading import Extent, History
 from .scrollback import NEW_LINE, Scrollback
 
-MAX_HELD_BYTES = 8 * 1024 * 1024  # Of plain output, while we see whether later lines push it out of sight.
+MAX_HELD_BYTES = 8 * 1024 * 1024  # The most plain output to buffer, in case later lines make it moot.
 
 _CANCEL, _ERASE_SCROLLBACK, _RESET = b"\x18", b"\x1b[3J", b"\x1bc"
-_IGNORED_STRING = b"\x1b]9999;"  # What follows it, up to a string's end, is not shown.
-# What we must follow ourselves: those two, and a switch of screens.
+_IGNORED_STRING = b"\x1b]9999;"  # Opens an escape string whose content is not shown.
+# The sequences that we track ourselves: reset, erase scrollback, and a switch of screens.
 _EVENT = re.compile(
     rb"(\x1b(?:c|\[3J|\[\?(?:[0-9]{1,4};){0,8}(?:1049|1047|47)(?:;[0-9]{1,4}){0,8}[hl]))",
 )
@@ -31,19 +31,21 @@ _COLOUR = re.compile(rb"\x1b\[[0-9;:]*m")
 
 @dataclass(frozen=True)
 class Checkpoint:
-    start: int  # Where the terminal was new.
+    start: int  # The offset at which the terminal was fresh.
     offset: int
     terminal: bytes = b""
     scrollback: Scrollback = field(default_factory=Scrollback)
-    is_in_a_string: bool = False  # Such as a title or an image, whose rest must not be taken for text.
+    is_in_a_string: bool = False  # Inside a title or an image, whose remainder is not text.
 
     def history(self, most_bytes: int, most_lines: int) -> History:
-        """The oldest lines give way to the limits. `most_lines` are those above the screen."""
+        """Draw the terminal for a new view, dropping the oldest lines to fit.
+
+        `most_lines` counts scrollback only.
+        """
         scrollback, tail = self.scrollback, _IGNORED_STRING * self.is_in_a_string
         whole = scrollback.drawing()
-        above = (
-            _last(whole, len(whole) - 2 * len(NEW_LINE)) if scrollback.is_cut else whole
-        )  # It may start midway.
+        # It may start mid-line.
+        above = _last(whole, len(whole) - 2 * len(NEW_LINE)) if scrollback.is_cut else whole
         if (extra := above.count(NEW_LINE) - most_lines) > 0:
             above = above.split(NEW_LINE, extra)[-1]
         with Emulator(self.terminal) as terminal:
@@ -70,13 +72,16 @@ class Playback:
     """The output to play, with the sizes that the program was told."""
 
     extent: Extent
-    least_cols: int  # Outside a full-screen program. Many a progress bar keeps its first width.
+    least_cols: int  # The least width outside full-screen programs: many progress bars keep their first.
     has_tty: bool
-    opening_modes: bytes = b""  # Those that its first output set, in case the cap drops that unplayed.
+    opening_modes: bytes = b""  # Modes set by the first output, in case the log's cap drops it.
 
 
 def advance(checkpoint: Checkpoint, playback: Playback, most_bytes: int) -> Checkpoint:
-    """Towards the end of the extent. Short of a final one, it stops before an unfinished sequence."""
+    """Play up to `most_bytes` more output, and return the new checkpoint.
+
+    Unless the extent is final, this stops before an unfinished escape sequence.
+    """
     extent = playback.extent
     end = min(extent.end, checkpoint.offset + most_bytes)
     with Emulator(checkpoint.terminal) as terminal:
@@ -106,7 +111,7 @@ class _Player:
             self._take_scrollback()
 
     def play(self, end: int, *, is_last: bool) -> None:
-        """Plain lines that later ones would push out of the scrollback are not played at all."""
+        """Play the log up to `end`, skipping plain lines that later ones would push out of the scrollback."""
         held: deque[tuple[bytes, int]] = deque()
         lines = size = 0
         for piece in self._pieces(end, is_last=is_last):
@@ -142,7 +147,7 @@ class _Player:
             yield data[:size] if self._playback.has_tty else data[:size].replace(b"\n", NEW_LINE)
 
     def _pass_over(self, piece: bytes) -> None:
-        """But for the colours that it leaves set."""
+        """Skip a piece of output, applying only the colours that it leaves set."""
         if b"\x1b" in piece:
             self._feed(b"".join(_COLOUR.findall(piece, max(0, piece.rfind(b"\x1b[0m")))[-64:]))
         if not self._terminal.is_full_screen:
@@ -175,7 +180,7 @@ class _Player:
 
 
 def _last(drawn: bytes, room: int) -> bytes:
-    """Whole lines, or else the end of one. That is then closed, since it no longer ends at a row's end."""
+    """The last whole lines that fit in `room`, or else the end of one line with a newline added."""
     start = len(drawn) - max(0, room)
     if 0 <= (line := drawn.find(NEW_LINE, max(0, start - len(NEW_LINE)))) < len(drawn) - len(NEW_LINE):
         return drawn[line + len(NEW_LINE) :]

@@ -18,17 +18,17 @@ SCROLLBACK_ROWS = 30_000
 
 
 class Cell(NamedTuple):
-    has_text: bool  # Also the second half of a wide character.
-    background: bytes = b""  # The SGR parameters of one that was erased in a colour.
+    has_text: bool  # Also true for the second half of a wide character.
+    background: bytes = b""  # SGR parameters, if the cell was erased in a colour.
     is_second_half: bool = False
     is_filler: bool = False  # At a row's end, where a wide character had no room.
 
 
 class Emulator:
-    """For one thread at a time. Rows count from the top of the screen, and are negative in the scrollback."""
+    """One terminal, for one thread at a time. Row 0 is the screen's top; scrollback rows are negative."""
 
     def __init__(self, saved: bytes = b"") -> None:
-        """`saved` is from `save`. Its format may change with the library, so it is never stored."""
+        """Start fresh, or from the result of `save`. That format may change, so it is never stored."""
         self._terminal = Terminal(80, 24, SCROLLBACK_ROWS)
         if saved:
             decoder = ffi.new("GhosttySnapshotDecoder*")
@@ -55,7 +55,7 @@ class Emulator:
             self._terminal.close()
 
     def save(self) -> bytes:
-        """Not in the middle of a sequence."""
+        """Serialise the terminal. Do not call this in the middle of an escape sequence."""
         return _allocated(functools.partial(lib.ghostty_snapshot_encode_alloc, self._handle))
 
     def feed(self, data: bytes) -> None:
@@ -70,7 +70,7 @@ class Emulator:
 
     @property
     def cursor(self) -> tuple[int, int]:
-        """Its column and row."""
+        """The cursor's column and row."""
         return self._get("cursor_x"), self._get("cursor_y")
 
     @property
@@ -91,7 +91,7 @@ class Emulator:
 
     @property
     def keyboard_flags(self) -> int:
-        """Of kitty's keyboard protocol."""
+        """The flags of kitty's keyboard protocol."""
         return self._get("kitty_keyboard_flags", "uint8_t")
 
     def has_mode(self, number: int, *, is_private: bool = True) -> bool:
@@ -101,7 +101,7 @@ class Emulator:
         return str(self._terminal.text())
 
     def drawing(self, first: int, last: int) -> bytes:
-        """What draws those rows, with wrapped ones joined, up to the last one that has text."""
+        """The bytes that draw these rows, with wrapped rows joined and trailing blank rows left out."""
         return self._format((0, first), (self.size[0] - 1, last))
 
     def drawing_in(self, row: int, start: int, end: int) -> bytes:
@@ -120,12 +120,12 @@ class Emulator:
             yield _cell(cell[0])
 
     def pen(self) -> bytes:
-        """What sets the colours and the character sets with which it would write next."""
+        """The sequences that set the current colours and character sets."""
         cell = self._format((0, 0), (0, 0))  # The library gives settings only beside a drawing.
         return self._format((0, 0), (0, 0), "style", "charsets").removeprefix(cell).removeprefix(b"\x1b[0m")
 
     def region(self) -> tuple[int, int] | None:
-        """The first and last rows that scroll, unless all do."""
+        """The first and last rows of the scrolling region, or None if the whole screen scrolls."""
         found = re.search(rb"\x1b\[(\d+);(\d+)r", self._format((0, 0), (0, 0), "scrolling_region"))
         return (int(found[1]) - 1, int(found[2]) - 1) if found else None
 

@@ -33,14 +33,14 @@ _KEY = re.compile(r"((?:(?:shift|alt|ctrl)[-+])*)(.+)", re.IGNORECASE | re.DOTAL
 
 @dataclass(frozen=True)
 class KeyModes:
-    """What the program has asked for."""
+    """The key encodings that the program has turned on."""
 
     application_cursor: bool = False
     kitty: bool = False  # Keys that would be ambiguous are sent by their numbers.
 
 
 def encode(key: str, modes: KeyModes) -> str:
-    """`key` is a name or one character, after any of `ctrl-`, `alt-` and `shift-`. Raises ApiError."""
+    """Encode a key name or character, with any `ctrl-`, `alt-` and `shift-` prefixes. Raises ApiError."""
     found = _KEY.fullmatch(key)
     held, name = (found[1].lower(), found[2]) if found else ("", "")
     if len(name) > 1:

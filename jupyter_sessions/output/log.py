@@ -18,9 +18,8 @@ from .notices import unwritten_notice
 # The cap is met by dropping a segment, so at least seven eighths of it is always kept.
 SEGMENTS = 8
 MAX_SEGMENT_BYTES = 32 * 1024 * 1024
-TIME = struct.Struct(
-    "<QQ"
-)  # An entry of the "times" files: from this offset on, output came at this epoch ms.
+# An entry of the "times" files: an offset, and the epoch ms at which output from there on came.
+TIME = struct.Struct("<QQ")
 RECENT_BYTES = 1024  # An echo goes from the writer to the readers without a trip to the disk.
 
 
@@ -49,7 +48,7 @@ def _end(folder: str, kind: str, starts: list[int]) -> int:
 
 
 class SegmentWriter:
-    """`kind` is the files' extension: "log", "times", or the name of a captured stream."""
+    """Appends to a capped series of files. `kind` is their extension: "log", "times" or a stream name."""
 
     def __init__(self, folder: str, cap: int, kind: str) -> None:
         self._folder, self._kind = folder, kind
@@ -111,8 +110,8 @@ class LogWriter(SegmentWriter):
         self._times = SegmentWriter(folder, max(1, cap // 2048) * SEGMENTS * TIME.size, "times")
         self._timed = 0 if self._times.end % TIME.size == 0 else math.inf
         self._notice = b""  # What is still to be written of a notice that was cut short.
-        self.lost = 0  # Since the last notice.
-        self.unwritten = 0  # In all.
+        self.lost = 0  # Bytes lost since the last notice.
+        self.unwritten = 0  # Bytes lost in total.
         self.last = b""  # The log's last bytes, if the last append was as small as an echo.
 
     def append(self, data: bytes) -> None:
@@ -145,23 +144,23 @@ class Dropped(Exception):
 
 
 class LogReader:
-    """Reads by offset, from any thread. It keeps no file open, which would keep its space in use."""
+    """Reads by offset, from any thread. It keeps no file open, so dropped segments free their space."""
 
     def __init__(self, folder: str, kind: str = "log") -> None:
         self._folder, self._kind = folder, kind
         self._starts: list[int] = []
         self._recent = (0, b"")
-        self.end = 0  # Its owner moves this on as the writer reports.
+        self.end = 0  # The owner advances this as the writer reports.
 
     def remember(self, end: int, last: bytes) -> None:
-        """The writer says that the log has `last` just before `end`."""
+        """Cache the bytes `last`, which end at offset `end`, so that reading them needs no disk."""
         start, known = self._recent
         if start + len(known) == end - len(last):
             last = known[-RECENT_BYTES:] + last
         self._recent = (end - len(last), last)
 
     def refresh(self) -> None:
-        """Take the end from the disk."""
+        """Update `end` from the files on disk."""
         self._starts = _starts(self._folder, self._kind)
         self.end = max(self.end, _end(self._folder, self._kind, self._starts))
 
@@ -188,7 +187,7 @@ class LogReader:
         return b"".join(parts)
 
     def read_back(self, start: int, end: int) -> bytes:
-        """As `read`, but without whatever has been dropped from the front."""
+        """Like `read`, but skip whatever the cap has dropped from the front."""
         while True:
             try:
                 return self.read(start, end)
@@ -196,13 +195,13 @@ class LogReader:
                 start = self.next_readable(start)
 
     def warm(self, start: int, end: int) -> None:
-        """Bring that part into the system's cache."""
+        """Read that range only to bring it into the system's cache."""
         self.start()
         with contextlib.suppress(OSError):
             self.read_back(start, min(end, self.end))
 
     def next_readable(self, dropped: int) -> int:
-        """Where reading can go on, after a read at `dropped` has failed."""
+        """The next offset that can be read, after a read at `dropped` has failed."""
         self.start()
         return next((start for start in self._starts if start > dropped), max(self.end, dropped + 1))
 

@@ -1,4 +1,4 @@
-"""Several logs as one text, with each line under its name, by the time of its end. This blocks."""
+"""Merge several logs into one text, ordered by when each line ended. Does blocking I/O."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .log import TIME, Dropped, LogReader
 from .notices import dropped_notice
 from .plain import without_escapes
 
-BLOCK = 32 * 1024  # Of each log that is being read.
+BLOCK = 32 * 1024  # How much of each log is read at a time.
 MAX_LINE_BYTES = 1024 * 1024  # A longer line is given in parts.
 _COLOURS = (36, 33, 32, 35, 34, 96, 93, 92, 95, 94)
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -22,7 +22,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 @dataclass(frozen=True)
 class Part:
-    """Of one log. `started_at` stands in for the times that were not kept."""
+    """A range of one log. `started_at` is the time for output whose own time was not kept."""
 
     name: str
     folder: str
@@ -32,7 +32,7 @@ class Part:
 
 
 def whole_lines_end(log: LogReader, start: int, end: int) -> int:
-    """Where the last whole line stops. A line that is still open would be given in two."""
+    """The offset after the last whole line, so that an unfinished line is not shown in two parts."""
     for size in (4096, MAX_LINE_BYTES):
         last = log.read_back(max(start, end - size), end)
         if (newline := last.rfind(b"\n")) >= 0:
@@ -58,7 +58,7 @@ def merged(parts: Sequence[Part], *, names: bool, timestamps: bool, colour: bool
 
 
 def _by_time(parts: Sequence[Part]) -> Iterator[tuple[int, Part, str]]:
-    """A log is opened only once its start has been reached, since a sweep has many."""
+    """Yield the lines of all parts in time order. Logs are opened lazily, since a sweep has many."""
     heap: list[tuple[int, int, str | None]] = [(part.started_at, n, None) for n, part in enumerate(parts)]
     heapq.heapify(heap)
     open_logs: dict[int, Iterator[tuple[int, str]]] = {}
@@ -90,7 +90,7 @@ def _lines(part: Part) -> Iterator[tuple[int, str]]:
             yield clock.at(offset - 1), _as_left(held + line)
             held = b""
         offset, held = offset + len(rest), held + rest
-        held = held[held.rstrip(b"\r").rfind(b"\r", 0, -BLOCK // 2) + 1 :]  # A bar's earlier frames.
+        held = held[held.rstrip(b"\r").rfind(b"\r", 0, -BLOCK // 2) + 1 :]  # Drop old frames of a bar.
         if len(held) >= MAX_LINE_BYTES:
             yield clock.at(offset - 1), _as_left(held)
             held = b""
@@ -99,14 +99,14 @@ def _lines(part: Part) -> Iterator[tuple[int, str]]:
 
 
 def _as_left(line: bytes) -> str:
-    """Of a line that was redrawn, its last frame."""
+    """A line as plain text. If it was redrawn, only its last frame."""
     frames = without_escapes(line).split(b"\r")
     last = next((frame for frame in reversed(frames) if frame.strip()), b"")
     return _CONTROLS.sub("", last.decode(errors="replace"))
 
 
 class _Clock:
-    """When each byte of a log was written, for offsets that only rise."""
+    """Looks up when each byte of a log was written. Offsets must be asked for in rising order."""
 
     def __init__(self, part: Part) -> None:
         self._times, self._now = LogReader(part.folder, "times"), part.started_at

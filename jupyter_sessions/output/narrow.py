@@ -11,8 +11,8 @@ import re
 import time
 import unicodedata
 
-EDITING_SECONDS = 1  # So soon after a key, a redraw is a line editor's, which knows the real width.
-MAX_LINES = 100  # How far up a program is followed.
+EDITING_SECONDS = 1  # A redraw this soon after a key is a line editor's, which knows the real width.
+MAX_LINES = 100  # How many lines above the cursor are tracked.
 
 _TOKEN = re.compile(
     r"(?P<text>[^\x00-\x1f]+)|(?P<newline>\r*\n)|\r|\x08|\x1b\[(?P<number>[0-9;?]*)(?P<final>[@-~])"
@@ -28,14 +28,14 @@ class Narrowing:
         self._forget()
 
     def _forget(self) -> None:
-        self._heights = [1]  # Of the last lines, in rows.
+        self._heights = [1]  # The height of each recent line, in rows.
         self._line = self._column = 0
 
     def note_typing(self) -> None:
         self._typed_at = time.monotonic()
 
     def fit(self, text: str, cols: int) -> str:
-        """`text` does not end inside a sequence."""
+        """Rewrite `text` for a terminal that is `cols` wide. It must not end inside an escape sequence."""
         if cols != self._cols:
             self._cols = cols
             self._forget()
@@ -43,14 +43,14 @@ class Narrowing:
             self._forget()
             return text
         passed = ""
-        if text.count("\n") > 2 * MAX_LINES and not _REDRAW.search(text):  # A flood needs no following.
+        if text.count("\n") > 2 * MAX_LINES and not _REDRAW.search(text):  # No need to track a flood.
             passed = text.rsplit("\n", MAX_LINES)[0] + "\n"
             self._forget()
         return passed + _TOKEN.sub(self._follow, text[len(passed) :])
 
     @property
     def _row(self) -> int:
-        """Of the cursor, within its line."""
+        """The cursor's row within its wrapped line."""
         return max(0, self._column - 1) // self._cols
 
     def _follow(self, token: re.Match[str]) -> str:
@@ -86,7 +86,7 @@ class Narrowing:
         self._heights[self._line] = max(self._heights[self._line], self._row + 1)
 
     def _next_line(self) -> int:
-        """How many rows of this line lie below the cursor."""
+        """Move to the next line, and return how many rows of the old one were below the cursor."""
         below = self._heights[self._line] - 1 - self._row
         self._line, self._column = self._line + 1, 0
         if self._line == len(self._heights):

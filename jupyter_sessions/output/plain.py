@@ -48,14 +48,14 @@ class PlainText:
         if not data:
             return ""
         continued, self._after_return = self._after_return, data.endswith(b"\r")
-        if continued:  # That line's end was given with the last piece.
+        if continued:  # The last piece already gave this line's newline.
             data = data.lstrip(b"\r").removeprefix(b"\n")
         simple = data.replace(b"\r\n", b"\n")
         return decode(_RETURNS.sub(b"\n", data) if b"\r" in simple else simple)
 
 
 def whole_lines(parts: Iterable[str]) -> Iterator[str]:
-    """Text that comes in any pieces, as lines with their newlines."""
+    """Regroup pieces of text into lines, keeping their newlines."""
     line = ""
     for part in parts:
         *whole, rest = part.split("\n")

@@ -39,7 +39,7 @@ class Query:
 
     @property
     def topic(self) -> str:
-        """The same for a query and for its answer."""
+        """A key that matches a query with its answer."""
         body = self.text[1:]
         if body[0] == "[":
             special = {"[6n": "R", "[?6n": "R", "[>q": "P", "[>0q": "P", "[=c": "P", "[=0c": "P"}
@@ -48,7 +48,7 @@ class Query:
 
 
 def may_be_in(data: bytes) -> bool:
-    """On a coloured log, this takes a third of the time that QUERY does."""
+    """A quick check for possible queries. On a coloured log it takes a third of QUERY's time."""
     return _NOT_A_COLOUR.search(data) is not None
 
 
@@ -60,7 +60,7 @@ def find(data: bytes, offset: int) -> list[Query]:
 
 
 def asks_for_focus(text: str) -> bool:
-    """Whether it turns on reports of the terminal's gaining and losing the focus."""
+    """Whether the output turns on focus reports."""
     return "1004" in text and _FOCUS_MODE.search(text) is not None
 
 
@@ -80,7 +80,7 @@ def split_answers(typed: str) -> Iterator[tuple[str, str | None]]:
 
 @dataclass(frozen=True)
 class TerminalFacts:
-    """What the host knows of the terminal that it stands in for."""
+    """What the host needs to know to answer queries in a terminal's place."""
 
     cols: int
     rows: int
@@ -91,7 +91,7 @@ class TerminalFacts:
 
 
 def answer(query: str, terminal: TerminalFacts) -> str:
-    """What a plain xterm would type back. Empty where it would say nothing."""
+    """The answer that a plain xterm would give, or "" if it would give none."""
     body = query[1:]
     if body in ("[6n", "[?6n"):
         row, column = terminal.cursor()

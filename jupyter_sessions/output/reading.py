@@ -1,4 +1,4 @@
-"""Ways to read a log: its history, its last lines, and all of it as text. All of these block."""
+"""Ways to read a log: its history, its last lines, and all of it as text. All do blocking I/O."""
 
 from __future__ import annotations
 
@@ -38,15 +38,15 @@ class Extent:
     end: int
     cols: int
     rows: int
-    earlier_sizes: Sequence[tuple[int, int, int]] = ()  # Up to each offset, it had those columns and rows.
-    is_final: bool = False  # Nothing will follow, so a character that is not whole never will be.
+    earlier_sizes: Sequence[tuple[int, int, int]] = ()  # The (offset, cols, rows) of each earlier size.
+    is_final: bool = False  # No more output will follow, so an unfinished character stays so.
 
     def size_at(self, offset: int) -> tuple[int, int]:
         sizes = ((cols, rows) for until, cols, rows in self.earlier_sizes if offset < until)
         return next(sizes, (self.cols, self.rows))
 
     def stretches(self) -> Iterator[tuple[int, int]]:
-        """Each start and end between which the size stayed the same."""
+        """Yield the start and end of each range over which the terminal's size was constant."""
         changes = (until for until, *_ in self.earlier_sizes if self.start < until < self.end)
         return itertools.pairwise([self.start, *changes, self.end])
 
@@ -69,7 +69,7 @@ class History:
     text: str
     modes: str
     is_cut: bool
-    end: int  # Where the live output goes on.
+    end: int  # The offset at which live output continues.
 
 
 def history(log: LogReader, start: int, limit: int, *, final: bool) -> History:
@@ -87,7 +87,7 @@ def history(log: LogReader, start: int, limit: int, *, final: bool) -> History:
 
 
 def blocks(log: LogReader, start: int, end: int, size: int = BLOCK) -> Iterator[bytes | int]:
-    """The bytes in blocks. A number stands for that many bytes which the cap has dropped."""
+    """Yield the range in blocks. An int in place of a block counts bytes that the cap has dropped."""
     while start < end:
         try:
             block = log.read(start, min(end, start + size))
@@ -101,16 +101,16 @@ def blocks(log: LogReader, start: int, end: int, size: int = BLOCK) -> Iterator[
 
 
 def up_to_a_line_end(extent: Extent) -> Extent:
-    """Without its last line's beginning, unless that is long or is all that it has."""
+    """Shorten the extent to its last newline, if there is one near its end."""
     last = extent.log.read_back(max(extent.start, extent.end - CONTEXT_BYTES), extent.end)
     _, newline, rest = last.rpartition(b"\n")
     return replace(extent, end=extent.end - len(rest)) if newline else extent
 
 
 def as_plain(extent: Extent) -> tuple[str, int]:
-    """As plain text, and the offset at which that ends: further on, if the cap has dropped more.
+    """Return the extent as plain text, and the offset reached, which is later if the cap dropped more.
 
-    Extents that meet give the same text as one would, wherever they are cut.
+    Adjacent extents give the same text as one would, wherever they are cut.
     """
     log, plain, text, offset = extent.log, PlainText(), "", extent.start
     before = plain.feed(_context(log, offset))
@@ -124,7 +124,7 @@ def as_plain(extent: Extent) -> tuple[str, int]:
 
 
 def _context(log: LogReader, offset: int) -> bytes:
-    """What leaves a PlainText as all that came before `offset` would."""
+    """The bytes before `offset` that a PlainText must be fed to resume there in the right state."""
     near = log.read_back(max(0, offset - CONTEXT_BYTES), offset)
     data, position = near, offset - len(near)
     # An image in a terminal is one sequence of megabytes, and only its start says that this is no text.
@@ -178,7 +178,7 @@ def _line_start(data: bytes, end: int, count: int) -> int:
 
 
 def start_of_last_lines(extent: Extent, count: int) -> int:
-    """Where the last `count` lines start, as the bytes stand."""
+    """The offset at which the last `count` lines start, counting raw newlines."""
     end = extent.end
     if not count:
         return end
@@ -195,14 +195,18 @@ def start_of_last_lines(extent: Extent, count: int) -> int:
 
 
 def last_lines(extent: Extent, count: int) -> Iterator[str]:
-    """As `as_text`, of the last lines. A program that moves up writes many newlines for each that stays."""
+    """Render the last `count` lines as text.
+
+    A program that moves the cursor up writes many newlines for each line that stays, so this may have to
+    start much earlier.
+    """
     part, wanted, extra = replace(extent, start=start_of_last_lines(extent, count)), count, 0
     pieces = blocks(part.log, part.start, part.end)
     while wanted > count or any(isinstance(each, bytes) and _MOVES_UP.search(each) for each in pieces):
         extra = -count
         for text in as_text(part):
             extra += text.count("\n")
-            yield ""  # So that a reader who has gone away is noticed.
+            yield ""  # Lets the caller notice that its reader has gone.
         if extra >= extent.rows or part.start == extent.start:
             break
         wanted = 64 * max(1, wanted)
@@ -254,14 +258,14 @@ def _rendered(extent: Extent, raw_lines: list[tuple[int, bytes]], setup: bytes) 
 
 
 def _region_before(extent: Extent, offset: int) -> bytes:
-    """The last sequence that chose the rows that scroll, if it is near and no resize has undone it."""
+    """The last sequence before `offset` that set the scrolling region, if it is near and still holds."""
     resized = (until for until, *_ in extent.earlier_sizes if until <= offset)
     data = extent.log.read_back(max(extent.start, offset - BLOCK, *resized), offset)
     return b"".join(_SETS_REGION.findall(data)[-1:])
 
 
 def _lines_backwards(extent: Extent, longest: int) -> Iterator[tuple[int, bytes]]:
-    """Each line with its offset, from the last. A longer one than `longest` is cut, and is the last given."""
+    """Yield each line and its offset, last first. A line over `longest` bytes is cut, and ends the scan."""
     position = end = extent.end  # `data` holds the log from `position`; the current line stops at `end`.
     data, redrawn, step = b"", b"", 16 * 1024
     while True:

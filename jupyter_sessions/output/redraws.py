@@ -1,12 +1,12 @@
-"""A short cut for progress bars, which are most of many a log: a frame that is covered is not drawn."""
+"""A fast path for progress bars, which fill many logs: skip the frames that later ones overwrite."""
 
 from __future__ import annotations
 
 import re
 
-# Back to the row that it has just left, as a nested bar goes between its frames. The deepest first.
+# The moves that a nested bar makes between frames: up, and down to the same row. Deepest first.
 _UP_AND_DOWN = [b"\x1b[A" * depth + b"\r\n" * depth + b"\r" for depth in (4, 3, 2, 1)]
-MANY = 20  # With fewer frames, the short cut saves nothing, and we take no chance on it.
+MANY = 20  # With fewer frames, the fast path saves too little to be worth its risk.
 _RETURN_IN_A_LINE = re.compile(rb"\r[^\n]")
 _CONTROLS = b"\x1b\t\b\x0b\x0c\x0e\x0f\x07\0"
 _ERASES = ("\x1b[K", "\x1b[0K", "\x1b[2K")
@@ -15,7 +15,10 @@ _UNEVEN = re.compile(r"[^\x20-\x7e\xa0-\xac\xae-\u02ff\u2500-\u259f]")
 
 
 def without_dead_frames(block: bytes, cols: int) -> bytes:
-    """What leaves the same text on a terminal. `block` has no colours, and may begin and end anywhere."""
+    """Drop overwritten frames, leaving the same final text.
+
+    `block` has no colours, and may begin and end anywhere.
+    """
     if not _RETURN_IN_A_LINE.search(block):
         return block
     block = unnested(block, keeps_length=False)
@@ -33,7 +36,7 @@ def without_dead_frames(block: bytes, cols: int) -> bytes:
 
 
 def unnested(block: bytes, *, keeps_length: bool) -> bytes:
-    """With the frames of a nested bar on one line."""
+    """Replace a nested bar's cursor moves with returns, so that its frames are on one line."""
     if b"\x1b" in block and block.count(b"\x1b[A\r\n\r") >= MANY:
         for move in _UP_AND_DOWN:
             block = block.replace(move, b"\r" * (len(move) if keeps_length else 1))
@@ -41,7 +44,7 @@ def unnested(block: bytes, *, keeps_length: bool) -> bytes:
 
 
 def _uncovered(frames: list[str], cols: int, has_controls: bool) -> list[str]:
-    """Each frame starts at the left edge. Where it can be worked out, the one frame that they leave."""
+    """Reduce frames that each start at the left edge to what stays visible, where that can be told."""
     if len(frames) < 2 or (len(frames) < MANY and any(map(_UNEVEN.search, frames))):
         return frames
     text = bare = "\r".join(frames) if has_controls else ""

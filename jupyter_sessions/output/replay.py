@@ -52,7 +52,7 @@ def whole_start(data: bytes, cut: int) -> int:
 
 
 def after_drop(data: bytes) -> int:
-    """As `whole_start`, when the cap has dropped all that came before `data`."""
+    """The first safe offset in `data`, when the cap has dropped everything before it."""
     border = re.search(rb"\n|(?=\x1b)", data[:4096])
     return border.end() if border else whole_start(data, 0)
 

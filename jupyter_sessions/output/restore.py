@@ -20,7 +20,7 @@ _PLAIN_PEN = b"\x1b[0m\x1b(B\x1b)B\x0f"
 
 
 def scrollback(terminal: Emulator) -> bytes:
-    """It ends with a newline, unless its last line goes on in the screen's first row."""
+    """Draw the scrollback. It ends with a newline, unless its last line wraps onto the screen."""
     count = terminal.scrollback_rows
     has_text_at_the_end = not count or terminal.drawing(-1, -1)
     blank = (
@@ -38,7 +38,7 @@ def scrollback(terminal: Emulator) -> bytes:
 
 
 def state(terminal: Emulator, above: bytes) -> bytes:
-    """All of it, below the lines `above`, which have been taken from its scrollback."""
+    """Draw the whole terminal below `above`, the lines already taken from its scrollback."""
     if not terminal.is_full_screen:
         return _screen(terminal, above + scrollback(terminal))
     mode = _full_screen_mode(terminal)
@@ -49,13 +49,13 @@ def state(terminal: Emulator, above: bytes) -> bytes:
 
 
 def modes(terminal: Emulator) -> bytes:
-    """Those alone, for a reader who has no room for the rest."""
+    """The sequences that restore only the modes, for a reader with no room for the screen."""
     screen = b"\x1b[?%dh" % _full_screen_mode(terminal) if terminal.is_full_screen else b""
     return _modes(terminal) + screen
 
 
 def input_modes(terminal: Emulator) -> bytes:
-    """Those that have no bearing on how text is drawn."""
+    """The sequences that restore the modes which do not affect how text is drawn."""
     return b"".join(b"\x1b[?%dh" % mode for mode in _OFF_AT_FIRST if terminal.has_mode(mode))
 
 
@@ -98,7 +98,7 @@ def _screen(terminal: Emulator, above: bytes, *, with_settings: bool = True) -> 
             parts += [b"\x1b[%d;%dr" % (top + 1, bottom + 1), b"\x1b[?6h" * is_relative]
             parts.append(b"\x1b[%dH" % (y + 1 - top * is_relative))
             at = y
-    if terminal.is_about_to_wrap:  # Only writing its last character leaves a terminal so.
+    if terminal.is_about_to_wrap:  # Only writing the row's last character restores this state.
         x -= list(terminal.cells(y))[x].is_second_half
         parts += [_move(y - at, x), terminal.drawing_in(y, x, cols)]
     elif x or y != at or rows[last]:
@@ -112,7 +112,7 @@ def _move(down: int, column: int) -> bytes:
 
 
 def _padding(terminal: Emulator, row: int) -> bytes:
-    """To the row's end, so that what follows wraps."""
+    """The spaces that fill the row, so that what follows wraps."""
     return b" " * len(list(itertools.takewhile(_is_empty, reversed(list(terminal.cells(row))))))
 
 
@@ -121,7 +121,10 @@ def _is_empty(cell: Cell) -> bool:
 
 
 def _row(terminal: Emulator, row: int) -> bytes:
-    """A run at a time. The library would leave out erased colours, and give a gap the colours before it."""
+    """Draw a row, one run of cells at a time.
+
+    Given the whole row, the library would leave out erased colours, and give a gap the colours before it.
+    """
     cells = [cell for cell in terminal.cells(row) if not cell.is_filler]
     while cells and _is_empty(cells[-1]):
         cells.pop()

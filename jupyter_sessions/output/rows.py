@@ -15,7 +15,7 @@ Line = list[Span]
 class Row:
     cells: list[str] = field(default_factory=list)  # "" follows a wide character.
     styles: list[Style] = field(default_factory=list)
-    wraps: bool = False  # Its line goes on in the next row.
+    wraps: bool = False  # The line continues on the next row.
 
     def put(self, column: int, cells: list[str], style: Style) -> None:
         if (short := column - len(self.cells)) > 0:

@@ -38,7 +38,8 @@ class Screen:
         self._y = self._x = 0
         self._style = PLAIN
         self._saved = (0, 0)
-        self._hidden: tuple[list[Row], int, int] | None = None  # Under a full-screen program.
+        # The main screen, during a full-screen program.
+        self._hidden: tuple[list[Row], int, int] | None = None
         self._reset_modes()
 
     def _reset_modes(self) -> None:
@@ -53,7 +54,7 @@ class Screen:
 
     @property
     def is_plain(self) -> bool:
-        """Whether text is written as it is on a new terminal."""
+        """Whether the modes that affect printing are at their defaults."""
         return self._wraps and not (self._inserts or self._draws_lines)
 
     @property
@@ -86,7 +87,7 @@ class Screen:
         return passed
 
     def take_all(self) -> list[Row]:
-        """Every row, but for an empty one that only holds the cursor. The screen is then blank."""
+        """Return every row, except an empty one that only holds the cursor, and clear the screen."""
         rows = self.take_passed() + (self._hidden[0] if self._hidden else []) + self._rows
         for _ in range(len(self._rows) - self._y):
             if not rows[-1].cells:
@@ -115,7 +116,7 @@ class Screen:
             cells[self._cols - self._x - 1 : -1] = []
         done = 0
         while done < len(cells):
-            end = done + max(0, self._cols - self._x)  # It may have been narrowed to before the cursor.
+            end = done + max(0, self._cols - self._x)  # A resize may have left the cursor past the edge.
             if done < end < len(cells) and not cells[end] and self._cols > 1:
                 end -= 1  # A wide character is not split between rows.
             piece = cells[done:end]
@@ -130,7 +131,7 @@ class Screen:
                 done += self._pass_middle(cells, done)
 
     def _pass_middle(self, cells: list[str], start: int) -> int:
-        """Of a very long line, what would only scroll by is handed over in one piece. How many cells."""
+        """Skip the middle of a very long line straight to the passed rows. Returns the number of cells."""
         count = ((len(cells) - start) // self._cols - self._height) * self._cols
         if count <= 0 or self._hidden or self._region != (0, self._y) or self._y != self._height - 1:
             return 0
@@ -161,7 +162,7 @@ class Screen:
         self._move(self._y + (self._y != self._region[1]), column)
 
     def _scroll(self, top: int, count: int, *, keeps: bool = False) -> None:
-        """The rows from `top` to the region's end: up, or with a negative count, down."""
+        """Scroll the rows from `top` to the region's end up by `count`, or down if that is negative."""
         rows, bottom = self._rows, self._region[1]
         for _ in range(min(abs(count), bottom + 1 - top) if top < len(rows) else 0):
             if count < 0:

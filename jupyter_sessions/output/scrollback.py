@@ -38,7 +38,7 @@ class Scrollback:
         return Scrollback(parts[first:], newest[-2:], self.is_cut or first > 0)
 
     def closed(self) -> Scrollback:
-        """With its last line ended, though that went on in the screen."""
+        """A copy whose last line ends here, even if it wrapped onto the screen."""
         return self if not self.newest or self.newest.endswith(NEW_LINE) else self.with_more(NEW_LINE)
 
     def drawing(self) -> bytes:

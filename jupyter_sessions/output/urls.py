@@ -11,7 +11,7 @@ _THIS_MACHINE = {"localhost", "127.0.0.1", "::1", *_ANY_ADDRESS}
 
 
 def find_urls(text: str) -> list[str]:
-    """URLs on this machine or with a port. Others are links to docs and downloads."""
+    """Find the URLs that name this machine or have a port. Others are links to docs and downloads."""
     urls = []
     for found in _URL.findall(text):
         try:
