@@ -17,7 +17,10 @@ CONNECT_SECONDS = 2
 
 
 def folder_on_target(launch: Launch, folder: str) -> str:
-    """A target's `cwd` stands for the project's root. A folder outside the project keeps its path."""
+    """Map a local folder to the target, whose `cwd` is the project's root there.
+
+    A folder outside the project keeps its path.
+    """
     there, project = (launch.target or {}).get("cwd"), launch.request.project or launch.request.cwd
     if there is None or not PurePath(folder).is_relative_to(project):
         return folder
@@ -25,7 +28,7 @@ def folder_on_target(launch: Launch, folder: str) -> str:
 
 
 def own_port(url: str) -> int | None:
-    """The port, if the URL names the machine on which it was printed."""
+    """The URL's port, if it names the machine on which it was printed."""
     try:
         parts = urlsplit(url)
         port = parts.port or (443 if parts.scheme == "https" else 80)
@@ -35,14 +38,14 @@ def own_port(url: str) -> int | None:
 
 
 def declared_ports(launch: Launch) -> set[int]:
-    """Those that a service's settings name."""
+    """The ports that a service's settings name."""
     ready = launch.request.ready
     ports = [launch.port, *((ready.port, own_port(ready.url or "")) if ready else ())]
     return {port for port in ports if isinstance(port, int)}
 
 
 def from_here(url: str, remote: Mapping[str, Any] | None) -> str | None:
-    """A run's URL as this machine reaches it. None if it cannot: our own port of that number is another's."""
+    """Translate a remote run's URL into one that works from this machine. None if there is none."""
     port = own_port(url)
     if remote is None or port is None:
         return url
@@ -54,7 +57,7 @@ def from_here(url: str, remote: Mapping[str, Any] | None) -> str | None:
 
 
 async def accepting(address: str, ports: Iterable[int]) -> set[int]:
-    """For a machine whose processes we cannot see."""
+    """Find which ports accept a connection, on a machine whose processes we cannot see."""
     found = set()
     for port in ports:
         with contextlib.suppress(OSError):

@@ -19,19 +19,19 @@ Handle = dict[str, Any]  # JSON, kept in the record. Its "backend" is a Backend'
 @dataclass(frozen=True)
 class Launch:
     run_id: str
-    folder: Path  # The run's own, for its log.
+    folder: Path  # The run's folder in the store.
     request: CreateRequest
     port: int | None
     target: Mapping[str, Any] | None
     max_log_bytes: int
     host_socket: str
-    parked: bool = False  # It leaves the log and its input alone until `resume`.
-    wrapper: tuple[str, ...] = ()  # A program that is started in the shell's place, and is given its argv.
+    parked: bool = False  # The process leaves the log and its input alone until `resume`.
+    wrapper: tuple[str, ...] = ()  # A program to start instead of the shell, given the shell's argv.
     input_file: Path | None = None
 
     @property
     def setup(self) -> tuple[str, ...]:
-        """Its target's, and then its own."""
+        """The setup texts: the target's first, and then the request's."""
         return (*filter(None, [(self.target or {}).get("setup")]), *(self.request.setup or ()))
 
 
@@ -50,9 +50,9 @@ class Usage:
 
 @dataclass(frozen=True)
 class Prompt:
-    """How the process has set its terminal."""
+    """The state of a process's terminal, from which a prompt is detected."""
 
-    reading: bool | None  # Whether it is blocked reading it. None where the system cannot tell.
+    reading: bool | None  # Whether a process is blocked reading it. None where the system cannot tell.
     line_mode: bool
     echo: bool
     is_idle: bool = False  # It has read every key, uses no CPU, and passes its keys to no other terminal.
@@ -60,7 +60,7 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Health:
-    """What else a live process has to report."""
+    """Conditions that a live process reports besides its output."""
 
     is_timing_out: bool = False  # Its own timeout is stopping it.
     is_unreachable: bool = False  # Its holder lives, and its socket cannot be found.
@@ -70,18 +70,18 @@ class Health:
 class Listener(Protocol):
     @property
     def urls(self) -> Sequence[str]:
-        """Those that the output has named so far."""
+        """The URLs found in the output so far."""
 
     def on_output(self, end: int, last: bytes = b"") -> None:
-        """The log now ends here. `last`, if given, is its last few bytes."""
+        """The log has grown to `end`. `last`, if given, is its last few bytes."""
 
     def on_exit(self, process: Process, exit: Exit) -> None:
-        """Called once, after the last `on_output`."""
+        """The process has ended. Called once, after the last `on_output`."""
 
     def on_health(self, health: Health) -> None: ...
 
     def on_remote(self, remote: Mapping[str, Any]) -> None:
-        """How a run on a target stands: its "state", and whatever else its users should see."""
+        """A run on a target has news: its "state", and whatever else users should see."""
 
 
 class Files(Protocol):
@@ -90,7 +90,7 @@ class Files(Protocol):
     folder: str
 
     async def write(self, name: str, text: str) -> None:
-        """Raises OSError or UnicodeError."""
+        """Write a file in the folder. Raises OSError or UnicodeError."""
 
     def remove(self, name: str) -> None: ...
 
@@ -118,7 +118,7 @@ class Process(Protocol):
         """Report to `listener`, starting with what has happened so far."""
 
     def write(self, data: str, client: str | None, seq: int | None) -> asyncio.Future[Ack]:
-        """Inputs are applied in the order of the calls. The future never raises."""
+        """Queue input, which is applied in call order. The future never raises."""
 
     def resize(self, cols: int, rows: int) -> None: ...
 
@@ -126,28 +126,28 @@ class Process(Protocol):
         """Signal the foreground job."""
 
     async def stop(self, grace: float | None) -> None:
-        """Return once the exit has been reported, or raise ApiError. No grace means SIGKILL at once."""
+        """Stop the process and wait for its exit, or raise ApiError. A `grace` of None means SIGKILL."""
 
     def resume(self, ledger: Mapping[str, int]) -> None:
-        """Take the log and the input ledger over from the shell before."""
+        """Unpark: take over the log and the input ledger from the previous shell."""
 
     def foreground_job(self) -> int | None:
         """The process group of what a shell is running, if anything. It must be quick."""
 
     async def usage(self) -> Usage | None:
-        """None if it cannot be measured from here."""
+        """Measure CPU time and memory. None if that cannot be done from here."""
 
     async def ports(self) -> set[int]:
         """The TCP ports on which the tree listens."""
 
     async def prompt(self, *, closely: bool = False) -> Prompt | None:
-        """Only `closely`, which takes a moment, can find that it is idle."""
+        """Inspect the terminal. Only `closely`, which takes a moment, can detect an idle program."""
 
     def note_consumed(self, name: str, offset: int | None, *, close: bool) -> None:
-        """How far its reader has taken a captured stream. None is as far as it will ever need."""
+        """Report how far the reader has read a captured stream. None means that it needs no more."""
 
     async def detach(self) -> None:
-        """Leave it running, and report no more."""
+        """Stop reporting, and leave the process running."""
 
 
 class Backend(Protocol):
@@ -155,16 +155,19 @@ class Backend(Protocol):
     durable: bool  # Whether its processes outlive the host.
 
     def new_handle(self) -> Handle:
-        """Stored before `start`, so that a host that dies during a start leaves no process unnamed."""
+        """Make the handle. It is stored before `start`, so a host that dies then leaves no stray process."""
 
     async def start(self, handle: Handle, launch: Launch) -> Process:
-        """It may add to `handle`. Raises ApiError, with nothing left running."""
+        """Start the process, and perhaps add to `handle`. Raises ApiError, with nothing left running."""
 
     async def adopt(self, handle: Handle, launch: Launch) -> Process | Exit | None:
-        """The process, or how it ended, or None if it never started. `launch` has no environment."""
+        """Find an earlier host's process, or its exit, or None if it never started.
+
+        `launch` has no environment.
+        """
 
     async def read_stream(self, handle: Handle, launch: Launch, name: str, offset: int) -> bytes:
-        """A block of a captured stream, or nothing if it does not reach that far. Raises ApiError."""
+        """Read a block of a captured stream; empty if it does not reach `offset`. Raises ApiError."""
 
     async def stop_daemons(self, handle: Handle, launch: Launch, exit: Exit, grace: float) -> None:
         """End what an ended run left running. Raises ApiError."""
@@ -173,7 +176,7 @@ class Backend(Protocol):
 
 
 def helper_argv(module: str, call: str, *args: str) -> list[str]:
-    """Run one of our standard-library-only modules, free of the user's Python settings."""
+    """The argv that calls into a holder module, isolated from the user's Python settings."""
     home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     load = f"from jupyter_sessions.holder import {module}"
     code = f"import sys; sys.path.append(sys.argv[1]); {load}; {module}.{call}"
@@ -181,5 +184,5 @@ def helper_argv(module: str, call: str, *args: str) -> list[str]:
 
 
 def helper_env() -> dict[str, str]:
-    """Only what an interpreter may need to start, so that a helper holds no secret and no run's mark."""
+    """A minimal environment for a helper, so that it holds no secret and no run's id."""
     return {name: value for name, value in os.environ.items() if name.endswith("LD_LIBRARY_PATH")}

@@ -44,7 +44,7 @@ def of_launch(launch: Launch) -> dict[str, str]:
 
 
 def notices(request: CreateRequest) -> tuple[str, ...]:
-    """Of the variables that the user gave, and that the command does not get."""
+    """A notice for each variable that the user gave and the command will not get."""
     ours = [*_OURS, *["COLORFGBG"] * bool(request.theme_mode)]
     given = {name: value for name, value in (request.env or {}).items() if value is not None}
     if "PORT" in given and str(request.port or given["PORT"]) != given["PORT"]:

@@ -24,7 +24,7 @@ from .base import Ack, Files, Handle, Health, Launch, Listener, Prompt, Usage
 START_SECONDS = 30  # A chdir into a stalled network mount can take for ever.
 # By this long after the grace, a holder has reported the exit or that it is stuck, unless it is suspended.
 SILENCE_SECONDS = TERM_SECONDS + KILL_SECONDS + 10
-SEARCH_SECONDS = 0.5  # Between looks for a holder that is out of reach, and at its log.
+SEARCH_SECONDS = 0.5  # How often to look for an unreachable holder, and at its log.
 
 
 def launch_message(handle: Handle, launch: Launch) -> Message:
@@ -90,7 +90,7 @@ class Link(asyncio.Protocol):
         self._detached = False
         self._health = Health()
         self._searching: asyncio.Task[None] | None = None
-        self._was_signalled = False  # We stopped it ourselves, which its holder cannot know.
+        self._was_signalled = False  # We stopped it with signals, which its holder cannot know.
         self._root: int | None = None
         self._terminal: str | None = None
 
@@ -103,9 +103,9 @@ class Link(asyncio.Protocol):
         start: Message | None,
         address: Path | None = None,
     ) -> Link:
-        """Wait for the holder's hello, after sending it `start` if that is given.
+        """Send `start`, if given, and wait for the holder's hello.
 
-        `address` is the socket on which it listens. If a holder is killed, that is removed for it.
+        `address` is the holder's socket, which we remove if the holder is killed.
         """
         link = cls(handle, launch, address)
         await link._loop.create_unix_connection(lambda: link, sock=connection)
@@ -126,7 +126,7 @@ class Link(asyncio.Protocol):
 
     @classmethod
     def out_of_reach(cls, handle: Handle, launch: Launch, address: Path) -> Link:
-        """For a holder that lives, and is looked for until it is reached or has ended."""
+        """Make a link to a live holder that cannot be reached. It keeps searching until that ends."""
         link = cls(handle, launch, address)
         link.pid, link._health = handle.get("pid"), Health(is_unreachable=True)
         link._hello.set_result({"type": "hello"})
@@ -258,7 +258,7 @@ class Link(asyncio.Protocol):
             self._searching = asyncio.create_task(self._search(has_just_gone=True))
 
     async def _search(self, *, has_just_gone: bool = False) -> None:
-        """Until the holder is reached again or is gone. Meanwhile its output is read from the disk."""
+        """Look for the holder until it is reached or gone, reading its output from the disk meanwhile."""
         log = LogReader(str(self._launch.folder))
         while not self._detached:
             found = await asyncio.to_thread(search.look, self._handle, self._launch, self._address)

@@ -86,7 +86,7 @@ class HolderBackend(OnThisMachine):
             _pass(listener, self._nursery)
 
     def ensure_nursery(self) -> None:
-        """It is what notices that this host has died. This blocks."""
+        """Start the nursery if need be, since it is what notices this host's death. Blocks."""
         with self._nursery_lock:
             self._nursery = self._nursery or self._new_nursery()
 
@@ -110,7 +110,7 @@ class HolderBackend(OnThisMachine):
 
 
 def _pass(listener: socket.socket, nursery: socket.socket) -> None:
-    """Return once it has arrived: macOS flushes a socket that is open only in flight."""
+    """Send a socket to the nursery and wait for it to arrive: macOS flushes one open only in flight."""
     nursery.settimeout(START_SECONDS)
     socket.send_fds(nursery, [b"?"], [listener.fileno()])
     if not nursery.recv(1):

@@ -16,7 +16,10 @@ _QUIET = "</dev/null >&2"  # What runs first must not take a command's data, nor
 
 
 def rc_files(shell_id: str, *, has_terminal: bool) -> str:
-    """For an interactive shell, since most do nothing in any other. An `exec zsh` in one is passed over."""
+    """Shell text that reads the user's rc files, ignoring any `exec zsh` in them.
+
+    It needs an interactive shell, since most rc files do nothing in any other.
+    """
     reading = "; ".join(f"if [ -r {file} ]; then . {file}; fi" for file in _RC_FILES[shell_id])
     return f"""trap 'echo "{RC_ENDED}" >&2; builtin exit 1' EXIT
 exec() {{ :; }}
@@ -26,7 +29,10 @@ unset -f exec; trap - EXIT
 
 
 def setup(shell_id: str, texts: Sequence[str], quote: Callable[[str], str], *, has_terminal: bool) -> str:
-    """Its first failed step ends the shell. Unlike `set -e`, the trap spares the insides of `conda`."""
+    """Shell text that runs the setup and exits at its first failure.
+
+    It uses a trap where it can, since `set -e` would also apply inside `conda`.
+    """
     if not texts:
         return ""
     steps = [f"eval {quote(text)} {'' if has_terminal else _QUIET}" for text in texts]
@@ -39,7 +45,7 @@ def setup(shell_id: str, texts: Sequence[str], quote: Callable[[str], str], *, h
 
 
 def given_size(shell_id: str, env: Mapping[str, str | None]) -> str:
-    """bash and zsh would put the terminal's size in place of one that the user gave."""
+    """Shell text that restores the user's COLUMNS and LINES, which bash and zsh overwrite."""
     sizes = [f"{name}={value}" for name in ("COLUMNS", "LINES") if (value := env.get(name) or "").isdecimal()]
     if not sizes or shell_id not in ("bash", "zsh"):
         return ""

@@ -1,4 +1,4 @@
-"""Looking at a process tree from outside. All of these block."""
+"""Inspect a process tree from outside. All of these block."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def usage(root: int) -> Usage:
 
 
 def _own_memory(process: psutil.Process) -> int:
-    """With its share of what it has in common with others, such as its forks, where the system says."""
+    """A process's memory, with shared pages divided among their users where the system reports that."""
     with contextlib.suppress(psutil.AccessDenied, AttributeError):
         return int(process.memory_full_info().pss)
     return int(process.memory_info().rss)

@@ -1,7 +1,7 @@
-"""Looking for a holder to which there is no connection. One that lives is never killed for that.
+"""Finding a holder to which there is no connection. A live holder is never killed for being unreachable.
 
-Its socket may have been deleted, or be in a temporary folder that this process cannot see.
-These functions do blocking I/O.
+Its socket may have been deleted, or be in a temporary folder that this process cannot see. These functions do
+blocking I/O.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from ..model.states import Exit, Mode
 from . import sockets
 from .base import Handle, Launch
 
-PAUSES = (0, 0.01, 0.05, 0.2)  # For a holder to make its socket again.
+PAUSES = (0, 0.01, 0.05, 0.2)  # Give a holder time to recreate its socket.
 
 REBOOTED = "The machine restarted while it ran. Run it again."
 WITH_THE_SERVER = "Its server ended, and no job outlives the terminado backend. Run it again."
@@ -35,7 +35,7 @@ def exit_path(handle: Handle, launch: Launch) -> Path:
 
 
 def look(handle: Handle, launch: Launch, address: Path | None) -> socket.socket | Exit | None:
-    """A connection to its holder, or how it ended, or None if the holder lives out of reach."""
+    """Return a connection to the run's holder, or the run's exit, or None if the holder is unreachable."""
     if address is None:  # Its holder was a thread of a server.
         return exit_without_holder(handle, launch)
     for pause in PAUSES:
@@ -51,13 +51,13 @@ def look(handle: Handle, launch: Launch, address: Path | None) -> socket.socket 
                 return connection
             tree.send(holder, tree.LISTEN_AGAIN)
         elif not exit_file.is_held(str(exit_path(handle, launch))):  # It may be in another container.
-            address.unlink(missing_ok=True)  # Or the store would seem to have a job in it for ever.
+            address.unlink(missing_ok=True)  # A stale socket would count as a job for ever.
             return exit_without_holder(handle, launch)
     return None
 
 
 def exit_without_holder(handle: Handle, launch: Launch) -> Exit:
-    """How a run ended whose holder is known to be gone."""
+    """Work out how a run ended, once its holder is known to be gone."""
     return _reported_exit(handle, launch) or _end_what_is_left(handle, launch)
 
 
@@ -103,10 +103,10 @@ def _holder(handle: Handle, launch: Launch) -> tree.Entry | None:
 
 
 def _end_what_is_left(handle: Handle, launch: Launch) -> Exit:
-    """Nobody reads a job's output once its holder is gone, and nobody could learn how it ends."""
+    """Kill what is left of a job whose holder is gone, since its output and exit can no longer be read."""
     if handle["bootId"] != tree.boot_id():
         return Exit.lost(REBOOTED, _last_sign_of_life(launch))
-    if command := _command(handle):  # It may have cleared its environment, and with it the mark.
+    if command := _command(handle):  # It may have cleared the run's id from its environment.
         end_now(command.pid, launch.run_id)
         tree.send(command, signal.SIGKILL)
     end_now(None, launch.run_id)

@@ -24,7 +24,7 @@ _PRELUDES = {"fish": "", **dict.fromkeys(("sh", "dash"), f"set +i 2>/dev/null ||
 # Linux refuses one argument of 128 KiB, which 44,000 CJK characters are.
 MAX_ARGUMENT_BYTES = 100_000
 
-# What a session's shell may have put in its own place and still be a shell.
+# Programs that still count as a shell if the session's shell execs them.
 _ANY_SHELL = re.compile(r"(?:(?:a|ba|da|fi|c|tc|k|mk|z|xon|pw)?sh|nu|elvish|busybox)(?:[-.\d].*)?")
 
 _NO_RC_FILES = {"bash": ["--norc"], "zsh": ["-f"], "fish": ["--no-config"]}
@@ -59,7 +59,7 @@ def _find(shell_id: str) -> Shell | None:
 
 
 def at(program: str) -> Shell | None:
-    """The shell, if a request for it would run this very program."""
+    """The known shell whose executable is `program`, if any."""
     shell, path = _find(os.path.basename(program)), shutil.which(program)
     return shell if shell and path and os.path.samefile(shell.path, path) else None
 
@@ -74,7 +74,7 @@ def available() -> list[replies.Shell]:
 
 
 def find(shell_id: str) -> Shell:
-    """`auto` is the user's shell if we know it. That, and `posix`, are otherwise bash, or else sh."""
+    """Find a shell by id, or raise. `auto` is the user's shell if we know it; `posix` is bash, else sh."""
     if shell := _find(shell_id):
         return shell
     known = ", ".join(shell["id"] for shell in available())
@@ -83,7 +83,7 @@ def find(shell_id: str) -> Shell:
 
 
 def for_request(request: CreateRequest) -> Shell:
-    """Somebody whose shell is zsh has set conda up in .zshrc."""
+    """Choose a request's shell. With --rc, a zsh user gets zsh, since their setup is in .zshrc."""
     if request.rc and request.shell == "posix" and (own := find("auto")).id == "zsh":
         return own
     return find(request.shell)
@@ -118,12 +118,15 @@ def argv(shell: Shell, launch: Launch) -> list[str]:
 
 
 def _after_rc_files(shell: Shell, command: str, strict: list[str], *, has_terminal: bool) -> list[str]:
-    """In a subshell the command runs as a script, where an interactive shell would go on after an error."""
+    """The argv that reads rc files and then runs the command.
+
+    It runs in a subshell, as a script, because an interactive shell would carry on after an error.
+    """
     options = f"set {' '.join(strict)}; " if strict else ""
     reading = preludes.rc_files(shell.id, has_terminal=has_terminal)
     text = f"set +m\n{reading}{STOPPABLE}({options}eval {shell.quote(f' {command}')})"
     words = [shell.path, *_NO_RC_FILES[shell.id], "-i", "-c"]
     if has_terminal:
         return [*words, text]
-    # As it starts, it would complain that it has no terminal.
+    # Hide stderr while the shell starts, or it would complain that it has no terminal.
     return ["/bin/sh", "-c", 'exec "$@" 9>&2 2>/dev/null', "sh", *words, f"exec 2>&9 9>&-\n{text}"]

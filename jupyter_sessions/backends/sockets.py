@@ -40,14 +40,18 @@ def connect(path: Path) -> socket.socket:
 
 
 def listen_on_loopback(port: int) -> socket.socket:
-    """Raises OSError if any program has that port, on any address that `localhost` could lead to."""
+    """Listen on 127.0.0.1. Raises OSError if the port is in use on any address of `localhost`."""
     if not is_free(port, reuse=True):
         raise OSError(errno.EADDRINUSE, f"Port {port} is in use")
     return socket.create_server(("127.0.0.1", port))
 
 
 def is_free(port: int, *, reuse: bool = False) -> bool:
-    """With `reuse`, closed connections do not count. macOS then lets loopback shadow a wildcard listener."""
+    """Whether the port can be bound on every local address.
+
+    With `reuse`, closed connections do not count. All addresses are tried because macOS then lets loopback
+    shadow a wildcard listener.
+    """
     for family, address in _ADDRESSES:
         try:
             with socket.socket(family) as probe:

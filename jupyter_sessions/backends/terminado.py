@@ -29,7 +29,7 @@ from .this_machine import OnThisMachine
 
 
 class LedChild:
-    """The Child whose parent is a leader, which reports on it."""
+    """A Child whose parent is a leader process, which reports on it over a socket."""
 
     def __init__(self, leader: socket.socket, root: int, launch: Message) -> None:
         leader.sendall(channel.pack(launch))

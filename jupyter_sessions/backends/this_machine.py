@@ -1,4 +1,4 @@
-"""What is the same for every backend whose holders run on this machine."""
+"""The base of the backends whose holders run on this machine."""
 
 from __future__ import annotations
 
@@ -46,7 +46,10 @@ class OnThisMachine:
 
 
 def _end(launch: Launch, exit: Exit, grace: float) -> list[int]:
-    """The pids of those that would not end. A daemon may have cleared its environment, and so its mark."""
+    """End a run's daemons, and return the pids that survived.
+
+    The recorded pids are searched too, since a daemon may have cleared the run's id from its environment.
+    """
     known = {(each["pid"], each["started"]) for each in exit.background}
 
     def members() -> list[tree.Entry]:

@@ -103,7 +103,7 @@ source {body}
 
 
 def script(shell_id: str, nonce: str, command: str, body_path: str, rows: int) -> str:
-    """It replaces the `rows` of the line that sourced it with the command, so that views see what runs."""
+    """Build a turn's script. It redraws the `rows` of the line that sourced it to show the command."""
     shell = Shell(shell_id, "")
     shown = re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "?", "$ " + command.strip("\n").replace("\n", "\n> "))
     template = _FISH if shell_id == "fish" else _POSIX
@@ -118,7 +118,10 @@ def script(shell_id: str, nonce: str, command: str, body_path: str, rows: int) -
 
 
 def keys(shell_id: str, script_path: str) -> str:
-    """Ctrl-E and Ctrl-U clear a half-typed line, and the space keeps ours out of the history."""
+    """The keys that source the script.
+
+    Ctrl-E and Ctrl-U clear a half-typed line, and the leading space keeps ours out of the history.
+    """
     return f"\x05\x15 {Shell(shell_id, '').source(script_path)}\r"
 
 
@@ -128,5 +131,5 @@ def rows_of_keys(shell_id: str, script_path: str, column: int, cols: int) -> int
 
 
 def marks(nonce: str) -> re.Pattern[bytes]:
-    """Matches either mark. Group 1 is the status, in the second."""
+    """A pattern for a turn's begin and end marks. Group 1 is the end mark's status."""
     return re.compile(re.escape(TURN_MARK + nonce).encode() + rb";(?:begin|end;(\d{1,3}))\x07")

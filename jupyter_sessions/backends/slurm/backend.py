@@ -22,9 +22,9 @@ from . import srun_options, srun_wrapper
 from .process import Allocation, SlurmProcess
 from .queue import Cluster
 
-# These say which cluster to ask, and as whom. The others of that prefix describe the job that we are in.
+# These choose the cluster and the credentials. Other SLURM_ variables describe the enclosing job.
 _OF_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
-# The user's own choices. Slurm reads them, and describes a job under other names.
+# The user's own defaults, which Slurm reads but never sets.
 _OF_THE_USER = (
     *("SLURM_ACCOUNT", "SLURM_PARTITION", "SLURM_QOS", "SLURM_RESERVATION", "SLURM_WCKEY"),
     *("SLURM_CONSTRAINT", "SLURM_TIMELIMIT"),
@@ -90,7 +90,7 @@ class SlurmBackend(OnThisMachine):
 
 
 def of_the_enclosing_job(env: Mapping[str, str], given: Mapping[str, object]) -> list[str]:
-    """If Jupyter itself runs in a job, srun would take that for the allocation to use."""
+    """The variables to unset if Jupyter itself runs in a Slurm job, or srun would use that allocation."""
     if not any(name in env for name in _JOB_IDS):
         return []
     kept = {*_OF_THE_CLUSTER, *_OF_THE_USER, *given} - {*_JOB_IDS}
@@ -98,7 +98,7 @@ def of_the_enclosing_job(env: Mapping[str, str], given: Mapping[str, object]) ->
 
 
 def _can_have_pty(launch: Launch, env: Mapping[str, str]) -> bool:
-    """--pty discards the output of every task but the first, as suits a shell, and refuses --output."""
+    """Whether srun can be given --pty, which shows only the first task's output and refuses --output."""
     options = (launch.target or {})["slurm"]
     return launch.request.mode is Mode.INTERACTIVE or not (
         srun_options.has_several_tasks(options, env) or srun_options.redirection(options, env)
@@ -117,7 +117,7 @@ def _order(allocation: Allocation, launch: Launch, srun: str, env: Mapping[str, 
     cwd = os.path.expanduser(folder_on_target(launch, request.cwd))
     cluster = srun_options.cluster(options, env)
     return {
-        "srun": [srun, *ours, *options, f"--comment={comment}"],  # The last of an option counts.
+        "srun": [srun, *ours, *options, f"--comment={comment}"],  # The last --comment wins.
         "cluster": cluster,
         "knowsCluster": not srun_options.is_several(cluster),
         "cwd": os.path.join(request.project or request.cwd, cwd),

@@ -1,6 +1,6 @@
-"""How often Slurm's controller is asked, which everyone at a site shares.
+"""Rate limits for queries to Slurm's controller, which everyone at a site shares.
 
-The wrappers import this: standard library alone.
+The wrappers import this, so it uses the standard library alone.
 """
 
 from __future__ import annotations
@@ -20,9 +20,9 @@ def longer(pause: float) -> float:
 
 
 def shared_answer(path: str, ask: Callable[[], list[str]]) -> list[str]:
-    """The answer to a question that is put after this call, by any of the processes that name this file.
+    """Return an answer newer than this call, shared among all processes that use the file `path`.
 
-    The pause between two questions grows for as long as they keep coming. This blocks.
+    The pause between queries grows while they keep coming. Blocks.
     """
     wanted = time.time()
     with contextlib.ExitStack() as cleanup:

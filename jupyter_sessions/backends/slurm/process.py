@@ -1,4 +1,4 @@
-"""A run under Slurm, as its host sees it. Its start and its end are srun's news, and wait for no squeue."""
+"""A run under Slurm, as its host sees it. Its start and end are learnt from srun, not from squeue."""
 
 from __future__ import annotations
 
@@ -20,14 +20,14 @@ from . import srun_options
 from .pace import FIRST_ASK, longer
 from .queue import Cluster, Job
 
-WRAPPER_SECONDS = 5  # For it to start.
-FIRST_LOOK, LAST_LOOK = 0.02, 1  # At the wrapper's notes: a tenth of the time waited so far, within these.
+WRAPPER_SECONDS = 5  # How long the wrapper may take to start.
+FIRST_LOOK, LAST_LOOK = 0.02, 1  # Poll the notes at a tenth of the time waited, within these.
 
 _CAUSES = {"lost": "Slurm reports that its node failed. Run it again."}
 
 
 class Allocation:
-    """An id alone never says that a job is ours: a later host may be asking another cluster."""
+    """A run's Slurm job. It is found by a tag, since a later host may be asking another cluster."""
 
     def __init__(self, cluster: Cluster, handle: Handle, launch: Launch) -> None:
         options = (launch.target or {})["slurm"]
@@ -47,7 +47,7 @@ class Allocation:
         return next((job for job in jobs if self.tag in job.comment), None)
 
     async def settle(self, exit: Exit) -> Exit:
-        """Cancel what a wrapper that was killed has left, and give the exit its true reason."""
+        """Cancel whatever a killed wrapper left behind, and give the exit its true reason."""
         notes = self.notes()
         if not self.owns_job:
             if "step" in notes and exit.code is None:
@@ -57,11 +57,11 @@ class Allocation:
         if exit.reason is EndReason.EXITED and "reason" in notes:
             exit = replace(exit, reason=EndReason(notes["reason"]), cause=_CAUSES.get(notes["reason"]))
         if exit.reason is EndReason.LOST or (exit.reason is not EndReason.EXITED and "step" not in notes):
-            return replace(exit, code=None, signal=None)  # It would be srun's, and no task's.
+            return replace(exit, code=None, signal=None)  # The status would be srun's, not the task's.
         return exit
 
     async def _insist(self, cancel: Callable[[float], Awaitable[bool]]) -> None:
-        """A controller that does not answer is asked until it does, and does not hold the exit up."""
+        """Try `cancel` once, and if the controller does not answer, keep trying in the background."""
 
         async def try_again() -> None:
             pause: float = FIRST_ASK
@@ -103,7 +103,7 @@ class SlurmProcess:
         held.listen(self)
 
     async def until_it_can_be_stopped(self) -> None:
-        """Before the wrapper has set its handlers, SIGINT would print a traceback into the log."""
+        """Wait for the wrapper to set its signal handlers. Before that, SIGINT would log a traceback."""
         for _ in range(WRAPPER_SECONDS * 200):
             if self._settling is not None or os.path.exists(self._allocation.notes_path):
                 return
@@ -153,7 +153,7 @@ class SlurmProcess:
         self._held.note_consumed(name, offset, close=close)
 
     async def prompt(self, *, closely: bool = False) -> Prompt | None:
-        return None  # Its terminal is on the node, and by looks alone a progress bar would pass for one.
+        return None  # The terminal is on the node, and a progress bar can look like a prompt.
 
     async def detach(self) -> None:
         self._listener = None
@@ -171,12 +171,15 @@ class SlurmProcess:
         if self._remote["state"] != "queued":
             self._pass_output_on()
         elif "step" in self._allocation.notes():
-            self._stirred.set()  # It waits for the node's address, without which a URL in it means nothing.
+            self._stirred.set()  # Output waits for the node's address, which its URLs need.
         elif self._holding is None or self._holding.done():
             self._holding = self._tasks.start(self._hold_output())
 
     async def _hold_output(self) -> None:
-        """On pipes, output can overtake the task's mark. Whoever saw it and stopped it would get no grace."""
+        """Delay output that arrives before the task's start mark, as it can on pipes.
+
+        A user who saw it and stopped the run would otherwise get no grace.
+        """
         await asyncio.sleep(LAST_LOOK)
         if "step" not in self._allocation.notes():  # It is srun's own, or the mark goes to a file.
             self._pass_output_on()

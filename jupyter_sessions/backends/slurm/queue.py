@@ -1,4 +1,4 @@
-"""What a host asks of Slurm. All of its runs share each question, and the pauses between them."""
+"""A host's queries to Slurm. All of its runs share each query, and the pauses between them."""
 
 from __future__ import annotations
 
@@ -24,8 +24,8 @@ class Job:
 
 class Cluster:
     def __init__(self, env: Mapping[str, str], answers: str) -> None:
-        self.tasks = Tasks()  # The watch, and what is still to be cancelled of runs that have ended.
-        self.answers = answers  # The file through which its wrappers share their questions.
+        self.tasks = Tasks()  # The polling, and cancellations still owed for ended runs.
+        self.answers = answers  # The file through which wrappers share squeue's answers.
         self._env = env
         self._asking = asyncio.Lock()
         self._asked_at = -math.inf
@@ -36,7 +36,7 @@ class Cluster:
 
     @contextlib.contextmanager
     def watching(self, tell: Callable[[list[Job]], None]) -> Iterator[None]:
-        """Meanwhile `tell` gets the user's jobs, ever less often. A newcomer does not quicken that."""
+        """Call `tell` with the user's jobs during the block, at growing intervals shared by all watchers."""
         self._watchers.append(tell)
         self._watch = self._watch or self.tasks.start(self._keep_asking())
         try:
@@ -78,11 +78,11 @@ class Cluster:
             return self._answers[options][1]
 
     async def cancel(self, job: str) -> bool:
-        """Whether the controller took it."""
+        """Cancel a job or step. Returns whether the controller accepted that."""
         return await self._run("scancel", "--quiet", job) is not None
 
     async def address_of(self, node: str) -> str:
-        """A node's name need not be a name that resolves."""
+        """Ask Slurm for a node's address, since its name may not resolve."""
         if node not in self._addresses:
             question = ("sinfo", "--noheader", "--all", "--Node", f"--nodes={node}", "--format=%o")
             self._addresses[node] = self.tasks.start(self._run(*question))

@@ -37,7 +37,7 @@ def value_of(options: Sequence[str], name: str, letter: str | None = None) -> st
 
 
 def cluster(options: Sequence[str], env: Mapping[str, str]) -> str | None:
-    """The one that srun is sent to, if it is not the default."""
+    """The cluster that srun is sent to, or None for the default."""
     return value_of(options, "--clusters", "M") or env.get("SLURM_CLUSTERS")
 
 
@@ -60,18 +60,18 @@ def redirection(options: Sequence[str], env: Mapping[str, str]) -> str | None:
 
 
 def has_several_tasks(options: Sequence[str], env: Mapping[str, str]) -> bool:
-    """As far as the request says. A site's defaults, or the job that --jobid names, may add more."""
+    """Whether the request asks for several tasks. A site's defaults or --jobid may still add more."""
     for name, letter, *variables in _COUNTS:
         given = value_of(options, name, letter) or next(filter(None, map(env.get, variables)), None)
         if given and name == "--ntasks":
             return given != "1" or ":" in options
         if given and given not in ("1", "1-1"):
             return True
-    return ":" in options  # It parts the components of a heterogeneous job.
+    return ":" in options  # ":" separates the components of a heterogeneous job.
 
 
 def refuse_hidden_start(options: Sequence[str], env: Mapping[str, str]) -> None:
-    """A timeout counts from the mark that the task prints, which must not go to a file."""
+    """Refuse redirected output, which would hide the start mark that a timeout counts from."""
     if name := redirection(options, env):
         raise spawn_failed(
             f"with srun's {name}, the session cannot see the task start, so its timeout would never come. "

@@ -60,7 +60,7 @@ _VERDICT = re.compile(
     rb"|: Terminating (?:StepId=|job step )(?P<failed>[\d.]+)\s"
 )
 _VERDICT_BYTES = 256
-EPILOG_SECONDS = 0.2  # Most are over by then, so that one question does.
+EPILOG_SECONDS = 0.2  # Most epilogs are over by then, so one query is enough.
 _END_REASONS = {
     **dict.fromkeys(["TIMEOUT", "DEADLINE"], "timeout"),
     **dict.fromkeys(["CANCELLED", "PREEMPTED"], "stopped"),
@@ -71,14 +71,14 @@ _TERMINAL = 1  # Standard input may be /dev/null, but Ctrl-C is still typed here
 
 
 def tool_env(env: dict[str, str], cluster: str | None) -> dict[str, str]:
-    """For the job's own cluster, and without the user's default filters, which could hide the job."""
+    """The environment for Slurm's tools: the job's cluster, and no default filters that could hide it."""
     dropped = ("SQUEUE_", "SCANCEL_", "SINFO_", "SLURM_CLUSTERS")
     kept = {name: value for name, value in env.items() if not name.startswith(dropped)}
     return {**kept, "SLURM_CLUSTERS": cluster} if cluster else kept
 
 
 def rows(output: bytes) -> list[str]:
-    """When a cluster is named, Slurm's tools may print a heading even with --noheader."""
+    """Split a Slurm tool's output into rows, without the heading that it prints for a named cluster."""
     lines = (line.strip() for line in output.decode(errors="replace").splitlines())
     return [line for line in lines if line and not line.startswith("CLUSTER: ")]
 
@@ -132,7 +132,7 @@ class SrunWrapper:
         return code if code >= 0 else 128 - code
 
     def _open_terminal(self) -> tuple[int, int]:
-        """Only the task's terminal, on its node, may echo or translate anything."""
+        """Open srun's terminal in raw mode: only the task's own terminal may echo or translate."""
         master, slave = os.openpty()
         os.set_blocking(master, False)
         for fd in (slave, _TERMINAL):
@@ -190,7 +190,7 @@ class SrunWrapper:
             self._hear_verdict(fd, whole)
 
     def _hear_verdict(self, fd: int, data: bytes) -> None:
-        """It comes among the task's own output, which may tell of other steps."""
+        """Look in the output for Slurm's message about why it ended our step, ignoring other steps."""
         heard = self._tails.get(fd, b"") + data
         self._tails[fd] = heard[-_VERDICT_BYTES:]
         if b"srun: error: " in heard and _TASK_FAILED.search(heard):
@@ -275,14 +275,17 @@ class SrunWrapper:
                 helper.wait(ASK_SECONDS)
 
     def _srun_showed_the_end(self) -> bool:
-        """A task that Slurm ended may well exit with 0. The node says so on the stream that had the mark."""
+        """Whether srun's output settled how the task ended, so that squeue need not be asked.
+
+        An exit code of 0 is not enough, since a task that Slurm ended may exit with 0.
+        """
         if "step" not in self._notes:
             return self._failure_is_explained
         by_itself = self._srun.returncode == 0 or self._failure_is_explained
         return self._verdict is not None or (by_itself and not self._was_revoked)
 
     def _last_state(self) -> str:
-        """Until the epilog is done, squeue does not say how a job ended."""
+        """Ask squeue how the job ended, retrying while its epilog runs."""
         question = ("--noheader", "--all", "--states=all", f"--user={os.getuid()}", "--format=%A|%T|%k")
         tag, state = self._order.get("tag"), ""
         time.sleep(EPILOG_SECONDS)
@@ -303,7 +306,7 @@ class SrunWrapper:
             self._helpers.append(self._start_tool("scancel", "--quiet", *args))
 
     def _ask(self, *argv: str) -> list[str] | None:
-        """None if it failed."""
+        """Run a Slurm tool and return its rows, or None if it failed."""
         with contextlib.suppress(OSError), self._start_tool(*argv) as tool:
             try:
                 output = tool.communicate(timeout=ASK_SECONDS)[0]

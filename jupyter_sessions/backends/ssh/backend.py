@@ -1,4 +1,4 @@
-"""The backend for `ssh` and `via`. The job is a session of a far host, and here there is only its mirror."""
+"""The backend for `ssh` and `via`. The job is a session on a remote host, and its log is mirrored here."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ from .diagnosis import Unreachable, failure_code
 from .process import FarProcess
 from .protocol import far_id, machine_name
 
-# All that leaves this machine of a request. The rest is this host's business, or its environment.
+# The only fields of a request that are sent. The rest concern this host, or hold its environment.
 _SENT = (
     *("mode", "command", "script", "cols", "rows", "shell", "loginShell", "rcFiles", "env", "inheritEnv"),
     *("tty", "stdin", "echo", "timeout", "grace", "themeMode", "terminalBackground", "terminalForeground"),
     *("capture", "inputId", "rc"),
 )
-UPLOAD_BYTES = 256 * 1024  # One message must cross a slow link well within the time that a silent one has.
+UPLOAD_BYTES = 256 * 1024  # Small enough to cross a slow link well within the silence timeout.
 TRIES = 3
 
 
@@ -44,12 +44,12 @@ class SshBackend:
         self._tasks = Tasks()
 
     def settle_debts(self) -> None:
-        """Stop what the last host had to give up."""
+        """Resume the remote stops and closes that the last host could not finish."""
         for debt in Debts(self._store).load():
             self._connect(debt.command).owe(debt)
 
     async def check(self, target: Mapping[str, Any], project: str) -> Message:
-        """Its "problems" and its "warnings". Raises ApiError if it cannot be used at all."""
+        """Check a target, and return its "problems" and "warnings". Raises ApiError if it is unusable."""
         connection = self._connect(Command.of(target, project))
         await connection.require("checks", "A full check")
         return await _call(connection, "check", cwd=target.get("cwd") or project, slurm=target.get("slurm"))
@@ -87,7 +87,7 @@ class SshBackend:
         return FarProcess(self._connection(launch), handle, replace(launch, parked=False), self._tasks, None)
 
     async def read_stream(self, handle: Handle, launch: Launch, name: str, offset: int) -> bytes:
-        """The streams stay on the far machine."""
+        """Fetch a block of a captured stream, which stays on the remote machine."""
         reply = await _call(self._connection(launch), "stream", key=_key(handle), name=name, offset=offset)
         return bytes(reply["data"])
 
@@ -115,7 +115,7 @@ def _key(handle: Handle) -> str:
 
 
 async def _call(connection: Connection, kind: str, data: bytes = b"", /, **fields: Any) -> Message:
-    """For a call that is safe to make again."""
+    """Make an idempotent call, and retry it if the connection drops."""
     for _ in range(TRIES):
         try:
             return await connection.call(kind, data, **fields)

@@ -19,12 +19,14 @@ _FLAGS = "46AaCfGgKkMNnqsTtVvXxYy"  # The options that take no value.
 
 
 def audible(args: Sequence[str]) -> list[str]:
-    """ssh keeps the first value of an option. With ControlPersist, it discards what a jump host says."""
+    """Add options that keep ssh's errors visible, and remove -q. ssh uses the first value of an option, and
+    with ControlPersist it discards a jump host's messages.
+    """
     return ["-oLogLevel=INFO", "-oControlPersist=no", *_without_quiet(args)]
 
 
 def _without_quiet(args: Sequence[str]) -> Iterator[str]:
-    """Up to the command, where -q would be another program's."""
+    """Remove -q from ssh's options, but not from the remote command."""
     words, has_destination = iter(args), False
     for word in words:
         option = re.fullmatch(f"-([{_FLAGS}]*)(.*)", word, re.DOTALL)
@@ -40,7 +42,10 @@ def _without_quiet(args: Sequence[str]) -> Iterator[str]:
 
 
 def own_name() -> str:
-    """For argv[0], which ssh runs for a ProxyJump, unquoted. Plain "ssh" leads to the stand-in by PATH."""
+    """The argv[0] for ssh, which it runs unquoted for a ProxyJump.
+
+    If our stand-in's path would need quoting, plain "ssh" finds it on PATH.
+    """
     return STAND_IN if re.fullmatch(r"[\w./+-]+", STAND_IN) else "ssh"
 
 

@@ -26,16 +26,16 @@ _OPTIONS = (
     f"ConnectTimeout={CONNECT_SECONDS}",
     "RemoteCommand=none",
     "PermitLocalCommand=no",  # Its output would go into the pipe.
-    "ControlMaster=no",  # It may use the user's master. As the master, its end would end their logins.
+    "ControlMaster=no",  # Use the user's master, but never be one: our exit would end their logins.
     "ClearAllForwardings=yes",  # Those ports are for the user's own login, which may have them already.
 )
 
 
 @dataclass(frozen=True)
 class Command:
-    """One connection serves every run that has the same command."""
+    """How to reach a relay. Runs with equal commands share one connection."""
 
-    destination: str  # With `via`, the target's name: the words themselves may hold a secret.
+    destination: str  # With `via`, the target's name, since the command may hold a secret.
     args: tuple[str, ...]  # Options for ssh, or all of `via`.
     python: str
     folder: str | None = None  # Where `via` runs. None for ssh.
@@ -56,7 +56,7 @@ class Command:
         return shlex.join(["ssh", *self.args, self.destination])
 
     def invocation(self, store: Path) -> tuple[list[str], dict[str, Any]]:
-        """The argv, and Popen's other arguments. Does blocking file I/O."""
+        """Return the argv, and Popen's other arguments. Does blocking file I/O."""
         home, path = ("~/", self.python[2:]) if self.python.startswith("~/") else ("", self.python)
         python = home + shlex.quote(path)
         relay = ["-P", "-m", RELAY]  # With -P, a file in the far folder cannot stand in for a module.

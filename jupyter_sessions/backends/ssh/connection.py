@@ -1,4 +1,4 @@
-"""A connection to a relay. It is made again for as long as a run follows it, and no run ends with it."""
+"""A connection to a relay. It reconnects while any run follows it, and losing it ends no run."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ from .protocol import GREETING, VERSION, RelayPipe, network_id
 from .tunnels import Tunnels
 
 HELLO_SECONDS = 45  # To log in, and to start Python and a host there, perhaps from a network disk.
-SILENCE_SECONDS = 20  # Four missed beats.
-EXIT_SECONDS = 2  # For ssh to end by itself, so that its last words and its status are known.
+SILENCE_SECONDS = 20  # Four missed heartbeats.
+EXIT_SECONDS = 2  # Time for ssh to exit by itself, so that we get its errors and status.
 IDLE_SECONDS = 60  # The next run on this target will probably come soon.
 FIRST_RETRY, LAST_RETRY = 0.25, 30
 REFUSED_RETRY = 600  # Servers ban an address whose logins keep failing.
-RELEASE_SECONDS = 3600  # How long an owed release alone is a reason to connect. The machine may be gone.
+RELEASE_SECONDS = 3600  # How long to keep reconnecting only to release a session.
 
 
 class Dropped(Exception):
@@ -47,7 +47,7 @@ class Connection:
         self.problem = f"Connecting to {command.destination}"
         self.machine = ""  # One name may lead to any of several login nodes.
         self.shares_our_ports = False
-        self.features: list[str] = []  # What both its relay and its host can do.
+        self.features: list[str] = []  # The features that both the relay and its host have.
         self.clock_lead_ms = 0  # How far that machine's clock is ahead of ours.
         self.tunnels: Tunnels | None = None
         self._store, self._debts = store, Debts(store)
@@ -78,12 +78,12 @@ class Connection:
         self._followers.pop(key, None)
 
     def send(self, message: Message, data: bytes = b"") -> None:
-        """It is dropped if the connection is down."""
+        """Send a message, or drop it if the connection is down."""
         if self._pipe is not None:
             self._pipe.send(message, data)
 
     async def require(self, feature: str, what: str) -> None:
-        """An older release there would pass over the option in silence."""
+        """Raise unless the remote side has `feature`. An older release would silently ignore `what`."""
         await self._connect()
         if feature not in self.features:
             message = (
@@ -100,9 +100,9 @@ class Connection:
                 raise failure
 
     async def call(self, kind: str, data: bytes = b"", /, **fields: Any) -> Message:
-        """Connects first if need be. Raises Unreachable, Dropped, or the far side's ApiError.
+        """Connect if need be, make a call and return its reply, with any bytes as "data".
 
-        Any bytes that come with the reply are its "data".
+        Raises Unreachable, Dropped, or the remote side's ApiError.
         """
         await self._connect()
         if self._pipe is None:
@@ -121,7 +121,7 @@ class Connection:
         return reply
 
     def release(self, key: str, machine: str) -> None:
-        """Have that machine stop and close a session. It is owed, over any drop, until it is answered."""
+        """Ask a machine to stop and close a session, and repeat that after any drop until it answers."""
         self._debts.add(debt := Debt(self.command, key, machine))
         self.owe(debt)
 
@@ -170,7 +170,7 @@ class Connection:
                     await asyncio.wait_for(self._hurry.wait(), REFUSED_RETRY if refused else pause)
 
     async def _attempt(self) -> Unreachable | None:
-        """Connect, and serve until the connection ends. None if it was made."""
+        """Connect, and serve until the connection ends. Returns why it could not connect, or None."""
         try:
             # A file, since a ControlMaster that ssh leaves behind would hold a pipe open.
             with tempfile.TemporaryFile() as errors:
@@ -256,7 +256,7 @@ class Connection:
 
 
 async def _end(carrier: asyncio.subprocess.Process) -> None:
-    """Its input has been closed, on which a relay ends. Over a dead link it would wait for ever."""
+    """Wait briefly for ssh to exit now that its input is closed, then kill it: a dead link would hang."""
 
     async def read_to_the_end() -> None:
         while carrier.stdout is not None and await carrier.stdout.read(65536):

@@ -1,4 +1,4 @@
-"""The far sessions that are still to be stopped and closed. Each has a file, so that the next host knows."""
+"""Remote sessions that still have to be stopped and closed. Each is a file, for the next host."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Debts:
         self._folder = store / "owed"
 
     def add(self, debt: Debt) -> None:
-        with contextlib.suppress(OSError):  # With a full disk, this host still knows.
+        with contextlib.suppress(OSError):  # If the disk is full, this host still has it in memory.
             self._folder.mkdir(0o700, exist_ok=True)
             self._path(debt).write_text(json.dumps(asdict(debt)), "ascii")
 

@@ -31,7 +31,7 @@ class Unreachable(ApiError):
 
 
 def failure_code(command: Command) -> str:
-    """For a failure that has no code of its own."""
+    """The general error code, for a failure that has no specific one."""
     return "SSH_FAILED" if command.is_ssh else "VIA_FAILED"
 
 
@@ -44,7 +44,7 @@ def not_run(command: Command, error: OSError) -> Unreachable:
 
 
 def diagnose(command: Command, status: int | None, errors: str) -> Unreachable:
-    """No status means that we gave up on it."""
+    """Explain a failed connection from its stderr. `status` is None if we stopped waiting for it."""
     where = command.destination
     cleaned = (re.sub(r"[\x00-\x1f\x7f]", "", line).strip() for line in errors.splitlines())
     lines = [line[:300].rstrip(".") for line in cleaned if line][::-1]  # The last is the likeliest cause.

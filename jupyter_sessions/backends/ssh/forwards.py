@@ -1,4 +1,4 @@
-"""Ports on this machine's loopback that lead to a far run's. They stay open while ssh reconnects."""
+"""Local ports that forward to a remote run's. They stay open while ssh reconnects."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ SPARE_PORTS = range(20000, 32000)  # Below those that the system gives to outgoi
 
 class Forwards:
     def __init__(self, run_id: str, carry: Callable[[Streams, int], None]) -> None:
-        self.local: dict[int, int] = {}  # By the far port.
+        self.local: dict[int, int] = {}  # Local ports by remote port.
         self._run_id, self._carry = run_id, carry
         self._tasks = Tasks()
         self._listeners: list[socket.socket] = []

@@ -1,6 +1,7 @@
-"""The local copy of a far log. Whenever the host dies, the copy says where in the far log to go on.
+"""The local copy of a remote log, from which a new host can tell where to resume.
 
-The two differ by a fixed shift, which only a gap changes. So the shift is stored, and never the position.
+Remote and local offsets differ by a shift that only a gap changes. So the shift is stored, and never the
+position.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ class Mirror:
     def __init__(self, handle: Handle, launch: Launch) -> None:
         self._log = LogWriter(str(launch.folder), launch.max_log_bytes)
         self._path = launch.folder / f"{handle['token']}.shift"
-        self._earlier = 0  # What was missing before this host, or dropped by the far log's cap.
+        self._earlier = 0  # Bytes missed before this host started, or dropped by the remote log's cap.
         try:
             shift, *earlier = map(int, self._path.read_text("ascii").split())
             self._shift, self._earlier = shift, sum(earlier)
@@ -30,7 +31,7 @@ class Mirror:
 
     @property
     def missing(self) -> int:
-        """How much of the far output the copy lacks."""
+        """How many bytes of the remote output the copy lacks."""
         return self._earlier + self._log.unwritten
 
     def append(self, far_start: int, data: bytes) -> None:
@@ -45,7 +46,7 @@ class Mirror:
             self._set_shift(self.far_end - self._log.end)
 
     def close(self) -> int:
-        """How many last bytes could not be written."""
+        """Close the log, and return how many bytes at its end could not be written."""
         self._log.close()
         return self._log.lost
 
@@ -54,6 +55,6 @@ class Mirror:
         with contextlib.suppress(OSError):
             fd = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
             try:
-                os.write(fd, f"{shift:<24}{self.missing:<24}".encode())  # In place, which a full disk allows.
+                os.write(fd, f"{shift:<24}{self.missing:<24}".encode())  # In place, in case the disk is full.
             finally:
                 os.close(fd)

@@ -1,4 +1,4 @@
-"""Input on its way to a far run. Each has a client and a seq, so it is safe to send again after a drop."""
+"""Input on its way to a remote run. Each has a client and a seq, so it is safe to resend after a drop."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Outbox:
         return not self._waiting
 
     def inherit(self, ledger: Mapping[str, int]) -> None:
-        """What the shell before applied. The far session is a new one, and knows nothing of it."""
+        """Take over the previous shell's ledger, which the new remote session does not have."""
         self._inherited, self.ledger = ledger, dict(ledger)
 
     def add(self, data: str, client: str | None, seq: int | None, *, send: bool) -> asyncio.Future[Ack]:
@@ -60,7 +60,7 @@ class Outbox:
             return
         ack = Ack(error=message["error"])
         if item.client != self._own_client and ack.error is None:
-            # One that we sent twice is a duplicate of itself, which its client need not know.
+            # If we sent it twice, "duplicate" refers to our own resend, so hide that from the client.
             ack = Ack(message["duplicate"] and item.sendings < 2, message["last"])
             enter(self.ledger, item.client, message["last"])
         if not item.ack.done():

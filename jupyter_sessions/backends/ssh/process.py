@@ -1,4 +1,4 @@
-"""A run on another machine. Only the far host says that it has ended: a lost connection never does."""
+"""A run on another machine. Only the remote host can end it: a lost connection never does."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from .protocol import far_id
 from .tunnels import Streams
 
 INPUT_SECONDS = 10  # How long input waits for a connection. Any later, it would surprise whoever typed it.
-QUESTION_SECONDS = 3  # A reply that only describes the run is not worth more.
+QUESTION_SECONDS = 3  # The most to wait for a reply that only describes the run.
 STOP_TRIES = 3
 
 
@@ -50,8 +50,8 @@ class FarProcess:
     def __init__(
         self, connection: Connection, handle: Handle, launch: Launch, tasks: Tasks, job: Message | None
     ) -> None:
-        """`job` is the far host's own `remote`, if it runs this through Slurm."""
-        self.pid: int | None = None  # Its number would mean another process here.
+        """`job` is the remote host's own `remote` field, if it runs this through Slurm."""
+        self.pid: int | None = None  # The remote pid would mean another process here.
         self.memo: Mapping[str, Any] | None = None
         self.ledger: Mapping[str, int] = {}
         self.files: Files | None = FarFiles(connection, handle) if "farRun" in handle else None
@@ -64,14 +64,14 @@ class FarProcess:
         self._size = {"cols": launch.request.cols, "rows": launch.request.rows}
         self._foreground_job: int | None = None
         self._owed_stop: Message | None = None
-        self._owed_signal: tuple[Message, int | None] | None = None  # With its job, until it is confirmed.
+        self._owed_signal: tuple[Message, int | None] | None = None  # An unconfirmed signal, and its job.
         self._signal_is_due = False
         self._signal_ids = itertools.count()
         self._has_new_input = False  # Since the last drop.
         self._giving_up: asyncio.TimerHandle | None = None
         self._exit: Exit | None = None
         self._ended_or_dropped = asyncio.Event()
-        self._consumed: dict[str, Message] = {}  # By stream, to be said again after a drop.
+        self._consumed: dict[str, Message] = {}  # The last report for each stream, to resend after a drop.
         if launch.request.reader_pid:
             tasks.start(self._watch_reader(launch.request.reader_pid))
         if not launch.parked:
@@ -84,7 +84,7 @@ class FarProcess:
 
     @property
     def _problem(self) -> str:
-        """Why it is not reached."""
+        """A sentence on why the run cannot be reached."""
         connection = self._connection
         if not connection.is_up:
             return connection.problem
@@ -178,7 +178,7 @@ class FarProcess:
         self._connection.send(self._consumed[name])
 
     async def _watch_reader(self, pid: int) -> None:
-        """The far holder cannot see it."""
+        """Tell the remote holder once the local reader has died, which it cannot see for itself."""
         reader = tree.look_up(pid)
         while reader and self._exit is None and tree.is_alive(pid, reader.started):
             await asyncio.sleep(READER_SECONDS)
@@ -216,7 +216,7 @@ class FarProcess:
 
     def on_disconnect(self) -> None:
         self._signal_is_due = True
-        if self._has_new_input and not self._outbox.is_empty:  # It would not outlast a long pause.
+        if self._has_new_input and not self._outbox.is_empty:  # Reconnect now, before the input times out.
             self._connection.try_now()
         self._has_new_input = False
         self._ended_or_dropped.set()
@@ -248,7 +248,7 @@ class FarProcess:
         self._connection.send({**message, "run": self._key}, data)
 
     def _send_owed_signal(self) -> None:
-        """Only to the job that it was meant for."""
+        """Send the pending signal, unless another job has come to the foreground meanwhile."""
         if self._owed_signal is None or not self._signal_is_due:
             return
         order, job = self._owed_signal
@@ -259,7 +259,7 @@ class FarProcess:
             self._owed_signal = None
 
     async def _ask(self, kind: str, **fields: Any) -> Message:
-        """Empty if there is no answer."""
+        """Query the remote host about this run. Returns {} if there is no answer."""
         if self._is_reached and self._exit is None:
             with contextlib.suppress(ApiError, Dropped, TimeoutError):
                 async with asyncio.timeout(QUESTION_SECONDS):
@@ -267,7 +267,7 @@ class FarProcess:
         return {}
 
     def _far_port(self, port: int) -> int:
-        """They differ if the one that we picked for `port = "auto"` was taken there."""
+        """Map a port to the remote one, which differs if our pick for `port = "auto"` was taken there."""
         return self._handle.get("farPort") or port if port == self._launch.port else port
 
     def _carry(self, streams: Streams, port: int) -> None:
@@ -318,7 +318,7 @@ class FarProcess:
             self._giving_up = None
 
     def _let_go(self, reason: str) -> int:
-        """How many last bytes are missing from the log."""
+        """Stop following the run, and return how many bytes are missing from the end of its log."""
         self._connection.unfollow(self._key)
         self._cancel_giving_up()
         self._outbox.fail_all(reason)

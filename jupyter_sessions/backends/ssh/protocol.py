@@ -37,7 +37,7 @@ class RelayPipe:
         await self._writer.drain()
 
     async def receive(self) -> tuple[Message, bytes]:
-        """Raises EOFError or OSError."""
+        """Read the next message and its bytes. Raises EOFError or OSError."""
         async with asyncio.timeout(self._patience):
             header_size, data_size = _SIZES.unpack(await self._reader.readexactly(_SIZES.size))
             body = await self._reader.readexactly(header_size + data_size)
@@ -69,7 +69,7 @@ def machine_name() -> str:
 
 
 def network_id() -> str:
-    """Equal for two processes that share one set of ports."""
+    """An id that is equal for two processes that share one set of ports."""
     try:
         return f"{tree.boot_id()} {os.readlink('/proc/self/ns/net')}"
     except OSError:
