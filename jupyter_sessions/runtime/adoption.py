@@ -12,7 +12,7 @@ from .core import Runtime
 from .lifecycle import Event
 from .session import Session
 
-# A holder that has been suspended answers nothing. It is adopted when it does, and holds no other up.
+# The wait for adoptions. A suspended holder is adopted later, once it answers, and delays no other.
 ADOPTION_SECONDS = 5
 ENV_GONE = (
     "The environment that it was to start with is gone, as after a restart of the machine. Run it again."
@@ -32,7 +32,7 @@ def load(runtime: Runtime) -> None:
 
 
 def take(runtime: Runtime, record: Record) -> Session:
-    """A stored run becomes known."""
+    """Register a stored run, and restore its environment if that was kept."""
     session = runtime.sessions.add(record)
     session.log.end = record.marks[-1].offset if record.marks else 0  # Retention may have dropped it.
     session.log.refresh()
@@ -52,7 +52,8 @@ async def adopt_all(runtime: Runtime) -> None:
         runs = [each for each in runtime.sessions.active if bool(each.record.round) == are_sweeps]
         if adoptions := [runtime.tasks.start(_adopt(runtime, each)) for each in runs]:
             await asyncio.wait(adoptions, timeout=ADOPTION_SECONDS)
-    for session in list(runtime.sessions.pending)[::-1]:  # Goals first, since each calls off its needs.
+    for session in list(runtime.sessions.pending)[::-1]:
+        # Goals first, since cancelling one cancels its needs.
         _check_pending(runtime, session)
 
 
@@ -61,7 +62,7 @@ def _check_pending(runtime: Runtime, session: Session) -> None:
     if session.phase is not Phase.PENDING or schedule is None:
         return
     goal = runtime.sessions.runs.get(schedule.goal) if schedule.goal else session
-    if goal is None or goal.exit:  # The last host died as it stored the plan, or called it off.
+    if goal is None or goal.exit:  # The last host died while storing or cancelling the plan.
         stopping.call_off(runtime, session, "What needed it was called off.")
     elif not goal.knows_env or not session.knows_env:
         failure = ApiError(
@@ -74,7 +75,7 @@ async def _adopt(runtime: Runtime, session: Session) -> None:
     record = session.record
     try:
         found = await runtime.backends[record.handle["backend"]].adopt(record.handle, runtime.launch(record))
-    except (KeyError, TypeError, ValueError) as error:  # Or it would be running, and never close.
+    except (KeyError, TypeError, ValueError) as error:  # Otherwise it would stay "running" for ever.
         runtime.store.report(f"The record of run {record.run_id} does not say where it runs ({error!r}).")
         found = Exit.lost("Its record does not say where it runs. Run it again.")
     if found is None:
@@ -104,7 +105,7 @@ async def _adopt(runtime: Runtime, session: Session) -> None:
 
 
 def _forget_start(runtime: Runtime, session: Session) -> None:
-    """The last host died before this run had a process."""
+    """Requeue or cancel a run whose last host died before it had a process."""
     if session.record.schedule and session.phase is Phase.STARTING:
         session.advance(Event.NOT_STARTED)
         _check_pending(runtime, session)

@@ -48,7 +48,7 @@ class Runtime:
     def backend_for(self, target: Mapping[str, Any] | None) -> Backend:
         if target is None:
             return self.backends[self.settings.backend]
-        is_far = target.get("ssh") or target.get("via")  # Then any Slurm is the far host's.
+        is_far = target.get("ssh") or target.get("via")  # Slurm on such a target is the remote host's job.
         return self.backends["ssh" if is_far else "slurm"]
 
     def new_handle(self, target: Mapping[str, Any] | None, *, is_sweep: bool) -> Handle:
@@ -56,7 +56,7 @@ class Runtime:
 
     @property
     def is_full(self) -> bool:
-        """A sweep's own run has no process, and takes no place."""
+        """Whether `max_sessions` is reached. A sweep's own run has no process, and does not count."""
         active, limit = self.sessions.active, self.settings.max_sessions
         return len(active) >= limit and sum(each.record.round is None for each in active) >= limit
 
@@ -81,7 +81,7 @@ class Runtime:
 
 
 def _with_variables(record: Record, addresses: dict[str, str]) -> CreateRequest:
-    """These are added only now, so that they count neither for joining nor for `once`."""
+    """Add the slot, GPU and service variables. Adding them last keeps them out of joining and `once`."""
     ours = dict(addresses)
     if (job := record.job) and job.slot is not None:
         ours["JUPYTER_SESSION_SLOT"] = str(job.slot)

@@ -32,7 +32,7 @@ class Creation:
 
     @contextlib.contextmanager
     def preparing(self, request: CreateRequest) -> Iterator[None]:
-        """For what must be read before `create`, which follows with no await between."""
+        """Mark a create as under way while its target is read. `create` must follow with no await between."""
         self._preparing.append(request)
         try:
             yield
@@ -41,7 +41,7 @@ class Creation:
             self._prepared.notify()
 
     async def until_prepared(self, key: str | None, folder: str | None = None) -> None:
-        """After this, each create of that id or in that folder has its record, and can be overtaken."""
+        """Wait until every create of that id or in that folder has a record, so that it can be stopped."""
         await self._prepared.until(
             lambda: (
                 not any((key and each.session_id == key) or each.cwd == folder for each in self._preparing)
@@ -54,7 +54,7 @@ class Creation:
         return replace(request, cwd=cwd, project=real_path(root, request.project) if request.project else cwd)
 
     async def create(self, step: Step) -> tuple[Session, bool]:
-        """The session once it has started, and whether it was adopted."""
+        """Start or adopt a session. Returns it once it has started, and whether it was adopted."""
         request = self.normalise(step.request)
         named = self._runtime.sessions.runs.get(request.session_id or "")
         if named and named.exit and not named.closing:
@@ -76,7 +76,7 @@ class Creation:
         return session, held is not None or session is not run
 
     def joinable(self, request: CreateRequest, *, with_needs: bool) -> Session | None:
-        """The run that it would share: never one that is stopping, nor one that is in its back-off."""
+        """Find a run that the request could share. One that is stopping or in its back-off never counts."""
 
         def can_join(session: Session) -> bool:
             schedule = session.record.schedule
@@ -95,7 +95,7 @@ class Creation:
         return None
 
     def add(self, steps: Sequence[Step], after: tuple[str, ...] = ()) -> Session:
-        """A new run of the last step. It starts now, unless it has something to wait for."""
+        """Add a run of the last step, with the others as its needs. It starts now unless it has to wait."""
         runtime = self._runtime
         rivals = runtime.sessions.rivals(steps[-1].request)
         in_the_way = [each for each in rivals if each in runtime.sessions.active]

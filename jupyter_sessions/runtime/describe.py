@@ -21,7 +21,7 @@ from .session import Session
 Summarise = Callable[[Session], replies.Session]
 
 QUIET_MS = 300  # Output must pause this long before its last line is taken for a prompt.
-SHORT_BYTES = 256  # Rendered sooner than a thread would wake.
+SHORT_BYTES = 256  # Output this short is rendered inline, which is quicker than waking a thread.
 BYTES_A_LINE, MIN_BUDGET, MAX_BUDGET = 1024, 256 * 1024, 16 * 1024 * 1024
 
 
@@ -32,7 +32,7 @@ def summary(
     members: list[replies.Member] | None = None,
     is_watched: bool = False,
 ) -> replies.Session:
-    """It never has the command or the environment: a user who may only read can see it."""
+    """Describe a session. Users who may only read see this, so it has no command or environment."""
     record, request, exit = session.record, session.record.request, session.exit
     urls = [here for url in record.urls if (here := from_here(url, session.remote))]
     schedule = record.schedule if session.phase is Phase.PENDING else None
@@ -89,7 +89,10 @@ def summary(
 
 
 def member(name: str, run: replies.Session, before: replies.Session | None) -> replies.Member:
-    """A watch stands as the run `before` it did, if that failed."""
+    """Describe a group's member.
+
+    A waiting watch shows the state of its last run, `before`, if that failed.
+    """
     label = before["label"] if before and before["label"]["tone"] == "bad" else run["label"]
     return {
         "name": name,
@@ -180,8 +183,10 @@ async def screen(session: Session, query: ScreenQuery, summarise: Summarise) -> 
 
 
 async def _wants_a_person(session: Session, extent: reading.Extent) -> bool:
-    """Many programs take keys from their standard input while they work, as ssh does. So it must be
-    full-screen, or have gone to the terminal although its standard input is at end of file.
+    """Whether a program that reads keys is really waiting for a person.
+
+    Many read keys while they work, as ssh does. So it must be full-screen, or have opened the terminal
+    although its standard input is at end of file.
     """
     if not session.record.request.stdin:
         return True

@@ -1,4 +1,4 @@
-"""The files that `sources`, `generates` and `watch` name. These block."""
+"""The files that `sources`, `generates` and `watch` name. Does blocking I/O."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _OF_TOOLS = ("node_modules", "__pycache__")
 
 
 def matches(cwd: str, pattern: str) -> Iterator[str]:
-    """A name with brackets in it is a file's before it is a pattern."""
+    """Yield the paths that match. An existing name counts literally, even if it has brackets."""
     pattern = os.path.expanduser(pattern)
     if os.path.exists(os.path.join(cwd, pattern)):
         return iter([pattern])
@@ -19,7 +19,7 @@ def matches(cwd: str, pattern: str) -> Iterator[str]:
 
 
 def files(cwd: str, pattern: str) -> set[str]:
-    """A folder stands for the files in it, without hidden folders and what tools keep for themselves."""
+    """The files that match. A folder means the files in it, except hidden folders and tools' caches."""
     found: set[str] = set()
     for path in matches(
         cwd, pattern if not _is_all_below(pattern) else os.path.dirname(pattern.removesuffix("/*")) or "."
@@ -38,7 +38,7 @@ def _is_all_below(pattern: str) -> bool:
 
 
 def rebased(patterns: tuple[str, ...] | None, old: str, new: str) -> tuple[str, ...] | None:
-    """The same patterns, from the folder `new` in place of `old`."""
+    """Rewrite patterns that are relative to the folder `old` to be relative to `new`."""
 
     def moved(pattern: str) -> str:
         is_fixed = old == new or pattern.startswith(("/", "~"))

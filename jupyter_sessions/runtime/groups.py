@@ -19,7 +19,7 @@ def is_group(record: Record) -> bool:
 
 
 def members(sessions: Registry, group: Session) -> dict[str, Session]:
-    """The run that stands for each: the one that is live, or else the last."""
+    """Each member's current run, by name: the live one, or else the last."""
     found = services.needed_by(sessions, group.record) if is_group(group.record) else {}
     return {
         name: next((each for each in reversed(runs) if each.exit is None), runs[-1])
@@ -29,7 +29,7 @@ def members(sessions: Registry, group: Session) -> dict[str, Session]:
 
 
 def runs_of(sessions: Registry, group: Session) -> list[Session]:
-    """Whose logs are its own: its members, and the jobs that it needed."""
+    """The runs whose logs make up a group's log: its members, and the jobs that it needed."""
     if not is_group(group.record):
         return []
     current = services.needed_by(sessions, group.record)
@@ -38,7 +38,7 @@ def runs_of(sessions: Registry, group: Session) -> list[Session]:
 
 
 def _used_by(sessions: Registry, goal: Session) -> dict[str, Session]:
-    """The runs that it started or shared, as far as they are kept."""
+    """The runs that a goal started or shared as its needs, by name, if they are still kept."""
     found = {}
     for name, key in goal.record.schedule.steps.items() if goal.record.schedule else ():
         if run := sessions.runs.get(key):
@@ -47,7 +47,7 @@ def _used_by(sessions: Registry, goal: Session) -> dict[str, Session]:
 
 
 def report_members(runtime: Runtime) -> None:
-    """A change of a member is a change of its groups."""
+    """Report each change of a member as a change of its groups too."""
     sessions = runtime.sessions
     groups = {each for each in sessions.runs.values() if is_group(each.record) and each.record.is_current}
 
@@ -68,7 +68,7 @@ def report_members(runtime: Runtime) -> None:
 
 
 async def stop_members(runtime: Runtime, group: Session, grace: float | None = None) -> None:
-    """Each after those that need it. One that something else still needs is spared, and the group says so."""
+    """Stop a group's members, dependants first. One that another run needs is spared, with a notice."""
     sessions, record = runtime.sessions, group.record
     if not is_group(record):
         return
@@ -98,7 +98,7 @@ def _is_lasting(run: Session) -> bool:
 
 
 def _spared(sessions: Registry, group: Session, ours: set[Session]) -> dict[Session, Session]:
-    """Each with a run that needs it: one that is live, or another group that has not been stopped."""
+    """Map each member that is still needed to the live run or unstopped group that needs it."""
     found: dict[Session, Session] = {}
     rivals, inner = sessions.rivals(group.record.request), _used_by(sessions, group).values()
     for other in sessions.runs.values():

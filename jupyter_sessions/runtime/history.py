@@ -34,7 +34,7 @@ class History:
                     self._events.append(cast(Event, event))
 
     def add(self, kind: str, record: Record, reason: str) -> None:
-        if record.job_of:  # One sweep would push out all else. Its rows have these.
+        if record.job_of:  # A sweep's jobs would crowd out all else, and its rows record them.
             return
         request = record.request
         event: Event = {
@@ -68,4 +68,4 @@ class History:
 
 
 def _line(event: Event) -> str:
-    return "\n" + json.dumps(event)  # The newline leads, so that a line that was cut spoils no other.
+    return "\n" + json.dumps(event)  # Leading, so that a cut line cannot spoil the next one.

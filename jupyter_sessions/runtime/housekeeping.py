@@ -15,9 +15,9 @@ from .sweeps.registry import Sweeps
 
 PASS_SECONDS = 2
 UNWATCHED_SECONDS = 5  # Long enough for a page to reload.
-QUIET_MS = 10_000  # A shell that has been silent and idle for this long is looked at only this often.
-READER_MS = 86_400_000  # After this, its pid is more likely another process's.
-RETENTION_PASSES = 300  # Age alone changes slowly. An exit brings the next check forward.
+QUIET_MS = 10_000  # A shell that has been silent and idle this long is checked only this often.
+READER_MS = 86_400_000  # After this long, a reader's pid has probably been reused.
+RETENTION_PASSES = 300  # Passes between retention checks. An exit brings the next one forward.
 
 
 class Housekeeping:
@@ -65,7 +65,7 @@ class Housekeeping:
             self.on_work()
 
     def _make_checkpoints(self) -> None:
-        """One at a time, so that they never take more than a core."""
+        """Update the screen checkpoints that are due, one at a time so as to use one core at most."""
 
         async def catch_up() -> None:
             for session in due:
@@ -116,7 +116,10 @@ class Housekeeping:
             )
 
     def _end_abandoned(self, session: Session) -> None:
-        """Its spent timer stays in `_unwatched`, so that a long grace does not start another."""
+        """End a session that has lost its view or lease.
+
+        The spent timer stays in `_unwatched`, so that no second one starts during a long grace.
+        """
         runtime = self._runtime
         if session.record.request.lifetime is Lifetime.ATTACHED:
             runtime.tasks.start(stopping.close(runtime, session, f"it had no view for {UNWATCHED_SECONDS} s"))
@@ -195,7 +198,7 @@ class Housekeeping:
 
 
 def _is_being_read(session: Session) -> bool:
-    """By the command line that started it, which may be far behind."""
+    """Whether the command line that started this ended run may still be reading its streams."""
     pid = session.record.request.reader_pid
     return bool(pid and session.exit and now_ms() - session.exit.at < READER_MS and tree.look_up(pid))
 

@@ -15,20 +15,20 @@ from ..model.record import Record
 from ..model.store_paths import private_folder
 from .store import Store, open_private
 
-ABANDONED_SECONDS = 3600  # With no new block and no run, its client has gone.
+ABANDONED_SECONDS = 3600  # An upload with no new block and no run for this long is erased.
 
 
 class Inputs:
     def __init__(self, store: Store) -> None:
         self._store, self._folder = store, store.paths.data / "inputs"
-        self._claims: set[str] = set()  # Run ids.
+        self._claims: set[str] = set()  # The ids of the runs that still need their upload.
         self._counts = Counter[str]()
 
     def path(self, key: str) -> Path:
         return self._folder / key
 
     def write(self, key: str, offset: int, data: bytes) -> None:
-        """Does blocking file I/O."""
+        """Write a block of an upload. Does blocking file I/O."""
         if not INPUT_ID.accepts(key):
             raise invalid("Invalid input id", f"An upload's id must be {INPUT_ID.expected}.")
         try:
@@ -44,7 +44,7 @@ class Inputs:
             raise ApiError(409, "File was not written", "WRITE_FAILED", message) from None
 
     def note(self, record: Record) -> None:
-        """After each change of a run."""
+        """Track whether a run still needs its upload. Call it after each change of the run."""
         if (key := record.request.input_id) is None:
             return
         is_needed = not (record.has_started or record.exit)
@@ -57,7 +57,7 @@ class Inputs:
             self.discard(key)
 
     def discard(self, key: str | None) -> None:
-        """Unless a run has yet to start with it."""
+        """Erase an upload, unless a run that has yet to start needs it."""
         if key and key not in self._counts:
             self._store.later(lambda: self.path(key).unlink(missing_ok=True))
 

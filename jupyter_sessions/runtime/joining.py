@@ -1,4 +1,4 @@
-"""Whether a request may share a run that is there. A caller never gets another job's result unawares."""
+"""Whether a request may share an existing run. A caller never gets another job's result unawares."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _OF_THE_CALLER = re.compile(
 
 
 def digests(request: CreateRequest, salt: str) -> dict[str, str]:
-    """Of each variable that it inherits. Those that the user gave count in its fingerprint instead."""
+    """A digest of each inherited variable. Those that the user gave are in the fingerprint instead."""
     return {
         name: hashlib.sha256(f"{salt}{name}={value}".encode(errors="surrogatepass")).hexdigest()[:12]
         for name, value in environment.of_request(replace(request, env=None)).items()
@@ -34,8 +34,8 @@ def digests(request: CreateRequest, salt: str) -> dict[str, str]:
 
 
 def differing(asked: CreateRequest, held: Record) -> list[str]:
-    """The names of the inherited variables in which they differ."""
-    if held.inherited is None or held.handle["backend"] == "ssh":  # There, it inherits none of ours.
+    """The names of the inherited variables in which the request and the run differ."""
+    if held.inherited is None or held.handle["backend"] == "ssh":  # A remote run inherits none of ours.
         return []
     ours, theirs = digests(asked, held.run_id), held.inherited
     given = {*(asked.env or {}), *held.env_names}
@@ -43,11 +43,9 @@ def differing(asked: CreateRequest, held: Record) -> list[str]:
 
 
 def must_wait(asked: CreateRequest, held: Record) -> bool:
-    """Whether it is to have a run of its own, because `held` is a job with other variables or input."""
+    """Whether the request needs a run of its own, because `held` has other variables or input."""
     theirs = held.request
-    if asked.reader_pid is not None or (
-        theirs.capture and theirs.has_piped_input
-    ):  # A filter is never shared.
+    if asked.reader_pid is not None or (theirs.capture and theirs.has_piped_input):
         return True
     return (
         asked.same_env and not theirs.is_service and (theirs.has_piped_input or bool(differing(asked, held)))
@@ -55,13 +53,13 @@ def must_wait(asked: CreateRequest, held: Record) -> bool:
 
 
 def has_other_data(asked: CreateRequest, held: Record) -> bool:
-    """Whether one command is at work on other data, or keeps its output in another way."""
+    """Whether the same command is running on other input, or captures its output differently."""
     return (asked.capture or held.request.capture) and not is_identical(held, asked)
 
 
 def is_identical(held: Record, asked: CreateRequest) -> bool:
     is_same = held.fingerprint == fingerprint(asked, held.run_id)
-    # A run that does not watch, or lacks the hook, will not do for one who asks for those.
+    # A request for a watch or an exit hook is not satisfied by a run without it.
     has_all = asked.watch in (None, held.request.watch) and (
         held.exit or asked.on_exit in (None, held.request.on_exit)
     )
@@ -73,13 +71,13 @@ def is_identical(held: Record, asked: CreateRequest) -> bool:
 
 
 def _accepts_service(asked: CreateRequest, port: int | str | None, ready: Ready | None) -> bool:
-    """The stored fingerprint leaves out the port and the tests of readiness. Only those asked for count."""
+    """Whether a run has the port and readiness tests that were asked for, which its fingerprint omits."""
     same_tests = asked.ready is None or (ready and replace(ready, timeout=asked.ready.timeout)) == asked.ready
     return same_tests and asked.port in (None, "auto", port)
 
 
 def refuse_other_request(held: Record, asked: CreateRequest) -> None:
-    """An id that is in use serves only the request that it was made for."""
+    """Raise if the id is in use for another folder, purpose, mode or command."""
     ours = held.request
     if ours.cwd != asked.cwd:
         differs = "working directory"

@@ -1,4 +1,4 @@
-"""From "run this action" to the create requests for it and for all that it needs. This blocks."""
+"""Turn "run this action" into create requests for it and all that it needs. Does blocking I/O."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ _DEFINED = ("ready", "port", "timeout", "grace", "on", *_GLOBS)
 
 
 def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
-    """Needs first; the last step is what was asked for."""
+    """Plan a request as steps: its needs first, and last the action or command that was asked for."""
     folder = Path(real_folder(root, asked.cwd))
     options = {field.name: getattr(asked, field.name) for field in fields(StartFields)}
     options["cwd"] = real_folder(folder, asked.run_in) if asked.run_in else None
@@ -54,7 +54,7 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
     *needs, goal = actions = project.order(project.resolve(asked.action_id or ""))
     if asked.name and asked.name.strip() in (need.id for need in needs):
         raise invalid("Invalid name", f'"{goal.id}" needs "{asked.name}", so give its run another name.')
-    for name in _GLOBS if not asked.run_in else ():  # As typed, they start at the caller's folder.
+    for name in _GLOBS if not asked.run_in else ():  # The caller's globs are relative to the caller's folder.
         options[name] = globs.rebased(options[name], str(folder), os.path.realpath(goal.cwd))
     options["ready"] = asked.ready or _ready_as_asked(goal, asked)
     after = {action.id: [project.resolve(need).id for need in action.needs] for action in actions}
@@ -70,7 +70,7 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
 
 
 def _with_needs(project: Project, actions: Sequence[Definition], steps: list[Step]) -> list[Step]:
-    """Each origin says what its action needs, directly or not, in the order in which those start."""
+    """Record in each step's origin the services that it needs, directly or not, in start order."""
     places = {action.id: index for index, action in enumerate(actions)}
     below: list[set[int]] = []
     for action in actions:
@@ -86,7 +86,7 @@ def _with_needs(project: Project, actions: Sequence[Definition], steps: list[Ste
 
 
 def steps_again(record: Record, root: Path) -> list[Step]:
-    """An action's plan as the project's files define it now, with what its user gave."""
+    """Plan a rerun from the project's current files, with the options that the user gave."""
     request, origin = record.request, record.origin or {}
     given = {field.name: getattr(request, field.name) for field in fields(StartFields)}
     given.update(dict.fromkeys({"command", *_DEFINED} - set(origin["overrides"])))
@@ -109,7 +109,7 @@ def target_of(request: CreateRequest, project: Project | None = None) -> dict[st
 
 
 def _ready_as_asked(action: Definition, asked: RunActionRequest) -> Ready | None:
-    """The action's own test with the request's port and timeout, or None if those change nothing."""
+    """The action's readiness test with the request's port and timeout, or None if that is unchanged."""
     ready = action.ready
     if ready and asked.port and ready.port and ready.port == action.port:
         ready = replace(ready, port="auto")
@@ -121,7 +121,10 @@ def _ready_as_asked(action: Definition, asked: RunActionRequest) -> Ready | None
 
 
 def _put_in_order(after: dict[str, list[str]], sequence: list[str]) -> None:
-    """Each member waits for the one before, and so does all that it needs and no earlier member did."""
+    """Update `after` so that `sequence` runs in order.
+
+    Each member waits for the one before it, and so do those of its needs that no earlier member had.
+    """
     placed: set[str] = set()
     previous: list[str] = []
     for member in sequence:
@@ -188,7 +191,7 @@ def _request(name: str, execution_id: str, root: Path, options: dict[str, Any]) 
         raise invalid(
             "Invalid watch", "Its input is not kept, so it could not be run again. Read a file instead."
         )
-    if options.get("watch"):  # It is to outlive its caller.
+    if options.get("watch"):  # A watch must outlive its caller.
         options = {**options, "lifetime": Lifetime.PERSISTENT}
     request = CreateRequest(**options, mode=Mode.COMMAND, rc_files=False, project=os.path.realpath(root))
     return replace(request, name=name, purpose=Purpose.of_action(name, execution_id)).with_pipes_if_captured()
@@ -199,7 +202,7 @@ def _as_name(action_id: str) -> str:
 
 
 def name_for(command: str, *, is_script: bool, number: int = 0) -> str:
-    """Its program and a digest. The rest of the text may be secret, and a name is shown to any reader."""
+    """Name a command by its program and a digest. The rest of its text may be secret."""
     first = re.match(r"\s*(?:[\w./~-]*/)?([A-Za-z][\w.-]{0,23})(?:\s|$)", command)
     digest = hashlib.sha256((command.strip() + "\0" * number).encode(errors="replace")).hexdigest()[:6]
     return f"{'script' if is_script else first[1] if first else 'command'}-{digest}"

@@ -58,5 +58,5 @@ def allows(phase: Phase, event: Event) -> bool:
 
 
 def after(phase: Phase, event: Event) -> Phase:
-    """Raises KeyError for an event that the phase does not allow, which is a fault of ours."""
+    """The next phase. Raises KeyError if the phase does not allow the event, which is a bug."""
     return TRANSITIONS[phase][event]

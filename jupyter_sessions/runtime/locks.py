@@ -29,7 +29,7 @@ class Locks:
         return all(self.holds(path) for path in self._paths.locks)
 
     def take(self) -> bool:
-        """Those that are not held, or have been deleted. False if another host has one."""
+        """Take each lock that we do not hold, or whose file was deleted. False if another host has one."""
         self._paths.prepare()
         for path in self._paths.locks:
             if not self.holds(path):

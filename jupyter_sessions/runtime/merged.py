@@ -31,7 +31,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Merge:
-    """The runs as they stood at one moment. Its methods block."""
+    """A snapshot of the runs to merge. Its methods do blocking I/O."""
 
     runtime: Runtime
     asked: LogsRequest
@@ -40,7 +40,7 @@ class Merge:
     has_ended: bool
 
     def parts(self) -> tuple[list[merging.Part], dict[str, int]]:
-        """And where each live run's part stops."""
+        """Return the range to read of each log, and the offset at which each live run's range stops."""
         asked, parts, offsets = self.asked, [], {}
         for source in self.sources:
             start, end = (asked.offsets or {}).get(source.run_id), source.end
@@ -81,7 +81,7 @@ def merge(runtime: Runtime, sweeps: Sweeps, asked: LogsRequest) -> Merge:
             members += sessions.with_id(run.record.session_id) if asked.follow else []
         is_live = is_live or any(each.exit is None for each in members)
         found.update((each.record.run_id, _source(each)) for each in members if _has_a_log(each))
-    # One that was being followed may have been replaced since, and has its last lines to give.
+    # A run that was being followed may since have been replaced, and still has last lines to show.
     for last in filter(None, (sessions.find(key, unlisted=True) for key in asked.offsets or ())):
         found.setdefault(last.record.run_id, _source(last))
     return Merge(runtime, asked, list(found.values()), now_ms(), not is_live)

@@ -109,7 +109,7 @@ class Plans:
         self._runtime, self._sessions, self._creation = runtime, runtime.sessions, creation
 
     def waiting(self, *, every: bool) -> list[Plan]:
-        """A plan for each run that was asked for and waits. With `every`, for needs and back-offs too."""
+        """A plan for each waiting run that was asked for. `every` adds needs, back-offs and watches."""
         runs = [*self._sessions.pending, *(s for s in self._sessions.active if not s.record.has_started)]
         return [
             Plan(self._sessions, run)
@@ -131,13 +131,19 @@ class Plans:
             await stopping.stop(self._runtime, plan.goal)
 
     async def run(self, asked: RunActionRequest) -> tuple[Plan, list[str] | None]:
-        """The plan; and if the caller got a run that was there, the variables in which that differs."""
+        """Plan and start a request.
+
+        Returns the plan, and the variables that differ if an existing run was joined (otherwise None).
+        """
         return await self.carry_out(asked, await asyncio.to_thread(steps_for, asked, self._runtime.root))
 
     async def carry_out(
         self, asked: RunActionRequest, steps: list[Step], after: tuple[str, ...] = ()
     ) -> tuple[Plan, list[str] | None]:
-        """As `run`, with its steps. `after` are other runs that must succeed first."""
+        """Like `run`, for steps that are already planned.
+
+        `after` lists other runs that must succeed first.
+        """
         runtime = self._runtime
         runtime.refuse_if_shutting_down()
         plan, is_theirs = self._plan(asked, steps, after)
@@ -163,9 +169,7 @@ class Plans:
                 return Plan(sessions, held), True
             self._runtime.history.add("adopted", held.record, "a create found it running")
             return Plan(sessions, held, "joined"), True
-        if asked.once and not (
-            asked.force or goal.names_files or goal.watch or steps[-1].round
-        ):  # Those look as they start.
+        if asked.once and not (asked.force or goal.names_files or goal.watch or steps[-1].round):
             runs = [each.record for each in sessions.alike(goal, job.base_name if job else None)]
             if done := freshness.last_success(runs, goal):
                 return Plan(sessions, sessions.runs[done.run_id], "reused"), True
@@ -175,7 +179,7 @@ class Plans:
         return Plan(sessions, self._creation.add(steps, after)), False
 
     def _started_before(self, request: CreateRequest, *, is_unnamed: bool = False) -> Session | None:
-        """The run of an earlier try of this very request, whose reply a host's restart cut off."""
+        """Find the run from an earlier try of this request, whose reply a host's restart cut off."""
         for run in self._sessions.of_execution(request):
             is_same = (
                 run.record.request.command == request.command if is_unnamed else run.name == request.name
@@ -185,7 +189,7 @@ class Plans:
         return None
 
     def _to_run(self, needs: list[Step]) -> list[Step]:
-        """Without those that an earlier try of this request has got done."""
+        """Drop the needs that an earlier try of this request has already completed."""
         earlier = filter(None, (self._started_before(step.request) for step in needs))
         done = {run.name for run in earlier if run.exit and run.exit.succeeded}
         return [
@@ -195,7 +199,7 @@ class Plans:
         ]
 
     def _with_a_name_of_its_own(self, goal: CreateRequest) -> CreateRequest:
-        """A command's name comes from its text, so one with other variables or data needs another."""
+        """Give an unnamed command a new name if the same text is running with other variables or input."""
         number = 0
         while any(
             s.exit is None and (joining.must_wait(goal, s.record) or joining.has_other_data(goal, s.record))

@@ -11,16 +11,16 @@ from ..model.create import CreateRequest
 from ..model.errors import spawn_failed
 from ..model.record import Record
 
-# A service may build or queue for long before it binds. A port of the system's own choosing could
-# meanwhile go to any program that listens or connects, so these lie below the usual ones, and our forwards.
+# A service may build or queue for long before it binds, and meanwhile an ephemeral port could go to any
+# program. So these lie below the ephemeral range, and below our ssh forwards.
 AUTO_PORTS = range(13000, 20000)
 SYSTEM_PORTS_FILE = Path("/proc/sys/net/ipv4/ip_local_port_range")
 
 
 def port_for(request: CreateRequest, others: Iterable[Record], last: int | None = None) -> int | None:
-    """`others` are the runs that are starting or live, which may have yet to bind theirs.
+    """Choose a run's port, avoiding those of `others`, the active runs, which may not have bound yet.
 
-    The port of its `last` run is kept if it is free, so that a browser's tab goes on working.
+    The `last` run's port is reused if it is free, so that a browser's tab keeps working.
     """
     port = request.port or ("auto" if request.ready and request.ready.port == "auto" else None)
     if not isinstance(port, str):
@@ -39,7 +39,7 @@ def first_free(ports: Iterable[int]) -> int | None:
 
 
 def _system_ports() -> range:
-    """Those that it picks from. On some machines they reach down into ours."""
+    """The system's ephemeral ports. On some machines they overlap AUTO_PORTS."""
     try:
         first, last = map(int, SYSTEM_PORTS_FILE.read_text().split())
     except (OSError, ValueError):

@@ -19,7 +19,7 @@ FIRST_POLL, LAST_POLL = 0.02, 2  # Each pause is a tenth of the time waited so f
 
 
 def watch_services(runtime: Runtime) -> None:
-    """Those that are listed now, and each that starts from now on."""
+    """Test the readiness of every listed service, and of each that starts from now on."""
 
     def observe(session: Session, what: str) -> None:
         ready, is_settled = session.record.request.ready, session.record.readiness is Readiness.READY
@@ -41,7 +41,7 @@ async def _watch(runtime: Runtime, session: Session, ready: Ready) -> None:
         return session.remote is not None and session.remote["state"] == "queued"
 
     async def time_it() -> None:
-        while await session.changes.until(is_queued, ready.timeout):  # Its time starts when it does.
+        while await session.changes.until(is_queued, ready.timeout):  # Queue time does not count.
             await session.changes.until(lambda: not is_queued())
         set_to(Readiness.LATE, f"it was not ready in {ready.timeout:g} s")
 
@@ -56,7 +56,7 @@ async def _watch(runtime: Runtime, session: Session, ready: Ready) -> None:
 
 
 async def _passes(session: Session, ready: Ready, searches: Searches) -> bool:
-    """False if the session exits first."""
+    """Wait until every test has passed. False if the session exits first."""
     for text, regex in [(ready.text, None), (None, ready.regex)]:
         if text or regex:
             async with searches.open(text, regex) as search:
@@ -76,7 +76,7 @@ async def _passes(session: Session, ready: Ready, searches: Searches) -> bool:
 
 
 async def _listens(session: Session, port: int) -> bool:
-    """Another program on that port does not count."""
+    """Whether the session's own processes listen on the port. Another program does not count."""
     return session.process is not None and port in await session.process.ports()
 
 

@@ -8,7 +8,7 @@ from .core import Runtime
 
 
 async def repair(runtime: Runtime) -> None:
-    """Raises SessionError or OSError if the store cannot be had again."""
+    """Recreate the store's folders and live records. Raises SessionError or OSError if it cannot."""
     store, runs = runtime.store, runtime.sessions.runs
     if not await store.repair():
         return

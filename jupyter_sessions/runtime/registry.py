@@ -1,4 +1,4 @@
-"""Every run that a store has, by its ids, and who is told when one changes."""
+"""The index of a store's runs, and the observers that are told when one changes."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from .lifecycle import ACTIVE
 from .session import Session
 from .store import Store
 
-# Told of "listed", "unlisted", "forgotten", and each change that a Session reports.
+# Called with "listed", "unlisted", "forgotten", or a change that a Session reports.
 Observer = Callable[[Session, str], None]
 
 
 class Index:
-    """Sessions by some of their keys, so that a start or an exit looks at no others."""
+    """A multimap from keys to sessions, so that a start or an exit need not scan every run."""
 
     def __init__(self) -> None:
         self._groups: dict[Hashable, dict[Session, None]] = {}
@@ -38,7 +38,7 @@ class Index:
             self._keys[session] = new
 
     def get(self, *keys: Hashable) -> list[Session]:
-        """For each key, the oldest first."""
+        """The sessions that have any of these keys, oldest first within each key."""
         return list({session: None for key in keys for session in self._groups.get(key, ())})
 
 
@@ -49,7 +49,7 @@ class Registry:
         self.active: set[Session] = set()
         self.pending: dict[Session, None] = {}  # The oldest first.
         self.observers: list[Observer] = []
-        self.recall: Callable[[str], Session | None] = lambda key: None  # A sweep's job, by either id.
+        self.recall: Callable[[str], Session | None] = lambda key: None  # Loads a sweep's job, by either id.
         self.changes = Changes()
         self._by_slot, self._by_name, self._by_execution, self._by_awaited = (Index() for _ in range(4))
         self._store, self._history = store, history
@@ -81,14 +81,14 @@ class Registry:
         raise session_not_found(key)
 
     def with_id(self, session_id: str) -> list[Session]:
-        """The current runs that have it: the last one, and any that is to follow."""
+        """The current runs with this session id: the last one, and any that is to follow it."""
         return self._by_slot.get(session_id)
 
     def newest_with_id(self, session_id: str) -> Session | None:
         return max(self.with_id(session_id), key=lambda each: each.record.created_at, default=None)
 
     def rivals(self, request: CreateRequest) -> list[Session]:
-        """The current runs that have its id or its action."""
+        """The current runs that have the request's id or action, and so cannot run beside it."""
         return self._by_slot.get(*rules.slots(request))
 
     def named_like(self, request: CreateRequest) -> list[Session]:
@@ -96,7 +96,7 @@ class Registry:
         return self.alike(request, None)
 
     def alike(self, request: CreateRequest, base_name: str | None) -> list[Session]:
-        """As `named_like`; with `base_name`, the runs of that name and the jobs numbered after it."""
+        """Like `named_like`, but `base_name` finds the runs of that name and the jobs numbered after it."""
         names = [(base_name, request.project, "numbered")] if base_name else []
         found = self._by_name.get((base_name or request.name, request.project), *names)
         return sorted(found, key=lambda session: session.record.created_at)[::-1]
@@ -105,7 +105,7 @@ class Registry:
         return self._by_execution.get((request.project, request.purpose.execution_id))
 
     def waiting_on(self, session: Session) -> list[Session]:
-        """The runs that have yet to start, and that need it, are behind it, or are to follow it."""
+        """The unstarted runs that need this one, are behind it, or are its reruns."""
         return [each for each in self._by_awaited.get(session.record.run_id) if not each.record.has_started]
 
     def add(self, record: Record) -> Session:
@@ -119,13 +119,13 @@ class Registry:
         return session
 
     def enlist(self, session: Session) -> None:
-        """It has started, and takes the place of the ended runs of its id and of its action."""
+        """List a run that has started, in place of the ended runs of its id and action."""
         self.supersede_for(session)
         self.listed[session.record.session_id] = session
         self.tell(session, "listed")
 
     def supersede_for(self, session: Session) -> None:
-        """A run that never started supersedes only others of that kind."""
+        """Unlist the ended runs that this one replaces. If it never started, it replaces only such runs."""
         record = session.record
         for other in self.rivals(record.request):
             is_older = other is not session and other.record.created_at <= record.created_at
@@ -134,7 +134,7 @@ class Registry:
                 self.unlist(other, "SUPERSEDED", "a new run took its place")
 
     def unlist(self, session: Session, code: str, reason: str, *, hide: bool = False) -> None:
-        """Its views get the rest of its output, and then a fatal error with `code`."""
+        """Take a run off the list. Its views get the rest of its output, then a fatal error with `code`."""
         record = session.record
         if not record.is_current:
             return
@@ -154,7 +154,7 @@ class Registry:
         self._store.erase(session.record.run_id)
 
     def forget(self, session: Session) -> None:
-        """An ended run leaves the memory."""
+        """Drop an ended run from memory, and leave its files."""
         record = session.record
         self.runs.pop(record.run_id, None)
         for index in (self._by_slot, self._by_name, self._by_execution):
@@ -179,11 +179,11 @@ class Registry:
 
     def _save(self, record: Record) -> None:
         if record.phase is Phase.STARTING and not record.has_started:
-            return  # Its start writes it, and waits for that.
+            return  # `starting` writes the record itself, and waits for that.
         if record.job and record.job.shares_env and record.phase is Phase.PENDING:
-            return  # Its sweep's files say all that there is to say.
+            return  # The sweep's files already describe a pending job.
         if record.job_of and record.phase is Phase.RUNNING:
-            self._store.save_soon(record)  # A short job has ended by then, and adoption does without.
+            self._store.save_soon(record)  # Most jobs end before then, and adoption does not need it.
         else:
             self._store.save(record)
         if not record.may_start_later:

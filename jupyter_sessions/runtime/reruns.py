@@ -1,4 +1,4 @@
-"""Running a command again: after a failure, or because somebody asks. Either way the next run is pending."""
+"""Running a command again, after a failure or on request. Either way the next run begins as pending."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from .starting import Step
 
 FIRST_BACK_OFF = 1  # Seconds. It doubles with each failure in a row.
 MAX_FAILURES = 5
-STEADY_MS = 60_000  # A run that lasted this long was no failure to start, so the count begins again.
+STEADY_MS = 60_000  # A run that lasted this long resets the count of failures.
 
 
 class Reruns:
@@ -29,7 +29,7 @@ class Reruns:
         self._runtime, self._pending = runtime, pending
 
     def start(self) -> None:
-        """Call it before the adoptions, so that an exit while no host ran is seen."""
+        """Start observing exits. Call it before adoption, to see those that happened while no host ran."""
         self._runtime.sessions.observers.append(self._observe)
         for session in self._runtime.sessions:
             if session.record.awaits_rerun:
@@ -52,7 +52,7 @@ class Reruns:
             return
         if record.request.restart != "on-failure" or record.request.mode is not Mode.COMMAND:
             return
-        if record.request.input_id or record.request.reader_pid is not None:  # Its data is gone.
+        if record.request.input_id or record.request.reader_pid is not None:  # Its input is gone.
             return
         if record.stop_grace is not None or session.closing or stopping.successors(runtime, session):
             return
@@ -76,7 +76,7 @@ class Reruns:
             self._runtime.history.add("gave-up", session.record, error.error)
 
     async def rerun(self, session: Session, asked: RerunRequest) -> tuple[Session, bool]:
-        """Stop it if it is running, and start it anew. The next run, and whether that was there already."""
+        """Stop the run if need be, and start a new one. Returns that, and whether it already existed."""
         runtime, record = self._runtime, session.record
         if record.request.mode is not Mode.COMMAND:
             raise ApiError(400, "Session is a shell", "NOT_A_COMMAND", f'Restart "{session.name}" instead.')
@@ -88,16 +88,16 @@ class Reruns:
         run = next((each for each in earlier if each.record.request_id == asked.request_id), None)
         is_ours = True
         if run is None:
-            is_group = groups.is_group(record)  # Its members are what there is to run again.
+            is_group = groups.is_group(record)  # Rerunning a group means rerunning its members.
             steps = await self.steps(session, replace(asked, again=True) if is_group else asked)
             await groups.stop_members(runtime, session)
-            real_folder(runtime.root, steps[-1].request.cwd)  # If it has been renamed, it is left running.
+            real_folder(runtime.root, steps[-1].request.cwd)  # Fail before the stop if the folder is gone.
             runtime.refuse_if_shutting_down()
             run, is_ours = self.follow(session, steps)
         try:
             await outcome_of(stopping.begin(runtime, session))
         except ApiError as error:
-            if error.code != "HOST_CLOSING":  # Or the next host goes on with it.
+            if error.code != "HOST_CLOSING":  # On HOST_CLOSING, the next host finishes the rerun.
                 stopping.call_off_successors(runtime, session)
             raise
         if run.record.job or (run.record.schedule and run.record.schedule.steps):  # It may wait for hours.
@@ -112,7 +112,7 @@ class Reruns:
                 return successor, False
             stopping.begin(self._runtime, successor)
         key = session.record.run_id
-        if not session.record.has_started:  # Stopping it would call off whatever follows it.
+        if not session.record.has_started:  # Stop it first, since a later stop would cancel its rerun.
             stopping.begin(self._runtime, session)
         steps[-1] = replace(steps[-1], job=self._pending.queues.place_again(session.record.job))
         after = still_awaited(self._runtime, session.record)
@@ -123,26 +123,26 @@ class Reruns:
     async def steps(self, session: Session, asked: RerunRequest, *, is_automatic: bool = False) -> list[Step]:
         record = replace(session.record)
         given = record.origin["envNames"] if record.origin else record.env_names
-        if (asked.again or asked.reread) and not is_automatic:  # The new run is that of whoever asks.
+        if (asked.again or asked.reread) and not is_automatic:  # The new run belongs to whoever asks.
             record.request = replace(record.request, started_by=None)
         if asked.again:
             if not session.knows_env:
                 record.request = replace(record.request, base_env=asked.base_env)
                 if not asked.any_env:
                     _refuse_other_env(record, given)
-            if record.request.lifetime is Lifetime.LEASED:  # Whoever held its lease is not the one who asks.
+            if record.request.lifetime is Lifetime.LEASED:  # The old lease's holder is not this caller.
                 record.request = replace(record.request, lifetime=Lifetime.PERSISTENT)
         elif session.lacks_env and (record.origin is None or given):
             raise env_unknown(session.name, given)
         step = replace(next_step(record), request_id=asked.request_id)
-        if asked.again:  # Another run of it may have begun since, and must not pass for this one.
+        if asked.again:  # Do not join a different run of it that has begun since.
             step = replace(step, request=replace(step.request, if_exists="same", same_env=True))
         if record.origin is None or not (asked.again or asked.reread or session.lacks_env):
             return [step]
         *needs, fresh = await asyncio.to_thread(
             steps_again, replace(record, request=step.request), self._runtime.root
         )
-        if not (asked.again or asked.reread):  # Values are never stored, but an action's own can be read.
+        if not (asked.again or asked.reread):  # Reread only the action's own variables.
             return [replace(step, request=replace(step.request, env=fresh.request.env))]
         request = replace(fresh.request, session_id=record.session_id)
         return [*(needs if asked.again else []), replace(fresh, request=request, request_id=asked.request_id)]
@@ -169,7 +169,7 @@ def refuse_lost_input(record: Record) -> None:
 
 
 def still_awaited(runtime: Runtime, record: Record) -> tuple[str, ...]:
-    """For a run that never got past its `--after`: the latest run of each that it was waiting for."""
+    """For a job that never got past its `--after`, the latest run of each that it was waiting for."""
     schedule, sessions = record.schedule or Schedule(), runtime.sessions
 
     def latest(key: str) -> str:
@@ -181,7 +181,7 @@ def still_awaited(runtime: Runtime, record: Record) -> tuple[str, ...]:
 
 
 def _refuse_other_env(record: Record, given: list[str]) -> None:
-    """Its values are gone, but its digests can tell whether the environment at hand is the same."""
+    """Raise unless the record's digests show that the current environment equals the original one."""
     name = record.request.name or record.session_id
     inherited = joining.differing(record.request, record) if record.has_base_env else []
     if given or inherited or record.has_base_env is None:

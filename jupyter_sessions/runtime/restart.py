@@ -47,7 +47,7 @@ async def restart(runtime: Runtime, session: Session, asked: RestartRequest) -> 
 
 
 async def _until_its_turn(runtime: Runtime, session: Session) -> None:
-    """After any restart or stop that is under way."""
+    """Wait for any restart or stop under way, then check that the session can still be restarted."""
     patience = session.record.request.grace_seconds + SILENCE_SECONDS
     while not (session.closing or lifecycle.allows(session.phase, Event.RESTART)):
         has_moved = await session.changes.until(
@@ -89,13 +89,13 @@ async def _replace_shell(
         try:
             await old.stop(request.grace_seconds)
         except ApiError as error:
-            if "survivors" not in error.extra:  # With those, the old shell itself has ended.
+            if "survivors" not in error.extra:  # With survivors, the old shell itself has ended.
                 session.process = old
                 await new.detach()  # A parked shell ends when its host lets go of it.
                 raise
         finally:
             session.retiring = None
-    # Stored before any view hears of it. Or the next host would give the same `q` to the old shell's exit.
+    # Save before any view hears of the restart, or the next host could give its `q` to the old exit.
     session.log.refresh()
     now, marks = now_ms(), [*record.marks, Mark(session.log.end)]
     record.request_id = request_id

@@ -15,11 +15,11 @@ from ..model.record import Mark, Record
 from ..model.states import EndReason, Mode
 
 STARTUP_WINDOW_MS = 10_000
-MAX_KEPT_RUNS = 5000  # However small their logs, since each record is read when a host starts.
+MAX_KEPT_RUNS = 5000  # A limit however small the logs are, since a host reads every record at start.
 
 
 def slots(request: CreateRequest) -> list[Hashable]:
-    """Two runs that share one of these never have a process at once: an id, and an action in a folder."""
+    """The keys that a run holds exclusively while it has a process: its id, and its action in a folder."""
     action = request.purpose.action_id
     # By its path too, since "shop/dev" of a project is "dev" of its folder "shop".
     names = (action, os.path.join(request.project or "", action)) if action else ()
@@ -56,13 +56,13 @@ class Ended:
     size: int
     listed: bool
     project: str | None = None
-    is_failure: bool = False  # It did not succeed, and its name still means it.
+    is_failure: bool = False  # It failed, and has not been closed or superseded.
     is_sweep: bool = False  # Its rows are kept if its logs must go.
 
 
 class Fate(Enum):
     HIDE = auto()
-    DROP_LOG = auto()  # Without its record, a wait for a glob would pass over the failure.
+    DROP_LOG = auto()  # Keeps the record, so that a wait for a glob still sees the failure.
     ERASE = auto()
 
 
@@ -75,7 +75,7 @@ def past_retention(
     spare = MAX_KEPT_RUNS - sum(run.is_failure for run in runs)  # Failures are the last to go.
     kept = {True: MAX_KEPT_RUNS, False: spare}
     for run in runs:
-        is_too_large = run.size > max_bytes  # It goes, and need not take all older ones with it.
+        is_too_large = run.size > max_bytes  # Drop only this one, and spare the older ones.
         size += 0 if is_too_large else run.size
         has_no_room = is_too_large or size > max_bytes
         kept[run.is_failure] -= 1
@@ -95,7 +95,7 @@ def past_retention(
 
 
 def stock_shell_name(terminal_name: str) -> str:
-    """Of the session behind a terminal that JupyterLab has opened."""
+    """The name of the session behind a terminal that JupyterLab has opened."""
     return f"terminal-{terminal_name}"
 
 
@@ -104,18 +104,18 @@ def job_session_id(sweep: str, number: int) -> str:
 
 
 def job_run_id(sweep: str, number: int, attempt: int) -> str:
-    """It is the same on every host, so that none can start an attempt that another has started."""
+    """A job's run id. Every host derives the same one, so no attempt can be started twice."""
     return f"{job_session_id(sweep, number)}_{attempt}"
 
 
 def parse_job_id(key: str) -> tuple[str, int, int | None] | None:
-    """Of either id: the sweep, the number, and for a run id, the attempt."""
+    """Parse a job's session id or run id into its sweep, number and attempt (None for a session id)."""
     found = re.fullmatch(r"([0-9a-f]{16})_([1-9][0-9]{0,8})(?:_([1-9][0-9]{0,8}))?", key)
     return (found[1], int(found[2]), int(found[3]) if found[3] else None) if found else None
 
 
 def result_of(record: Record) -> str:
-    """In one word, for programs. Until its end, that is its phase."""
+    """A run's result in one word, for programs. Until it ends, this is its phase."""
     if (exit := record.exit) is None:
         return str(record.phase)
     return (

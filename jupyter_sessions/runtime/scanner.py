@@ -18,7 +18,7 @@ from ..output.urls import find_urls
 
 # A program that asks waits for its answer, so in a flood only the end of each batch is looked at.
 SCAN_BYTES = 16 * 1024
-# After this long, a keyboard view is taken not to be a terminal, or to have stalled.
+# The host answers a query itself if no keyboard view has done so in this time.
 VIEW_ANSWER_SECONDS = 0.5
 MAX_REMEMBERED = 256
 MAX_URLS = 8
@@ -51,7 +51,7 @@ class Scanner:
         self._forgotten = -1  # Every query up to this offset counts as answered.
 
     def pass_over_old_queries(self) -> None:
-        """For output from before this host: its programs have long stopped waiting."""
+        """Leave the queries from before this host unanswered: their programs have long stopped waiting."""
         self._forgotten = self._session.log.end - 1
         self.scan()
 
@@ -75,7 +75,7 @@ class Scanner:
             self._answer(asked)
 
     def claim(self, query: Query) -> bool:
-        """True for the first who wants to answer it."""
+        """Claim the right to answer a query. True only for the first caller."""
         if query.offset in self._answered or query.offset <= self._forgotten:
             return False
         self._answered[query.offset] = None

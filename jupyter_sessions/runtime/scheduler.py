@@ -16,9 +16,9 @@ from .lifecycle import ACTIVE
 
 class Move(Enum):
     START = auto()
-    QUEUE = auto()  # It waits for nothing but a slot.
-    JOIN = auto()  # `other` has its id or its action, and is to be shared.
-    NEED_MET = auto()  # `other` is that need. It is noted at once, since a service may not stay ready.
+    QUEUE = auto()  # The run waits only for a slot.
+    JOIN = auto()  # Share `other`, which has the same id or action.
+    NEED_MET = auto()  # `other` is the need. Recorded at once, since a service may not stay ready.
     NEED_FAILED = auto()
 
 
@@ -32,11 +32,11 @@ class Decision:
 @dataclass(frozen=True)
 class Runs:
     find: Callable[[str], Record | None]  # By run id.
-    rivals: Callable[[Record], Iterable[Record]]  # The others that have its id or its action.
+    rivals: Callable[[Record], Iterable[Record]]  # The other runs with the same id or action.
 
 
 def next_to_start(candidates: Iterable[Record], runs: Runs, now: int) -> Decision | None:
-    """The first candidate that can move. One that is passed over stays so until what it waits for changes."""
+    """Decide the first candidate that can move. One that cannot is stuck until what it awaits changes."""
     return next(filter(None, (_decide(run, runs, now) for run in candidates)), None)
 
 
@@ -60,7 +60,7 @@ def _decide(run: Record, runs: Runs, now: int) -> Decision | None:
 
 
 def free_slot(slots: int, gpus: Sequence[str], running: Sequence[Job]) -> tuple[int, str | None] | None:
-    """A slot and its GPU. The jobs that are running may have got theirs under other settings."""
+    """Pick a free slot and its GPU. The running jobs may have got theirs under earlier settings."""
     if len(running) >= slots:
         return None
     taken, load = {job.slot for job in running}, Counter(job.gpu for job in running)
@@ -77,7 +77,7 @@ def ahead_of(run: Record, runs: Runs) -> list[Record]:
 
 
 def is_met(need: Record) -> bool | None:
-    """None while it is undecided. A job must succeed, and a service must be ready."""
+    """Whether a need is met: a job must succeed, and a service be ready. None while undecided."""
     if need.exit:
         is_up_to_date = need.schedule is not None and need.schedule.reused
         return is_up_to_date or (

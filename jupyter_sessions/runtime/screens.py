@@ -28,10 +28,10 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 T = TypeVar("T")
 
-STEP_BYTES = 32 * 1024 * 1024  # Between two steps, the work can be called off.
+STEP_BYTES = 32 * 1024 * 1024  # Output is played in steps of this size, so that it can be cancelled.
 OPENING_BYTES = 16 * 1024
 _MODE = re.compile(rb"\x1b(?:\[\?[0-9;]{1,64}[hl]|=)")
-FLOOD_BYTES = 8 * 1024 * 1024  # In two passes of housekeeping. A checkpoint would slow such a job.
+FLOOD_BYTES = 8 * 1024 * 1024  # More in two housekeeping passes is a flood, which a checkpoint would slow.
 
 
 class Played(Protocol):
@@ -56,19 +56,19 @@ class Screens:
     def __init__(self, session: Played) -> None:
         self._session = session
         self._checkpoint: Checkpoint | None = None
-        self._opening = -1, b""  # A start, and the modes that were set just after it.
+        self._opening = -1, b""  # A start offset, and the modes that were set just after it.
         self._playing = asyncio.Lock()
-        self._ends = deque([0], maxlen=3)  # Of the log, at the last passes of housekeeping.
+        self._ends = deque([0], maxlen=3)  # The log's end at the last few housekeeping passes.
 
     def is_due(self) -> bool:
-        """Whether a checkpoint is. For one call in each pass of housekeeping."""
+        """Whether a new checkpoint is due. Call it exactly once in each housekeeping pass."""
         self._ends.append(self._session.log.end)
         played = max(self._session.screen_start, self._checkpoint.offset if self._checkpoint else 0)
         is_calm = self._ends[-1] - self._ends[0] < FLOOD_BYTES
         return self._ends[0] - played > MAX_HISTORY_BYTES and is_calm and has_emulator()
 
     def note_output(self) -> None:
-        """A flood can pass the log's cap before any checkpoint, and a program sets its modes as it starts."""
+        """Save the modes that a program sets as it starts, before a flood pushes them past the log's cap."""
         log, start = self._session.log, self._session.screen_start
         if self._opening[0] != start and log.end - start >= OPENING_BYTES:
             head = b""
@@ -83,7 +83,7 @@ class Screens:
         await self._read(lambda checkpoint: None, lambda: None)
 
     async def history(self, most_bytes: int, most_lines: int, note: Callable[[], T]) -> tuple[History, T]:
-        """`note` is called at the moment that the history describes."""
+        """Draw the terminal for a new view. `note` is called at the moment that the drawing describes."""
         return await self._read(lambda now: now.history(most_bytes, most_lines), note)
 
     async def text(self, note: Callable[[], T]) -> tuple[str, T]:

@@ -15,7 +15,7 @@ from .session import Session
 
 
 def needed_by(sessions: Registry, record: Record) -> dict[str, list[Session]]:
-    """By name, in the order in which they start: the current runs of each, the oldest first."""
+    """The current runs of each needed service, oldest first, by name and in start order."""
     found = {}
     for name, cwd in (record.origin or {}).get("services", ()):
         request = replace(record.request, session_id=None, cwd=cwd, purpose=Purpose.of_action(name, ""))
@@ -24,7 +24,7 @@ def needed_by(sessions: Registry, record: Record) -> dict[str, list[Session]]:
 
 
 def addresses(sessions: Registry, record: Record) -> dict[str, str]:
-    """NAME_PORT and NAME_URL of each that is live, unless those are set already."""
+    """NAME_PORT and NAME_URL for each live service that the run needs, unless they are already set."""
     found = {}
     for name, runs in needed_by(sessions, record).items():
         service = next((each for each in reversed(runs) if each in sessions.active), None)

@@ -31,7 +31,7 @@ from .screens import Screens
 # Ctrl-C and Ctrl-D still reach the terminal of a command whose standard input is at end of file.
 _ALWAYS_TYPED = ("\x03", "\x04")
 HOT_BYTES, HOT_MS = 8 * 1024 * 1024, 60_000
-LAST_WORDS_BYTES = 2048  # Of a failure, to look for its cause in.
+LAST_WORDS_BYTES = 2048  # How much of a failed run's last output is searched for a cause.
 MAX_SIZES = 200  # A dragged edge makes dozens. Older output is rendered at the oldest size that is kept.
 
 
@@ -74,7 +74,7 @@ class Session:
         self.starting: asyncio.Task[None] | None = None  # A start or a restart that is under way.
         self.closing: asyncio.Task[None] | None = None
         self.successor: Session | None = None  # The run that took its place on the list.
-        self.ledger: Mapping[str, int] = {}  # The last process's, for the next.
+        self.ledger: Mapping[str, int] = {}  # The last process's input ledger, for the next one.
         self.knows_env = False  # Whether `request` has the environment that it was started with.
         self.remote: Mapping[str, Any] | None = None
         self.health = Health()
@@ -84,8 +84,8 @@ class Session:
         self.changes = Changes()
         self.version = 0  # Counts the changes of anything but output.
         self.last_input = record.started_at
-        self.input_q: int | None = None  # From just before the last `POST input` since its last start.
-        self.inputs = 0  # How many it has had, by which one prompt is told from the next.
+        self.input_q: int | None = None  # The `q` just before the last `POST input` since the last start.
+        self.inputs = 0  # Counts inputs, to tell one prompt from the next.
         self.last_activity = now_ms()
         self._last_output = 0
         self._on_change = on_change
@@ -135,12 +135,12 @@ class Session:
 
     @property
     def lacks_env(self) -> bool:
-        """Whether it was given an environment that went with an earlier host."""
+        """Whether it was given an environment that was lost with an earlier host."""
         return not self.knows_env and bool(self.record.env_names or not self.record.request.inherit_env)
 
     def restore_env(self, memo: Mapping[str, Any]) -> None:
         env = memo["env"]
-        if env and (self.record.job or self.record.origin):  # A holder's has those of its slot and needs too.
+        if env and (self.record.job or self.record.origin):  # Drop the slot and service variables.
             env = {name: env[name] for name in self.record.env_names if name in env}
         self.record.request = replace(self.record.request, env=env, base_env=memo["baseEnv"])
         self.knows_env = True
@@ -162,7 +162,7 @@ class Session:
 
     @property
     def drawn_cols(self) -> int:
-        """Many a progress bar keeps its first width, and on a narrower screen no frame covers the last."""
+        """The width to draw at: a command's widest so far, since many progress bars keep their first width."""
         request = self.record.request
         earlier = self.record.earlier_sizes if request.mode is Mode.COMMAND else []
         return max([request.cols, *(cols for _, cols, _ in earlier)])
@@ -171,7 +171,7 @@ class Session:
         await self.changes.until(lambda: self.q != q, timeout)
 
     def is_hot(self, offset: int) -> bool:
-        """Whether the log from there on was written so lately that reading it will not wait for a disk."""
+        """Whether the log from `offset` on is recent enough to be cached, and so safe to read on the loop."""
         behind = self.log.end - offset
         return behind <= 0 or (behind <= HOT_BYTES and now_ms() - self._last_output < HOT_MS)
 
@@ -192,7 +192,7 @@ class Session:
 
     @property
     def is_busy(self) -> bool:
-        """Whether a job is at work in it. An idle shell and a ready service are only waiting."""
+        """Whether a job is working in the session. An idle shell and a ready service are not busy."""
         if self.exit is not None or self.process is None:
             return False
         if self.record.request.mode is Mode.COMMAND:
@@ -226,7 +226,7 @@ class Session:
         self.changed("record")
 
     def apply(self, settings: Mapping[str, Any]) -> None:
-        """As `update`, for one who will have the record saved."""
+        """Change the request's settings without reporting that. The caller must have the record saved."""
         earlier, old = self.record.earlier_sizes, self.record.request
         self.record.request = new = replace(old, **settings)
         if (new.cols, new.rows) != (old.cols, old.rows) and not (earlier and earlier[-1][0] == self.log.end):
@@ -238,7 +238,7 @@ class Session:
         self._wake()
 
     def mark(self, exit: Exit | None) -> None:
-        """An exit ends the run, unless another shell is starting in this one's place."""
+        """Record an exit, or with None a restart. An exit ends the run unless a restart is under way."""
         self.log.refresh()
         self.scanner.scan()
         self.record.marks.append(Mark(self.log.end, exit and self._explained(exit)))

@@ -11,12 +11,13 @@ from . import rules, stopping
 from .core import Runtime
 from .session import Session
 
-HANG_UPS, HANG_UP_SECONDS = 3, 1  # bash can miss one that comes as it draws its prompt.
-LOOKS_AT_A_SHELL = (0, 0.01, 0.02, 0.05, 0.1)  # Pauses. A single look may fall between two jobs of a loop.
+HANG_UPS, HANG_UP_SECONDS = 3, 1  # bash can miss a SIGHUP that comes as it draws its prompt.
+# Pauses between checks. One check alone may fall between two jobs of a loop.
+LOOKS_AT_A_SHELL = (0, 0.01, 0.02, 0.05, 0.1)
 
 
 async def shut_down(runtime: Runtime, *, handing_over: bool) -> None:
-    """When another host is taking the store, everything is left for it, whatever `on_shutdown` says."""
+    """Shut the runtime down. When `handing_over`, jobs are left running whatever `on_shutdown` says."""
     sessions = runtime.sessions
     runtime.is_shutting_down = True
     for session in sessions.pending:
@@ -47,9 +48,10 @@ async def shut_down(runtime: Runtime, *, handing_over: bool) -> None:
 
 
 async def _idle_shells(runtime: Runtime) -> set[Session]:
-    """A shell on a target is never one, nor is its far end: we cannot always see whether it is busy.
+    """The idle shells, which a shutdown closes.
 
-    Nor is a durable terminal, which its user has left open.
+    Shells on a target, at either end, are spared, since we cannot always see whether they are busy. So are
+    durable terminals, which their user has left open.
     """
     idle = {
         session
@@ -66,7 +68,7 @@ async def _idle_shells(runtime: Runtime) -> set[Session]:
 
 
 async def _close(runtime: Runtime, session: Session, *, gently: bool) -> None:
-    """A hang-up alone ends a shell as a closed window does, and spares its `nohup` and its tmux."""
+    """Close a session. `gently` tries SIGHUP first, as closing a window does, to spare `nohup` and tmux."""
     for _ in range(HANG_UPS if gently else 0):
         if session.process is not None:
             session.process.signal(signal.SIGHUP)

@@ -19,7 +19,7 @@ from .session import Session
 @dataclass(frozen=True)
 class Snapshot:
     history: History
-    marks: int  # How many exits and restarts it is after.
+    marks: int  # How many exits and restarts precede it.
     facts: Frame
 
     def to_frame(self) -> Frame:
@@ -29,7 +29,7 @@ class Snapshot:
 
 
 def at_once(session: Session, most_bytes: int, most_lines: int | None = None) -> Snapshot | None:
-    """None if it takes the emulator."""
+    """Make a snapshot from the raw output, or return None if it needs the emulator."""
     limit = min(most_bytes, MAX_HISTORY_BYTES)
     if session.log.end - session.screen_start > limit and has_emulator():
         return None

@@ -23,7 +23,7 @@ from .session import Session
 
 @dataclass(frozen=True)
 class Step:
-    """A request, with what the host's own callers add to one."""
+    """One run to create: a request, and what the host itself adds to it."""
 
     request: CreateRequest
     target: Mapping[str, Any] | None = None
@@ -32,7 +32,7 @@ class Step:
     failures: int = 0
     terminal_name: str | None = None
     request_id: str | None = None
-    run_id: str | None = None  # If it is not to be a random one.
+    run_id: str | None = None  # None picks a random one.
     job: Job | None = None
     round: Round | None = None
     may_reuse: bool = False
@@ -139,7 +139,7 @@ async def _start(runtime: Runtime, session: Session) -> None:
 
 
 async def until_started(runtime: Runtime, session: Session) -> Session:
-    """That run, or the one that it came to share. Raises why it never started."""
+    """Wait for the run to start, and return it or the run that it joined. Raises if it never starts."""
     record = session.record
 
     def is_left_to_next_host() -> bool:

@@ -18,13 +18,13 @@ STOPPED_EARLY = "It was stopped before it had started."
 
 
 async def stop(runtime: Runtime, session: Session, grace: float | None = None) -> None:
-    """End its process tree, and call off the run that was to follow it. The session is kept."""
+    """End a run's process tree, and cancel any pending rerun. The session stays listed."""
     call_off_successors(runtime, session)
     await outcome_of(begin(runtime, session, grace))
 
 
 async def stop_daemons(runtime: Runtime, session: Session, grace: float | None) -> None:
-    """End what it left running, and what the earlier runs of its name in its folder did."""
+    """End the daemons left by this run, and by earlier runs of its name in its folder."""
     request = session.record.request
     for run in runtime.sessions.named_like(request):
         record, exit = run.record, run.exit
@@ -49,7 +49,7 @@ def call_off_successors(runtime: Runtime, session: Session) -> None:
 
 
 def successors(runtime: Runtime, session: Session) -> list[Session]:
-    """The reruns of it that have yet to start."""
+    """The session's reruns that have yet to start."""
     waiting = runtime.sessions.waiting_on(session)
     return [s for s in waiting if s.record.schedule and s.record.schedule.follows == session.record.run_id]
 
@@ -57,7 +57,7 @@ def successors(runtime: Runtime, session: Session) -> list[Session]:
 def begin(
     runtime: Runtime, session: Session, grace: float | None = None, *, kill: bool = False
 ) -> asyncio.Task[None]:
-    """Stop it without calling off a rerun. The task is done once its processes are gone."""
+    """Begin a stop without cancelling a pending rerun. The task is done once the processes are gone."""
     if session.phase is Phase.PENDING:
         needs = _own_needs(runtime, session)
         call_off(runtime, session, STOPPED_EARLY)
@@ -95,7 +95,7 @@ async def _end_process(runtime: Runtime, session: Session, grace: float | None) 
 
 
 def _own_needs(runtime: Runtime, goal: Session) -> list[Session]:
-    """The unmet needs that were made for it, and not merely shared."""
+    """The goal's unmet needs that were created for it, not merely shared."""
     schedule = goal.record.schedule
     unmet = (runtime.sessions.runs.get(key) for key in schedule.after) if schedule else ()
     return [s for s in unmet if s and s.record.schedule and s.record.schedule.goal == goal.record.run_id]
@@ -108,7 +108,7 @@ def call_off(
     failure: ApiError | None = None,
     reason: EndReason = EndReason.STOPPED,
 ) -> None:
-    """End a run that never had a process, and with it those of its needs that are still pending."""
+    """End a run that never had a process, along with its own needs that are still pending."""
     record, schedule, sessions = session.record, session.record.schedule, runtime.sessions
     record.failure = failure
     session.mark(Exit(None, None, reason, now_ms(), cause=cause))
@@ -117,22 +117,22 @@ def call_off(
             call_off(runtime, need, f'"{session.name}", which needed it, was called off.')
     if failure:
         runtime.history.add("gave-up" if record.failures else "failed", record, failure.error)
-    is_shared = schedule and schedule.joined and not record.job  # A job's name must go on meaning something.
-    if schedule is None:  # Its caller is told, and nobody else knows of it.
+    is_shared = schedule and schedule.joined and not record.job  # A job stays, so that its name works.
+    if schedule is None:  # Only its caller knows of it, and gets the error.
         sessions.erase(session, "it did not start")
     elif schedule.goal or is_shared or (schedule.follows and not (schedule.steps or failure)):
-        sessions.unlist(session, "CLOSED", "it did not start")  # Another run says all that there is to say.
+        sessions.unlist(session, "CLOSED", "it did not start")  # Another run shows the outcome.
     else:
         sessions.supersede_for(session)
 
 
 async def close_all(runtime: Runtime, sessions: list[Session], reason: str, code: str = "CLOSED") -> None:
-    """The newest first, so that none starts because one that it waited for has gone."""
+    """Close the sessions, newest first, so that none starts because one it waited for has gone."""
     await asyncio.gather(*[_begin_closing(runtime, each, reason, code) for each in reversed(sessions)])
 
 
 async def close(runtime: Runtime, session: Session, reason: str, code: str = "CLOSED") -> None:
-    """Stop it and take it off the list. The code KILLED means SIGKILL at once."""
+    """Stop a session and take it off the list. The code KILLED means SIGKILL at once."""
     await _begin_closing(runtime, session, reason, code)
 
 
@@ -146,7 +146,7 @@ def _begin_closing(runtime: Runtime, session: Session, reason: str, code: str) -
     for process in (session.retiring, session.process) if code == "KILLED" else ():
         if process is not None:
             runtime.tasks.start(process.stop(None))
-    # A start that is under way may be stalled. It kills what it has started, and fails.
+    # Do not wait for a start under way, which may be stalled. It kills its own process, and fails.
     return asyncio.sleep(0) if is_being_created else outcome_of(closing)
 
 

@@ -42,14 +42,14 @@ def open_private(path: str, flags: int) -> int:
 
 
 class Store:
-    """Writes are made on one thread, in the order in which they were asked for."""
+    """A store's files. All writes happen on one thread, in the order in which they were requested."""
 
     def __init__(self, paths: StorePaths, locks: Locks, log: logging.Logger) -> None:
         self.paths = paths
         self.problems: list[str] = []
         self._locks, self._log = locks, log
         self._runs = paths.data / "runs"
-        self.sweeps = paths.data / "sweeps"  # A folder for each, which holds those of its jobs.
+        self.sweeps = paths.data / "sweeps"  # One folder per sweep, with its jobs' folders inside.
         self._writer = ThreadPoolExecutor(1, "jupyter-sessions-store")
         self._unsaved: dict[str, Record] = {}
         self._due: dict[str, Record] = {}
@@ -59,7 +59,7 @@ class Store:
 
     @classmethod
     def take(cls, paths: StorePaths, log: logging.Logger) -> Store | None:
-        """None if another host owns it."""
+        """Lock and open a store. None if another host owns it."""
         if (locks := Locks(paths)).take():
             return cls(paths, locks, log)
         locks.release()
@@ -86,7 +86,7 @@ class Store:
 
     def _set_aside(self, folder: Path, error: Exception) -> None:
         with contextlib.suppress(OSError):
-            if {path.name for path in folder.iterdir()} <= {"record.new"}:  # A start that went no further.
+            if {path.name for path in folder.iterdir()} <= {"record.new"}:  # An abandoned start.
                 shutil.rmtree(folder)
                 return
         aside = self.paths.data / "damaged" / folder.name
@@ -102,7 +102,7 @@ class Store:
         self.problems = [*self.problems[-99:], problem]
 
     def add(self, records: Sequence[Record], *, with_env: bool = True) -> asyncio.Future[None]:
-        """Write new records, and the environment of each that may start later. It raises ApiError."""
+        """Write new records, and the environment of each that may start later. The future raises ApiError."""
         texts = {record.run_id: record.to_json() for record in records}
         envs = {
             record.run_id: json.dumps({"env": record.request.env, "baseEnv": record.request.base_env})
@@ -139,11 +139,11 @@ class Store:
             self.later(lambda: self._env_path(run_id).unlink(missing_ok=True))
 
     def _env_path(self, run_id: str) -> Path:
-        """Beside the sockets, and so not in a home folder that is backed up or shared."""
+        """Where a run's environment is kept: beside the sockets, not in a home that may be backed up."""
         return self.paths.local / f"{run_id}.env"
 
     async def repair(self) -> bool:
-        """Make again what somebody has deleted. True if anything was. Raises SessionError or OSError."""
+        """Recreate deleted folders and locks. True if any were deleted. Raises SessionError or OSError."""
 
         def repair() -> bool:
             self._repair()
@@ -181,7 +181,7 @@ class Store:
         return await asyncio.wrap_future(self.later(probe))
 
     def save(self, record: Record) -> None:
-        """If the disk is full, `retry` saves it later."""
+        """Write a record in the background. If the disk is full, `retry` writes it later."""
         path, text = self.folder(record.run_id) / "record.json", record.to_json()
         self._due.pop(record.run_id, None)
 
@@ -199,7 +199,7 @@ class Store:
         self.later(write)
 
     def save_soon(self, record: Record) -> None:
-        """At the next `retry`, unless it is saved before that."""
+        """Save a record at the next `retry`, unless it is saved before then."""
         self._due[record.run_id] = record
 
     def retry(self) -> None:

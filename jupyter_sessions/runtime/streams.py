@@ -10,7 +10,7 @@ from ..model.states import Exit
 from .core import Runtime
 from .session import Session
 
-LOOK_SECONDS = 0.25  # The log, whose growth wakes a reader, may hold a line back for the other stream.
+LOOK_SECONDS = 0.25  # Poll too, since a stream can grow while the log holds a line back.
 
 
 def refuse_uncaptured(session: Session) -> None:
@@ -19,7 +19,7 @@ def refuse_uncaptured(session: Session) -> None:
 
 
 async def read(runtime: Runtime, session: Session, query: StreamQuery) -> tuple[bytes, bool]:
-    """A block, and whether the stream ends with it."""
+    """Return the next block of a captured stream, and whether it is the last."""
     record, clock = session.record, asyncio.get_running_loop().time
     refuse_uncaptured(session)
     backend, deadline = runtime.backends[record.handle["backend"]], clock() + query.wait

@@ -20,10 +20,10 @@ from ..tasks import Tasks
 from .session import Session
 from .waits import follow
 
-JOB_SECONDS = 3  # For a job that the shell is running, such as its rc file or its prompt, to finish.
-BEGIN_SECONDS = 15  # For the shell to read the line. A first start with a heavy rc file takes seconds.
-NEXT_JOB_SECONDS = 0.2  # How soon a job is interrupted that the shell started in place of the last.
-CATCH_UP_SECONDS = 10  # For a connection that is back to bring word of which job runs now.
+JOB_SECONDS = 3  # How long to wait for the shell's current job, such as its rc file or prompt.
+BEGIN_SECONDS = 15  # How long the shell may take to read the line. A heavy rc file takes seconds.
+NEXT_JOB_SECONDS = 0.2  # How soon the shell's next job is interrupted too.
+CATCH_UP_SECONDS = 10  # Extra time after a reconnect, to learn which job is running.
 MAX_OUTPUT_BYTES = 1024 * 1024
 
 
@@ -36,7 +36,7 @@ def _cannot_begin(message: str, status: int = 409) -> ApiError:
 
 
 async def take_turn(session: Session, request: ExecRequest, folder: Path, tasks: Tasks) -> replies.Turn:
-    """`folder` is for the turn's files. The turn goes on if the caller goes away."""
+    """Run one command in a shell, with its files in `folder`. It goes on if the caller goes away."""
     name = session.name
     if session.closing:
         raise _refusal("Session is being closed", "CLOSING", f'"{name}" is being closed.', 400)
@@ -66,7 +66,7 @@ async def take_turn(session: Session, request: ExecRequest, folder: Path, tasks:
 class Turn:
     def __init__(self, session: Session, request: ExecRequest, folder: Path, tasks: Tasks) -> None:
         self.id = request.turn_id
-        self.start: int | None = None  # Offsets in the log, of the command's own output.
+        self.start: int | None = None  # The log offsets between which the command's output lies.
         self.end: int | None = None
         self.was_called_off = False
         self._session, self._request, self._folder, self._tasks = session, request, folder, tasks
@@ -85,7 +85,7 @@ class Turn:
         await asyncio.wait([self.task])
 
     async def interrupt(self) -> None:
-        """As Ctrl-C, which it is given the session's grace to obey."""
+        """Send SIGINT, and wait up to the session's grace for the turn to end."""
         await self._signal_jobs(signal.SIGINT, self._session.record.request.grace_seconds)
         if self.end is not None:
             await asyncio.wait([self.task])
@@ -97,7 +97,7 @@ class Turn:
         return (self._session.remote or {}).get("state") == "disconnected"
 
     async def _interrupt_once_connected(self) -> None:
-        """By then the shell may have gone on to the command's next job."""
+        """Interrupt again after a reconnect, since the shell may have moved on to another job."""
         session = self._session
         while self._is_disconnected and self.end is None and not self.is_over:
             await session.changes.until(lambda: self.is_over or not self._is_disconnected)
@@ -201,7 +201,10 @@ class Turn:
         raise _refusal("Turn did not end", "TURN_STUCK", f'"{session.name}" ignores Ctrl-C. Restart it.')
 
     async def _signal_jobs(self, number: int, seconds: float) -> None:
-        """Each job gets it once. A shell goes on with a loop if its job was ending anyway, or caught it."""
+        """Signal each foreground job once, until the turn ends or time runs out.
+
+        A shell carries on with a loop if its job caught the signal, or was ending anyway.
+        """
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while self.end is None and not self.is_over:

@@ -30,7 +30,7 @@ BATCH_BYTES = 128 * 1024
 SKIP_BYTES = 1024 * 1024
 WARM_BYTES = 2 * 1024 * 1024  # How much of a cold log a thread brings into memory at a time.
 
-Sink = Callable[[Frame], "asyncio.Future[Any] | None"]  # The future is done when it can take another.
+Sink = Callable[[Frame], "asyncio.Future[Any] | None"]  # The future is done when the sink has room.
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,10 @@ class ViewOptions:
     read_only: bool = False
     lease: bool = False
     output: bool = True  # False sends the snapshot, exits and restarts alone.
-    window: int | None = None  # With this, no more bytes than this are sent beyond the last `seen`.
+    window: int | None = None  # The most bytes to send beyond the last `seen`.
     history_bytes: int = MAX_HISTORY_BYTES
-    history_lines: int | None = None  # For a terminal that keeps few, so that the cut is ours, and is said.
-    gaps: bool = False  # What the cap has dropped is said in a frame, where it would cause a snapshot.
+    history_lines: int | None = None  # For a terminal with little scrollback, so that we cut, and say so.
+    gaps: bool = False  # Report dropped output with a gap frame instead of a new snapshot.
 
 
 async def warm_up(session: Session, q: int | None) -> None:
@@ -75,7 +75,7 @@ class View:
 
     @property
     def is_drawn(self) -> bool:
-        """Whether it is a terminal in a page. Only those pace their output."""
+        """Whether the view is a terminal in a page. Only those set `window`."""
         return self.options.output and self.options.window is not None
 
     @property
@@ -122,7 +122,7 @@ class View:
         return self.session.write(data, client, seq)
 
     def resize(self, cols: int, rows: int) -> None:
-        """It takes effect if this view typed last, or has the only keyboard; otherwise once it types."""
+        """Set the view's size. It applies now if this view typed last or is the only keyboard, else later."""
         self._refuse_if_read_only()
         self._size = (cols, rows)
         keyboards = [view for view in self.session.views if view.has_keyboard]
@@ -235,7 +235,7 @@ class View:
         return {"t": "gap", "q": self._offset + self._marks, "bytes": self._offset - start}
 
     def _snapshot(self) -> Frame | None:
-        """None while it is being made."""
+        """Return a snapshot frame, or None if the emulator is making one, which is sent when ready."""
         session, options = self.session, self.options
         if not options.output:
             return self._begin_at(snapshots.last_bytes(session, 0))
@@ -254,7 +254,7 @@ class View:
             failed = made.exception() is not None
             limit = min(self.options.history_bytes, MAX_HISTORY_BYTES)
             self._send(self._begin_at(snapshots.last_bytes(self.session, limit) if failed else made.result()))
-            made.result()  # The view goes on, and the fault is logged.
+            made.result()  # Raises any failure, so that it is logged. The view carries on.
 
     def _begin_at(self, snapshot: Snapshot) -> Frame:
         history = snapshot.history

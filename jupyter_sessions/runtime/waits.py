@@ -35,9 +35,9 @@ class Found:
 async def follow(
     session: Session, offset: int, timeout: float | None = None
 ) -> AsyncGenerator[tuple[int, bytes]]:
-    """Blocks of the log with their offsets, until the exit. What the cap has dropped is passed over.
+    """Yield the log's blocks with their offsets until the exit, skipping what the cap has dropped.
 
-    After `timeout` it ends too, but only once it has given what the log held when it began.
+    It also ends after `timeout`, but not before yielding all that the log held at the start.
     """
     log, clock = session.log, asyncio.get_running_loop().time
     held, deadline = log.end, None if timeout is None else clock() + timeout
@@ -66,7 +66,7 @@ async def follow(
 async def wait_for(
     session: Session, search: Search, start: int, timeout: float | None = None
 ) -> Found | None:
-    """None if it exits, or time runs out, with no match."""
+    """Search the output from `start` on. None if the run exits or time runs out with no match."""
     plain, carried = PlainText(), ""
     async with contextlib.aclosing(follow(session, start, timeout)) as blocks:
         async for offset, block in blocks:
@@ -82,7 +82,7 @@ async def wait_for(
 
 
 async def wait_for_screen(session: Session, search: Search, timeout: float | None) -> Found | None:
-    """As `wait_for`. What is shown for less than a moment may be missed."""
+    """Like `wait_for`, but search the visible screen. Text that is shown very briefly may be missed."""
     clock = asyncio.get_running_loop().time
     deadline = None if timeout is None else clock() + timeout
     while True:
@@ -97,19 +97,19 @@ async def wait_for_screen(session: Session, search: Search, timeout: float | Non
 
 
 def _bytes_for(characters: int, plain: PlainText, block: bytes) -> int:
-    """How much of `block` gives that many characters."""
+    """How many bytes of `block` produce that many characters of plain text."""
     sizes = range(len(block))
     return bisect.bisect_left(sizes, characters, key=lambda n: len(copy.deepcopy(plain).feed(block[:n])))
 
 
 class Searches:
-    MAX_REGEXES = 64  # Each has a process.
+    MAX_REGEXES = 64  # Each regex search has its own process.
 
     def __init__(self) -> None:
         self._regexes = 0
 
     async def check(self, regex: str) -> None:
-        """Raise ApiError if it is not valid."""
+        """Raise ApiError if the regex is not valid."""
         async with self.open(None, regex):
             pass
 

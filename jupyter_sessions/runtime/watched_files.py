@@ -1,4 +1,4 @@
-"""Which files a watch covers, how they stood at a run's start, and word of a change."""
+"""Which files a watch covers, their state at a run's start, and notification of changes."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ Snapshot = dict[str, int]  # Each file's time of change, in epoch nanoseconds.
 
 
 def scan(request: CreateRequest) -> Snapshot:
-    """Without what it generates, nor what is ignored unless a pattern matches nothing else. This blocks."""
+    """Snapshot the watched files. Does blocking I/O.
+
+    Generated files are left out. So are ignored ones, unless a pattern matches nothing else.
+    """
     cwd, found = request.cwd, set[str]()
     for pattern in request.watch or ():
         paths = globs.files(cwd, pattern)
@@ -55,7 +58,7 @@ def _ignored_by_git(cwd: str, paths: set[str]) -> set[str]:
 
 
 def snapshot_of(request: CreateRequest, folder: Path) -> Snapshot:
-    """How its files stood at the first call, which comes before it or any need starts. This blocks."""
+    """Load a run's snapshot, or take it on the first call, before any of its needs start. Blocks."""
     try:
         snapshot: Snapshot = json.loads((folder / FILE_NAME).read_bytes())
     except (OSError, ValueError):
@@ -69,7 +72,7 @@ def snapshot_of(request: CreateRequest, folder: Path) -> Snapshot:
 def changes(
     request: CreateRequest, known: Snapshot, report: Callable[[str], None]
 ) -> Iterator[asyncio.Event]:
-    """An event that is set once the files are being watched, and after each burst that may concern them."""
+    """Give an event that is set once watching has begun, and after each relevant burst of changes."""
     loop, news, over = asyncio.get_running_loop(), asyncio.Event(), threading.Event()
 
     def tell(work: Callable[[], None]) -> None:

@@ -11,17 +11,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-QUICK_MS = 1000  # Nobody makes a new file by hand during so short a run.
-MAX_STREAK = 4  # Restarts in a row for one file, at the same point of each run, before it is in doubt.
+QUICK_MS = 1000  # A file created during a run this short was not made by hand.
+MAX_STREAK = 4  # A file is in doubt once it has caused this many reruns in a row, at the same point.
 CLOCK_MS = 10  # A file's time comes from a coarser clock.
 
 
 class Verdict(Enum):
     EDIT = auto()
     OUTPUT = auto()
-    DOUBT = (
-        auto()
-    )  # Let the run go on for a while, run it once more, and see whether it writes the file again.
+    # Let the run continue for a while, then rerun it and see whether it writes the file again.
+    DOUBT = auto()
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,8 @@ class Change:
     is_repeat: bool = False  # An earlier run saw it change at the same point.
     looks_like_a_source: bool = True
     is_in_a_quick_run: bool = False
-    streak: int = 0  # How many runs in a row it has started.
-    is_on_trial: bool = False  # This run was started to settle a doubt about it.
+    streak: int = 0  # How many reruns in a row this file has caused.
+    is_on_trial: bool = False  # This run was started to settle a doubt about this file.
 
 
 def verdict(change: Change) -> Verdict:
@@ -68,7 +67,7 @@ def _points(at: int, spans: Iterable[Span]) -> list[tuple[str, int]]:
 
 
 def is_redirected_to(path: str, commands: Mapping[str, str]) -> bool:
-    """`commands` are by their folders, and `path` is absolute."""
+    """Whether a command sends output to the absolute `path`. `commands` maps folders to shell text."""
     targets = r"""(?:>|\b(?:tee(?: -a)?|touch) | -o |--output[= ])\s*["']?([^\s"';&|<>()]+)"""
     return any(
         os.path.normpath(os.path.join(folder, target)) == path

@@ -27,9 +27,9 @@ class Learnt:
     """What one watch has found out, from run to run."""
 
     outputs: set[str] = field(default_factory=set)
-    streaks: Counter[str] = field(default_factory=Counter)  # Of the files for which this run was started.
+    streaks: Counter[str] = field(default_factory=Counter)  # For the files that caused this run.
     on_trial: set[str] = field(default_factory=set)
-    echoes: int = 0  # Runs in a row that only the outputs of other watches have started.
+    echoes: int = 0  # Reruns in a row caused only by other watches' outputs.
 
 
 @dataclass
@@ -37,14 +37,14 @@ class Sorted:
     edits: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
-    is_due: bool = False  # It is time to run it again.
+    is_due: bool = False  # A rerun is due.
     streaks: Counter[str] = field(default_factory=Counter)  # For the next run.
 
 
 def sort(
     sessions: Registry, run: Session, learnt: Learnt, before: Snapshot, now: Snapshot, written: set[str]
 ) -> Sorted:
-    """`written` are the files that the run has open for writing."""
+    """Classify the files that changed. `written` are those that the run has open for writing."""
     request, ended = run.record.request, run.exit.at if run.exit else None
     needs = run.record.schedule.steps.values() if run.record.schedule else ()
     plan = [each for each in [*filter(None, map(sessions.runs.get, needs)), run] if each.record.has_started]
@@ -88,7 +88,7 @@ def _spans(runs: Sequence[Session]) -> list[Span]:
 
 
 def open_for_writing(pid: int | None) -> set[str]:
-    """By a process and those below it, such as a server's log or database. Only Linux says. This blocks."""
+    """The files that a process tree has open for writing, such as a log. Linux only. Blocks."""
     found: set[str] = set()
     with contextlib.suppress(psutil.Error):
         for process in [top := psutil.Process(pid), *top.children(recursive=True)] if pid else ():

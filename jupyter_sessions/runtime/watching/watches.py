@@ -22,12 +22,12 @@ from ..watched_files import Snapshot
 from . import changes
 from .changes import Learnt, Sorted
 
-LOOK_AGAIN_SECONDS = 0.25  # While a change is in doubt.
+LOOK_AGAIN_SECONDS = 0.25  # How often to check again while a change is in doubt.
 MAX_ECHOES = 3  # Two watches that each write what the other watches would never rest.
 
 
 def is_watched(runtime: Runtime, run: Session) -> bool:
-    """Whether a change would run it again, or has."""
+    """Whether a change would rerun this run, or already has."""
     goes_on = run.exit is None or run.record.next_run or run.successor or stopping.successors(runtime, run)
     return bool(run.record.request.watch and goes_on)
 
@@ -45,7 +45,7 @@ class Watches:
         self._has_started = False
 
     def observe_exits(self) -> None:
-        """Before the adoptions, so that an exit while no host ran is seen."""
+        """Start observing exits. Call it before adoption, to see those that happened while no host ran."""
         self._sessions.observers.append(self._observe)
 
     def start(self) -> None:
@@ -67,7 +67,7 @@ class Watches:
         key = record.schedule.follows if record.schedule and record.awaits_change else record.run_id
         run = self._sessions.runs.get(key or "", session)
         if what == "exit" and run is not session:
-            run.changed("state")  # It may be watched no more.
+            run.changed("state")  # Its watch may have ended.
         if self._has_started and run.phase not in (Phase.PENDING, Phase.STARTING) and self._holder(run):
             if run.record.run_id not in self._tasks:
                 self._tasks[run.record.run_id] = self._runtime.tasks.start(self._watch(run))
@@ -84,7 +84,7 @@ class Watches:
         return is_known and session.knows_env and not stopping.successors(self._runtime, session)
 
     def _holder(self, run: Session) -> Session | None:
-        """What keeps the watch on: the run itself, and after its end, the pending run that follows it."""
+        """The run that keeps the watch alive: this one, or once it has ended, its pending successor."""
         if run.exit is None:
             return run if run.record.stop_grace is None else None
         return next(
@@ -112,7 +112,7 @@ class Watches:
             del self._tasks[record.run_id]
 
     async def _until_news(self, run: Session, news: asyncio.Event) -> bool:
-        """False once the watch is over."""
+        """Wait for a change of files. False once the watch is over."""
         over = self._sessions.changes.until(lambda: self._holder(run) is None)
         waits = [asyncio.ensure_future(each) for each in (news.wait(), over)]
         try:
@@ -146,7 +146,7 @@ class Watches:
         return all(os.path.normpath(os.path.join(run.record.request.cwd, path)) in theirs for path in paths)
 
     async def _run_again(self, run: Session, learnt: Learnt, found: Sorted) -> bool:
-        """False if its files are still to be watched."""
+        """Start the rerun. False if none was started, and this run's files must still be watched."""
         if (holder := self._holder(run)) is None:
             return True
         paths = [*found.edits, *found.doubts]
@@ -171,7 +171,7 @@ class Watches:
                 self._runtime.refuse_if_shutting_down()
                 following, _ = self._reruns.follow(run, steps)
                 following.record.notices += (f"Run again, since {some_of(paths, 3)} changed.",)
-                if run.exit is None:  # Whoever waits for its result is to get that of the next run.
+                if run.exit is None:  # Anyone waiting for this run gets the next run's result.
                     run.record.next_run = following.record.run_id
                 stopping.begin(self._runtime, run)
         except ApiError as error:
