@@ -1,4 +1,4 @@
-"""Which store a Jupyter server takes. This blocks, and runs before the server's loop does."""
+"""Which store a Jupyter server takes. This blocks, and runs before the server's loop starts."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ HAND_OVER_SECONDS = 15  # The standalone host first finishes the starts and clos
 
 
 def claim(root: str, port: int, log: logging.Logger) -> Store:
-    """The default store, unless another server has it or this server left jobs in a numbered one."""
+    """Take the default store, unless another server has it or this one left jobs in a numbered store."""
     default, us = default_paths(), f"{port} {root}"
     default.prepare()
     numbered = [paths for paths in _known(default) if paths.number]
@@ -35,7 +35,7 @@ def claim(root: str, port: int, log: logging.Logger) -> Store:
 
 
 def claim_unused(log: logging.Logger) -> Store:
-    """For a server that only refuses: the first store with no host and no job."""
+    """Take the first store with no host and no job, for a server whose terminals are disabled."""
     stores = map(default_paths().sibling, itertools.count())
     return next(store for paths in stores if not paths.has_runs() and (store := Store.take(paths, log)))
 
@@ -53,7 +53,7 @@ def _owner(paths: StorePaths) -> str:
 
 
 def _take(paths: StorePaths, log: logging.Logger) -> Store | None:
-    if is_held_by_this_process(paths):  # By another server, whose loop cannot answer while we block it.
+    if is_held_by_this_process(paths):  # Another server here has it, and cannot answer while we block.
         return None
     deadline = time.monotonic() + HAND_OVER_SECONDS
     while (store := Store.take(paths, log)) is None and time.monotonic() < deadline and not _is_kept(paths):
@@ -62,7 +62,10 @@ def _take(paths: StorePaths, log: logging.Logger) -> Store | None:
 
 
 def _is_kept(paths: StorePaths) -> bool:
-    """Ask its host to hand it over. With no answer, that host is starting or stopping."""
+    """Ask the store's host to hand it over.
+
+    True if it refuses; no answer means it is starting or stopping.
+    """
     request = b"POST /api/terminal/host/hand-over HTTP/1.0\r\nHost: localhost\r\nContent-Length: 0\r\n\r\n"
     for path in paths.sockets:
         with contextlib.suppress(OSError, SessionError), sockets.connect(path) as connection:

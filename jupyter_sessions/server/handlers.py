@@ -37,7 +37,7 @@ def rules(http: type[RouteHandler], socket: type[web.RequestHandler], host: Host
 
 
 class ErrorsAsJson(web.RequestHandler):
-    """Every refusal has our shape, including those from tornado and from Jupyter's login."""
+    """Sends every error in our JSON shape, including those from tornado and from Jupyter's login."""
 
     def refuse(self, error: ApiError) -> None:
         self.set_status(error.status)

@@ -34,7 +34,7 @@ class Host:
     def __init__(
         self, store: Store, settings: Settings, root: Path, log: logging.Logger, *, enabled: bool = True
     ) -> None:
-        """One that is not `enabled` only refuses, and leaves its store's sessions as they are."""
+        """A host that is not `enabled` refuses every request, and leaves its store's sessions alone."""
         _allow_more_files()
         self.runtime = runtime = Runtime(store, settings, root, log)
         self.pending = Pending(runtime)
@@ -50,14 +50,14 @@ class Host:
         self.sweep_starts = SweepStarts(runtime, self.pending, self.plans, self.submitting, self.retries)
         self.housekeeping = Housekeeping(runtime, self.sweeps)
         self.enabled = enabled
-        self.link: Callable[[str], str] = lambda url: url  # Where a browser finds a session's URL.
+        self.link: Callable[[str], str] = lambda url: url  # Maps a session's URL to one for a browser.
         self.hand_over: Callable[[], None] | None = None  # Only the standalone host gives up its store.
         self.clients: set[Any] = set()  # Open requests and WebSockets, each with a `hang_up`.
         self.admitted = 0
         self._starting: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
-        """Every request waits for this, so that none sees a session whose process is not yet found."""
+        """Adopt the stored sessions, once. Requests wait for this, so none sees a half-adopted session."""
         if self._starting is None:
             self._starting = asyncio.create_task(self._start())
         await asyncio.shield(self._starting)
@@ -82,7 +82,7 @@ class Host:
         return bool(self.runtime.sessions.active or self.runtime.sessions.pending)
 
     async def repair(self) -> str | None:
-        """Make again whatever has been deleted of its store. If that cannot be done, why not."""
+        """Recreate any deleted part of the store. Returns the reason if that fails."""
         try:
             await recovery.repair(self.runtime)
         except (SessionError, OSError) as error:
@@ -109,11 +109,11 @@ class Host:
 
     @contextlib.contextmanager
     def using_input(self, key: str | None) -> Iterator[None]:
-        """A request that is refused, or that joins a run, has no more use for its upload."""
+        """Discard an upload after the block, unless a run that is still to start needs it."""
         try:
             yield
         finally:
-            if not self.runtime.is_shutting_down:  # Or it is sent again, to the next host.
+            if not self.runtime.is_shutting_down:  # The next host needs it for the retry.
                 self.runtime.inputs.discard(key)
 
     def summary(self, session: Session) -> replies.Session:
@@ -131,7 +131,7 @@ class Host:
 
 
 def _allow_more_files() -> None:
-    """macOS starts a process with 256 descriptors, and each session takes one or more."""
+    """Raise the limit on open files: macOS starts with 256, and each session takes one or more."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < 4096:
         with contextlib.suppress(OSError, ValueError):

@@ -30,14 +30,14 @@ from ..runtime.views import View, ViewOptions, warm_up
 from .host import Host
 
 RESET = "\x1bc"  # Lab reconnects without clearing its screen.
-CONNECT_SECONDS = 10  # For a panel to connect, once Lab has asked for its terminal.
+CONNECT_SECONDS = 10  # How long a panel has to connect, once Lab has asked for its terminal.
 _TITLE = re.compile(r"\x1b\][02];")
-SIZE_SECONDS = 0.25  # For a new panel to say its size, to which its history is fitted.
+SIZE_SECONDS = 0.25  # How long to wait for a new panel's size, to fit its history to.
 HISTORY_LINES = 900  # A panel keeps 1,000 rows by default, and some lines wrap.
 
 
 class Terminal:
-    """What the stock manager takes for a PtyWithClients."""
+    """A session in the shape of terminado's PtyWithClients, for the stock manager."""
 
     def __init__(self, host: Host) -> None:
         self.host = host
@@ -68,7 +68,7 @@ class Terminal:
             panel.open_view()
 
     def fail(self, message: str, forget: Callable[[], object]) -> None:
-        """It stays listed until it is shut down, since its panel has mostly yet to connect."""
+        """Show why the session did not start. It stays listed, since its panel may not have connected yet."""
         self.failure, self._forget = message, forget
         for panel in list(self.clients.panels.values()):
             panel.open_view()
@@ -89,14 +89,14 @@ class Terminal:
 
 
 class Clients:
-    """TermSocket appends itself here as it opens, and removes itself as it closes."""
+    """A terminal's panels. TermSocket appends itself as it opens, and removes itself as it closes."""
 
     def __init__(self, terminal: Terminal) -> None:
         self._terminal = terminal
         self.panels: dict[Any, Panel] = {}
 
     def append(self, socket: Any) -> None:
-        # Its `terminal` is all that TermSocket uses from now on. One for each tells us who types.
+        # TermSocket uses only its `terminal` from now on. Giving each its own tells us who is typing.
         socket.terminal = self.panels[socket] = panel = Panel(self._terminal, socket)
         self._terminal.host.runtime.tasks.start(panel.open())  # After TermSocket's "setup" message.
 
@@ -148,7 +148,7 @@ class Panel:
             self._view.close()
 
     def write(self, text: str) -> None:
-        """Called on terminado's one writer thread, which must never be kept waiting."""
+        """Pass input to the loop. Called on terminado's shared writer thread, so it must not block."""
         self._loop.call_soon_threadsafe(self._type, str(text))
 
     def resize_to_smallest(self) -> None:
@@ -180,7 +180,7 @@ class Panel:
             self.disconnect()
 
     def disconnect(self) -> None:
-        """It closes the tab, output and all, so an exit alone never leads to it."""
+        """Close the panel's tab, output and all. A mere exit must never do this."""
         with contextlib.suppress(WebSocketClosedError):
             self._socket.on_pty_died()
         self.clients.panels.pop(self._socket, None)
@@ -210,7 +210,7 @@ class Panel:
         return self.show(text)
 
     def show(self, text: str) -> asyncio.Future[None] | None:
-        """The future is done once the text has left. TermSocket itself would buffer without limit."""
+        """Send text, and return a future for when it has left: TermSocket would buffer without limit."""
         try:
             self._socket.on_pty_read(text)
             sent: asyncio.Future[None] = self._socket.ws_connection.stream.write(b"")

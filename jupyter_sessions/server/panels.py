@@ -35,8 +35,8 @@ class Panels:
         if isinstance(manager, DurableTerminalManager):
             manager.start_terminal = self._start_terminal
 
-        # The stock extension is written to close every terminal at shutdown, and to count each as activity.
-        # Its 0.5 releases do neither, by accident. Whatever it does, it does to its own alone.
+        # The stock extension means to close every terminal at shutdown, and to count each as activity, though
+        # its 0.5 releases do neither. Limit both to its own terminals.
         terminate_all, current_activity = manager.terminate_all, stock_app.current_activity
 
         async def terminate_its_own() -> None:
@@ -49,7 +49,7 @@ class Panels:
         stock_app.current_activity = lambda: current_activity() and self._named(ours=False)
 
     def withdraw(self) -> None:
-        """Leave the stock manager without a word to the panels, so that they reconnect to the next server."""
+        """Remove our terminals without telling the panels, so that they reconnect to the next server."""
         with contextlib.suppress(ValueError):
             self._host.runtime.sessions.observers.remove(self._observe)
         if isinstance(self._manager, DurableTerminalManager):
@@ -61,12 +61,12 @@ class Panels:
         return {name: t for name, t in self._manager.terminals.items() if isinstance(t, Terminal) == ours}
 
     def _list(self, stock_list: Callable[[], list[dict[str, Any]]]) -> list[dict[str, Any]]:
-        """An ended run is no running terminal. But Lab closes the panel of one that is not listed."""
+        """List terminals, without ended runs that have no panel. Lab closes the panel of an unlisted one."""
         over = {name for name, terminal in self._named(ours=True).items() if terminal.is_over}
         return [model for model in stock_list() if model["name"] not in over]
 
     def _create(self, stock_create: Callable[..., Any], **kwargs: Any) -> Any:
-        """Lab restores a panel by creating its name. A run's name must not turn into a plain shell."""
+        """Create a terminal. Lab restores a panel this way, so a run's name must not become a plain shell."""
         name = kwargs.get("name")
         if isinstance(name, str):
             if isinstance(terminal := self._manager.terminals.get(name), Terminal):
@@ -102,7 +102,7 @@ class Panels:
         return newest if old.command and (old.purpose.action_id or old.command == new.command) else None
 
     def _start_terminal(self, name: str, request: CreateRequest) -> Terminal:
-        """The stock route cannot wait, so the terminal is there at once and its session follows."""
+        """Return a terminal at once and start its session afterwards, since the stock route cannot wait."""
         runtime, terminal = self._host.runtime, Terminal(self._host)
 
         async def start() -> None:

@@ -21,7 +21,7 @@ from .handlers import RouteHandler, rules
 from .host import Host
 from .websocket import SessionSocket
 
-CHECK_SECONDS = 1  # Between looks at whether the store and its sockets are still there.
+CHECK_SECONDS = 1  # How often to check that the store and its sockets still exist.
 
 
 class PrivateHandler(RouteHandler):
@@ -33,7 +33,7 @@ class PrivateHandler(RouteHandler):
 
 class PrivateSocket:
     def __init__(self, host: Host) -> None:
-        """Clients can connect from now on. They are answered once `start` has been called on the loop."""
+        """Listen at once. Clients are answered after `start` has been called on the loop."""
         self._host, self._paths = host, host.runtime.store.paths
         self._files: dict[Path, os.stat_result] = {}
         self._unserved = self._listen()
@@ -76,7 +76,7 @@ class PrivateSocket:
             self.is_lost = not self._is_ours(self._paths.socket)
 
     def _listen(self) -> list[socket.socket]:
-        """At each path that does not lead here. Does blocking file I/O."""
+        """Listen at each socket path that is not already ours. Does blocking file I/O."""
         listeners = []
         for path in self._paths.sockets:
             # The home folder may be on a file system that has no sockets.

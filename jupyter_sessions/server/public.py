@@ -55,7 +55,7 @@ class PublicSocket(WebSocketMixin, SessionSocket, JupyterHandler):
         await super().get(*args, **kwargs)
 
     def on_close(self) -> None:
-        if self.ping_callback is not None:  # Until its next ping, it would keep us and our runs in memory.
+        if self.ping_callback is not None:  # Otherwise it keeps this handler in memory until the next ping.
             self.ping_callback.stop()
         super().on_close()
 

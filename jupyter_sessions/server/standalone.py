@@ -24,11 +24,11 @@ CHECK_SECONDS = 1
 
 
 class SessionsApp(Settings):
-    """Its name gives it the server extension's configuration, without importing jupyter_server."""
+    """Named like the server extension so as to read its configuration, without importing jupyter_server."""
 
 
 def read_config(log: logging.Logger) -> Config:
-    """The files that a Jupyter server would read."""
+    """Load the configuration files that a Jupyter server would read."""
     reader = Application(log=log)
     for name in ("jupyter_config", "jupyter_sessions_config", "jupyter_server_config"):
         reader.load_config_file(name, path=jupyter_config_path())
@@ -39,7 +39,7 @@ async def serve(store: Store, log: logging.Logger) -> None:
     config = read_config(log)
     enabled = config.ServerApp.get("terminals_enabled", True) is not False
     host = Host(store, SessionsApp(config=config), Path.home(), log, enabled=enabled)
-    ending: asyncio.Queue[bool] = asyncio.Queue()  # Whether it is to hand over.
+    ending: asyncio.Queue[bool] = asyncio.Queue()  # True for a hand-over.
     host.hand_over = lambda: ending.put_nowait(True)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, ending.put_nowait, False)

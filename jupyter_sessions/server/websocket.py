@@ -29,7 +29,7 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
     def initialize(self, host: Host) -> None:
         self.host = host
         self._views: dict[str, View] = {}  # By run id.
-        self._changed: dict[str, Session] = {}  # Not yet told to a subscriber, by run id.
+        self._changed: dict[str, Session] = {}  # Changes not yet sent to the subscriber, by run id.
         self._telling = self._wants_pending = False
 
     @property
@@ -58,7 +58,7 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
         self.send({"t": "hello"})
 
     def on_typing(self) -> None:
-        """For a subclass to count it as activity."""
+        """Called on each input, so that a subclass can count it as activity."""
 
     def hang_up(self) -> None:
         self.close(1012, "The host is shutting down")
@@ -213,14 +213,16 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
             self._tell()
 
     def _tell(self) -> None:
-        """One frame at a time, each with the latest state, so that a stalled subscriber costs little."""
+        """Send the next changed session.
+
+        One frame is in flight at a time, so a stalled client costs little.
+        """
         if self._telling or not self._changed:
             return
         session = self._changed.pop(next(iter(self._changed)))
         summary = self.host.summary(session)
-        summary["listed"] &= (
-            session.record.run_id in self.host.runtime.sessions.runs
-        )  # A job may have left memory.
+        # A sweep's job may have been dropped from memory.
+        summary["listed"] &= session.record.run_id in self.host.runtime.sessions.runs
         if sent := self.send({"t": "session", "session": summary}):
             self._telling = True
             sent.add_done_callback(self._told)

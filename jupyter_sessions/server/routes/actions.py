@@ -53,7 +53,7 @@ def _describe(action: Definition) -> replies.Action:
 
 
 def _describe_in_full(action: Definition, project: Project) -> replies.Action:
-    """With all else that decides what it runs. Its variables' values stay here, as they do in a record."""
+    """Describe everything that decides what an action runs, except its variables' values."""
     target = (load_project(action.home) if action.home and action.on else project).targets.get(
         action.on or ""
     )
@@ -82,7 +82,7 @@ def _describe_target(target: Target) -> replies.Target:
 
 @routes.add("POST actions/run", RunActionRequest)
 async def run_action(call: Call[RunActionRequest]) -> replies.Planned:
-    """Start or adopt an action, after what it needs. It answers at once, with the plan."""
+    """Start or adopt an action after its needs. Returns the plan at once."""
     if call.request.ready and call.request.ready.regex:
         await call.host.runtime.searches.check(call.request.ready.regex)
     with call.host.using_input(call.request.input_id):
@@ -103,7 +103,7 @@ async def list_plans(call: Call[requests.ListQuery]) -> replies.Plans:
 
 @routes.add("GET plans/{id}", requests.PlanQuery, patient=True)
 async def follow_plan(call: Call[requests.PlanQuery]) -> replies.Plan:
-    """A plan's state. It can wait for a change."""
+    """A plan's state, optionally after waiting for a change."""
     plan = call.host.plans.get(call.id)
     await plan.sessions.changes.until(
         lambda: plan.to_wire()["version"] != call.request.after, call.request.wait

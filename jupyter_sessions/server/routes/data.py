@@ -16,14 +16,14 @@ routes = Routes()
 
 @routes.add("PUT host/inputs/{id}", requests.UploadQuery)
 async def upload(call: Call[requests.UploadQuery]) -> replies.Done:
-    """Store a block of what is to be a run's `inputId`."""
+    """Store a block of an upload, for use as a run's `inputId`."""
     await asyncio.to_thread(call.host.runtime.inputs.write, call.id, call.request.offset, call.body)
     return {"success": True}
 
 
 @routes.add("PUT {id}/stdin", requests.DataQuery, patient=True)
 async def feed(call: Call[requests.DataQuery]) -> replies.Typed:
-    """Write the body to a captured run's standard input, or close that. It answers as `input` does."""
+    """Write the body to a captured run's standard input, or close it. The reply is that of `input`."""
     streams.refuse_uncaptured(call.session())
     if call.request.end and call.body:
         raise invalid("Invalid terminal input", 'Send the last bytes first, and then "end" with none.')

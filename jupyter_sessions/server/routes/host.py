@@ -40,7 +40,7 @@ async def history(call: Call[requests.HistoryQuery]) -> replies.History:
 
 @routes.add("GET host")
 async def about(call: Call[None]) -> replies.Host:
-    """What kind of host this is, what it can do, where its store is, and what has gone wrong with that."""
+    """The host's kind, features and store, and any problems with the store."""
     runtime = call.host.runtime
     fault = await call.host.repair() or await runtime.store.why_unwritable()
     return {

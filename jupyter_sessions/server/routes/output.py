@@ -26,7 +26,7 @@ routes = Routes()
 
 # More last lines than this are streamed from where they start, rather than rendered in memory.
 MAX_RENDERED_LINES = 2000
-RENDER_BUDGET = 2 * 1024 * 1024  # So are last lines that are longer than this.
+RENDER_BUDGET = 2 * 1024 * 1024  # Last lines that take more bytes than this are streamed too.
 
 
 @routes.add("GET {id}/output", requests.OutputQuery, patient=True)
@@ -45,7 +45,7 @@ async def output(call: Call[requests.OutputQuery]) -> Download:
 
     def chunks() -> Iterator[bytes]:
         for chunk in _text(extent, query.lines) if is_text else _raw(extent, query.lines):
-            # Once the run has been erased, what is left of its log would pass for one that the cap has cut.
+            # Fail if the run has been erased, or the rest of its log would look as if the cap had cut it.
             call.host.runtime.sessions.get(session.record.run_id, unlisted=True)
             yield chunk
         if lost:
@@ -102,7 +102,7 @@ def _last(extent: reading.Extent, lines: int | None) -> reading.Extent:
 
 @routes.add("GET {id}/read", requests.ReadQuery, patient=True)
 async def read(call: Call[requests.ReadQuery]) -> replies.Read:
-    """The next part of the log as plain text, up to `q`. `lastQ` is where the log ends for now."""
+    """The next part of the log as plain text, up to `q`. `lastQ` is the log's current end."""
     session, query = call.session(unlisted=True), call.request
     await session.changes.until(lambda: session.q > query.since or session.exit, query.wait)
     last_q, log_end, exit = session.q, session.log.end, session.exit
@@ -124,13 +124,13 @@ async def read(call: Call[requests.ReadQuery]) -> replies.Read:
 
 @routes.add("GET {id}/screen", requests.ScreenQuery, patient=True)
 async def screen(call: Call[requests.ScreenQuery]) -> replies.Screen:
-    """The last lines as a terminal would show them, with their colours. It can wait for a change."""
+    """The last lines as a terminal would show them, with colours, optionally after waiting for a change."""
     return await describe.screen(call.session(unlisted=True), call.request, call.host.summary)
 
 
 @routes.add("GET {id}/visible", patient=True)
 async def visible(call: Call[None]) -> replies.Visible:
-    """The terminal's screen as text, a row a line."""
+    """The terminal's screen as text, one line per row."""
     session = call.session(unlisted=True)
     text, q = await session.screens.text(lambda: session.q)
     return {"text": text, "q": q}
@@ -138,7 +138,7 @@ async def visible(call: Call[None]) -> replies.Visible:
 
 @routes.add("GET {id}/snapshot", requests.SnapshotQuery, patient=True)
 async def snapshot(call: Call[requests.SnapshotQuery]) -> replies.Snapshot:
-    """What a new view would be given. It also serves a run that has left the list."""
+    """The snapshot that a new view would get, even of a run that has left the list."""
     session, limit = call.session(unlisted=True), call.request.history_bytes
     await warm_up(session, None)
     made = snapshots.at_once(session, limit) or await snapshots.emulated(session, limit, MAX_HISTORY_LINES)
@@ -157,7 +157,7 @@ async def display(call: Call[requests.DisplayQuery]) -> replies.Display:
 
 @routes.add("POST {id}/wait", requests.WaitRequest, patient=True)
 async def wait(call: Call[requests.WaitRequest]) -> replies.Waited:
-    """Wait for text, for a regular expression, or with neither, for the exit."""
+    """Wait for text or a regular expression, or with neither, for the exit."""
     session, request = call.session(unlisted=True), call.request
     if request.text is not None and request.regex is not None:
         raise invalid("Invalid wait", 'Give "text" or "regex", not both.')

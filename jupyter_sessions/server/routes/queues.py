@@ -13,7 +13,7 @@ routes = Routes()
 
 @routes.add("POST actions/submit", jobs.SubmitRequest)
 async def submit(call: Call[jobs.SubmitRequest]) -> replies.Planned:
-    """As `actions/run`, but it takes its turn in a queue. It answers once the job is stored."""
+    """Like `actions/run`, but put the job in a queue. Returns once the job is stored."""
     with call.host.using_input(call.request.input_id):
         return planned(call.host, *await call.host.submitting.submit(call.request))
 
@@ -26,7 +26,7 @@ async def list_queues(call: Call[None]) -> job_replies.Queues:
 
 @routes.add("POST host/queues/{id}", jobs.QueueRequest)
 async def set_queue(call: Call[jobs.QueueRequest]) -> job_replies.Queue:
-    """Change a queue. With `slots` or `gpus`, one that is not there is made."""
+    """Change a queue. `slots` or `gpus` creates one that does not exist."""
     pending = call.host.pending
     try:
         await pending.queues.set(call.id, call.request)
@@ -34,13 +34,13 @@ async def set_queue(call: Call[jobs.QueueRequest]) -> job_replies.Queue:
         pending.wake()
         for session in list(call.host.runtime.sessions.pending):
             if session.record.job and session.record.job.queue == call.id:
-                session.changed("state")  # What it waits for.
+                session.changed("state")  # Its `waitingFor` may have changed.
     return next(queue for queue in pending.queues.to_wire() if queue["name"] == call.id)
 
 
 @routes.add("POST {id}/retry", jobs.RetryRequest)
 async def retry(call: Call[jobs.RetryRequest]) -> job_replies.Retried:
-    """Run it again if it did not succeed. For a sweep, that is those of its jobs which did not."""
+    """Rerun a session that did not succeed, or a sweep's jobs that did not."""
     host, session, asked = call.host, call.session(unlisted=True), call.request
     record = session.record
     if key := record.round.sweep if record.round else record.job_of:

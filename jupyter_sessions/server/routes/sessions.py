@@ -43,11 +43,11 @@ async def create(call: Call[CreateRequest]) -> replies.Created:
 
 @routes.add("GET sessions", requests.SessionsQuery, right="read")
 async def list_sessions(call: Call[requests.SessionsQuery]) -> replies.Sessions:
-    """The listed sessions, oldest first, without their commands. `hidden` counts those with no room."""
+    """The listed sessions, oldest first, without their commands. `hidden` counts those over the limit."""
     query, name, sessions = call.request, call.request.name, call.host.runtime.sessions
     wanted = await folder_filter(call.host, query.cwd, query.within)
     found = list(filter(wanted.has, sessions.current(with_unstarted=query.pending)))
-    # A sweep's own run stands for its jobs, but for those that are at work or are asked for by name.
+    # A sweep's jobs are left out, unless they are active or asked for by name.
     found = [each for each in found if not each.record.job_of or (name is None and each in sessions.active)]
     if name is None:
         shown = [each for each in found if each.record.listed]
@@ -62,7 +62,7 @@ async def list_sessions(call: Call[requests.SessionsQuery]) -> replies.Sessions:
 
 
 def _for_readers(summary: replies.Session) -> replies.Session:
-    """A service may print its token in its URL, and the list needs only the right to read."""
+    """Strip the queries from URLs: they may hold a token, and the list needs only the right to read."""
     urls, links = ([re.split("[?#]", url)[0] for url in each] for each in (summary["urls"], summary["links"]))
     return {**summary, "urls": urls, "links": links}
 
@@ -101,7 +101,7 @@ async def force_kill(call: Call[requests.ForceKillRequest]) -> replies.Killed:
 
 @routes.add("POST touch", requests.TouchRequest)
 async def touch(call: Call[requests.TouchRequest]) -> replies.Touched:
-    """Count as activity of these sessions, for `idle_timeout`."""
+    """Mark these sessions as active, for `idle_timeout`."""
     sessions = set(filter(None, map(call.host.runtime.sessions.find, call.request.session_ids)))
     for session in sessions:
         session.last_activity = now_ms()
@@ -110,13 +110,13 @@ async def touch(call: Call[requests.TouchRequest]) -> replies.Touched:
 
 @routes.add("POST {id}/input", requests.InputRequest, patient=True)
 async def send_input(call: Call[requests.InputRequest]) -> replies.Typed:
-    """Type. It answers once the process has room for it all. `q` is from just before the input."""
+    """Type text, and return once the process has room for it all. `q` is from just before the input."""
     return await type_into(call, call.request.input)
 
 
 @routes.add("POST {id}/keys", requests.KeysRequest, patient=True)
 async def press_keys(call: Call[requests.KeysRequest]) -> replies.Typed:
-    """Type named keys, in the encoding that the program has asked for. It answers as `input` does."""
+    """Type named keys, in the encoding that the program has asked for. The reply is that of `input`."""
     session = call.session()
     has_tty = session.record.request.tty
     modes = await session.screens.key_modes() if has_tty else keys.KeyModes()
@@ -188,7 +188,7 @@ async def stop(call: Call[requests.StopRequest]) -> replies.Stopped:
 
 @routes.add("POST {id}/restart", RestartRequest)
 async def restart(call: Call[RestartRequest]) -> replies.Session:
-    """Put a new shell under the same ids."""
+    """Replace a shell with a new one under the same ids."""
     session = call.session()
     await restart_shell(call.host.runtime, session, call.request)
     return call.host.summary(session)
@@ -204,7 +204,7 @@ async def rerun(call: Call[requests.RerunRequest]) -> replies.Created:
 
 @routes.add("DELETE {id}", requests.DeleteQuery)
 async def delete(call: Call[requests.DeleteQuery]) -> replies.Done:
-    """Stop it, evict its views and take it off the list."""
+    """Stop a session, evict its views and take it off the list."""
     runtime, purge = call.host.runtime, call.request.purge
     await call.host.creation.until_prepared(call.id)
     sessions = runtime.sessions.meant_by(call.id)

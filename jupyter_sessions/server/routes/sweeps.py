@@ -13,25 +13,25 @@ from .table import Call, Routes
 
 routes = Routes()
 
-ROWS_AT_A_TIME = 500  # Before the loop's other work has its turn.
+ROWS_AT_A_TIME = 500  # Yield to the event loop after this many rows.
 
 
 @routes.add("POST actions/sweep", jobs.SweepRequest)
 async def start(call: Call[jobs.SweepRequest]) -> replies.Planned:
-    """Store a sweep, or join the same one if it is live. `goal.sweep.id` names it."""
+    """Store a sweep, or join an identical live one. Its id is `goal.sweep.id`."""
     with call.host.using_input(call.request.input_id):
         return planned(call.host, *await call.host.sweep_starts.start(call.request))
 
 
 @routes.add("POST actions/preview", jobs.SweepRequest)
 async def preview(call: Call[jobs.SweepRequest]) -> job_replies.Preview:
-    """Check a sweep, and give its first 1,000 jobs. It starts nothing."""
+    """Check a sweep and return its first 1,000 jobs, without starting any."""
     return await call.host.sweep_starts.preview(call.request)
 
 
 @routes.add("GET host/sweeps/{id}")
 async def own_run(call: Call[None]) -> replies.Session:
-    """A sweep's own run. After a `retry` of one that had ended, that is a new one."""
+    """A sweep's own run. A `retry` of an ended sweep makes a new one."""
     return _summary(call.host, call.host.sweeps.get(call.id))
 
 
@@ -39,7 +39,7 @@ async def own_run(call: Call[None]) -> replies.Session:
 async def all_rows(call: Call[None]) -> job_replies.Rows:
     """A row for each job, with its parameters and the last match of each metric."""
     sweep = call.host.sweeps.get(call.id)
-    summary = _summary(call.host, sweep)  # First, so that an end is never shown over rows that lack theirs.
+    summary = _summary(call.host, sweep)  # Taken first, so that an ended sweep never has stale rows.
     await readings.catch_up(call.host.runtime.store, sweep)
     found = []
     for number in sweep.numbers:
@@ -64,7 +64,7 @@ async def all_jobs(call: Call[None]) -> replies.Sessions:
 
 @routes.add("GET host/sweeps/{id}/table", jobs.TableQuery, patient=True)
 async def table(call: Call[jobs.TableQuery]) -> job_replies.Table:
-    """The table that people see. It can wait for a change."""
+    """A sweep's table for display, optionally after waiting for a change."""
     host, query = call.host, call.request
     sweep = host.sweeps.get(call.id)
     if query.after is not None:
@@ -82,7 +82,7 @@ async def table(call: Call[jobs.TableQuery]) -> job_replies.Table:
 
 @routes.add("POST host/sweeps/{id}/pause", jobs.PauseRequest)
 async def pause(call: Call[jobs.PauseRequest]) -> replies.Session:
-    """Start no more of its jobs, or go on. Those that are running are left alone."""
+    """Pause or resume the starting of a sweep's jobs. Running jobs are left alone."""
     sweep = call.host.sweeps.get(call.id)
     call.host.sweeps.pause(sweep, paused=call.request.paused)
     await call.host.runtime.store.flush()

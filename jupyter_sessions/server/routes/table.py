@@ -18,7 +18,7 @@ class Call(Generic[R]):
     host: Host
     request: R
     id: str  # From the path.
-    body: bytes = b""  # Of a PUT.
+    body: bytes = b""  # The raw body of a PUT.
 
     def session(self, *, unlisted: bool = False) -> Session:
         return self.host.runtime.sessions.get(self.id, unlisted=unlisted)
@@ -42,7 +42,7 @@ class Route:
     request: type  # Parsed from the body of a POST, and otherwise from the query.
     respond: Respond  # Its docstring is the route's description, and its return type the reply's.
     right: str  # What the authorizer must allow on "terminals".
-    patient: bool  # It only waits, so it is cancelled when the caller goes away.
+    patient: bool  # The route only waits, so it is cancelled when the caller goes away.
 
 
 class Routes(list[Route]):
