@@ -1,4 +1,4 @@
-"""The module's own calls: those of a Client on this machine."""
+"""The package's top-level functions, which are the methods of a default Client."""
 
 from .client import Client
 

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def in_background(call: Callable[[], T], name: str) -> Future[T]:
-    """On a daemon thread, since an executor's would keep an interrupted program from ending."""
+    """Run `call` on a daemon thread. An executor's thread would keep an interrupted program alive."""
     outcome: Future[T] = Future()
 
     def run() -> None:

@@ -33,7 +33,7 @@ class Waits:
         return bool(futures.wait([future], timeout).done)
 
     def call(self, function: Callable[[], T]) -> T:
-        """For what may block, but not for as long as a run lasts."""
+        """Call a function that may block briefly, but never for as long as a run lasts."""
         return function()
 
 

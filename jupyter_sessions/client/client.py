@@ -45,7 +45,7 @@ class Client:
         return RunCall(self._scope(), front_end.current(), action, args, options).go(to_the_end=True)
 
     def start(self, action: str | None = None, *args: Word, **options: Unpack[RunOptions]) -> Session:
-        """As `run`, but return once it has started or, for a service, is ready.
+        """Like `run`, but return once it has started or, for a service, is ready.
 
         Its standard input stays open for `send`, unless `stdin=False`.
         """
@@ -53,9 +53,9 @@ class Client:
         return RunCall(self._scope(), front_end.current(), action, args, options).go(to_the_end=False)
 
     def submit(self, action: str | None = None, *args: Word, **options: Unpack[SubmitOptions]) -> Session:
-        """As `start`, but it takes its turn in a queue, outlives any kernel, and is returned at once.
+        """Queue an action or command, and return at once. The job outlives any kernel.
 
-        `after` is what must succeed first. With `retries`, the Session stands for the latest attempt.
+        `after` is what must succeed first. With `retries`, the Session follows the latest attempt.
         """
         options.setdefault("stdin", True)
         run = jobs.SubmitCall(self._scope(), front := front_end.current(), action, args, options).submit()
@@ -86,11 +86,11 @@ class Client:
         gpus: str | int | Iterable[Word] | None = None,
         paused: bool | None = None,
     ) -> jobs.Queue:
-        """A queue, after any changes. `slots` or `gpus` makes a new one. `gpus` is a list, or "all"."""
+        """Return a queue, after any changes. `slots` or `gpus` creates one. `gpus` is a list, or "all"."""
         return jobs.set_queue(self._scope(), front_end.current(), name, slots, gpus, paused)
 
     def retry(self, *names: str, env: Mapping[str, Word | None] | None = None) -> list[Session]:
-        """Run again what did not succeed of these sweeps, names or globs. It does not wait."""
+        """Rerun what did not succeed of these sweeps, names or globs, without waiting."""
         scope = self._scope()
         runs = {run.id: run for name in names for run in scope.find_all(name)}
         return [Session(run) for run, _ in jobs.retry(scope, front_end.current(), runs.values(), env)]

@@ -23,7 +23,7 @@ Input = str | bytes | bytearray | memoryview | os.PathLike[str] | IO[bytes]
 
 
 def upload(endpoint: Endpoint, source: Input) -> Wire:
-    """The fields by which a request names it."""
+    """Upload a run's input, and return the request fields that refer to it."""
     key, digest, offset = secrets.token_hex(16), hashlib.sha256(), 0
     for block in _blocks(source):
         hashing = in_background(functools.partial(digest.update, block), "session-digest")
@@ -59,7 +59,7 @@ def _blocks(source: Input) -> Iterator[bytes | memoryview]:
 
 
 def block_of(run: Run, name: str, offset: int, wait: float = 0) -> tuple[bytes, bool]:
-    """And whether the stream ends with it."""
+    """Fetch a block of a captured stream. Returns the block, and whether it is the last."""
     data, headers = run.endpoint.fetch(
         "GET", f"{run.id}/stream", query={"name": name, "offset": offset, "wait": wait}
     )

@@ -40,7 +40,7 @@ def limits() -> dict[str, Any]:
 
 
 def _umask() -> int:
-    """Where the system does not show it, it can only be read by setting it, which other threads may see."""
+    """Read the umask, from /proc if possible: the fallback sets it briefly, which other threads may see."""
     with contextlib.suppress(OSError, IndexError):
         return int(Path("/proc/self/status").read_bytes().partition(b"\nUmask:")[2].split()[0], 8)
     os.umask(mask := os.umask(0o077))

@@ -27,11 +27,11 @@ class SessionNotFound(SessionError, LookupError):
 
 
 class WaitTimeout(SessionError, TimeoutError):
-    """A wait ran out of time before there was a run to wait for."""
+    """A wait timed out before the run had started."""
 
 
 class NotRead(SessionError, TimeoutError):
-    """Input ran out of time. What the host had been given by then cannot be taken back."""
+    """Sending input timed out. What the host already has cannot be taken back."""
 
     def __init__(self, name: str, handed_over: int, size: int) -> None:
         if handed_over == 0:

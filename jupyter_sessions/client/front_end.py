@@ -1,4 +1,4 @@
-"""Whoever is looking: a notebook's cell, or a terminal. The client shows its runs through this."""
+"""The interface through which the client shows runs, in a notebook's cell or a terminal."""
 
 from __future__ import annotations
 
@@ -16,19 +16,19 @@ if TYPE_CHECKING:
     from concurrent.futures import Future
 
 
-Until = Callable[[Wire], bool]  # Given the session's state, at least once a second.
+Until = Callable[[Wire], bool]  # Called with the session's state, at least once a second.
 
 
 class FrontEnd(ABC):
-    prefix: str  # What its users type before a verb.
+    prefix: str  # What users type before a verb, such as "%session".
     can_type: bool
-    is_attended: bool  # Somebody is there to read what it says.
-    is_unattended_kernel = False  # Its sessions are leased.
+    is_attended: bool  # A person is there to read messages.
+    is_unattended_kernel = False  # If so, its sessions are leased.
     puts_python_first = True
     can_attach = True
-    has_colour = False  # What it writes may have escape sequences.
-    pipes_input = False  # Its input is data from a pipe or a file, and not keys.
-    reader_pid: int | None = None  # If a captured run is to wait for it to take each byte.
+    has_colour = False  # Its output may contain escape sequences.
+    pipes_input = False  # Standard input is a pipe or a file, not a keyboard.
+    reader_pid: int | None = None  # Set if a captured run must wait for this process to read its output.
 
     @abstractmethod
     def size(self) -> tuple[int, int]:
@@ -36,15 +36,15 @@ class FrontEnd(ABC):
 
     @abstractmethod
     def follow(self, run: Run, look: DisplayOptions, until: Until | None = None) -> None:
-        """Show it until it exits or `until` is true. Where the view can stay live after that, it does."""
+        """Show a run until it exits or `until` is true. The view stays live afterwards if it can."""
 
     def accompany(self, run: Run, look: DisplayOptions, until: Until) -> None:
-        """Show a need. It may return at once, if it can show several at a time."""
+        """Show a need while it runs. A front end that can show several at once may return immediately."""
         self.follow(run, look, until)
 
     @abstractmethod
     def watch(self, run: Run, look: DisplayOptions) -> None:
-        """A live view, for as long as the user wants it."""
+        """Show a live view for as long as the user wants it."""
 
     @abstractmethod
     def show_turn(self, run: Run, look: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
@@ -52,26 +52,26 @@ class FrontEnd(ABC):
 
     @abstractmethod
     def show_bundle(self, bundle: Mapping[str, str]) -> None:
-        """Something that is there as "text/plain" and as "text/html"."""
+        """Show a MIME bundle that has both "text/plain" and "text/html"."""
 
     @abstractmethod
     def say(self, sentence: str) -> None:
-        """Something that the user must know, even of a quiet run."""
+        """Tell the user something that matters even for a quiet run."""
 
     @abstractmethod
     def report_missing(self, run: Run, dropped: int, *, at_start: int = 0) -> None:
-        """After output was shown: how much the cap took from its middle, and from before its first line."""
+        """Report output that the log's cap dropped: `dropped` bytes midway, and `at_start` before the start."""
 
     def write(self, text: str) -> None:
         sys.stdout.write(text)
         sys.stdout.flush()
 
     def stop(self, run: Run) -> None:
-        """After an interrupt. A cell's display goes on by itself."""
+        """Stop a run after an interrupt. A cell's display keeps updating by itself."""
         run.stop()
 
     def is_going_away(self) -> bool:
-        """After an interrupt: whether it only announced a restart or a shutdown."""
+        """Whether the last interrupt only announced a kernel's restart or shutdown."""
         return False
 
 

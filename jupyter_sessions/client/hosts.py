@@ -15,14 +15,14 @@ from ..model.store_paths import SOCKET_VARIABLE, StorePaths, socket_address
 from .environment import for_commands
 from .errors import HostUnreachable
 
-START_SECONDS = 60  # A cold start from a network home, or the last host's long goodbye.
+START_SECONDS = 60  # Allows for a cold start from a network home, or the last host's slow shutdown.
 MAX_STARTS = 3
 MAX_HOST_LOG_BYTES = 1024 * 1024
 
 # The shell ends at once, so the host is nobody's child: a kernel's shutdown does not take it along.
 _DETACH = ["/bin/sh", "-c", '"$@" &', "sh"]
 
-# So that many calls at once start one host. By pid too, since a fork may copy a lock that is held.
+# Makes concurrent calls start one host. Keyed by pid too, since a fork may copy a held lock.
 _starting: dict[tuple[int, StorePaths], threading.Lock] = {}
 
 
@@ -34,7 +34,7 @@ def _try_socket(paths: StorePaths, path: Path) -> socket.socket | None:
     connection = socket.socket(socket.AF_UNIX)
     try:
         if path.lstat().st_uid != os.getuid():
-            paths.prepare()  # It says what is wrong with the folder.
+            paths.prepare()  # Raises a better error if the folder is at fault.
             raise HostUnreachable(f"{path} belongs to another user. Remove it.")
         with socket_address(path) as address:
             connection.connect(address)
@@ -54,7 +54,7 @@ def connect(paths: StorePaths) -> socket.socket:
 
 
 def _connect_or_start(paths: StorePaths) -> socket.socket:
-    """Racing programs may each start a host. The store's lock lets one of them stay."""
+    """Connect, starting a host if there is none. If several programs do, the store's lock keeps one."""
     deadline, starts, started = time.monotonic() + START_SECONDS, 0, -1
     try:
         while (connection := try_connect(paths)) is None:
@@ -100,7 +100,7 @@ def owner(paths: StorePaths) -> int | None:
 
 
 def suspended_owner(paths: StorePaths) -> int | None:
-    """Its pid, if it has been stopped, as by Ctrl-Z."""
+    """The host's pid if it is suspended, as by Ctrl-Z."""
     import psutil  # Slow to import, and needed only when a host is silent.
 
     with contextlib.suppress(psutil.Error):
@@ -110,7 +110,7 @@ def suspended_owner(paths: StorePaths) -> int | None:
 
 
 def _start_standalone(paths: StorePaths) -> int:
-    """A pipe that stays open for as long as that host lives."""
+    """Start the standalone host, and return a pipe that stays open for as long as it lives."""
     paths.prepare()
     # A host that carried a run's mark would be taken for a part of that run.
     env = {

@@ -9,7 +9,7 @@ from .run import Run
 
 
 def info_of(run: Run) -> dict[str, Any]:
-    """With Python's kind of names, and times in seconds since the epoch."""
+    """Fetch a run's info, with snake_case keys and times in seconds since the epoch."""
     run.endpoint.require("info", "info")
     info = _in_snake_case(run.endpoint.get(f"{run.refresh().id}/info"))
     times = {key: info[key] and info[key] / 1000 for key in ("started_at", "ended_at")}

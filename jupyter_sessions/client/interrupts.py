@@ -10,14 +10,14 @@ from . import blocking
 
 
 def explain(interrupt: KeyboardInterrupt, outcome: str) -> None:
-    """IPython then shows this sentence in place of a traceback."""
+    """Make IPython show `outcome` in place of the interrupt's traceback."""
     interrupt.args = (outcome,)
     vars(interrupt)["_render_traceback_"] = lambda: [f"KeyboardInterrupt: {outcome}"]
 
 
 @contextlib.contextmanager
 def deferred() -> Iterator[None]:
-    """The first interrupt waits for the block's end. A second does not."""
+    """Hold back the first interrupt until the block ends. A second one is raised at once."""
     handler = signal.getsignal(signal.SIGINT)
     if not blocking.has_main_thread() or handler is not signal.default_int_handler:
         yield

@@ -17,7 +17,7 @@ _lock = threading.Lock()
 
 
 def hold(endpoint: Endpoint, session: Wire) -> None:
-    """Lease this run, and the runs that take its place, as when a failed service is started again."""
+    """Lease this run and any that replace it, as when a failed service is restarted."""
     with _lock:
         if endpoint not in _holders:
             wanted = _holders.setdefault(endpoint, queue.SimpleQueue())

@@ -22,7 +22,7 @@ from .transport import Endpoint, Wire
 
 T = TypeVar("T")
 
-# The session ids of this process's own shells, by host, project and name. Such a name means nothing else.
+# The session ids of this process's private shells, by host, project and name. They shadow other runs.
 private_shells: dict[tuple[Endpoint, str, str], str] = {}
 
 
@@ -43,7 +43,7 @@ class Scope:
             raise SessionError("The current folder has been removed. Change to another.") from None
 
     def of_queues(self) -> Scope:
-        """Queues are for all of a user's work, so with several servers they are in the first store."""
+        """The scope for queues, which are shared by all of a user's servers and so are in the first store."""
         paths = self.home.paths
         return Scope(Endpoint(paths.sibling(0)), self.folder) if paths and paths.number else self
 
@@ -62,7 +62,7 @@ class Scope:
         return replies
 
     def listing(self, *, everywhere: bool = False, name: str | None = None) -> tuple[list[Run], int]:
-        """Oldest first, and how many more the list has no room for."""
+        """Return the listed runs, oldest first, and how many more the list has no room for."""
         replies = self._ask_all("sessions", within=None if everywhere else self.folder, name=name, pending=1)
         runs = [Run(endpoint, state) for endpoint, reply in replies for state in reply["sessions"]]
         hidden = sum(reply.get("hidden", 0) for _, reply in replies)
@@ -72,7 +72,7 @@ class Scope:
         return self.listing(everywhere=everywhere)[0]
 
     def named(self, pattern: str) -> list[Run]:
-        """Every run that was not closed, by a name or a glob, whether or not it is listed."""
+        """The runs that match a name or glob and have not been closed, even if the list has no room for them."""
         runs = [run for run in self.listing(name=pattern or None)[0] if self._answers_to_its_name(run)]
         return _matching(runs, pattern, lambda run: run.name)
 
@@ -90,7 +90,7 @@ class Scope:
         return project
 
     def plans(self, pattern: str) -> list[tuple[Endpoint, Wire]]:
-        """Those that have yet to start, oldest first, by a name or a glob."""
+        """The plans that match a name or glob and have yet to start, oldest first."""
         replies = self._ask_all("plans", within=self.folder, pending=1)
         found = [(endpoint, plan) for endpoint, reply in replies for plan in reply["plans"]]
         matched = _matching(found, pattern, lambda each: each[1]["name"])
@@ -104,7 +104,7 @@ class Scope:
         return str(self.home.get("actions", cwd=self.folder, name=spelling or " ")["actions"][0]["id"])
 
     def find_all(self, pattern: str, *, with_earlier: bool = False) -> list[Run]:
-        """By a name, an id or a glob. `with_earlier` adds the ended runs that their names no longer mean."""
+        """Find runs by name, id or glob. `with_earlier` adds ended runs that their names no longer find."""
         if not is_glob(pattern):
             run = self.find(pattern)
             others = self.named(run.name) if with_earlier and pattern not in _ids(run) else []
@@ -165,7 +165,7 @@ class Scope:
         return None
 
     def _best(self, runs: list[Run]) -> Run:
-        """The newest that is live, in this very folder if one is; or else ended; or else pending."""
+        """Pick the newest live run, preferring this folder; else the newest ended; else the newest pending."""
         live = _live(runs)
         here = [run for run in live if run.state["cwd"] == self.folder]
         return (here or live or [run for run in runs if run.exit] or runs)[-1]
@@ -176,7 +176,7 @@ def is_glob(name: str) -> bool:
 
 
 def _live(runs: list[Run]) -> list[Run]:
-    """An automatic restart takes the place of the run that failed only once it has started."""
+    """The active runs. An automatic restart counts only once it has started."""
     unended = (run for run in runs if run.state["phase"] not in ("pending", "ended"))
     return [run for run in unended if run.state["hasStarted"] or not run.state["failures"]]
 
@@ -186,7 +186,7 @@ def _ids(run: Run) -> tuple[str, str]:
 
 
 def _matching(items: list[T], pattern: str, name_of: Callable[[T], str]) -> list[T]:
-    """A literal match comes first."""
+    """The items whose name equals `pattern`, or if there are none, those that match it as a glob."""
     literal = [item for item in items if name_of(item) == pattern]
     return literal or [item for item in items if fnmatch.fnmatchcase(name_of(item), pattern)]
 

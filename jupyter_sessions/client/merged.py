@@ -35,7 +35,7 @@ class MergedLogs:
             yield from codecs.iterdecode(iter(lambda: response.read(BLOCK_BYTES), b""), "utf-8")
 
     def follow(self) -> Iterator[str]:
-        """What comes after `so_far`, until every run has ended."""
+        """Yield the text that comes after `so_far`, until every run has ended."""
         while not self._cursor["ended"]:
             blocking.sleep(POLL_SECONDS)
             body = json.dumps({**self._body, **self._cursor}).encode()
@@ -51,5 +51,5 @@ def follow(run: Run) -> Iterator[str]:
 
 
 def has_members(run: Run) -> bool:
-    """Whether it is a sweep or a group, whose log is that of others."""
+    """Whether the run is a sweep or a group, whose log is merged from other runs."""
     return bool(run.state["sweep"] or run.state["members"] is not None)

@@ -1,4 +1,4 @@
-"""A host goes on running through an upgrade, and one of an earlier release says less about a session."""
+"""Support for a host that kept running through an upgrade, and so sends fewer fields."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any
 
 
 def complete(reply: dict[str, Any]) -> dict[str, Any]:
-    """Any object of a reply. If it is a session that lacks the newer fields, it gets them."""
+    """Add defaults for the newer fields if `reply` is a session. Other objects are returned unchanged."""
     if "jobOf" in reply or not {"terminalName", "status"} <= reply.keys():
         return reply
     return {

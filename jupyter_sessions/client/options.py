@@ -87,7 +87,7 @@ class SweepOptions(SubmitOptions, total=False):
 
 
 def as_list(value: Any) -> list[Any]:
-    """An option that takes one thing or several."""
+    """Turn an option that takes one value or several into a list."""
     is_one = isinstance(value, str | bytes) or not isinstance(value, Iterable)
     return [] if value is None else [value] if is_one else list(value)
 
@@ -156,12 +156,13 @@ def run_body(
     if lone_timeout is not None and action is None:
         raise UsageError("A timeout for readiness needs a text, regex, port or URL to wait for.")
     stdin, is_captured = options.get("stdin"), options.get("capture") or options.get("input") is not None
-    if stdin is None:  # Nothing would ask for it at a prompt, nor end it.
+    if stdin is None:  # A captured run has no prompt, so nothing would close its input.
         stdin = front.can_type and (front.reader_pid is not None or not is_captured)
     return {
         **common_body(scope, front, options),
         "cwd": scope.folder,
-        "runIn": folder_of(scope if scope.home.paths else Scope(scope.home, "."), options),  # From "cwd".
+        # Relative to "cwd".
+        "runIn": folder_of(scope if scope.home.paths else Scope(scope.home, "."), options),
         "actionId": action,
         "args": [word(arg) for arg in args],
         "command": command,

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 BLOCK_BYTES = 256 * 1024
 MAX_QUOTED_CHARS = 2000
-_NOTICE_BYTES = 100  # More than a notice has, since one may lie across two blocks.
+_NOTICE_BYTES = 100  # Longer than a notice, since one may span two blocks.
 
 
 class LogMovedOn(SessionError):
@@ -28,15 +28,15 @@ class LogMovedOn(SessionError):
 
 
 class Download:
-    """The log as it stands when the download begins. If its host goes away, it goes on with the next."""
+    """The log as it was when the download began. If the host restarts, it resumes from the next one."""
 
     def __init__(
         self, run: Run, lines: int | None = None, *, raw: bool = False, since: int | None = None
     ) -> None:
-        self.q: int | None = None  # Where it ends.
-        self.dropped_before = 0  # What the cap had taken when it began.
-        self.dropped = 0  # What the cap took of the part that was asked for, in all.
-        self.dropped_midway = 0  # Of that, what it took after the first line had been read.
+        self.q: int | None = None  # Where the download ends.
+        self.dropped_before = 0  # Bytes that the cap had dropped when the download began.
+        self.dropped = 0  # Bytes dropped from the requested range, in total.
+        self.dropped_midway = 0  # The part of `dropped` that came after the first line.
         self._run, self._query = run, {"lines": lines, "format": "raw" if raw else "text", "since": since}
         self._size = self._checksum = 0
         self._last = b""
@@ -85,7 +85,7 @@ def whole(run: Run, lines: int | None = None, *, raw: bool = False) -> str:
 
 
 def last_lines(run: Run, count: int = 10) -> str:
-    """To quote in an error. A sweep's table has those of its failures."""
+    """The last lines, to quote in an error. Empty for a sweep, whose table quotes its failures."""
     with unless_gone():
         return "" if run.state["sweep"] else whole(run, count)[-MAX_QUOTED_CHARS:]
     return ""
@@ -99,7 +99,7 @@ def dropped_bytes(run: Run) -> int:
 
 
 class Cursor:
-    """A place in a run's output, which turns the frames that follow into that output."""
+    """A position in a run's output. It turns the frames that follow into text."""
 
     def __init__(self, run: Run, q: int | None) -> None:
         """With no `q`, it begins with the recent output."""
@@ -111,10 +111,10 @@ class Cursor:
         stream.attach(self.run.id, q=self.q, gaps=True, **fields)
 
     def take(self, frame: Frame, *, with_queries: bool = False) -> str:
-        """A query is for a terminal only if its answer would come back to the program."""
+        """Return a frame's text. Use `with_queries` only if the terminal's answers will reach the program."""
         text: str = frame.get("d" if with_queries or "r" not in frame else "r") or frame.get("history") or ""
         skipped = frame["bytes"] if frame.get("t") == "gap" else 0
-        if frame.get("t") == "snapshot" and self.q is not None:  # How a host with no `gaps` skips.
+        if frame.get("t") == "snapshot" and self.q is not None:  # An older host skips by a snapshot.
             skipped = frame["q"] - self.q - len(text.encode()) - bool(frame["endReason"])
         if skipped > 0:
             self.dropped += skipped
@@ -134,7 +134,7 @@ class Cursor:
         return f"{start}{notice}\r\n"
 
     def follow(self) -> Iterator[str]:
-        """Plain text, until the run's end."""
+        """Yield plain text until the run ends."""
         from .stream import Stream  # Slow to import.
 
         plain = PlainText()

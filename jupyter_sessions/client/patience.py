@@ -1,6 +1,6 @@
-"""How long a request waits for a host that is silent, as one that has been suspended is.
+"""How long a request waits for a silent host, such as a suspended one.
 
-By default, not long. A call that is itself a wait lasts as long as its own timeout.
+By default it gives up soon. A call that is itself a wait lasts as long as its own timeout.
 """
 
 from __future__ import annotations
@@ -18,18 +18,18 @@ from ..model.store_paths import StorePaths
 from . import blocking, hosts
 from .errors import HostSilent, NoAnswer
 
-LOOK_SECONDS = 1  # Between looks at whether the host is suspended.
-MIN_SECONDS = 0.25  # For an answer, however little time is left.
-SLACK_SECONDS = 5  # For a busy host to say that a wait has run out.
+LOOK_SECONDS = 1  # How often to check whether the host is suspended.
+MIN_SECONDS = 0.25  # The least wait for an answer, however little time is left.
+SLACK_SECONDS = 5  # Extra time for a busy host to report that a wait has timed out.
 READ_SECONDS = 120  # Twice the longest wait that a GET can ask for. A stop or a turn may take any time.
 
-# From when a suspended host is given up on, and from when any silent one is.
+# When to give up on a suspended host, and when on any silent one.
 _deadlines: ContextVar[tuple[float, float]] = ContextVar("deadlines", default=(0, math.inf))
 
 
 @contextlib.contextmanager
 def patience(timeout: float | None, slack: float = SLACK_SECONDS) -> Iterator[None]:
-    """None is no limit. Of nested blocks, the outermost decides."""
+    """Let requests in the block wait `timeout` seconds, or for ever with None. The outermost block wins."""
     outer, end = _deadlines.get(), math.inf if timeout is None else time.monotonic() + timeout
     token = _deadlines.set(outer if outer[0] else (end, end + slack))
     try:
@@ -45,7 +45,7 @@ def is_spent() -> bool:
 def until_ready(
     connection: socket.socket, paths: StorePaths | None, *, only_reads: bool, to_write: bool
 ) -> None:
-    """Raises HostSilent."""
+    """Wait until the socket is ready. Raises HostSilent."""
     began = time.monotonic()
     while not blocking.is_ready(connection, _pause(), to_write=to_write):
         now = time.monotonic()
@@ -59,7 +59,7 @@ def until_ready(
 
 
 def until_done(future: Future[Any]) -> None:
-    """For an earlier request of this process's. Raises NoAnswer."""
+    """Wait for an earlier request from this process to finish. Raises NoAnswer."""
     while not blocking.is_done(future, _pause()):
         if is_spent():
             raise NoAnswer("The host has not answered an earlier request.")

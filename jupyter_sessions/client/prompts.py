@@ -14,14 +14,14 @@ from .session import Session, SessionFailed
 from .transport import Wire
 
 CHECK_SECONDS = 0.5
-STILL_SECONDS = 2  # With no output, before each close look at a program that may be waiting for keys.
+STILL_SECONDS = 2  # How long output must pause before each check for a program that awaits keys.
 QUIET_TRIES = 10
-MAX_ENDS_OF_FILE = 4  # For one prompt. A program that is still there after these will never go on.
+MAX_ENDS_OF_FILE = 4  # For each prompt. A program that ignores this many will never go on.
 
 
 class Unattended:
     def __init__(self, run: Run, *, ends_open_input: bool = False) -> None:
-        """Standard input that was left open may be for somebody's `send`, so by default it stays open."""
+        """Open standard input stays open, for a later `send`, unless `ends_open_input` is set."""
         self._run, self._ends_open_input = run, ends_open_input
         self._checked = time.monotonic()
         self._asked: str | None = None
@@ -59,7 +59,7 @@ class Unattended:
             print(f"It seems that {waiting}, and nobody can type here.", file=sys.stderr, flush=True)
 
     def _look_for_keys(self, screen: Wire) -> None:
-        """An editor or a menu polls its terminal. It is stopped if it reads end of file and stays idle."""
+        """Detect an editor or menu that polls for keys. Send it end of file, and stop it if it stays idle."""
         run, now = self._run, time.monotonic()
         if screen["version"] != self._version:
             self._version, self._still_since = screen["version"], now
@@ -83,7 +83,10 @@ def is_same_prompt(asked: Wire, now: Wire | None) -> bool:
 
 
 def answer(run: Run, asked: Wire, text: str) -> bool:
-    """Type it, unless the run no longer asks that. Nothing of it reaches a later prompt."""
+    """Type an answer, unless the prompt has changed, and return whether it was typed.
+
+    No part of the answer reaches a later prompt.
+    """
     screen = _once_quiet(run)
     if not is_same_prompt(asked, screen["prompt"]):
         return False
@@ -100,7 +103,7 @@ def answer(run: Run, asked: Wire, text: str) -> bool:
 
 
 def _once_quiet(run: Run) -> Wire:
-    """A host looks for a prompt only once the output has paused."""
+    """Fetch the screen once the output has paused, since only then does the host detect a prompt."""
     screen = run.screen(lines=1)
     for _ in range(QUIET_TRIES):
         if screen["prompt"] or screen.get("readsKeys") or run.exit:

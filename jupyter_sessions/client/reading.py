@@ -1,4 +1,4 @@
-"""Reading plain text from a cursor. A cursor is a `q` and a mark of its run, so any process can go on."""
+"""Reading plain text from a cursor. A cursor encodes a `q` and its run, so any process can resume."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .run import Run
 from .transport import RECONNECT_SECONDS, Wire
 
 SLICE_SECONDS = 30
-_MARKS = 10_000  # A name may come to mean another run, where the same `q` would skip text in silence.
+_MARKS = 10_000  # A checksum of the run, since the same `q` in a later run would silently skip text.
 
 
 def cursor_at(run: Run, q: int) -> int:
@@ -46,7 +46,7 @@ def part(run: Run, q: int, *, limit: int | None = None, wait: float = 0) -> Wire
 
 
 def first_part(run: Run, q: int, timeout: float | None) -> Wire:
-    """It has text, unless the run has ended or the time has run out."""
+    """Wait for the next part that has text, or for the run's end or the timeout."""
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     with patience(timeout, slack=RECONNECT_SECONDS):
         while True:
@@ -57,7 +57,7 @@ def first_part(run: Run, q: int, timeout: float | None) -> Wire:
 
 
 def read(run: Run, cursor: int | None, timeout: float | None) -> ReadResult:
-    """All that the log had when its first text was found, so that a flood cannot keep this going."""
+    """Read up to where the log ended when text was first found, so that a flood cannot prolong this."""
     reply = first_part(run, q_of(run, cursor), timeout)
     texts, last_q = [reply["text"]], reply["lastQ"]
     while reply["q"] < last_q and not reply["ended"]:

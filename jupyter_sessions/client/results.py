@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Action:
-    """A named command of a project's. `problem` says why it cannot run, if it cannot."""
+    """A project's named command. `problem` says why it cannot run, if it cannot."""
 
     id: str
     command: str
@@ -18,7 +18,7 @@ class Action:
 
 @dataclass(frozen=True)
 class ReadResult:
-    """New output as plain text. `cursor` is for the next `read`. With `ended`, the run has no more."""
+    """New output as plain text. Pass `cursor` to the next `read`. `ended` means that no more will come."""
 
     text: str
     cursor: int
@@ -27,7 +27,7 @@ class ReadResult:
 
 @dataclass(frozen=True)
 class TurnResult:
-    """How a command in a shell went. `exit_code` is None if the shell was stopped during it."""
+    """The result of a command in a shell. `exit_code` is None if the shell was stopped during it."""
 
     exit_code: int | None
     output: str

@@ -1,4 +1,4 @@
-"""A run, as this package's clients use it: where it is, its last known state, and what can be asked of it."""
+"""The client's internal handle on a run: its host, its last known state, and the calls on it."""
 
 from __future__ import annotations
 
@@ -21,16 +21,16 @@ from .errors import NoAnswer, NotRead
 from .transport import Endpoint, Wire
 
 ERASED = "It was erased before its result had been read."
-MATCH_OVERLAP = 65536  # Of output that one slice of a wait has searched, and the next searches again.
+MATCH_OVERLAP = 65536  # How much output the next slice of a wait searches again.
 
-# By run, not by handle: `%session send` and `%session wait` each make their own.
+# The `q` of each run's last input. Global, since `%session send` and `wait` each make their own Run.
 _sent_at: dict[str, int] = {}
 
 
 class Run:
     def __init__(self, endpoint: Endpoint, state: Wire, *, adopted: bool = False) -> None:
         self.endpoint, self.state, self.adopted = endpoint, state, adopted
-        self.is_pinned = False  # Or it stands for a job's latest attempt, whose result is the job's.
+        self.is_pinned = False  # Unless pinned, the handle follows a job to its latest attempt.
         self._seen_exit: Exit | None = None
         self._lock = threading.Lock()
         self._typists: list[Future[None]] = []
@@ -49,12 +49,12 @@ class Run:
 
     @property
     def exit(self) -> Exit | None:
-        """As last known."""
+        """The run's exit as last known, without asking the host."""
         return status.exit_of(self.state)
 
     @property
     def is_final(self) -> bool:
-        """Whether its state can no longer change. A shell can be restarted."""
+        """Whether the state can no longer change. An ended shell is not final, since it can be restarted."""
         return bool(self.state["status"] == "exited" and self.state["mode"] == "command")
 
     # Looking
@@ -75,7 +75,7 @@ class Run:
                 self.state = {**self.state, **exit.to_wire(), "status": "exited", "phase": "ended"}
 
     def note_exit(self, ending: Wire) -> None:
-        """From a frame or a wait, in case the run is erased before it is next looked at."""
+        """Remember an exit seen in a frame or a wait, in case the run is erased before the next refresh."""
         if ending.get("endReason"):
             self._seen_exit = Exit.from_wire(ending)
 
@@ -98,7 +98,7 @@ class Run:
             self.state = state
 
     def wait(self, timeout: float | None, pattern: Wire | None = None) -> Wire:
-        """For its end or for a pattern, which must follow its last input unless it has a `since`."""
+        """Wait for the end or for a pattern, which must follow the last input unless it has a `since`."""
         if pattern and pattern.get("screen"):
             self.endpoint.require("screens", "Waiting on the screen")
         body = {"since": self.last_input, **pattern} if pattern else {}
@@ -117,7 +117,7 @@ class Run:
                 body = {**body, "since": max(body["since"] or 0, reply["q"] - MATCH_OVERLAP) or None}
 
     def _has_moved_on(self) -> bool:
-        """To a job's next attempt, or to the run that a change has put in its place."""
+        """Follow a job to its next attempt, or a watch to its next run. True if the run id changed."""
         key = self.id
         return any(self.state[name] for name in ("queue", "jobOf", "watched")) and self.refresh().id != key
 
@@ -135,7 +135,7 @@ class Run:
         return None
 
     def next_in_watch(self, wait: float) -> Run | None:
-        """The run that a change has started since, or else itself. None if the watch is over."""
+        """The watch's next run, or this one if there is none after `wait`. None if the watch is over."""
         state = self.state
         listed = self.endpoint.get("sessions", cwd=state["cwd"], name=glob.escape(self.name), pending=1)[
             "sessions"
@@ -160,7 +160,7 @@ class Run:
         return _sent_at.get(self.id)
 
     def recall_send(self) -> None:
-        """When another process has done the `send`."""
+        """Fetch `last_input` from the host, for when another process did the `send`."""
         if (q := self.details()["inputQ"]) is not None:
             _sent_at[self.id] = q
 
@@ -178,7 +178,7 @@ class Run:
         return self._deliver("input", parts_of(text))
 
     def feed(self, data: bytes) -> str | None:
-        """Bytes for a captured run, or with none, the end of its input. It gives why they did not arrive."""
+        """Send bytes to a captured run; empty bytes close its input. Returns the reason if that failed."""
         with self._typing():
             self._seq += 1
             query = {"end": int(not data), "clientId": self._client_id, "seq": self._seq}
@@ -186,7 +186,7 @@ class Run:
         return reason
 
     def _deliver(self, kind: str, parts: Sequence[Sized]) -> int | None:
-        """The q from just before the input."""
+        """Send the parts in order, and return the `q` from just before the first."""
         q, handed_over = None, 0
         try:
             with self._typing():
@@ -204,7 +204,7 @@ class Run:
 
     @contextlib.contextmanager
     def _typing(self) -> Iterator[None]:
-        """One caller at a time, in the order in which they came."""
+        """Let one caller type at a time, in order of arrival."""
         turn: Future[None] = Future()
         with self._lock:
             self._typists.append(turn)
@@ -222,7 +222,7 @@ class Run:
     # Ending it, and running it again
 
     def stop(self, grace: float | None = None, *, daemons: bool = False) -> None:
-        """If the host has run it again after a failure, that run is stopped, and this one becomes it."""
+        """Stop the run. If the host has rerun it automatically, stop that run and switch to it."""
         if daemons:
             self.endpoint.require("daemons", "--daemons")
         self._has_moved_on()
@@ -238,7 +238,7 @@ class Run:
     def close(self, *, purge: bool = False) -> None:
         _sent_at.pop(self.id, None)
         with unless_gone():
-            # For the run that followed a failure, and for the last state, which a purge erases.
+            # Stop first, to reach an automatic rerun, and to learn the final state before a purge.
             if purge or self.state["mode"] == "command":
                 self.stop()
             self.endpoint.call("DELETE", self.id, query={"purge": int(purge)})
@@ -252,7 +252,10 @@ class Run:
             self._start_anew(*(("rerun", {"reread": True}) if is_command else ("restart", {})))
 
     def run_again(self, *, any_env: bool = False) -> None:
-        """With its current definition, its needs, and its arguments and environment. Raises ENV_UNKNOWN."""
+        """Rerun with the current definition and needs, and the same arguments and environment.
+
+        Raises ENV_UNKNOWN if that environment is gone.
+        """
         if self.state["mode"] != "command":
             self.restart()
             return
@@ -267,7 +270,7 @@ class Run:
 
 
 def is_automatic(state: Wire) -> bool:
-    """Whether the host has planned it by itself: after a failure, or for a watch."""
+    """Whether the host planned this run itself, after a failure or for a watch."""
     return bool(state["failures"] or state["awaitsChange"])
 
 

@@ -26,10 +26,10 @@ from .run import Run
 from .session import Session, SessionFailed, SessionTimeout, check_exit
 from .transport import Endpoint, Wire, refusal
 
-LOOK_SECONDS = 1  # A plan that stands still for this long, with no need running, says what it waits for.
+LOOK_SECONDS = 1  # After this long with no change and no need running, say what the plan waits for.
 
 
-# The fields that an older host would pass over, each with the feature that it needs and its option.
+# The fields that an older host would ignore, each with the feature that it needs and its option.
 _NEWER = {
     "capture": ("capture", "--capture"),
     "rc": ("rc", "--rc"),
@@ -55,14 +55,14 @@ class RunCall:
         self._is_ours = False
         self._needs: dict[str, Run] = {}
         self._looked_at = 0.0
-        self._said: set[str] = set()  # The actions whose joins have been said.
+        self._said: set[str] = set()  # The actions whose joins have been announced.
 
     def go(self, *, to_the_end: bool) -> Session:
         self._body.setdefault("sameEnv", to_the_end and not self._front.is_attended)
         check = self._options.get("check", True)
         self._prepare()
         try:
-            with interrupts.deferred():  # Or we could not tell whether there is a run to stop.
+            with interrupts.deferred():  # An interrupt here would leave us unsure whether a run started.
                 self._ask()
             with patience(None):
                 self._follow_needs()
@@ -85,7 +85,7 @@ class RunCall:
         return Session(run)
 
     def ask(self, **fields: object) -> Run:
-        """Start or join it, with more fields in the request, and give its run at once: perhaps pending."""
+        """Start or join the run with extra request fields, and return it at once, perhaps still pending."""
         self._body.update(fields)
         self._prepare()
         self._ask()
@@ -161,7 +161,7 @@ class RunCall:
                     self._front.say(status.printable(f'"{self._plan["name"]}" is waiting for {words}.'))
 
     def _failed_need(self) -> Run | None:
-        """Raises why the action did not start, unless a need failed and failures are not to be raised."""
+        """Raise if the action did not start. With `check=False`, return the need that failed instead."""
         if self._plan["state"] == "cancelled":
             raise SessionError(why_not_started(self._plan))
         if not (failure := self._plan["failure"]):
@@ -194,7 +194,7 @@ class RunCall:
         return self._plan["state"] != "waiting" or all(step["state"] != "running" for step in steps)
 
     def _look_at_plan(self, wait: float) -> bool:
-        """Whether it has changed."""
+        """Fetch the plan, waiting up to `wait` for a change. True if it has changed."""
         self._looked_at, version = time.monotonic(), self._plan["version"]
         try:
             self._plan = self._endpoint.get(f"plans/{self._plan['planId']}", after=version, wait=wait)
@@ -222,7 +222,7 @@ class RunCall:
         except SessionError as error:
             explain(interrupt, f'"{name}" may still be running. {error}')
         except KeyboardInterrupt:
-            pass  # The host carries a stop through.
+            pass  # The host finishes the stop by itself.
 
 
 def why_not_started(plan: Wire) -> str:
@@ -235,7 +235,7 @@ def why_not_started(plan: Wire) -> str:
 
 
 def follow_until_ready(front: FrontEnd, run: Run, look: DisplayOptions, *, check: bool = True) -> None:
-    """A run that is no service is ready once it has started."""
+    """Show a service until it is ready, or any other run until it has started."""
     with patience(None):
         front.follow(run, look, lambda state: state["readiness"] != "waiting")
     if not check or run.state["readiness"] in (None, "ready"):
@@ -249,5 +249,5 @@ def follow_until_ready(front: FrontEnd, run: Run, look: DisplayOptions, *, check
 
 
 def lines_to_quote(front: FrontEnd, look: DisplayOptions) -> int:
-    """Few if they stand just above the error. nbclient's report has the error alone."""
+    """How many last lines an error quotes: few if they are shown just above it, as is usual."""
     return 20 if look.quiet or front.is_unattended_kernel else 5

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class SessionFailed(SessionError):
-    """A run did not end, or get ready, as it should have. `session` is that run."""
+    """A run did not succeed, or did not get ready. `session` is that run."""
 
     def __init__(self, message: str, session: Session, last_lines: str = "") -> None:
         super().__init__(
@@ -74,7 +74,7 @@ class Session:
 
     @property
     def id(self) -> str:
-        """It stays the same across `restart`."""
+        """The session id, which stays the same across `restart`."""
         return str(self._run.state["sessionId"])
 
     @property
@@ -84,7 +84,7 @@ class Session:
 
     @property
     def name(self) -> str:
-        """Its action's, the one that it was given, or one made from its command."""
+        """The action's name, the given name, or one made from the command."""
         return str(self._run.state["name"])
 
     @property
@@ -100,7 +100,7 @@ class Session:
 
     @property
     def exit_code(self) -> int | None:
-        """None while it runs, after a signal, and if the status is unknown."""
+        """The exit code. None while it runs, after a signal, or if unknown."""
         exit = self._run.refresh().exit
         return exit.code if exit else None
 
@@ -118,14 +118,14 @@ class Session:
 
     @property
     def pid(self) -> int | None:
-        """None once it has ended."""
+        """The process id, or None once it has ended."""
         return None if self._run.refresh().exit else self._run.state.get("pid")
 
     @property
     def url(self) -> str | None:
-        """Where it serves: the first local URL that it printed, or else the port on which it got ready.
+        """The first local URL that it printed, or else that of the port on which it got ready.
 
-        None once a new run has taken its place, since nothing answers there any more.
+        None once a new run has taken its place.
         """
         url = next(iter(self._run.refresh().state["urls"]), None)
         if url and self._run.is_replaced():
@@ -139,7 +139,7 @@ class Session:
 
     @property
     def remote(self) -> dict[str, Any] | None:
-        """For a run on a target: its "state" (such as "queued"), a "detail", and under Slurm its "jobId"."""
+        """A run's "state" on its target (such as "queued"), a "detail", and under Slurm its "jobId"."""
         remote: dict[str, Any] | None = self._run.refresh().state["remote"]
         return remote and dict(remote)
 
@@ -155,28 +155,28 @@ class Session:
 
     @property
     def waiting_for(self) -> str | None:
-        """While it is pending: what for, in a few words."""
+        """What a pending run is waiting for."""
         words: str | None = self._run.refresh().state["waitingFor"]
         return words
 
     @property
     def adopted(self) -> bool:
-        """Whether the call that gave it got a run that was there, and did not start one."""
+        """Whether the call joined an existing run instead of starting one."""
         return self._run.adopted
 
     @property
     def missing_bytes(self) -> int:
-        """How much of its output the log's size limit or a full disk has taken."""
+        """Bytes of output lost to the log's size limit or a full disk."""
         return output.dropped_bytes(self._run) + int(self._run.refresh().state["unwrittenBytes"])
 
     @property
     def stdout(self) -> bytes:
-        """Exactly what a captured run wrote. Raises SessionError if it has not ended, or that is cut."""
+        """A captured run's exact standard output. Raises SessionError if it is unfinished or incomplete."""
         return data.whole_stream(self._run, "stdout")
 
     @property
     def stderr(self) -> bytes:
-        """As `stdout`."""
+        """The same for standard error."""
         return data.whole_stream(self._run, "stderr")
 
     def wait(self, timeout: float | None = None, *, check: bool = False) -> Session:
@@ -227,7 +227,7 @@ class Session:
             self._run.press(keys)
 
     def screen(self) -> str:
-        """What its terminal shows now, a row a line."""
+        """The visible screen as text."""
         return self._run.visible_text()
 
     def exec(self, command: str, *, timeout: float | None = None, check: bool = True) -> TurnResult:
@@ -244,9 +244,9 @@ class Session:
         return output.whole(self._run, lines, raw=raw)
 
     def read(self, cursor: int | None = None, timeout: float | None = 0) -> ReadResult:
-        """What it has printed since the read that gave `cursor`, or from its start, as plain text.
+        """Read plain text from `cursor`, or from the start, waiting up to `timeout` for some.
 
-        It waits up to `timeout` for there to be some. A line stands wherever the log's cap took any.
+        A notice marks any output that the log's cap dropped.
         """
         if merged.has_members(self._run):
             raise UsageError(
@@ -264,21 +264,21 @@ class Session:
         return (line.removesuffix("\n") for line in whole_lines(parts))
 
     def stop(self, grace: float | None = None, *, daemons: bool = False) -> Session:
-        """Ctrl-C, then after `grace` seconds SIGTERM and SIGKILL. It returns once every process is gone.
+        """Send Ctrl-C, then after `grace` seconds SIGTERM and SIGKILL. Returns once every process is gone.
 
-        If the host has run it again after a failure, that run is stopped, and this handle stands for it.
-        `daemons` also ends what it left running.
+        An automatic rerun is stopped too, and the handle switches to it. `daemons` also ends what it left
+        running.
         """
         self._run.stop(grace, daemons=daemons)
         return self
 
     def restart(self) -> Session:
-        """A new shell; or for a command, a stop and a new run, which this handle then stands for."""
+        """Replace a shell, or stop and rerun a command. The handle switches to the new run."""
         self._run.restart()
         return self
 
     def close(self, *, purge: bool = False) -> None:
-        """Stop it and take it off the list. `purge` erases its log too. It is harmless a second time."""
+        """Stop it and take it off the list. `purge` erases its log too. Safe to repeat."""
         self._run.close(purge=purge)
 
     def info(self) -> dict[str, Any]:
@@ -293,7 +293,7 @@ class Session:
 
 @contextlib.contextmanager
 def within(timeout: float | None, session: Session, slack: float = SLACK_SECONDS) -> Iterator[None]:
-    """The timeout holds even if the host does not answer."""
+    """Enforce `timeout` on the block even if the host does not answer."""
     try:
         with patience(timeout, slack):
             yield
@@ -304,7 +304,7 @@ def within(timeout: float | None, session: Session, slack: float = SLACK_SECONDS
 
 
 def _typing(timeout: float | None, session: Session) -> contextlib.AbstractContextManager[None]:
-    """With no timeout, a suspended host is still reported at once."""
+    """Like `within`, except that with no timeout a suspended host is reported at once."""
     return contextlib.nullcontext() if timeout is None else within(timeout, session, slack=0)
 
 

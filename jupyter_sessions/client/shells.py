@@ -50,7 +50,7 @@ def open_shell(scope: Scope, front: FrontEnd, name: str, options: ShellOptions) 
 
 
 def announce(front: FrontEnd, shell: Run, *, plain: bool = False) -> None:
-    """A shell that was open has a state of its own. A private one's is this process's doing."""
+    """Say that an open shell was joined, since it has state already. A private shell needs no notice."""
     if shell.adopted and not shell.state["private"]:
         front.say(status.joined(shell.state, [], plain=plain))
 
@@ -69,6 +69,6 @@ def _create(scope: Scope, body: Wire) -> Run:
 
 
 def _session_id(*parts: str) -> str:
-    """It comes from the name, so that racing calls get one shell."""
+    """Derive a shell's id from its name, so that racing calls get the same shell."""
     digest = hashlib.sha256(os.fsencode("\0".join(parts))).hexdigest()
     return f"sh-{digest[:8]}"

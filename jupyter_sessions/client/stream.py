@@ -24,7 +24,7 @@ _DROPPED = (OSError, websocket.WebSocketException)
 
 
 class Stream:
-    """For one thread at a time. No byte of output is lost or repeated, and each input is applied once."""
+    """A stream for one thread at a time. No output is lost or repeated, and each input is applied once."""
 
     def __init__(self, endpoint: Endpoint, *, subscribe: bool = False) -> None:
         self._endpoint, self._subscribe = endpoint, subscribe
@@ -55,7 +55,7 @@ class Stream:
         self._send({"t": "detach", "s": key})
 
     def seen(self, key: str) -> None:
-        """All that a paced view has received."""
+        """Acknowledge all that a paced view has received."""
         if key in self._views:
             self._send({"t": "seen", "s": key, "q": self._views[key].get("q")})
 

@@ -38,7 +38,7 @@ class Endpoint:
 
     @classmethod
     def at(cls, url: str, token: str | None) -> Endpoint:
-        """It takes the address that Jupyter prints, with its `/lab` and its token."""
+        """Make an endpoint from a server's URL, even as Jupyter prints it, with `/lab` and a token."""
         try:
             parts = urlsplit(url)
             is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -105,7 +105,10 @@ class Endpoint:
         *,
         repeatable: bool = True,
     ) -> tuple[bytes, http.client.HTTPMessage]:
-        """A repeatable request that a host's restart cuts off is sent again to the next host."""
+        """Make a request, and return its body and headers.
+
+        A repeatable one is resent after a host's restart.
+        """
         retries = Retries(self, repeatable=repeatable)
         while True:
             try:
@@ -172,7 +175,7 @@ class Endpoint:
 
 
 class Retries:
-    """Whether a request that failed is to be sent again, to the host that comes next."""
+    """Decides whether to resend a failed request to the next host."""
 
     def __init__(self, endpoint: Endpoint, *, repeatable: bool = True) -> None:
         self._endpoint, self._repeatable = endpoint, repeatable
@@ -201,7 +204,7 @@ class Retries:
 def _as_json(value: object) -> object:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if isinstance(value, numbers.Real):  # As NumPy's are.
+    if isinstance(value, numbers.Real):  # NumPy's numbers, for example.
         return int(value) if isinstance(value, numbers.Integral) else float(value)
     raise UsageError(f"A {type(value).__name__} cannot be used here. Give text, or a number of seconds.")
 

@@ -19,13 +19,13 @@ from .results import TurnResult
 from .run import Run
 from .transport import Wire
 
-BEGIN_SECONDS = 0.05  # By then the host has mostly begun a turn, or refused it.
+BEGIN_SECONDS = 0.05  # The host has usually begun or refused a turn by then.
 
 
 def take_turn(
     front: FrontEnd, shell: Run, command: str, look: DisplayOptions | None, timeout: float | None
 ) -> TurnResult:
-    """With no `look`, nothing is shown. An interrupt is passed on to the command."""
+    """Run a command in a shell, and show it unless `look` is None. An interrupt is passed on to it."""
     turn_id = secrets.token_hex(8)
     body = {"command": command, "timeout": timeout, "turnId": turn_id}
     reply = in_background(lambda: _ask(shell, body), "session-turn")
@@ -60,7 +60,7 @@ def _ask(shell: Run, body: Wire) -> Wire:
 
 
 def _interrupt(shell: Run, turn_id: str, reply: Future[Wire]) -> None:
-    """It waits for the turn's end, so that the next cell does not find the shell busy."""
+    """Interrupt the turn and wait for it to end, so that the next cell does not find the shell busy."""
     while not shell.endpoint.post(f"{shell.id}/interrupt", {"turnId": turn_id})["interrupted"]:
-        if wait([reply], BEGIN_SECONDS).done:  # Or else its request has yet to reach the host.
+        if wait([reply], BEGIN_SECONDS).done:  # Otherwise the turn has yet to reach the host.
             return
