@@ -30,13 +30,13 @@ from ..model.store_paths import short_path
 from .logs import show_log, show_merged
 from .waiting import Waiter
 
-WATCHED_LINES = 100  # Of a group's earlier output.
+WATCHED_LINES = 100  # How many earlier lines `watch` shows of a group.
 
 
 class Commands:
     """A method for each verb. The notebook and the command line add those that differ between them."""
 
-    max_log_lines: int | None = None  # Without -n.
+    max_log_lines: int | None = None  # The limit for `logs` without -n.
 
     def __init__(self, front: FrontEnd, args: Namespace) -> None:
         self.front, self.args, self.scope = front, args, Scope.here()
@@ -161,7 +161,7 @@ class Commands:
         self.front.write(self.scope.find(self.args.name).visible_text() + "\n")
 
     def _each(self, on_plan: Callable[[Endpoint, Wire], None], *, with_earlier: bool = False) -> list[Run]:
-        """The runs that the names stand for, once `on_plan` has dealt with each that has yet to start."""
+        """Call `on_plan` for each named plan that has yet to start, then return the named runs."""
         found: dict[str, Run] = {}
         for name in self.args.names:
             plans = self.scope.plans(name)
@@ -172,7 +172,7 @@ class Commands:
         return list(found.values())
 
     def _in_parallel(self, act: Callable[[Run], None], *, with_earlier: bool = False) -> list[Run]:
-        """The runs that are left to report on."""
+        """Cancel the named plans, apply `act` to the named runs at once, and return the runs to report."""
         from concurrent.futures import ThreadPoolExecutor
 
         cancelled = set()
@@ -189,7 +189,7 @@ class Commands:
         return [run for run in runs if run.id not in cancelled]
 
     def _mention_namesakes(self) -> None:
-        """One name can be running in several folders, and stands for only one of those runs."""
+        """Mention runs of the same name in other folders, which the verb did not affect."""
         for run in self.scope.runs():
             if run.name in self.args.names and not (run.exit or run.state["private"]):
                 key, where = run.state["sessionId"], short_path(run.state["cwd"])

@@ -29,7 +29,7 @@ def show_log(
     pattern: re.Pattern[str] | None,
     follow: bool,
 ) -> None:
-    """`write` gets what has been printed so far. What follows goes straight to the front end."""
+    """Print a run's log. `write` gets the output so far, and later output goes to the front end."""
     if not run.state["hasStarted"]:
         _refuse_unstarted(front, run, follow=follow)
     download = Download(run, None if pattern else lines)
@@ -40,7 +40,7 @@ def show_log(
         with contextlib.suppress(KeyboardInterrupt):
             for part in _matching(cursor.follow(), pattern):
                 front.write(part)
-    if download.dropped and dropped_bytes(run):  # Or else the command itself printed such a line.
+    if download.dropped and dropped_bytes(run):  # Otherwise the command printed such a notice itself.
         midway = download.dropped_midway
         front.report_missing(run, cursor.dropped + midway, at_start=download.dropped - midway)
     else:
@@ -48,7 +48,7 @@ def show_log(
 
 
 def _refuse_unstarted(front: FrontEnd, run: Run, *, follow: bool) -> None:
-    """An empty log would pass for that of a run which printed nothing."""
+    """Say that a run has not started, since its empty log would look like a silent run's."""
     if run.exit:
         raise SessionNotFound(status.not_started(run.state))
     if run.state["phase"] == "pending":
@@ -61,7 +61,7 @@ def _refuse_unstarted(front: FrontEnd, run: Run, *, follow: bool) -> None:
 
 
 def _matching(parts: Iterator[str], pattern: re.Pattern[str] | None) -> Iterator[str]:
-    """A line that says output is missing always matches, since what is missing might have."""
+    """Filter lines by `pattern`. Notices of missing output are kept, since that might have matched."""
     if pattern is None:
         return parts
     return (line for line in whole_lines(parts) if pattern.search(line) or _NOTICE.match(line))
@@ -77,7 +77,7 @@ def show_merged(
     follow: bool,
     timestamps: bool = False,
 ) -> None:
-    """As `show_log`. A pattern sees each line with its name, which then has no colour."""
+    """Print several runs' logs merged by time. A pattern sees each line with its name, uncoloured."""
     logs = MergedLogs(runs, timestamps=timestamps, colour=front.has_colour and not pattern, follow=follow)
 
     def counted(parts: Iterator[str]) -> Iterator[str]:

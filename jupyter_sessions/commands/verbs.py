@@ -271,7 +271,7 @@ VERBS = {
 
 
 class HelpWanted(Exception):
-    """Its text is the help."""
+    """Raised for --help. Its message is the help text."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -292,7 +292,7 @@ def overview(prefix: str) -> str:
 
 
 def parse(prefix: str, words: Sequence[str], *, is_magic: bool = False) -> argparse.Namespace:
-    """No words is `list`. Raises UsageError or HelpWanted."""
+    """Parse a command line; an empty one means `list`. Raises UsageError or HelpWanted."""
     name, *rest = words or ["list"]
     if name in ("-h", "--help", "help"):
         raise HelpWanted(overview(prefix))
@@ -303,7 +303,7 @@ def parse(prefix: str, words: Sequence[str], *, is_magic: bool = False) -> argpa
         )
         raise UsageError(f'{prefix} has no verb "{name}".{hint}')
     given = argparse.Namespace(verb=name, command=None, script=False)
-    if name in ("send", "logs"):  # Options may stand between their words. Parsing those changes the parser.
+    if name in ("send", "logs"):  # Intermixed parsing changes the parser, so do not use the cached one.
         return _parser.__wrapped__(prefix, name, is_magic).parse_intermixed_args(rest, given)
     return _parser(prefix, name, is_magic).parse_args(rest, given)
 

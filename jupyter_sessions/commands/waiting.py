@@ -19,7 +19,7 @@ from ..client.transport import Endpoint, Wire
 from ..display import status
 from ..model.errors import SessionError, some_of
 
-LOOK_SECONDS = 1  # Between looks at whether it is waiting for input.
+LOOK_SECONDS = 1  # How often to check whether the run is waiting for input.
 
 
 class Waiter:
@@ -41,7 +41,7 @@ class Waiter:
 
     @contextlib.contextmanager
     def in_time(self) -> Iterator[None]:
-        """The time limit holds even if the host does not answer."""
+        """Enforce the time limit on the block even if the host does not answer."""
         if self._timeout is None:
             yield
             return
@@ -52,7 +52,7 @@ class Waiter:
             raise WaitTimeout(f"The wait ran out after {self._timeout:g} s. {error}") from None
 
     def wait_for_plan(self, endpoint: Endpoint, plan: Wire) -> None:
-        if "goal" in plan and is_automatic(plan["goal"]):  # The name means the run before it.
+        if "goal" in plan and is_automatic(plan["goal"]):  # The name still means the previous run.
             return
         while plan["state"] == "waiting":
             if not self._left:
