@@ -20,7 +20,7 @@ from .options import DisplayOptions
 from .status import SYMBOLS, Status, Wire
 
 DEFAULT_LINES = 50
-DEFAULT_BYTES = 56 * 1024  # Of text and HTML as JSON. With the rest of the cell, under 64 KiB.
+DEFAULT_BYTES = 56 * 1024  # The budget for text and HTML as JSON, to keep a cell under 64 KiB.
 
 Span = Sequence[Any]  # Text, foreground, background and flags.
 Bundle = dict[str, Any]
@@ -103,7 +103,7 @@ def _fit(lines: list[Sequence[Span]], budget: int) -> tuple[list[Sequence[Span]]
 
 
 def _body(screen: Wire, look: DisplayOptions) -> tuple[str, list[Sequence[Span]]]:
-    """What was left out, in words, and the lines to show."""
+    """Return a note on what was left out, and the lines to show."""
     if look.quiet:
         return "", []
     everything = screen["lines"]
@@ -125,7 +125,7 @@ def _body(screen: Wire, look: DisplayOptions) -> tuple[str, list[Sequence[Span]]
 def run_output(
     screen: Wire, look: DisplayOptions, state: Status | None = None, seconds: float | None = None
 ) -> Bundle:
-    """`state` and `seconds` are for a turn, which has its own."""
+    """Render a run as a MIME bundle. A turn passes its own `state` and `seconds`."""
     session = screen["session"]
     is_running = session["status"] == "running"
     state = state or status.status_of(session, look.expected_exit)
@@ -140,7 +140,7 @@ def run_output(
         elapsed = status.seconds_of(session, screen["now"]) if seconds is None else seconds
         where = f"on {session['on']}" if session["on"] else short_path(session["cwd"])
         spent = status.duration(elapsed) * session["hasStarted"]
-        if spent and state.tone in ("live", "waiting"):  # A saved notebook has it long after.
+        if spent and state.tone in ("live", "waiting"):  # A saved notebook is read long after.
             spent += time.strftime(" as of %Y-%m-%d %H:%M", time.localtime(screen["now"] / 1000))
         facts += [spent, "" if seconds is not None else where]
     facts = [status.printable(fact) for fact in facts if fact]

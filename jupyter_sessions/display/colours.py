@@ -22,7 +22,7 @@ def black_or_white_on(background: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def for_any_page(colour: str) -> str:
-    """The same hue, made lighter or darker until it can be read on both."""
+    """Lighten or darken a colour until it is readable on both white and black."""
     goal, parts = 255 if luminance(colour) < DARKEST else 0, bytes.fromhex(colour[1:])
     steps = ("#" + bytes(round(part + (goal - part) * n / 64) for part in parts).hex() for n in range(65))
     return next(step for step in steps if DARKEST <= luminance(step) <= LIGHTEST)

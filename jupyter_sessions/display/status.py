@@ -58,7 +58,7 @@ def status_of(session: Wire, expected_exit: int = 0) -> Status:
 
 
 def standing(session: Wire) -> Status:
-    """As `status_of`. But a group that has come up stands as its members do."""
+    """Like `status_of`, except that a group that has come up takes its status from its members."""
     own, members = status_of(session, session["expectedExit"]), session["members"]
     if not members or own.tone != "good":
         return own
@@ -93,7 +93,7 @@ def _until_the_end(session: Wire) -> Status:
 
 
 def has_failed(session: Wire) -> bool:
-    """Or never started. A stop is no failure, and a sweep has failed as soon as one of its jobs has."""
+    """Whether a run failed or never started. A stop is no failure; a sweep fails with its first job."""
     tone = standing(session).tone
     is_bad = session["phase"] == "ended" and (
         tone == "bad" or (tone == "quiet" and not session["hasStarted"])
@@ -114,7 +114,7 @@ def ended_jobs(tally: Wire) -> int:
 
 
 def remarks(session: Wire, *, plain: bool = False) -> list[str]:
-    """What its status leaves out, in whole sentences."""
+    """Sentences that add to a session's status, such as its cause and notices."""
     found = [session["cause"]] if session["cause"] else []
     if count := session["unwrittenBytes"]:
         found.append(f"{size(count)} of its output could not be written to its log. Is the disk full?")
@@ -163,7 +163,7 @@ def size(count: float) -> str:
 
 
 def printable(text: str) -> str:
-    """A name or a command on one line, with nothing in it that a terminal would act on."""
+    """Make text safe to show on one line, with no control characters."""
     return "".join(c if c.isprintable() or c == "\u200d" else " " if c.isspace() else "?" for c in text)
 
 
@@ -179,7 +179,7 @@ def one_line(session: Wire, *, plain: bool = False, expected_exit: int = 0, note
 
 
 def joined(session: Wire, differs: Sequence[str] | None, *, plain: bool) -> str:
-    """What a caller is told who gets a run that was there. `differs` is None if the host cannot compare."""
+    """The message for a caller who joined an existing run. `differs` is None if the host cannot compare."""
     if session["phase"] == "pending":
         state = f"is waiting for {session['waitingFor']}"
     elif plain or not session["hasStarted"]:
@@ -196,6 +196,6 @@ def difference(differs: Sequence[str] | None) -> str:
 
 
 def not_started(session: Wire) -> str:
-    """Why it never started. Some causes name it already."""
+    """A sentence on why a run never started, which names the run once."""
     name, cause = f'"{session["name"]}"', str(session["cause"] or "")
     return cause if cause.startswith(name) else f"{name} did not start. {cause}".rstrip()

@@ -87,7 +87,7 @@ def link_cell(session: Wire) -> Cell:
 
 
 def without_replaced(sessions: Sequence[Wire]) -> list[Wire]:
-    """An ended run gives its row to a later run of it that has not started. A sweep's jobs have none."""
+    """Drop sweeps' jobs, and ended runs for which a later run is waiting to start."""
     sessions = [each for each in sessions if not each["jobOf"]]
     unstarted = {
         (each["name"], each["cwd"]): each["createdAt"] for each in sessions if not each["hasStarted"]
@@ -100,7 +100,7 @@ def without_replaced(sessions: Sequence[Wire]) -> list[Wire]:
 
 
 def remarks_on(sessions: Sequence[Wire]) -> list[str]:
-    """Each once, since a reboot gives many runs one cause."""
+    """The sessions' remarks, each given once, since a reboot gives many runs the same cause."""
     names: dict[str, list[str]] = {}
     for session in sessions:
         for remark in status.remarks(session, plain=True):
