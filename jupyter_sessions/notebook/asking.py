@@ -31,10 +31,10 @@ class InputBox:
         self._kernel, self._run, self._say = kernel, run, say
 
     def ask(self, prompt: Wire, next_screen: Callable[[], Wire]) -> None:
-        """It stops waiting if the run ends. Until then, `next_screen` is called on a thread.
+        """Ask for input until it is given or the run ends, calling `next_screen` on a thread meanwhile.
 
-        A kernel cannot take a box away, and a second would take the keys being typed for the first. So if
-        the prompt is answered elsewhere, that is said, and what is then entered is not sent.
+        A kernel cannot remove a box, and a second box would take keys meant for the first. So if the prompt
+        is answered elsewhere, we say so, and do not send what is then entered.
         """
         has_moved_on = threading.Event()
 
@@ -61,13 +61,13 @@ class InputBox:
 
 
 def _is_for_an_earlier_box(messages: dict[str, Any]) -> bool:
-    """Such as that of a run which has ended. Most front ends say which request they answer."""
+    """Whether the reply answers an earlier box. Most front ends say which request they answer."""
     parent = messages["input_reply"]["parent_header"] if "input_reply" in messages else {}
     ours = messages["input_request"]["header"]["msg_id"]
     return parent.get("msg_type") == "input_request" and parent["msg_id"] != ours
 
 
-_WITHDRAW = getattr(signal, "SIGUSR1", signal.SIGTERM)  # Windows has only the second.
+_WITHDRAW = getattr(signal, "SIGUSR1", signal.SIGTERM)  # Windows has no SIGUSR1.
 
 
 @contextlib.contextmanager
@@ -97,7 +97,7 @@ def _until(is_over: Callable[[], bool]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _watching_replies(session: Any) -> Iterator[dict[str, Any]]:
-    """The kernel's last message of each type. ipykernel itself takes any reply for any request."""
+    """Record the kernel's last message of each type, since ipykernel takes any reply for any request."""
     messages: dict[str, Any] = {}
 
     def noting(call: Callable[..., Any]) -> Callable[..., Any]:

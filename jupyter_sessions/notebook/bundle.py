@@ -15,7 +15,7 @@ from jupyter_core.paths import jupyter_path
 
 @functools.cache
 def bundle() -> dict[str, str] | None:
-    """None after a build without Node."""
+    """Load the widget's JavaScript and CSS. None if the package was built without Node."""
     folders = (Path(folder, "jupyter-sessions") for folder in jupyter_path("labextensions"))
     folder = next((each for each in folders if (each / "widget.js").exists()), None)
     files = {"_esm": "widget.js", "_css": "widget.css"}
@@ -23,7 +23,7 @@ def bundle() -> dict[str, str] | None:
 
 
 class Bundled(anywidget.AnyWidget):
-    """It answers a ping, by which its front end sees whether the kernel is busy."""
+    """A widget drawn by our bundle. It answers pings, so that its front end can tell a busy kernel."""
 
     kind = traitlets.Unicode().tag(sync=True)
     state: Any = traitlets.Dict().tag(sync=True)

@@ -13,17 +13,17 @@ CONFIRM_SECONDS = 15  # As long as a widget shows the question.
 
 
 class Buttons:
-    """If the run is running, or its environment is gone, Run again says so, and the next press goes on."""
+    """Handles clicks. Run again needs a second press if the run is live or its environment is gone."""
 
     def __init__(self) -> None:
-        self._warnings: dict[str, tuple[str, float]] = {}  # Of each kind: the run, and when.
+        self._warnings: dict[str, tuple[str, float]] = {}  # By kind of warning: the run id, and when.
 
     def _was_warned(self, kind: str, run: Run) -> bool:
         run_id, at = self._warnings.get(kind, ("", 0))
         return run_id == run.id and READING_SECONDS < time.monotonic() - at < CONFIRM_SECONDS
 
     def act(self, verb: str, run: Run | None, clicked_on: str) -> None:
-        """A click that has waited for a cell may be for a run that has been replaced since."""
+        """Carry out a click, unless it waited behind a cell and its run has been replaced since."""
         if run is None or run.id != clicked_on:
             raise SessionError("That click was for an earlier run, so nothing was done.")
         actions: dict[str, Callable[[], None]] = {

@@ -1,4 +1,4 @@
-"""The verbs that are done in another way in a notebook."""
+"""The verbs that work differently in a notebook."""
 
 from __future__ import annotations
 
@@ -23,11 +23,9 @@ from .front_end import KernelFrontEnd
 from .live import cell_id
 
 MAX_LOG_CHARS = 500_000  # Past 1 MB a second, the server drops a kernel's output.
-MAX_WIDGETS = 4  # Where the front end does not say which cell is running.
+MAX_WIDGETS = 4  # The limit when the front end does not say which cell is running.
 
-_widgets: dict[
-    tuple[str | None, ...], list[Any]
-] = {}  # By cell, verb and name. Each polls until it is closed.
+_widgets: dict[tuple[str | None, ...], list[Any]] = {}
 
 
 class NotebookCommands(JobCommands):
@@ -86,7 +84,7 @@ class NotebookCommands(JobCommands):
         return self._show_in_place(Dashboard(self.scope, self.front))
 
     def _show_in_place(self, widget: Any) -> Any:
-        """Of the one that this cell showed when it last ran."""
+        """Display a widget, and close the one that this cell showed when it last ran."""
         cell = cell_id(get_ipython())
         earlier = _widgets.setdefault((cell, self.args.verb, getattr(self.args, "name", None)), [])
         while len(earlier) >= (1 if cell else MAX_WIDGETS):

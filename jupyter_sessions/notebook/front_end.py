@@ -25,8 +25,8 @@ from .readers import PrintedDisplay, is_voila, only_prints
 from .sweep import SweepDisplay
 
 SIZE = (100, 24)  # What fits a cell on a laptop.
-FIRST_PACE_SECONDS = 0.05  # A run that is over by then is shown once, finished.
-TICK_SECONDS = 0.5  # With no output: for the duration, and for a look at whether it waits for input.
+FIRST_PACE_SECONDS = 0.05  # A run that ends this soon is shown only once.
+TICK_SECONDS = 0.5  # How often to update the duration and check for a prompt, with no output.
 # A restart sends SIGINT, and then its request, which sets `exit_now` some milliseconds later.
 RESTART_SECONDS = 0.5
 TERMINAL_SECONDS = 3  # For JupyterLab to draw its terminal, before we conclude that there is none.
@@ -53,7 +53,7 @@ class KernelFrontEnd(FrontEnd):
         display(render.note(sentence), raw=True)
 
     def report_missing(self, run: Run, dropped: int, *, at_start: int = 0) -> None:
-        """A cell's output is read by a person, who sees the line at each gap."""
+        """Do nothing: a person reads a cell, and sees the notice at each gap."""
 
     def follow(self, run: Run, look: DisplayOptions, until: Until | None = None) -> None:
         if run.state["sweep"]:
@@ -95,7 +95,7 @@ class KernelFrontEnd(FrontEnd):
             live.stay_live()
 
     def _follow_in_a_widget(self, run: Run, look: DisplayOptions, until: Until) -> None:
-        """Once its page is up, Voilà updates only widgets."""
+        """Follow a run in a widget, since Voilà updates nothing else once its page is up."""
         from .widget import widget_for
 
         display(widget_for(Run(run.endpoint, run.state), read_only=not look.keyboard))
@@ -159,7 +159,7 @@ class _Prompts:
 
     def answer(self, screen: Wire, next_screen: Callable[[], Wire]) -> None:
         if not (self._front.can_type and screen["session"]["stdin"]):
-            if self._is_ours:  # A run that we only found may have somebody else to type for it.
+            if self._is_ours:  # Somebody else may be typing for a run that we only joined.
                 self._nobody.answer(screen)
         elif (
             screen["prompt"]

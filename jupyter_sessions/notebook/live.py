@@ -21,7 +21,7 @@ from . import render
 PACE_SECONDS = 0.1
 MAX_PACE_SECONDS = 2
 IDLE_SECONDS = 30  # With no output, only the duration changes, and each update marks the notebook as unsaved.
-PROMPT_SECONDS = 1  # After output, since a prompt is known only by the pause that follows it.
+PROMPT_SECONDS = 1  # Check again this soon after output, since a pause is what reveals a prompt.
 MAX_DISPLAYS_OF_A_RUN = 8
 LIVE_LINES = 200  # A longer tail is rendered once, at the end.
 
@@ -31,13 +31,14 @@ _lock = threading.Lock()
 
 class LiveDisplay:
     def __init__(self, shell: Any, run: Run, look: DisplayOptions, turn: str | None = None) -> None:
-        self.run, self.look, self._turn = Run(run.endpoint, run.state), look, turn  # It stays on this run.
+        # A copy, which stays on this run.
+        self.run, self.look, self._turn = Run(run.endpoint, run.state), look, turn
         self.screen: Wire | None = None
         self._shell, self._publisher = shell, shell.display_pub
         self._id = secrets.token_hex(16)
         self._cell = cell_id(shell)
         self._shown: Bundle | None = None
-        self._shown_by_cell: Bundle | None = None  # What nbclient has, which ignores our thread.
+        self._shown_by_cell: Bundle | None = None  # What nbclient has: it ignores updates from our thread.
         self._publishing = threading.Lock()
         self._is_live = False
         self._may_run_again = run.state["watched"]
@@ -54,7 +55,7 @@ class LiveDisplay:
             screen, self.screen = self.run.refresh().screen(**query), None
         if lines > LIVE_LINES and (screen["session"]["status"] == "exited" or screen["turnEnded"]):
             screen = self.run.screen(turn=self._turn, lines=lines)
-        with self._publishing:  # The cell and the thread may both have asked. The later state stands.
+        with self._publishing:  # Both the cell and the thread poll. Keep the later state.
             is_current = screen["session"]["runId"] == self.run.id
             if self.screen is None or (is_current and _order(screen) >= _order(self.screen)):
                 self.screen = screen
@@ -118,11 +119,11 @@ class LiveDisplay:
         self._is_live = False
 
     def _move_on(self) -> bool:
-        """To the next run of a watch, if there is one by now."""
+        """Switch to a watch's next run, if there is one yet. True if the display needs an update."""
         following = self.run.next_in_watch(IDLE_SECONDS)
         self._may_run_again = following is not None
         if following is None or following is self.run:
-            return following is None  # Its last line is to say no more that it is watched.
+            return following is None  # Update once more, to drop the remark about watching.
         screen = following.screen(lines=0)
         with self._publishing:
             self.run, self.screen = following, {**screen, "version": "0.0"}
@@ -145,7 +146,7 @@ def _order(screen: Wire) -> tuple[int, int]:
 
 
 def cell_id(shell: Any) -> str | None:
-    """Of the cell that is running, if its front end says."""
+    """The id of the running cell, if its front end sends one."""
     found: str | None = (shell.get_parent() or {}).get("metadata", {}).get("cellId")
     return found
 

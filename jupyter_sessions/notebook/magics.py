@@ -59,9 +59,10 @@ class SessionMagics(Magics):
             return None
         defaults = {name: getattr(self, name) for name in self.trait_names(config=True)}
         defaults["shell"] = defaults.pop("default_shell")
-        if args.verb in ("wait", "stop", "send"):  # Their timeout and grace are not a new run's.
+        if args.verb in ("wait", "stop", "send"):  # Their --timeout and --grace mean something else.
             defaults, args.plain = {}, self.plain
-        elif args.verb == "exec" and self.default_shell not in ("sh", "dash"):  # Those take no turns.
+        elif args.verb == "exec" and self.default_shell not in ("sh", "dash"):
+            # sh and dash cannot take turns.
             args.shell = None
         for name, value in defaults.items():
             if getattr(args, name, False) is None:
@@ -77,7 +78,7 @@ class SessionMagics(Magics):
 
 
 def _is_about_to_be_printed() -> bool:
-    """A magic gives its Session to an assignment. On a cell's last line, it has already shown it.
+    """Whether IPython will print the magic's result, which would repeat the run that was just shown.
 
     An AST transformer could tell too, but not in the cell that loads the extension.
     """

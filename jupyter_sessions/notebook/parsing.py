@@ -23,7 +23,7 @@ def parse(line: str, cell: str | None, evaluate: Callable[[str], object]) -> Nam
         keys = _keys(line)
         try:
             args = _parse(expand(line, evaluate, but=keys), cell, quoted=True)
-            if args.expand:  # Or it was only an argument for an action.
+            if args.expand:  # Otherwise "--expand" was an action's argument.
                 args.command = args.command if cell is None else expand(cell, evaluate, but=keys)
                 return args
         except BadTemplate as error:
@@ -32,12 +32,12 @@ def parse(line: str, cell: str | None, evaluate: Callable[[str], object]) -> Nam
 
 
 def _keys(line: str) -> list[str]:
-    """A sweep's parameters, which are filled in for each job."""
+    """The names of a sweep's parameters, which --expand must leave for each job to fill in."""
     return re.findall(r"""\s--over[\s=]+["']?(\w+)=""", line.partition(" -- ")[0])
 
 
 def _may_be_an_option(line: str, cell: str | None) -> bool:
-    """False if that word is text or an action's argument, whatever the values. None is worked out."""
+    """Whether "--expand" may be our option, rather than text or an argument. Evaluates nothing."""
     try:
         lines = expand(line, lambda _: 1), expand(line, lambda _: [])
         return any(_parse(each, cell, quoted=True).expand for each in lines)
@@ -46,7 +46,7 @@ def _may_be_an_option(line: str, cell: str | None) -> bool:
 
 
 def _words(line: str) -> Iterator[tuple[str, int]]:
-    """Each word as typed, and where it ends. What follows is not looked at until it is asked for."""
+    """Lazily yield each word as typed and where it ends, so that the text after `--` is never parsed."""
     position = 0
     while re.compile(r"\s*[^\s#]").match(line, position):
         found = _WORD.match(line, position)
@@ -90,7 +90,7 @@ def _parse(line: str, cell: str | None, *, quoted: bool) -> Namespace:
 
 
 def _parse_send(line: str, *, quoted: bool) -> Namespace:
-    """The text is the rest of the line. Only quotes around the whole of it are taken off."""
+    """Parse `send`, whose text is the rest of the line. Only quotes around all of it are removed."""
     words: list[str] = []
     position, has_name = 0, False
     while found := _WORD.match(line, position):

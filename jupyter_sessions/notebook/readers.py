@@ -34,7 +34,7 @@ def only_prints() -> bool:
 
 
 class PrintedDisplay(LiveDisplay):
-    """The output as it comes, and then the status line, all as plain text."""
+    """Prints the output as it comes, and then the status line, all as plain text."""
 
     def __init__(self, shell: Any, run: Run, look: DisplayOptions, turn: str | None = None) -> None:
         super().__init__(shell, run, look, turn)

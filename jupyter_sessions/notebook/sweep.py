@@ -12,13 +12,13 @@ PACE_SECONDS = 1
 
 
 class SweepDisplay(LiveDisplay):
-    """Its `screen` is the table."""
+    """A live display whose `screen` is the sweep's table."""
 
     def poll(self, wait: float = 0, pace: float = 0) -> Wire:
         look = self.look
         limit, pace = 0 if look.quiet else look.table_rows, max(pace, PACE_SECONDS) if wait else 0
         table = table_of(self.run, plain=look.plain, after=self.screen, limit=limit, wait=wait, pace=pace)
-        with self._publishing:  # The cell and the thread may both have asked. An end stands.
+        with self._publishing:  # Both the cell and the thread poll. Never go back from an end.
             if not self.has_ended:
                 self.screen = table
             return self.screen or table

@@ -82,7 +82,10 @@ class TerminalWidget(UpdatingBox):
             self.carry_out(lambda: self.buttons.act(kind, self.run, frame["s"]))
 
     def _relay(self, attach: Wire, over: threading.Event) -> None:
-        """To the host it has no keyboard, so that a prompt in a running cell is still asked in its box."""
+        """Forward a view's frames to the page.
+
+        It attaches read-only, so that a running cell still asks its prompts in the input box.
+        """
         key = attach["s"]
         with Stream(self.run.endpoint) as stream, contextlib.suppress(SessionError):
             options = {"window": WINDOW_BYTES, "historyBytes": MAX_HISTORY_BYTES, "readOnly": True}

@@ -8,7 +8,7 @@ _ENDS_IN_QUESTION = re.compile(r"(\s*(?:[\w.,\[\] ]+=\s*)?)%session[ \t]+(\S.*\?
 
 
 def protect(lines: list[str]) -> list[str]:
-    """IPython takes a line that ends in `?` for a request for help, and strips `>>> ` from a cell's body."""
+    """Rewrite our magics as calls, since IPython takes a final `?` for help and strips `>>> ` from cells."""
     first = next((index for index, line in enumerate(lines) if line.strip()), 0)
     if lines and lines[first].lstrip().startswith("%%"):
         name, _, line = lines[first].strip().partition(" ")
@@ -16,7 +16,7 @@ def protect(lines: list[str]) -> list[str]:
             return lines
         return [f"get_ipython().run_cell_magic('session', {line!r}, {''.join(lines[first + 1 :])!r})\n"]
     out: list[str] = []
-    start = 0  # Of the line that backslashes have continued to this one.
+    start = 0  # Where the current logical line began.
     for line in lines:
         out.append(line)
         if line.endswith("\\\n"):

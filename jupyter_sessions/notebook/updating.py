@@ -19,7 +19,7 @@ RETRY_SECONDS = 2
 
 
 def close_all(widget: Any) -> None:
-    """A box does not close its children, nor a widget its layout and style."""
+    """Close a widget with its children, layout and style, which ipywidgets would leave open."""
     for part in [
         *getattr(widget, "children", ()),
         getattr(widget, "layout", None),
@@ -31,7 +31,7 @@ def close_all(widget: Any) -> None:
 
 
 class UpdatingBox(ipywidgets.VBox):
-    """It has one thread, from `begin` to `close`, and one more for each click that is being carried out."""
+    """A box that refreshes itself on a thread from `begin` to `close`. Each click gets a thread too."""
 
     def __init__(self) -> None:
         self._closed = threading.Event()
@@ -42,7 +42,7 @@ class UpdatingBox(ipywidgets.VBox):
         self.problem = ipywidgets.HTML(layout={"display": "none"})
 
     def refresh(self) -> float | None:
-        """Update the parts. It returns how long to pause, or None to wait for a click."""
+        """Update the parts. Returns how long to pause, or None to wait for a click."""
         raise NotImplementedError
 
     def as_saved(self) -> Bundle:
@@ -61,7 +61,7 @@ class UpdatingBox(ipywidgets.VBox):
         return button
 
     def carry_out(self, work: Callable[[], object]) -> None:
-        """On a thread, since a stop can take its whole grace and the kernel should stay free."""
+        """Run `work` on a thread, since a stop can take its whole grace and the kernel should stay free."""
 
         def attempt() -> None:
             try:

@@ -15,7 +15,7 @@ from ..model.errors import SessionError, did_you_mean
 
 class Variables:
     def __init__(self, args: Namespace, user_ns: dict[str, Any], local_ns: Mapping[str, Any]) -> None:
-        """It sets the options that these stand for."""
+        """Check the variables, and set the `capture` and `input` options in `args` that they imply."""
         self._namespace = user_ns
         self._wanted = {
             stream: name for stream in STREAMS if (name := getattr(args, stream, None)) is not None
@@ -38,14 +38,17 @@ class Variables:
             args.input = known[name]
 
     def fill(self, session: Session, say: Callable[[str], None], *, has_failed: bool = False) -> None:
-        """A variable that cannot be filled is deleted, so that an earlier result cannot pass for this one."""
+        """Set the variables.
+
+        One that cannot be set is deleted, so that no earlier result is mistaken for it.
+        """
         for name in self._wanted.values():
             self._namespace.pop(name, None)
         for stream, name in self._wanted.items():
             try:
                 data: bytes = getattr(session, stream)
             except SessionError:
-                if has_failed:  # That error says more.
+                if has_failed:  # The run's own failure is the better error.
                     return
                 raise
             self._namespace[name] = text = data.decode(errors="replace")

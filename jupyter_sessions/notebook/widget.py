@@ -36,7 +36,7 @@ class SessionWidget(UpdatingBox):
         self.run, buttons = run, Buttons()
         self._version: str | None = None
         self.output = ipywidgets.HTML()
-        self._entered: deque[Any] = deque()  # The box whose Enter has come, and whose text may yet.
+        self._entered: deque[Any] = deque()  # The box that reported Enter, whose text may still come.
         self._entered_at = -math.inf
         # Updates at each key are throttled, so Enter would overtake them and send a part of the line.
         options = {"layout": {"width": "auto", "flex": "1"}, "continuous_update": False}
