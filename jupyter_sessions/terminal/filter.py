@@ -21,7 +21,7 @@ from ..model.errors import ApiError, SessionError
 from ..model.limits import MAX_INPUT_BYTES
 from .front_end import TerminalFrontEnd
 
-WAIT_SECONDS = 5  # For a block. After each, the holder is told again how far we are, in case it missed that.
+WAIT_SECONDS = 5  # The wait for a block. After each, we report our offset again, in case it was lost.
 FEED_BYTES = MAX_INPUT_BYTES // 4
 
 
@@ -30,7 +30,7 @@ class FilterFrontEnd(TerminalFrontEnd):
         super().__init__(prefix, passes_piped_input=not _is_null(0))
         self.reader_pid = os.getpid()
         self.was_cut_off = False  # Whoever reads our output stopped before its end.
-        self.has_said_all = False  # The command ended by itself, and standard error is its own.
+        self.has_said_all = False  # The command exited by itself, so add no error of ours to its stderr.
         self._copies: list[Future[None]] = []
 
     def accompany(self, run: Run, look: DisplayOptions, until: Until) -> None:
@@ -85,7 +85,10 @@ class FilterFrontEnd(TerminalFrontEnd):
                 print(error.message, file=sys.stderr)
 
     def _feed(self, run: Run, look: DisplayOptions) -> None:
-        """Input that does not arrive stops the run, or a part would pass for the whole."""
+        """Copy standard input to the run.
+
+        If that fails, stop the run, so it cannot succeed on partial input.
+        """
         if not (run.state["stdin"] and look.from_start):
             return
         try:

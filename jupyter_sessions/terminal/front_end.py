@@ -43,7 +43,7 @@ class TerminalFrontEnd(FrontEnd):
         self.can_attach = self.has_keyboard and is_terminal(sys.stdout)
         self.pipes_input = passes_piped_input and not is_terminal(sys.stdin)
         self.can_type = self.has_keyboard or self.pipes_input
-        self._viewers: dict[str, Viewer] = {}  # By run id: those that an interrupt may have cut short.
+        self._viewers: dict[str, Viewer] = {}  # By run id, so that `stop` can resume one after an interrupt.
 
     def size(self) -> tuple[int, int]:
         # The terminal itself first: an exported COLUMNS does not follow the window.
@@ -103,7 +103,7 @@ class TerminalFrontEnd(FrontEnd):
             self.say(f'"{name}" goes on running: `{stop}`. With --capture, it would end with its pipe.')
 
     def stop(self, run: Run) -> None:
-        """What it prints in its grace is shown, such as where it saved its work."""
+        """Stop a run, and show what it prints during its grace, such as where it saved its work."""
         from ..client.background import in_background
 
         stopping = in_background(run.stop, "session-stop")
@@ -141,7 +141,7 @@ class TerminalFrontEnd(FrontEnd):
 
 
 def _is_in_foreground() -> bool:
-    """A background job that set the terminal's modes would be suspended."""
+    """Whether we are the foreground job. A background job that set terminal modes would be suspended."""
     try:
         return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
     except (OSError, AttributeError):  # Windows has no process groups, and we take no keyboard there.

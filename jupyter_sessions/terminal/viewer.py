@@ -74,7 +74,7 @@ class Viewer:
         is_need: bool = False,
         is_followed: bool = False,
     ) -> None:
-        """With `turn_q`, it shows the turn whose output begins there. `is_followed` is to its end."""
+        """`turn_q` shows only the turn that begins there. `is_followed` means that it is shown to its end."""
         self._turn_q = turn_q
         self._front, self._run, self._look, self._raw = front, run, look, raw
         self._key, self._state = run.id, run.state
@@ -98,7 +98,7 @@ class Viewer:
         self._size: tuple[int, int] | None = None
 
     def run(self, until: Until | None) -> None:
-        """After an interrupt, it can be called again, and goes on where it was."""
+        """Copy until the run ends or `until` is true. After an interrupt, another call resumes."""
         from ..client.stream import Stream
 
         with Stream(self._run.endpoint, subscribe=until is not None) as stream, self._terminal():
@@ -161,7 +161,7 @@ class Viewer:
             self._front.write(text)
 
     def _pass_input(self, stream: Stream) -> bool:
-        """False if the user detached."""
+        """Forward any waiting input. False if the user detached."""
         if not select.select([sys.stdin.fileno()], [], [], 0)[0]:
             return True
         data = os.read(sys.stdin.fileno(), 65536)
