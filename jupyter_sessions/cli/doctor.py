@@ -21,7 +21,7 @@ from .doctor_store import orphans, other_machines
 
 Finding = tuple[str, str]  # "ok", "note" or "fix", and a sentence.
 
-ANSWER_SECONDS = 20  # A host that has to be started first may take a good part of it.
+ANSWER_SECONDS = 20  # Long enough to start a host first.
 
 
 def examine(scope: Scope) -> Iterator[Finding]:

@@ -18,7 +18,7 @@ _CONTAINER_GROUPS = ("/docker", "/kubepods", "/libpod", "/lxc")
 
 
 def warnings(root: Path = Path("/")) -> list[str]:
-    """`root` is where the system's files are read from."""
+    """List what would end sessions on this machine. System files are read under `root`."""
     groups = [line.split(":", 2)[-1] for line in _lines(root / "proc/self/cgroup")]
     found = []
     if (
@@ -53,10 +53,10 @@ def warnings(root: Path = Path("/")) -> list[str]:
 
 
 def logout_warnings(pid: int | str, root: Path = Path("/")) -> list[str]:
-    """If logind will kill that process, and what it starts, when the login that started it ends."""
+    """Warn if logind will kill that process and its children when its login ends."""
     if not any(re.search(r"/session-\w+\.scope$", line) for line in _lines(root / f"proc/{pid}/cgroup")):
         return []
-    # It is asked, since its default is chosen when it is built, and no file has that.
+    # Ask logind itself, since its default is compiled in and is in no file.
     manager = ("org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager")
     answer = _ask(
         "busctl", "get-property", *manager, "KillUserProcesses", "KillOnlyUsers", "KillExcludeUsers"
@@ -75,7 +75,7 @@ def logout_warnings(pid: int | str, root: Path = Path("/")) -> list[str]:
 
 
 def _unit_that_kills(groups: list[str]) -> str | None:
-    """A login's scope is no unit that somebody stops, so only a service counts."""
+    """The systemd service whose stop would kill our processes, if any. A login's scope does not count."""
     for group in groups:
         units = [part for part in group.split("/") if part.endswith((".service", ".scope"))]
         if units and units[-1].endswith(".service") and not units[-1].startswith("user@"):

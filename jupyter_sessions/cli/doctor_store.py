@@ -16,7 +16,7 @@ from ..model.store_paths import DIR_VARIABLE, StorePaths
 
 
 def orphans(host: Endpoint, paths: StorePaths) -> Iterator[str]:
-    """A holder keeps a file of its run open, even once that has been deleted."""
+    """Report jobs whose record was deleted. They are found by the file that their holder keeps open."""
     for holder in psutil.process_iter(["cmdline"]):
         files = open_files(holder.pid) if (holder.info["cmdline"] or [""])[-1] == HOLDER_WORD else []
         runs = {Path(file).parent.name for file in files if Path(file).parent.parent == paths.data / "runs"}

@@ -43,7 +43,7 @@ class ShellCommands(JobCommands):
         return runs
 
     def do_run(self) -> Session:
-        """A watch is followed from run to run, and its status is that of the last."""
+        """Run, and follow a watch from run to run. The exit status is that of the last."""
         try:
             session = super().do_run()
         except SessionFailed as failure:
@@ -185,7 +185,7 @@ def _execute(argv: Sequence[str]) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # So that the terminal is restored. The session goes on. Windows has no SIGHUP.
+    # Exit cleanly on these, to restore the terminal. The session goes on. Windows has no SIGHUP.
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     with contextlib.suppress(AttributeError):
