@@ -19,11 +19,11 @@ from .local_host import HostGone, LocalHost
 from .orders import Relay
 from .place import own_store
 
-SILENCE_SECONDS = 120  # After a link has died silently, sshd may keep us for hours.
+SILENCE_SECONDS = 120  # sshd may take hours to notice a dead link, so we time out first.
 
 
 async def _standard_streams() -> Streams:
-    """sshd gives us two pipes, or on some systems one socket."""
+    """Open standard input and output as streams. sshd gives two pipes, or on some systems one socket."""
     if stat.S_ISSOCK(os.fstat(0).st_mode) and os.path.sameopenfile(0, 1):
         return await asyncio.open_connection(sock=socket.socket(fileno=os.dup(0)))
     loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()

@@ -24,7 +24,7 @@ from ..tasks import Tasks
 from .local_host import HostGone, LocalHost
 
 CHUNK_BYTES = 128 * 1024
-FOREGROUND_SECONDS = 1  # A job mostly starts and ends with some output, at which we look too.
+FOREGROUND_SECONDS = 1  # How often to check the foreground job. It is also checked on output.
 GONE = "The target no longer knows the run: its record there was erased. Run it again."
 
 
@@ -141,6 +141,6 @@ class Following:
         self._pipe.send({**message, "run": self._key}, data)
 
     def _tell(self, view: WebSocketClientConnection, kind: str, **fields: object) -> None:
-        with contextlib.suppress(WebSocketClosedError):  # The reader finds that out too.
+        with contextlib.suppress(WebSocketClosedError):  # The read loop notices the close too.
             sent = view.write_message(frames.encode({"t": kind, "s": self._session["runId"], **fields}), True)
             sent.add_done_callback(lambda done: done.cancelled() or done.exception())

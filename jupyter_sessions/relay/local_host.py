@@ -20,7 +20,7 @@ _ROOT = "localhost/api/terminal/"
 
 
 class HostGone(Exception):
-    """It has ended, or is handing its store over. The next relay finds the next host."""
+    """The host has ended, or is handing its store over. The next relay finds the next host."""
 
 
 class _ToSocket(Resolver):

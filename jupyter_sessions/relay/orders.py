@@ -24,7 +24,7 @@ from ..tasks import Tasks
 from .following import Following
 from .local_host import HostGone, LocalHost
 
-STREAM_BYTES = 512 * 1024  # One message must cross a slow link well within the time that a silent one has.
+STREAM_BYTES = 512 * 1024  # Small enough to cross a slow link well within the silence timeout.
 
 
 class Relay:
@@ -49,7 +49,7 @@ class Relay:
         }
 
     async def serve(self) -> None:
-        """Until the other machine or our own host goes away."""
+        """Serve until the other machine or our own host goes away."""
         self._start(self._receive)
         await self._over.wait()
         await self._tasks.close()
@@ -59,7 +59,7 @@ class Relay:
         async def or_end() -> None:
             try:
                 await work()
-            except Exception as error:  # The other side then connects again, where it would wait for ever.
+            except Exception as error:  # Exit, so that the other side reconnects instead of hanging.
                 if not isinstance(error, HostGone | EOFError | OSError):
                     traceback.print_exc()
                 self._over.set()
@@ -107,7 +107,7 @@ class Relay:
                 if "slurm" not in host.get("features", ()):
                     raise host_too_old(host, "A job under Slurm")
                 request.update(on="slurm", slurm=order["slurm"])
-            if request["inheritEnv"]:  # What this login has, whoever started the host.
+            if request["inheritEnv"]:  # Use this login's environment, whoever started the host.
                 request.update(baseEnv=dict(os.environ), pythonFolder=os.path.dirname(sys.executable))
             try:
                 created = await self._host.request("POST", "create", request)
@@ -138,7 +138,10 @@ class Relay:
         return {}
 
     async def _release(self, order: Message) -> Message:
-        """The other machine has all of it now. Its log stays here until retention erases it."""
+        """Close a session that the other machine has fully copied.
+
+        Its log stays until retention erases it.
+        """
         return await self._host.request("DELETE", order["key"])
 
     async def _usage(self, order: Message) -> Message:

@@ -18,7 +18,7 @@ HAND_OVER_SECONDS = 15
 
 
 def own_store(place: str) -> StorePaths:
-    """One whose host, if it has one, is in this very container."""
+    """The store for this `via` target, after making any host in another container hand it over."""
     default, name = default_paths(), f"via-{place}"
     default.prepare()
     paths = StorePaths(default.data.with_name(name) / "0", default.local.with_name(name) / "0")
