@@ -45,7 +45,7 @@ __all__ = [
 
 
 class Session(Handle[_session.Session], of=_session.Session):
-    """As `jupyter_sessions.Session`. Its properties are as of the last call, and `refresh` renews them."""
+    """An awaitable `jupyter_sessions.Session`. Its properties date from the last call or `refresh`."""
 
     _seen: SeenSession | None = None
 
@@ -115,7 +115,7 @@ class Session(Handle[_session.Session], of=_session.Session):
 
     @classmethod
     def _as_last_known(cls, inner: _session.Session) -> Session:
-        """It asks the host nothing, since a sweep may have many jobs."""
+        """Make a handle without asking the host, since a sweep may have many jobs."""
         handle = object.__new__(cls)
         handle._inner, handle._seen = inner, SeenSession.as_last_known(inner._run)
         return handle
@@ -125,7 +125,7 @@ class Session(Handle[_session.Session], of=_session.Session):
 
 
 class Sweep(Handle[_sweep.Sweep], of=_sweep.Sweep):
-    """As `jupyter_sessions.Sweep`. Its properties are as of the last call, and `refresh` renews them."""
+    """An awaitable `jupyter_sessions.Sweep`. Its properties date from the last call or `refresh`."""
 
     name: str = ""
     run_id: str = ""
@@ -152,7 +152,7 @@ class Sweep(Handle[_sweep.Sweep], of=_sweep.Sweep):
 
 
 class Client(Handle[_client.Client], of=_client.Client):
-    """As `jupyter_sessions.Client`."""
+    """An awaitable `jupyter_sessions.Client`."""
 
     def __init__(self, url: str | None = None, token: str | None = None, *, folder: str = ".") -> None:
         self._inner = _client.Client(url, token, folder=folder)

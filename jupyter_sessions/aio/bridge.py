@@ -20,7 +20,7 @@ from ..client import blocking
 
 T = TypeVar("T")
 
-POLL_SECONDS = 0.01  # Where the loop cannot watch a socket, as Windows' cannot.
+POLL_SECONDS = 0.01  # The polling interval where the loop cannot watch a socket, as on Windows.
 
 
 async def call(function: Callable[[], T]) -> T:
@@ -90,7 +90,7 @@ async def _until_ready(sock: socket.socket, to_write: bool) -> None:
 
 
 async def _until_done(future: Future[Any]) -> None:
-    """`asyncio.wrap_future` would pass a cancellation on."""
+    """Wait for a future without cancelling it if we are cancelled, as `asyncio.wrap_future` would."""
     loop, done = asyncio.get_running_loop(), asyncio.Event()
 
     def wake(_: object) -> None:

@@ -20,7 +20,7 @@ Awaited = Coroutine[Any, Any, T]
 
 
 class Handle(Generic[T]):
-    """Stands for an object of the blocking client's."""
+    """Wraps an object of the blocking client."""
 
     _kinds: ClassVar[dict[type, type[Handle[Any]]]] = {}
     _inner: T
@@ -29,17 +29,18 @@ class Handle(Generic[T]):
         cls._kinds[of] = cls
 
     def _renew(self, *, is_listed: bool = False) -> None:
-        """Fetch what its properties give. It runs inside a call, so it may use the blocking client."""
+        """Fetch the values of the properties. This runs inside a call, so it may use the blocking client."""
 
     async def _call(self, function: Callable[[], Any], *others: Handle[Any]) -> Any:
-        """Afterwards this handle is renewed, and the `others` that the call is about."""
+        """Await a blocking call, then renew this handle and the `others` that it concerns."""
         known = {id(each._inner): each for each in (self, *others)}
 
         def call() -> Any:
             try:
                 result = function()
             except blocking.SessionFailed as failure:
-                if not isinstance(failure.__context__, HostUnreachable):  # Each would wait for it in turn.
+                if not isinstance(failure.__context__, HostUnreachable):
+                    # Each renewal would wait for the absent host in turn.
                     _renew_all(known.values())
                 failure.session = _with_handles(failure.session, known)
                 raise
@@ -55,7 +56,7 @@ def _renew_all(handles: Iterable[Handle[Any]]) -> None:
 
 
 def _with_handles(result: Any, known: Mapping[int, Handle[Any]], *, is_listed: bool = False) -> Any:
-    """A result, with a handle in place of each of the blocking client's objects."""
+    """Wrap each of the blocking client's objects in `result` in a handle."""
     if isinstance(result, list):
         return [_with_handles(each, known, is_listed=True) for each in result]
     kind = next((ours for theirs, ours in Handle._kinds.items() if isinstance(result, theirs)), None)
@@ -82,7 +83,7 @@ def method(
 @overload
 def method(function: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[Any, P], Awaited[T]]: ...
 def method(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The blocking class's method, to await."""
+    """Make an awaitable method from a blocking class's method."""
 
     @functools.wraps(function)
     async def awaitable(self: Handle[Any], /, *args: Any, **options: Any) -> Any:

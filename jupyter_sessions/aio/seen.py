@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class Seen(Generic[T]):
-    """The property of this name of a handle's `_seen`."""
+    """A descriptor that reads the property of the same name from a handle's `_seen`."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -53,7 +53,7 @@ class SeenSession(Session):
 
     @classmethod
     def of(cls, run: Run, last: SeenSession | None, *, with_streams: bool) -> SeenSession:
-        """If the host has gone since the call, that call's own outcome stands, with what it had learnt."""
+        """Snapshot a run. If the host has gone since the call, keep what is known and do not raise."""
         seen = cls.as_last_known(run)
         if last is not None and last.run_id == run.id:
             seen._missing_bytes, seen._streams = last._missing_bytes, last._streams
@@ -98,7 +98,7 @@ class SeenSession(Session):
 
     def _stream(self, name: str) -> bytes:
         if not (self._run.state["capture"] and self._run.exit):
-            return data.whole_stream(self._run, name)  # It says which of those is wrong.
+            return data.whole_stream(self._run, name)  # Raises the right error.
         if name not in self._streams:
             raise SessionError(f'The {name} of "{self.name}" has not been fetched. Await its `refresh()`.')
         if isinstance(stream := self._streams[name], ApiError):
