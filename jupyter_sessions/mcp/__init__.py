@@ -10,7 +10,7 @@ from ..model.errors import SessionError
 
 
 def serve(scope: Scope, *, actions_only: bool, read_only: bool) -> None:
-    """Until standard input ends. The runs go on."""
+    """Serve until standard input ends. The runs carry on afterwards."""
     if importlib.util.find_spec("mcp") is None or importlib.util.find_spec("mcp.server.mcpserver") is None:
         raise SessionError("This needs the MCP SDK: pip install 'jupyter-sessions[mcp]'")
     from .server import Server

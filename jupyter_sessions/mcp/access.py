@@ -1,4 +1,4 @@
-"""What an agent may reach: one project, and to change, only what an agent started."""
+"""What an agent may do: read one project's runs, and change only those that an agent started."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ class Access:
 
     @property
     def root(self) -> str:
-        """As first found."""
+        """The project's root, fixed at the first look-up."""
         self._root = self._root or os.path.realpath(self.scope.project()["root"])
         return self._root
 
     def find(self, name: str) -> Run:
-        """An id would find a run of any project."""
+        """Find a run, but only in this project: an id alone would find any project's."""
         run = self.scope.find(name)
         if run.state["project"] not in (self.root, self.scope.folder) and run.id not in self.given:
             raise SessionNotFound(f'No session "{name}" in {short_path(self.root)}.')
@@ -43,7 +43,7 @@ class Access:
         return run
 
     def check(self, args: list[str], options: RunOptions) -> None:
-        """Before a run is started."""
+        """Refuse a start that --actions-only forbids, or whose folder is outside the project."""
         if self._actions_only and (args or any(options.get(key) for key in ("command", "env", "cwd"))):
             raise UsageError(
                 "This server has --actions-only: it takes no command, args, env or cwd. See list_actions."

@@ -24,6 +24,6 @@ class AgentFrontEnd(FrontEnd):
         self.said.append(sentence)
 
     def _show_nothing(self, *args: object, **options: object) -> None:
-        """A tool reads the output itself."""
+        """Do nothing: each tool reads the output itself."""
 
     follow = watch = show_turn = show_bundle = report_missing = _show_nothing

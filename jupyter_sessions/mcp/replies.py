@@ -14,7 +14,7 @@ from .watching import Outcome
 
 HEAD_BYTES, TAIL_BYTES = 4_000, 10_000  # A failure is mostly explained at the end.
 PAGE_BYTES = HEAD_BYTES + TAIL_BYTES
-MAX_CHARS = 16_000  # Of any reply.
+MAX_CHARS = 16_000  # The limit for any reply.
 MAX_QUOTED_CHARS = 300
 
 
@@ -31,7 +31,7 @@ def state_of(run: Run) -> str:
 
 
 def about(outcome: Outcome, since: int, notes: list[str], *, is_paged: bool) -> str:
-    """`since` is the `q` from which the run's own output is wanted."""
+    """Describe an outcome, with the run's output from the `q` in `since`."""
     run, shown, asks = outcome.run, outcome.shown, outcome.asks
     lines = [state_of(run), *notes]
     if outcome.match is not None:
@@ -51,7 +51,7 @@ def about(outcome: Outcome, since: int, notes: list[str], *, is_paged: bool) -> 
 
 
 def _screen(run: Run) -> str | None:
-    """Where the host has no emulator, the output must do."""
+    """The visible screen, or None if the host has no emulator."""
     with contextlib.suppress(ApiError):
         return run.visible_text()
     return None
@@ -72,7 +72,7 @@ def _question(run: Run, screen: Wire) -> str:
 
 
 def _excerpt(run: Run, since: int) -> str:
-    """All that followed `since`, or if that is long, its start and its end."""
+    """The output after `since`, or if that is long, its start and its end."""
     last_q = reading.part(run, since, limit=0)["lastQ"]
     if last_q - since <= PAGE_BYTES:
         return _page(run, since)

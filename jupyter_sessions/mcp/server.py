@@ -1,4 +1,4 @@
-"""The tools on the official SDK's server, with what holds for all: a limit on time, and one on size."""
+"""The MCP server: our tools on the official SDK, with a time limit and a size limit on each call."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from .access import Access
 from .replies import clipped
 from .tools import Tools, client_name
 
-SLACK_SECONDS = 20  # Beyond a call's own timeout, for a host to start or to come back.
+SLACK_SECONDS = 20  # Added to a call's own timeout, for a host to start or come back.
 
 READS = ToolAnnotations(read_only_hint=True, destructive_hint=False, open_world_hint=False)
 # A command, or a line typed into one, can do whatever its user can.

@@ -22,7 +22,7 @@ from .watching import Outcome, Watch
 MERGED_LINES = 100
 DEFAULT_SECONDS = 30  # Many clients give up on a call after a minute.
 MAX_SECONDS = 600
-ANSWER_SECONDS = 3  # For a program to react to what was typed.
+ANSWER_SECONDS = 3  # How long a program gets to react to input.
 
 Name = Annotated[str, Field(description="A run's name, an action, or an id")]
 Timeout = Annotated[
@@ -184,7 +184,7 @@ class Tools:
         run = self._access.find_own(name)
         if (successor := run.exit and run.successor()) and not successor["startedBy"]:
             return replies.state_of(run)  # A stop would go on to the user's run that has taken its place.
-        with contextlib.suppress(NoAnswer), patience(timeout, slack=0):  # The host carries a stop through.
+        with contextlib.suppress(NoAnswer), patience(timeout, slack=0):  # The host finishes the stop itself.
             run.stop()
         return replies.state_of(run.refresh())
 

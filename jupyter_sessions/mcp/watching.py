@@ -10,15 +10,15 @@ from ..client.run import MATCH_OVERLAP, Run
 from ..client.transport import RECONNECT_SECONDS, Wire
 from ..display import status
 
-LOOK_SECONDS = 0.2  # Between looks for a prompt, at first.
+LOOK_SECONDS = 0.2  # The first interval between checks for a prompt.
 MAX_LOOK_SECONDS = 1
-SETTLE_SECONDS = 1  # For a run with no test of readiness to fail, or to ask its first question.
+SETTLE_SECONDS = 1  # Time for a run with no readiness test to fail, or to ask its first question.
 
 
 @dataclass(frozen=True)
 class Outcome:
     run: Run
-    shown: Run  # Whose output matters: its own, or that of the need that it waits for or that failed.
+    shown: Run  # The run whose output matters: itself, or a need that is running or has failed.
     match: str | None = None
     asks: Wire | None = None  # The screen of `shown`, if that is waiting for input.
     is_late: bool = False
@@ -26,7 +26,7 @@ class Outcome:
 
 @dataclass
 class Watch:
-    """Until the run ends, and with one of these, at most until that."""
+    """Waits for a run to end, or sooner for a pattern, readiness or a prompt."""
 
     pattern: Wire = field(default_factory=dict)
     until_ready: bool = False
@@ -65,7 +65,7 @@ class Watch:
 
 
 def _progress(run: Run, pause: float) -> tuple[Run, list[Run]]:
-    """The run that stands for it now, and until that starts, its needs that are running or have failed."""
+    """Return the plan's current run, and until that starts, its needs that are running or have failed."""
     if run.state["hasStarted"]:
         return run, []
     endpoint, path = run.endpoint, f"plans/{run.id}"
@@ -81,7 +81,7 @@ def _progress(run: Run, pause: float) -> tuple[Run, list[Run]]:
 
 
 def asking(run: Run) -> Wire | None:
-    """Its screen, if it is waiting for a line or for keys."""
+    """The run's screen, if it is waiting for a line or for keys."""
     screen = run.screen(lines=1)
     if screen["readsKeys"]:
         screen = run.screen(lines=1, keys=1)
