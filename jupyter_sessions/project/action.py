@@ -52,9 +52,9 @@ class Definition:
     unsafe_in_args: tuple[str, ...] = ()  # What the tool would read as syntax, however we quote it.
     aliases: tuple[str, ...] = ()  # Other names that its own file gives it.
     script: str = ""  # What the tool's own file has it run, where the command does not show that.
-    home: Path | None = None  # The folder whose own file defines it and its target, if that is not the root.
+    home: Path | None = None  # The subfolder whose own file defines it and its target, if any.
     hidden: bool = False  # A hook or a helper: not listed, but it runs when named.
-    # The first release did not find it, so it takes no name from an action that was found then.
+    # The first release did not find this action, so it must not take a name from one that it did.
     gives_way: bool = False
     # Settles what depends on the run's variables, such as which program is on its PATH.
     adapt: Callable[[Definition, Mapping[str, str]], Definition] | None = field(default=None, compare=False)
@@ -81,7 +81,7 @@ class Definition:
         return {**read_env_file(self.env_file, expands_single_quotes=self.expands_single_quotes), **self.env}
 
     def adapted(self, env: Mapping[str, str]) -> Definition:
-        """This action for a run with `env`, which has no PATH where that cannot be known beforehand."""
+        """Adapt the action to a run's `env`, which has no PATH if that cannot be known beforehand."""
         return self.adapt(replace(self, adapt=None), env) if self.adapt else self
 
     def launch(

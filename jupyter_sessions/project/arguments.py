@@ -21,7 +21,10 @@ _CLOSERS = {"done", "fi", "esac", "}"}
 
 
 def with_arguments(command: str, quoted: str) -> str | None:
-    """`command` given the `quoted` words: as `"$@"` if it reads that, else at its end, if they fit there."""
+    """Add the `quoted` words to `command`: as `"$@"` if it reads that, else at its end.
+
+    None if neither fits.
+    """
     tokens = [token for token in _TOKEN.finditer(command.rstrip()) if token.lastgroup != "skipped"]
     if any(map(_reads_parameters, _outside_functions([token[0] for token in tokens]))):
         return f"set -- {quoted}; {command}"
@@ -33,7 +36,7 @@ def with_arguments(command: str, quoted: str) -> str | None:
 
 
 def _outside_functions(words: list[str]) -> Iterator[str]:
-    """Inside `f() { ... }`, `$1` is the function's own."""
+    """Yield the words outside function bodies, in which `$1` is the function's own."""
     depth = 0
     words = [word for word in words if word != "\n"]
     for index, word in enumerate(words):

@@ -29,13 +29,13 @@ _SOURCE = re.compile(rf"(?:^|(?<=/))(?:{'|'.join(READERS)}):")
 
 class Catalog:
     def __init__(self, root: Path, here: tuple[str, ...] = (), *, is_inner: bool = False) -> None:
-        """With `is_inner`, it is in a folder of the project being read, which looks no deeper for others."""
+        """`is_inner` marks a subproject of the one being read. It looks for no further subprojects."""
         self._top = Folder(root)
         self._tree = Tree(self._top)
         self._is_inner = is_inner
-        self._folders: dict[str, Folder] = {}  # Those that have been read, by prefix, as are the next two.
-        self._inner: dict[str, Catalog] = {}  # Those that have our file.
-        self._unread: dict[str, Problem] = {}  # A broken file there.
+        self._folders: dict[str, Folder] = {}  # The folders read so far. All three are keyed by prefix.
+        self._inner: dict[str, Catalog] = {}  # Subprojects: folders that have our own file.
+        self._unread: dict[str, Problem] = {}  # Folders with a broken file.
         self.names = Names()
 
         first = [self._top, *self._tree.children(self._top)]
@@ -91,7 +91,7 @@ class Catalog:
         raise ApiError(404, "Action not found", "ACTION_NOT_FOUND", message)
 
     def _add(self, folder: Folder) -> str:
-        """Read a folder beyond the first level, unless that is done. Its prefix."""
+        """Read a folder below the first level, unless that is already done, and return its prefix."""
         prefix = canonical(folder.prefix)
         if prefix not in self._folders and not prefix.startswith(tuple(self._inner)):
             self.names.extend(map(_giving_way, self._read(self._tree.leaf(folder), READERS)))
@@ -114,7 +114,7 @@ class Catalog:
         return found
 
     def _seen_from_above(self, name: str, prefix: str) -> Found:
-        """A folder that has our file: its actions are the same from the root as from there."""
+        """Present a subproject's action to the parent project, with the same meaning as from inside."""
         action = self.names.find(name)
         assert action is not None
         try:
@@ -139,7 +139,10 @@ class Catalog:
     def _take(
         self, name: str, nearby: Sequence[str] = (), *, is_qualified: bool = False
     ) -> Definition | None:
-        """Add the action for a name that no file writes out. A bare name is more likely to be a typo."""
+        """Add an action for a name that only a pattern matches.
+
+        The name needs a folder or a source, since a bare one is more likely a typo.
+        """
         has_source = bool(_SOURCE.match(name))
         for start in [*nearby, ""] if has_source else ["", *nearby]:
             for prefix, rest in _splits(name, start):
@@ -153,7 +156,7 @@ class Catalog:
         return None
 
     def _matching(self, prefix: str, rest: str) -> Definition | None:
-        """What the closest pattern of a folder makes of a name, under an id that will find it again."""
+        """The action that a folder's closest pattern makes of a name, with an id that will find it again."""
         source = _SOURCE.match(rest)
         name = rest[source.end() :] if source else rest
         if prefix not in self._folders or (prefix in self._unread and not source):
@@ -178,14 +181,14 @@ class Catalog:
         return bool(self.names.knows(name) or self._broken_file(name) or _SOURCE.search(name))
 
     def _namesake(self, group: str) -> str | None:
-        """The id of another tool's action that would have this name, but for the group."""
+        """The id of another tool's action that would have this name if the group did not."""
         self._read_along(group)
         written = (self.names.find(f"{source}:{group}") for source in READERS)
         matched = (self._matching(prefix, rest) for prefix, rest in _splits(group) if prefix)
         return next((action.id for action in [*written, *matched] if action), None)
 
     def _broken_file(self, name: str) -> Problem | None:
-        """One that may have defined `name`."""
+        """The problem of a broken file that may have defined `name`, if there is one."""
         prefixes = [prefix for prefix, _ in _splits(name) if prefix] or [""]
         return next(filter(None, map(self._unread.get, prefixes)), None)
 
@@ -215,7 +218,7 @@ def file_broken(lead: str, problem: Problem) -> ApiError:
 
 
 def _giving_way(item: Found) -> Found:
-    """So that it does so in a project around this one too."""
+    """Mark an action as giving way, so that it does so in an enclosing project too."""
     return Found(item.prefix, replace(item.action, gives_way=True))
 
 

@@ -19,7 +19,7 @@ MAX_EXPANDED = 1024 * 1024  # About what exec accepts. `A=${A}${A}` doubles on e
 
 
 def read_env_file(path: Path, *, expands_single_quotes: bool) -> dict[str, str]:
-    """python-dotenv expands `'${NAME}'`, and honcho does not."""
+    """Read an env file. python-dotenv expands `'${NAME}'` and honcho does not, hence the option."""
     try:
         if is_planted(path):
             raise Broken("It belongs to another user, in a folder that anyone can write to.")

@@ -18,9 +18,9 @@ from .files import Broken, Problem, Text, is_planted, read_text
 from .formats import Table, json_lines, parse_toml, toml_lines
 from .values import MAX_NAME, BadValue, is_name, one_line, quoted
 
-MAX_INCLUDES = 200  # Of one folder, whether or not the files exist.
-MAX_ACTIONS = 10_000  # Of one file.
-MAX_PROBLEMS = 20  # Of one file. Nobody reads more.
+MAX_INCLUDES = 200  # For each folder, whether or not the files exist.
+MAX_ACTIONS = 10_000  # For each file.
+MAX_PROBLEMS = 20  # For each file. Nobody reads more.
 
 
 @dataclass
@@ -131,10 +131,10 @@ class Folder:
         self.documents: dict[str, Document] = {}
         self.patterns: list[Pattern] = []
         self._includes = 0
-        self._entries: set[str] | None = None  # In lower case, since a file system may ignore case.
+        self._entries: set[str] | None = None  # Lower-cased, since a file system may ignore case.
 
     def scan(self, limit: int) -> list[os.DirEntry[str]]:
-        """Its entries, or one more than `limit`. A whole listing saves a system call for each absent file."""
+        """List up to `limit` + 1 entries. A complete listing saves a system call for each absent file."""
         with suppress(OSError), os.scandir(self.path) as listing:
             entries = list(islice(listing, limit + 1))
             if len(entries) <= limit:
@@ -159,9 +159,10 @@ class Folder:
         return Definition(name, shlex.join(argv), source, self.path, tool=argv[0], **fields)
 
     def open(self, *names: str, parse: Callable[[str], Table] | None = None) -> Document | None:
-        """The first of `names` that is there. One that is broken comes back empty, with its problem.
+        """Read the first of `names` that exists. A broken file comes back empty, with its problem.
 
-        So does a planted one, and the next name is not tried, since its tool would read the planted file.
+        So does one planted by another user. The next name is then not tried, since the tool would read the
+        planted file.
         """
         for name in map(os.path.normpath, filter(self.has, names)):
             if name in self.documents:

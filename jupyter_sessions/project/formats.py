@@ -132,7 +132,7 @@ def _invalid(text: str, language: str, cause: str, line: int) -> Broken:
 
 
 def _hint(line: str, with_line_above: str, language: str) -> str:
-    """The slips that a parser's own message does not name."""
+    """A hint for common slips that the parser's own message does not name."""
     if line.startswith("```"):
         return " Remove the Markdown fence."
     if language == "JSON" and line.startswith(("//", "/*")):

@@ -11,7 +11,7 @@ from .action import OWN_SOURCE, Definition
 
 
 def canonical(name: str) -> str:
-    """macOS stores an accent apart from its letter, and keyboards type the two as one."""
+    """Normalise a name, since macOS stores an accent apart from its letter and keyboards do not."""
     return unicodedata.normalize("NFC", name).replace("\u00a0", " ")  # Nobody can see a no-break space.
 
 
@@ -32,19 +32,19 @@ class Found:
 
     @property
     def rank(self) -> int:
-        """Of several with one plain name, the lowest rank gets it."""
+        """Precedence among actions with the same plain name: the lowest rank gets the name."""
         return 0 if self.action.source == OWN_SOURCE else 2 if self.action.hidden else 1
 
 
 class Names:
     def __init__(self) -> None:
         self._actions: dict[str, Definition] = {}
-        self._folders: dict[str, str] = {}  # An id, to the prefix of the folder that it was found in.
-        self._spellings: dict[str, str] = {}  # Any other name, to its id.
+        self._folders: dict[str, str] = {}  # The prefix of each action's folder, by id.
+        self._spellings: dict[str, str] = {}  # The id for each other spelling.
         self._rivals: defaultdict[str, list[str]] = defaultdict(list)
 
     def extend(self, found: Iterable[Found]) -> None:
-        """Name these together. A name that means something already keeps that meaning."""
+        """Assign ids to these actions together. A name that already means something keeps that meaning."""
         found = list({(item.prefix, item.action.source, item.plain): item for item in found}.values())
         ranks: defaultdict[str, list[int]] = defaultdict(list)
         for item in found:
@@ -95,7 +95,7 @@ class Names:
         self._actions[canonical(action.id)] = replace(action, id=canonical(action.id))
 
     def update(self, action: Definition) -> None:
-        """Replace the action that has this id. One that was worth settings is worth listing."""
+        """Replace the action that has this id, and unhide it, since the user gave it settings."""
         self._actions[action.id] = replace(action, hidden=False)
 
     def _spell(self, action_id: str, *spellings: str) -> None:

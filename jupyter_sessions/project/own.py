@@ -48,7 +48,7 @@ def _has_our_table(pyproject: Document) -> bool:
 
 
 class OwnFile:
-    """Its actions and targets. A wrong entry spoils only itself."""
+    """The actions and targets in our own file. A wrong entry spoils only itself."""
 
     def __init__(self, folder: Folder, document: Document, base: tuple[str, ...]) -> None:
         self._folder = folder
@@ -78,7 +78,10 @@ class OwnFile:
         return actions
 
     def add_groups(self, names: Names, is_spoken_for: Callable[[str], bool]) -> list[str]:
-        """Add the entries that only have needs, as groups, unless they name another action. Their names."""
+        """Add each entry that only has needs as a group, unless it names another action.
+
+        Returns their names.
+        """
         groups = []
         for name, entry in list(self._entries.items()):
             if entry.get("needs") and not entry.keys() & {"ready", "port"} and not is_spoken_for(name):

@@ -21,7 +21,7 @@ Check = Callable[[object, str], object]
 
 
 def with_settings(action: Definition, entry: Table, root: Path) -> Definition:
-    """`action` with the keys of `entry` laid over it. Its needs and variables are added to."""
+    """Apply the keys of `entry` to `action`. Needs and variables are added, and the rest replaced."""
     changes = _checked(entry, _ACTION_KEYS)
     for key in changes.keys() & {"cwd", "env_file"}:
         changes[key] = Path(os.path.normpath(root / os.path.expanduser(changes[key])))

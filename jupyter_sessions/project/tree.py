@@ -11,9 +11,9 @@ from .folder import Folder
 from .values import is_name
 from .workspaces import member_globs
 
-MAX_SUBFOLDERS = 500  # Of one folder.
+MAX_SUBFOLDERS = 500  # The most that are searched in one folder.
 MAX_ROOT_ENTRIES = 50_000
-MAX_ENTRIES = 2000  # Of any other folder. With more, it holds data rather than projects.
+MAX_ENTRIES = 2000  # For any folder but the root. With more, it holds data rather than projects.
 MAX_FOLDERS = 2000
 LEAF_ENTRIES = 100  # Past this, asking for each tool's file costs less than a listing.
 
@@ -28,7 +28,7 @@ class Tree:
         self.limit_passed: str | None = None
 
     def children(self, folder: Folder) -> list[Folder]:
-        """The folders in it that may hold actions."""
+        """The subfolders that may hold actions."""
         if folder not in self._children:
             limit = MAX_ROOT_ENTRIES if folder is self._top else MAX_ENTRIES
             entries = folder.scan(limit)
@@ -43,7 +43,7 @@ class Tree:
         return self._children[folder]
 
     def leaf(self, folder: Folder) -> Folder:
-        """`folder`, made ready for the readers where its children are not wanted."""
+        """Prepare a folder for the readers, without looking for its subfolders."""
         if folder not in self._children:
             folder.scan(LEAF_ENTRIES)
         return folder
@@ -56,7 +56,7 @@ class Tree:
                 yield folder
 
     def members(self, folder: Folder) -> list[Folder]:
-        """Those of the workspaces that it declares."""
+        """The member folders of the workspaces that `folder` declares."""
         members: dict[Folder, None] = {}
         for wanted, unwanted in member_globs(folder):
             left_out = {each for glob in unwanted for each in self._matching(folder, glob)}
@@ -78,7 +78,7 @@ class Tree:
 
     def _below(self, start: Folder) -> list[Folder]:
         folders = [start]
-        for folder in folders:  # It grows. Links are left out, since they may loop.
+        for folder in folders:  # The list grows. Links are left out, since they may loop.
             folders += [each for each in self.children(folder) if not os.path.islink(each.path)]
         return folders
 
@@ -93,7 +93,7 @@ class Tree:
 
 
 def is_template(name: str) -> bool:
-    """As `{{ cookiecutter.name }}`, whose files are not yet what their names say."""
+    """Whether a folder's name is a template, such as `{{ cookiecutter.name }}`."""
     return "{{" in name or "{%" in name
 
 

@@ -108,7 +108,7 @@ def variables(value: object, key: str) -> dict[str, str]:
         if not text(name, key) or "=" in name:
             raise expected(key, 'a table whose names are not empty and hold no "="')
         if isinstance(setting, float) or (isinstance(setting, int) and abs(setting) >= 2**63):
-            # 3.10 has already become 3.1.
+            # TOML has already turned 3.10 into 3.1.
             raise BadValue(key, f"{quoted(name)} in {quoted(key)} must be in quotes, to keep its digits.")
         env[name] = str(setting).lower() if isinstance(setting, int) else text(setting, name)
     return env

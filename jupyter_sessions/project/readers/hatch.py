@@ -50,7 +50,7 @@ def read(folder: Folder) -> Iterator[Definition]:
 
 
 def _scripts(environments: Table, env: str) -> Table:
-    """Its own, then those of its template, and of that one's."""
+    """An environment's scripts, including those inherited from its templates."""
     scripts: Table = {}
     lineage = [env]
     for name in lineage:
@@ -64,7 +64,7 @@ def _scripts(environments: Table, env: str) -> Table:
 
 
 def _text(script: str, scripts: Table) -> str:
-    """Its commands, with those of the scripts that it calls."""
+    """A script's commands, with those of the scripts that it calls."""
     called, lines = [script], []
     for name in called:
         for command in values.one_or_many(scripts[name]):

@@ -45,7 +45,7 @@ def read(folder: Folder) -> Iterator[Definition]:
     documents = [(justfile, "")] if justfile else []
     found: dict[str, Definition] = {}
     aliases: defaultdict[str, list[str]] = defaultdict(list)
-    for document, module in documents:  # It grows as imports and modules are met.
+    for document, module in documents:  # The list grows as imports and modules are found.
         with document.reporting():
             for item in _items(document.text.content):
                 if document.is_hopeless:

@@ -29,7 +29,7 @@ def read(folder: Folder) -> Iterator[Definition]:
     makefile = folder.open("GNUmakefile", "makefile", "Makefile")
     documents = [makefile] if makefile else []
     found: dict[str, Definition] = {}
-    for document in documents:  # It grows as includes are met.
+    for document in documents:  # The list grows as includes are found.
         problem = document.unreadable_by("make")
         above = ""
         for number, code, comment, is_conditional in _statements(document):
@@ -66,7 +66,7 @@ def _action(folder: Folder, name: str, problem: str | None) -> Definition:
 
 
 def _statements(document: Document) -> Iterator[tuple[int, str, str, bool]]:
-    """Each line outside recipes and `define`: its number, code, `##` comment, and if it is conditional."""
+    """Yield (number, code, `##` comment, is conditional) for each line outside recipes and `define`."""
     recipe_prefix, defines, conditions = "\t", 0, 0
     for number, line in _joined_lines(document.text.content):
         if line.startswith(recipe_prefix):

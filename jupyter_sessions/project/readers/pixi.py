@@ -63,7 +63,7 @@ def read(folder: Folder) -> Iterator[Definition]:
 
 
 def _environments(manifest: Table) -> dict[str, tuple[str, ...]]:
-    """The features of each, in the order in which they are searched for a task."""
+    """Each environment's features, in the order in which they are searched for a task."""
     environments = {}
     declared: Table = {"default": [], **values.table_at(manifest, "environments")}
     for name, env in declared.items():
@@ -76,7 +76,7 @@ def _environments(manifest: Table) -> dict[str, tuple[str, ...]]:
 def _tasks(
     features: Table, environments: dict[str, tuple[str, ...]]
 ) -> Iterator[tuple[str, str, object, str | None]]:
-    """Every task, after its feature and its name, and with what keeps it from running here."""
+    """Yield (feature, name, task, why it cannot run here) for every task."""
     used = {"default"}.union(*environments.values())
     for name, feature in features.items():
         unused = f"Its feature {values.quoted(name)} is in no environment. Add it to [environments]."

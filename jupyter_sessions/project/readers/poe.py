@@ -17,7 +17,7 @@ def read(folder: Folder) -> Iterator[Definition]:
     main = folder.configuring("poe") or (folder.open(name, parse=_parser(name)) if name else None)
     documents = [(main, False)] if main else []
     found: dict[str, Definition] = {}
-    for document, gives_way in documents:  # It grows as includes are met.
+    for document, gives_way in documents:  # The list grows as includes are found.
         gives_way |= _parser(document.path.name) is parse_yaml
         problem = document.unreadable_by("poe", reads_bom=document.path.suffix != ".toml")
         with document.reporting("tool", "poe"):

@@ -52,7 +52,7 @@ def read(folder: Folder) -> Iterator[Definition]:
 
 
 def _with_a_port(action: Definition, env: Mapping[str, str]) -> Definition:
-    """A program may read $PORT although its command does not mention it."""
+    """Give a process a port by default, since it may read $PORT without its command saying so."""
     return action if action.port or "PORT" in env else replace(action, port="auto")
 
 

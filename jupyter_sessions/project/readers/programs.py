@@ -16,7 +16,7 @@ _SCRIPT_BYTES = 4096  # A console script of pip's is far smaller.
 
 
 def with_yarn_or_jlpm(action: Definition, env: Mapping[str, str]) -> Definition:
-    """jlpm is the yarn that comes with JupyterLab."""
+    """Fall back to jlpm, JupyterLab's copy of yarn, if yarn is missing."""
     if "PATH" not in env:
         choice = '"$(command -v yarn || command -v jlpm || echo yarn)"'
         return replace(action, command=choice + action.command.removeprefix("yarn"), tool=None)
@@ -24,7 +24,7 @@ def with_yarn_or_jlpm(action: Definition, env: Mapping[str, str]) -> Definition:
 
 
 def with_taskipy(action: Definition, env: Mapping[str, str]) -> Definition:
-    """Both taskipy and Task install a `task`, and the other's may come first."""
+    """Pick taskipy's `task`, since Task installs a program of the same name that may come first."""
     programs = _on_path("task", env)
     ours = next(filter(_is_taskipy, programs), None)
     return _run_by(action, ours) if ours and ours != programs[0] else action

@@ -32,7 +32,7 @@ class _File:
 def read(folder: Folder) -> Iterator[Definition]:
     main = folder.open(*_NAMES, parse=parse_yaml)
     files = [_File(main)] if main else []
-    for file in files:  # It grows as includes are met.
+    for file in files:  # The list grows as includes are found.
         document, namespace = file.document, file.namespace
         with document.reporting():
             for name, task in _mapping(document.data.get("tasks"), "tasks").items():
@@ -68,7 +68,7 @@ def _action(folder: Folder, file: _File, task: Table, name: str) -> Definition:
 
 
 def _mentions(task: Table, word: str) -> bool:
-    """Whether it has `word`, or calls a task that may."""
+    """Whether a task contains `word`, or calls another task that may."""
     waiting: list[object] = [task]
     seen = set()
     while waiting:
@@ -102,7 +102,7 @@ def _included(folder: Folder, includer: _File) -> Iterator[_File]:
 
 
 def _mapping(value: object, key: str) -> Table:
-    """With what YAML's `<<` merges into it."""
+    """A YAML mapping with its `<<` merges applied."""
     own = dict(values.table(value or {}, key))
     for merged in values.one_or_many(own.pop("<<", [])):
         own = values.table(merged, "<<") | own

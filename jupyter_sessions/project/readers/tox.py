@@ -72,7 +72,7 @@ def _of_ini(sections: Table) -> Table:
 
 
 def _names(text: str) -> Iterator[str]:
-    """Those of `py3{10-12}-{a,b}, lint`."""
+    """Expand a list such as `py3{10-12}-{a,b}, lint` into names."""
     text = _RANGE.sub(lambda span: ",".join(_numbers(int(span[1]), int(span[2]))), re.sub("#.*", "", text))
     for entry in _ENTRY.findall(text):
         if entry.strip() and not _UNKNOWN.search(entry):

@@ -61,7 +61,7 @@ def read(folder: Folder) -> Iterator[Definition]:
 
 
 def _merged(shared: Table, task: Table) -> Table:
-    """A task over the file's settings, and its section for this platform over both."""
+    """Layer the file's settings, then the task, then the task's section for this platform."""
     if "command" in task or "dependsOn" in task:
         shared = {key: value for key, value in shared.items() if key not in ("command", "args")}
     merged: Table = {}
@@ -94,7 +94,7 @@ def _need(need: object, tasks: dict[str, Table], folder: Folder) -> str:
 
 
 def _ready(task: Table, document: Document, label: str) -> Ready | None:
-    """VS Code waits for a background task to print the `endsPattern` of its problem matcher."""
+    """A readiness test from the `endsPattern` of a task's problem matcher, which VS Code waits for."""
     patterns = []
     for matcher in values.one_or_many(task.get("problemMatcher")):
         match matcher:
@@ -159,7 +159,7 @@ def _string(word: object) -> str:
 
 
 def _shell_line(words: list[object], variables: Variables) -> str:
-    """A lone command is shell code. Beside arguments, a word is quoted if it has a space or asks to be."""
+    """Build a shell line. A lone command is shell code; with arguments, words with spaces are quoted."""
     if len(words) == 1 and not isinstance(words[0], dict):
         return variables.script(_string(words[0]), splits=True)
     line = []

@@ -30,7 +30,7 @@ class Variables:
         }
 
     def plain(self, text: str) -> str:
-        """`text` for use outside a shell. Here `${env:NAME}` can only be the host's."""
+        """Expand `text` for use outside a shell, where `${env:NAME}` can only come from the host."""
         return "".join(
             os.environ.get(name[1], "") if (name := _FROM_ENVIRONMENT.fullmatch(part)) else self._value(part)
             for part in _VARIABLE.split(text)
