@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 async def outcome_of(task: asyncio.Task[T]) -> T:
-    """Its result. Cancelling the caller leaves it running; only a shutdown cancels the task itself."""
+    """Await a task's result. Cancelling the caller leaves the task running; only a shutdown cancels it."""
     await asyncio.wait([task])
     if task.cancelled():
         raise host_closing()
