@@ -60,7 +60,7 @@ class FrontEnd(ABC):
 
     @abstractmethod
     def report_missing(self, run: Run, dropped: int, *, at_start: int = 0) -> None:
-        """Report output that the log's cap dropped: `dropped` bytes midway, and `at_start` before the start."""
+        """Report the bytes that the log's cap dropped: `dropped` midway, and `at_start` at its start."""
 
     def write(self, text: str) -> None:
         sys.stdout.write(text)

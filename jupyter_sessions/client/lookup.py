@@ -72,7 +72,7 @@ class Scope:
         return self.listing(everywhere=everywhere)[0]
 
     def named(self, pattern: str) -> list[Run]:
-        """The runs that match a name or glob and have not been closed, even if the list has no room for them."""
+        """The unclosed runs that match a name or glob, even if the list has no room for them."""
         runs = [run for run in self.listing(name=pattern or None)[0] if self._answers_to_its_name(run)]
         return _matching(runs, pattern, lambda run: run.name)
 
@@ -165,7 +165,7 @@ class Scope:
         return None
 
     def _best(self, runs: list[Run]) -> Run:
-        """Pick the newest live run, preferring this folder; else the newest ended; else the newest pending."""
+        """Pick the newest live run, preferring this folder; failing that, ended; and then pending."""
         live = _live(runs)
         here = [run for run in live if run.state["cwd"] == self.folder]
         return (here or live or [run for run in runs if run.exit] or runs)[-1]

@@ -162,7 +162,7 @@ class Session:
 
     @property
     def drawn_cols(self) -> int:
-        """The width to draw at: a command's widest so far, since many progress bars keep their first width."""
+        """The width to draw at: a command's widest yet, since progress bars often keep their first."""
         request = self.record.request
         earlier = self.record.earlier_sizes if request.mode is Mode.COMMAND else []
         return max([request.cols, *(cols for _, cols, _ in earlier)])
