@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import fnmatch
 import functools
+import glob
 import os
 import re
 import sys
@@ -147,14 +148,18 @@ class Scope:
         return best
 
     def _started_elsewhere(self, action_id: str) -> Run | None:
-        """An action of a folder is one action, from there or from the folder above."""
+        """Find a run started from another project folder: "shop/dev" here is "dev" in shop."""
         path = f"{self.project()['root']}/{action_id}"
-        runs = [
-            run
-            for run in self.runs(everywhere=True)
-            if f"{run.state['project']}/{run.state['purpose'].get('actionId')}" == path
-        ]
-        return self._best(runs) if runs else None
+        # Only a query by name reaches past the list's limit. The plain list has the runs named otherwise.
+        for name in ("*" + glob.escape(path.rpartition("/")[2]), None):
+            runs = [
+                run
+                for run in self.listing(everywhere=True, name=name)[0]
+                if f"{run.state['project']}/{run.state['purpose'].get('actionId')}" == path
+            ]
+            if runs:
+                return self._best(runs)
+        return None
 
     def _by_id(self, key: str) -> Run | None:
         for endpoint in [self.home, *self.others()] if re.fullmatch(r"[\w-]{1,128}", key, re.ASCII) else ():
