@@ -245,11 +245,12 @@ class Run:
 
     def restart(self) -> None:
         _sent_at.pop(self.id, None)
-        is_command = self.state["mode"] == "command"
         if self.state["members"] is not None:
             self.run_again()
+        elif self.state["mode"] == "command":
+            self._start_anew("rerun", {"reread": True})
         else:
-            self._start_anew(*(("rerun", {"reread": True}) if is_command else ("restart", {})))
+            self._start_anew("restart", {})
 
     def run_again(self, *, any_env: bool = False) -> None:
         """Rerun with the current definition and needs, and the same arguments and environment.
@@ -259,13 +260,13 @@ class Run:
         if self.state["mode"] != "command":
             self.restart()
             return
-        self.endpoint.require("again", "Run again")
         ours = for_commands(os.environ, has_keyboard=True) if self.endpoint.paths else None
-        self._start_anew("rerun", {"again": True, "anyEnv": any_env, "baseEnv": ours})
+        self._start_anew("rerun", {"again": True, "anyEnv": any_env, "baseEnv": ours}, ("again", "Run again"))
 
-    def _start_anew(self, route: str, body: Wire) -> None:
+    def _start_anew(self, route: str, body: Wire, *needs: tuple[str, str]) -> None:
+        repeatable = "requestId" in self.endpoint.require_all(needs)
         body = {**body, "requestId": secrets.token_hex(8)}
-        self.state = self.endpoint.post(f"{self.id}/{route}", body, repeatable=self.endpoint.can("requestId"))
+        self.state = self.endpoint.post(f"{self.id}/{route}", body, repeatable=repeatable)
         self.adopted = self.state.get("adopted", False)
 
 

@@ -31,6 +31,7 @@ LOOK_SECONDS = 1  # After this long with no change and no need running, say what
 
 # The fields that an older host would ignore, each with the feature that it needs and its option.
 _NEWER = {
+    "startedBy": ("startedBy", "The MCP server"),
     "capture": ("capture", "--capture"),
     "rc": ("rc", "--rc"),
     "sources": ("sources", "--sources"),
@@ -93,9 +94,8 @@ class RunCall:
 
     def _prepare(self) -> None:
         home = self._scope.home
-        for field, (feature, option) in _NEWER.items():
-            if self._body[field]:
-                home.require(feature, option)
+        if needs := [need for field, need in _NEWER.items() if self._body.get(field)]:
+            home.require_all(needs)
         if (source := self._options.get("input")) is not None:
             self._body.update(data.upload(home, source))
 

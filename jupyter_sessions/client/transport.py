@@ -11,7 +11,7 @@ import os
 import socket
 import ssl
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -117,14 +117,18 @@ class Endpoint:
             except SessionError as error:
                 retries.after(error)
 
-    def can(self, feature: str) -> bool:
-        return feature in self.get("host").get("features", ())
-
     def require(self, feature: str, what: str) -> None:
-        """An older host would pass over the option in silence."""
+        """Raise unless the host has `feature`. An older host would silently ignore the option `what`."""
+        self.require_all([(feature, what)])
+
+    def require_all(self, needs: Iterable[tuple[str, str]]) -> list[str]:
+        """Check each (feature, what) as `require` does, in one request. Returns all the host's features."""
         host = self.get("host")
-        if feature not in host.get("features", ()):
-            raise host_too_old(host, what)
+        features: list[str] = host.get("features", [])
+        for feature, what in needs:
+            if feature not in features:
+                raise host_too_old(host, what)
+        return features
 
     @contextlib.contextmanager
     def open(

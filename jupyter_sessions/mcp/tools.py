@@ -95,7 +95,6 @@ class Tools:
         self, action: str | None, args: list[str], options: RunOptions, watch: Watch, timeout: float
     ) -> str:
         self._access.check(args, options)
-        self._scope.home.require("startedBy", "The MCP server")
         front = AgentFrontEnd()
         call = RunCall(self._scope, front, action, args, {**options, "stdin": True})
         try:
