@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import jupyter_sessions as js
+from jupyter_sessions.client.transport import Endpoint
 from tests.support.hosts import Server, free_port
 from tests.support.waiting import eventually, is_running
 
@@ -96,3 +97,10 @@ def test_follow_resumes_across_a_killed_host_with_no_line_lost(standalone, insid
     seen += lines
     assert seen == [*map(str, range(1, 20001)), "go", *map(str, range(20001, 40001))]
     assert job.exit_code == 7
+
+
+def test_a_call_asks_for_the_hosts_features_once(inside, monkeypatch):
+    asked, get = [], Endpoint.get
+    monkeypatch.setattr(Endpoint, "get", lambda self, path, **q: asked.append(path) or get(self, path, **q))
+    assert js.run(command="echo fine", capture=True, rc=True, sources="*.txt").stdout == b"fine\n"
+    assert asked.count("host") == 1

@@ -1,6 +1,8 @@
 import pytest
 
 from tests.support.cli import Cli
+from tests.support.hosts import ForkedStandalone
+from tests.support.waiting import eventually
 
 
 def test_an_action_in_a_folder_is_one_action_from_there_and_from_above(sandbox, standalone):
@@ -32,3 +34,12 @@ def test_a_folders_broken_file_is_named_from_above(sandbox, standalone, text):
     sandbox.write("shop/jupyter-sessions.toml", text)
     error = Cli(sandbox)("run", "shop/dev", code=1).stderr
     assert "shop/" in error and "jupyter-sessions.toml, line" in error
+
+
+def test_an_action_started_in_a_folder_is_found_from_above_when_the_list_has_no_room(sandbox):
+    sandbox.configure(SessionsApp={"retention_listed": 0})
+    sandbox.write("shop/jupyter-sessions.toml", "[actions]\nbuild = 'echo built'")
+    api = ForkedStandalone(sandbox).start().api
+    api.post("actions/run", cwd=f"{api.cwd}/shop", actionId="build")
+    eventually(lambda: api.get("sessions")["hidden"] == 1)
+    assert Cli(sandbox)("logs", "shop/build").stdout == "built\n"
