@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import _thread
 import contextlib
-import contextvars
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -17,6 +16,7 @@ from ..client import prompts
 from ..client.run import Run
 from ..client.transport import Wire
 from ..model.errors import SessionError
+from .threads import start_thread
 
 MOVED_ON = "That question is no longer being asked. Press Enter in its box to go on to the next."
 NOT_SENT = "That answer was not sent, since it was for an earlier question."
@@ -87,8 +87,7 @@ def _until(is_over: Callable[[], bool]) -> Iterator[None]:
 
     before = signal.signal(_WITHDRAW, withdraw)
     try:
-        run = contextvars.copy_context().run
-        threading.Thread(target=run, args=(watch,), name="session-prompt", daemon=True).start()
+        start_thread("session-prompt", watch)
         yield
     finally:
         done.set()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import contextvars
 import secrets
 import threading
 from dataclasses import replace
@@ -16,6 +15,7 @@ from ..display.cell import DEFAULT_LINES, Bundle, run_output
 from ..display.options import DisplayOptions
 from ..model.errors import SessionError
 from . import render
+from .threads import start_thread
 
 # The server drops a kernel's output past 1,000 messages a second, and a browser must draw each.
 PACE_SECONDS = 0.1
@@ -100,9 +100,7 @@ class LiveDisplay:
             _live.append(self)
         if catch_up not in self._shell.events.callbacks["post_run_cell"]:
             self._shell.events.register("post_run_cell", catch_up)
-        # In a copy of this cell's context, or the output would go to whichever cell ran last.
-        run = contextvars.copy_context().run
-        threading.Thread(target=run, args=(self._keep_up,), name="session-display", daemon=True).start()
+        start_thread("session-display", self._keep_up)
 
     def _keep_up(self) -> None:
         wait: float = PROMPT_SECONDS

@@ -14,28 +14,25 @@ from typing import Any
 from ..client.run import Run
 from ..client.stream import Stream
 from ..client.transport import Wire
-from ..display.cell import Bundle, run_output
-from ..display.options import DisplayOptions
 from ..model.errors import SessionError
 from ..model.limits import MAX_HISTORY_BYTES
 from .bundle import Bundled
-from .buttons import Buttons
-from .updating import UpdatingBox
+from .run_box import WAIT_SECONDS, RunBox
+from .threads import start_thread
+from .updating import THREAD_NAME
 
-WAIT_SECONDS = 1  # Also how long a close may take.
 STAND_IN_SECONDS = 0.5
 MAX_VIEWS = 4  # A page that is reloaded does not say that its view has gone.
 # A busy kernel hears nothing from the page, so we pace the output ourselves: 1.6 MB a second at most.
 WINDOW_BYTES, FRAME_SECONDS, SNAPSHOT_SECONDS = 32 * 1024, 0.02, 0.5
 
 
-class TerminalWidget(UpdatingBox):
+class TerminalWidget(RunBox):
     """A session's terminal, with Stop and Run again."""
 
     def __init__(self, run: Run, *, read_only: bool = False) -> None:
-        super().__init__()
-        self.run, self._read_only, self.buttons = run, read_only, Buttons()
-        self._version: str | None = None
+        super().__init__(run, STAND_IN_SECONDS)
+        self._read_only = read_only
         self._views: dict[str, threading.Event] = {}  # Each is set to end its relay.
         self._in_order = ThreadPoolExecutor(1, "session-widget-input")
         self.terminal = Bundled("terminal")
@@ -43,21 +40,14 @@ class TerminalWidget(UpdatingBox):
         self.children = [self.terminal, self.problem]
         self.begin()
 
-    def refresh(self) -> float | None:
-        screen = self.run.screen(lines=24, after=self._version, wait=WAIT_SECONDS, pace=STAND_IN_SECONDS)
-        state = screen["session"]
-        self._version = screen["version"] if state["status"] == "running" else None
-        self._saved = run_output(screen, DisplayOptions())
-        shown = {"session": state, "readOnly": self._read_only, "isAsking": bool(screen["prompt"])}
-        # The HTML stands in until the terminal has drawn, which a busy kernel can hold up.
-        self.terminal.state = {**shown, "html": "" if self._views else self._saved["text/html"]}
-        if not state["listed"] and (successor := self.run.successor()):
-            self.run = Run(self.run.endpoint, successor)
-            return 0
-        return 0 if self._version else WAIT_SECONDS  # It may be run again from elsewhere.
-
-    def as_saved(self) -> Bundle:
-        return self._saved
+    def draw(self, screen: Wire, html: str) -> None:
+        self.terminal.state = {
+            "session": screen["session"],
+            "readOnly": self._read_only,
+            "isAsking": bool(screen["prompt"]),
+            # The HTML stands in until the terminal has drawn, which a busy kernel can hold up.
+            "html": "" if self._views else html,
+        }
 
     def close(self) -> None:
         for over in self._views.values():
@@ -73,7 +63,7 @@ class TerminalWidget(UpdatingBox):
             self._views[view] = over = threading.Event()
             for oldest in list(self._views)[:-MAX_VIEWS]:
                 self._views.pop(oldest).set()
-            self._start(self._relay, frame, over)
+            start_thread(THREAD_NAME, self._relay, frame, over)
         elif self._read_only:
             return
         elif kind in ("write", "resize"):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextvars
 import threading
 import time
 from collections.abc import Callable
@@ -14,8 +13,10 @@ import ipywidgets
 from ..display.cell import TONES, Bundle
 from ..model.errors import SessionError
 from .buttons import CONFIRM_SECONDS
+from .threads import start_thread
 
 RETRY_SECONDS = 2
+THREAD_NAME = "session-widget"
 
 
 def close_all(widget: Any) -> None:
@@ -37,7 +38,7 @@ class UpdatingBox(ipywidgets.VBox):
         self._closed = threading.Event()
         self._said_at = 0.0
         self._wake = threading.Event()
-        self._threads: list[threading.Thread] = []
+        self._refreshing: threading.Thread | None = None
         ipywidgets.VBox.__init__(self)
         self.problem = ipywidgets.HTML(layout={"display": "none"})
 
@@ -53,7 +54,7 @@ class UpdatingBox(ipywidgets.VBox):
         return {**ipywidgets.VBox._repr_mimebundle_(self, **options), **self.as_saved()}
 
     def begin(self) -> None:
-        self._start(self._keep_up, self.refresh())
+        self._refreshing = start_thread(THREAD_NAME, self._keep_up, self.refresh())
 
     def button(self, label: str, icon: str, work: Callable[[], object]) -> Any:
         button = ipywidgets.Button(description=label, icon=icon, layout={"width": "auto", "flex": "none"})
@@ -71,22 +72,15 @@ class UpdatingBox(ipywidgets.VBox):
                 self._say(str(error))
             self._wake.set()
 
-        self._start(attempt)
+        start_thread(THREAD_NAME, attempt)
 
     def close(self) -> None:
         if not self._closed.is_set():
             self._closed.set()
             self._wake.set()
-            for thread in self._threads[:1]:  # It may be making new parts.
-                if thread is not threading.current_thread():
-                    thread.join(RETRY_SECONDS)
+            if self._refreshing and self._refreshing is not threading.current_thread():
+                self._refreshing.join(RETRY_SECONDS)  # It may be making new parts.
             close_all(self)
-
-    def _start(self, work: Callable[..., object], *args: object) -> None:
-        run = contextvars.copy_context().run
-        thread = threading.Thread(target=run, args=(work, *args), name="session-widget", daemon=True)
-        self._threads = [*self._threads[:1], thread]
-        thread.start()
 
     def _keep_up(self, pause: float | None) -> None:
         failed = False

@@ -10,31 +10,27 @@ from typing import Any
 import ipywidgets
 
 from ..client.run import Run
-from ..display.cell import Bundle, run_output
-from ..display.options import DisplayOptions
+from ..client.transport import Wire
 from .bundle import bundle
-from .buttons import Buttons
 from .live import PACE_SECONDS
+from .run_box import RunBox
 from .terminal_widget import TerminalWidget
-from .updating import UpdatingBox
+from .threads import start_thread
+from .updating import THREAD_NAME
 
-LINES = 24
-WAIT_SECONDS = 1  # Also how long a close may take.
 VALUE_SECONDS = 0.5  # A box reports Enter before its text, and reports no text that has not changed.
 FOCUS_SECONDS = 3  # So soon after a line was typed, the typist is still there for the next prompt.
 
 
-def widget_for(run: Run, *, read_only: bool = False) -> UpdatingBox:
+def widget_for(run: Run, *, read_only: bool = False) -> RunBox:
     return (TerminalWidget if bundle() else SessionWidget)(run, read_only=read_only)
 
 
-class SessionWidget(UpdatingBox):
+class SessionWidget(RunBox):
     """A session's live output, with an input line, Stop and Run again."""
 
     def __init__(self, run: Run, *, read_only: bool = False) -> None:
-        super().__init__()
-        self.run, buttons = run, Buttons()
-        self._version: str | None = None
+        super().__init__(run, PACE_SECONDS)
         self.output = ipywidgets.HTML()
         self._entered: deque[Any] = deque()  # The box that reported Enter, whose text may still come.
         self._entered_at = -math.inf
@@ -46,31 +42,20 @@ class SessionWidget(UpdatingBox):
             box.on_msg(self._on_message)
             box.observe(lambda change: self._send_line() if change.new else None, "value")
         self.stop_button = self.button("Stop", "stop", lambda: self.run.stop())
-        self.again_button = self.button("Run again", "redo", lambda: buttons.run_again(self.run))
+        self.again_button = self.button("Run again", "redo", lambda: self.buttons.run_again(self.run))
         controls = ipywidgets.HBox([self.input, self.secret, self.stop_button, self.again_button])
         self.children = [self.output, controls, self.problem]
         controls.layout.display = "none" if read_only else None
         self.begin()
 
-    def refresh(self) -> float | None:
-        screen = self.run.screen(lines=LINES, after=self._version, wait=WAIT_SECONDS, pace=PACE_SECONDS)
-        is_running = screen["session"]["status"] == "running"
+    def draw(self, screen: Wire, html: str) -> None:
+        state = screen["session"]
+        is_running = state["status"] == "running"
         is_secret = bool(screen["prompt"] and screen["prompt"]["secret"])
-        self._version = screen["version"] if is_running else None
-        self._saved = run_output(screen, DisplayOptions())
-        self.output.value = self._saved["text/html"]
+        self.output.value = html
         self.stop_button.disabled = not is_running
-        self.input.disabled = not (
-            is_running and screen["session"]["stdin"] and screen["session"]["hasStarted"]
-        )
+        self.input.disabled = not (is_running and state["stdin"] and state["hasStarted"])
         self._swap_boxes(*((self.secret, self.input) if is_secret else (self.input, self.secret)))
-        if not screen["session"]["listed"] and (successor := self.run.successor()):
-            self.run = Run(self.run.endpoint, successor)
-            return 0
-        return 0 if is_running else WAIT_SECONDS  # It may be run again from elsewhere.
-
-    def as_saved(self) -> Bundle:
-        return self._saved
 
     def _swap_boxes(self, shown: Any, hidden: Any) -> None:
         if hidden.layout.display is None:
@@ -83,7 +68,7 @@ class SessionWidget(UpdatingBox):
             self._send_line()
             self._entered_at = entered_at = time.monotonic()
             self._entered.append(box)
-            self._start(self._send_unless_text_came, entered_at)
+            start_thread(THREAD_NAME, self._send_unless_text_came, entered_at)
 
     def _send_unless_text_came(self, entered_at: float) -> None:
         if not self._closed.wait(VALUE_SECONDS) and entered_at == self._entered_at:
