@@ -8,8 +8,6 @@ import os
 import sys
 from typing import Any
 
-import psutil
-
 from ..client.output import Download
 from ..client.run import Run
 from ..display import status
@@ -26,11 +24,20 @@ def is_voila() -> bool:
 @functools.cache
 def only_prints() -> bool:
     """Whether jupyter console or `papermill --log-output` started this kernel. Neither says so itself."""
+    words = _command_line(os.getppid())
+    programs = {os.path.basename(word).replace("_", "-") for word in words[:3]}
+    return "jupyter-console" in programs or ("papermill" in programs and "--log-output" in words)
+
+
+def _command_line(pid: int) -> list[str]:
+    """Read it from /proc where there is one, to spare each kernel's first run the import of psutil."""
+    with contextlib.suppress(OSError), open(f"/proc/{pid}/cmdline", "rb") as file:
+        return os.fsdecode(file.read()).split("\0")
+    import psutil
+
     with contextlib.suppress(psutil.Error):
-        words = psutil.Process(os.getppid()).cmdline()
-        programs = {os.path.basename(word).replace("_", "-") for word in words[:3]}
-        return "jupyter-console" in programs or ("papermill" in programs and "--log-output" in words)
-    return False
+        return psutil.Process(pid).cmdline()
+    return []
 
 
 class PrintedDisplay(LiveDisplay):
