@@ -13,7 +13,6 @@ from ..output import notices
 from ..output.plain import PlainText
 from .patience import patience
 from .run import Run, unless_gone
-from .transport import Retries
 
 if TYPE_CHECKING:
     from .stream import Stream
@@ -42,11 +41,11 @@ class Download:
         self._last = b""
 
     def __iter__(self) -> Iterator[bytes]:
-        retries = Retries(self._run.endpoint)
+        retries = self._run.endpoint.retries()
         while True:
             try:
                 for block in self._rest():
-                    retries = Retries(self._run.endpoint)
+                    retries = self._run.endpoint.retries()
                     self._count(block)
                     yield block
                 return

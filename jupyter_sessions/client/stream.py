@@ -107,7 +107,7 @@ class Stream:
         while self._socket is None:
             try:
                 with contextlib.ExitStack() as failing:
-                    sock = failing.enter_context(blocking.call(endpoint.connect))
+                    sock = failing.enter_context(endpoint.connect())
                     self._socket = websocket.create_connection(
                         url,
                         socket=WaitingSocket(sock, functools.partial(blocking.is_ready, sock, None)),

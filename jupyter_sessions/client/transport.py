@@ -57,6 +57,10 @@ class Endpoint:
         return {"Authorization": f"token {self.token}"} if self.token else {}
 
     def connect(self) -> socket.socket:
+        """Open a socket to the host. For a local store, this starts a host if there is none."""
+        return blocking.call(self._connect)
+
+    def _connect(self) -> socket.socket:
         if self.paths is not None:
             return hosts.connect(self.paths)
         parts = urlsplit(self.url)
@@ -109,13 +113,16 @@ class Endpoint:
 
         A repeatable one is resent after a host's restart.
         """
-        retries = Retries(self, repeatable=repeatable)
+        retries = self.retries(repeatable=repeatable)
         while True:
             try:
                 with self.open(method, path, body, query) as response:
                     return response.read(), response.headers
             except SessionError as error:
                 retries.after(error)
+
+    def retries(self, *, repeatable: bool = True) -> Retries:
+        return Retries(self, repeatable=repeatable)
 
     def require(self, feature: str, what: str) -> None:
         """Raise unless the host has `feature`. An older host would silently ignore the option `what`."""
@@ -143,7 +150,7 @@ class Endpoint:
         target = f"{parts.path}api/terminal/{path}?{urlencode(given, errors='surrogateescape')}"
         connection = http.client.HTTPConnection(parts.netloc)
         try:
-            sock = blocking.call(self.connect)
+            sock = self.connect()
         except HostUnreachable:
             raise
         except OSError as error:

@@ -51,7 +51,7 @@ class Following:
 
     async def _follow(self, log: LogReader) -> None:
         self._command = tree.look_up(self._session["pid"]) if self._session["pid"] else None
-        view, tasks = await self._host.socket(), Tasks()
+        view, tasks = await self._host.websocket(), Tasks()
         try:
             self._tell(view, "attach", q=self._offset, historyBytes=0)
             if self._session["on"]:

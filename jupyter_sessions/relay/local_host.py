@@ -1,26 +1,50 @@
-"""This machine's host, through its private socket."""
+"""This machine's host, as the relay calls it: the ordinary client, but tied to the host that is there now."""
 
 from __future__ import annotations
 
-import json
 import socket
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tornado.httpclient import HTTPClientError
 from tornado.netutil import Resolver
-from tornado.simple_httpclient import SimpleAsyncHTTPClient
 from tornado.websocket import WebSocketClientConnection, WebSocketError, websocket_connect
 
+from ..aio import bridge
+from ..client import hosts
+from ..client.patience import patience
+from ..client.run import unless_gone
+from ..client.transport import Endpoint, Retries
 from ..holder.channel import Message
-from ..model.errors import ApiError
+from ..model.errors import ApiError, SessionError
 from ..model.store_paths import StorePaths
 
-_ROOT = "localhost/api/terminal/"
+T = TypeVar("T")
 
 
 class HostGone(Exception):
     """The host has ended, or is handing its store over. The next relay finds the next host."""
+
+
+class _CurrentHost(Endpoint):
+    """Never starts a host or waits for the next, since another container may be taking the store over."""
+
+    def connect(self) -> socket.socket:
+        # Not on a thread, so that requests reach the host in the order in which they were made.
+        if connection := self.paths and hosts.try_connect(self.paths):
+            return connection
+        raise HostGone
+
+    def retries(self, *, repeatable: bool = True) -> Retries:
+        return _NoRetries(self)
+
+
+class _NoRetries(Retries):
+    def after(self, error: SessionError) -> None:
+        if isinstance(error, ApiError) and error.code != "HOST_CLOSING":
+            raise error
+        raise HostGone
 
 
 class _ToSocket(Resolver):
@@ -33,44 +57,28 @@ class _ToSocket(Resolver):
 
 class LocalHost:
     def __init__(self, paths: StorePaths, address: str) -> None:
-        self.paths = paths
+        self._paths, self._endpoint = paths, _CurrentHost(paths)
         self._resolver = _ToSocket(address=address)
-        # Each stop holds a request open for as long as its grace.
-        self._http = SimpleAsyncHTTPClient(force_instance=True, resolver=self._resolver, max_clients=1024)
 
     def folder(self, run_id: str) -> Path:
-        return self.paths.data / "runs" / run_id
+        return self._paths.data / "runs" / run_id
 
-    async def request(self, method: str, path: str, body: Message | None = None) -> Message:
-        answer: Message = json.loads(
-            await self.fetch(method, path, None if body is None else json.dumps(body))
-        )
-        return answer
+    async def use(self, call: Callable[[Endpoint], T]) -> T:
+        """Await a call of the blocking client. Raises ApiError or HostGone."""
+        with patience(None):
+            return await bridge.call(lambda: call(self._endpoint))
 
-    async def fetch(self, method: str, path: str, body: str | bytes | None = None) -> bytes:
-        try:
-            reply = await self._http.fetch(
-                f"http://{_ROOT}{path}", method=method, body=body, raise_error=False, request_timeout=0
-            )
-        except (OSError, HTTPClientError):
-            raise HostGone from None
-        if reply.code < 400:
-            return reply.body
-        error = json.loads(reply.body)
-        if error["code"] == "HOST_CLOSING":
-            raise HostGone
-        raise ApiError(reply.code, error["error"], error["code"], error["message"])
+    async def request(self, method: str, path: str, body: Message | None = None, **query: object) -> Message:
+        reply: Message = await self.use(lambda host: host.call(method, path, body, query))
+        return reply
 
     async def find(self, key: str) -> Message | None:
-        try:
+        with unless_gone():
             return await self.request("GET", f"sessions/{key}")
-        except ApiError as error:
-            if error.status != 404:
-                raise
         return None
 
-    async def socket(self) -> WebSocketClientConnection:
+    async def websocket(self) -> WebSocketClientConnection:
         try:
-            return await websocket_connect(f"ws://{_ROOT}ws", resolver=self._resolver)
+            return await websocket_connect("ws://localhost/api/terminal/ws", resolver=self._resolver)
         except (OSError, HTTPClientError, WebSocketError):
             raise HostGone from None

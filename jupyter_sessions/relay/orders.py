@@ -19,7 +19,7 @@ from ..cli.doctor_platform import logout_warnings
 from ..holder import tree
 from ..holder.channel import Message
 from ..holder.child import describe
-from ..model.errors import ApiError, host_too_old
+from ..model.errors import ApiError
 from ..tasks import Tasks
 from .following import Following
 from .local_host import HostGone, LocalHost
@@ -97,15 +97,13 @@ class Relay:
     async def _create(self, order: Message) -> Message:
         request = order["request"]
         session = await self._host.find(request["sessionId"])
-        if session is None or not session.get("hasStarted", True):
+        if session is None or not session["hasStarted"]:
             for field in ("cwd", "project"):
                 request[field] = str(Path.home() / os.path.expanduser(request[field]))
             if request["port"] and order["anyPort"] and not sockets.is_free(request["port"], reuse=True):
                 request["port"] = "auto"
             if order["slurm"] is not None:
-                host = await self._host.request("GET", "host")
-                if "slurm" not in host.get("features", ()):
-                    raise host_too_old(host, "A job under Slurm")
+                await self._host.use(lambda host: host.require("slurm", "A job under Slurm"))
                 request.update(on="slurm", slurm=order["slurm"])
             if request["inheritEnv"]:  # Use this login's environment, whoever started the host.
                 request.update(baseEnv=dict(os.environ), pythonFolder=os.path.dirname(sys.executable))
@@ -159,17 +157,19 @@ class Relay:
         return {"ports": sorted(ports)}
 
     async def _prompt(self, order: Message) -> Message:
-        query = f"lines=1&keys={int(order.get('closely', False))}"
-        screen = await self._host.request("GET", f"{order['key']}/screen?{query}")
+        keys = int(order.get("closely", False))
+        screen = await self._host.request("GET", f"{order['key']}/screen", lines=1, keys=keys)
         return {"prompt": screen["prompt"], "waitsForKeys": screen.get("waitsForKeys")}
 
     async def _upload(self, order: Message) -> Message:
-        await self._host.fetch("PUT", f"host/inputs/{order['input']}?offset={order['offset']}", order["data"])
+        path = f"host/inputs/{order['input']}"
+        await self._host.use(lambda host: host.put(path, order["data"], offset=order["offset"]))
         return {}
 
     async def _stream(self, order: Message) -> Message:
-        path = f"{order['key']}/stream?name={order['name']}&offset={order['offset']}"
-        return {"data": (await self._host.fetch("GET", path))[:STREAM_BYTES]}
+        query = {"name": order["name"], "offset": order["offset"]}
+        data, _ = await self._host.use(lambda host: host.fetch("GET", f"{order['key']}/stream", query=query))
+        return {"data": data[:STREAM_BYTES]}
 
     async def _consumed(self, order: Message) -> Message:
         body = {name: order[name] for name in ("name", "offset", "close")}
