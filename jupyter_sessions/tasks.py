@@ -32,10 +32,6 @@ class Tasks:
         task.add_done_callback(self._done)
         return task
 
-    async def finish(self, work: Coroutine[Any, Any, T]) -> T:
-        """Await work that must go on to its end even if the caller goes away."""
-        return await outcome_of(self.start(work))
-
     async def close(self) -> None:
         while tasks := list(self._running):
             for task in tasks:

@@ -10,9 +10,9 @@ from pathlib import PurePath
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
+from ..output.urls import LOCAL_NAMES
 from .base import Launch
 
-OWN_NAMES = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "::")
 CONNECT_SECONDS = 2
 
 
@@ -34,7 +34,7 @@ def own_port(url: str) -> int | None:
         port = parts.port or (443 if parts.scheme == "https" else 80)
     except ValueError:
         return None
-    return port if parts.hostname in OWN_NAMES else None
+    return port if parts.hostname in LOCAL_NAMES else None
 
 
 def declared_ports(launch: Launch) -> set[int]:

@@ -140,15 +140,15 @@ class Link(asyncio.Protocol):
         listener.on_output(self._end)
         if self._exit is None:
             listener.on_health(self._health)
-        if self._exit is not None:
+        else:
             listener.on_exit(self, self._exit)
 
     def write(self, data: str, client: str | None, seq: int | None) -> asyncio.Future[Ack]:
         future: asyncio.Future[Ack] = self._loop.create_future()
         if self._transport is None:
-            is_far = self._health.is_unreachable and self._exit is None
+            is_unreachable = self._health.is_unreachable and self._exit is None
             future.set_result(
-                Ack(error="its holder cannot be reached" if is_far else "the process has ended")
+                Ack(error="its holder cannot be reached" if is_unreachable else "the process has ended")
             )
         else:
             self._writes[key := next(self._ids)] = future

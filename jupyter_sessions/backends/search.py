@@ -92,8 +92,7 @@ def _reported_exit(handle: Handle, launch: Launch) -> Exit | None:
 
 
 def _command(handle: Handle) -> tree.Entry | None:
-    alive = tree.look_up(handle["pid"]) if handle.get("started") else None
-    return alive if alive and alive.started == handle["started"] else None
+    return tree.find(handle["pid"], handle["started"]) if handle.get("started") else None
 
 
 def _holder(handle: Handle, launch: Launch) -> tree.Entry | None:

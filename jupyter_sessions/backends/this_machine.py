@@ -53,7 +53,7 @@ def _end(launch: Launch, exit: Exit, grace: float) -> list[int]:
     known = {(each["pid"], each["started"]) for each in exit.background}
 
     def members() -> list[tree.Entry]:
-        heads = [entry for pid, started in known if (entry := tree.look_up(pid)) and entry.started == started]
+        heads = [entry for pid, started in known if (entry := tree.find(pid, started))]
         below = (entry for head in heads for entry in tree.members(head.pid))
         found = list(dict.fromkeys([*heads, *below, *tree.members(None, launch.run_id)]))
         known.update((entry.pid, entry.started) for entry in found)

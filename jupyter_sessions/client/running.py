@@ -24,7 +24,7 @@ from .output import last_lines
 from .patience import patience
 from .run import Run
 from .session import Session, SessionFailed, SessionTimeout, check_exit
-from .transport import Endpoint, Wire, refusal
+from .transport import Endpoint, Wire
 
 LOOK_SECONDS = 1  # After this long with no change and no need running, say what the plan waits for.
 
@@ -167,7 +167,7 @@ class RunCall:
         if not (failure := self._plan["failure"]):
             return None
         if not (need := self._needs.get(failure.get("runId", ""))):
-            raise refusal(400, failure)
+            raise ApiError.from_wire(failure)
         if not self._options.get("check", True):
             print(status.printable(failure["message"]), file=sys.stderr)
             return need

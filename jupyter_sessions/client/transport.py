@@ -177,7 +177,7 @@ class Endpoint:
 
     def _refusal(self, status: int, content: bytes) -> ApiError:
         try:
-            return refusal(status, json.loads(content))
+            return ApiError.from_wire({**json.loads(content), "status": status})
         except (ValueError, KeyError, TypeError):
             hint = "Check the token." if status in (302, 403) else "Is jupyter-sessions installed there?"
             return ApiError(

@@ -61,10 +61,14 @@ def look_up(pid: int) -> Entry | None:
     return Entry(pid, int(fields[1]), int(fields[5]), fields[19].decode())
 
 
-def is_alive(pid: int, started: str) -> bool:
-    """Whether that process still runs, as opposed to a later one with the same pid."""
+def find(pid: int, started: str) -> Entry | None:
+    """Look up the process with this pid and start time. None if it has ended, even if the pid is in use."""
     now = look_up(pid)
-    return now is not None and now.started == started
+    return now if now and now.started == started else None
+
+
+def is_alive(pid: int, started: str) -> bool:
+    return find(pid, started) is not None
 
 
 def program_of(pid: int) -> str:

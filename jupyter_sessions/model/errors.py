@@ -41,6 +41,7 @@ class ApiError(SessionError):
 
     @classmethod
     def from_wire(cls, body: Mapping[str, Any], status: int = 400) -> ApiError:
+        """Rebuild an error from a reply or a record. `status` is for a body that has none."""
         return cls(**{"status": status, **body})
 
     def to_wire(self) -> dict[str, Any]:

@@ -16,11 +16,11 @@ from typing import Any, TypeVar
 import fastjsonschema
 
 from .errors import ApiError
+from .limits import MAX_SECONDS
 
 T = TypeVar("T")
 
 _SCALARS = frozenset({str, int, float, bool})
-MAX_SECONDS = 10 * 365 * 86400  # Far longer than any job, and well inside what a timer can hold.
 
 
 @dataclass(frozen=True)

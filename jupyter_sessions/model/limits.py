@@ -10,6 +10,7 @@ MAX_COLS = 1000
 MAX_ROWS = 500
 MAX_TABLE_ROWS = 1000
 MAX_NAME_CHARS = 128
+MAX_SECONDS = 10 * 365 * 86400  # Far longer than any job, and well inside what a timer can hold.
 # The longest input, with every character escaped as \u00XX, and room for the other fields.
 MAX_MESSAGE_BYTES = 7 * MAX_INPUT_BYTES
 

@@ -15,6 +15,7 @@ from ..model.limits import MAX_HISTORY_LINES
 from . import queries, reading, replay, restore
 from .emulator import SCROLLBACK_ROWS, Emulator
 from .keys import KeyModes
+from .plain import COLOUR
 from .reading import Extent, History
 from .scrollback import NEW_LINE, Scrollback
 
@@ -26,7 +27,6 @@ _IGNORED_STRING = b"\x1b]9999;"  # Opens an escape string whose content is not s
 _EVENT = re.compile(
     rb"(\x1b(?:c|\[3J|\[\?(?:[0-9]{1,4};){0,8}(?:1049|1047|47)(?:;[0-9]{1,4}){0,8}[hl]))",
 )
-_COLOUR = re.compile(rb"\x1b\[[0-9;:]*m")
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class _Player:
     def _pass_over(self, piece: bytes) -> None:
         """Skip a piece of output, applying only the colours that it leaves set."""
         if b"\x1b" in piece:
-            self._feed(b"".join(_COLOUR.findall(piece, max(0, piece.rfind(b"\x1b[0m")))[-64:]))
+            self._feed(b"".join(COLOUR.findall(piece, max(0, piece.rfind(b"\x1b[0m")))[-64:]))
         if not self._terminal.is_full_screen:
             self.scrollback = replace(self.scrollback, is_cut=True)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from .replay import decode, whole_end
 
+COLOUR = re.compile(rb"\x1b\[[0-9;:]*m")
 _ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])")
 _OPEN_STRING = re.compile(rb"\x1b[\]PX^_][^\x07\x1b\n]*(\x1b?)\Z")
 _RETURNS = re.compile(rb"\r+\n?")

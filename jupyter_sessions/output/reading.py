@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from . import replay
 from .log import Dropped, LogReader
 from .notices import dropped_notice
-from .plain import PlainText
+from .plain import COLOUR, PlainText
 from .redraws import unnested, without_dead_frames
 from .rows import Line, Lines, to_text
 from .screen import Screen
@@ -23,7 +23,6 @@ MAX_SCAN_BYTES = 16 * 1024 * 1024
 CONTEXT_BYTES = 4096  # Longer than any sequence but a string.
 
 _BORDER = re.compile(rb"[\x07\x1b\n]")
-_COLOUR = re.compile(rb"\x1b\[[0-9;:]*m")
 _CONTROLS = bytes([*range(9), *range(11, 32), 127])
 _SETS_REGION = re.compile(rb"\x1b\[[0-9;]{0,16}r")
 _MOVES_UP = re.compile(rb"\x1b(?:\[[0-9;]*[AFHfdu]|[8M])")
@@ -155,7 +154,7 @@ def _through(screen: Screen, source: Iterator[bytes | int], rows: int) -> Iterat
             continue
         if dropped:
             block, dropped = block[replay.after_drop(block) :], False
-        block = _COLOUR.sub(b"", block) if b"\x1b" in block else block
+        block = COLOUR.sub(b"", block) if b"\x1b" in block else block
         block = without_dead_frames(block, screen.cols) if screen.is_plain else block
         # Plain lines need no screen, but for the last, which may yet be redrawn.
         first, last = block.find(b"\n") + 1, _line_start(block, len(block), rows + 1)

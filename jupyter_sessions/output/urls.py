@@ -7,7 +7,7 @@ from urllib.parse import urlsplit, urlunsplit
 
 _URL = re.compile(r"""https?://[^\s<>"'`\x00-\x1f]{1,2000}(?=[\s<>"'`])""")
 _ANY_ADDRESS = {"0.0.0.0", "::"}
-_THIS_MACHINE = {"localhost", "127.0.0.1", "::1", *_ANY_ADDRESS}
+LOCAL_NAMES = {"localhost", "127.0.0.1", "::1", *_ANY_ADDRESS}
 
 
 def find_urls(text: str) -> list[str]:
@@ -21,7 +21,7 @@ def find_urls(text: str) -> list[str]:
             continue
         if parts.hostname in _ANY_ADDRESS:  # Browsers refuse to open it.
             parts = parts._replace(netloc=f"localhost:{port}" if port else "localhost")
-        if (port or parts.hostname in _THIS_MACHINE) and parts.username is None:
+        if (port or parts.hostname in LOCAL_NAMES) and parts.username is None:
             urls.append(urlunsplit(parts))
     return urls
 
@@ -29,7 +29,7 @@ def find_urls(text: str) -> list[str]:
 def through_proxy(url: str, base_url: str) -> str:
     """The path at which jupyter-server-proxy serves a URL on this machine."""
     parts = urlsplit(url)
-    if parts.hostname not in _THIS_MACHINE or parts.scheme != "http":
+    if parts.hostname not in LOCAL_NAMES or parts.scheme != "http":
         return url
     path = f"{base_url}proxy/{parts.port or 80}{parts.path or '/'}"
     return urlunsplit(("", "", path, parts.query, parts.fragment))

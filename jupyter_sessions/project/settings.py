@@ -9,13 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..model.limits import MAX_SECONDS
 from ..model.service import Ready
 from . import values
 from .action import Definition, Target
 from .formats import Table
 from .values import BadValue, expected
-
-MAX_SECONDS = 10 * 365 * 86400
 
 Check = Callable[[object, str], object]
 

@@ -120,8 +120,7 @@ class Following:
                 self._send({"type": "signalled", "id": order.get("id")})
 
     def _command_now(self) -> tree.Entry | None:
-        now = tree.look_up(self._command.pid) if self._command else None
-        return now if now and self._command and now.started == self._command.started else None
+        return tree.find(self._command.pid, self._command.started) if self._command else None
 
     def _foreground_job(self) -> int | None:
         shell = None if self._session["on"] else self._command_now()  # Under Slurm, it is the wrapper.

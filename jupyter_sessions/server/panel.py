@@ -21,7 +21,7 @@ from tornado.websocket import WebSocketClosedError
 from ..backends.base import Ack
 from ..model.errors import ApiError
 from ..model.frames import Frame
-from ..model.limits import MAX_COLS, MAX_INPUT_BYTES, MAX_ROWS
+from ..model.limits import MAX_COLS, MAX_ROWS, parts_of
 from ..model.states import Exit
 from ..output.narrow import Narrowing
 from ..runtime import stopping
@@ -165,8 +165,8 @@ class Panel:
         elif self._view.session.process is not None:
             if not self._view.session.record.request.tty:
                 text = text.replace("\r", "\n")
-            for start in range(0, len(text), step := MAX_INPUT_BYTES // 4):
-                self._view.write(text[start : start + step]).add_done_callback(self._on_written)
+            for part in parts_of(text):
+                self._view.write(part).add_done_callback(self._on_written)
 
     def _on_written(self, written: asyncio.Future[Ack]) -> None:
         if error := written.result().error:

@@ -66,7 +66,7 @@ _END_REASONS = {
     **dict.fromkeys(["CANCELLED", "PREEMPTED"], "stopped"),
     **dict.fromkeys(["NODE_FAIL", "BOOT_FAIL"], "lost"),
 }
-_IFLAG, _OFLAG, _LFLAG = 0, 1, 3
+_OFLAG, _LFLAG = 1, 3
 _TERMINAL = 1  # Standard input may be /dev/null, but Ctrl-C is still typed here.
 
 
