@@ -18,6 +18,8 @@ Handle = dict[str, Any]  # JSON, kept in the record. Its "backend" is a Backend'
 
 @dataclass(frozen=True)
 class Launch:
+    """Everything that a backend needs to start a run."""
+
     run_id: str
     folder: Path  # The run's folder in the store.
     request: CreateRequest
@@ -68,6 +70,8 @@ class Health:
 
 
 class Listener(Protocol):
+    """What a Process reports to. Each Session is one."""
+
     @property
     def urls(self) -> Sequence[str]:
         """The URLs found in the output so far."""
@@ -109,6 +113,8 @@ class LocalFiles:
 
 
 class Process(Protocol):
+    """A running shell or command, wherever it runs."""
+
     pid: int | None
     files: Files | None  # None if it can read the host's own folders.
     memo: Mapping[str, Any] | None  # After `adopt`: the "env" and "baseEnv" that it was started with.
@@ -151,6 +157,8 @@ class Process(Protocol):
 
 
 class Backend(Protocol):
+    """Starts processes in one way, and finds them again after a host's restart."""
+
     name: str
     durable: bool  # Whether its processes outlive the host.
 

@@ -69,6 +69,8 @@ class HolderGone(Exception):
 
 
 class Link(asyncio.Protocol):
+    """Turns Process calls into messages to a holder, and its messages into Listener calls."""
+
     def __init__(self, handle: Handle, launch: Launch, address: Path | None) -> None:
         self._address = address
         self.pid: int | None = None

@@ -31,7 +31,7 @@ def orphans(host: Endpoint, paths: StorePaths) -> Iterator[str]:
 
 def _is_known(host: Endpoint, run: str) -> bool:
     try:
-        host.get(f"sessions/{run}", usage=0)
+        host.session(run)
     except ApiError as error:
         return error.code != "SESSION_NOT_FOUND"
     return True

@@ -164,7 +164,7 @@ class Scope:
     def _by_id(self, key: str) -> Run | None:
         for endpoint in [self.home, *self.others()] if re.fullmatch(r"[\w-]{1,128}", key, re.ASCII) else ():
             with contextlib.suppress(ApiError):
-                run = Run(endpoint, endpoint.get(f"sessions/{key}", usage=0))
+                run = Run(endpoint, endpoint.session(key))
                 run.is_pinned = run.id == key
                 return run
         return None

@@ -20,6 +20,8 @@ MAX_ENDS_OF_FILE = 4  # For each prompt. A program that ignores this many will n
 
 
 class Unattended:
+    """Answers a run's prompts with end of file, and stops a run that keeps asking."""
+
     def __init__(self, run: Run, *, ends_open_input: bool = False) -> None:
         """Open standard input stays open, for a later `send`, unless `ends_open_input` is set."""
         self._run, self._ends_open_input = run, ends_open_input

@@ -62,7 +62,7 @@ class Run:
     def refresh(self) -> Run:
         self._refresh()
         while (following := self.state["continuedBy"]) and not self.is_pinned:
-            self.state, self._seen_exit = self.endpoint.get(f"sessions/{following}", usage=0), None
+            self.state, self._seen_exit = self.endpoint.session(following), None
         return self
 
     def _refresh(self) -> None:
@@ -129,7 +129,7 @@ class Run:
     def successor(self) -> Wire | None:
         """The later run that now has this one's session id and name."""
         with unless_gone():
-            listed: Wire = self.endpoint.get(f"sessions/{self.state['sessionId']}", usage=0)
+            listed = self.endpoint.session(self.state["sessionId"])
             if listed["createdAt"] > self.state["createdAt"] and listed["name"] == self.name:
                 return listed
         return None

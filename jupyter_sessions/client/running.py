@@ -42,6 +42,8 @@ _NEWER = {
 
 
 class RunCall:
+    """One `run` or `start`: build the request, send it, show its needs, and then show the run."""
+
     route, known_options = "actions/run", cast(type, RunOptions)
 
     def __init__(
@@ -100,7 +102,9 @@ class RunCall:
             self._body.update(data.upload(home, source))
 
     def _ask(self) -> None:
-        for endpoint in self._scope.others() if not self._body["capture"] else ():
+        """Join the run if another of the user's servers has it. Otherwise start or join it here."""
+        others = [] if self._body["capture"] else self._scope.others()
+        for endpoint in others:
             try:
                 self._post(endpoint, {**self._body, "adoptOnly": True})
                 return
@@ -178,7 +182,7 @@ class RunCall:
         *needs, goal = self._plan["steps"]
         for step in needs:
             if (key := step["runId"]) and key not in self._needs:
-                state = self._endpoint.get(f"sessions/{key}", usage=0)
+                state = self._endpoint.session(key)
                 self._needs[key] = self._take(state, adopted=step["adopted"])
                 if step["adopted"] and not step.get("reused"):
                     self._say_joined(state, step.get("differs"))

@@ -76,6 +76,11 @@ class Endpoint:
     def get(self, path: str, **query: object) -> Any:
         return self.call("GET", path, query=query)
 
+    def session(self, key: str) -> Wire:
+        """Fetch a session's state by either of its ids, without measuring its use of the machine."""
+        state: Wire = self.get(f"sessions/{key}", usage=0)
+        return state
+
     def post(self, path: str, body: Mapping[str, Any] | None = None, *, repeatable: bool = True) -> Any:
         return self.call("POST", path, body or {}, repeatable=repeatable)
 

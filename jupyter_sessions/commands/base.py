@@ -167,8 +167,11 @@ class Commands:
             plans = self.scope.plans(name)
             for endpoint, plan in reversed(plans):  # An action before its needs.
                 on_plan(endpoint, plan)
-            with contextlib.suppress(*[SessionNotFound] if plans else []):
+            try:
                 found.update((run.id, run) for run in self.scope.find_all(name, with_earlier=with_earlier))
+            except SessionNotFound:
+                if not plans:
+                    raise
         return list(found.values())
 
     def _in_parallel(self, act: Callable[[Run], None], *, with_earlier: bool = False) -> list[Run]:

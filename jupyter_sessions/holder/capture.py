@@ -35,8 +35,9 @@ class Capture:
         pid = launch["readerPid"]
         self._reader = tree.look_up(pid) if pid else None
         self.due = time.monotonic() + READER_SECONDS if self._reader else math.inf
-        for writer in self._writers.values() if self._reader or pid == 0 else ():
-            writer.kept_from = 0
+        if self._reader or pid == 0:  # 0 is a reader on another machine.
+            for writer in self._writers.values():
+                writer.kept_from = 0
 
     def add(self, fd: int, data: bytes) -> None:
         writer = self._writers[fd]

@@ -38,6 +38,8 @@ READ, WRITE = selectors.EVENT_READ, selectors.EVENT_WRITE
 
 
 class HolderLoop:
+    """Keeps one command. `run` alternates between doing what is due and waiting on its fds."""
+
     def __init__(
         self,
         launch: Message,
@@ -114,7 +116,9 @@ class HolderLoop:
         )
         if state == self._watched:
             return
-        wanted = dict.fromkeys([*(outputs or ()), *[child.wake_fd] * is_reported_on], READ)
+        wanted = dict.fromkeys(outputs or (), READ)
+        if is_reported_on:
+            wanted[child.wake_fd] = READ
         if self._listener:
             wanted[self._listener.socket.fileno()] = READ
         if host:
@@ -277,15 +281,15 @@ class HolderLoop:
 
     def _foreground(self) -> int:
         with contextlib.suppress(OSError):
-            if self._master is not None and (group := os.tcgetpgrp(self._master)) not in (
-                0,
-                self._child.root,
-            ):
+            group = 0 if self._master is None else os.tcgetpgrp(self._master)
+            if group not in (0, self._child.root):
                 return group
         return self._child.pid
 
     def _signal(self, groups: set[int], number: int) -> None:
-        for group in groups if not self._child.ended else ():
+        if self._child.ended:
+            return
+        for group in groups:
             with contextlib.suppress(OSError):
                 master = self._master if number == signal.SIGINT else None
                 if master is None or os.tcgetpgrp(master) != group or not interrupt_foreground(master):

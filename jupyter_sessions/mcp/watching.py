@@ -76,7 +76,7 @@ def _progress(run: Run, pause: float) -> tuple[Run, list[Run]]:
         return Run(endpoint, plan["goal"]), []
     wanted = "running" if plan["state"] == "waiting" else "failed"
     keys = [step["runId"] for step in plan["steps"][:-1] if step["runId"] and step["state"] == wanted]
-    needs = [Run(endpoint, endpoint.get(f"sessions/{key}", usage=0)) for key in keys]
+    needs = [Run(endpoint, endpoint.session(key)) for key in keys]
     return Run(endpoint, plan["goal"]), needs
 
 

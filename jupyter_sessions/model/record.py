@@ -178,6 +178,8 @@ def _part(cls: type, expected: str) -> Kind:
 
 @dataclass(kw_only=True)
 class Record:
+    """One run, as stored in its record.json."""
+
     run_id: str = stored(_TEXT)
     session_id: str = stored(_TEXT)
     request: CreateRequest = stored(REQUEST)  # Has real paths. Its environment is never stored.

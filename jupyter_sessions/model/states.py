@@ -108,9 +108,8 @@ class Exit:
     lost_bytes: int = 0  # Output at the very end that a full disk lost, with no gap notice in the log.
     unwritten_bytes: int = 0  # All the output that never reached the log, `lost_bytes` included.
     cause: str | None = None  # Why it ended this way and what to do, in whole sentences.
-    stream_bytes: Mapping[str, int] | None = (
-        None  # The size of each captured stream that was read to its end.
-    )
+    # The size of each captured stream that was read to its end.
+    stream_bytes: Mapping[str, int] | None = None
     background: tuple[Leftover, ...] = ()
     used: Used | None = None
 

@@ -25,6 +25,7 @@ from .live import cell_id
 MAX_LOG_CHARS = 500_000  # Past 1 MB a second, the server drops a kernel's output.
 MAX_WIDGETS = 4  # The limit when the front end does not say which cell is running.
 
+# By cell, verb and name. Each polls until it is closed.
 _widgets: dict[tuple[str | None, ...], list[Any]] = {}
 
 

@@ -25,6 +25,8 @@ from .starting import Step
 
 
 class Creation:
+    """Decides whether a request joins a run, waits behind one or starts a new one."""
+
     def __init__(self, runtime: Runtime, pending: Pending) -> None:
         self._runtime, self._pending = runtime, pending
         self._preparing: list[CreateRequest] = []

@@ -21,9 +21,9 @@ def matches(cwd: str, pattern: str) -> Iterator[str]:
 def files(cwd: str, pattern: str) -> set[str]:
     """The files that match. A folder means the files in it, except hidden folders and tools' caches."""
     found: set[str] = set()
-    for path in matches(
-        cwd, pattern if not _is_all_below(pattern) else os.path.dirname(pattern.removesuffix("/*")) or "."
-    ):
+    if _is_all_below(pattern):
+        pattern = os.path.dirname(pattern.removesuffix("/*")) or "."
+    for path in matches(cwd, pattern):
         whole = os.path.join(cwd, path)
         if not os.path.isdir(whole):
             found.add(path)

@@ -42,7 +42,7 @@ def _used_by(sessions: Registry, goal: Session) -> dict[str, Session]:
     found = {}
     for name, key in goal.record.schedule.steps.items() if goal.record.schedule else ():
         if run := sessions.runs.get(key):
-            found[name] = sessions.runs.get((run.record.schedule and run.record.schedule.joined) or "", run)
+            found[name] = sessions.shared_by(run)
     return found
 
 
@@ -58,10 +58,9 @@ def report_members(runtime: Runtime) -> None:
             session.record.request.is_service or session.record.request.watch
         ):
             for group in [each for each in groups if session in runs_of(sessions, each)]:
-                gone = f"{SPARED}: {session.name}," if session.exit and session.record.has_started else "\0"
-                group.record.notices = tuple(
-                    each for each in group.record.notices if not each.startswith(gone)
-                )
+                if session.exit and session.record.has_started:  # It is no longer left running.
+                    stale, notices = f"{SPARED}: {session.name},", group.record.notices
+                    group.record.notices = tuple(each for each in notices if not each.startswith(stale))
                 group.changed("record")
 
     sessions.observers.append(observe)

@@ -45,7 +45,8 @@ def differing(asked: CreateRequest, held: Record) -> list[str]:
 def must_wait(asked: CreateRequest, held: Record) -> bool:
     """Whether the request needs a run of its own, because `held` has other variables or input."""
     theirs = held.request
-    if asked.reader_pid is not None or (theirs.capture and theirs.has_piped_input):
+    is_filter = asked.reader_pid is not None or (theirs.capture and theirs.has_piped_input)
+    if is_filter:  # A filter's data is its caller's own, so it is never shared.
         return True
     return (
         asked.same_env and not theirs.is_service and (theirs.has_piped_input or bool(differing(asked, held)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from ..model import replies
 from ..model.create import CreateRequest, RunActionRequest
@@ -34,11 +35,11 @@ class Plan:
     @property
     def session(self) -> Session | None:
         """The goal's run, once it has started."""
-        run = self._shared(self.goal)
+        run = self.sessions.shared_by(self.goal)
         return run if run.record.has_started else None
 
     def to_wire(self) -> replies.Progress:
-        goal = self._shared(self.goal)
+        goal = self.sessions.shared_by(self.goal)
         failure = goal.record.failure
         needs = self._schedule.steps if not self.found else {}
         steps = [self._need(name, self.sessions.runs.get(key)) for name, key in needs.items()]
@@ -51,18 +52,21 @@ class Plan:
         return {
             "planId": self.id,
             "name": goal.name,
-            "state": "started"
-            if self.session
-            else "failed"
-            if failure
-            else "cancelled"
-            if goal.exit
-            else "waiting",
+            "state": self._state,
             "version": sum(_PROGRESS[step["state"]] for step in steps) + is_decided,
             "steps": steps,
             "failure": failure.to_wire() if failure else None,
             "reused": self._is_reused,
         }
+
+    @property
+    def _state(self) -> Literal["waiting", "started", "failed", "cancelled"]:
+        goal = self.sessions.shared_by(self.goal)
+        if goal.record.has_started:
+            return "started"
+        if goal.record.failure:
+            return "failed"
+        return "cancelled" if goal.exit else "waiting"
 
     @property
     def _is_reused(self) -> bool:
@@ -71,10 +75,6 @@ class Plan:
     @property
     def _schedule(self) -> Schedule:
         return self.goal.record.schedule or Schedule()
-
-    def _shared(self, run: Session) -> Session:
-        joined = run.record.schedule and run.record.schedule.joined
-        return self.sessions.runs.get(joined or "", run)
 
     def _need(self, name: str, need: Session | None) -> replies.PlanStep:
         if need is None:  # Retention has erased it.
@@ -86,14 +86,14 @@ class Plan:
                 "reused": False,
                 "differs": [],
             }
-        record, failure = self._shared(need).record, self.goal.record.failure
+        record, failure = self.sessions.shared_by(need).record, self.goal.record.failure
         if record.failure or (failure and failure.extra.get("runId") == record.run_id):
             return self._step(name, need, "failed")
         is_met = {record.run_id, need.record.run_id}.isdisjoint(self._schedule.after)
         return self._step(name, need, "pending" if not record.has_started else "met" if is_met else "running")
 
     def _step(self, name: str, own: Session, state: replies.StepState) -> replies.PlanStep:
-        run = self._shared(own)
+        run = self.sessions.shared_by(own)
         return {
             "actionId": name,
             "state": state,
@@ -169,7 +169,8 @@ class Plans:
                 return Plan(sessions, held), True
             self._runtime.history.add("adopted", held.record, "a create found it running")
             return Plan(sessions, held, "joined"), True
-        if asked.once and not (asked.force or goal.names_files or goal.watch or steps[-1].round):
+        decides_at_start = goal.names_files or goal.watch or steps[-1].round
+        if asked.once and not (asked.force or decides_at_start):
             runs = [each.record for each in sessions.alike(goal, job.base_name if job else None)]
             if done := freshness.last_success(runs, goal):
                 return Plan(sessions, sessions.runs[done.run_id], "reused"), True

@@ -80,6 +80,11 @@ class Registry:
             return session
         raise session_not_found(key)
 
+    def shared_by(self, run: Session) -> Session:
+        """The existing run that this one joined instead of starting, or else the run itself."""
+        schedule = run.record.schedule
+        return self.runs.get(schedule.joined, run) if schedule and schedule.joined else run
+
     def with_id(self, session_id: str) -> list[Session]:
         """The current runs with this session id: the last one, and any that is to follow it."""
         return self._by_slot.get(session_id)

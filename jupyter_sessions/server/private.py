@@ -80,7 +80,8 @@ class PrivateSocket:
         listeners = []
         for path in self._paths.sockets:
             # The home folder may be on a file system that has no sockets.
-            with contextlib.suppress(*[] if path == self._paths.socket else [OSError, SessionError]):
+            tolerated = () if path == self._paths.socket else (OSError, SessionError)
+            with contextlib.suppress(*tolerated):
                 if not self._is_ours(path):
                     listeners.append(sockets.listen(path))
                     listeners[-1].setblocking(False)

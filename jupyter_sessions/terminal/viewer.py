@@ -63,6 +63,8 @@ class Terminal(Protocol):
 
 
 class Viewer:
+    """Shows one run on a terminal or pipe, and forwards its keys or piped input."""
+
     def __init__(
         self,
         front: Terminal,

@@ -56,6 +56,7 @@ def sort(
     began = min((span.start for span in spans), default=ended or 0)
     suffixes = {os.path.splitext(path)[1] for path in before.keys() - learnt.outputs}
     found, waited = Sorted(), 0
+    by_verdict = {Verdict.EDIT: found.edits, Verdict.DOUBT: found.doubts, Verdict.OUTPUT: found.outputs}
     for path in sorted(path for path in {*before, *now} if before.get(path) != now.get(path)):
         at, whole = now.get(path, 0) // 1_000_000, os.path.normpath(os.path.join(request.cwd, path))
         is_during_it = began - blame.CLOCK_MS <= at <= (ended or at)
@@ -72,9 +73,7 @@ def sort(
             is_on_trial=path in learnt.on_trial,
         )
         verdict = blame.verdict(change) if is_during_it else Verdict.EDIT
-        {Verdict.EDIT: found.edits, Verdict.DOUBT: found.doubts, Verdict.OUTPUT: found.outputs}[
-            verdict
-        ].append(path)
+        by_verdict[verdict].append(path)
         found.streaks[path] = 1 + change.streak * is_repeat
         waited = max(waited, now_ms() - at) if verdict is Verdict.DOUBT else waited
     patience = SERVICE_PATIENCE_MS if request.is_service else JOB_PATIENCE_MS

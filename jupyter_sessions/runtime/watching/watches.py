@@ -34,12 +34,8 @@ def is_watched(runtime: Runtime, run: Session) -> bool:
 
 class Watches:
     def __init__(self, runtime: Runtime, pending: Pending, reruns: Reruns) -> None:
-        self._runtime, self._sessions, self._pending, self._reruns = (
-            runtime,
-            runtime.sessions,
-            pending,
-            reruns,
-        )
+        self._runtime, self._sessions = runtime, runtime.sessions
+        self._pending, self._reruns = pending, reruns
         self._tasks: dict[str, asyncio.Task[None]] = {}  # By the id of the run whose files are watched.
         self._learnt: dict[str, Learnt] = {}  # By session id.
         self._has_started = False
