@@ -13,7 +13,7 @@ from typing import Any
 from ..holder import channel, tree
 from ..holder.channel import Message
 from ..holder.child import describe
-from ..holder.stop import KILL_SECONDS, TERM_SECONDS, outlasting
+from ..holder.stop import KILL_SECONDS, TERM_SECONDS, describe_survivors
 from ..model import fast_json
 from ..model.errors import host_closing, spawn_failed, stop_failed
 from ..model.states import EndReason, Exit, Mode, now_ms
@@ -182,11 +182,11 @@ class Link(asyncio.Protocol):
             raise (
                 host_closing()
                 if self._detached
-                else stop_failed(f"{outlasting([self._handle['pid']])}. Try again later.")
+                else stop_failed(f"{describe_survivors([self._handle['pid']])}. Try again later.")
             )
         if self._survivors:
             raise stop_failed(
-                f"{outlasting(self._survivors)}. The rest has ended.", survivors=self._survivors
+                f"{describe_survivors(self._survivors)}. The rest has ended.", survivors=self._survivors
             )
 
     def resume(self, ledger: Mapping[str, int]) -> None:
@@ -263,7 +263,7 @@ class Link(asyncio.Protocol):
         """Look for the holder until it is reached or gone, reading its output from the disk meanwhile."""
         log = LogReader(str(self._launch.folder))
         while not self._detached:
-            found = await asyncio.to_thread(search.look, self._handle, self._launch, self._address)
+            found = await asyncio.to_thread(search.find_holder, self._handle, self._launch, self._address)
             if isinstance(found, Exit):
                 is_just_lost = has_just_gone and found.reason is EndReason.LOST
                 self._on_exit(replace(found, at=now_ms()) if is_just_lost else found)

@@ -17,10 +17,10 @@ from ..model.states import Exit
 from . import search, sockets
 from .base import Handle, Launch, Process, helper_argv, helper_env
 from .link import START_SECONDS, HolderGone, Link, launch_message
-from .this_machine import OnThisMachine
+from .this_machine import LocalBackend
 
 
-class HolderBackend(OnThisMachine):
+class HolderBackend(LocalBackend):
     name = "holder"
     durable = True
 
@@ -46,7 +46,9 @@ class HolderBackend(OnThisMachine):
 
     async def adopt(self, handle: Handle, launch: Launch) -> Process | Exit | None:
         path = self._socket(handle)
-        while isinstance(found := await asyncio.to_thread(search.look, handle, launch, path), socket.socket):
+        while isinstance(
+            found := await asyncio.to_thread(search.find_holder, handle, launch, path), socket.socket
+        ):
             with contextlib.suppress(HolderGone):
                 return await Link.open(found, handle, launch, None, path)
         if found is None:

@@ -34,7 +34,7 @@ def exit_path(handle: Handle, launch: Launch) -> Path:
     return launch.folder / f"{handle['token']}.exit"
 
 
-def look(handle: Handle, launch: Launch, address: Path | None) -> socket.socket | Exit | None:
+def find_holder(handle: Handle, launch: Launch, address: Path | None) -> socket.socket | Exit | None:
     """Return a connection to the run's holder, or the run's exit, or None if the holder is unreachable."""
     if address is None:  # Its holder was a thread of a server.
         return exit_without_holder(handle, launch)

@@ -25,10 +25,10 @@ from ..model.states import Exit
 from . import search, sockets
 from .base import Handle, Launch, Process, helper_argv, helper_env
 from .link import START_SECONDS, HolderGone, Link, launch_message
-from .this_machine import OnThisMachine
+from .this_machine import LocalBackend
 
 
-class LedChild:
+class LeaderChild:
     """A Child whose parent is a leader process, which reports on it over a socket."""
 
     def __init__(self, leader: socket.socket, root: int, launch: Message) -> None:
@@ -68,7 +68,7 @@ class LedChild:
             self._leader.send(b"+")
 
 
-class TerminadoBackend(OnThisMachine):
+class TerminadoBackend(LocalBackend):
     name = "terminado"
     durable = False
 
@@ -114,7 +114,7 @@ class TerminadoBackend(OnThisMachine):
 
     def _spawn(
         self, token: str, launch: Message, cleanup: contextlib.ExitStack
-    ) -> tuple[HolderLoop, LedChild]:
+    ) -> tuple[HolderLoop, LeaderChild]:
         path = self._folder / f"{token}.leader"
         argv = helper_argv("leader", "lead(*sys.argv[2:4])", str(path.parent), path.name, tree.HOLDER_WORD)
         try:
@@ -128,7 +128,7 @@ class TerminadoBackend(OnThisMachine):
         leader.settimeout(START_SECONDS)
         exit_fd = exit_file.reserve(launch["exitFile"])
         try:
-            child = LedChild(leader, pty.pid, launch)
+            child = LeaderChild(leader, pty.pid, launch)
             for fd in (child.slave, *child.pipes):
                 cleanup.callback(os.close, fd)
             return HolderLoop(launch, child, exit_fd, (pty.fd, child.slave) if launch["tty"] else None), child

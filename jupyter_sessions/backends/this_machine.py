@@ -7,7 +7,7 @@ import secrets
 import time
 
 from ..holder import tree
-from ..holder.stop import Stop, outlasting
+from ..holder.stop import Stop, describe_survivors
 from ..model.errors import not_whole, stop_failed
 from ..model.limits import DATA_BLOCK_BYTES
 from ..model.states import Exit
@@ -15,7 +15,7 @@ from ..output.log import Dropped, LogReader
 from .base import Handle, Launch
 
 
-class OnThisMachine:
+class LocalBackend:
     name: str
 
     def __init__(self) -> None:
@@ -42,7 +42,7 @@ class OnThisMachine:
 
     async def stop_daemons(self, handle: Handle, launch: Launch, exit: Exit, grace: float) -> None:
         if handle["bootId"] == self._boot_id and (left := await asyncio.to_thread(_end, launch, exit, grace)):
-            raise stop_failed(f"{outlasting(left)}.")
+            raise stop_failed(f"{describe_survivors(left)}.")
 
 
 def _end(launch: Launch, exit: Exit, grace: float) -> list[int]:

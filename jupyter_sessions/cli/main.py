@@ -172,7 +172,7 @@ def _execute(argv: Sequence[str]) -> int:
     try:
         result = ShellCommands(front, args).execute()
     except SessionFailed as failure:
-        if isinstance(front, FilterFrontEnd) and front.has_said_all and not args.expect_exit:
+        if isinstance(front, FilterFrontEnd) and front.exited_by_itself and not args.expect_exit:
             return _exit_status(failure.session)
         was_shown = args.verb in ("run", "start", "restart", "sweep") and not args.quiet
         print(failure.message if was_shown else failure, file=sys.stderr)

@@ -37,11 +37,11 @@ class Waits:
         return function()
 
 
-class _OfThisThread(threading.local):
+class _ThreadState(threading.local):
     waits = Waits()
 
 
-_thread = _OfThisThread()
+_thread = _ThreadState()
 
 
 @contextlib.contextmanager
@@ -55,7 +55,7 @@ def replaced_by(waits: Waits) -> Iterator[None]:
 
 def has_main_thread() -> bool:
     """Whether this call has the main thread to itself, and so may take its signals and the keyboard."""
-    return _thread.waits is _OfThisThread.waits and threading.current_thread() is threading.main_thread()
+    return _thread.waits is _ThreadState.waits and threading.current_thread() is threading.main_thread()
 
 
 def sleep(seconds: float) -> None:

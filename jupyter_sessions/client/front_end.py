@@ -38,7 +38,7 @@ class FrontEnd(ABC):
     def follow(self, run: Run, look: DisplayOptions, until: Until | None = None) -> None:
         """Show a run until it exits or `until` is true. The view stays live afterwards if it can."""
 
-    def accompany(self, run: Run, look: DisplayOptions, until: Until) -> None:
+    def show_need(self, run: Run, look: DisplayOptions, until: Until) -> None:
         """Show a need while it runs. A front end that can show several at once may return immediately."""
         self.follow(run, look, until)
 

@@ -60,7 +60,7 @@ def _connect_or_start(paths: StorePaths) -> socket.socket:
         while (connection := try_connect(paths)) is None:
             if not (started >= 0 and _is_alive(started)) and not is_owned(paths):
                 if starts == MAX_STARTS:
-                    raise HostUnreachable(f"The standalone host did not start: {_last_words(paths)}")
+                    raise HostUnreachable(f"The standalone host did not start: {_last_log_line(paths)}")
                 if started >= 0:
                     os.close(started)
                 started = -1
@@ -156,7 +156,7 @@ def _is_alive(pipe: int) -> bool:
         return True
 
 
-def _last_words(paths: StorePaths) -> str:
+def _last_log_line(paths: StorePaths) -> str:
     log = paths.data / "host.log"
     lines = log.read_text(errors="replace").strip().splitlines() or ["it gave no reason"]
     return f"{lines[-1]} (see {log})."

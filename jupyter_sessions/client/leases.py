@@ -12,19 +12,19 @@ from .transport import Endpoint, Wire
 
 CHECK_SECONDS = 0.5  # A new session has 5 s to get its lease.
 
-_holders: dict[Endpoint, queue.SimpleQueue[Wire]] = {}
+_requests: dict[Endpoint, queue.SimpleQueue[Wire]] = {}
 _lock = threading.Lock()
 
 
 def hold(endpoint: Endpoint, session: Wire) -> None:
     """Lease this run and any that replace it, as when a failed service is restarted."""
     with _lock:
-        if endpoint not in _holders:
-            wanted = _holders.setdefault(endpoint, queue.SimpleQueue())
+        if endpoint not in _requests:
+            wanted = _requests.setdefault(endpoint, queue.SimpleQueue())
             threading.Thread(
                 target=_keep, args=(endpoint, wanted), name="session-leases", daemon=True
             ).start()
-        _holders[endpoint].put(session)
+        _requests[endpoint].put(session)
 
 
 def _keep(endpoint: Endpoint, wanted: queue.SimpleQueue[Wire]) -> None:
@@ -56,4 +56,4 @@ def _keep(endpoint: Endpoint, wanted: queue.SimpleQueue[Wire]) -> None:
                     held.discard(frame["s"])
     finally:
         with _lock:
-            del _holders[endpoint]
+            del _requests[endpoint]

@@ -18,7 +18,7 @@ from ..model.store_paths import StorePaths
 from . import blocking, hosts
 from .errors import HostSilent, NoAnswer
 
-LOOK_SECONDS = 1  # How often to check whether the host is suspended.
+POLL_SECONDS = 1  # How often to check whether the host is suspended.
 MIN_SECONDS = 0.25  # The least wait for an answer, however little time is left.
 SLACK_SECONDS = 5  # Extra time for a busy host to report that a wait has timed out.
 READ_SECONDS = 120  # Twice the longest wait that a GET can ask for. A stop or a turn may take any time.
@@ -38,7 +38,7 @@ def patience(timeout: float | None, slack: float = SLACK_SECONDS) -> Iterator[No
         _deadlines.reset(token)
 
 
-def is_spent() -> bool:
+def has_timed_out() -> bool:
     return time.monotonic() > _deadlines.get()[1]
 
 
@@ -54,17 +54,17 @@ def until_ready(
         if paths and (pid := hosts.suspended_owner(paths)):
             message = f"The host is suspended, as by Ctrl-Z. Resume it with `fg` or `kill -CONT {pid}`."
             raise HostSilent(message if only_reads else f"{message} It may then carry out this request.")
-        if is_spent() or (only_reads and now - began > READ_SECONDS):
+        if has_timed_out() or (only_reads and now - began > READ_SECONDS):
             raise NoAnswer(f"The host has not answered for {now - began:.0f} s. Its disk may be stalled.")
 
 
 def until_done(future: Future[Any]) -> None:
     """Wait for an earlier request from this process to finish. Raises NoAnswer."""
     while not blocking.is_done(future, _pause()):
-        if is_spent():
+        if has_timed_out():
             raise NoAnswer("The host has not answered an earlier request.")
 
 
 def _pause() -> float:
     left = _deadlines.get()[1] - time.monotonic()
-    return max(MIN_SECONDS, left) if 0 < left < LOOK_SECONDS else LOOK_SECONDS
+    return max(MIN_SECONDS, left) if 0 < left < POLL_SECONDS else POLL_SECONDS

@@ -29,7 +29,7 @@ class Unattended:
         self._asked: str | None = None
         self._ends_of_file = 0
         self._version, self._still_since = "", time.monotonic()
-        self._idle_looks = 0
+        self._idle_checks = 0
 
     def check(self) -> None:
         if time.monotonic() - self._checked >= CHECK_SECONDS:
@@ -41,7 +41,7 @@ class Unattended:
         if screen["hasKeyboard"]:
             return
         if prompt is None or not prompt["certain"]:
-            self._look_for_keys(screen)
+            self._check_for_keys(screen)
         if prompt is None:
             return
         if prompt["text"] != self._asked:
@@ -60,22 +60,22 @@ class Unattended:
         elif self._ends_of_file == MAX_ENDS_OF_FILE + 1:
             print(f"It seems that {waiting}, and nobody can type here.", file=sys.stderr, flush=True)
 
-    def _look_for_keys(self, screen: Wire) -> None:
+    def _check_for_keys(self, screen: Wire) -> None:
         """Detect an editor or menu that polls for keys. Send it end of file, and stop it if it stays idle."""
         run, now = self._run, time.monotonic()
         if screen["version"] != self._version:
             self._version, self._still_since = screen["version"], now
         if now - self._still_since < STILL_SECONDS or not screen["session"]["tty"]:
             return
-        self._idle_looks = self._idle_looks + 1 if run.screen(lines=0, keys=1).get("waitsForKeys") else 0
+        self._idle_checks = self._idle_checks + 1 if run.screen(lines=0, keys=1).get("waitsForKeys") else 0
         self._still_since, waiting = time.monotonic(), f'"{run.name}" is waiting for keys'
         if screen["session"]["stdin"] and not self._ends_open_input:
-            if self._idle_looks == 1:
+            if self._idle_checks == 1:
                 print(f"{waiting}. Use `send --key` or `attach`.", file=sys.stderr, flush=True)
-        elif self._idle_looks == 1:
+        elif self._idle_checks == 1:
             with contextlib.suppress(SessionError):
                 run.type("\x04")
-        elif self._idle_looks:
+        elif self._idle_checks:
             run.stop(grace=0)
             raise SessionFailed(f"{waiting}, and nobody can type here. It was stopped.", Session(run))
 

@@ -26,11 +26,11 @@ from .run import Run
 from .session import Session, SessionFailed, SessionTimeout, check_exit
 from .transport import Endpoint, Wire
 
-LOOK_SECONDS = 1  # After this long with no change and no need running, say what the plan waits for.
+POLL_SECONDS = 1  # After this long with no change and no need running, say what the plan waits for.
 
 
 # The fields that an older host would ignore, each with the feature that it needs and its option.
-_NEWER = {
+_FEATURE_OF_FIELD = {
     "startedBy": ("startedBy", "The MCP server"),
     "capture": ("capture", "--capture"),
     "rc": ("rc", "--rc"),
@@ -57,7 +57,7 @@ class RunCall:
         self._plan: Wire = {}
         self._is_ours = False
         self._needs: dict[str, Run] = {}
-        self._looked_at = 0.0
+        self._polled_at = 0.0
         self._said: set[str] = set()  # The actions whose joins have been announced.
 
     def go(self, *, to_the_end: bool) -> Session:
@@ -71,7 +71,7 @@ class RunCall:
                 self._follow_needs()
                 if failed_need := self._failed_need():
                     return Session(failed_need)
-                run = self._take(self._plan, adopted=not self._is_ours)
+                run = self._handle_for(self._plan, adopted=not self._is_ours)
                 if run.adopted and self._front.pipes_input:
                     self._front.say("It does not get the input that is piped to this command.")
                 note = "from an earlier run" if self._plan["reused"] else ""
@@ -92,11 +92,11 @@ class RunCall:
         self._body.update(fields)
         self._prepare()
         self._ask()
-        return self._take(self._plan["goal"], adopted=not self._is_ours)
+        return self._handle_for(self._plan["goal"], adopted=not self._is_ours)
 
     def _prepare(self) -> None:
         home = self._scope.home
-        if needs := [need for field, need in _NEWER.items() if self._body.get(field)]:
+        if needs := [need for field, need in _FEATURE_OF_FIELD.items() if self._body.get(field)]:
             home.require_all(needs)
         if (source := self._options.get("input")) is not None:
             self._body.update(data.upload(home, source))
@@ -138,7 +138,7 @@ class RunCall:
         elif differs:
             self._front.say(f'"{state["name"]}" is from an earlier run. {status.difference(differs)}')
 
-    def _take(self, state: Wire, *, adopted: bool) -> Run:
+    def _handle_for(self, state: Wire, *, adopted: bool) -> Run:
         if self._body["lifetime"] == "leased" and not state["watched"]:
             leases.hold(self._endpoint, state)
         return Run(self._endpoint, state, adopted=adopted)
@@ -155,10 +155,10 @@ class RunCall:
                 if step.get("reused"):
                     self._front.say(status.printable(f'"{step["actionId"]}" is up to date.'))
                     continue
-                self._front.accompany(self._needs[step["runId"]], look, self._is_decided)
+                self._front.show_need(self._needs[step["runId"]], look, self._is_decided)
             elif self._plan["state"] != "waiting":
                 return
-            elif not self._look_at_plan(LOOK_SECONDS) and all(step["state"] != "running" for step in needs):
+            elif not self._poll_plan(POLL_SECONDS) and all(step["state"] != "running" for step in needs):
                 words = self._plan.get("goal", {}).get("waitingFor")
                 if words not in (None, awaited):
                     awaited = words
@@ -183,7 +183,7 @@ class RunCall:
         for step in needs:
             if (key := step["runId"]) and key not in self._needs:
                 state = self._endpoint.session(key)
-                self._needs[key] = self._take(state, adopted=step["adopted"])
+                self._needs[key] = self._handle_for(state, adopted=step["adopted"])
                 if step["adopted"] and not step.get("reused"):
                     self._say_joined(state, step.get("differs"))
         if goal["adopted"] and "goal" in self._plan:  # Somebody else started it while it waited.
@@ -191,15 +191,15 @@ class RunCall:
             self._say_joined(self._plan["goal"], goal["differs"])
 
     def _is_decided(self, need: Wire) -> bool:
-        if time.monotonic() - self._looked_at > 0.1:
-            self._look_at_plan(wait=0)
+        if time.monotonic() - self._polled_at > 0.1:
+            self._poll_plan(wait=0)
             self._note_needs()
         steps = (step for step in self._plan["steps"] if step["runId"] == need["runId"])
         return self._plan["state"] != "waiting" or all(step["state"] != "running" for step in steps)
 
-    def _look_at_plan(self, wait: float) -> bool:
+    def _poll_plan(self, wait: float) -> bool:
         """Fetch the plan, waiting up to `wait` for a change. True if it has changed."""
-        self._looked_at, version = time.monotonic(), self._plan["version"]
+        self._polled_at, version = time.monotonic(), self._plan["version"]
         try:
             self._plan = self._endpoint.get(f"plans/{self._plan['planId']}", after=version, wait=wait)
         except ApiError as error:

@@ -53,7 +53,7 @@ class Session:
         with contextlib.suppress(SessionError):
             replaced = "replaced by a new run" * self._run.refresh().is_replaced()
         known = self._run.state
-        state = status.standing(known) if known["members"] else status.status_of(known)
+        state = status.overall_status(known) if known["members"] else status.status_of(known)
         return f"<Session {self.name!r}: {', '.join(filter(None, [state.word, state.detail, replaced]))}>"
 
     def __eq__(self, other: object) -> bool:

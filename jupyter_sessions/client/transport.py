@@ -199,16 +199,16 @@ class Retries:
 
     def after(self, error: SessionError) -> None:
         """Pause for the next try, or raise."""
-        if not self._is_passing(error):
+        if not self._is_temporary(error):
             raise error
         self._deadline = self._deadline or time.monotonic() + RECONNECT_SECONDS
-        if patience.is_spent():
+        if patience.has_timed_out():
             raise HostSilent("The host went away, and was not back in time.")
         if time.monotonic() > self._deadline:
             raise HostUnreachable(f"The host went away, and was not back in {RECONNECT_SECONDS} s.")
         blocking.sleep(0.1)
 
-    def _is_passing(self, error: SessionError) -> bool:
+    def _is_temporary(self, error: SessionError) -> bool:
         is_awaited = self._deadline is not None
         if isinstance(error, ApiError):
             return error.code == "HOST_CLOSING" or (is_awaited and error.status in (502, 503))

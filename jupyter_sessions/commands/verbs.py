@@ -68,7 +68,7 @@ TAIL = _arg(
     metavar="N|all",
 )
 PLAIN = _switch("--plain", "no ids, timings or buttons, for published pages")
-LOOK = [
+DISPLAY_OPTIONS = [
     TAIL,
     _switch("--quiet", "show no output unless it fails"),
     PLAIN,
@@ -110,7 +110,7 @@ RUN = [
     _arg("--ready-port", "it is ready once it listens on this port", **_PORT),
     _arg("--ready-url", "it is ready once this URL answers", metavar="URL"),
     _arg("--ready-timeout", "how long it has to get ready (60)", **_SECONDS),
-    *LOOK,
+    *DISPLAY_OPTIONS,
     _arg(
         "words",
         "an action and its arguments, or -- and a command",
@@ -220,7 +220,9 @@ VERBS = {
             _flag("--daemons", "also end what it left running"),
         ],
     ),
-    "restart": Verb("Stop an action and run it again, or put a new shell in place of one.", [NAME, *LOOK]),
+    "restart": Verb(
+        "Stop an action and run it again, or put a new shell in place of one.", [NAME, *DISPLAY_OPTIONS]
+    ),
     "close": Verb(
         "Stop sessions and take them off the list.", [NAMES, _flag("--purge", "erase their logs too")]
     ),
@@ -230,7 +232,7 @@ VERBS = {
             _arg("name", 'default: "shell"', nargs="?", metavar="NAME"),
             _flag("--fresh", "start it anew; in an unattended kernel, a private one"),
             *SHELL_OPTIONS,
-            *LOOK,
+            *DISPLAY_OPTIONS,
         ],
     ),
     "exec": Verb(
@@ -239,7 +241,7 @@ VERBS = {
             _arg("name", 'a shell; default: "shell", started if need be', nargs="?", metavar="NAME"),
             _arg("--timeout", "interrupt it after this long", **_SECONDS),
             *CHECK,
-            *LOOK,
+            *DISPLAY_OPTIONS,
         ],
         "[NAME] [OPTION...] -- COMMAND",
     ),

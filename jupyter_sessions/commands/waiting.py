@@ -19,7 +19,7 @@ from ..client.transport import Endpoint, Wire
 from ..display import status
 from ..model.errors import SessionError, some_of
 
-LOOK_SECONDS = 1  # How often to check whether the run is waiting for input.
+POLL_SECONDS = 1  # How often to check whether the run is waiting for input.
 
 
 class Waiter:
@@ -80,15 +80,15 @@ class Waiter:
         for run in failed:
             check_exit(run, Session(run))
         for run in runs if self._pattern is None else ():
-            if run.state["members"] and (stands := status.standing(run.state)).tone == "bad":
+            if run.state["members"] and (stands := status.overall_status(run.state)).tone == "bad":
                 raise SessionFailed(f'"{run.name}" came up, but now has {stands.detail}.', Session(run))
 
     def _wait_for_end(self, run: Run) -> None:
         # With no time limit and nobody to type, a run that asks would otherwise be waited for without end.
-        is_hopeless = self._front.is_unattended_kernel and self._timeout is None
-        nobody = Unattended(run, ends_open_input=is_hopeless and run.state["mode"] == "command")
+        nobody_can_type = self._front.is_unattended_kernel and self._timeout is None
+        unattended = Unattended(run, ends_open_input=nobody_can_type and run.state["mode"] == "command")
         with patience(None):
-            while not (run.is_final or run.wait(min(LOOK_SECONDS, self._left))["exited"]):
+            while not (run.is_final or run.wait(min(POLL_SECONDS, self._left))["exited"]):
                 if not self._left:
                     raise still_running(run, self._timeout, Session(run))
-                nobody.check()
+                unattended.check()

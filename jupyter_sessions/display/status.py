@@ -57,7 +57,7 @@ def status_of(session: Wire, expected_exit: int = 0) -> Status:
     return Status("timed out" if exit.reason is EndReason.TIMEOUT else "lost", "bad")
 
 
-def standing(session: Wire) -> Status:
+def overall_status(session: Wire) -> Status:
     """Like `status_of`, except that a group that has come up takes its status from its members."""
     own, members = status_of(session, session["expectedExit"]), session["members"]
     if not members or own.tone != "good":
@@ -94,7 +94,7 @@ def _until_the_end(session: Wire) -> Status:
 
 def has_failed(session: Wire) -> bool:
     """Whether a run failed or never started. A stop is no failure; a sweep fails with its first job."""
-    tone = standing(session).tone
+    tone = overall_status(session).tone
     is_bad = session["phase"] == "ended" and (
         tone == "bad" or (tone == "quiet" and not session["hasStarted"])
     )
@@ -168,7 +168,7 @@ def printable(text: str) -> str:
 
 
 def one_line(session: Wire, *, plain: bool = False, expected_exit: int = 0, note: str = "") -> str:
-    status = standing(session) if session["members"] else status_of(session, expected_exit)
+    status = overall_status(session) if session["members"] else status_of(session, expected_exit)
     elapsed = (
         duration(seconds_of(session)) if session["hasStarted"] and not (plain or session["members"]) else ""
     )

@@ -74,7 +74,7 @@ def clipped(text: str, limit: int = MAX_CELL_CHARS) -> str:
 
 
 def state_cell(session: Wire) -> Cell:
-    state = status.standing(session)
+    state = status.overall_status(session)
     detail = "" if state.tone == "good" and not session["sweep"] else state.detail
     if session["startsAt"]:
         detail = f"restarts in {status.duration(max(0, session['startsAt'] / 1000 - time.time()))}"

@@ -26,9 +26,12 @@ _IUTF8 = 0x4000  # Erase takes back a whole character. Python names it from 3.13
 _RSS_BYTES = 1 if sys.platform == "darwin" else 1024
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
-_OF_THE_TERMINAL = (signal.SIGHUP, signal.SIGINT, signal.SIGTTIN, signal.SIGTTOU, signal.SIGTSTP)
+_TERMINAL_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTTIN, signal.SIGTTOU, signal.SIGTSTP)
 # An ignored signal stays ignored across exec, and Python itself ignores SIGPIPE and SIGXFSZ.
-_TO_RESET = {*_OF_THE_TERMINAL, *(n for n in signal.valid_signals() if signal.getsignal(n) is signal.SIG_IGN)}
+_TO_RESET = {
+    *_TERMINAL_SIGNALS,
+    *(n for n in signal.valid_signals() if signal.getsignal(n) is signal.SIG_IGN),
+}
 
 
 class Child(Protocol):
@@ -75,7 +78,7 @@ class OwnChild:
         self.ended = self.alone = False
         self.status: int | None = None
         self.used: Message | None = None
-        for number in _OF_THE_TERMINAL:
+        for number in _TERMINAL_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
         self.wake_fd, wake = os.pipe()
         os.set_blocking(self.wake_fd, False)
@@ -142,7 +145,7 @@ class OwnChild:
 def _fork(launch: Message, terminal: int | None, streams: list[int]) -> int:
     report, reporter = os.pipe()
     if (pid := os.fork()) == 0:
-        _become(launch, terminal, streams, reporter)
+        _exec_command(launch, terminal, streams, reporter)
     os.close(reporter)
     failure = os.read(report, 4096)
     os.close(report)
@@ -152,7 +155,7 @@ def _fork(launch: Message, terminal: int | None, streams: list[int]) -> int:
     return pid
 
 
-def _become(launch: Message, terminal: int | None, streams: list[int], reporter: int) -> NoReturn:
+def _exec_command(launch: Message, terminal: int | None, streams: list[int], reporter: int) -> NoReturn:
     try:
         if terminal is None:
             os.setsid()

@@ -14,7 +14,7 @@ from .channel import Message
 # An ack waits this long for the echo, so that a keystroke wakes the host once and the program runs first.
 ACK_SECONDS = 0.001
 HEALTH_SECONDS = 1  # Limits reports: on a full disk, the count of lost bytes changes with every write.
-FAREWELL_SECONDS = 1  # How long to try to send the last messages. The exit file is the fallback.
+CLOSE_SECONDS = 1  # How long to try to send the last messages. The exit file is the fallback.
 
 
 class HostConnection:
@@ -69,10 +69,10 @@ class HostConnection:
             if not data or (self.is_open and messages and len(data) < 65536):
                 return messages
 
-    def close(self, *, last_words: bool = False) -> None:
+    def close(self, *, flush: bool = False) -> None:
         with self._socket, contextlib.suppress(OSError):
-            if last_words:
-                self._socket.settimeout(FAREWELL_SECONDS)
+            if flush:
+                self._socket.settimeout(CLOSE_SECONDS)
                 self._socket.sendall(self._unsent)
 
     def _tell_health(self, health: tuple[bool, int]) -> None:

@@ -27,7 +27,7 @@ LINE_BYTES = 4000 if sys.platform == "linux" else 1000
 CTRL_C, CTRL_D = b"\x03", b"\x04"
 
 
-def enter(ledger: dict[str, int], client: str, seq: int) -> None:
+def record_seq(ledger: dict[str, int], client: str, seq: int) -> None:
     """Record a client's highest applied seq, and drop the least recent client if the ledger is full."""
     ledger.pop(client, None)
     ledger[client] = seq
@@ -100,7 +100,7 @@ class Input:
                 close_pipe(self.fd)
                 self.fd = None
             if item.client is not None and item.seq is not None:
-                enter(self.ledger, item.client, item.seq)
+                record_seq(self.ledger, item.client, item.seq)
             self._finish()
 
     def fail_all(self, reason: str) -> None:

@@ -24,12 +24,12 @@ from .input import Input
 from .listener import Listener
 from .memory import oom_kills
 from .output import Output
-from .stop import Stop, outlasting
+from .stop import Stop, describe_survivors
 
 # After the command's exit, for a `tee` to write its last lines and a `nohup` to get going.
 LINGER_SECONDS = 0.1
 HANG_UP_SECONDS = 0.25  # A process that survives its hang-up this long counts as left running.
-REMINDER_SECONDS = 0.25  # The wait before SIGHUP is repeated. Most shells have ended by then.
+REPEAT_HANG_UP_SECONDS = 0.25  # The wait before SIGHUP is repeated. Most shells have ended by then.
 LEADER_KILLED = "The process that led its terminal was killed, so it was ended. Run it again."
 
 INPUT_CUT_OFF = "The command line that piped its input ended before that input did."
@@ -65,7 +65,7 @@ class HolderLoop:
         self._cause: str | None = None
         self._oom_kills = oom_kills()
         self._hung_up: dict[tree.Entry, str] | None = None  # The leftovers that were sent SIGHUP.
-        self._linger_ends = self._reminder = math.inf
+        self._linger_ends = self._next_hang_up = math.inf
         self._host: HostConnection | None = None
         self._selector = selectors.DefaultSelector()
         self._watched: object = None
@@ -86,7 +86,7 @@ class HolderLoop:
         if self._listener:
             self._listener.renew_if_asked()
         self._watch()
-        due = min(self._ending.due, self._reminder) if self._ending else self._deadline
+        due = min(self._ending.due, self._next_hang_up) if self._ending else self._deadline
         if output:
             due = min(due, output.due, self._linger_ends, output.capture.due if output.capture else due)
         if host:
@@ -141,12 +141,12 @@ class HolderLoop:
         if self._output:
             self._input.write()
             self._output.commit()
-            self._look_at_reader(self._output.capture)
+            self._check_reader(self._output.capture)
         if now >= self._deadline:
             self._deadline = math.inf
             self._stop("timeout", self._launch["grace"])
-        if now >= self._reminder:
-            self._remind()
+        if now >= self._next_hang_up:
+            self._repeat_hang_up()
         ending = self._ending
         if ending is None:
             over = child.ended and (child.alone or self._has_lingered(now))
@@ -161,7 +161,7 @@ class HolderLoop:
                 self._send({"type": "stuck"})
         return over and self._output is not None
 
-    def _look_at_reader(self, capture: Capture | None) -> None:
+    def _check_reader(self, capture: Capture | None) -> None:
         """Stop the command if its input's source has died, since end of file would hide the cut."""
         has_gone = capture is not None and capture.has_just_lost_its_reader()
         if has_gone and self._input.has_begun and self._input.fd is not None and not self._child.ended:
@@ -169,7 +169,7 @@ class HolderLoop:
             self._stop("stopped", self._launch["grace"])
 
     @property
-    def _is_at_work(self) -> bool:
+    def _is_running(self) -> bool:
         """Whether the command is still running.
 
         As with `subprocess.run`, a captured run lasts while any process can write to its streams.
@@ -179,7 +179,7 @@ class HolderLoop:
 
     def _has_lingered(self, now: float) -> bool:
         """Deal with processes that outlive the command: wait, send SIGHUP, wait again. True when done."""
-        if self._is_at_work:
+        if self._is_running:
             return False
         if self._linger_ends == math.inf:
             self._linger_ends = now + LINGER_SECONDS
@@ -213,7 +213,7 @@ class HolderLoop:
         assert self._output is not None
         self._child.reap()
         survivors = [entry.pid for entry in self._members()] if self._ending and self._ending.is_stuck else []
-        self._output.close(f"\r\n[{outlasting(survivors)}]\r\n".encode() if survivors else b"")
+        self._output.close(f"\r\n[{describe_survivors(survivors)}]\r\n".encode() if survivors else b"")
         self._input.fail_all("the process ended before it had read it")
         status = self._child.status
         code = None if status is None else os.waitstatus_to_exitcode(status)
@@ -239,32 +239,32 @@ class HolderLoop:
         self._send({"type": "exit", **last, **exit})
         self._selector.close()
         if self._host:
-            self._host.close(last_words=True)
+            self._host.close(flush=True)
 
     # Stopping
 
     def _stop(self, reason: str, grace: float) -> None:
         if self._ending:
             self._ending.hurry(grace)
-        elif self._is_at_work:
+        elif self._is_running:
             self._reason = reason
             self._begin_ending(grace)
             if self._launch["interactive"]:
                 self._signal({self._foreground(), self._child.pid}, signal.SIGHUP)
-                self._reminder = time.monotonic() + REMINDER_SECONDS
+                self._next_hang_up = time.monotonic() + REPEAT_HANG_UP_SECONDS
             else:
                 self._signal({self._foreground()}, signal.SIGINT)
 
-    def _remind(self) -> None:
+    def _repeat_hang_up(self) -> None:
         """Repeat SIGHUP to a bash at its prompt, which can miss one that arrives while it draws it."""
-        self._reminder = time.monotonic() + REMINDER_SECONDS
+        self._next_hang_up = time.monotonic() + REPEAT_HANG_UP_SECONDS
         pid = self._child.pid
         if self._input.is_taken_key_by_key and self._foreground() == pid and tree.program_of(pid) == "bash":
-            self._reminder = math.inf
+            self._next_hang_up = math.inf
             self._signal({pid}, signal.SIGHUP)
 
     def _kill(self) -> None:
-        if self._is_at_work and not self._ending:
+        if self._is_running and not self._ending:
             self._reason = "stopped"
         (self._ending or self._begin_ending(0)).kill()
 
@@ -349,11 +349,11 @@ class HolderLoop:
     def _receive(self) -> None:
         if self._host:
             for message in self._host.receive():
-                self._obey(message)
+                self._handle(message)
             if not self._host.is_open:
                 self._drop_host()
 
-    def _obey(self, message: Message) -> None:
+    def _handle(self, message: Message) -> None:
         kind = message["type"]
         if kind == "write":
             self._input.add(message)

@@ -59,7 +59,7 @@ class Stop:
         self._poll = min(self._poll * 2, LAST_POLL)
 
 
-def outlasting(pids: list[int]) -> str:
+def describe_survivors(pids: list[int]) -> str:
     return f"Process {', '.join(map(str, pids))} outlasted SIGKILL, and may be another user's, as under sudo"
 
 

@@ -17,7 +17,7 @@ from ..model.errors import ApiError
 from . import replies
 from .access import Access
 from .front_end import AgentFrontEnd
-from .watching import Outcome, Watch
+from .watching import Outcome, Waiter
 
 MERGED_LINES = 100
 DEFAULT_SECONDS = 30  # Many clients give up on a call after a minute.
@@ -68,7 +68,7 @@ class Tools:
         It comes back early if the run asks for input. After the timeout the run goes on: use wait or stop.
         """
         options = RunOptions(command=command, name=name, cwd=cwd, env=env)
-        return self._launch(action, args or [], options, Watch(), timeout)
+        return self._launch(action, args or [], options, Waiter(), timeout)
 
     def start(
         self,
@@ -89,22 +89,22 @@ class Tools:
         options = RunOptions(
             command=command, name=name, cwd=cwd, env=env, ready_text=ready_text, ready_port=ready_port
         )
-        return self._launch(action, args or [], options, Watch(until_ready=True), timeout)
+        return self._launch(action, args or [], options, Waiter(until_ready=True), timeout)
 
     def _launch(
-        self, action: str | None, args: list[str], options: RunOptions, watch: Watch, timeout: float
+        self, action: str | None, args: list[str], options: RunOptions, waiter: Waiter, timeout: float
     ) -> str:
         self._access.check(args, options)
         front = AgentFrontEnd()
         call = RunCall(self._scope, front, action, args, {**options, "stdin": True})
         try:
-            run = call.ask(startedBy=client_name.get(), sameEnv=not watch.until_ready)
+            run = call.ask(startedBy=client_name.get(), sameEnv=not waiter.until_ready)
         except ApiError as error:
             if error.code != "RUN_DIFFERS":
                 raise
             raise error.reworded(f"{error.extra['conflict']} Stop that, or give this another name.") from None
         self._access.given.add(run.id)
-        outcome = watch.until(run, timeout)
+        outcome = waiter.until(run, timeout)
         if outcome.run.id != run.id:
             front.say(f'Joined "{run.name}", which somebody else started meanwhile.')
         if outcome.is_late:
@@ -123,7 +123,7 @@ class Tools:
         since = reading.q_of(run, cursor)
         if timeout:
             reading.first_part(run, since, timeout)
-        outcome = Watch().until(run, 0)
+        outcome = Waiter().until(run, 0)
         return self._reply(outcome, since, [], is_paged=cursor is not None)
 
     def screen(self, name: Name) -> str:
@@ -149,7 +149,7 @@ class Tools:
             Session(run).send(text, enter=enter and not keys, timeout=timeout)
         if keys:
             Session(run).press(*keys, timeout=timeout)
-        return self._reply(Watch().until(run, timeout), since, [])
+        return self._reply(Waiter().until(run, timeout), since, [])
 
     def wait(
         self,
@@ -170,9 +170,9 @@ class Tools:
             raise UsageError("screen needs text or regex.")
         since = run.details()["inputQ"] or 0 if cursor is None else reading.q_of(run, cursor)
         pattern = {"text": text, "regex": regex, "screen": screen, "since": since or None}
-        watch = Watch({} if text is None and regex is None else pattern, heeds_prompts=not ignore_prompt)
-        outcome = watch.until(run, timeout)
-        notes = ["There was no match."] * bool(watch.pattern and outcome.match is None)
+        waiter = Waiter({} if text is None and regex is None else pattern, heeds_prompts=not ignore_prompt)
+        outcome = waiter.until(run, timeout)
+        notes = ["There was no match."] * bool(waiter.pattern and outcome.match is None)
         return self._reply(outcome, since, notes + [_still_going(timeout)] * outcome.is_late)
 
     def stop(self, name: Name, timeout: Timeout = DEFAULT_SECONDS) -> str:

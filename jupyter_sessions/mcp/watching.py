@@ -10,8 +10,8 @@ from ..client.run import MATCH_OVERLAP, Run
 from ..client.transport import RECONNECT_SECONDS, Wire
 from ..display import status
 
-LOOK_SECONDS = 0.2  # The first interval between checks for a prompt.
-MAX_LOOK_SECONDS = 1
+POLL_SECONDS = 0.2  # The first interval between checks for a prompt.
+MAX_POLL_SECONDS = 1
 SETTLE_SECONDS = 1  # Time for a run with no readiness test to fail, or to ask its first question.
 
 
@@ -25,7 +25,7 @@ class Outcome:
 
 
 @dataclass
-class Watch:
+class Waiter:
     """Waits for a run to end, or sooner for a pattern, readiness or a prompt."""
 
     pattern: Wire = field(default_factory=dict)
@@ -37,7 +37,7 @@ class Watch:
         with patience(timeout, slack=RECONNECT_SECONDS):
             while True:
                 waited = time.monotonic() - began
-                pause = min(max(LOOK_SECONDS, waited / 10), MAX_LOOK_SECONDS, max(0, timeout - waited))
+                pause = min(max(POLL_SECONDS, waited / 10), MAX_POLL_SECONDS, max(0, timeout - waited))
                 run, needs = _progress(run, pause)
                 if run.state["hasStarted"]:
                     if outcome := self._wait(run, pause):
@@ -58,7 +58,7 @@ class Watch:
             self.pattern["since"] = max(self.pattern["since"] or 0, reply["q"] - MATCH_OVERLAP) or None
         if self.until_ready:
             readiness = run.refresh().state["readiness"]
-            is_settled = pause < LOOK_SECONDS or status.seconds_of(run.state) >= SETTLE_SECONDS
+            is_settled = pause < POLL_SECONDS or status.seconds_of(run.state) >= SETTLE_SECONDS
             if readiness != "waiting" and (readiness or is_settled):
                 return Outcome(run, run, asks=None if readiness else asking(run))
         return None

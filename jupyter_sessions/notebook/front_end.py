@@ -38,7 +38,7 @@ class KernelFrontEnd(FrontEnd):
     def __init__(self, shell: Any) -> None:
         self._shell = shell
         self.can_type = allows_stdin(shell)
-        self._display = PrintedDisplay if only_prints() else LiveDisplay
+        self._display_class = PrintedDisplay if only_prints() else LiveDisplay
         self.is_attended = self.can_type
         self.has_colour = not only_prints()
         self.is_unattended_kernel = not self.can_type
@@ -62,7 +62,7 @@ class KernelFrontEnd(FrontEnd):
         if is_voila() and until is not None and not (look.plain or look.quiet):
             self._follow_in_a_widget(run, look, until)
             return
-        live, prompts = self._display(self._shell, run, look), _Prompts(self, run, look)
+        live, prompts = self._display_class(self._shell, run, look), _Prompts(self, run, look)
 
         def next_screen() -> Wire:
             screen = live.poll(TICK_SECONDS, PACE_SECONDS)
@@ -103,14 +103,14 @@ class KernelFrontEnd(FrontEnd):
         while not (run.exit or until(run.state)):
             version = run.screen(lines=0, after=version, wait=TICK_SECONDS, pace=PACE_SECONDS)["version"]
 
-    def accompany(self, run: Run, look: DisplayOptions, until: Until) -> None:
+    def show_need(self, run: Run, look: DisplayOptions, until: Until) -> None:
         self.watch(run, look)
 
     def watch(self, run: Run, look: DisplayOptions) -> None:
         self.follow(run, look, lambda state: True)
 
     def show_turn(self, run: Run, look: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
-        live, began = self._display(self._shell, run, look, turn_id), time.monotonic()
+        live, began = self._display_class(self._shell, run, look, turn_id), time.monotonic()
         prompts = _Prompts(self, run, look, is_turn=True)
 
         def show(state: Status) -> None:
@@ -151,7 +151,7 @@ class _Prompts:
         self, front: KernelFrontEnd, run: Run, look: DisplayOptions, *, is_turn: bool = False
     ) -> None:
         self._front, self._run = front, run
-        self._nobody = Unattended(run, ends_open_input=is_turn)
+        self._unattended = Unattended(run, ends_open_input=is_turn)
         may_be_drawn = SOCKET_VARIABLE in os.environ and not (look.plain or look.quiet or is_turn)
         self._not_before = time.monotonic() + (TERMINAL_SECONDS if may_be_drawn else 0)
         self._is_ours, self._is_turn = is_turn or look.from_start, is_turn
@@ -160,7 +160,7 @@ class _Prompts:
     def answer(self, screen: Wire, next_screen: Callable[[], Wire]) -> None:
         if not (self._front.can_type and screen["session"]["stdin"]):
             if self._is_ours:  # Somebody else may be typing for a run that we only joined.
-                self._nobody.answer(screen)
+                self._unattended.answer(screen)
         elif (
             screen["prompt"]
             and (self._is_turn or not screen["hasKeyboard"])  # A turn's own cell has no terminal.

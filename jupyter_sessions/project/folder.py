@@ -38,14 +38,14 @@ class Document:
     _name_count: int = 0
 
     @property
-    def is_hopeless(self) -> bool:
+    def is_full_of_problems(self) -> bool:
         """Whether it has so many problems that a further one would not be shown."""
         return len(self.problems) >= MAX_PROBLEMS
 
     def note(self, message: str, line: int | None = None) -> Problem:
         """Report something that hides no action."""
         problem = Problem(self.name, line, message)
-        if not self.is_hopeless and problem not in self.problems:
+        if not self.is_full_of_problems and problem not in self.problems:
             self.problems.append(problem)
         return problem
 

@@ -179,4 +179,4 @@ class OwnFile:
 
     def _hint(self, wrong: str, known: Iterable[str]) -> str:
         # It searches every name, so spare it for a problem that will not be shown.
-        return "" if self._document.is_hopeless else did_you_mean(wrong, known)
+        return "" if self._document.is_full_of_problems else did_you_mean(wrong, known)

@@ -53,10 +53,10 @@ class Following:
         self._command = tree.look_up(self._session["pid"]) if self._session["pid"] else None
         view, tasks = await self._host.websocket(), Tasks()
         try:
-            self._tell(view, "attach", q=self._offset, historyBytes=0)
+            self._send_frame(view, "attach", q=self._offset, historyBytes=0)
             if self._session["on"]:
-                self._tell(view, "subscribe")
-            tasks.start(self._obey(view))
+                self._send_frame(view, "subscribe")
+            tasks.start(self._carry_out_orders(view))
             if self._session["mode"] == "interactive":
                 self._job = self._foreground_job()
                 self._send({"type": "foreground", "group": self._job})
@@ -100,12 +100,12 @@ class Following:
             self._offset += len(data)
             await self._pipe.drain()
 
-    async def _obey(self, view: WebSocketClientConnection) -> None:
+    async def _carry_out_orders(self, view: WebSocketClientConnection) -> None:
         while True:
             order, data = await self.orders.get()
             if order["type"] == "write":
                 self._unanswered.append(order)
-                self._tell(
+                self._send_frame(
                     view,
                     "write",
                     d=data.decode(errors="surrogatepass"),
@@ -113,7 +113,7 @@ class Following:
                     seq=order["seq"],
                 )
             elif order["type"] == "resize":
-                self._tell(view, "resize", cols=order["cols"], rows=order["rows"])
+                self._send_frame(view, "resize", cols=order["cols"], rows=order["rows"])
             elif order["type"] == "signal" and (command := self._command_now()):
                 with contextlib.suppress(OSError):
                     os.killpg(probes.foreground_job(command) or command.pid, order["number"])
@@ -139,7 +139,7 @@ class Following:
     def _send(self, message: Message, data: bytes = b"") -> None:
         self._pipe.send({**message, "run": self._key}, data)
 
-    def _tell(self, view: WebSocketClientConnection, kind: str, **fields: object) -> None:
+    def _send_frame(self, view: WebSocketClientConnection, kind: str, **fields: object) -> None:
         with contextlib.suppress(WebSocketClosedError):  # The read loop notices the close too.
             sent = view.write_message(frames.encode({"t": kind, "s": self._session["runId"], **fields}), True)
             sent.add_done_callback(lambda done: done.cancelled() or done.exception())

@@ -40,14 +40,14 @@ def take(runtime: Runtime, record: Record) -> Session:
     if record.may_start_later and (memo := runtime.store.read_env(record.run_id)):
         session.restore_env(memo)
     if record.listed and record.has_started:
-        runtime.sessions.enlist(session)
+        runtime.sessions.add_to_list(session)
     if not record.may_start_later:
         runtime.store.drop_env(record.run_id)
     return session
 
 
 async def adopt_all(runtime: Runtime) -> None:
-    runtime.far.settle_debts()
+    runtime.far.resume_releases()
     for are_sweeps in (False, True):  # A sweep's stop needs its jobs' processes.
         runs = [each for each in runtime.sessions.active if bool(each.record.round) == are_sweeps]
         if adoptions := [runtime.tasks.start(_adopt(runtime, each)) for each in runs]:
@@ -84,7 +84,7 @@ async def _adopt(runtime: Runtime, session: Session) -> None:
     if not record.has_started:
         record.has_started = True
         runtime.history.add("created", record, "it was asked for")
-        runtime.sessions.enlist(session)
+        runtime.sessions.add_to_list(session)
     if isinstance(found, Exit):
         session.mark(found)
         return

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ..backends.addresses import from_here
 from ..backends.base import Prompt
-from ..display.status import remarks, standing
+from ..display.status import overall_status, remarks
 from ..model import replies
 from ..model.record import Round
 from ..model.requests import ScreenQuery
@@ -83,7 +83,7 @@ def summary(
         "watched": is_watched,
         "awaitsChange": record.awaits_change,
     }
-    status = standing(facts)
+    status = overall_status(facts)
     label = replies.Label(word=status.word, tone=status.tone, detail=status.detail, remarks=remarks(facts))
     return {**facts, "label": label}
 

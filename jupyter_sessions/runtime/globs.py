@@ -6,7 +6,7 @@ import glob
 import os
 from collections.abc import Iterator
 
-_OF_TOOLS = ("node_modules", "__pycache__")
+_TOOL_CACHES = ("node_modules", "__pycache__")
 
 
 def matches(cwd: str, pattern: str) -> Iterator[str]:
@@ -28,7 +28,7 @@ def files(cwd: str, pattern: str) -> set[str]:
         if not os.path.isdir(whole):
             found.add(path)
         for parent, folders, names in os.walk(whole):
-            folders[:] = [name for name in folders if not (name.startswith(".") or name in _OF_TOOLS)]
+            folders[:] = [name for name in folders if not (name.startswith(".") or name in _TOOL_CACHES)]
             found.update(os.path.join(path, os.path.relpath(parent, whole), name) for name in names)
     return {os.path.normpath(path) for path in found if "__pycache__" not in path}
 

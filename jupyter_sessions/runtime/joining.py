@@ -13,7 +13,7 @@ from ..model.record import Record, fingerprint
 from ..model.service import Ready
 
 # These describe the caller and its terminal, or are set by our own clients. They say nothing of the job.
-_OF_THE_CALLER = re.compile(
+_CALLER_VARIABLES = re.compile(
     r"""
     _ | SHLVL | PWD | OLDPWD | PS[1-4] | PROMPT_COMMAND | HIST(FILE|FILESIZE|SIZE|CONTROL|IGNORE|TIMEFORMAT)
     | (TERM|SSH_|TMUX|JPY_|JUPYTER_SESSION|XDG_SESSION_|VSCODE_|ITERM_|KITTY_|WEZTERM_|GNOME_TERMINAL_)\w*
@@ -29,7 +29,7 @@ def digests(request: CreateRequest, salt: str) -> dict[str, str]:
     return {
         name: hashlib.sha256(f"{salt}{name}={value}".encode(errors="surrogatepass")).hexdigest()[:12]
         for name, value in environment.of_request(replace(request, env=None)).items()
-        if name not in (request.env or {}) and not _OF_THE_CALLER.fullmatch(name)
+        if name not in (request.env or {}) and not _CALLER_VARIABLES.fullmatch(name)
     }
 
 

@@ -65,7 +65,7 @@ class Registry:
         )
         return sorted(found, key=lambda session: session.record.created_at)
 
-    def meant_by(self, key: str) -> list[Session]:
+    def current_with_id(self, key: str) -> list[Session]:
         """The current runs that have this session id or run id."""
         run = self.runs.get(key) or self.recall(key)
         return [run] if run and run.record.is_current else self.with_id(key)
@@ -123,7 +123,7 @@ class Registry:
         self._index(session)
         return session
 
-    def enlist(self, session: Session) -> None:
+    def add_to_list(self, session: Session) -> None:
         """List a run that has started, in place of the ended runs of its id and action."""
         self.supersede_for(session)
         self.listed[session.record.session_id] = session

@@ -25,7 +25,7 @@ MAX_URLS = 8
 URL_OVERLAP = 512  # A URL may have been cut by the end of the last scan.
 
 
-class Scanned(Protocol):
+class ScanSource(Protocol):
     """What a scanner uses of its session."""
 
     record: Record
@@ -44,7 +44,7 @@ class Scanned(Protocol):
 
 
 class Scanner:
-    def __init__(self, session: Scanned) -> None:
+    def __init__(self, session: ScanSource) -> None:
         self._session = session
         self._scanned = 0
         self._answered: dict[int, None] = {}  # Offsets, oldest first.

@@ -34,7 +34,7 @@ _MODE = re.compile(rb"\x1b(?:\[\?[0-9;]{1,64}[hl]|=)")
 FLOOD_BYTES = 8 * 1024 * 1024  # More in two housekeeping passes is a flood, which a checkpoint would slow.
 
 
-class Played(Protocol):
+class ScreenSource(Protocol):
     """What this uses of its session."""
 
     record: Record
@@ -53,7 +53,7 @@ def has_emulator() -> bool:
 
 
 class Screens:
-    def __init__(self, session: Played) -> None:
+    def __init__(self, session: ScreenSource) -> None:
         self._session = session
         self._checkpoint: Checkpoint | None = None
         self._opening = -1, b""  # A start offset, and the modes that were set just after it.

@@ -31,7 +31,7 @@ from .screens import Screens
 # Ctrl-C and Ctrl-D still reach the terminal of a command whose standard input is at end of file.
 _ALWAYS_TYPED = ("\x03", "\x04")
 HOT_BYTES, HOT_MS = 8 * 1024 * 1024, 60_000
-LAST_WORDS_BYTES = 2048  # How much of a failed run's last output is searched for a cause.
+FAILURE_TAIL_BYTES = 2048  # How much of a failed run's last output is searched for a cause.
 MAX_SIZES = 200  # A dragged edge makes dozens. Older output is rendered at the oldest size that is kept.
 
 
@@ -255,7 +255,7 @@ class Session:
             return exit
         cause = statuses.explain(status)
         if cause is None and not request.rc:
-            last = log.read_back(max(0, log.end - LAST_WORDS_BYTES), log.end)
+            last = log.read_back(max(0, log.end - FAILURE_TAIL_BYTES), log.end)
             cause = statuses.explain_missing_tool(last.decode(errors="replace"))
         return replace(exit, cause=cause)
 

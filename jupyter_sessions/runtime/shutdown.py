@@ -13,7 +13,7 @@ from .session import Session
 
 HANG_UPS, HANG_UP_SECONDS = 3, 1  # bash can miss a SIGHUP that comes as it draws its prompt.
 # Pauses between checks. One check alone may fall between two jobs of a loop.
-LOOKS_AT_A_SHELL = (0, 0.01, 0.02, 0.05, 0.1)
+IDLE_CHECK_PAUSES = (0, 0.01, 0.02, 0.05, 0.1)
 
 
 async def shut_down(runtime: Runtime, *, handing_over: bool) -> None:
@@ -60,7 +60,7 @@ async def _idle_shells(runtime: Runtime) -> set[Session]:
         and not (session.record.target or is_far_id(session.record.session_id))
         and session.name != rules.stock_shell_name(session.record.terminal_name)
     }
-    for pause in LOOKS_AT_A_SHELL:
+    for pause in IDLE_CHECK_PAUSES:
         if idle:
             await asyncio.sleep(pause)
             idle = {session for session in idle if not session.is_busy}

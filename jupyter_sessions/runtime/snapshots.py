@@ -28,7 +28,7 @@ class Snapshot:
         return {"t": "snapshot", "q": history.end + self.marks, **drawn, **self.facts}
 
 
-def at_once(session: Session, most_bytes: int, most_lines: int | None = None) -> Snapshot | None:
+def from_raw_output(session: Session, most_bytes: int, most_lines: int | None = None) -> Snapshot | None:
     """Make a snapshot from the raw output, or return None if it needs the emulator."""
     limit = min(most_bytes, MAX_HISTORY_BYTES)
     if session.log.end - session.screen_start > limit and has_emulator():

@@ -133,7 +133,7 @@ async def _start(runtime: Runtime, session: Session) -> None:
     record.has_started = True
     runtime.sessions.supersede_for(session)
     runtime.history.add("created", record, "the last run failed" if record.failures else "it was asked for")
-    runtime.sessions.enlist(session)
+    runtime.sessions.add_to_list(session)
     session.advance(Event.STARTED)
     session.process.listen(session)
 

@@ -10,7 +10,7 @@ from ..model.states import Exit
 from .core import Runtime
 from .session import Session
 
-LOOK_SECONDS = 0.25  # Poll too, since a stream can grow while the log holds a line back.
+POLL_SECONDS = 0.25  # Poll too, since a stream can grow while the log holds a line back.
 
 
 def refuse_uncaptured(session: Session) -> None:
@@ -33,7 +33,7 @@ async def read(runtime: Runtime, session: Session, query: StreamQuery) -> tuple[
             raise not_whole(session.name, query.name, _why_it_is_short(session, exit, size))
         if data or is_last or clock() >= deadline:
             return data, is_last
-        await session.until_past(q, min(LOOK_SECONDS, deadline - clock()))
+        await session.until_past(q, min(POLL_SECONDS, deadline - clock()))
 
 
 def _why_it_is_short(session: Session, exit: Exit, size: int | None) -> str:

@@ -56,7 +56,7 @@ async def take_turn(session: Session, request: ExecRequest, folder: Path, tasks:
     if turn.task.cancelled():
         message = (
             f'"{name}" was restarted or closed meanwhile.'
-            if turn.was_called_off
+            if turn.was_cancelled
             else f'The host shut down during the turn. The command goes on in "{name}".'
         )
         raise _refusal("Turn was cancelled", "TURN_CANCELLED", message)
@@ -68,7 +68,7 @@ class Turn:
         self.id = request.turn_id
         self.start: int | None = None  # The log offsets between which the command's output lies.
         self.end: int | None = None
-        self.was_called_off = False
+        self.was_cancelled = False
         self._session, self._request, self._folder, self._tasks = session, request, folder, tasks
         self._nonce = secrets.token_hex(4)
         self._code: int | None = None
@@ -80,7 +80,7 @@ class Turn:
         return self.task.done()
 
     async def cancel(self) -> None:
-        self.was_called_off = True
+        self.was_cancelled = True
         self.task.cancel()
         await asyncio.wait([self.task])
 

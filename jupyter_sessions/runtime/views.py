@@ -62,10 +62,10 @@ class View:
         self._unseen: deque[tuple[int, int]] = deque()  # Each frame's q and size.
         self._asked: deque[queries.Query] = deque(maxlen=256)
         self._has_replayed_focus_mode = False
-        self._farewell: Frame | None = None
+        self._final_error: Frame | None = None
         self._resume_at, self._has_begun = q, False
         self._warm_until = 0
-        self._making: asyncio.Task[Snapshot] | None = None
+        self._snapshot_task: asyncio.Task[Snapshot] | None = None
         session.views.append(self)
         session.changed("views")
 
@@ -85,8 +85,8 @@ class View:
     def close(self) -> None:
         if self.is_open:
             self.is_open = False
-            if self._making is not None:
-                self._making.cancel()
+            if self._snapshot_task is not None:
+                self._snapshot_task.cancel()
             self.session.views.remove(self)
             if self.session.typist is self:
                 self.session.typist = None
@@ -94,7 +94,7 @@ class View:
 
     def evict(self, code: str, message: str) -> None:
         """Send the rest of the output, then a fatal error."""
-        self._farewell = frames.error(code, message, fatal=True)
+        self._final_error = frames.error(code, message, fatal=True)
         self.wake()
 
     def seen(self, q: int) -> None:
@@ -154,9 +154,9 @@ class View:
             )
             warming.add_done_callback(self._on_sent)
             return
-        frame = self._live() if self._has_begun else self._first()
-        if frame is None and self._farewell is not None and self._making is None:
-            frame = self._farewell
+        frame = self._next_frame() if self._has_begun else self._first_frame()
+        if frame is None and self._final_error is not None and self._snapshot_task is None:
+            frame = self._final_error
             self.close()
         if frame is not None:
             self._send(frame)
@@ -181,7 +181,7 @@ class View:
         reads_on = self.options.output and self.options.window is None
         return reads_on and self._offset >= self._warm_until and not self.session.is_hot(self._offset)
 
-    def _first(self) -> Frame | None:
+    def _first_frame(self) -> Frame | None:
         session, q, self._has_begun = self.session, self._resume_at, True
         if q is not None and q <= session.q:
             self._offset, self._marks = rules.position(session.record.marks, q)
@@ -189,14 +189,14 @@ class View:
                 return {"t": "resumed", "q": q}
         return self._snapshot()
 
-    def _live(self) -> Frame | None:
+    def _next_frame(self) -> Frame | None:
         marks, window = self.session.record.marks, self.options.window
         mark = marks[self._marks] if self._marks < len(marks) else None
         end = mark.offset if mark else self.session.log.end
         if self._offset < end and self.options.output:
             is_full = window is not None and sum(size for _, size in self._unseen) >= window
             # An evicted view's id may soon be another run's, so its `seen` may not come.
-            if is_full and self._farewell is None:
+            if is_full and self._final_error is None:
                 return None
             if window is not None and end - self._offset > SKIP_BYTES:
                 return self._snapshot()
@@ -239,17 +239,17 @@ class View:
         session, options = self.session, self.options
         if not options.output:
             return self._begin_at(snapshots.last_bytes(session, 0))
-        if snapshot := snapshots.at_once(session, options.history_bytes, options.history_lines):
+        if snapshot := snapshots.from_raw_output(session, options.history_bytes, options.history_lines):
             return self._begin_at(snapshot)
         making = snapshots.emulated(
             session, options.history_bytes, options.history_lines or MAX_HISTORY_LINES
         )
-        self._sending, self._making = True, asyncio.create_task(making)
-        self._making.add_done_callback(self._on_made)
+        self._sending, self._snapshot_task = True, asyncio.create_task(making)
+        self._snapshot_task.add_done_callback(self._on_snapshot)
         return None
 
-    def _on_made(self, made: asyncio.Task[Snapshot]) -> None:
-        self._making = None
+    def _on_snapshot(self, made: asyncio.Task[Snapshot]) -> None:
+        self._snapshot_task = None
         if self.is_open and not made.cancelled():
             failed = made.exception() is not None
             limit = min(self.options.history_bytes, MAX_HISTORY_BYTES)

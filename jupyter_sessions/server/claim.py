@@ -56,12 +56,16 @@ def _take(paths: StorePaths, log: logging.Logger) -> Store | None:
     if is_held_by_this_process(paths):  # Another server here has it, and cannot answer while we block.
         return None
     deadline = time.monotonic() + HAND_OVER_SECONDS
-    while (store := Store.take(paths, log)) is None and time.monotonic() < deadline and not _is_kept(paths):
+    while (
+        (store := Store.take(paths, log)) is None
+        and time.monotonic() < deadline
+        and not _refuses_hand_over(paths)
+    ):
         time.sleep(0.02)
     return store
 
 
-def _is_kept(paths: StorePaths) -> bool:
+def _refuses_hand_over(paths: StorePaths) -> bool:
     """Ask the store's host to hand it over.
 
     True if it refuses; no answer means it is starting or stopping.

@@ -92,7 +92,7 @@ class RouteHandler(ErrorsAsJson):
         return from_body(body) if from_body else fields.parse(route.request, body)
 
     async def _reply(self, route: Route, call: Call[Any]) -> None:
-        if not route.patient:
+        if not route.cancellable:
             self.send_json(await route.respond(call))
             return
         self._waiting = task = asyncio.ensure_future(self._send(route.respond(call)))

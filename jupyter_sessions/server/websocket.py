@@ -30,7 +30,7 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
         self.host = host
         self._views: dict[str, View] = {}  # By run id.
         self._changed: dict[str, Session] = {}  # Changes not yet sent to the subscriber, by run id.
-        self._telling = self._wants_pending = False
+        self._is_sending_change = self._wants_pending = False
 
     @property
     def max_message_size(self) -> int:
@@ -98,7 +98,7 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
     def _handle(self, frame: Frame) -> Awaitable[None] | None:
         try:
             self.host.runtime.refuse_if_shutting_down()
-            reply = self._obey(frame)
+            reply = self._dispatch(frame)
         except BadFrame as fault:
             reply = frames.error("BAD_FRAME", str(fault), fatal=False)
         except ApiError as error:
@@ -112,7 +112,7 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
         sent = self.send({**about, **reply})
         return _settled(sent) if sent else None
 
-    def _obey(self, frame: Frame) -> Frame | None:
+    def _dispatch(self, frame: Frame) -> Frame | None:
         kind, sessions = frame["t"], self.host.runtime.sessions
         if kind in ("hello", "ping"):
             return {"t": "pong"} if kind == "ping" else None
@@ -210,26 +210,26 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
         is_news = what != "views" and (what != "forgotten" or (record.job_of and record.listed))
         if is_news and (record.has_started or self._wants_pending):
             self._changed[session.record.run_id] = session
-            self._tell()
+            self._send_next_change()
 
-    def _tell(self) -> None:
+    def _send_next_change(self) -> None:
         """Send the next changed session.
 
         One frame is in flight at a time, so a stalled client costs little.
         """
-        if self._telling or not self._changed:
+        if self._is_sending_change or not self._changed:
             return
         session = self._changed.pop(next(iter(self._changed)))
         summary = self.host.summary(session)
         # A sweep's job may have been dropped from memory.
         summary["listed"] &= session.record.run_id in self.host.runtime.sessions.runs
         if sent := self.send({"t": "session", "session": summary}):
-            self._telling = True
-            sent.add_done_callback(self._told)
+            self._is_sending_change = True
+            sent.add_done_callback(self._on_change_sent)
 
-    def _told(self, _: object) -> None:
-        self._telling = False
-        self._tell()
+    def _on_change_sent(self, _: object) -> None:
+        self._is_sending_change = False
+        self._send_next_change()
 
 
 async def _settled(sent: asyncio.Future[None]) -> None:

@@ -30,12 +30,12 @@ class FilterFrontEnd(TerminalFrontEnd):
         super().__init__(prefix, passes_piped_input=not _is_null(0))
         self.reader_pid = os.getpid()
         self.was_cut_off = False  # Whoever reads our output stopped before its end.
-        self.has_said_all = False  # The command exited by itself, so add no error of ours to its stderr.
+        self.exited_by_itself = False  # The command exited by itself, so add no error of ours to its stderr.
         self._copies: list[Future[None]] = []
 
-    def accompany(self, run: Run, look: DisplayOptions, until: Until) -> None:
+    def show_need(self, run: Run, look: DisplayOptions, until: Until) -> None:
         with contextlib.redirect_stdout(sys.stderr):  # A need's output is not the data.
-            super().accompany(run, look, until)
+            super().show_need(run, look, until)
 
     def follow(self, run: Run, look: DisplayOptions, until: Until | None = None) -> None:
         self._copies = [
@@ -47,9 +47,9 @@ class FilterFrontEnd(TerminalFrontEnd):
             copy.result()
         run.wait(None)
         state = run.refresh().state
-        self.has_said_all = state["endReason"] == "exited"
+        self.exited_by_itself = state["endReason"] == "exited"
         if (
-            self.has_said_all
+            self.exited_by_itself
             and not self.was_cut_off
             and (remarks := status.remarks(state, plain=look.plain))
         ):

@@ -72,7 +72,7 @@ class TerminalFrontEnd(FrontEnd):
         else:
             self._follow(run, look, until, is_need=False)
 
-    def accompany(self, run: Run, look: DisplayOptions, until: Until) -> None:
+    def show_need(self, run: Run, look: DisplayOptions, until: Until) -> None:
         self._follow(run, look, until, is_need=True)
 
     def _follow(self, run: Run, look: DisplayOptions, until: Until | None, *, is_need: bool) -> None:

@@ -105,7 +105,7 @@ class Viewer:
 
         with Stream(self._run.endpoint, subscribe=until is not None) as stream, self._terminal():
             self.cursor.attach(stream, readOnly=not self._reading, output=not self._look.quiet)
-            nobody = Unattended(self._run, ends_open_input=self._ends_input)
+            unattended = Unattended(self._run, ends_open_input=self._ends_input)
             ticked = time.monotonic()
             while True:
                 # More input is read only when the last has been taken, so a pipe of any size can pass.
@@ -121,7 +121,7 @@ class Viewer:
                         return
                     self._follow_size(stream)
                     if self._look.keyboard and self._is_ours and not self._reading and not frame:
-                        nobody.check()
+                        unattended.check()
 
     def _is_last(self, frame: Frame) -> bool:
         for session in frame.get("sessions") or [frame.get("session")]:

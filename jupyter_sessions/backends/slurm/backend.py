@@ -17,15 +17,15 @@ from ...model.states import Exit, Mode
 from .. import environment
 from ..addresses import folder_on_target
 from ..base import Backend, Handle, Launch, Process
-from ..this_machine import OnThisMachine
+from ..this_machine import LocalBackend
 from . import srun_options, srun_wrapper
 from .process import Allocation, SlurmProcess
 from .queue import Cluster
 
 # These choose the cluster and the credentials. Other SLURM_ variables describe the enclosing job.
-_OF_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+_CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 # The user's own defaults, which Slurm reads but never sets.
-_OF_THE_USER = (
+_USER_VARIABLES = (
     *("SLURM_ACCOUNT", "SLURM_PARTITION", "SLURM_QOS", "SLURM_RESERVATION", "SLURM_WCKEY"),
     *("SLURM_CONSTRAINT", "SLURM_TIMELIMIT"),
 )
@@ -37,7 +37,7 @@ NO_SRUN = (
 )
 
 
-class SlurmBackend(OnThisMachine):
+class SlurmBackend(LocalBackend):
     name = "slurm"
     durable = True
 
@@ -48,7 +48,7 @@ class SlurmBackend(OnThisMachine):
 
     async def start(self, handle: Handle, launch: Launch) -> Process:
         options, env = (launch.target or {})["slurm"], environment.of_request(launch.request)
-        unset = of_the_enclosing_job(env, launch.request.env or {})
+        unset = enclosing_job_variables(env, launch.request.env or {})
         env = {name: value for name, value in env.items() if name not in unset}
         if launch.request.timeout is not None:
             srun_options.refuse_hidden_start(options, env)
@@ -82,18 +82,18 @@ class SlurmBackend(OnThisMachine):
     def _cluster(self, launch: Launch, env: Mapping[str, str]) -> Cluster:
         named = srun_options.cluster((launch.target or {})["slurm"], env)
         env = srun_wrapper.tool_env(dict(env), None if srun_options.is_several(named) else named)
-        key = tuple(env.get(name) for name in ("PATH", *_OF_THE_CLUSTER))
+        key = tuple(env.get(name) for name in ("PATH", *_CLUSTER_VARIABLES))
         if key not in self._clusters:
             name = f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:12]}.squeue"
             self._clusters[key] = Cluster(env, os.path.join(os.path.dirname(launch.host_socket), name))
         return self._clusters[key]
 
 
-def of_the_enclosing_job(env: Mapping[str, str], given: Mapping[str, object]) -> list[str]:
+def enclosing_job_variables(env: Mapping[str, str], given: Mapping[str, object]) -> list[str]:
     """The variables to unset if Jupyter itself runs in a Slurm job, or srun would use that allocation."""
     if not any(name in env for name in _JOB_IDS):
         return []
-    kept = {*_OF_THE_CLUSTER, *_OF_THE_USER, *given} - {*_JOB_IDS}
+    kept = {*_CLUSTER_VARIABLES, *_USER_VARIABLES, *given} - {*_JOB_IDS}
     return [name for name in env if name.startswith(("SLURM_", "SRUN_")) and name not in kept]
 
 

@@ -8,12 +8,12 @@ import subprocess
 from collections.abc import Sequence
 
 from . import srun_options
-from .backend import NO_SRUN, of_the_enclosing_job
+from .backend import NO_SRUN, enclosing_job_variables
 from .srun_wrapper import ASK_SECONDS, rows
 
 
 async def slurm_problems(options: Sequence[str]) -> list[str]:
-    unset = of_the_enclosing_job(os.environ, {})
+    unset = enclosing_job_variables(os.environ, {})
     argv = ["srun", "--test-only", *options, "true"]
     if job := srun_options.value_of(options, "--jobid"):  # --test-only knows only of new jobs.
         argv = ["squeue", "--noheader", f"--jobs={job}"]

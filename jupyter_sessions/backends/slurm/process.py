@@ -21,7 +21,7 @@ from .pace import FIRST_ASK, longer
 from .queue import Cluster, Job
 
 WRAPPER_SECONDS = 5  # How long the wrapper may take to start.
-FIRST_LOOK, LAST_LOOK = 0.02, 1  # Poll the notes at a tenth of the time waited, within these.
+FIRST_POLL, LAST_POLL = 0.02, 1  # Poll the notes at a tenth of the time waited, within these.
 
 _CAUSES = {"lost": "Slurm reports that its node failed. Run it again."}
 
@@ -51,16 +51,16 @@ class Allocation:
         notes = self.notes()
         if not self.owns_job:
             if "step" in notes and exit.code is None:
-                await self._insist(self._cancel_step)
+                await self._cancel_with_retries(self._cancel_step)
         elif "released" not in notes:
-            await self._insist(self._cancel_job)
+            await self._cancel_with_retries(self._cancel_job)
         if exit.reason is EndReason.EXITED and "reason" in notes:
             exit = replace(exit, reason=EndReason(notes["reason"]), cause=_CAUSES.get(notes["reason"]))
         if exit.reason is EndReason.LOST or (exit.reason is not EndReason.EXITED and "step" not in notes):
             return replace(exit, code=None, signal=None)  # The status would be srun's, not the task's.
         return exit
 
-    async def _insist(self, cancel: Callable[[float], Awaitable[bool]]) -> None:
+    async def _cancel_with_retries(self, cancel: Callable[[float], Awaitable[bool]]) -> None:
         """Try `cancel` once, and if the controller does not answer, keep trying in the background."""
 
         async def try_again() -> None:
@@ -95,7 +95,7 @@ class SlurmProcess:
         self._remote: Message = {"state": "queued", "detail": "submitting"}
         self._end, self._health = 0, Health()
         self._exit: Exit | None = None
-        self._stirred = asyncio.Event()
+        self._has_output = asyncio.Event()
         self._tasks = Tasks()
         self._settling: asyncio.Task[None] | None = None
         self._holding: asyncio.Task[None] | None = None
@@ -171,7 +171,7 @@ class SlurmProcess:
         if self._remote["state"] != "queued":
             self._pass_output_on()
         elif "step" in self._allocation.notes():
-            self._stirred.set()  # Output waits for the node's address, which its URLs need.
+            self._has_output.set()  # Output waits for the node's address, which its URLs need.
         elif self._holding is None or self._holding.done():
             self._holding = self._tasks.start(self._hold_output())
 
@@ -180,7 +180,7 @@ class SlurmProcess:
 
         A user who saw it and stopped the run would otherwise get no grace.
         """
-        await asyncio.sleep(LAST_LOOK)
+        await asyncio.sleep(LAST_POLL)
         if "step" not in self._allocation.notes():  # It is srun's own, or the mark goes to a file.
             self._pass_output_on()
 
@@ -211,9 +211,9 @@ class SlurmProcess:
                     self.on_remote(
                         {"state": "queued", "detail": f"job {notes['job']}", "jobId": notes["job"]}
                     )
-                waited += (pause := min(max(waited / 10, FIRST_LOOK), LAST_LOOK))
+                waited += (pause := min(max(waited / 10, FIRST_POLL), LAST_POLL))
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._stirred.wait(), pause)
+                    await asyncio.wait_for(self._has_output.wait(), pause)
         address = await self._allocation.cluster.address_of(notes["node"])
         detail = f"job {notes['job']} on {notes['node']}"
         self.on_remote({"state": "running", "detail": detail, "jobId": notes["job"], "address": address})

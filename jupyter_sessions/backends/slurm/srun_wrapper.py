@@ -187,9 +187,9 @@ class SrunWrapper:
         else:
             self._show(data, out)
         if "step" in self._notes and self._verdict is None:
-            self._hear_verdict(fd, whole)
+            self._find_verdict(fd, whole)
 
-    def _hear_verdict(self, fd: int, data: bytes) -> None:
+    def _find_verdict(self, fd: int, data: bytes) -> None:
         """Look in the output for Slurm's message about why it ended our step, ignoring other steps."""
         heard = self._tails.get(fd, b"") + data
         self._tails[fd] = heard[-_VERDICT_BYTES:]

@@ -19,10 +19,10 @@ from ..addresses import folder_on_target
 from ..base import Handle, Launch, Process
 from .command import Command
 from .connection import Connection, Dropped
-from .debts import Debts
 from .diagnosis import Unreachable, failure_code
 from .process import FarProcess
 from .protocol import far_id, machine_name
+from .releases import ReleaseFiles
 
 # The only fields of a request that are sent. The rest concern this host, or hold its environment.
 _SENT = (
@@ -43,10 +43,10 @@ class SshBackend:
         self._connections: dict[Command, Connection] = {}
         self._tasks = Tasks()
 
-    def settle_debts(self) -> None:
+    def resume_releases(self) -> None:
         """Resume the remote stops and closes that the last host could not finish."""
-        for debt in Debts(self._store).load():
-            self._connect(debt.command).owe(debt)
+        for release in ReleaseFiles(self._store).load():
+            self._connect(release.command).queue_release(release)
 
     async def check(self, target: Mapping[str, Any], project: str) -> Message:
         """Check a target, and return its "problems" and "warnings". Raises ApiError if it is unusable."""

@@ -18,7 +18,7 @@ STAND_IN = os.path.join(os.path.dirname(os.path.abspath(__file__)), "bin", "ssh"
 _FLAGS = "46AaCfGgKkMNnqsTtVvXxYy"  # The options that take no value.
 
 
-def audible(args: Sequence[str]) -> list[str]:
+def with_errors_shown(args: Sequence[str]) -> list[str]:
     """Add options that keep ssh's errors visible, and remove -q. ssh uses the first value of an option, and
     with ControlPersist it discards a jump host's messages.
     """
@@ -41,7 +41,7 @@ def _without_quiet(args: Sequence[str]) -> Iterator[str]:
                 yield next(words, "")
 
 
-def own_name() -> str:
+def argv0() -> str:
     """The argv[0] for ssh, which it runs unquoted for a ProxyJump.
 
     If our stand-in's path would need quoting, plain "ssh" finds it on PATH.
@@ -50,4 +50,4 @@ def own_name() -> str:
 
 
 if __name__ == "__main__":
-    os.execv(os.environ[SSH_VARIABLE], [own_name(), "-oBatchMode=yes", *audible(sys.argv[1:])])
+    os.execv(os.environ[SSH_VARIABLE], [argv0(), "-oBatchMode=yes", *with_errors_shown(sys.argv[1:])])

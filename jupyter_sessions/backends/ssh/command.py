@@ -64,8 +64,8 @@ class Command:
             options = [word for option in _OPTIONS for word in ("-o", option)]
             args = [*self.args, *options, "-T", "--", self.destination, " ".join([python, *relay])]
             if re.search(r"batchmode[= ]+no", " ".join(self.args), re.IGNORECASE):  # They have an askpass.
-                return ["ssh", *batch.audible(args)], {}
-            return [batch.own_name(), *batch.audible(args)], _how_to_run_ssh()
+                return ["ssh", *batch.with_errors_shown(args)], {}
+            return [batch.argv0(), *batch.with_errors_shown(args)], _how_to_run_ssh()
         start = ["/bin/sh", "-c", f'exec {python} "$@"', "sh"] if home else [self.python]
         identity = json.dumps([str(store), self.destination, self.args, self.python, self.folder])
         place = hashlib.sha256(identity.encode()).hexdigest()[:8]

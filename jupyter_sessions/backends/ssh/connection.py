@@ -15,9 +15,9 @@ from ...model.errors import ApiError
 from ...model.states import now_ms
 from ...tasks import Tasks
 from .command import Command
-from .debts import Debt, Debts
 from .diagnosis import Unreachable, diagnose, failure_code, not_run
 from .protocol import GREETING, VERSION, RelayPipe, network_id
+from .releases import Release, ReleaseFiles
 from .tunnels import Tunnels
 
 HELLO_SECONDS = 45  # To log in, and to start Python and a host there, perhaps from a network disk.
@@ -50,14 +50,14 @@ class Connection:
         self.features: list[str] = []  # The features that both the relay and its host have.
         self.clock_lead_ms = 0  # How far that machine's clock is ahead of ours.
         self.tunnels: Tunnels | None = None
-        self._store, self._debts = store, Debts(store)
+        self._store, self._release_files = store, ReleaseFiles(store)
         self._pipe: RelayPipe | None = None
         self._followers: dict[str, Follower] = {}
         self._calls: dict[int, asyncio.Future[Message | None]] = {}
-        self._releases: dict[int, Debt] = {}  # The unanswered ones, by call.
+        self._releases: dict[int, Release] = {}  # The unanswered ones, by call.
         self._ids = itertools.count()
         self._waiting: list[asyncio.Future[Unreachable | None]] = []
-        self._hurry = asyncio.Event()
+        self._retry_now = asyncio.Event()
         self._tasks = Tasks()
         self._keeping: asyncio.Task[None] | None = None
         self._loop = asyncio.get_running_loop()
@@ -122,11 +122,11 @@ class Connection:
 
     def release(self, key: str, machine: str) -> None:
         """Ask a machine to stop and close a session, and repeat that after any drop until it answers."""
-        self._debts.add(debt := Debt(self.command, key, machine))
-        self.owe(debt)
+        self._release_files.add(release := Release(self.command, key, machine))
+        self.queue_release(release)
 
-    def owe(self, debt: Debt) -> None:
-        self._releases[call := next(self._ids)] = debt
+    def queue_release(self, release: Release) -> None:
+        self._releases[call := next(self._ids)] = release
         self._last_release = self._loop.time()
         if self.is_up:
             self._send_release(call)
@@ -134,32 +134,32 @@ class Connection:
             self.try_now()
 
     def try_now(self) -> None:
-        self._hurry.set()
+        self._retry_now.set()
         if self._keeping is None or self._keeping.done():
-            self._keeping = self._tasks.start(self._keep())
+            self._keeping = self._tasks.start(self._keep_connected())
 
     async def close(self) -> None:
         await self._tasks.close()
 
     def _send_release(self, call: int) -> None:
-        debt = self._releases[call]
-        if debt.machine == self.machine:  # Another login node would answer that it knows no such run.
-            self.send({"type": "release", "call": call, "key": debt.key})
+        release = self._releases[call]
+        if release.machine == self.machine:  # Another login node would answer that it knows no such run.
+            self.send({"type": "release", "call": call, "key": release.key})
 
     @property
     def _is_needed(self) -> bool:
         owes = bool(self._releases) and self._loop.time() - self._last_release < RELEASE_SECONDS
         return owes or bool(self._followers)
 
-    async def _keep(self) -> None:
+    async def _keep_connected(self) -> None:
         pause = FIRST_RETRY
         while self._is_needed or self._waiting:
             began = self._loop.time()
             failure = await self._attempt()
-            self._hurry.clear()
+            self._retry_now.clear()
             if failure is not None:
                 self.problem = failure.cause
-                self._tell_the_waiting(failure)
+                self._notify_waiters(failure)
             for follower in list(self._followers.values()):
                 follower.on_disconnect()
             lasted = failure is None and self._loop.time() - began > LAST_RETRY
@@ -167,7 +167,7 @@ class Connection:
             refused = failure is not None and failure.code == "SSH_REFUSED"
             if self._is_needed and not self._waiting:
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._hurry.wait(), REFUSED_RETRY if refused else pause)
+                    await asyncio.wait_for(self._retry_now.wait(), REFUSED_RETRY if refused else pause)
 
     async def _attempt(self) -> Unreachable | None:
         """Connect, and serve until the connection ends. Returns why it could not connect, or None."""
@@ -176,13 +176,13 @@ class Connection:
             with tempfile.TemporaryFile() as errors:
                 pipe = asyncio.subprocess.PIPE
                 argv, more = await asyncio.to_thread(self.command.invocation, self._store)
-                carrier = await asyncio.create_subprocess_exec(
+                transport = await asyncio.create_subprocess_exec(
                     *argv, stdin=pipe, stdout=pipe, stderr=errors, start_new_session=True, **more
                 )
                 try:
-                    return await self._converse(carrier, errors)
+                    return await self._handshake_and_serve(transport, errors)
                 finally:
-                    await _end(carrier)
+                    await _end(transport)
         except OSError as error:
             return not_run(self.command, error)
         except Exception as error:  # Or every run on it would wait for ever.
@@ -191,18 +191,20 @@ class Connection:
                 failure_code(self.command), "The connection failed", "The host's log has the cause."
             )
 
-    async def _converse(self, carrier: asyncio.subprocess.Process, errors: IO[bytes]) -> Unreachable | None:
-        assert carrier.stdin is not None and carrier.stdout is not None
+    async def _handshake_and_serve(
+        self, transport: asyncio.subprocess.Process, errors: IO[bytes]
+    ) -> Unreachable | None:
+        assert transport.stdin is not None and transport.stdout is not None
         where = self.command.destination
-        with contextlib.closing(RelayPipe(carrier.stdout, carrier.stdin, SILENCE_SECONDS)) as pipe:
+        with contextlib.closing(RelayPipe(transport.stdout, transport.stdin, SILENCE_SECONDS)) as pipe:
             try:
-                await asyncio.wait_for(carrier.stdout.readuntil(GREETING), HELLO_SECONDS)
+                await asyncio.wait_for(transport.stdout.readuntil(GREETING), HELLO_SECONDS)
                 hello, _ = await pipe.receive()
             except (EOFError, OSError, asyncio.LimitOverrunError):
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(carrier.wait(), EXIT_SECONDS)
+                    await asyncio.wait_for(transport.wait(), EXIT_SECONDS)
                 errors.seek(max(0, errors.seek(0, os.SEEK_END) - 16384))
-                return diagnose(self.command, carrier.returncode, errors.read().decode(errors="replace"))
+                return diagnose(self.command, transport.returncode, errors.read().decode(errors="replace"))
             # An older relay would use the default store, whose host may be outside the container.
             if hello["version"] != VERSION or not (self.command.is_ssh or hello.get("place")):
                 cause = f"jupyter-sessions {hello['release']} on {where} cannot work with the one here"
@@ -216,7 +218,7 @@ class Connection:
     async def _serve(self, pipe: RelayPipe) -> None:
         self._pipe, self._used = pipe, self._loop.time()
         self.tunnels = tunnels = Tunnels(pipe)
-        self._tell_the_waiting(None)
+        self._notify_waiters(None)
         try:
             for follower in list(self._followers.values()):
                 follower.on_connect()
@@ -237,7 +239,7 @@ class Connection:
         if "tunnel" in message:
             tunnels.receive(message, data)
         elif message.get("call") in self._releases:
-            self._debts.remove(self._releases.pop(message["call"]))
+            self._release_files.remove(self._releases.pop(message["call"]))
         elif (answer := self._calls.get(message.get("call", -1))) and not answer.done():
             answer.set_result({**message, "data": data})
         elif follower := self._followers.get(message.get("run", "")):
@@ -248,24 +250,24 @@ class Connection:
             self._used = self._loop.time()
         return self._loop.time() - self._used > IDLE_SECONDS
 
-    def _tell_the_waiting(self, failure: Unreachable | None) -> None:
+    def _notify_waiters(self, failure: Unreachable | None) -> None:
         waiting, self._waiting = self._waiting, []
         for outcome in waiting:
             if not outcome.done():
                 outcome.set_result(failure)
 
 
-async def _end(carrier: asyncio.subprocess.Process) -> None:
+async def _end(transport: asyncio.subprocess.Process) -> None:
     """Wait briefly for ssh to exit now that its input is closed, then kill it: a dead link would hang."""
 
     async def read_to_the_end() -> None:
-        while carrier.stdout is not None and await carrier.stdout.read(65536):
+        while transport.stdout is not None and await transport.stdout.read(65536):
             pass
-        await carrier.wait()
+        await transport.wait()
 
     for seconds in (0.2, EXIT_SECONDS):
         with contextlib.suppress(TimeoutError):
             return await asyncio.wait_for(read_to_the_end(), seconds)
         with contextlib.suppress(ProcessLookupError):
-            carrier.kill()
+            transport.kill()
     return None

@@ -48,13 +48,13 @@ def diagnose(command: Command, status: int | None, errors: str) -> Unreachable:
     where = command.destination
     cleaned = (re.sub(r"[\x00-\x1f\x7f]", "", line).strip() for line in errors.splitlines())
     lines = [line[:300].rstrip(".") for line in cleaned if line][::-1]  # The last is the likeliest cause.
-    if command.is_ssh and status == 255 and (refusal := _of_the_login(command, lines)):
+    if command.is_ssh and status == 255 and (refusal := _login_failure(command, lines)):
         return refusal
     if not command.is_ssh and (said := next(filter(_NO_CONTAINER.search, lines), None)):
         cause = f"The container of {where} is not running ({said})"
         return Unreachable("CONTAINER_NOT_RUNNING", cause, 'Start it, or correct the target\'s "via".')
     said = lines[0] if lines else ""
-    if _lacks_us(command, status, lines):
+    if _is_not_installed(command, status, lines):
         fix = (
             "Install jupyter-sessions there, under Python 3.11 or later, "
             'and set the target\'s "python" to that interpreter.'
@@ -69,7 +69,7 @@ def diagnose(command: Command, status: int | None, errors: str) -> Unreachable:
     return Unreachable(failure_code(command), f"Could not reach {where} ({cause})", fix)
 
 
-def _of_the_login(command: Command, lines: list[str]) -> Unreachable | None:
+def _login_failure(command: Command, lines: list[str]) -> Unreachable | None:
     where, ssh = command.destination, command.by_hand
     if any("HOST IDENTIFICATION HAS CHANGED" in line for line in lines):
         fix = f"Run `{ssh}` in a terminal to see the details, and ask its admin before you trust the new one."
@@ -86,7 +86,7 @@ def _of_the_login(command: Command, lines: list[str]) -> Unreachable | None:
     return None
 
 
-def _lacks_us(command: Command, status: int | None, lines: list[str]) -> bool:
+def _is_not_installed(command: Command, status: int | None, lines: list[str]) -> bool:
     if status in (126, 127) or any(map(_NO_PACKAGE.search, lines)):
         return True
     python = re.escape(command.python.removeprefix("~"))

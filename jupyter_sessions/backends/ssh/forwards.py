@@ -18,7 +18,7 @@ SPARE_PORTS = range(20000, 32000)  # Below those that the system gives to outgoi
 class Forwards:
     def __init__(self, run_id: str, carry: Callable[[Streams, int], None]) -> None:
         self.local: dict[int, int] = {}  # Local ports by remote port.
-        self._run_id, self._carry = run_id, carry
+        self._run_id, self._forward = run_id, carry
         self._tasks = Tasks()
         self._listeners: list[socket.socket] = []
 
@@ -41,6 +41,6 @@ class Forwards:
             self._listeners.pop().close()
 
     async def _serve(self, listener: socket.socket, port: int) -> None:
-        server = await asyncio.start_server(lambda *streams: self._carry(streams, port), sock=listener)
+        server = await asyncio.start_server(lambda *streams: self._forward(streams, port), sock=listener)
         with contextlib.closing(server):
             await asyncio.Event().wait()

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from ...holder.channel import Message
-from ...holder.input import enter
+from ...holder.input import record_seq
 from ..base import Ack
 
 
@@ -19,7 +19,7 @@ class _Input:
     client: str
     seq: int
     ack: asyncio.Future[Ack]
-    sendings: int = 0
+    times_sent: int = 0
 
 
 class Outbox:
@@ -61,14 +61,14 @@ class Outbox:
         ack = Ack(error=message["error"])
         if item.client != self._own_client and ack.error is None:
             # If we sent it twice, "duplicate" refers to our own resend, so hide that from the client.
-            ack = Ack(message["duplicate"] and item.sendings < 2, message["last"])
-            enter(self.ledger, item.client, message["last"])
+            ack = Ack(message["duplicate"] and item.times_sent < 2, message["last"])
+            record_seq(self.ledger, item.client, message["last"])
         if not item.ack.done():
             item.ack.set_result(ack)
 
     def fail_all(self, reason: str) -> None:
         for key, item in list(self._waiting.items()):
-            doubt = ", though it may have arrived" if item.sendings else ""
+            doubt = ", though it may have arrived" if item.times_sent else ""
             self.on_ack({"id": key, "error": reason + doubt})
 
     def _send_one(self, key: int) -> None:
@@ -76,6 +76,6 @@ class Outbox:
         if item.seq <= self._inherited.get(item.client, -1):
             self.on_ack({"id": key, "duplicate": True, "last": self.ledger.get(item.client), "error": None})
             return
-        item.sendings += 1
+        item.times_sent += 1
         header = {"type": "write", "id": key, "client": item.client, "seq": item.seq}
         self._send(header, item.data.encode(errors="surrogatepass" if self._is_exact else "replace"))

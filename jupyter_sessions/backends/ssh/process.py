@@ -60,7 +60,7 @@ class FarProcess:
         self._listener: Listener | None = None
         self._mirror: Mirror | None = None  # None while parked.
         self._outbox = Outbox(self._send, is_exact=launch.request.capture)
-        self._forwards = Forwards(launch.run_id, self._carry)
+        self._forwards = Forwards(launch.run_id, self._forward)
         self._size = {"cols": launch.request.cols, "rows": launch.request.rows}
         self._foreground_job: int | None = None
         self._owed_stop: Message | None = None
@@ -68,7 +68,7 @@ class FarProcess:
         self._signal_is_due = False
         self._signal_ids = itertools.count()
         self._has_new_input = False  # Since the last drop.
-        self._giving_up: asyncio.TimerHandle | None = None
+        self._input_timeout: asyncio.TimerHandle | None = None
         self._exit: Exit | None = None
         self._ended_or_dropped = asyncio.Event()
         self._consumed: dict[str, Message] = {}  # The last report for each stream, to resend after a drop.
@@ -107,7 +107,7 @@ class FarProcess:
             self._outbox.fail_all("the process has ended")
         elif not is_up:
             self._connection.try_now()
-            self._give_input_up_later()
+            self._start_input_timeout()
         return ack
 
     def resize(self, cols: int, rows: int) -> None:
@@ -196,7 +196,7 @@ class FarProcess:
         if self._mirror is None:  # No record names a parked shell, so no later host would find it.
             self._release()
         self._listener = None
-        self._let_go("the host is shutting down")
+        self._stop_following("the host is shutting down")
         await self._forwards.close()
 
     # Follower
@@ -206,7 +206,7 @@ class FarProcess:
         if not self._is_reached:  # That machine's host would say that it knows no such run.
             self._report_state()
             return
-        self._cancel_giving_up()
+        self._cancel_input_timeout()
         self._send({"type": "follow", "offset": self._mirror.far_end})
         self._send({"type": "resize", **self._size})
         self._outbox.send_all()
@@ -220,7 +220,7 @@ class FarProcess:
             self._connection.try_now()
         self._has_new_input = False
         self._ended_or_dropped.set()
-        self._give_input_up_later()
+        self._start_input_timeout()
         self._report_state()
 
     def on_message(self, message: Message, data: bytes) -> None:
@@ -270,7 +270,7 @@ class FarProcess:
         """Map a port to the remote one, which differs if our pick for `port = "auto"` was taken there."""
         return self._handle.get("farPort") or port if port == self._launch.port else port
 
-    def _carry(self, streams: Streams, port: int) -> None:
+    def _forward(self, streams: Streams, port: int) -> None:
         address = self._job.get("address") if self._job else "localhost"
         if self._connection.tunnels is None or address is None or not self._is_reached:
             streams[1].close()
@@ -304,23 +304,23 @@ class FarProcess:
         job_id = {"jobId": job["jobId"]} if "jobId" in job else {}
         self._listener.on_remote({"state": state, "detail": detail, "forwards": forwards, **job_id})
 
-    def _give_input_up_later(self) -> None:
+    def _start_input_timeout(self) -> None:
         def give_up() -> None:
-            self._giving_up = None
+            self._input_timeout = None
             self._outbox.fail_all(f"{self._connection.command.destination} is disconnected")
 
-        if self._giving_up is None:
-            self._giving_up = asyncio.get_running_loop().call_later(INPUT_SECONDS, give_up)
+        if self._input_timeout is None:
+            self._input_timeout = asyncio.get_running_loop().call_later(INPUT_SECONDS, give_up)
 
-    def _cancel_giving_up(self) -> None:
-        if self._giving_up is not None:
-            self._giving_up.cancel()
-            self._giving_up = None
+    def _cancel_input_timeout(self) -> None:
+        if self._input_timeout is not None:
+            self._input_timeout.cancel()
+            self._input_timeout = None
 
-    def _let_go(self, reason: str) -> int:
+    def _stop_following(self, reason: str) -> int:
         """Stop following the run, and return how many bytes are missing from the end of its log."""
         self._connection.unfollow(self._key)
-        self._cancel_giving_up()
+        self._cancel_input_timeout()
         self._outbox.fail_all(reason)
         self._ended_or_dropped.set()
         return self._mirror.close() if self._mirror else 0
@@ -329,7 +329,7 @@ class FarProcess:
         self._connection.release(self._key, self._handle.get("machine", self._connection.machine))
 
     def _end(self, exit: Exit) -> None:
-        lost = exit.lost_bytes + self._let_go("the process has ended")
+        lost = exit.lost_bytes + self._stop_following("the process has ended")
         unwritten = exit.unwritten_bytes + (self._mirror.missing if self._mirror else 0)
         self._exit = replace(exit, lost_bytes=lost, unwritten_bytes=unwritten)
         self.ledger = self._outbox.ledger

@@ -59,9 +59,9 @@ class Tunnels:
 
     def _begin(self, key: int, connect: Callable[[], Awaitable[Streams]]) -> None:
         self._open[key] = _Tunnel()
-        self._tasks.start(self._carry(key, connect))
+        self._tasks.start(self._forward(key, connect))
 
-    async def _carry(self, key: int, connect: Callable[[], Awaitable[Streams]]) -> None:
+    async def _forward(self, key: int, connect: Callable[[], Awaitable[Streams]]) -> None:
         try:
             reader, writer = await connect()
             with contextlib.closing(writer):

@@ -48,7 +48,7 @@ def read(folder: Folder) -> Iterator[Definition]:
     for document, module in documents:  # The list grows as imports and modules are found.
         with document.reporting():
             for item in _items(document.text.content):
-                if document.is_hopeless:
+                if document.is_full_of_problems:
                     break
                 match item.tokens:
                     case ["alias", alias, ":=", *recipe]:

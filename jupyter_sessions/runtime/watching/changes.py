@@ -23,7 +23,7 @@ JOB_PATIENCE_MS, SERVICE_PATIENCE_MS = 10_000, 1000
 
 
 @dataclass
-class Learnt:
+class WatchState:
     """What one watch has found out, from run to run."""
 
     outputs: set[str] = field(default_factory=set)
@@ -33,7 +33,7 @@ class Learnt:
 
 
 @dataclass
-class Sorted:
+class SortedChanges:
     edits: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
@@ -42,8 +42,8 @@ class Sorted:
 
 
 def sort(
-    sessions: Registry, run: Session, learnt: Learnt, before: Snapshot, now: Snapshot, written: set[str]
-) -> Sorted:
+    sessions: Registry, run: Session, state: WatchState, before: Snapshot, now: Snapshot, written: set[str]
+) -> SortedChanges:
     """Classify the files that changed. `written` are those that the run has open for writing."""
     request, ended = run.record.request, run.exit.at if run.exit else None
     needs = run.record.schedule.steps.values() if run.record.schedule else ()
@@ -54,13 +54,13 @@ def sort(
     for step in (each.record.request for each in plan):
         commands[step.cwd] = f"{commands.get(step.cwd, '')}\n{step.command}"
     began = min((span.start for span in spans), default=ended or 0)
-    suffixes = {os.path.splitext(path)[1] for path in before.keys() - learnt.outputs}
-    found, waited = Sorted(), 0
+    suffixes = {os.path.splitext(path)[1] for path in before.keys() - state.outputs}
+    found, waited = SortedChanges(), 0
     by_verdict = {Verdict.EDIT: found.edits, Verdict.DOUBT: found.doubts, Verdict.OUTPUT: found.outputs}
     for path in sorted(path for path in {*before, *now} if before.get(path) != now.get(path)):
         at, whole = now.get(path, 0) // 1_000_000, os.path.normpath(os.path.join(request.cwd, path))
         is_during_it = began - blame.CLOCK_MS <= at <= (ended or at)
-        if path in learnt.outputs and (is_during_it or path not in now):
+        if path in state.outputs and (is_during_it or path not in now):
             continue
         is_repeat = path in before and blame.is_repeat(at, spans, before[path] // 1_000_000, earlier)
         change = Change(
@@ -69,8 +69,8 @@ def sort(
             is_repeat=is_repeat,
             looks_like_a_source=os.path.splitext(path)[1] in suffixes or not suffixes,
             is_in_a_quick_run=ended is not None and ended - began < blame.QUICK_MS,
-            streak=learnt.streaks[path],
-            is_on_trial=path in learnt.on_trial,
+            streak=state.streaks[path],
+            is_on_trial=path in state.on_trial,
         )
         verdict = blame.verdict(change) if is_during_it else Verdict.EDIT
         by_verdict[verdict].append(path)

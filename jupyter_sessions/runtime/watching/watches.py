@@ -20,9 +20,9 @@ from ..reruns import Reruns, next_step
 from ..session import Session
 from ..watched_files import Snapshot
 from . import changes
-from .changes import Learnt, Sorted
+from .changes import SortedChanges, WatchState
 
-LOOK_AGAIN_SECONDS = 0.25  # How often to check again while a change is in doubt.
+RECHECK_SECONDS = 0.25  # How often to check again while a change is in doubt.
 MAX_ECHOES = 3  # Two watches that each write what the other watches would never rest.
 
 
@@ -37,7 +37,7 @@ class Watches:
         self._runtime, self._sessions = runtime, runtime.sessions
         self._pending, self._reruns = pending, reruns
         self._tasks: dict[str, asyncio.Task[None]] = {}  # By the id of the run whose files are watched.
-        self._learnt: dict[str, Learnt] = {}  # By session id.
+        self._states: dict[str, WatchState] = {}  # By session id.
         self._has_started = False
 
     def observe_exits(self) -> None:
@@ -64,7 +64,7 @@ class Watches:
         run = self._sessions.runs.get(key or "", session)
         if what == "exit" and run is not session:
             run.changed("state")  # Its watch may have ended.
-        if self._has_started and run.phase not in (Phase.PENDING, Phase.STARTING) and self._holder(run):
+        if self._has_started and run.phase not in (Phase.PENDING, Phase.STARTING) and self._live_run_of(run):
             if run.record.run_id not in self._tasks:
                 self._tasks[run.record.run_id] = self._runtime.tasks.start(self._watch(run))
         elif run is session and record.awaits_change and record.exit is None and self._has_started:
@@ -79,7 +79,7 @@ class Watches:
         is_known = record.has_started or record.schedule is not None
         return is_known and session.knows_env and not stopping.successors(self._runtime, session)
 
-    def _holder(self, run: Session) -> Session | None:
+    def _live_run_of(self, run: Session) -> Session | None:
         """The run that keeps the watch alive: this one, or once it has ended, its pending successor."""
         if run.exit is None:
             return run if run.record.stop_grace is None else None
@@ -89,7 +89,7 @@ class Watches:
 
     async def _watch(self, run: Session) -> None:
         record, request = run.record, run.record.request
-        learnt = self._learnt.setdefault(record.session_id, Learnt())
+        state = self._states.setdefault(record.session_id, WatchState())
         try:
             folder = self._runtime.store.folder(record.run_id)
             before = await asyncio.to_thread(watched_files.snapshot_of, request, folder)
@@ -97,19 +97,19 @@ class Watches:
                 _say(run, f"No file in {short_path(request.cwd)} matches {some_of(request.watch or ())} yet.")
             with watched_files.changes(request, before, lambda sentence: _say(run, sentence)) as news:
                 while await self._until_news(run, news):
-                    found = await self._look(run, learnt, before)
-                    if found.is_due and await self._run_again(run, learnt, found):
+                    found = await self._look(run, state, before)
+                    if found.is_due and await self._run_again(run, state, found):
                         return
                     if found.doubts and not found.is_due:
-                        asyncio.get_running_loop().call_later(LOOK_AGAIN_SECONDS, news.set)
+                        asyncio.get_running_loop().call_later(RECHECK_SECONDS, news.set)
             if all(each.exit for each in self._sessions.with_id(record.session_id)):
-                self._learnt.pop(record.session_id, None)
+                self._states.pop(record.session_id, None)
         finally:
             del self._tasks[record.run_id]
 
     async def _until_news(self, run: Session, news: asyncio.Event) -> bool:
         """Wait for a change of files. False once the watch is over."""
-        over = self._sessions.changes.until(lambda: self._holder(run) is None)
+        over = self._sessions.changes.until(lambda: self._live_run_of(run) is None)
         waits = [asyncio.ensure_future(each) for each in (news.wait(), over)]
         try:
             await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
@@ -117,14 +117,14 @@ class Watches:
             for each in waits:
                 each.cancel()
         news.clear()
-        return self._holder(run) is not None
+        return self._live_run_of(run) is not None
 
-    async def _look(self, run: Session, learnt: Learnt, before: Snapshot) -> Sorted:
+    async def _look(self, run: Session, state: WatchState, before: Snapshot) -> SortedChanges:
         now = await asyncio.to_thread(watched_files.scan, run.record.request)
         pid = run.process.pid if run.process and now != before else None
         written = await asyncio.to_thread(changes.open_for_writing, pid)
-        found = changes.sort(self._sessions, run, learnt, before, now, written)
-        learnt.outputs = (learnt.outputs | set(found.outputs)) - set(found.edits)
+        found = changes.sort(self._sessions, run, state, before, now, written)
+        state.outputs = (state.outputs | set(found.outputs)) - set(found.edits)
         if found.outputs:
             _say(
                 run, f"Taken for its own output, and not watched while it runs: {some_of(found.outputs, 3)}."
@@ -135,35 +135,33 @@ class Watches:
         """Whether other watches have written all of these."""
         theirs = {
             os.path.normpath(os.path.join(other.record.request.cwd, path))
-            for key, learnt in self._learnt.items()
+            for key, state in self._states.items()
             if key != run.record.session_id and (other := self._sessions.newest_with_id(key))
-            for path in learnt.outputs
+            for path in state.outputs
         }
         return all(os.path.normpath(os.path.join(run.record.request.cwd, path)) in theirs for path in paths)
 
-    async def _run_again(self, run: Session, learnt: Learnt, found: Sorted) -> bool:
+    async def _run_again(self, run: Session, state: WatchState, found: SortedChanges) -> bool:
         """Start the rerun. False if none was started, and this run's files must still be watched."""
-        if (holder := self._holder(run)) is None:
+        if (live := self._live_run_of(run)) is None:
             return True
         paths = [*found.edits, *found.doubts]
         if not self._is_an_echo(run, paths):
-            for each in self._learnt.values():
+            for each in self._states.values():
                 each.echoes = 0
-        elif learnt.echoes >= MAX_ECHOES:
+        elif state.echoes >= MAX_ECHOES:
             _say(
                 run,
                 f"Not run again for {some_of(paths, 3)}: this and another watch keep starting each other.",
             )
             return False
         else:
-            learnt.echoes += 1
-        learnt.streaks, learnt.on_trial = found.streaks, set(found.doubts)
+            state.echoes += 1
+        state.streaks, state.on_trial = found.streaks, set(found.doubts)
         try:
-            steps = await self._reruns.steps(
-                holder, RerunRequest(again=True, any_env=True), is_automatic=True
-            )
+            steps = await self._reruns.steps(live, RerunRequest(again=True, any_env=True), is_automatic=True)
             await groups.stop_members(self._runtime, run)
-            if self._holder(run) is not None:
+            if self._live_run_of(run) is not None:
                 self._runtime.refuse_if_shutting_down()
                 following, _ = self._reruns.follow(run, steps)
                 following.record.notices += (f"Run again, since {some_of(paths, 3)} changed.",)
@@ -171,7 +169,7 @@ class Watches:
                     run.record.next_run = following.record.run_id
                 stopping.begin(self._runtime, run)
         except ApiError as error:
-            _say(holder, f"It could not be run again: {error.message}")
+            _say(live, f"It could not be run again: {error.message}")
             return False
         return True
 

@@ -101,7 +101,7 @@ async def list_plans(call: Call[requests.ListQuery]) -> replies.Plans:
     return {"plans": [_plan(call.host, plan) for plan in plans if wanted.has(plan.goal)]}
 
 
-@routes.add("GET plans/{id}", requests.PlanQuery, patient=True)
+@routes.add("GET plans/{id}", requests.PlanQuery, cancellable=True)
 async def follow_plan(call: Call[requests.PlanQuery]) -> replies.Plan:
     """A plan's state, optionally after waiting for a change."""
     plan = call.host.plans.get(call.id)

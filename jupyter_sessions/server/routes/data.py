@@ -21,7 +21,7 @@ async def upload(call: Call[requests.UploadQuery]) -> replies.Done:
     return {"success": True}
 
 
-@routes.add("PUT {id}/stdin", requests.DataQuery, patient=True)
+@routes.add("PUT {id}/stdin", requests.DataQuery, cancellable=True)
 async def feed(call: Call[requests.DataQuery]) -> replies.Typed:
     """Write the body to a captured run's standard input, or close it. The reply is that of `input`."""
     streams.refuse_uncaptured(call.session())
@@ -30,7 +30,7 @@ async def feed(call: Call[requests.DataQuery]) -> replies.Typed:
     return await type_into(call, END_OF_INPUT if call.request.end else as_input(call.body))
 
 
-@routes.add("GET {id}/stream", requests.StreamQuery, patient=True)
+@routes.add("GET {id}/stream", requests.StreamQuery, cancellable=True)
 async def stream(call: Call[requests.StreamQuery]) -> Download:
     """A block of a captured stream. X-Last is 1 if the stream ends with it."""
     data, is_last = await streams.read(call.host.runtime, call.session(unlisted=True), call.request)

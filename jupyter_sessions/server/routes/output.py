@@ -29,7 +29,7 @@ MAX_RENDERED_LINES = 2000
 RENDER_BUDGET = 2 * 1024 * 1024  # Last lines that take more bytes than this are streamed too.
 
 
-@routes.add("GET {id}/output", requests.OutputQuery, patient=True)
+@routes.add("GET {id}/output", requests.OutputQuery, cancellable=True)
 async def output(call: Call[requests.OutputQuery]) -> Download:
     """The log, streamed. X-Dropped-Bytes is how much of its beginning the cap has dropped."""
     session, query = call.session(unlisted=True), call.request
@@ -62,7 +62,7 @@ async def output(call: Call[requests.OutputQuery]) -> Download:
     )
 
 
-@routes.add("POST host/logs", requests.LogsRequest, patient=True)
+@routes.add("POST host/logs", requests.LogsRequest, cancellable=True)
 async def merged_logs(call: Call[requests.LogsRequest]) -> Download:
     """Several logs as one text, by time. X-Cursor is JSON: the next `since` and `offsets`, and `ended`."""
     return await _merged(call.host, call.request)
@@ -100,7 +100,7 @@ def _last(extent: reading.Extent, lines: int | None) -> reading.Extent:
     return extent if lines is None else replace(extent, start=reading.start_of_last_lines(extent, lines))
 
 
-@routes.add("GET {id}/read", requests.ReadQuery, patient=True)
+@routes.add("GET {id}/read", requests.ReadQuery, cancellable=True)
 async def read(call: Call[requests.ReadQuery]) -> replies.Read:
     """The next part of the log as plain text, up to `q`. `lastQ` is the log's current end."""
     session, query = call.session(unlisted=True), call.request
@@ -122,13 +122,13 @@ async def read(call: Call[requests.ReadQuery]) -> replies.Read:
     return {"text": text, "q": q, "lastQ": max(q, last_q), "ended": has_ended}
 
 
-@routes.add("GET {id}/screen", requests.ScreenQuery, patient=True)
+@routes.add("GET {id}/screen", requests.ScreenQuery, cancellable=True)
 async def screen(call: Call[requests.ScreenQuery]) -> replies.Screen:
     """The last lines as a terminal would show them, with colours, optionally after waiting for a change."""
     return await describe.screen(call.session(unlisted=True), call.request, call.host.summary)
 
 
-@routes.add("GET {id}/visible", patient=True)
+@routes.add("GET {id}/visible", cancellable=True)
 async def visible(call: Call[None]) -> replies.Visible:
     """The terminal's screen as text, one line per row."""
     session = call.session(unlisted=True)
@@ -136,26 +136,28 @@ async def visible(call: Call[None]) -> replies.Visible:
     return {"text": text, "q": q}
 
 
-@routes.add("GET {id}/snapshot", requests.SnapshotQuery, patient=True)
+@routes.add("GET {id}/snapshot", requests.SnapshotQuery, cancellable=True)
 async def snapshot(call: Call[requests.SnapshotQuery]) -> replies.Snapshot:
     """The snapshot that a new view would get, even of a run that has left the list."""
     session, limit = call.session(unlisted=True), call.request.history_bytes
     await warm_up(session, None)
-    made = snapshots.at_once(session, limit) or await snapshots.emulated(session, limit, MAX_HISTORY_LINES)
+    made = snapshots.from_raw_output(session, limit) or await snapshots.emulated(
+        session, limit, MAX_HISTORY_LINES
+    )
     return {"history": made.history.text, "modes": made.history.modes, "truncated": made.history.is_cut}
 
 
-@routes.add("GET {id}/display", requests.DisplayQuery, patient=True)
+@routes.add("GET {id}/display", requests.DisplayQuery, cancellable=True)
 async def display(call: Call[requests.DisplayQuery]) -> replies.Display:
     """The status line and the last lines, as a cell saves them."""
-    look = DisplayOptions(tail=call.request.tail, expected_exit=call.request.expected_exit)
-    query = requests.ScreenQuery(lines=DEFAULT_LINES if look.tail is None else look.tail)
+    options = DisplayOptions(tail=call.request.tail, expected_exit=call.request.expected_exit)
+    query = requests.ScreenQuery(lines=DEFAULT_LINES if options.tail is None else options.tail)
     shown = await describe.screen(call.session(unlisted=True), query, call.host.summary)
-    data = await asyncio.to_thread(run_output, shown, look)
+    data = await asyncio.to_thread(run_output, shown, options)
     return {"data": data, "finished": shown["session"]["status"] == "exited"}
 
 
-@routes.add("POST {id}/wait", requests.WaitRequest, patient=True)
+@routes.add("POST {id}/wait", requests.WaitRequest, cancellable=True)
 async def wait(call: Call[requests.WaitRequest]) -> replies.Waited:
     """Wait for text or a regular expression, or with neither, for the exit."""
     session, request = call.session(unlisted=True), call.request

@@ -74,7 +74,7 @@ async def details(call: Call[requests.DetailsQuery]) -> replies.Details:
     return await describe.details(session, host.runtime.sessions, host.summary, measure=call.request.usage)
 
 
-@routes.add("GET {id}/info", patient=True)
+@routes.add("GET {id}/info", cancellable=True)
 async def get_info(call: Call[None]) -> job_replies.Info:
     """What exactly produced a run: its command, commit, use of the machine, parameters and attempts."""
     return await info(call.host.runtime, call.host.sweeps, call.session(unlisted=True))
@@ -90,7 +90,9 @@ async def force_kill(call: Call[requests.ForceKillRequest]) -> replies.Killed:
     await call.host.creation.until_prepared(key, folder)
     everything = runtime.sessions.current(with_unstarted=True)
     sessions = (
-        runtime.sessions.meant_by(key) if key else [s for s in everything if s.record.request.cwd == folder]
+        runtime.sessions.current_with_id(key)
+        if key
+        else [s for s in everything if s.record.request.cwd == folder]
     )
     if key and not sessions:
         raise session_not_found(key)
@@ -108,13 +110,13 @@ async def touch(call: Call[requests.TouchRequest]) -> replies.Touched:
     return {"touched": len(sessions)}
 
 
-@routes.add("POST {id}/input", requests.InputRequest, patient=True)
+@routes.add("POST {id}/input", requests.InputRequest, cancellable=True)
 async def send_input(call: Call[requests.InputRequest]) -> replies.Typed:
     """Type text, and return once the process has room for it all. `q` is from just before the input."""
     return await type_into(call, call.request.input)
 
 
-@routes.add("POST {id}/keys", requests.KeysRequest, patient=True)
+@routes.add("POST {id}/keys", requests.KeysRequest, cancellable=True)
 async def press_keys(call: Call[requests.KeysRequest]) -> replies.Typed:
     """Type named keys, in the encoding that the program has asked for. The reply is that of `input`."""
     session = call.session()
@@ -207,7 +209,7 @@ async def delete(call: Call[requests.DeleteQuery]) -> replies.Done:
     """Stop a session, evict its views and take it off the list."""
     runtime, purge = call.host.runtime, call.request.purge
     await call.host.creation.until_prepared(call.id)
-    sessions = runtime.sessions.meant_by(call.id)
+    sessions = runtime.sessions.current_with_id(call.id)
     if not sessions:
         sessions = [call.session(unlisted=purge)]  # One that has been closed can still be purged.
     await stopping.close_all(runtime, sessions, "it was asked for")

@@ -35,7 +35,7 @@ async def own_run(call: Call[None]) -> replies.Session:
     return _summary(call.host, call.host.sweeps.get(call.id))
 
 
-@routes.add("GET host/sweeps/{id}/rows", patient=True)
+@routes.add("GET host/sweeps/{id}/rows", cancellable=True)
 async def all_rows(call: Call[None]) -> job_replies.Rows:
     """A row for each job, with its parameters and the last match of each metric."""
     sweep = call.host.sweeps.get(call.id)
@@ -49,7 +49,7 @@ async def all_rows(call: Call[None]) -> job_replies.Rows:
     return {"session": summary, "typed": sorted(sweep.spec.grid.typed), "rows": found}
 
 
-@routes.add("GET host/sweeps/{id}/jobs", patient=True)
+@routes.add("GET host/sweeps/{id}/jobs", cancellable=True)
 async def all_jobs(call: Call[None]) -> replies.Sessions:
     """The session of each job, in their order."""
     host, found = call.host, []
@@ -62,7 +62,7 @@ async def all_jobs(call: Call[None]) -> replies.Sessions:
     return {"sessions": found, "hidden": 0}
 
 
-@routes.add("GET host/sweeps/{id}/table", jobs.TableQuery, patient=True)
+@routes.add("GET host/sweeps/{id}/table", jobs.TableQuery, cancellable=True)
 async def table(call: Call[jobs.TableQuery]) -> job_replies.Table:
     """A sweep's table for display, optionally after waiting for a change."""
     host, query = call.host, call.request

@@ -42,16 +42,16 @@ class Route:
     request: type  # Parsed from the body of a POST, and otherwise from the query.
     respond: Respond  # Its docstring is the route's description, and its return type the reply's.
     right: str  # What the authorizer must allow on "terminals".
-    patient: bool  # The route only waits, so it is cancelled when the caller goes away.
+    cancellable: bool  # The route only waits, so it is cancelled when the caller goes away.
 
 
 class Routes(list[Route]):
     def add(
-        self, route: str, request: type = NoFields, *, right: str = "execute", patient: bool = False
+        self, route: str, request: type = NoFields, *, right: str = "execute", cancellable: bool = False
     ) -> Callable[[Respond], Respond]:
         def declare(respond: Respond) -> Respond:
             method, path = route.split()
-            self.append(Route(method, path, request, respond, right, patient))
+            self.append(Route(method, path, request, respond, right, cancellable))
             return respond
 
         return declare

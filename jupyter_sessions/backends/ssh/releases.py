@@ -15,26 +15,28 @@ KEPT_SECONDS = 30 * 86400  # A machine that has been away for so long is gone.
 
 
 @dataclass(frozen=True)
-class Debt:
+class Release:
+    """A request to stop and close the session `key` on `machine`, until that has answered."""
+
     command: Command
     key: str
     machine: str
 
 
-class Debts:
+class ReleaseFiles:
     def __init__(self, store: Path) -> None:
         self._folder = store / "owed"
 
-    def add(self, debt: Debt) -> None:
+    def add(self, release: Release) -> None:
         with contextlib.suppress(OSError):  # If the disk is full, this host still has it in memory.
             self._folder.mkdir(0o700, exist_ok=True)
-            self._path(debt).write_text(json.dumps(asdict(debt)), "ascii")
+            self._path(release).write_text(json.dumps(asdict(release)), "ascii")
 
-    def remove(self, debt: Debt) -> None:
+    def remove(self, release: Release) -> None:
         with contextlib.suppress(OSError):
-            self._path(debt).unlink()
+            self._path(release).unlink()
 
-    def load(self) -> Iterator[Debt]:
+    def load(self) -> Iterator[Release]:
         for path in self._folder.glob("*.json"):
             with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
                 if time.time() - path.stat().st_mtime > KEPT_SECONDS:
@@ -42,7 +44,7 @@ class Debts:
                     continue
                 stored = json.loads(path.read_bytes())
                 command = Command(**{**stored["command"], "args": tuple(stored["command"]["args"])})
-                yield Debt(command, stored["key"], stored["machine"])
+                yield Release(command, stored["key"], stored["machine"])
 
-    def _path(self, debt: Debt) -> Path:
-        return self._folder / f"{debt.key}@{debt.machine.encode().hex()[:128]}.json"
+    def _path(self, release: Release) -> Path:
+        return self._folder / f"{release.key}@{release.machine.encode().hex()[:128]}.json"
