@@ -7,7 +7,7 @@ from jupyter_sessions.server import claim
 
 def test_a_store_that_this_process_holds_is_passed_over_without_asking(inside, monkeypatch):
     asked, log = [], logging.getLogger("claim")
-    monkeypatch.setattr(claim, "_is_kept", lambda paths: asked.append(paths) or True)
+    monkeypatch.setattr(claim, "_refuses_hand_over", lambda paths: asked.append(paths) or True)
 
     def take():
         store = claim.claim(str(inside.project), 8888, log)

@@ -68,7 +68,7 @@ def test_a_quiet_ssh_still_shows_a_refusal(host, sshd, args, config):
 
 def test_only_sshs_own_q_is_dropped():
     given = ["-Cq", "-l", "-q", "-qpq", "gate", "-q", "nc", "-q", "0"]
-    assert batch.audible(given)[2:] == ["-C", "-l", "-q", "-pq", "gate", "nc", "-q", "0"]
+    assert batch.with_errors_shown(given)[2:] == ["-C", "-l", "-q", "-pq", "gate", "nc", "-q", "0"]
 
 
 @pytest.mark.parametrize("python", ["/no/python", "python0", "~/no/python"])
