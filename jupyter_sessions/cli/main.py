@@ -29,7 +29,7 @@ from ..terminal.front_end import TerminalFrontEnd
 from ..terminal.viewer import MAIN_SCREEN, OTHER_SCREEN
 
 PREFIX = "jupyter sessions"
-FAILED, MISUSED, TIMED_OUT, INTERRUPTED = 1, 2, 124, 130  # As the shell and timeout(1) have them.
+FAILED, MISUSED, TIMED_OUT, INTERRUPTED = 1, 2, 124, 130  # The codes that the shell and timeout(1) use.
 INCOMPLETE = 125  # The job succeeded, but some of its output is missing.
 IGNORES_INPUT = "With --no-tty, piped input is ignored. Use --capture, which passes it on exactly."
 

@@ -101,7 +101,7 @@ class Cursor:
     """A position in a run's output. It turns the frames that follow into text."""
 
     def __init__(self, run: Run, q: int | None) -> None:
-        """With no `q`, it begins with the recent output."""
+        """Start at `q`, or if that is None, at the recent output."""
         self.run, self.q = run, q
         self.dropped = 0
         self._is_at_line_start = True

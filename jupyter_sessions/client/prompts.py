@@ -16,7 +16,7 @@ from .transport import Wire
 CHECK_SECONDS = 0.5
 STILL_SECONDS = 2  # How long output must pause before each check for a program that awaits keys.
 QUIET_TRIES = 10
-MAX_ENDS_OF_FILE = 4  # For each prompt. A program that ignores this many will never go on.
+MAX_ENDS_OF_FILE = 4  # The limit per prompt. A program that ignores this many will never go on.
 
 
 class Unattended:

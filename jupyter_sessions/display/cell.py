@@ -38,7 +38,7 @@ _FLAGS = {
     "u": "text-decoration:underline",
     "s": "text-decoration:line-through",
 }
-NO_MATH = 'class="tex2jax_ignore mathjax_ignore"'  # Or two dollar signs would become a formula.
+NO_MATH = 'class="tex2jax_ignore mathjax_ignore"'  # Keeps text between dollar signs from becoming a formula.
 _PRE = (
     "margin:4px 0 0 0;padding:0;border:0;background:transparent;"
     "white-space:pre-wrap;word-break:break-all;line-height:1.3;"

@@ -9,7 +9,7 @@ SIZE = (120, 30)
 
 class AgentFrontEnd(FrontEnd):
     prefix = "jupyter sessions"
-    can_type = False  # So that a command opens no pager or editor of its own accord.
+    can_type = False  # Keeps commands from opening a pager or an editor.
     is_attended = False
     can_attach = False
     puts_python_first = False  # The server may be installed apart from the project.

@@ -9,7 +9,7 @@ from ..client.run import Run
 from ..model.errors import ApiError, SessionError, some_of
 
 READING_SECONDS = 0.5  # A press that comes sooner was made before the question could be seen.
-CONFIRM_SECONDS = 15  # As long as a widget shows the question.
+CONFIRM_SECONDS = 15  # How long a widget shows the question.
 
 
 class Buttons:

@@ -59,7 +59,7 @@ class Row:
         self.run_button.layout.width = "8.5em"  # Its label changes.
         self.stop_button = board.button("Stop", "stop", lambda: self.run.stop() if self.run else None)
         self.close_button = board.button("Close", "times", lambda: self.run.close() if self.run else None)
-        for button in (self.stop_button, self.close_button):  # With words, a row is wider than a cell.
+        for button in (self.stop_button, self.close_button):  # Icons only, or a row is wider than a cell.
             button.tooltip, button.description = f"{button.description} {name}", ""
         self.box = _line(self.cells, [self.run_button, self.stop_button, self.close_button])
 

@@ -29,7 +29,7 @@ FIRST_PACE_SECONDS = 0.05  # A run that ends this soon is shown only once.
 TICK_SECONDS = 0.5  # How often to update the duration and check for a prompt, with no output.
 # A restart sends SIGINT, and then its request, which sets `exit_now` some milliseconds later.
 RESTART_SECONDS = 0.5
-TERMINAL_SECONDS = 3  # For JupyterLab to draw its terminal, before we conclude that there is none.
+TERMINAL_SECONDS = 3  # How long JupyterLab gets to draw its terminal before we assume there is none.
 
 
 class KernelFrontEnd(FrontEnd):

@@ -19,7 +19,7 @@ from .threads import start_thread
 from .updating import THREAD_NAME
 
 VALUE_SECONDS = 0.5  # A box reports Enter before its text, and reports no text that has not changed.
-FOCUS_SECONDS = 3  # So soon after a line was typed, the typist is still there for the next prompt.
+FOCUS_SECONDS = 3  # Move the focus to a new box if a line was typed this recently.
 
 
 def widget_for(run: Run, *, read_only: bool = False) -> RunBox:

@@ -18,9 +18,9 @@ from .files import Broken, Problem, Text, is_planted, read_text
 from .formats import Table, json_lines, parse_toml, toml_lines
 from .values import MAX_NAME, BadValue, is_name, one_line, quoted
 
-MAX_INCLUDES = 200  # For each folder, whether or not the files exist.
-MAX_ACTIONS = 10_000  # For each file.
-MAX_PROBLEMS = 20  # For each file. Nobody reads more.
+MAX_INCLUDES = 200  # Per folder, whether or not the files exist.
+MAX_ACTIONS = 10_000  # Per file.
+MAX_PROBLEMS = 20  # Per file. Nobody reads more.
 
 
 @dataclass

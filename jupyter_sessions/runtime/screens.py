@@ -35,7 +35,7 @@ FLOOD_BYTES = 8 * 1024 * 1024  # More in two housekeeping passes is a flood, whi
 
 
 class ScreenSource(Protocol):
-    """What this uses of its session."""
+    """The parts of a Session that Screens uses."""
 
     record: Record
     log: LogReader

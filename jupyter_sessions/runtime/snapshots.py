@@ -45,7 +45,7 @@ def last_bytes(session: Session, count: int) -> Snapshot:
 
 async def emulated(session: Session, most_bytes: int, most_lines: int) -> Snapshot:
     history, now = await session.screens.history(most_bytes, most_lines, lambda: _now(session))
-    if not session.record.request.tty:  # As in the rest of its output.
+    if not session.record.request.tty:  # Match the live output, which has bare newlines.
         history = replace(history, text=history.text.replace("\r\n", "\n"))
     return Snapshot(history, *now)
 

@@ -40,7 +40,8 @@ class ViewOptions:
     output: bool = True  # False sends the snapshot, exits and restarts alone.
     window: int | None = None  # The most bytes to send beyond the last `seen`.
     history_bytes: int = MAX_HISTORY_BYTES
-    history_lines: int | None = None  # For a terminal with little scrollback, so that we cut, and say so.
+    # Set for a terminal with little scrollback, so that we make the cut and report it.
+    history_lines: int | None = None
     gaps: bool = False  # Report dropped output with a gap frame instead of a new snapshot.
 
 

@@ -82,7 +82,7 @@ def changes(
     def watch() -> None:
         try:
             _watch(request, known, over, lambda: tell(news.set))
-        except (OSError, RuntimeError) as error:  # As when the system's limit on watches is reached.
+        except (OSError, RuntimeError) as error:  # For example, the system's limit on watches was reached.
             tell(
                 functools.partial(report, f"Its files are polled, since they could not be watched: {error}.")
             )

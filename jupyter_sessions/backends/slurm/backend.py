@@ -112,7 +112,7 @@ def _order(allocation: Allocation, launch: Launch, srun: str, env: Mapping[str, 
     if request.tty:
         ours.append("--pty" if has_pty else "--unbuffered")
     if not allocation.owns_job and not srun_options.has_flag(options, "--exclusive"):
-        ours.append("--overlap")  # Or it would wait for the job's other steps to end.
+        ours.append("--overlap")  # Without this, it waits for the job's other steps to end.
     comment = f"{srun_options.value_of(options, '--comment') or ''} {allocation.tag}".lstrip()
     cwd = os.path.expanduser(folder_on_target(launch, request.cwd))
     cluster = srun_options.cluster(options, env)

@@ -30,7 +30,7 @@ if __name__ == "__main__":  # As a script, it has nothing of ours on its path.
 
 from jupyter_sessions.backends.slurm.pace import shared_answer
 
-CANCEL_SECONDS = 10  # For srun to end once its job has been cancelled.
+CANCEL_SECONDS = 10  # How long srun gets to end once its job has been cancelled.
 REPEAT_SECONDS = 0.5  # srun misses a signal that comes while it is submitting.
 ASK_SECONDS = 10  # A busy controller keeps its callers waiting.
 
@@ -139,7 +139,7 @@ class SrunWrapper:
             tty.setraw(fd, termios.TCSANOW)
             modes = termios.tcgetattr(fd)
             modes[_OFLAG] &= ~termios.ONLCR  # srun turns OPOST back on.
-            modes[_LFLAG] |= termios.ISIG if fd == _TERMINAL else 0  # For a Ctrl-C in the queue.
+            modes[_LFLAG] |= termios.ISIG if fd == _TERMINAL else 0  # Lets Ctrl-C cancel a queued job.
             termios.tcsetattr(fd, termios.TCSANOW, modes)
         _copy_size(master)
         return master, slave

@@ -148,7 +148,7 @@ def _order(handle: Handle, launch: Launch) -> Message:
         "request": {
             **given,
             "sessionId": far_id(handle["token"]),
-            # So that it is never taken for the far project's own action of that name.
+            # The suffix keeps it apart from the remote project's own action of that name.
             "name": (request.name or "")[: MAX_NAME_CHARS - len(machine)] + machine,
             "cwd": folder_on_target(launch, request.cwd),
             "project": folder_on_target(launch, request.project or request.cwd),

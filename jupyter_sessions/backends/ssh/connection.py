@@ -185,7 +185,7 @@ class Connection:
                     await _end(transport)
         except OSError as error:
             return not_run(self.command, error)
-        except Exception as error:  # Or every run on it would wait for ever.
+        except Exception as error:  # Without an answer, every run on it would wait for ever.
             self._loop.call_exception_handler({"message": "A connection failed", "exception": error})
             return Unreachable(
                 failure_code(self.command), "The connection failed", "The host's log has the cause."

@@ -10,7 +10,7 @@ from .command import Command
 
 _REFUSAL = re.compile(r"Permission denied \(|Too many authentication failures")
 _NO_PACKAGE = re.compile(r"No module named|Unknown option: -P")
-# As said by csh, whose status for it is 1, and by container runtimes, whose status may be any.
+# Matched by text, since csh exits with 1 for this, and container runtimes with any status.
 _NO_PROGRAM = re.compile(r"not found|no such file|permission denied", re.IGNORECASE)
 _NO_CONTAINER = re.compile(
     r"""

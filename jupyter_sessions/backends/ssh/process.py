@@ -143,7 +143,7 @@ class FarProcess:
                 self._ended_or_dropped.clear()
                 await self._ended_or_dropped.wait()
         if self._exit is None and grace is None:
-            # Or a machine that is gone for good would be listed for ever.
+            # A force-kill gives up, so that a machine that is gone for good is not listed for ever.
             self._end(Exit.lost(f"{cause}, so it was given up. It may still be running there."))
         elif self._exit is None:
             message = f"{cause}. It will be stopped once the connection is back. A force-kill gives it up."

@@ -24,7 +24,7 @@ _THIS_PLATFORM = {sys.platform, _MACHINE, f"{sys.platform}/{_MACHINE}"}
 @dataclass(frozen=True)
 class _File:
     document: Document
-    namespace: str = ""  # As "docs:".
+    namespace: str = ""  # A prefix such as "docs:".
     excluded: tuple[str, ...] = ()
     includers: tuple[str, ...] = ()
 

@@ -27,7 +27,7 @@ class WatchState:
     """What one watch has found out, from run to run."""
 
     outputs: set[str] = field(default_factory=set)
-    streaks: Counter[str] = field(default_factory=Counter)  # For the files that caused this run.
+    streaks: Counter[str] = field(default_factory=Counter)  # The streak of each file that caused this run.
     on_trial: set[str] = field(default_factory=set)
     echoes: int = 0  # Reruns in a row caused only by other watches' outputs.
 
@@ -38,7 +38,7 @@ class SortedChanges:
     doubts: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     is_due: bool = False  # A rerun is due.
-    streaks: Counter[str] = field(default_factory=Counter)  # For the next run.
+    streaks: Counter[str] = field(default_factory=Counter)  # The streaks to carry into the next run.
 
 
 def sort(

@@ -1,4 +1,4 @@
-"""Each watch: from a run's start until a change has put another run in its place, or it is stopped.
+"""The life of a watch, from a run's start until a change replaces that run or it is stopped.
 
 Between two runs, a watch is a pending run, so it is listed and stopped, and outlives its host.
 """
