@@ -1,0 +1,89 @@
+"""`submit` and `sweep` with `--on`, on a real Slurm and over a real sshd."""
+
+import json
+
+import pytest
+
+from tests.queues.steps import lines, until_lines
+from tests.remote.cluster import api, slurm
+from tests.remote.daemons import SLURM_TARGETS
+from tests.support.cli import Cli
+from tests.support.hosts import ForkedStandalone
+from tests.support.waiting import eventually
+
+__all__ = ["api", "slurm"]
+
+
+@pytest.fixture(scope="module")
+def host(module_sandbox, slurm, sshd):
+    module_sandbox.write("jupyter-sessions.toml", SLURM_TARGETS + sshd.target("gpu"))
+    return ForkedStandalone(module_sandbox, slurm.env).start()
+
+
+@pytest.fixture
+def cli(module_sandbox, slurm, api):
+    def call(options, command=None, code=0):
+        words = options.split() if isinstance(options, str) else options
+        argv = [*words, *(["--", command] if command else [])]
+        return Cli(module_sandbox)(*argv, env=slurm.env, code=code).stdout
+
+    return call
+
+
+def rows(cli, name, *columns):
+    return [tuple(row[each] for each in columns) for row in json.loads(cli(f"info {name} --json"))["rows"]]
+
+
+def test_slurm_has_no_more_than_jobs_at_once(cli, slurm, gate, tmp_path):
+    """The node has room for all four."""
+    count = "squeue --noheader --states=PENDING,RUNNING | wc -l"
+    command = f'echo "held $({count})"; echo $SLURM_JOB_ID >> {tmp_path}/log; {gate.wait}; [ $n != 3 ]'
+    cli(r"sweep --name s --on cluster --over n=1..4 --jobs 2 --metric held=held\s+(\d+) --no-wait", command)
+    assert sorted(until_lines(tmp_path / "log", 2)) == sorted(slurm.jobs())
+    gate.open()
+    cli("wait s", code=1)
+    assert rows(cli, "s", "exit_code") == [(0,), (0,), (1,), (0,)]
+    assert max(rows(cli, "s", "held")) == (2,)
+    assert len(set(ids := lines(tmp_path / "log"))) == len(ids) == 4
+
+
+@pytest.mark.parametrize(("target", "started"), [("held", 0), ("cluster", 2)])
+def test_stop_cancels_what_slurm_has_and_hands_it_no_more(cli, slurm, tmp_path, target, started):
+    command = f"echo $n >> {tmp_path}/log; sleep 600"
+    cli(f"sweep --name {target} --on {target} --over n=1..5 --jobs 2 --no-wait", command)
+    eventually(lambda: (len(slurm.jobs()), len(lines(tmp_path / "log"))) == (2, started), "two jobs")
+    cli(f"stop {target}")
+    assert slurm.jobs() == []
+    assert rows(cli, target, "phase", "succeeded") == [("ended", False)] * 5
+    assert len(lines(tmp_path / "log")) == started
+
+
+def test_a_submitted_job_goes_to_slurm_when_it_has_a_slot(cli, slurm, tmp_path):
+    cli("submit --name ahead --on held", "true")
+    cli("submit --name behind --on cluster", f'echo "$SLURM_JOB_ID $JUPYTER_SESSION_SLOT" > {tmp_path}/log')
+    (ahead,) = eventually(slurm.jobs, "the first job")
+    assert json.loads(cli("queue default --json"))["queues"][0]["pending"] == 1
+    cli("stop ahead")
+    cli("wait behind")
+    assert lines(tmp_path / "log") == [f"{int(ahead) + 1} 0"]
+
+
+def test_values_and_metrics_cross_ssh_as_they_are(cli, far):
+    values = ["a b", "it's", '"$(echo no)"', "é;*"]
+    command = 'printf "<%s>" {v} "$v"; echo; echo "home $HOME"; echo loss 9; echo loss 0.25'
+    metrics = ["--metric=seen=(<.*>)", r"--metric=home=home (\S+)", r"--metric=loss=loss (\S+)"]
+    options = ["--name=words", "--on=gpu", "--jobs=2", f"--over=v={','.join(values)}", *metrics]
+    cli(["sweep", *options], command)
+    wanted = [(value, f"<{value}><{value}>", str(far.home), 0.25) for value in values]
+    assert rows(cli, "words", "v", "seen", "home", "loss") == wanted
+
+
+def test_each_far_job_gets_its_slot_and_its_gpu(cli, gate, tmp_path):
+    cli("queue pair --gpus 4,7")
+    note = f'echo "$JUPYTER_SESSION_SLOT $CUDA_VISIBLE_DEVICES ${{SSH_CONNECTION:+far}}" >> {tmp_path}/log'
+    cli("submit --name one --on gpu --queue pair", f"{note}; {gate.wait}")
+    cli("sweep --name rest --on gpu --queue pair --over n=1,2 --no-wait", note)
+    cli("wait rest")
+    gate.open()
+    cli("wait one")
+    assert sorted(lines(tmp_path / "log")) == ["0 4 far", "1 7 far", "1 7 far"]
