@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -40,7 +41,9 @@ def from_options(options: Sequence[str]) -> list[Axis]:
             raise UsageError(f'--over takes K=V,V or K=A..B, and not "{option[:80]}".')
         items = [each.replace("\\,", ",") for each in re.split(r"(?<!\\),", text)] if text else []
         values = _limited(value for item in items for value in _unrolled(key, item))
-        are_numbers = all(is_number(each) and not re.match(r"0\d", each) for each in values)
+        if all(is_number(each.strip()) for each in values):
+            values = [each.strip() for each in values]
+        are_numbers = not any(re.fullmatch(r"0\d+", each) or each in WORDS for each in values)
         axes.append({"keys": [key], "rows": [[each] for each in values], "typed": [key] * are_numbers})
     return _checked(axes)
 
@@ -76,7 +79,8 @@ def _limited(items: Iterable[Any]) -> list[Any]:
 
 def _axis(keys: list[Any], rows: Sequence[Sequence[Any]]) -> Axis:
     def is_typed(value: object) -> bool:
-        return not isinstance(value, str) and (is_number(str(value)) or str(value) in WORDS)
+        """Unless it is a text that would be read back as something else."""
+        return not (isinstance(value, str | os.PathLike) and (is_number(word(value)) or value in WORDS))
 
     typed = [str(key) for index, key in enumerate(keys) if all(is_typed(row[index]) for row in rows)]
     return {"keys": list(map(str, keys)), "rows": [list(map(word, row)) for row in rows], "typed": typed}

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..display import status
 from ..display.jobs import of_preview
-from ..model.grid import Axis
+from ..model.grid import Axis, Grid
 from . import front_end, jobs
 from .errors import SessionNotFound, UsageError
 from .front_end import FrontEnd
@@ -94,8 +94,8 @@ class Sweep:
 class PlannedSweep(Sweep):
     """What `dry_run` gives. It has rows, and no jobs."""
 
-    def __init__(self, preview: Wire) -> None:
-        self._preview = preview
+    def __init__(self, preview: Wire, grid: Grid) -> None:
+        self._preview, self._grid = preview, grid
 
     def __repr__(self) -> str:
         return f"<Sweep {self.name!r}: {self._preview['total']:,} jobs, not started>"
@@ -116,7 +116,8 @@ class PlannedSweep(Sweep):
 
     def rows(self) -> list[dict[str, Any]]:
         blank = {**dict.fromkeys(_COLUMNS), "phase": "pending", "succeeded": False}
-        return [{**blank, "name": job["name"], **job["params"]} for job in self._preview["jobs"]]
+        numbers = range(1, self._grid.size + 1)
+        return [{**blank, "name": f"{self.name}-{each}", **self._grid.values(each)} for each in numbers]
 
 
 class SweepCall(jobs.SubmitCall):
@@ -148,7 +149,7 @@ class SweepCall(jobs.SubmitCall):
             self._prepare()
             preview = self._scope.home.post("actions/preview", self._body)
             self._front.show_bundle(of_preview(preview).to_bundle())
-            return PlannedSweep(preview)
+            return PlannedSweep(preview, Grid(self._body["over"]))
         if not self._waits:
             self._front.follow(run := self.submit(), self._look, lambda state: True)
             return Sweep(run)

@@ -257,7 +257,8 @@ class Commands:
             self.front.show_bundle(table.to_bundle())
 
     def do_list(self) -> None:
-        runs, hidden = self.scope.listing(everywhere=bool(self.args.all))
+        every_name = "*" if self.args.failed else None  # Also those that the list has no room for.
+        runs, hidden = self.scope.listing(everywhere=bool(self.args.all), name=every_name)
         sessions = [run.state for run in runs if not run.state["jobOf"]]
         where = "" if self.args.all else " in this project"
         hint = f"No sessions{where}. `{self.front.prefix} actions` lists what can be run."

@@ -52,6 +52,9 @@ class JobCommands(Commands):
                 self.front.follow(run, display_options(self._options()), lambda state: True)
             else:
                 self._report(run)
+        for run, _ in retried:
+            if run.exit and not run.state["hasStarted"]:
+                check_exit(run, Session(run))
         if not retried:
             self.front.write("Nothing to retry: each has succeeded, or has not ended.\n")
         return [Session(run) for run, _ in retried]

@@ -11,8 +11,6 @@ from . import status
 from .status import Wire
 from .tables import Cell, Table
 
-MAX_PREVIEWED = 30
-
 
 def of_queues(queues: Sequence[Wire]) -> Table:
     rows = [
@@ -28,7 +26,7 @@ def of_queues(queues: Sequence[Wire]) -> Table:
 
 
 def of_preview(preview: Wire) -> Table:
-    jobs, total = preview["jobs"][:MAX_PREVIEWED], preview["total"]
+    jobs, total = preview["jobs"], preview["total"]
     rows = [
         [
             Cell(job["name"]),

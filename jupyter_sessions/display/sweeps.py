@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from html import escape
 
 from ..model import job_replies, replies
+from ..model.grid import as_number
 from ..model.limits import MAX_TABLE_ROWS
 from ..model.replies import Tone
 from ..model.states import Ending, signal_name
@@ -110,6 +111,13 @@ def sparkline(last: str, points: Sequence[float]) -> str:
     )
 
 
+def _short(value: str) -> str:
+    number = as_number(value)
+    return (
+        f"{number:.5g}" if isinstance(number, float) and len(value) > 8 else clipped(value, MAX_VALUE_CHARS)
+    )
+
+
 def _in_reading_order(item: tuple[str, int]) -> int:
     return ["good", "bad", "quiet", "live", "waiting"].index(_TONES.get(item[0], "bad"))
 
@@ -125,10 +133,7 @@ def _row(line: JobLine, *, plain: bool) -> job_replies.TableRow:
         *(clipped(value, MAX_VALUE_CHARS) for value in line.params),
         line.state + f" ({', '.join(details)})" * bool(details),
         *["" if line.seconds is None else status.duration(line.seconds)] * (not plain),
-        *(
-            f"{clipped(last, MAX_VALUE_CHARS)} {sparkline(last, points)}".rstrip()
-            for last, points in line.metrics
-        ),
+        *(f"{_short(last)} {sparkline(last, points)}".rstrip() for last, points in line.metrics),
         clipped("".join(last_lines[-1:])),
     ]
     return {

@@ -59,7 +59,7 @@ def nursery(folder: str | None = None) -> None:
 
 def _be_holder(listening: int | None, spares: Spares, folder: str | None) -> None:
     os.setsid()
-    kept = {0, 1, 2, *spares.become_holder()}
+    kept = {0, 1, 2, spares.become_holder()}
     while listening is not None:
         os.set_inheritable(listening, False)
         with socket.socket(fileno=listening) as server:

@@ -14,7 +14,7 @@ from ..output.log import Dropped, LogReader
 from ..output.plain import PlainText
 from .matcher import SEARCH_SECONDS
 
-BLOCK_BYTES = 256 * 1024
+BLOCK_BYTES, MAX_LINE_BYTES = 256 * 1024, 16 * 1024 * 1024
 LAST_BYTES, LAST_LINES, MAX_CHARS = 8192, 5, 200
 POINTS = 24  # A series keeps between half of this and this many, evenly spaced.
 
@@ -58,18 +58,27 @@ def read_on(log: LogReader, reading: Reading, patterns: dict[str, re.Pattern[str
     reading["lines"] = [line.rstrip()[:MAX_CHARS] for line in text.split("\n") if line.strip()][-LAST_LINES:]
     while patterns and (start := reading["offset"]) < end:
         try:
-            block = log.read(start, min(end, start + BLOCK_BYTES))
+            block = _next_lines(log, start, end, is_final=reading["isFinal"])
         except Dropped:
-            reading["offset"] = log.next_readable(start)
+            reading["offset"], reading["metrics"] = log.next_readable(start), {}  # A later match may be gone.
             continue
-        whole = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
-        if start + len(block) < end:
-            block = block[: whole or len(block)]
-        elif not reading["isFinal"] and not (block := block[:whole]):  # Half of a number is another number.
+        if not block:
             break
         reading["offset"] += len(block)
         _search(PlainText().feed(block, final=True), reading, patterns)
     return reading
+
+
+def _next_lines(log: LogReader, start: int, end: int, *, is_final: bool) -> bytes:
+    """Only whole ones, since half of a number is another number. An endless line is cut between words."""
+    for size in (BLOCK_BYTES, MAX_LINE_BYTES):
+        block = log.read(start, min(end, start + size))
+        is_all = start + len(block) == end
+        if is_all and is_final:
+            return block
+        if (whole := max(block.rfind(b"\n"), block.rfind(b"\r")) + 1) or is_all:
+            return block[:whole]
+    return block[: block.rfind(b" ") + 1] or block
 
 
 def _search(text: str, reading: Reading, patterns: dict[str, re.Pattern[str] | None]) -> None:

@@ -1,12 +1,11 @@
 """Holders whose commands have ended, and that wait a moment for another. That saves a fork for each job.
 
-Each that waits has put a byte in a pipe. Whoever takes a byte out owes one of them a socket, or its leave.
+Each that waits has sent the nursery a socket of its own. If it has ended since, a send on that socket fails.
 """
 
 from __future__ import annotations
 
 import contextlib
-import os
 import select
 import socket
 
@@ -15,30 +14,34 @@ WAIT_SECONDS = 0.5
 
 class Spares:
     def __init__(self) -> None:
-        self._counted, self._count = os.pipe()
-        os.set_blocking(self._counted, False)
-        self._giving, self._taking = socket.socketpair()
-        self._taking.setblocking(False)
+        self._offers, self._offering = socket.socketpair()
+        self._offers.setblocking(False)
+        self._offering.setblocking(False)
 
     def give(self, listening: int) -> bool:
-        """In the nursery. False if none is waiting."""
-        return self._take_one_off() and bool(socket.send_fds(self._giving, [b"+"], [listening]))
+        """In the nursery: pass a new holder's socket to a spare. False if none is waiting."""
+        while (offer := _receive(self._offers)) is not None:
+            with socket.socket(fileno=offer) as spare, contextlib.suppress(OSError):
+                return bool(socket.send_fds(spare, [b"+"], [listening]))
+        return False
 
-    def become_holder(self) -> set[int]:
-        """The descriptors that it must keep."""
-        self._giving.close()
-        return {self._counted, self._count, self._taking.fileno()}
+    def become_holder(self) -> int:
+        """Returns the descriptor that the holder must keep open."""
+        self._offers.close()
+        return self._offering.fileno()
 
     def wait(self) -> int | None:
-        """In a holder. The next listening socket, or None if it is to end."""
-        os.write(self._count, b"+")
-        while select.select([self._taking], [], [], WAIT_SECONDS)[0] or not self._take_one_off():
-            with contextlib.suppress(BlockingIOError):  # Another has taken it.
-                return next(iter(socket.recv_fds(self._taking, 1, 1)[1]), None)
-        return None
+        """In a holder: the next listening socket, or None if it is to end."""
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs, contextlib.suppress(OSError):  # With no nursery, `ours` is then at its end.
+                socket.send_fds(self._offering, [b"+"], [theirs.fileno()])
+            select.select([ours], [], [], WAIT_SECONDS)
+            ours.shutdown(socket.SHUT_RD)  # What has been sent can still be read, and nothing more is taken.
+            return _receive(ours)
 
-    def _take_one_off(self) -> bool:
-        try:
-            return bool(os.read(self._counted, 1))
-        except BlockingIOError:
-            return False
+
+def _receive(connection: socket.socket) -> int | None:
+    with contextlib.suppress(OSError):
+        return next(iter(socket.recv_fds(connection, 1, 1)[1]), None)
+    return None

@@ -42,7 +42,7 @@ Value = str | int | float | bool | None
 
 
 class Axis(TypedDict):
-    """Keys that change together. `typed` are those whose texts stand for numbers, flags or None."""
+    """Keys that change together. For a key in `typed`, text that reads as a number, flag or None is one."""
 
     keys: list[str]
     rows: list[list[str]]

@@ -144,6 +144,7 @@ class Job:
     base_name: str | None = stored(_TEXT, None)  # Its name, before a number made that its own.
     sweep: str | None = stored(_TEXT, None)
     number: int = stored(COUNT, 0)
+    keys: tuple[str, ...] = stored(_IDS, ())  # The variables that are its parameters.
     shares_env: bool = stored(FLAG, False)  # Its sweep's run keeps the environment for it.
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -86,4 +87,12 @@ def _with_variables(record: Record, addresses: dict[str, str]) -> CreateRequest:
     if (job := record.job) and job.slot is not None:
         ours["JUPYTER_SESSION_SLOT"] = str(job.slot)
         ours.update({"CUDA_VISIBLE_DEVICES": job.gpu} if job.gpu else {})
-    return replace(record.request, env={**(record.request.env or {}), **ours}) if ours else record.request
+    request, target = record.request, record.target or {}
+    if not ours:
+        return request
+    env, setup = {**(request.env or {}), **ours}, request.setup
+    if job and (request.rc or setup or target.get("setup")):  # Those may set the same names.
+        names = [*job.keys, "JUPYTER_SESSION_SLOT"]
+        names += ["CUDA_VISIBLE_DEVICES"] if job.gpu and target.get("slurm") is None else []
+        setup = (*(setup or ()), shlex.join(["export", *(f"{name}={env.get(name) or ''}" for name in names)]))
+    return replace(request, env=env, setup=setup)

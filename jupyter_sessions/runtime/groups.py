@@ -42,7 +42,7 @@ def _used_by(sessions: Registry, goal: Session) -> dict[str, Session]:
     found = {}
     for name, key in goal.record.schedule.steps.items() if goal.record.schedule else ():
         if run := sessions.runs.get(key):
-            found[name] = sessions.runs.get((run.record.schedule and run.record.schedule.joined) or "", run)
+            found[name] = sessions.shared_by(run)
     return found
 
 

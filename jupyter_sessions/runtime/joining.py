@@ -113,8 +113,10 @@ def refuse_adoption(held: Record, asked: CreateRequest) -> None:
         message = f"{state}. Stop it first."
         raise ApiError(409, "Terminal session already exists", "ALREADY_RUNNING", message, **extra)
     if asked.if_exists == "fail" or (asked.if_exists == "same" and not is_identical(held, asked)):
-        extra["conflict"] = f"{state} with another command or other settings."
-        message = f"{extra['conflict']} Stop it first, or use another name."
-        raise ApiError(
-            409, "Terminal session is running with other settings", "RUN_DIFFERS", message, **extra
-        )
+        raise differs(held, f"{state} with another command or other settings.")
+
+
+def differs(held: Record, conflict: str) -> ApiError:
+    extra = {"sessionId": held.session_id, "runId": held.run_id, "conflict": conflict}
+    message = f"{conflict} Stop it first, or use another name."
+    return ApiError(409, "Terminal session is running with other settings", "RUN_DIFFERS", message, **extra)

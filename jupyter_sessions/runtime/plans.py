@@ -34,11 +34,11 @@ class Plan:
     @property
     def session(self) -> Session | None:
         """The goal's run, once it has started."""
-        run = self._shared(self.goal)
+        run = self.sessions.shared_by(self.goal)
         return run if run.record.has_started else None
 
     def to_wire(self) -> replies.Progress:
-        goal = self._shared(self.goal)
+        goal = self.sessions.shared_by(self.goal)
         failure = goal.record.failure
         needs = self._schedule.steps if not self.found else {}
         steps = [self._need(name, self.sessions.runs.get(key)) for name, key in needs.items()]
@@ -72,10 +72,6 @@ class Plan:
     def _schedule(self) -> Schedule:
         return self.goal.record.schedule or Schedule()
 
-    def _shared(self, run: Session) -> Session:
-        joined = run.record.schedule and run.record.schedule.joined
-        return self.sessions.runs.get(joined or "", run)
-
     def _need(self, name: str, need: Session | None) -> replies.PlanStep:
         if need is None:  # Retention has erased it.
             return {
@@ -86,14 +82,14 @@ class Plan:
                 "reused": False,
                 "differs": [],
             }
-        record, failure = self._shared(need).record, self.goal.record.failure
+        record, failure = self.sessions.shared_by(need).record, self.goal.record.failure
         if record.failure or (failure and failure.extra.get("runId") == record.run_id):
             return self._step(name, need, "failed")
         is_met = {record.run_id, need.record.run_id}.isdisjoint(self._schedule.after)
         return self._step(name, need, "pending" if not record.has_started else "met" if is_met else "running")
 
     def _step(self, name: str, own: Session, state: replies.StepState) -> replies.PlanStep:
-        run = self._shared(own)
+        run = self.sessions.shared_by(own)
         return {
             "actionId": name,
             "state": state,
@@ -139,6 +135,7 @@ class Plans:
     ) -> tuple[Plan, list[str] | None]:
         """As `run`, with its steps. `after` are other runs that must succeed first."""
         runtime = self._runtime
+        await self._refuse_outdated_run(asked, steps[-1].request)
         runtime.refuse_if_shutting_down()
         plan, is_theirs = self._plan(asked, steps, after)
         schedule = plan.goal.record.schedule
@@ -147,6 +144,25 @@ class Plans:
         else:
             await runtime.store.flush()
         return plan, joining.differing(steps[-1].request, plan.goal.record) if is_theirs else None
+
+    async def _refuse_outdated_run(self, asked: RunActionRequest, goal: CreateRequest) -> None:
+        """A running job whose sources have changed is not joined. With `replace`, it is stopped."""
+        held = (
+            self._creation.joinable(goal, with_needs=True) if goal.sources and not goal.is_service else None
+        )
+        if (
+            held is None
+            or not (held.record.has_started and held.record.request.sources)
+            or held.record.is_far
+        ):
+            return
+        reason = await asyncio.to_thread(
+            freshness.changed_sources, goal, self._runtime.store.folder(held.record.run_id)
+        )
+        if reason and asked.replace:
+            stopping.begin(self._runtime, held)
+        elif reason and held.exit is None and not self._started_before(goal):
+            raise joining.differs(held.record, f'"{held.name}" is running, and {reason} after its start.')
 
     def _plan(self, asked: RunActionRequest, steps: list[Step], after: tuple[str, ...]) -> tuple[Plan, bool]:
         sessions, goal, job = self._sessions, steps[-1].request, steps[-1].job

@@ -84,6 +84,11 @@ class Registry:
         """The current runs that have it: the last one, and any that is to follow."""
         return self._by_slot.get(session_id)
 
+    def shared_by(self, run: Session) -> Session:
+        """The run that it joined or reused in place of starting, or else itself."""
+        joined = run.record.schedule and run.record.schedule.joined
+        return self.runs.get(joined or "", run)
+
     def newest_with_id(self, session_id: str) -> Session | None:
         return max(self.with_id(session_id), key=lambda each: each.record.created_at, default=None)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from dataclasses import replace
 
-from ..model.errors import ApiError, env_unknown
+from ..model.errors import ApiError, env_unknown, some_of
 from ..model.jobs import RetryRequest
 from ..model.record import Schedule
 from ..model.states import EndReason, Lifetime, Mode
@@ -72,10 +72,9 @@ class Retries:
         env = {**(request.env or {}), **(asked.env or {})}
         given = record.origin["envNames"] if record.origin else record.env_names
         if asked.base_env is None and record.has_base_env and not (session.knows_env or asked.any_env):
-            raise env_unknown(session.name, [])
+            raise _env_unknown(session, [], "in the kernel or the shell that has it")
         if (missing := [name for name in given if name not in env]) and not asked.any_env:
-            error = env_unknown(session.name, missing)
-            raise error.reworded(f"{error.message.removesuffix('.')}, or give `retry` the same --env.")
+            raise _env_unknown(session, missing, "with the same --env")
         request = replace(request, env=env or None, lifetime=Lifetime.PERSISTENT)
         if asked.base_env is not None:
             request = replace(request, base_env=asked.base_env, python_folder=asked.python_folder)
@@ -88,3 +87,11 @@ class Retries:
         if record.round:  # Its rows must all come from one command.
             return [*needs, replace(step, request=replace(step.request, env=fresh.request.env))]
         return [*needs, replace(fresh, request=replace(fresh.request, session_id=record.session_id))]
+
+
+def _env_unknown(session: Session, variables: list[str], how: str) -> ApiError:
+    lost = some_of(variables) or "its environment"
+    message = (
+        f'The host has restarted since "{session.name}" ended, and has not kept {lost}. Use `retry` {how}.'
+    )
+    return env_unknown(session.name, variables).reworded(message)

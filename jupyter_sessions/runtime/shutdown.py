@@ -19,7 +19,7 @@ async def shut_down(runtime: Runtime, *, handing_over: bool) -> None:
     """When another host is taking the store, everything is left for it, whatever `on_shutdown` says."""
     sessions = runtime.sessions
     runtime.is_shutting_down = True
-    for session in sessions.pending:
+    for session in [*sessions.pending, *sessions.active]:
         session.changes.notify()
     if starts := [each.starting for each in sessions.active if each.starting]:
         await asyncio.wait(starts)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..backends import environment
+from ..backends.base import Process
 from ..model.create import CreateRequest
 from ..model.errors import ApiError, spawn_failed
 from ..model.record import Job, Record, Round, Schedule, fingerprint
@@ -19,6 +20,9 @@ from .core import Runtime
 from .lifecycle import Event
 from .ports import port_for
 from .session import Session
+
+_OUTAGES = ("SSH_FAILED", "VIA_FAILED", "CONTAINER_NOT_RUNNING")
+FIRST_PAUSE_SECONDS, LAST_PAUSE_SECONDS = 0.5, 30
 
 
 @dataclass(frozen=True)
@@ -113,9 +117,8 @@ async def _start(runtime: Runtime, session: Session) -> None:
         if record.request.names_files and (earlier := await freshness.reusable(runtime, record)):
             record.schedule = replace(record.schedule or Schedule(), joined=earlier.run_id, reused=True)
         elif session.phase is Phase.STARTING:
-            backend = runtime.backends[record.handle["backend"]]
-            process = await backend.start(record.handle, runtime.launch(record))
-            if session.closing and record.schedule is None:
+            process = await _start_process(runtime, session)
+            if process and session.closing and record.schedule is None:
                 await process.stop(None)
             else:
                 session.process = process
@@ -125,6 +128,9 @@ async def _start(runtime: Runtime, session: Session) -> None:
         session.starting = None
     if record.schedule and record.schedule.reused:
         stopping.call_off(runtime, session, "An earlier run is up to date.")
+        return
+    if session.process is None and record.failure is None and session.phase is Phase.STARTING:
+        session.advance(Event.NOT_STARTED)  # The next host goes on waiting for its target.
         return
     if session.process is None:
         failure = _closed_meanwhile() if session.closing and record.schedule is None else record.failure
@@ -136,6 +142,34 @@ async def _start(runtime: Runtime, session: Session) -> None:
     runtime.sessions.enlist(session)
     session.advance(Event.STARTED)
     session.process.listen(session)
+
+
+async def _start_process(runtime: Runtime, session: Session) -> Process | None:
+    """A queued job keeps its slot through an outage of a target that has worked. None if it is called off."""
+    record, pause = session.record, FIRST_PAUSE_SECONDS
+    while session.phase is Phase.STARTING:
+        try:
+            return await runtime.backends[record.handle["backend"]].start(
+                record.handle, runtime.launch(record)
+            )
+        except ApiError as error:
+            others = (each.record for each in runtime.sessions.runs.values() if not each.record.round)
+            if not (
+                record.job
+                and error.code in _OUTAGES
+                and any(each.has_started and each.target == record.target for each in others)
+            ):
+                raise
+            session.on_remote({"state": "disconnected", "detail": error.message})
+        await session.changes.until(
+            lambda: session.phase is not Phase.STARTING or runtime.is_shutting_down, pause
+        )
+        session.remote, pause = None, min(2 * pause, LAST_PAUSE_SECONDS)
+        if runtime.is_shutting_down:
+            break
+        record.handle, record.started_at = runtime.new_handle(record.target, is_sweep=False), now_ms()
+        await runtime.store.add([record])
+    return None
 
 
 async def until_started(runtime: Runtime, session: Session) -> Session:

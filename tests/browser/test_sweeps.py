@@ -32,7 +32,8 @@ def test_the_table_is_live_with_no_kernel_and_its_end_is_saved(lab, tmp_path):
     path = lab.open(lab.write_notebook(saved_sweep(start(lab, tmp_path))))
     cell = lab.cell().node
     rows, state = cell.locator("tbody tr"), cell.get_by_role("status")
-    expect(rows.nth(1)).to_contain_text("<b>loss 3")
+    expect(rows.nth(2)).to_contain_text("<b>loss 3")
+    expect(rows.nth(1)).to_have_text("<b>loss 2")
     expect(rows.first).to_contain_text("failed (exit code 1)")
 
     cell.get_by_role("button", name="Pause").click()

@@ -67,7 +67,8 @@ def test_the_last_axis_changes_fastest_and_numbers_are_numbers():
         ("08..10", ["08", "09", "10"]),
         ("-1..0,5", [-1, 0, 5]),
         (r"a\,b,../c", ["a,b", "../c"]),
-        ("1,x", ["1", "x"]),
+        ("1,x", [1, "x"]),
+        ("1, 2", [1, 2]),
     ],
 )
 def test_values_on_the_command_line(text, wanted):
@@ -151,3 +152,20 @@ def test_retention_takes_a_sweeps_logs_and_keeps_its_rows():
     runs = [Ended("sweep", 1, 100, True, is_sweep=True), Ended("run", 2, 100, True)]
     fates = past_retention(runs, 3, max_bytes=50, max_days=1, max_listed=9)
     assert fates == [("run", Fate.ERASE), ("sweep", Fate.DROP_LOG)]
+
+
+def test_a_metric_is_never_cut_by_a_long_line(read):
+    line = b"x" * (metrics.BLOCK_BYTES - 8) + b" loss 123456\n"
+    assert read(line, is_final=True)["metrics"]["loss"]["last"] == "123456"
+
+
+def test_a_metric_is_forgotten_if_the_cap_took_what_followed_it(tmp_path, read):
+    assert read(b"loss 9\n")["metrics"]
+    (segment,) = tmp_path.glob("*.log")
+    (tmp_path / f"{100:016x}.log").write_bytes(b"done\n")
+    reading = {**read(b""), "end": 105, "isFinal": True}
+    segment.unlink()
+    assert (
+        metrics.read_on(LogReader(str(tmp_path)), reading, {"loss": re.compile(r"loss (\S+)")})["metrics"]
+        == {}
+    )

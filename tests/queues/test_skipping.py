@@ -1,12 +1,13 @@
 """`sources` and `generates`."""
 
+import functools
 import os
 
 import pytest
 
 import jupyter_sessions as js
 
-from .steps import lines
+from .steps import UNTIL_GO, lines, until_lines
 
 BUILD = {"command": "echo x >> log; cat src/* > out", "sources": "src", "generates": ["out"]}
 
@@ -44,7 +45,7 @@ def test_an_edit_during_the_run_counts(here, source):
 
 
 def test_what_another_run_has_written_over_is_made_again(here, source):
-    runs = [js.run(command=f"echo {n} > out", name="make", generates="out") for n in (1, 2, 1)]
+    runs = [js.run(command=f"echo {n} > out", generates="out") for n in (1, 2, 1)]
     assert (runs[-1].adopted, lines(here / "out")) == (False, ["1"])
 
 
@@ -72,3 +73,51 @@ def test_a_submitted_job_that_is_up_to_date_stands_for_the_earlier_run(here, sou
     first = js.submit(**BUILD).wait(check=True)
     assert js.submit(**BUILD).wait(check=True).run_id == first.run_id
     assert lines(here / "log") == ["x"]
+
+
+@pytest.mark.parametrize("call", [js.run, functools.partial(js.sweep, over={"n": [1]})])
+def test_a_goal_is_not_reused_after_its_need_has_run_again(here, source, call):
+    (here / "jupyter-sessions.toml").write_text("""
+        [actions]
+        data = { command = "cat src/* > data", sources = ["src"], generates = ["data"] }
+        fit = { command = "cat data >> model", needs = ["data"], generates = ["model"] }
+    """)
+    for text in "1122":
+        source.write_text(text)
+        call("fit")
+    assert lines(here / "model") == ["12"]
+
+
+def test_a_sweep_makes_again_what_another_has_written_over(here):
+    for n in (1, 2, 1):
+        js.sweep(command="echo $n > model", over={"n": [n]}, name="s", generates="model")
+    assert lines(here / "model") == ["1"]
+
+
+def test_a_running_job_is_not_joined_after_an_edit(here, source):
+    options = {"command": f"cat src/* >> log; echo >> log; {UNTIL_GO}", "name": "job", "sources": "src"}
+    first = js.start(**options)
+    until_lines(here / "log", 1)
+    assert js.start(**options).adopted
+    source.write_text("2")
+    with pytest.raises(js.ApiError, match=r"changed after its start.*--replace"):
+        js.start(**options)
+    js.start(**options, replace=True)
+    assert (until_lines(here / "log", 2), first.end_reason) == (["1", "2"], "stopped")
+
+
+def test_a_sweep_names_the_rows_from_before_an_edit(here, source, capsys):
+    js.sweep(command="[ $n = 2 ] || echo x >> src/a*", over={"n": [1, 2]}, name="s", sources="src")
+    assert "Out of date, since src/a [1].py changed: s-1." in capsys.readouterr().out
+
+
+def test_a_row_that_a_retry_made_with_other_variables_is_not_reused(here):
+    options = {
+        "command": "echo $SIZE >> log; [ $SIZE = small ]",
+        "over": {"n": [1]},
+        "name": "s",
+        "check": False,
+    }
+    js.sweep(**options, env={"SIZE": "big"})
+    js.wait_all(js.retry("s", env={"SIZE": "small"}), check=True)
+    assert not js.sweep(**options, env={"SIZE": "big"}, once=True).rows()[0]["succeeded"]

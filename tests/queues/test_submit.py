@@ -1,10 +1,12 @@
+import contextlib
 import json
 import subprocess
 
+import psutil
 import pytest
 
 import jupyter_sessions as js
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, is_running
 
 from .steps import UNTIL_GO, lines, until_lines
 
@@ -156,3 +158,14 @@ def test_the_verbs(cli):
     assert [each["name"] for each in json.loads(cli("list", "--failed", "--json").stdout)["sessions"]] == [
         "bad"
     ]
+
+
+def test_a_holder_that_is_killed_as_a_spare_delays_no_job(here):
+    job = js.start(command=UNTIL_GO)
+    holder = psutil.Process(job.pid).parent()
+    (here / "go").touch()
+    job.wait()
+    with contextlib.suppress(psutil.NoSuchProcess):
+        holder.kill()
+    eventually(lambda: not is_running(holder.pid))
+    js.submit(command="true").wait(10, check=True)

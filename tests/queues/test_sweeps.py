@@ -232,3 +232,28 @@ def test_with_asyncio(here):
         assert not (await report.wait()).succeeded
 
     asyncio.run(main())
+
+
+def test_a_setup_does_not_overwrite_a_parameter_or_the_gpu(here):
+    js.queue("one-gpu", gpus=[5])
+    (here / "jupyter-sessions.toml").write_text("""
+        [actions.fit]
+        setup = "export CUDA_VISIBLE_DEVICES=0 seed=42"
+        command = 'echo "$CUDA_VISIBLE_DEVICES $seed" >> log'
+    """)
+    js.sweep("fit", over={"seed": ["a 'b"]}, queue="one-gpu")
+    assert lines(here / "log") == ["5 a 'b"]
+    with pytest.raises(js.ApiError, match=r"zsh has a \$path"):
+        js.sweep("fit", over={"path": [1]}, shell="zsh")
+
+
+def test_listing_the_jobs_keeps_none_and_a_vast_glob_is_refused(here, api):
+    sweep = js.sweep(command=UNTIL_GO, over={"n": range(10_001)}, name="s", wait=False)
+    eventually(lambda: js.get("s-1").phase == "running")
+    assert len(api.get("sessions", name="s-1??", pending=1)["sessions"]) == 100
+    with api.socket() as socket:
+        socket.send("subscribe", pending=True)
+        assert len([each for each in socket.until("sessions")["sessions"] if each["cwd"] == str(here)]) == 3
+    with pytest.raises(js.ApiError, match="Name their sweep"):
+        js.retry("s-*")
+    sweep.stop()

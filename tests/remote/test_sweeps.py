@@ -87,3 +87,12 @@ def test_each_far_job_gets_its_slot_and_its_gpu(cli, gate, tmp_path):
     gate.open()
     cli("wait one")
     assert sorted(lines(tmp_path / "log")) == ["0 4 far", "1 7 far", "1 7 far"]
+
+
+def test_jobs_wait_out_an_outage_of_their_target(cli, sshd, tmp_path):
+    cli("run --on gpu", "true")
+    with sshd.down():
+        cli("sweep --name patient --on gpu --over n=1..3 --no-wait", f"echo $n >> {tmp_path}/log")
+        eventually(lambda: "disconnected" in cli("info patient"))
+    cli("wait patient")
+    assert lines(tmp_path / "log") == ["1", "2", "3"]

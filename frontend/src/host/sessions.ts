@@ -81,7 +81,11 @@ export class Sessions {
 /** A group's own run ends once its services are up, and a watch goes on after its run. */
 export function isLive(session: ISession): boolean {
   const isWatching = session.watched && session.listed;
-  return session.status === 'running' || isWatching || (session.members?.some(each => each.phase !== 'ended') ?? false);
+  return (
+    session.status === 'running' ||
+    isWatching ||
+    (session.members?.some(each => each.phase !== 'ended') ?? false)
+  );
 }
 
 /**

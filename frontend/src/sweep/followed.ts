@@ -3,6 +3,7 @@ import { Signal } from '@lumino/signaling';
 
 import { messageOf, statusOf } from '../host/api';
 import { ISession, ITable } from '../host/wire';
+import { connectionProblem } from '../wording';
 import { IWorkbench } from '../workbench';
 
 const PACE_MS = 1000;
@@ -20,7 +21,8 @@ export class FollowedSweep implements IDisposable {
   isDisposed = false;
 
   private _timer: number | undefined;
-  private _reads = 0;
+  private _isReading = false;
+  private _isOutdated = false;
 
   constructor(
     private readonly _workbench: IWorkbench,
@@ -58,41 +60,32 @@ export class FollowedSweep implements IDisposable {
   }
 
   private _readSoon(): void {
-    this._timer ??= window.setTimeout(() => void this._read().finally(() => this._readOn()), PACE_MS);
+    this._timer ??= window.setTimeout(() => void this._read(), PACE_MS);
   }
 
+  /** One at a time, so that a busy host is not asked faster than it answers. */
   private async _read(): Promise<void> {
-    const [read, sort] = [++this._reads, this.sort];
-    const order = {
-      limit: this.limit,
-      ...(sort && { sort: sort.heading, descending: Number(sort.descending) }),
-    };
-    const outcome = await this._workbench.api.table(this.id, order).then(
-      table => ({ table, problem: null }),
-      (error: unknown) => ({ table: statusOf(error) === 404 ? null : this.table, problem: messageOf(error) }),
-    );
-    if (read === this._reads && !this.isDisposed) {
-      Object.assign(this, outcome);
-      this.changed.emit();
-      if (this._isMoving) {
-        this._readSoon();
-      }
-    }
-  }
-
-  /** A timed read begins only once the last has ended, so a slow host is not asked faster than it answers. */
-  private _readOn(): void {
+    window.clearTimeout(this._timer);
     this._timer = undefined;
-    if (this._isMoving && !this.isDisposed) {
+    this._isOutdated = this._isReading;
+    if (this._isReading || this.isDisposed) {
+      return;
+    }
+    this._isReading = true;
+    const { sort, limit } = this;
+    const order = { limit, ...(sort && { sort: sort.heading, descending: Number(sort.descending) }) };
+    try {
+      [this.table, this.problem] = [await this._workbench.api.table(this.id, order), null];
+    } catch (error) {
+      this.table = statusOf(error) === 404 ? null : this.table;
+      this.problem = connectionProblem(this._workbench) ?? messageOf(error);
+    }
+    this._isReading = false;
+    this.changed.emit();
+    if (this._isOutdated) {
+      void this._read();
+    } else if (this.table?.session.sweep?.counts.running) {
       this._readSoon();
     }
-  }
-
-  private get _isMoving(): boolean {
-    const session = this.table?.session;
-    const latest = session && this._workbench.sessions.get(session.runId);
-    const hasChanged =
-      latest && JSON.stringify(latest.sweep?.counts) !== JSON.stringify(session.sweep?.counts);
-    return Boolean(session?.sweep?.counts.running ?? hasChanged);
   }
 }

@@ -143,39 +143,52 @@ function Row({ workbench, table, row }: IProps & { row: ITable['rows'][number] }
   const [name = '', ...cells] = row.cells;
   const [stateAt, tone] = [table.headings.indexOf('State') - 1, TONES[row.tone]];
   return (
-    <tr>
-      <td>
-        {row.hasStarted && operations.canOpen ? (
-          <button
-            type="button"
-            className="jp-Sessions-link"
-            title={trans.__('Open the terminal of %1', name)}
-            onClick={() => void operations.open({ runId: row.runId, name })}
-          >
-            {name}
-          </button>
-        ) : (
-          name
-        )}
-      </td>
-      {cells.slice(0, -1).map((text, index) => (
-        <td key={index}>
-          {index === stateAt ? (
-            <span className="jp-Sessions-state" data-tone={tone}>
-              <Mark tone={tone} /> {text}
-            </span>
+    <>
+      <tr data-failed={row.lastLines.length > 0 || undefined}>
+        <td>
+          {row.hasStarted && operations.canOpen ? (
+            <button
+              type="button"
+              className="jp-Sessions-link"
+              title={trans.__('Open the terminal of %1', name)}
+              onClick={() => void operations.open({ runId: row.runId, name })}
+            >
+              {name}
+            </button>
           ) : (
-            text
+            name
           )}
         </td>
-      ))}
-      <td className="jp-Sessions-lastLines">
-        {(row.lastLines.length > 0 ? row.lastLines : cells.slice(-1)).map((line, index) => (
-          <div key={index} title={line}>
-            {line}
-          </div>
+        {cells.slice(0, -1).map((text, index) => (
+          <td key={index}>
+            {index === stateAt ? (
+              <span className="jp-Sessions-state" data-tone={tone}>
+                <Mark tone={tone} /> {text}
+              </span>
+            ) : (
+              text
+            )}
+          </td>
         ))}
-      </td>
-    </tr>
+        <LastLines lines={row.lastLines.length > 0 ? [] : cells.slice(-1)} />
+      </tr>
+      {row.lastLines.length > 0 && (
+        <tr>
+          <LastLines lines={row.lastLines} span={row.cells.length} />
+        </tr>
+      )}
+    </>
+  );
+}
+
+function LastLines({ lines, span }: { lines: string[]; span?: number }): React.ReactElement {
+  return (
+    <td className="jp-Sessions-lastLines" colSpan={span}>
+      {lines.map((line, index) => (
+        <div key={index} title={line}>
+          {line}
+        </div>
+      ))}
+    </td>
   );
 }

@@ -53,6 +53,7 @@ class Outcome(TypedDict):
     startedAt: int | None
     exit: Ending
     logBytes: int
+    fingerprint: tuple[str, str]  # A salt, and the digest of its command and settings.
 
 
 class Files:

@@ -27,6 +27,7 @@ class Jobs:
         self._runtime, self._pending, self._sweep, self._run = runtime, pending, sweep, sweep.run
         self._listener: Listener | None = None
         self._is_stopped = False
+        self._finishing = asyncio.Lock()
 
     def listen(self, listener: Listener) -> None:
         self._listener = listener
@@ -45,7 +46,7 @@ class Jobs:
         else:
             open_sweeps.pop(sweep.spec.id, None)
         if self._ending():
-            asyncio.get_running_loop().call_soon(self._finish)  # After the last job's record is saved.
+            self._runtime.tasks.start(self._finish())  # It runs after the last job's record is saved.
 
     def _ending(self) -> EndReason | None:
         counts = self._sweep.counts
@@ -57,7 +58,14 @@ class Jobs:
             return None if self._run.knows_env or self._sweep.live else EndReason.LOST
         return EndReason.EXITED
 
-    def _finish(self) -> None:
+    async def _finish(self) -> None:
+        is_checked = self._sweep.spec.template.sources and not self._run.record.is_far
+        async with self._finishing:
+            if is_checked and self._ending() is EndReason.EXITED:
+                await reuse.note_outdated_rows(self._runtime, self._sweep)
+            self._report_exit()
+
+    def _report_exit(self) -> None:
         if (reason := self._ending()) is None or (listener := self._listener) is None:
             return
         self._listener, sweep = None, self._sweep

@@ -9,10 +9,11 @@ import functools
 import re
 import shutil
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import replace
 
 from ...model.errors import ApiError
+from ...model.fields import invalid
 from ...model.states import Phase
 from .. import rules, stopping
 from ..core import Runtime
@@ -21,10 +22,12 @@ from ..session import Session
 from . import readings
 from .files import Files
 from .process import Jobs, SweepBackend
-from .sweep import Sweep
+from .sweep import NO_TURN, Sweep
 
 MAX_ENDED_JOBS = 256  # In memory, as runs. The others are read again when somebody asks for them.
 MAX_ENDED_SWEEPS = 8
+MAX_MATCHED_JOBS = 10_000  # By one glob. A client then asks for each in turn.
+JOBS_AT_A_TIME = 20
 TELL_SECONDS = 0.2  # Between reports of a sweep's counts.
 READ_SECONDS = 10  # Between looks for metrics that nobody has asked for, which the log's cap could take.
 
@@ -80,33 +83,36 @@ class Sweeps:
 
     def _recall(self, key: str) -> Session | None:
         found = rules.parse_job_id(key)
-        return self.job(self.get(found[0]), *found[1:]) if found and found[0] in self._runs else None
-
-    def job(self, sweep: Sweep, number: int, attempt: int | None = None) -> Session | None:
-        session = sweep.session_of(number, attempt)
+        session = self.get(found[0]).session_of(*found[1:]) if found and found[0] in self._runs else None
         if session and session.exit:
             self._keep_a_while(session)
         return session
 
-    def jobs_named(self, pattern: str, is_wanted: Callable[[Session], bool]) -> list[Session]:
+    async def jobs(self, sweep: Sweep, numbers: Iterable[int]) -> AsyncIterator[Session]:
+        """To be described. The loop's other work has its turns meanwhile."""
+        for count, number in enumerate(numbers, 1):
+            if job := sweep.peek(number):
+                yield job
+            if count % JOBS_AT_A_TIME == 0:
+                await asyncio.sleep(0)
+
+    async def jobs_named(self, pattern: str, is_wanted: Callable[[Session], bool]) -> list[Session]:
         """A glob that has a sweep's own name means the sweep, and not its jobs."""
-        found: list[Session | None] = []
+        found: list[Session] = []
         start = re.split(r"[*?\[]", pattern)[0]
         for key, run in list(self._runs.items()):
             is_near = start.startswith(f"{run.name}-") or f"{run.name}-".startswith(start)
-            if not (is_near and run.record.is_current and is_wanted(run)) or fnmatch.fnmatchcase(
-                run.name, pattern
+            if (
+                is_near
+                and run.record.is_current
+                and is_wanted(run)
+                and not fnmatch.fnmatchcase(run.name, pattern)
             ):
-                continue
-            sweep, number = self.get(key), pattern.removeprefix(f"{run.name}-")
-            if number.isascii() and number.isdecimal() and len(number) < 9 and number[0] != "0":
-                found.append(self.job(sweep, int(number)))
-            elif start != pattern:
-                numbers = (
-                    each for each in sweep.numbers if fnmatch.fnmatchcase(sweep.name_of(each), pattern)
-                )
-                found += [self.job(sweep, each) for each in numbers]
-        return [each for each in found if each and each.record.is_current]
+                sweep = self.get(key)
+                found += [
+                    job async for job in self.jobs(sweep, _numbers(sweep, pattern, is_glob=start != pattern))
+                ]
+        return [each for each in found if each.record.is_current]
 
     def pause(self, sweep: Sweep, *, paused: bool) -> None:
         sweep.run.record.round = replace(sweep.round, paused=paused and sweep.run.exit is None)
@@ -168,7 +174,7 @@ class Sweeps:
             return
         if what == "exit":
             for job in [each for each in sweep.live.values() if each.phase is Phase.PENDING]:
-                stopping.call_off(self._runtime, job, "Its sweep ended before its turn came.")
+                stopping.call_off(self._runtime, job, NO_TURN)
             sweep.files.flush()
             sweep.recount()
         elif run.phase is Phase.STOPPING and isinstance(run.process, Jobs):
@@ -226,3 +232,17 @@ class Sweeps:
             ]:
                 with contextlib.suppress(ApiError, OSError):  # Whoever asks for its rows is told.
                     await readings.catch_up(self._runtime.store, sweep)
+
+
+def _numbers(sweep: Sweep, pattern: str, *, is_glob: bool) -> list[int]:
+    if found := re.fullmatch(rf"{re.escape(sweep.run.name)}-([1-9][0-9]{{0,8}})", pattern):
+        return [int(found[1])] if int(found[1]) in sweep.numbers else []
+    numbers = (
+        [each for each in sweep.numbers if fnmatch.fnmatchcase(sweep.name_of(each), pattern)]
+        if is_glob
+        else []
+    )
+    if len(numbers) > MAX_MATCHED_JOBS:
+        message = f'"{pattern}" matches {len(numbers):,} jobs. Name their sweep instead: "{sweep.run.name}".'
+        raise invalid("Too many jobs", message)
+    return numbers

@@ -26,7 +26,9 @@ async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[
         record.notices += (freshness.ON_A_TARGET,)
         return
     earlier = _earlier_sweeps(runtime, sweep, sweep_of)
-    found, reasons = await asyncio.to_thread(_matches, runtime, sweep, earlier)
+    found, reasons = await asyncio.to_thread(
+        _matches, runtime, sweep, earlier, freshness.Check(runtime.sessions, record)
+    )
     for number, source in found.items():
         if sweep.state_of(number) == PENDING:
             _take_over(runtime, sweep, number, *source)
@@ -37,6 +39,24 @@ async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[
     if reasons:
         record.notices += (f"{len(reasons):,} ran again, since {some_of(list(dict.fromkeys(reasons)), 2)}.",)
     await runtime.store.flush()
+
+
+async def note_outdated_rows(runtime: Runtime, sweep: Sweep) -> None:
+    """At a sweep's end. A source may have been edited between two of its jobs."""
+
+    def outdated() -> dict[str, str]:
+        stamps, found = functools.cache(freshness.stamps_of), {}
+        for number in sweep.in_state(SUCCEEDED):
+            request, folder = sweep.step_of(number, 1).request, runtime.store.folder(sweep.run_id_of(number))
+            if reason := freshness.changed_sources(request, folder, stamps):
+                found[sweep.name_of(number)] = reason
+        return found
+
+    if found := await asyncio.to_thread(outdated):
+        reason = next(iter(found.values()))
+        sweep.run.record.notices += (
+            f"Out of date, since {reason}: {some_of(list(found))}. Run the sweep again.",
+        )
 
 
 def _earlier_sweeps(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[str], Sweep]) -> list[Sweep]:
@@ -51,12 +71,12 @@ def _earlier_sweeps(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[str], Sw
                 continue
             if other.spec.fingerprint == fingerprint(ours, other.spec.id):
                 found.append(other)
-            elif set(other.spec.template.generates or ()) & set(ours.generates or ()):
-                break  # It may have written over them.
     return found
 
 
-def _matches(runtime: Runtime, sweep: Sweep, earlier: list[Sweep]) -> tuple[dict[int, Source], list[str]]:
+def _matches(
+    runtime: Runtime, sweep: Sweep, earlier: list[Sweep], check: freshness.Check
+) -> tuple[dict[int, Source], list[str]]:
     """And for each job that succeeded and is out of date, why. This blocks."""
     latest: dict[frozenset[tuple[str, str]], list[Source]] = {}
     for other in earlier:
@@ -65,14 +85,20 @@ def _matches(runtime: Runtime, sweep: Sweep, earlier: list[Sweep]) -> tuple[dict
             if outcome["startedAt"]:
                 own.setdefault(frozenset(other.spec.grid.texts(number).items()), []).append((other, number))
         latest = {**own, **latest}
-    found, reasons, stamp = {}, [], functools.cache(freshness.stamps_of)
+    found, reasons = {}, []
     for number in sweep.in_state(PENDING) if latest else ():
         if not (sources := latest.get(frozenset(sweep.spec.grid.texts(number).items()))):
             continue
         other, theirs = sources.pop()
-        if other.state_of(theirs) == SUCCEEDED:
-            folder = runtime.store.folder(other.run_id_of(theirs))
-            if reason := freshness.why_stale(sweep.step_of(number, 1).request, folder, stamp):
+        outcome, request = other.outcomes[theirs], sweep.step_of(number, 1).request
+        salt, digest = outcome["fingerprint"]  # A `retry` may have given it other variables.
+        if other.state_of(theirs) == SUCCEEDED and fingerprint(request, salt) == digest:
+            folder, times = (
+                runtime.store.folder(other.run_id_of(theirs)),
+                (outcome["startedAt"] or 0, outcome["exit"]["endedAt"] or 0),
+            )
+            result = freshness.Result(folder, other.spec.id, *times)
+            if reason := request.names_files and check.why_stale(request, result):
                 reasons.append(reason)
             else:
                 found[number] = other, theirs

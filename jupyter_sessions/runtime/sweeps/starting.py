@@ -23,7 +23,7 @@ from . import template
 from .files import Files, Spec
 from .sweep import Sweep
 
-MAX_PREVIEWED = 1000
+MAX_PREVIEWED = 30
 
 
 class SweepStarts:

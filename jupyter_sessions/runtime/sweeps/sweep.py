@@ -20,6 +20,7 @@ from . import template
 from .files import Files, Outcome
 
 PENDING, RUNNING, SUCCEEDED, NOT_STARTED = "pending", "running", "succeeded", "not started"
+NO_TURN = "Its sweep ended before its turn came."
 FOLDER_BYTES = 12 * 1024  # What an attempt takes on the disk, beside its log.
 
 
@@ -136,6 +137,7 @@ class Sweep:
             "startedAt": record.started_at if record.has_started else None,
             "exit": exit.to_wire(),
             "logBytes": log_bytes,
+            "fingerprint": (record.run_id, record.fingerprint),
         }
 
     def settle(self, outcome: Outcome) -> Outcome:
@@ -185,28 +187,37 @@ class Sweep:
             self._head.changed("record")
 
     def session_of(self, number: int, attempt: int | None = None) -> Session | None:
-        """Any attempt of any job. By default, the one that its row shows."""
+        """Any attempt of any job, which becomes a known run. By default, the one that its row shows."""
         if number not in self.numbers:
             return None
         attempt = attempt or self.attempt_of(number)
-        if known := self._runtime.sessions.runs.get(key := self.run_id_of(number, attempt)):
+        if known := self._runtime.sessions.runs.get(self.run_id_of(number, attempt)):
             return known
-        if (
-            attempt == self.next_attempt(number)
-            and self.state_of(number) == PENDING
-            and number not in self.live
-        ):
+        if self._is_waiting(number, attempt):
             (session := self._make_pending(number)).changed("record")
             return session
-        if number not in self.outcomes and attempt == 1:
-            exit = Exit(
-                None, None, EndReason.STOPPED, now_ms(), cause="Its sweep ended before its turn came."
-            )
-            self.settle(self.outcome_of(self._new_record(number, 1), exit, 0))
-        record = read_record(self._runtime.store.folder(key))
-        if not (record and record.exit):
-            record = self._from_outcome(number, attempt)
+        record = self._ended_record(number, attempt)
         return adoption.take(self._runtime, record) if record else None
+
+    def peek(self, number: int) -> Session | None:
+        """As `session_of`, but only to be described. So listing every job keeps none in memory."""
+        attempt = self.attempt_of(number)
+        if known := self._runtime.sessions.runs.get(key := self.run_id_of(number, attempt)):
+            return known
+        is_waiting = self._is_waiting(number, attempt)
+        record = self._new_record(number, attempt) if is_waiting else self._ended_record(number, attempt)
+        return Session(record, str(self._runtime.store.folder(key)), lambda *_: None) if record else None
+
+    def _is_waiting(self, number: int, attempt: int) -> bool:
+        is_pending = self.state_of(number) == PENDING and number not in self.live
+        return is_pending and attempt == self.next_attempt(number)
+
+    def _ended_record(self, number: int, attempt: int) -> Record | None:
+        if number not in self.outcomes and attempt == 1:
+            exit = Exit(None, None, EndReason.STOPPED, now_ms(), cause=NO_TURN)
+            self.settle(self.outcome_of(self._new_record(number, 1), exit, 0))
+        record = read_record(self._runtime.store.folder(self.run_id_of(number, attempt)))
+        return record if record and record.exit else self._from_outcome(number, attempt)
 
     def step_of(self, number: int, attempt: int, environment: CreateRequest | None = None) -> Step:
         spec, run = self.spec, self.run.record
@@ -223,6 +234,7 @@ class Sweep:
             previous_run=self.run_id_of(number, attempt - 1) if attempt > 1 else None,
             sweep=spec.id,
             number=number,
+            keys=tuple(spec.grid.keys),
             shares_env=True,
         )
         return Step(request, run.target, run.origin, job=job, run_id=self.run_id_of(number, attempt))

@@ -7,11 +7,18 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 
+from ...backends import shells
 from ...model.create import CreateRequest
 from ...model.expand import BadTemplate, expand
 from ...model.fields import invalid
 from ...model.grid import Grid
 from ...model.states import Purpose
+
+_OF_SHELLS = {
+    "zsh": "aliases argv cdpath commands dirstack fpath functions history manpath modules options parameters "
+    "path pipestatus prompt signals status watch",
+    "fish": "argv history hostname pipestatus status umask version",
+}
 
 
 def of_job(template: CreateRequest, run: CreateRequest, values: Mapping[str, str]) -> CreateRequest:
@@ -61,8 +68,13 @@ def check(template: CreateRequest, grid: Grid) -> None:
         expand(template.command or "", hardest.__getitem__, only=hardest)
     except BadTemplate as error:
         raise invalid("Invalid sweep", str(error)) from None
-    for key, values in grid.columns() if template.shell == "fish" else ():
-        if f"{{{key}}}" in (template.command or "") and any("\\" in each for each in values):
+    shell = shells.for_request(template).id if template.rc and not template.on else template.shell
+    for key, values in grid.columns():
+        if key in _OF_SHELLS.get(shell, "").split():
             raise invalid(
-                "Invalid sweep", f"fish would misread the backslash in a value of {{{key}}}. Use ${key}."
+                "Invalid sweep", f"{shell} has a ${key} of its own. Give the parameter another name."
+            )
+        if shell == "fish" and any("\\" in each for each in values):
+            raise invalid(
+                "Invalid sweep", f'fish would misread the backslash in a value of "{key}". Use bash.'
             )

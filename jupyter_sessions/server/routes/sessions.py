@@ -53,7 +53,7 @@ async def list_sessions(call: Call[requests.SessionsQuery]) -> replies.Sessions:
         shown = [each for each in found if each.record.listed]
     else:
         found = shown = [each for each in found if each.name == name or fnmatch.fnmatchcase(each.name, name)]
-        jobs = call.host.sweeps.jobs_named(name, wanted.has)
+        jobs = await call.host.sweeps.jobs_named(name, wanted.has)
         shown += [each for each in jobs if query.pending or each.record.has_started]
     return {
         "sessions": [_for_readers(call.host.summary(each)) for each in shown],

@@ -25,7 +25,7 @@ async def start(call: Call[jobs.SweepRequest]) -> replies.Planned:
 
 @routes.add("POST actions/preview", jobs.SweepRequest)
 async def preview(call: Call[jobs.SweepRequest]) -> job_replies.Preview:
-    """Check a sweep, and give its first 1,000 jobs. It starts nothing."""
+    """Check a sweep, and give its first 30 jobs. It starts nothing."""
     return await call.host.sweep_starts.preview(call.request)
 
 
@@ -52,13 +52,8 @@ async def all_rows(call: Call[None]) -> job_replies.Rows:
 @routes.add("GET host/sweeps/{id}/jobs", patient=True)
 async def all_jobs(call: Call[None]) -> replies.Sessions:
     """The session of each job, in their order."""
-    host, found = call.host, []
-    sweep = host.sweeps.get(call.id)
-    for number in sweep.numbers:
-        if job := host.sweeps.job(sweep, number):
-            found.append(host.summary(job))
-        if number % (ROWS_AT_A_TIME // 10) == 0:
-            await asyncio.sleep(0)
+    host, sweep = call.host, call.host.sweeps.get(call.id)
+    found = [host.summary(job) async for job in host.sweeps.jobs(sweep, sweep.numbers)]
     return {"sessions": found, "hidden": 0}
 
 
