@@ -144,6 +144,7 @@ class Job:
     base_name: str | None = stored(_TEXT, None)  # The name before a number was added to make it unique.
     sweep: str | None = stored(_TEXT, None)
     number: int = stored(COUNT, 0)
+    keys: tuple[str, ...] = stored(_IDS, ())  # The variables that are its parameters.
     shares_env: bool = stored(FLAG, False)  # The environment is stored once, with the sweep's run.
 
 

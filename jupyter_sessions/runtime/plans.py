@@ -145,6 +145,7 @@ class Plans:
         `after` lists other runs that must succeed first.
         """
         runtime = self._runtime
+        await self._refuse_outdated_run(asked, steps[-1].request)
         runtime.refuse_if_shutting_down()
         plan, is_theirs = self._plan(asked, steps, after)
         schedule = plan.goal.record.schedule
@@ -153,6 +154,25 @@ class Plans:
         else:
             await runtime.store.flush()
         return plan, joining.differing(steps[-1].request, plan.goal.record) if is_theirs else None
+
+    async def _refuse_outdated_run(self, asked: RunActionRequest, goal: CreateRequest) -> None:
+        """A running job whose sources have changed is not joined. With `replace`, it is stopped."""
+        held = (
+            self._creation.joinable(goal, with_needs=True) if goal.sources and not goal.is_service else None
+        )
+        if (
+            held is None
+            or not (held.record.has_started and held.record.request.sources)
+            or held.record.is_far
+        ):
+            return
+        reason = await asyncio.to_thread(
+            freshness.changed_sources, goal, self._runtime.store.folder(held.record.run_id)
+        )
+        if reason and asked.replace:
+            stopping.begin(self._runtime, held)
+        elif reason and held.exit is None and not self._started_before(goal):
+            raise joining.differs(held.record, f'"{held.name}" is running, and {reason} after its start.')
 
     def _plan(self, asked: RunActionRequest, steps: list[Step], after: tuple[str, ...]) -> tuple[Plan, bool]:
         sessions, goal, job = self._sessions, steps[-1].request, steps[-1].job

@@ -80,14 +80,14 @@ class Registry:
             return session
         raise session_not_found(key)
 
-    def shared_by(self, run: Session) -> Session:
-        """The existing run that this one joined instead of starting, or else the run itself."""
-        schedule = run.record.schedule
-        return self.runs.get(schedule.joined, run) if schedule and schedule.joined else run
-
     def with_id(self, session_id: str) -> list[Session]:
         """The current runs with this session id: the last one, and any that is to follow it."""
         return self._by_slot.get(session_id)
+
+    def shared_by(self, run: Session) -> Session:
+        """The run that it joined or reused in place of starting, or else itself."""
+        joined = run.record.schedule and run.record.schedule.joined
+        return self.runs.get(joined or "", run)
 
     def newest_with_id(self, session_id: str) -> Session | None:
         return max(self.with_id(session_id), key=lambda each: each.record.created_at, default=None)
