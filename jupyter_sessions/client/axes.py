@@ -79,7 +79,7 @@ def _limited(items: Iterable[Any]) -> list[Any]:
 
 def _axis(keys: list[Any], rows: Sequence[Sequence[Any]]) -> Axis:
     def is_typed(value: object) -> bool:
-        """Unless it is a text that would be read back as something else."""
+        """False for text that would be read back as a number, a boolean or None."""
         return not (isinstance(value, str | os.PathLike) and (is_number(word(value)) or value in WORDS))
 
     typed = [str(key) for index, key in enumerate(keys) if all(is_typed(row[index]) for row in rows)]

@@ -19,7 +19,7 @@ from .transport import Wire, refusal
 
 @dataclass(frozen=True)
 class Queue:
-    """A queue's settings, and how many jobs it had when they were read."""
+    """A queue's settings, and its job counts when they were read."""
 
     name: str
     slots: int
@@ -37,13 +37,13 @@ class SubmitCall(RunCall):
     ) -> None:
         is_queued = options.get("queue") or self.route == SubmitCall.route
         super().__init__(scope.of_queues() if is_queued else scope, front, action, args, options)
-        # A Session or a Sweep stands for that very run.
+        # A Session or a Sweep means that exact run.
         after = [getattr(each, "run_id", each) for each in as_list(options.get("after"))]
         self._body.update({key: options.get(key) for key in ("queue", "retries", "first")})
         self._body.update(after=after, lifetime=None, sameEnv=False)
 
     def submit(self) -> Run:
-        """It does not wait for its start, nor for its needs."""
+        """Submit the job and return at once, without waiting for its needs or its start."""
         run = self.ask()
         if (failure := self._plan["failure"]) and failure["code"] != "NEED_FAILED":
             raise refusal(400, failure)
@@ -92,8 +92,8 @@ def _queue(reply: Wire) -> Queue:
 def retry(
     scope: Scope, front: FrontEnd, runs: Iterable[Run], env: Mapping[str, Word | None] | None = None
 ) -> list[tuple[Run, int]]:
-    """Each new run, with its number of jobs. For a sweep, that is its own run."""
-    # What never started comes last, since it may have to wait for another's new run.
+    """Retry the runs, and return each new run with its number of jobs. A sweep gives its own run."""
+    # Runs that never started go last, since they may have to wait for the others' new runs.
     ordered = sorted(runs, key=lambda run: (not run.state["hasStarted"], run.state["createdAt"]))
     groups: dict[str, list[Run]] = {}
     for run in ordered:

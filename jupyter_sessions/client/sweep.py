@@ -39,18 +39,18 @@ class Sweep:
         return f"<Sweep {self.name!r}: {state.word}, {state.detail}>"
 
     def _latest(self) -> Run:
-        """A `retry` of an ended sweep is a new run of it."""
+        """Fetch the sweep's current run, since a `retry` of an ended sweep makes a new one."""
         self._run = Run(self._run.endpoint, self._run.endpoint.get(self._path))
         return self._run
 
     @property
     def name(self) -> str:
-        """Its jobs are NAME-1, NAME-2 and so on."""
+        """The sweep's name. Its jobs are NAME-1, NAME-2 and so on."""
         return self._run.name
 
     @property
     def run_id(self) -> str:
-        """That of the sweep as a whole."""
+        """The run id of the whole sweep."""
         return self._latest().id
 
     @property
@@ -70,16 +70,16 @@ class Sweep:
         return self
 
     def retry(self) -> Sweep:
-        """Run the jobs that did not succeed again, in this process's environment. It does not wait."""
+        """Rerun the jobs that did not succeed, in this process's environment, without waiting."""
         jobs.retry(Scope(self._run.endpoint, "."), front_end.current(), [self._latest()])
         return self
 
     def rows(self) -> list[dict[str, Any]]:
-        """For each job: name, phase, succeeded, exit_code, duration, its parameters and its metrics."""
+        """One dict per job: name, phase, succeeded, exit_code, duration, parameters and metrics."""
         return rows_of(self._run.endpoint, self._run.state["sweep"]["id"], for_json=False)
 
     def to_pandas(self) -> Any:
-        """The rows as a DataFrame. What a job has not printed is NaN."""
+        """The rows as a DataFrame. A missing metric is NaN."""
         try:
             pandas = importlib.import_module("pandas")
         except ImportError:
@@ -92,7 +92,7 @@ class Sweep:
 
 
 class PlannedSweep(Sweep):
-    """What `dry_run` gives. It has rows, and no jobs."""
+    """The result of `dry_run`, which has rows but no jobs."""
 
     def __init__(self, preview: Wire, grid: Grid) -> None:
         self._preview, self._grid = preview, grid
@@ -180,7 +180,7 @@ def rows_of(endpoint: Endpoint, key: str, *, for_json: bool) -> list[dict[str, A
 
 
 def table_of(run: Run, *, plain: bool, after: Wire | None = None, **query: object) -> Wire:
-    """With `after`, the last table, it waits for a newer one."""
+    """Fetch a sweep's table. Given the last one as `after`, wait for a newer one."""
     path = f"host/sweeps/{run.state['sweep']['id']}/table"
     table: Wire = run.endpoint.get(path, plain=int(plain), after=after and after["version"], **query)
     return table

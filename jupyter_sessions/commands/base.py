@@ -260,7 +260,7 @@ class Commands:
             self.front.show_bundle(table.to_bundle())
 
     def do_list(self) -> None:
-        every_name = "*" if self.args.failed else None  # Also those that the list has no room for.
+        every_name = "*" if self.args.failed else None  # A name also finds runs past the list's limit.
         runs, hidden = self.scope.listing(everywhere=bool(self.args.all), name=every_name)
         sessions = [run.state for run in runs if not run.state["jobOf"]]
         where = "" if self.args.all else " in this project"

@@ -24,7 +24,7 @@ class JobCommands(Commands):
             run = jobs.SubmitCall(self.scope, self.front, action, args, options).submit()
         if (
             run.exit and not run.state["hasStarted"] and self.args.check is not False
-        ):  # What it is to come after has failed already.
+        ):  # A run in its --after has already failed.
             check_exit(run, Session(run), self.args.expect_exit or 0)
         self.show_submitted(run)
         return Session(run)

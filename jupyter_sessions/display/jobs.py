@@ -41,7 +41,7 @@ def of_preview(preview: Wire) -> Table:
 
 
 def of_info(info: Wire) -> Table:
-    """`info` is as `Session.info` gives it."""
+    """Make a table from the dict that `Session.info` returns."""
     place = [
         info["queue"],
         info["slot"] is not None and f"slot {info['slot']}",

@@ -41,7 +41,7 @@ class JobLine:
     attempt: int
     seconds: float | None
     params: Sequence[str]
-    metrics: Sequence[tuple[str, Sequence[float]]]  # Each last match, and the numbers that led to it.
+    metrics: Sequence[tuple[str, Sequence[float]]]  # Each metric's last match, and its series.
     last_lines: Sequence[str]
 
 
@@ -74,7 +74,7 @@ def table(
 
 
 def progress(session: Wire, *, plain: bool = False) -> str:
-    """Its counts and its time, to follow its name and state."""
+    """A sweep's counts and times, to follow its name and state."""
     tally = session["sweep"]
     parts = [f"{count:,} {state}" for state, count in sorted(tally["counts"].items(), key=_in_reading_order)]
     if session["phase"] == "pending":
@@ -104,7 +104,7 @@ def sparkline(last: str, points: Sequence[float]) -> str:
     count = min(len(values), SPARK_CHARS)
     shown = [
         values[round(index * (len(values) - 1) / (count - 1))] / 2 for index in range(count)
-    ]  # No overflow.
+    ]  # Halved, so that the span cannot overflow.
     low, span = min(shown), max(shown) - min(shown)
     return "".join(
         _SPARKS[round((value - low) / span * (len(_SPARKS) - 1)) if span else 0] for value in shown

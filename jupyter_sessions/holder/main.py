@@ -23,11 +23,11 @@ from .listener import Listener
 from .loop import HolderLoop
 from .spares import Spares
 
-HOST_EXIT_SECONDS = 10  # From closing its socket to letting go of its store.
+HOST_EXIT_SECONDS = 10  # How long a host may take to release its store after closing our socket.
 
 
 def nursery(folder: str | None = None) -> None:
-    """Standard input is a socket from the host, on which each message carries one listening socket."""
+    """Fork a holder for each listening socket that the host sends on standard input."""
     if os.fork():
         os._exit(0)
     os.setsid()
@@ -35,7 +35,7 @@ def nursery(folder: str | None = None) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Holders that end are reaped by the kernel.
     spares = Spares()
-    gc.freeze()  # Or the collector would touch, and so copy, every shared page.
+    gc.freeze()  # Otherwise the collector would touch, and so copy, every shared page.
     while True:
         try:
             order, fds, _, _ = socket.recv_fds(orders, 1, 1)
@@ -47,7 +47,7 @@ def nursery(folder: str | None = None) -> None:
         if order == b"?":  # Hosts of earlier releases read no answer.
             with contextlib.suppress(OSError):
                 orders.send(b"+")
-        with contextlib.suppress(OSError):  # With no fork, the host sees the socket close.
+        with contextlib.suppress(OSError):  # If the fork fails, the host sees the socket close.
             if not spares.give(fds[0]) and os.fork() == 0:
                 try:
                     orders.close()
@@ -70,10 +70,10 @@ def _be_holder(listening: int | None, spares: Spares, folder: str | None) -> Non
 
 
 def _let_go(kept: set[int]) -> bool:
-    """Close all that the last command needed. True if its terminal is no longer ours."""
+    """Close everything that the last command needed. True if we no longer have its terminal."""
     signal.set_wakeup_fd(-1)
     for fd in set(map(int, os.listdir("/proc/self/fd"))) - kept:
-        with contextlib.suppress(OSError):  # One was the listing's own.
+        with contextlib.suppress(OSError):  # One of them was listdir's own.
             os.close(fd)
     os.chdir("/")
     try:
@@ -85,7 +85,7 @@ def _let_go(kept: set[int]) -> bool:
 
 def hold(listening: socket.socket) -> bool:
     """Keep one command. True if it has left no process behind."""
-    host, _ = listening.accept()  # It connected before it handed the socket over.
+    host, _ = listening.accept()  # The host connected before it handed the socket over.
     launch = channel.receive_launch(host)
     if launch is None:
         return False

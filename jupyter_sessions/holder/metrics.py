@@ -27,7 +27,7 @@ class Series(TypedDict):
 
 
 class Reading(TypedDict):
-    """Of a log up to `end`. Its whole lines, which stop at `offset`, have been searched."""
+    """What has been read from a job's log up to `end`. Its whole lines, up to `offset`, were searched."""
 
     number: int
     runId: str
@@ -40,7 +40,7 @@ class Reading(TypedDict):
 
 
 def serve() -> None:
-    """The patterns and the jobs come as JSON on standard input, and the new readings go out as JSON."""
+    """Read patterns and jobs as JSON from standard input, and write their new readings as JSON."""
     signal.signal(signal.SIGALRM, _time_out)
     asked = json.load(sys.stdin)
     patterns: dict[str, re.Pattern[str] | None] = {
@@ -52,7 +52,7 @@ def serve() -> None:
 
 
 def read_on(log: LogReader, reading: Reading, patterns: dict[str, re.Pattern[str] | None]) -> Reading:
-    """A pattern that takes too long becomes None."""
+    """Bring a reading up to date. A pattern that takes too long is set to None in `patterns`."""
     end = log.end = reading["end"]
     text = PlainText().feed(log.read_back(max(0, end - LAST_BYTES), end), final=True)
     reading["lines"] = [line.rstrip()[:MAX_CHARS] for line in text.split("\n") if line.strip()][-LAST_LINES:]
@@ -70,7 +70,7 @@ def read_on(log: LogReader, reading: Reading, patterns: dict[str, re.Pattern[str
 
 
 def _next_lines(log: LogReader, start: int, end: int, *, is_final: bool) -> bytes:
-    """Only whole ones, since half of a number is another number. An endless line is cut between words."""
+    """Read whole lines only, so that no number is cut in half. An endless line is cut between words."""
     for size in (BLOCK_BYTES, MAX_LINE_BYTES):
         block = log.read(start, min(end, start + size))
         is_all = start + len(block) == end
@@ -96,7 +96,7 @@ def _search(text: str, reading: Reading, patterns: dict[str, re.Pattern[str] | N
             signal.alarm(0)
         if patterns[name] is None and name not in reading["tooSlow"]:
             reading["tooSlow"].append(name)
-            reading["metrics"].pop(name, None)  # What it has so far is not the last match.
+            reading["metrics"].pop(name, None)  # An earlier match must not be shown as the last.
 
 
 def _add(series: Series, text: str) -> None:

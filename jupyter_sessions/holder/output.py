@@ -9,37 +9,37 @@ import time
 from ..output.log import LogWriter
 from .capture import Capture
 
-# So many writes go out at once in each window; the rest wait for its end.
+# The first few writes in each window go out at once. The rest wait for its end.
 WINDOW_SECONDS, EAGER_WRITES = 0.004, 3
-READ_BYTES = 256 * 1024  # In one go, so that input and a stop get their turn during a flood.
+READ_BYTES = 256 * 1024  # The most to read at once, so that input and a stop get their turn in a flood.
 DRAIN_READS = 16  # A background child may write for ever. 4 MiB is more than any pipe holds.
-# How long, and how much, one pipe's lines wait for the other pipe to finish its line.
+# How long, and for how many bytes, one pipe waits for the other to finish its line.
 OPEN_LINE_SECONDS, OPEN_LINE_BYTES = 5, 4 * 1024 * 1024
 
 
 class Output:
     def __init__(self, log: LogWriter, fds: list[int], capture: Capture | None = None) -> None:
         self.log, self.capture = log, capture
-        self.fds = list(fds)  # Those that are not at their end.
+        self.fds = list(fds)  # The fds that have not reached end of file.
         self._lines = Interleaver() if len(fds) > 1 else None
         self._batch: list[bytes] = []
         self._window_ends, self._writes = 0.0, 0
 
     @property
     def wanted(self) -> list[int]:
-        """Those that there is room to read."""
+        """The fds to read now: a captured stream is left out while its reader is behind."""
         capture = self.capture
         return [fd for fd in self.fds if not capture.is_full(fd)] if capture else self.fds
 
     @property
     def due(self) -> float:
-        """When `commit` has something to do."""
+        """The time at which `commit` next has something to do."""
         if self._batch:
             return self._window_ends
         return self._lines.due if self._lines else math.inf
 
     def read(self, fd: int) -> bool:
-        """Take what there is. True if there may be more."""
+        """Read what is available into the batch. True if there may be more."""
         parts, size = [], 0
         try:
             while size < READ_BYTES:

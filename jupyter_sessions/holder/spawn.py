@@ -23,7 +23,7 @@ Limits = dict[int, tuple[int, int]]
 
 
 def resource_limits(limits: Message) -> Limits:
-    """Those that this system has."""
+    """Convert the requested resource limits, leaving out any that this system lacks."""
     kinds = (
         (getattr(resource, f"RLIMIT_{name}", None), pair)
         for name, pair in limits.get("resources", {}).items()
@@ -36,7 +36,10 @@ def _limit(value: float | None) -> int:
 
 
 def spawn(launch: Message, terminal: int | None, streams: list[int], signals: Iterable[int]) -> int | None:
-    """Its pid, or None if it takes a fork. `signals` are given their default handling. Raises OSError."""
+    """Start the command and return its pid, or None if a fork is needed.
+
+    `signals` are reset to their defaults. Raises OSError.
+    """
     limits = launch["limits"] or {}
     others = {
         kind: pair for kind, pair in resource_limits(limits).items() if pair != resource.getrlimit(kind)
@@ -71,7 +74,7 @@ def spawn(launch: Message, terminal: int | None, streams: list[int], signals: It
 
 
 def _can_borrow(kind: int, soft: int, hard: int) -> bool:
-    """A new process inherits its limits. Only a few are safe for us to have for a moment."""
+    """Whether we can safely take on this limit for a moment, so that the new process inherits it."""
     is_valid = hard == resource.getrlimit(kind)[1] and (hard < 0 or 0 <= soft <= hard)
     return is_valid and (kind == resource.RLIMIT_CORE or (kind == resource.RLIMIT_NOFILE and soft >= 64))
 

@@ -17,8 +17,11 @@ FILE_NAME = "takeover.json"
 
 
 def start_host(folder: str | None, patience: float = 0) -> bool:
-    """True if it has. `patience` is how many seconds the last host has to let go of the store."""
-    if folder is None:  # Its host was of a release that has no queues.
+    """Start a host if one is needed, and return whether we did.
+
+    `patience` is how many seconds the last host gets to release the store.
+    """
+    if folder is None:  # Our host predates queues.
         return False
     path, deadline = os.path.join(folder, FILE_NAME), time.monotonic() + patience
     with contextlib.suppress(OSError, ValueError):
@@ -28,7 +31,7 @@ def start_host(folder: str | None, patience: float = 0) -> bool:
             time.sleep(0.05)
         with open(path, "rb") as file:
             how = json.load(file)
-        for number in (signal.SIGCHLD, signal.SIGINT):  # The host would inherit that they are ignored.
+        for number in (signal.SIGCHLD, signal.SIGINT):  # The host would inherit SIG_IGN.
             signal.signal(number, signal.SIG_DFL)
         log = os.open(how["log"], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         subprocess.Popen(

@@ -66,7 +66,7 @@ class Grid:
         return {key for axis in self.axes for key in axis.get("typed", ())}
 
     def texts(self, number: int) -> dict[str, str]:
-        """The last axis changes fastest."""
+        """A job's parameters as text. The last axis varies fastest."""
         index = number - 1
         values: list[str] = []
         for axis in reversed(self.axes):
@@ -79,7 +79,7 @@ class Grid:
         return {key: WORDS.get(text, as_number(text)) if key in self.typed else text for key, text in texts}
 
     def columns(self) -> Iterator[tuple[str, list[str]]]:
-        """Each key, with all its values."""
+        """Yield each parameter's name with all its values."""
         for axis in self.axes:
             for index, key in enumerate(axis["keys"]):
                 yield key, [row[index] for row in axis["rows"]]
@@ -113,7 +113,7 @@ def is_number(text: str) -> bool:
 
 
 def as_number(text: str) -> int | float | str:
-    """The text itself, if it is none."""
+    """Parse text as a number, or return it unchanged if it is not one."""
     if not is_number(text):
         return text
     return int(text) if text.lstrip("+-").isdecimal() and len(text) < 300 else float(text)

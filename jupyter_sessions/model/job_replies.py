@@ -1,4 +1,4 @@
-"""What the routes for queues, sweeps and a run's origin answer."""
+"""The replies of the routes for queues, sweeps and a run's info."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Queues(TypedDict):
 
 
 class Retried(TypedDict):
-    """`count` jobs will run again, as `session`, which for a sweep is its own run."""
+    """`count` jobs will run again. `session` is the new run, or for a sweep, the sweep's own run."""
 
     count: int
     session: Session
@@ -58,7 +58,7 @@ class TableRow(TypedDict):
 
 
 class Table(TypedDict):
-    """A sweep for people: its texts may change. `data` is the same as a cell saves it."""
+    """A sweep's table for display. Its texts may change. `data` is what a cell saves."""
 
     session: Session
     version: str

@@ -69,7 +69,7 @@ class SweepRequest(SubmitRequest):
 
 @dataclass(frozen=True)
 class QueueRequest:
-    """What is left out stays as it was."""
+    """New settings for a queue. A field that is left out keeps its value."""
 
     slots: int | None = wire(SLOTS, "How many jobs run at once. With new `gpus`, the default is one each.")
     gpus: list[str] | str | None = wire(GPUS, "The GPUs that its slots share out.")

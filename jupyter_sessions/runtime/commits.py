@@ -56,7 +56,7 @@ class Commits:
 
 
 def commit_of(folder: str) -> Commit | None:
-    """None outside a repository, or without git. Untracked files do not make a tree dirty."""
+    """Ask git for a folder's commit. None with no repository or no git. Untracked files are ignored."""
     if not any(os.path.lexists(each / ".git") for each in [Path(folder), *Path(folder).parents]):
         return None
     env = {

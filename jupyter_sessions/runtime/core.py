@@ -91,7 +91,9 @@ def _with_variables(record: Record, addresses: dict[str, str]) -> CreateRequest:
     if not ours:
         return request
     env, setup = {**(request.env or {}), **ours}, request.setup
-    if job and (request.rc or setup or target.get("setup")):  # Those may set the same names.
+    if job and (
+        request.rc or setup or target.get("setup")
+    ):  # Export ours again, in case those set the same names.
         names = [*job.keys, "JUPYTER_SESSION_SLOT"]
         names += ["CUDA_VISIBLE_DEVICES"] if job.gpu and target.get("slurm") is None else []
         setup = (*(setup or ()), shlex.join(["export", *(f"{name}={env.get(name) or ''}" for name in names)]))

@@ -1,4 +1,4 @@
-"""Whether an earlier run will do: its sources are as they were at its start, and what it generates exists."""
+"""Whether an earlier run can be reused: its sources are unchanged, and what it generates exists."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class Result:
 
 
 def last_success(runs: Sequence[Record], asked: CreateRequest) -> Record | None:
-    """`runs` are the newest first."""
+    """Find the latest identical run that succeeded. `runs` must be newest first."""
     for run in runs:
         is_filter = asked.capture and (asked.has_piped_input or run.request.has_piped_input)
         is_same = run.request.cwd == asked.cwd and joining.is_identical(run, asked)
@@ -51,7 +51,10 @@ def last_success(runs: Sequence[Record], asked: CreateRequest) -> Record | None:
 
 
 async def reusable(runtime: Runtime, record: Record) -> Record | None:
-    """If there is none, the run's own sources are stamped, and it gets a notice of what has changed."""
+    """Find an earlier run that is up to date.
+
+    If there is none, stamp this run's sources, and add a notice of what changed.
+    """
     request, store = record.request, runtime.store
     if record.is_far:
         record.notices += (ON_A_TARGET,)
@@ -67,7 +70,7 @@ async def reusable(runtime: Runtime, record: Record) -> Record | None:
             return earlier
     if reason:
         record.notices += (f"{'Run again' if earlier else 'It cannot be reused'}, since {reason}.",)
-    with contextlib.suppress(OSError):  # Without them, it is never reused.
+    with contextlib.suppress(OSError):  # With no stamps, the run is just never reused.
         await asyncio.to_thread(write_private, store.folder(record.run_id) / FILE_NAME, json.dumps(stamps))
     return None
 

@@ -45,7 +45,7 @@ async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replie
 
 
 def _attempts(runtime: Runtime, last: Session) -> list[job_replies.Attempt]:
-    """Up to this one, as far as they are kept."""
+    """A job's attempts up to this one, oldest first, as far as they are kept."""
     attempts: list[job_replies.Attempt] = []
     run: Session | None = last
     while run is not None:

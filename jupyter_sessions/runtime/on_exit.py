@@ -27,7 +27,7 @@ def _step_after(session: Session) -> Step | None:
     if request.on_exit is None or exit is None or record.continued_by or record.awaits_change:
         return None
     if not record.has_started and (record.schedule is None or record.schedule.joined):
-        return None  # Its caller has got an error, or another run.
+        return None  # Its caller got an error, or joined another run.
     code = 128 + exit.signal if exit.signal else exit.code
     outcome = {
         "JUPYTER_SESSION_NAME": session.name,

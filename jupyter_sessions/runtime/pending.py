@@ -19,7 +19,7 @@ from .scheduler import Move
 from .session import Session
 from .starting import Step
 
-MIN_PAUSE_MS, MAX_PAUSE_MS = 20, 5000  # Between looks at a run that waits for a time.
+MIN_PAUSE_MS, MAX_PAUSE_MS = 20, 5000  # The range of pauses for a run that waits until a given time.
 
 
 class Pending:
@@ -28,7 +28,7 @@ class Pending:
         self._runs = scheduler.Runs(self._find, self._rivals)
         self.queues = Queues(runtime)
         self._has_started = self._is_due = False
-        self._candidates: OrderedDict[Session, None] = OrderedDict()  # What each waits for has changed.
+        self._candidates: OrderedDict[Session, None] = OrderedDict()  # Runs to reconsider.
         self._unstored: set[Session] = set()
         self._timers: dict[Session, asyncio.TimerHandle] = {}
 
@@ -38,7 +38,7 @@ class Pending:
         self.wake(list(self._sessions.pending))
 
     def submit(self, steps: Sequence[Step], schedule: Schedule) -> Session:
-        """Needs first. The last step is the goal, which is returned, and `schedule` is its own."""
+        """Store the steps as pending runs, and return the last, which is the goal and gets `schedule`."""
         *needs, goal = records = [starting.new_record(self._runtime, step) for step in steps]
         ids = {need.request.name or "": need.run_id for need in needs}
         for need, step in zip(needs, steps, strict=False):
@@ -54,7 +54,7 @@ class Pending:
         return sessions[-1]
 
     def waiting_for(self, session: Session) -> str | None:
-        """In a few words."""
+        """A few words on what a pending run waits for. None for any other run."""
         record, schedule = session.record, session.record.schedule
         if record.phase is not Phase.PENDING or schedule is None:
             return None
@@ -95,8 +95,8 @@ class Pending:
         self.wake([session, *self._sessions.waiting_on(session), *self._sessions.rivals(record.request)])
 
     def wake(self, sessions: Iterable[Session] = ()) -> None:
-        """Look at these again, and at whether a queue has a free slot."""
-        if not self._has_started:  # Until then, it is not known which runs are still running.
+        """Have the scheduler reconsider these runs, and check the queues for a free slot."""
+        if not self._has_started:  # Before adoption, we do not know which runs are still running.
             return
         self._candidates.update((each, None) for each in sessions if each.phase is Phase.PENDING)
         if not self._is_due:
@@ -115,7 +115,8 @@ class Pending:
         if timer := self._timers.pop(session, None):
             timer.cancel()
         if schedule and schedule.not_before and session.phase is Phase.PENDING:
-            # If it starts now, that cancels this. Timers stand still while a laptop sleeps, and dates do not.
+            # Starting the run cancels this timer. The pause is capped, since timers stop while a laptop
+            # sleeps.
             pause = min(max(schedule.not_before - now_ms(), MIN_PAUSE_MS), MAX_PAUSE_MS) / 1000
             self._timers[session] = asyncio.get_running_loop().call_later(pause, self.wake, [session])
 
@@ -126,10 +127,10 @@ class Pending:
                 session, job = taken
                 if scheduler.next_to_start(
                     [session.record], self._runs, now_ms()
-                ):  # No rival has begun since.
+                ):  # A rival may have started since it was queued.
                     session.record.job = job
                     starting.begin(self._runtime, session)
-                self._decide()  # So that the next job is in its line before a slot is given out.
+                self._decide()  # Queue the next job before another slot is given out.
         finally:
             self._is_due = False
 
@@ -163,7 +164,7 @@ class Pending:
         )
 
     def pass_dependants(self, session: Session, other: Record) -> None:
-        """What needs `session` needs `other` instead."""
+        """Make the runs that need `session` need `other` instead."""
         for dependant in self._sessions.waiting_on(session):
             if dependant.record is not other:
                 self._replace_need(dependant, session.record.run_id, other.run_id)

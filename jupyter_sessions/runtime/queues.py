@@ -40,8 +40,9 @@ class Queues:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._path = runtime, runtime.store.paths.data / "queues.json"
         self.named = {DEFAULT_QUEUE: Queue(), **self._read()}
-        self.open_sweeps: dict[str, Queue] = {}  # Those whose jobs may start, each with its own queue.
-        self._lines: dict[tuple[str | None, str | None], list[tuple[int, int, str]]] = {}  # Heaps.
+        self.open_sweeps: dict[str, Queue] = {}  # The private queue of each sweep whose jobs may start.
+        # A heap of (order, number, run id) for each named queue, and each sweep's own.
+        self._lines: dict[tuple[str | None, str | None], list[tuple[int, int, str]]] = {}
         self._in_line: set[str] = set()
         self._last_order = 0
 
@@ -57,14 +58,14 @@ class Queues:
             return {}
 
     def next_order(self, *, first: bool = False) -> int:
-        if not self._last_order:  # The clock may have been set back since the last host's.
+        if not self._last_order:  # The clock may have been set back since the last host.
             places = (each.record.job or each.record.round for each in self._runtime.sessions.runs.values())
             self._last_order = max((abs(place.order) for place in places if place), default=0)
         self._last_order = max(self._last_order + 1, time.time_ns() // 1000)
         return -self._last_order if first else self._last_order
 
     def place_again(self, job: Job | None) -> Job | None:
-        """For a run that somebody asks for again. It goes to the back, with all its retries."""
+        """A job's place for a manual rerun: at the back of the queue, with all its retries."""
         if job is None:
             return None
         fresh = replace(job, order=self.next_order(), retries_left=job.retries, attempt=job.attempt + 1)
@@ -102,7 +103,10 @@ class Queues:
             heapq.heappush(self._lines.setdefault(_line_of(job), []), (job.order, job.number, key))
 
     def take_next(self) -> tuple[Session, Job] | None:
-        """A job, and its place with a slot. One that cannot start leaves the line until it is added."""
+        """Take the next job that has a free slot, and return it with its slot filled in.
+
+        If it then cannot start, it stays out of the queue until it is added again.
+        """
         runtime = self._runtime
         for key in sorted(self._lines, key=lambda key: self._lines[key][0]) if not runtime.is_full else ():
             line, queue = self._lines[key], self._queue_of(*key)
@@ -164,7 +168,7 @@ def _line_of(job: Job) -> tuple[str | None, str | None]:
 
 
 def all_gpus(env: Mapping[str, str | None] | None) -> list[str]:
-    """Those that the caller may use. This blocks."""
+    """The GPUs that the caller may use. Blocks."""
     known = {name: value for name, value in (os.environ if env is None else env).items() if value is not None}
     if (visible := known.get("CUDA_VISIBLE_DEVICES")) is not None:
         gpus, source = visible.split(","), "CUDA_VISIBLE_DEVICES"

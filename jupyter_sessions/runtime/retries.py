@@ -30,7 +30,8 @@ class Retries:
             return
         if record.succeeded or exit.reason is EndReason.STOPPED or record.stop_grace is not None:
             return
-        following = next(iter(stopping.successors(self._runtime, session)), None)  # The last host's doing.
+        # The last host may have created it.
+        following = next(iter(stopping.successors(self._runtime, session)), None)
         if following is None and session.knows_env:
             step, key = next_step(record), record.run_id
             assert step.job is not None
@@ -45,7 +46,7 @@ class Retries:
             self._pending.pass_dependants(session, following.record)
 
     async def retry(self, session: Session, asked: RetryRequest) -> Session | None:
-        """The new run, unless this one has succeeded, has not ended, or has been run again already."""
+        """Rerun a run, and return the new one. None if it succeeded, is live, or was already rerun."""
         if not self.is_due(session):
             return None
         steps, record = await self.steps(session, asked), session.record
@@ -64,7 +65,7 @@ class Retries:
         return self._pending.submit(steps, Schedule(after=still_awaited(self._runtime, last.record)))
 
     async def steps(self, session: Session, asked: RetryRequest) -> list[Step]:
-        """With its needs, and in the caller's environment."""
+        """Plan a retry, with the run's needs and in the caller's environment."""
         record, request = session.record, session.record.request
         if request.mode is not Mode.COMMAND:
             raise ApiError(400, "Session is a shell", "NOT_A_COMMAND", f'Restart "{session.name}" instead.')

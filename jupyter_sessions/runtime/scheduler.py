@@ -54,7 +54,7 @@ def _decide(run: Record, runs: Runs, now: int) -> Decision | None:
     rival = next((other for other in runs.rivals(run) if other.phase in ACTIVE), None)
     if rival is None:
         return Decision(run, Move.QUEUE if run.job else Move.START)
-    # One with sources waits for the other to end, and then reuses it if that is up to date.
+    # A run with sources waits for its rival to end, and then reuses it if that is up to date.
     waits = run.job is not None or bool(run.request.sources and not run.request.is_service)
     if waits or rival.phase is Phase.STOPPING or joining.must_wait(run.request, rival):
         return None

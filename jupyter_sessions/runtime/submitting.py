@@ -25,7 +25,7 @@ from .starting import Step
 class Submitting:
     def __init__(self, runtime: Runtime, plans: Plans, queues: Queues) -> None:
         self._runtime, self._plans, self._queues = runtime, plans, queues
-        self._numbers = Counter[tuple[str, str | None]]()  # The last that was given to a name in a project.
+        self._numbers = Counter[tuple[str, str | None]]()  # The last number given to each name in a project.
 
     async def submit(self, asked: SubmitRequest) -> tuple[Plan, list[str] | None]:
         asked = replace(asked, queue=asked.queue or DEFAULT_QUEUE, pending=True)
@@ -46,7 +46,7 @@ class Submitting:
         return await self._plans.carry_out(asked, [*needs, replace(goal, request=request, job=job)], after)
 
     async def steps(self, asked: SubmitRequest) -> list[Step]:
-        """For a job or a sweep. None of them ends with its caller."""
+        """Plan a job or a sweep, which never ends with its caller."""
         has_gpus = asked.queue is not None and self._queues.get(asked.queue).gpus
         lasting = replace(asked, lifetime=Lifetime.PERSISTENT, reader_pid=None, echo=True)
         steps = await asyncio.to_thread(steps_for, lasting, self._runtime.root)
@@ -56,7 +56,7 @@ class Submitting:
         return steps
 
     def _numbered(self, request: CreateRequest) -> CreateRequest:
-        """Under the name of an earlier job, it would hide that one's result."""
+        """Add a number to a job's name if it is taken, so that it does not hide an earlier job's result."""
         base, named = (request.name or "")[: MAX_NAME_CHARS - 8], request
         while any(each.record.is_current for each in self._runtime.sessions.named_like(named)):
             self._numbers[base, request.project] += 1
@@ -68,7 +68,7 @@ class Submitting:
 
 
 def awaited(sessions: Registry, request: CreateRequest, names: tuple[str, ...]) -> tuple[str, ...]:
-    """The run ids that `--after` stands for."""
+    """Resolve the names of `--after` to run ids, and refuse a cycle."""
     runs = [_meant_by(sessions, request, name) for name in names if name != request.name]
     waiting, seen = list(runs), set(runs)
     is_cycle = request.name in names
@@ -90,7 +90,7 @@ def awaited(sessions: Registry, request: CreateRequest, names: tuple[str, ...]) 
 
 
 def _meant_by(sessions: Registry, request: CreateRequest, name: str) -> Session:
-    """The newest run of that name, or else a job of a sweep, or the run that has that id."""
+    """Find the newest run of that name, or else a sweep's job, or else the run with that id."""
 
     def newest(name: str) -> Session | None:
         alike = sessions.alike(request, name)
@@ -111,6 +111,6 @@ def _meant_by(sessions: Registry, request: CreateRequest, name: str) -> Session:
 
 
 def _asked_for_at(session: Session) -> float:
-    """A job's `created_at` moves to its start, which may come after that of one submitted later."""
+    """When a run was requested. A job's `created_at` will not do, since it is reset when the job starts."""
     job = session.record.job
     return abs(job.order) / 1000 if job else session.record.created_at

@@ -1,4 +1,4 @@
-"""Seeing to it that a queue moves when this host has gone. The other half is in holder/takeover.py."""
+"""Keeping the queues moving after this host has gone. The other half is in holder/takeover.py."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""Sweeps. Each is a run of its own, whose "process" is its jobs, and these are runs once they are wanted."""
+"""Sweeps. A sweep is a run whose "process" is its jobs, and each job becomes a run only when needed."""

@@ -28,12 +28,12 @@ _TEXT = Kind({"type": "string"}, "text")
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
-    """What was asked for. It never changes, and has the value of no variable."""
+    """The sweep as it was requested. It never changes, and holds no variable's value."""
 
     id: str = stored(_TEXT)
-    template: CreateRequest = stored(REQUEST)  # Of each job, with `{K}` still in it.
-    fingerprint: str = stored(_TEXT)  # Of the template, salted with the id.
-    digest: str = stored(_TEXT)  # Of the rest.
+    template: CreateRequest = stored(REQUEST)  # The request for each job, with `{K}` still in it.
+    fingerprint: str = stored(_TEXT)  # The template's fingerprint, salted with the id.
+    digest: str = stored(_TEXT)  # A digest of the grid, metrics, retries, queue and slots.
     grid: Grid = stored(GRID)
     metrics: Mapping[str, str] = stored(
         Kind({"type": "object", "additionalProperties": _TEXT.schema}, "metrics"), dict
@@ -43,7 +43,11 @@ class Spec:
 
 
 class Outcome(TypedDict):
-    """How a job's last attempt ended, in the sweep's run `round`. One that never started replaces none."""
+    """How a job's last attempt ended.
+
+    `round` is the id of the sweep's run at the time. An attempt that never started does not replace an
+    earlier result.
+    """
 
     number: int
     attempt: int
@@ -91,8 +95,9 @@ class Files:
                     yield fast_json.loads(line)
 
     def append(self, kind: str, entry: Mapping[str, Any]) -> None:
-        """It is written after whatever is saved in this turn of the loop, such as the job's own record."""
-        self._unwritten.append(b"\n" + fast_json.dumps({kind: entry}))  # So that a cut line spoils no other.
+        """Add a journal entry. It is written after this loop iteration's saves, such as the job's record."""
+        # The newline leads, so that a cut line cannot spoil the next.
+        self._unwritten.append(b"\n" + fast_json.dumps({kind: entry}))
         if not self._is_due:
             self._is_due = True
             asyncio.get_running_loop().call_soon(self.flush)

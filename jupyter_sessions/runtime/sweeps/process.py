@@ -1,4 +1,4 @@
-"""A sweep's jobs, in the place of its own run's process. So it is listed, awaited and stopped as any run."""
+"""A sweep's jobs as one Process, so that a sweep is listed, awaited and stopped like any run."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Jobs:
         self.advance(is_resumed=True)
 
     def advance(self, *, is_resumed: bool = False) -> None:
-        """After any change of it or of a job."""
+        """Open or close the sweep's queue, and finish if it is done. Call it after any change."""
         sweep, run, open_sweeps = self._sweep, self._run, self._pending.queues.open_sweeps
         may_go_on = self._listener and run.phase is Phase.RUNNING and not self._is_stopped
         if may_go_on and not sweep.round.paused and not self._runtime.is_shutting_down:
@@ -101,7 +101,7 @@ class Jobs:
         )
         return refused
 
-    # It has no terminal and no process of its own.
+    # A sweep has no terminal and no process of its own.
 
     def resize(self, cols: int, rows: int) -> None: ...
 

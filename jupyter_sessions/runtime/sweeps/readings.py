@@ -12,11 +12,11 @@ from ...model.errors import ApiError
 from ..store import Store
 from .sweep import PENDING, Sweep
 
-BATCH = 2000  # Jobs for one process.
+BATCH = 2000  # How many jobs one helper process reads.
 
 
 def reading_of(sweep: Sweep, number: int) -> Reading | None:
-    """Of the attempt that its row shows."""
+    """The reading of the attempt that the job's row shows, if there is one."""
     reading = sweep.readings.get(number)
     return reading if reading and reading["runId"] == sweep.run_id_of(number) else None
 

@@ -24,19 +24,19 @@ from .files import Files
 from .process import Jobs, SweepBackend
 from .sweep import NO_TURN, Sweep
 
-MAX_ENDED_JOBS = 256  # In memory, as runs. The others are read again when somebody asks for them.
+MAX_ENDED_JOBS = 256  # How many are kept in memory as runs. The others are loaded on demand.
 MAX_ENDED_SWEEPS = 8
-MAX_MATCHED_JOBS = 10_000  # By one glob. A client then asks for each in turn.
+MAX_MATCHED_JOBS = 10_000  # The limit for one glob, since a client then asks for each in turn.
 JOBS_AT_A_TIME = 20
-TELL_SECONDS = 0.2  # Between reports of a sweep's counts.
-READ_SECONDS = 10  # Between looks for metrics that nobody has asked for, which the log's cap could take.
+TELL_SECONDS = 0.2  # The least time between reports of a sweep's counts.
+READ_SECONDS = 10  # How often metrics are read unasked, before the log's cap drops them.
 
 
 class Sweeps:
     def __init__(self, runtime: Runtime, pending: Pending) -> None:
-        """Before the records are loaded, since some name its backend."""
+        """Create this before the records are loaded, since some of them name its backend."""
         self._runtime, self._pending = runtime, pending
-        self._runs: dict[str, Session] = {}  # The latest run of each, by its id.
+        self._runs: dict[str, Session] = {}  # Each sweep's latest run, by sweep id.
         self._loaded: OrderedDict[str, Sweep] = OrderedDict()
         self._ended_jobs: OrderedDict[Session, None] = OrderedDict()
         self._changed: set[Sweep] = set()
@@ -45,19 +45,19 @@ class Sweeps:
         runtime.sessions.recall = self._recall
 
     def start(self) -> None:
-        """Before the adoptions, which then find the processes of its jobs too."""
+        """Load the live sweeps' jobs. Call it before adoption, which then finds their processes too."""
         runtime, store = self._runtime, self._runtime.store
         self._runs = {
             run.record.round.sweep: run for run in runtime.sessions.runs.values() if run.record.round
         }
         for key, run in self._runs.items():
-            with contextlib.suppress(ApiError):  # Its adoption says why.
+            with contextlib.suppress(ApiError):  # Its adoption reports the error.
                 if run.exit is None:
                     self.get(key).take_stored_jobs()
                     self.tally(self.get(key))
         for folder in (
             store.sweeps.glob("*") if not store.problems else ()
-        ):  # Or its run's record may yet open.
+        ):  # A sweep whose record did not load must keep its folder.
             if folder.name not in self._runs:
                 store.later(functools.partial(shutil.rmtree, folder, ignore_errors=True))
         runtime.sessions.observers.append(self._observe)
@@ -89,7 +89,7 @@ class Sweeps:
         return session
 
     async def jobs(self, sweep: Sweep, numbers: Iterable[int]) -> AsyncIterator[Session]:
-        """To be described. The loop's other work has its turns meanwhile."""
+        """Yield these jobs for describing only, and let the event loop do other work meanwhile."""
         for count, number in enumerate(numbers, 1):
             if job := sweep.peek(number):
                 yield job
@@ -97,7 +97,7 @@ class Sweeps:
                 await asyncio.sleep(0)
 
     async def jobs_named(self, pattern: str, is_wanted: Callable[[Session], bool]) -> list[Session]:
-        """A glob that has a sweep's own name means the sweep, and not its jobs."""
+        """The jobs that match a name or glob. A glob that matches a sweep's own name skips its jobs."""
         found: list[Session] = []
         start = re.split(r"[*?\[]", pattern)[0]
         for key, run in list(self._runs.items()):
@@ -121,7 +121,7 @@ class Sweeps:
             sweep.run.process.advance(is_resumed=True)
 
     def tally(self, sweep: Sweep) -> None:
-        """Bring the counts in its own run's record up to date."""
+        """Update the counts in the record of the sweep's own run."""
         queue = self._pending.queues.named.get(sweep.round.queue or "")
         sweep.run.record.round = replace(
             sweep.round,
@@ -131,7 +131,7 @@ class Sweeps:
         )
 
     def drop_logs(self, run: Session) -> None:
-        """Its rows stay."""
+        """Erase the logs of a sweep's jobs, and keep its rows."""
 
         async def drop() -> None:
             sweep = self._of_run(run.record.run_id)
@@ -186,7 +186,7 @@ class Sweeps:
         sweep = self.get(key) if last else None
         self._runs[key] = run
         if last and sweep:
-            last.record.round = replace(sweep.round, log_bytes=0)  # Retention counts them once.
+            last.record.round = replace(sweep.round, log_bytes=0)  # So that retention counts the logs once.
             last.changed("record")
             sweep.run = run
             sweep.recount()
@@ -230,7 +230,7 @@ class Sweeps:
             for sweep in [
                 each for each in self._loaded.values() if each.spec.metrics and each.run.exit is None
             ]:
-                with contextlib.suppress(ApiError, OSError):  # Whoever asks for its rows is told.
+                with contextlib.suppress(ApiError, OSError):  # A request for its rows reports the error.
                     await readings.catch_up(self._runtime.store, sweep)
 
 

@@ -42,7 +42,7 @@ async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[
 
 
 async def note_outdated_rows(runtime: Runtime, sweep: Sweep) -> None:
-    """At a sweep's end. A source may have been edited between two of its jobs."""
+    """As a sweep ends, add a notice of the jobs whose sources have changed since they ran."""
 
     def outdated() -> dict[str, str]:
         stamps, found = functools.cache(freshness.stamps_of), {}
@@ -60,7 +60,7 @@ async def note_outdated_rows(runtime: Runtime, sweep: Sweep) -> None:
 
 
 def _earlier_sweeps(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[str], Sweep]) -> list[Sweep]:
-    """Those of its name that have its command and settings, the newest first."""
+    """The earlier sweeps with the same name, command and settings, newest first."""
     request = sweep.run.record.request
     ours, found = replace(sweep.spec.template, env=request.env), []
     for run in runtime.sessions.named_like(request):
@@ -77,7 +77,7 @@ def _earlier_sweeps(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[str], Sw
 def _matches(
     runtime: Runtime, sweep: Sweep, earlier: list[Sweep], check: freshness.Check
 ) -> tuple[dict[int, Source], list[str]]:
-    """And for each job that succeeded and is out of date, why. This blocks."""
+    """Match jobs to reusable results, and list why any other successes are stale. Does blocking I/O."""
     latest: dict[frozenset[tuple[str, str]], list[Source]] = {}
     for other in earlier:
         own: dict[frozenset[tuple[str, str]], list[Source]] = {}
@@ -106,7 +106,8 @@ def _matches(
 
 
 def _take_over(runtime: Runtime, sweep: Sweep, number: int, other: Sweep, theirs: int) -> None:
-    if (waiting := sweep.live.get(number)) and (job := waiting.record.job):  # Somebody has a handle on it.
+    if (waiting := sweep.live.get(number)) and (job := waiting.record.job):
+        # The job is already a pending run, which a client may hold.
         waiting.record.next_run = sweep.run_id_of(number, job.attempt + 1)
         stopping.call_off(runtime, waiting, "An earlier run is up to date.")
     attempt, store = sweep.next_attempt(number), runtime.store
@@ -132,7 +133,7 @@ def _take_over(runtime: Runtime, sweep: Sweep, number: int, other: Sweep, theirs
 
 
 def _link(old: Path, new: Path, renamed: Callable[[Record], Record]) -> None:
-    """So that its log stays when the earlier sweep is erased. Without it, the row is still whole."""
+    """Hard-link a reused job's files, so that its log outlives the earlier sweep. Failure is harmless."""
     with contextlib.suppress(OSError):
         if record := read_record(old):
             new.mkdir(0o700, exist_ok=True)

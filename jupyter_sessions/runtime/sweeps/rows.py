@@ -96,7 +96,7 @@ def _column(sweep: Sweep, heading: str) -> Callable[[int], Any]:
 
 
 def _by_value(value_of: Callable[[int], Any], *, descending: bool) -> Callable[[int], Any]:
-    """Numbers come before texts, and what is empty or not a number comes last, in either direction."""
+    """A sort key: numbers, then texts, then empty values and NaN, in either direction."""
     sign = -1 if descending else 1
 
     def key(number: int) -> tuple[int, Any, int]:

@@ -34,7 +34,7 @@ class SweepStarts:
         self._submitting, self._retries = submitting, retries
 
     async def start(self, asked: SweepRequest) -> tuple[Plan, list[str] | None]:
-        """Its own run's record is written last, so a sweep is stored whole or not at all."""
+        """Store and start a sweep. Its run's record is written last, so it is stored whole or not at all."""
         *needs, goal = await self._checked_steps(asked)
         key, metrics = secrets.token_hex(8), asked.metrics or {}
         rest = [list(asked.over.axes), metrics, asked.retries, asked.queue, asked.jobs or 1]
@@ -98,7 +98,7 @@ class SweepStarts:
         return steps
 
     async def retry(self, sweep: Sweep, asked: RetryRequest) -> int:
-        """How many jobs will run again."""
+        """Rerun the jobs that did not succeed, and return how many those are."""
         last = sweep.run
         steps = await self._retries.steps(last, asked) if sweep.unsuccessful() else []
         await last.changes.until(lambda: last.phase is not Phase.STOPPING)
@@ -107,7 +107,7 @@ class SweepStarts:
             return 0
         request = replace(steps[-1].request, sweep_digest=sweep.spec.digest)
         if last.exit is None:
-            for number in numbers:  # These are stored one by one, since their environment is not the sweep's.
+            for number in numbers:  # Each is stored with its own environment, which is not the sweep's.
                 step = sweep.step_of(number, sweep.next_attempt(number), request)
                 self._pending.submit(
                     [replace(step, job=step.job and replace(step.job, shares_env=False))], Schedule()

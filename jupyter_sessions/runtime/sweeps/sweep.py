@@ -1,4 +1,4 @@
-"""How each job of a sweep stands. Before its start, a job is a run only if it is next or is asked for."""
+"""The state of each of a sweep's jobs. An unstarted job is a run only if it is next or asked for."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ FOLDER_BYTES = 12 * 1024  # What an attempt takes on the disk, beside its log.
 
 class Sweep:
     def __init__(self, runtime: Runtime, run: Session) -> None:
-        """It reads the sweep's files, and raises ApiError if it cannot."""
+        """Load a sweep from its files. Raises ApiError if they cannot be read."""
         self._runtime, self.run = runtime, run
         self.files = Files(runtime.store, self.round.sweep)
         self.spec = self.files.read_spec()
@@ -39,7 +39,7 @@ class Sweep:
         self.counts = Counter[str]()
         self.log_bytes = self.round.log_bytes if run.exit else 0
         self._timed, self._spent_ms = 0, 0
-        self._next = 1  # Each earlier job is a run, or is not pending.
+        self._next = 1  # No job before this number still needs to be made a run.
         self._head: Session | None = None
         for entry in self.files.read_journal():
             if outcome := entry.get("outcome"):
@@ -71,11 +71,11 @@ class Sweep:
         return [number for number, state in enumerate(self._states, 1) if state in states]
 
     def unsuccessful(self) -> list[int]:
-        """Those that have ended so."""
+        """The numbers of the jobs that ended without success."""
         return self.in_state(*self.counts.keys() - {PENDING, RUNNING, SUCCEEDED})
 
     def attempt_of(self, number: int) -> int:
-        """The one that its row shows."""
+        """The attempt that the job's row shows."""
         if (session := self.live.get(number)) and session.record.job:
             return session.record.job.attempt
         if number in self.outcomes and self.state_of(number) != PENDING:
@@ -91,7 +91,7 @@ class Sweep:
     # Changes
 
     def recount(self) -> None:
-        """After its own run has ended, or another has taken that one's place."""
+        """Recompute every job's state, after the sweep's run has ended or a retry has replaced it."""
         key, only = self.run.record.run_id, self.round.only and set(self.round.only)
 
         def state(number: int) -> str:
@@ -141,7 +141,7 @@ class Sweep:
         }
 
     def settle(self, outcome: Outcome) -> Outcome:
-        """What its row has from now on."""
+        """Record an outcome in the journal, and return what the job's row now shows."""
         if (earlier := self.outcomes.get(outcome["number"])) and outcome["state"] == NOT_STARTED:
             outcome = {**earlier, "lastAttempt": outcome["attempt"], "round": outcome["round"]}
         self._note(outcome)
@@ -163,7 +163,7 @@ class Sweep:
         self._states[number - 1] = state
 
     def seconds_left(self, slots: int) -> float | None:
-        """At the mean time of the jobs so far."""
+        """Estimate the time left from the mean duration of the jobs so far."""
         if not (self._timed and self.has_work):
             return None
         mean, now = self._spent_ms / self._timed, now_ms()
@@ -175,7 +175,7 @@ class Sweep:
     # Its jobs as runs
 
     def keep_one_waiting(self) -> None:
-        """The next job is always a pending run, and so has its place in the queue."""
+        """Make the next job a pending run, so that the sweep keeps its place in the queue."""
         if self._head is not None and self._head.phase is Phase.PENDING:
             return
         while self._next in self.numbers and (
@@ -187,7 +187,7 @@ class Sweep:
             self._head.changed("record")
 
     def session_of(self, number: int, attempt: int | None = None) -> Session | None:
-        """Any attempt of any job, which becomes a known run. By default, the one that its row shows."""
+        """Load or create the run for a job's attempt. The default is the attempt that its row shows."""
         if number not in self.numbers:
             return None
         attempt = attempt or self.attempt_of(number)
@@ -200,7 +200,7 @@ class Sweep:
         return adoption.take(self._runtime, record) if record else None
 
     def peek(self, number: int) -> Session | None:
-        """As `session_of`, but only to be described. So listing every job keeps none in memory."""
+        """Like `session_of`, but without registering the run, so that a listing keeps no job in memory."""
         attempt = self.attempt_of(number)
         if known := self._runtime.sessions.runs.get(key := self.run_id_of(number, attempt)):
             return known
@@ -248,7 +248,7 @@ class Sweep:
         return session
 
     def _from_outcome(self, number: int, attempt: int) -> Record | None:
-        """For a job that never had a folder, or whose folder retention has taken."""
+        """Rebuild a record from the journal, for a job that has no folder."""
         outcome = self.outcomes.get(number)
         if outcome is None or outcome["attempt"] != attempt:
             return None
@@ -259,13 +259,13 @@ class Sweep:
         return record
 
     def take_stored_jobs(self) -> None:
-        """At a host's start: the attempts that the journal does not have."""
+        """Load the attempts that the journal does not have yet, as a host starts."""
         found = sorted(filter(None, (rules.parse_job_id(each.name) for each in self.files.attempts())))
         for _, number, attempt in found:
             if attempt is None or number not in self.numbers or attempt < self.next_attempt(number):
                 continue
             folder = self._runtime.store.folder(self.run_id_of(number, attempt))
-            if {path.name for path in folder.iterdir()} <= {"record.new"}:  # A start that went no further.
+            if {path.name for path in folder.iterdir()} <= {"record.new"}:  # An abandoned start.
                 shutil.rmtree(folder, ignore_errors=True)
             elif record := read_record(folder):
                 session = adoption.take(self._runtime, record)

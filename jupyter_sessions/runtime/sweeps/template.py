@@ -1,4 +1,4 @@
-"""From a sweep's one request to that of each job."""
+"""Building each job's request from a sweep's template."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _OF_SHELLS = {
 
 
 def of_job(template: CreateRequest, run: CreateRequest, values: Mapping[str, str]) -> CreateRequest:
-    """`run` is the sweep's own request, which has the environment."""
+    """Build one job's request. `run` is the sweep's own request, which has the environment."""
 
     def filled(text: str) -> str:
         return re.sub(r"(?<![${])\{(\w+)\}", lambda found: values.get(found[1], found[0]), text)
@@ -30,7 +30,7 @@ def of_job(template: CreateRequest, run: CreateRequest, values: Mapping[str, str
     def globs(patterns: tuple[str, ...] | None) -> tuple[str, ...] | None:
         return patterns and tuple(map(filled, patterns))
 
-    # A variable of our own may be shell text, in which a value would be run.
+    # Our own variables may hold shell text, in which a value would be executed.
     env = {
         name: text if name.startswith("JUPYTER_SESSION") else text and filled(text)
         for name, text in (run.env or {}).items()
@@ -50,7 +50,7 @@ def of_job(template: CreateRequest, run: CreateRequest, values: Mapping[str, str
 
 
 def of_sweep(template: CreateRequest, digest: str) -> CreateRequest:
-    """Its own run has none of what is meant for a process."""
+    """Build the request for a sweep's own run, without the settings that only suit a process."""
     plain = replace(template, expected_exit=0, port=None, restart="never", sources=None, generates=None)
     return replace(plain, sweep_digest=digest)
 
