@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -189,6 +190,25 @@ def helper_argv(module: str, call: str, *args: str) -> list[str]:
     load = f"from jupyter_sessions.holder import {module}"
     code = f"import sys; sys.path.append(sys.argv[1]); {load}; {module}.{call}"
     return [sys.executable, "-I", "-S", "-X", "utf8", "-c", code, home, *args]
+
+
+@contextlib.asynccontextmanager
+async def serving_helper(module: str, *, stderr: int) -> AsyncIterator[asyncio.subprocess.Process]:
+    """Run a holder module's `serve()` on pipes, and kill it when the block ends."""
+    child = await asyncio.create_subprocess_exec(
+        *helper_argv(module, "serve()"),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=stderr,
+        env=helper_env(),
+        start_new_session=True,
+    )
+    try:
+        yield child
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            child.kill()
+        await child.wait()
 
 
 def helper_env() -> dict[str, str]:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 
-from ..holder.tree import RUN_VARIABLE
 from ..model.create import CreateRequest
-from ..model.store_paths import SOCKET_VARIABLE
+from ..model.variables import RUN_VARIABLE, SOCKET_VARIABLE
 from .base import Launch
 
 # Inherited, each would mislead a program about its terminal, or have a shell run a file. With

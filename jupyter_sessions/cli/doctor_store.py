@@ -12,7 +12,8 @@ import psutil
 from ..client.transport import Endpoint
 from ..holder.tree import HOLDER_WORD, open_files
 from ..model.errors import ApiError
-from ..model.store_paths import DIR_VARIABLE, StorePaths
+from ..model.store_paths import StorePaths
+from ..model.variables import DIR_VARIABLE
 
 
 def orphans(host: Endpoint, paths: StorePaths) -> Iterator[str]:

@@ -6,12 +6,12 @@ import contextlib
 import os
 import socket
 import subprocess
-import sys
 import threading
 import time
 from pathlib import Path
 
-from ..model.store_paths import SOCKET_VARIABLE, StorePaths, socket_address
+from ..model import standalone
+from ..model.store_paths import StorePaths, socket_address
 from .environment import for_commands
 from .errors import HostUnreachable
 
@@ -112,32 +112,18 @@ def suspended_owner(paths: StorePaths) -> int | None:
 def _start_standalone(paths: StorePaths) -> int:
     """Start the standalone host, and return a pipe that stays open for as long as it lives."""
     paths.prepare()
-    # A host that carried a run's mark would be taken for a part of that run.
-    env = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in ("JUPYTER_SESSION_ID", SOCKET_VARIABLE)
-    }
-    host = [
-        sys.executable,
-        "-P",
-        "-m",
-        "jupyter_sessions.server.standalone",
-        str(paths.data),
-        str(paths.local),
-    ]
-    log = os.open(paths.data / "host.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    log = os.open(paths.host_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     alive, held = os.pipe()
     try:
         if os.fstat(log).st_size > MAX_HOST_LOG_BYTES:
             os.ftruncate(log, 0)
         subprocess.run(
-            [*_DETACH, *host],
+            [*_DETACH, *standalone.argv(paths)],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
             cwd="/",
-            env=for_commands(env, has_keyboard=True),
+            env=for_commands(standalone.env(), has_keyboard=True),
             pass_fds=[held],
             start_new_session=True,
             check=False,
@@ -157,6 +143,6 @@ def _is_alive(pipe: int) -> bool:
 
 
 def _last_log_line(paths: StorePaths) -> str:
-    log = paths.data / "host.log"
+    log = paths.host_log
     lines = log.read_text(errors="replace").strip().splitlines() or ["it gave no reason"]
     return f"{lines[-1]} (see {log})."

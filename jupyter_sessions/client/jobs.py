@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from ..display import status
+from ..model.errors import ApiError
 from ..model.expand import word
 from .errors import UsageError
 from .front_end import FrontEnd
@@ -14,7 +15,7 @@ from .lookup import Scope
 from .options import SubmitOptions, Word, as_list, given_env, inherited
 from .run import Run
 from .running import RunCall
-from .transport import Wire, refusal
+from .transport import Wire
 
 
 @dataclass(frozen=True)
@@ -46,16 +47,15 @@ class SubmitCall(RunCall):
         """Submit the job and return at once, without waiting for its needs or its start."""
         run = self.ask()
         if (failure := self._plan["failure"]) and failure["code"] != "NEED_FAILED":
-            raise refusal(400, failure)
+            raise ApiError.from_wire(failure)
         if self._plan["reused"] and not self._look.quiet:
             self._front.say(
                 status.printable(f'"{self._plan["name"]}" has succeeded before, and is not run again.')
             )
         return run
 
-    def _prepare(self) -> None:
-        self._scope.home.require("queues", "A queue or a sweep")
-        super()._prepare()
+    def _features(self) -> list[tuple[str, str]]:
+        return [("queues", "A queue or a sweep"), *super()._features()]
 
 
 def queues(scope: Scope) -> list[Queue]:

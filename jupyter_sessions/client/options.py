@@ -92,6 +92,14 @@ def as_list(value: Any) -> list[Any]:
     return [] if value is None else [value] if is_one else list(value)
 
 
+def regex_text(regex: str | re.Pattern[str]) -> str:
+    """A regular expression as text for the host, with a compiled one's flags written inline."""
+    if not isinstance(regex, re.Pattern):
+        return regex
+    flags = "".join(letter for letter in "aisx" if regex.flags & getattr(re, letter.upper()))
+    return f"(?{flags}){regex.pattern}" if flags else regex.pattern
+
+
 def refuse_unknown(options: Mapping[str, object], kind: type) -> None:
     for name in options.keys() - kind.__annotations__.keys():
         raise UsageError(f'There is no option "{name}".{did_you_mean(name, kind.__annotations__)}')

@@ -94,9 +94,13 @@ class RunCall:
         self._ask()
         return self._handle_for(self._plan["goal"], adopted=not self._is_ours)
 
+    def _features(self) -> list[tuple[str, str]]:
+        """The features that this request needs of the host, each with the option that needs it."""
+        return [need for field, need in _FEATURE_OF_FIELD.items() if self._body.get(field)]
+
     def _prepare(self) -> None:
         home = self._scope.home
-        if needs := [need for field, need in _FEATURE_OF_FIELD.items() if self._body.get(field)]:
+        if needs := self._features():
             home.require_all(needs)
         if (source := self._options.get("input")) is not None:
             self._body.update(data.upload(home, source))

@@ -16,6 +16,7 @@ from ..output.plain import whole_lines
 from . import data, front_end, merged, output, reading
 from .errors import HostSilent, NotRead, UsageError
 from .info import info_of
+from .options import regex_text
 from .patience import SLACK_SECONDS, patience
 from .results import ReadResult, TurnResult
 from .run import Run, unless_gone
@@ -199,8 +200,7 @@ class Session:
         if isinstance(text, str):
             wanted, pattern = text, {"text": text}
         else:
-            flags = "".join(letter for letter in "aisx" if text.flags & getattr(re, letter.upper()))
-            wanted, pattern = text.pattern, {"regex": f"(?{flags}){text.pattern}" if flags else text.pattern}
+            wanted, pattern = text.pattern, {"regex": regex_text(text)}
         wanted = (
             f'"{wanted}"' if screen or self._run.last_input is None else f'"{wanted}" after its last input'
         )

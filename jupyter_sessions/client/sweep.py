@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from . import front_end, jobs
 from .errors import SessionNotFound, UsageError
 from .front_end import FrontEnd
 from .lookup import Scope
-from .options import SweepOptions, Word, inherited
+from .options import SweepOptions, Word, inherited, regex_text
 from .run import Run
 from .session import Session
 from .transport import Endpoint, Wire
@@ -140,7 +139,7 @@ class SweepCall(jobs.SubmitCall):
             )
         self._body.update(inherited(scope, front, has_keyboard=False), stdin=bool(options.get("stdin")))
         self._body.update(
-            over=over, jobs=options.get("jobs"), metrics={k: _source(v) for k, v in metrics.items()}
+            over=over, jobs=options.get("jobs"), metrics={k: regex_text(v) for k, v in metrics.items()}
         )
         self._is_dry, self._waits = options.get("dry_run"), options.get("wait") is not False
 
@@ -184,10 +183,3 @@ def table_of(run: Run, *, plain: bool, after: Wire | None = None, **query: objec
     path = f"host/sweeps/{run.state['sweep']['id']}/table"
     table: Wire = run.endpoint.get(path, plain=int(plain), after=after and after["version"], **query)
     return table
-
-
-def _source(regex: str | re.Pattern[str]) -> str:
-    if not isinstance(regex, re.Pattern):
-        return regex
-    flags = "".join(letter for letter in "aisx" if regex.flags & getattr(re, letter.upper()))
-    return f"(?{flags}){regex.pattern}" if flags else regex.pattern

@@ -223,8 +223,3 @@ def _as_json(value: object) -> object:
     if isinstance(value, numbers.Real):  # NumPy's numbers, for example.
         return int(value) if isinstance(value, numbers.Integral) else float(value)
     raise UsageError(f"A {type(value).__name__} cannot be used here. Give text, or a number of seconds.")
-
-
-def refusal(status: int, body: Wire) -> ApiError:
-    rest = {name: value for name, value in body.items() if name not in ("status", "error", "code", "message")}
-    return ApiError(status, body["error"], body["code"], body["message"], **rest)

@@ -11,7 +11,8 @@ import signal
 import subprocess
 from typing import NamedTuple
 
-RUN_VARIABLE = "JUPYTER_SESSION_ID"
+from ..model.variables import RUN_VARIABLE
+
 # On a holder's command line. A holder and its job are never part of another run's tree, even when
 # that run started their host.
 HOLDER_WORD = "jupyter-sessions-holder"

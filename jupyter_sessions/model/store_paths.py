@@ -11,9 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .errors import SessionError
-
-DIR_VARIABLE = "JUPYTER_SESSIONS_DIR"
-SOCKET_VARIABLE = "JUPYTER_SESSIONS_SOCKET"
+from .variables import DIR_VARIABLE, SOCKET_VARIABLE
 
 MAX_SOCKET_BYTES = 103  # macOS's limit. Linux has 107.
 
@@ -38,6 +36,11 @@ class StorePaths:
     def locks(self) -> list[Path]:
         """The store's lock files. Each contains the host's pid."""
         return [self.local / "host.lock", self.data / "host.lock"]
+
+    @property
+    def host_log(self) -> Path:
+        """Where the standalone host writes its own messages."""
+        return self.data / "host.log"
 
     @property
     def number(self) -> int:

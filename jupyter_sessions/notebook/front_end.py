@@ -18,7 +18,7 @@ from ..client.transport import Wire
 from ..display.cell import run_output
 from ..display.options import DisplayOptions
 from ..display.status import Status
-from ..model.store_paths import SOCKET_VARIABLE
+from ..model.variables import SOCKET_VARIABLE
 from . import asking, render
 from .live import IDLE_SECONDS, PACE_SECONDS, LiveDisplay, allows_stdin
 from .readers import PrintedDisplay, is_voila, only_prints

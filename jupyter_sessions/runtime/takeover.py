@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import subprocess
-import sys
 
 from ..holder.takeover import FILE_NAME
-from ..holder.tree import RUN_VARIABLE
-from ..model.store_paths import SOCKET_VARIABLE
+from ..model import standalone
 from .core import Runtime
 from .session import Session
 from .store import write_private
@@ -35,18 +32,10 @@ class Takeover:
             self._runtime.store.later(self._write if self._work else self._remove)
 
     def _write(self) -> None:
-        data, local = self._paths.data, self._paths.local
-        how = {
-            "argv": [sys.executable, "-P", "-m", "jupyter_sessions.server.standalone", str(data), str(local)],
-            "env": {
-                name: value
-                for name, value in os.environ.items()
-                if name not in (RUN_VARIABLE, SOCKET_VARIABLE)
-            },
-            "log": str(data / "host.log"),
-        }
+        paths = self._paths
+        how = {"argv": standalone.argv(paths), "env": standalone.env(), "log": str(paths.host_log)}
         try:
-            write_private(local / FILE_NAME, json.dumps(how))
+            write_private(paths.local / FILE_NAME, json.dumps(how))
             self._runtime.holders.ensure_nursery()
         except (OSError, subprocess.SubprocessError) as error:
             self._runtime.store.report(f"Queues will stand still whenever no host runs: {error}")

@@ -11,7 +11,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..backends.base import helper_argv, helper_env
+from ..backends.base import serving_helper
 from ..holder import matcher
 from ..model.errors import ApiError
 from ..output.log import Dropped
@@ -139,16 +139,6 @@ class Searches:
 
 @contextlib.asynccontextmanager
 async def _regex_search(regex: str) -> AsyncIterator[Search]:
-    pipe = asyncio.subprocess.PIPE
-    child = await asyncio.create_subprocess_exec(
-        *helper_argv("matcher", "serve()"),
-        stdin=pipe,
-        stdout=pipe,
-        stderr=asyncio.subprocess.DEVNULL,
-        env=helper_env(),
-        start_new_session=True,
-    )
-
     async def ask(text: str) -> Any:
         assert child.stdin is not None and child.stdout is not None
         child.stdin.write(json.dumps(text).encode() + b"\n")
@@ -157,11 +147,7 @@ async def _regex_search(regex: str) -> AsyncIterator[Search]:
         message = f"The regex took over {matcher.SEARCH_SECONDS} s on one block of output. Use a simpler one."
         raise ApiError(400, "Invalid regex", "REGEX_TOO_SLOW", message)
 
-    try:
+    async with serving_helper("matcher", stderr=asyncio.subprocess.DEVNULL) as child:
         if fault := await ask(regex):
             raise ApiError(400, "Invalid regex", "BAD_REQUEST", f"The regex is not valid: {fault}.")
         yield ask
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            child.kill()
-        await child.wait()

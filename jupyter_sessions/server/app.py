@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from jupyter_server.extension.application import ExtensionApp
 
-from ..model.store_paths import SOCKET_VARIABLE
+from ..model.variables import SOCKET_VARIABLE
 from ..output.urls import through_proxy
 from ..runtime.settings import Settings
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import json
 
-from ...backends.base import helper_argv, helper_env
+from ...backends.base import serving_helper
 from ...holder.metrics import Reading
 from ...model.errors import ApiError
 from ..store import Store
@@ -53,21 +52,8 @@ def _to_read(sweep: Sweep, number: int) -> Reading | None:
 
 
 async def _read(asked: object) -> list[Reading]:
-    pipe = asyncio.subprocess.PIPE
-    child = await asyncio.create_subprocess_exec(
-        *helper_argv("metrics", "serve()"),
-        stdin=pipe,
-        stdout=pipe,
-        stderr=pipe,
-        env=helper_env(),
-        start_new_session=True,
-    )
-    try:
+    async with serving_helper("metrics", stderr=asyncio.subprocess.PIPE) as child:
         out, err = await child.communicate(json.dumps(asked).encode())
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            child.kill()
-        await child.wait()
     if child.returncode:
         reason = (err.decode(errors="replace").strip().splitlines() or ["its reader was killed"])[-1]
         raise ApiError(

@@ -1,0 +1,5 @@
+"""The environment variables that hosts, holders and clients share."""
+
+DIR_VARIABLE = "JUPYTER_SESSIONS_DIR"  # Set by the user, to keep the stores elsewhere.
+SOCKET_VARIABLE = "JUPYTER_SESSIONS_SOCKET"  # Set by a host, so that what it starts can find it.
+RUN_VARIABLE = "JUPYTER_SESSION_ID"  # Marks each of a run's processes with its run id.
