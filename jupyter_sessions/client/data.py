@@ -9,7 +9,7 @@ import io
 import os
 import secrets
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 from ..model.errors import not_captured, not_whole
 from ..model.limits import DATA_BLOCK_BYTES
@@ -17,12 +17,12 @@ from . import blocking
 from .background import in_background
 from .errors import UsageError
 from .run import Run
-from .transport import Endpoint, Wire
+from .transport import Endpoint
 
 Input = str | bytes | bytearray | memoryview | os.PathLike[str] | IO[bytes]
 
 
-def upload(endpoint: Endpoint, source: Input) -> Wire:
+def upload(endpoint: Endpoint, source: Input) -> dict[str, Any]:
     """Upload a run's input, and return the request fields that refer to it."""
     key, digest, offset = secrets.token_hex(16), hashlib.sha256(), 0
     for block in _blocks(source):

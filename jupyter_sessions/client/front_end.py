@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from .. import hooks
 from ..display.options import DisplayOptions
+from ..model.replies import Wire
 from .run import Run
-from .transport import Wire
 
 if TYPE_CHECKING:
     from concurrent.futures import Future

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import quote
 
 from ..display import status
 from ..model.errors import ApiError
 from ..model.expand import word
+from ..model.replies import Wire
 from .errors import UsageError
 from .front_end import FrontEnd
 from .lookup import Scope
 from .options import SubmitOptions, Word, as_list, given_env, inherited
 from .run import Run
 from .running import RunCall
-from .transport import Wire
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def set_queue(
     home.require("queues", "A queue")
     if not isinstance(name, str) or not name.strip("."):
         raise UsageError("A queue's name is letters, digits, _ or -.")
-    body: Wire = {"slots": slots, "gpus": gpus, "paused": paused}
+    body: dict[str, Any] = {"slots": slots, "gpus": gpus, "paused": paused}
     if isinstance(gpus, str) and gpus == "all":
         body["baseEnv"] = inherited(scope, front, has_keyboard=False).get("baseEnv")
     elif gpus is not None:

@@ -8,7 +8,8 @@ import threading
 import time
 
 from ..model.errors import SessionError
-from .transport import Endpoint, Wire
+from ..model.replies import Wire
+from .transport import Endpoint
 
 CHECK_SECONDS = 0.5  # A new session has 5 s to get its lease.
 

@@ -15,11 +15,12 @@ from typing import TypeVar
 
 from ..display.status import printable
 from ..model.errors import ApiError, SessionError, did_you_mean
+from ..model.replies import Wire
 from ..model.store_paths import client_paths, short_path
 from .errors import SessionNotFound
 from .hosts import is_owned
 from .run import Run, is_automatic
-from .transport import Endpoint, Wire
+from .transport import Endpoint
 
 T = TypeVar("T")
 

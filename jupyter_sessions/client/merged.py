@@ -5,12 +5,12 @@ from __future__ import annotations
 import codecs
 import json
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from . import blocking
 from .errors import UsageError
 from .output import BLOCK_BYTES
 from .run import Run
-from .transport import Wire
 
 POLL_SECONDS = 0.1
 
@@ -24,9 +24,13 @@ class MergedLogs:
             )
         self._endpoint.require("logs", "A merged log, or --timestamps,")
         names = len(runs) > 1 or has_members(runs[0])
-        self._body: Wire = {"runs": [run.id for run in runs], "names": names, "timestamps": timestamps}
+        self._body: dict[str, Any] = {
+            "runs": [run.id for run in runs],
+            "names": names,
+            "timestamps": timestamps,
+        }
         self._body.update(colour=colour, follow=follow)
-        self._cursor: Wire = {}
+        self._cursor: dict[str, Any] = {}
 
     def so_far(self, lines: int | None) -> Iterator[str]:
         body = json.dumps({**self._body, "lines": lines}).encode()

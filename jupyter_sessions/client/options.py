@@ -19,7 +19,6 @@ from .environment import for_commands, limits
 from .errors import UsageError
 from .front_end import FrontEnd
 from .lookup import Scope
-from .transport import Wire
 
 Word = str | os.PathLike[str] | int | float
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -127,9 +126,9 @@ def given_env(env: Mapping[str, Word | None] | None) -> dict[str, str | None] | 
     return {name: None if value is None else word(value) for name, value in (env or {}).items()} or None
 
 
-def common_body(scope: Scope, front: FrontEnd, options: CommonOptions) -> Wire:
+def common_body(scope: Scope, front: FrontEnd, options: CommonOptions) -> dict[str, Any]:
     cols, rows = front.size()
-    body: Wire = {
+    body: dict[str, Any] = {
         "env": given_env(options.get("env")),
         "shell": options.get("shell"),
         "cols": options.get("cols") or cols,
@@ -140,7 +139,7 @@ def common_body(scope: Scope, front: FrontEnd, options: CommonOptions) -> Wire:
     return {**body, **inherited(scope, front, has_keyboard=front.can_type)}
 
 
-def inherited(scope: Scope, front: FrontEnd, *, has_keyboard: bool) -> Wire:
+def inherited(scope: Scope, front: FrontEnd, *, has_keyboard: bool) -> dict[str, Any]:
     if scope.home.paths is None:  # Another machine has an environment of its own.
         return {}
     return {
@@ -152,7 +151,7 @@ def inherited(scope: Scope, front: FrontEnd, *, has_keyboard: bool) -> Wire:
 
 def run_body(
     scope: Scope, front: FrontEnd, action: str | None, args: Sequence[Word], options: RunOptions
-) -> Wire:
+) -> dict[str, Any]:
     command = options.get("command")
     if (action is None) == (command is None):
         raise UsageError("Give either an action's name or a command.")

@@ -8,10 +8,10 @@ import time
 
 from ..display.status import printable
 from ..model.errors import SessionError
+from ..model.replies import Wire
 from . import blocking
 from .run import Run
 from .session import Session, SessionFailed
-from .transport import Wire
 
 CHECK_SECONDS = 0.5
 STILL_SECONDS = 2  # How long output must pause before each check for a program that awaits keys.

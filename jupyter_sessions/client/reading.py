@@ -7,11 +7,12 @@ import time
 import zlib
 
 from ..model.errors import ApiError
+from ..model.replies import Wire
 from .errors import UsageError
 from .patience import patience
 from .results import ReadResult
 from .run import Run
-from .transport import RECONNECT_SECONDS, Wire
+from .transport import RECONNECT_SECONDS
 
 SLICE_SECONDS = 30
 _MARKS = 10_000  # A checksum of the run, since the same `q` in a later run would silently skip text.

@@ -14,11 +14,12 @@ from concurrent.futures import Future
 from ..display import status
 from ..model.errors import ApiError, SessionError
 from ..model.limits import parts_of
+from ..model.replies import Wire
 from ..model.states import Exit
 from . import patience
 from .environment import for_commands
 from .errors import NoAnswer, NotRead
-from .transport import Endpoint, Wire
+from .transport import Endpoint
 
 ERASED = "It was erased before its result had been read."
 MATCH_OVERLAP = 65536  # How much output the next slice of a wait searches again.

@@ -15,6 +15,7 @@ from typing import cast
 from ..display import status
 from ..display.options import DisplayOptions
 from ..model.errors import ApiError, SessionError
+from ..model.replies import Wire
 from . import data, interrupts, leases
 from .front_end import FrontEnd
 from .interrupts import explain
@@ -24,7 +25,7 @@ from .output import last_lines
 from .patience import patience
 from .run import Run
 from .session import Session, SessionFailed, SessionTimeout, check_exit
-from .transport import Endpoint, Wire
+from .transport import Endpoint
 
 POLL_SECONDS = 1  # After this long with no change and no need running, say what the plan waits for.
 

@@ -7,13 +7,13 @@ import os
 import secrets
 
 from ..display import status
+from ..model.replies import Wire
 from . import leases, lookup
 from .errors import UsageError
 from .front_end import FrontEnd
 from .lookup import Scope
 from .options import ShellOptions, common_body, folder_of, refuse_unknown
 from .run import Run
-from .transport import Wire
 
 DEFAULT_NAME = "shell"
 

@@ -9,6 +9,7 @@ from typing import Any
 from ..display import status
 from ..display.jobs import of_preview
 from ..model.grid import Axis, Grid
+from ..model.replies import Wire
 from . import front_end, jobs
 from .errors import SessionNotFound, UsageError
 from .front_end import FrontEnd
@@ -16,7 +17,7 @@ from .lookup import Scope
 from .options import SweepOptions, Word, inherited, regex_text
 from .run import Run
 from .session import Session
-from .transport import Endpoint, Wire
+from .transport import Endpoint
 
 _COLUMNS = {
     "name": "name",

@@ -17,12 +17,11 @@ from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from ..model.errors import ApiError, SessionError, host_too_old
+from ..model.replies import Wire
 from ..model.store_paths import StorePaths
 from . import blocking, hosts, older_hosts, patience
 from .errors import HostSilent, HostUnreachable, Interrupted, UsageError
 from .sockets import WaitingSocket
-
-Wire = dict[str, Any]
 
 RECONNECT_SECONDS = 60  # A request that was under way waits this long for a host that is restarting.
 CONNECT_SECONDS = 10

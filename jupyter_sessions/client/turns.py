@@ -9,6 +9,7 @@ from concurrent.futures import Future, wait
 from ..display.options import DisplayOptions
 from ..display.status import printable
 from ..model.errors import SessionError
+from ..model.replies import Wire
 from . import blocking
 from .background import in_background
 from .errors import HostUnreachable, Interrupted
@@ -17,7 +18,6 @@ from .interrupts import explain
 from .patience import patience
 from .results import TurnResult
 from .run import Run
-from .transport import Wire
 
 BEGIN_SECONDS = 0.05  # The host has usually begun or refused a turn by then.
 

@@ -23,9 +23,10 @@ from ..client.run import Run
 from ..client.running import RunCall, follow_until_ready
 from ..client.session import Session, check_turn
 from ..client.shells import DEFAULT_NAME, announce, open_shell
-from ..client.transport import Endpoint, Wire
+from ..client.transport import Endpoint
 from ..display import status, tables
 from ..model.errors import ApiError, SessionError, did_you_mean
+from ..model.replies import Wire
 from ..model.store_paths import short_path
 from .logs import show_log, show_merged
 from .waiting import Waiter

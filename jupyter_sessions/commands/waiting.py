@@ -15,9 +15,10 @@ from ..client.prompts import Unattended
 from ..client.run import Run, is_automatic
 from ..client.running import why_not_started
 from ..client.session import Session, SessionFailed, check_exit, still_running
-from ..client.transport import Endpoint, Wire
+from ..client.transport import Endpoint
 from ..display import status
 from ..model.errors import SessionError, some_of
+from ..model.replies import Wire
 
 POLL_SECONDS = 1  # How often to check whether the run is waiting for input.
 

@@ -14,10 +14,11 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any
 
+from ..model.replies import Wire
 from ..model.store_paths import short_path
 from . import colours, status
 from .options import DisplayOptions
-from .status import SYMBOLS, Status, Wire
+from .status import SYMBOLS, Status
 
 DEFAULT_LINES = 50
 DEFAULT_BYTES = 56 * 1024  # The budget for text and HTML as JSON, to keep a cell under 64 KiB.

@@ -6,9 +6,9 @@ import time
 from collections.abc import Sequence
 
 from ..model.errors import some_of
+from ..model.replies import Wire
 from ..model.store_paths import short_path
 from . import status
-from .status import Wire
 from .tables import Cell, Table
 
 

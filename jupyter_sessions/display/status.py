@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import shlex
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ..model.errors import some_of
-from ..model.replies import Tone
+from ..model.replies import Tone, Wire
 from ..model.states import EndReason, Exit, signal_name
-
-Wire = Mapping[str, Any]
 
 SYMBOLS = {"good": "✔", "bad": "✖", "live": "●", "waiting": "◌", "quiet": "■"}
 

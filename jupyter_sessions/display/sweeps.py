@@ -12,11 +12,11 @@ from html import escape
 from ..model import job_replies, replies
 from ..model.grid import as_number
 from ..model.limits import MAX_TABLE_ROWS
-from ..model.replies import Tone
+from ..model.replies import Tone, Wire
 from ..model.states import Ending, signal_name
 from . import status
 from .cell import GREY, NO_MATH, TONES, Bundle
-from .status import SYMBOLS, Wire
+from .status import SYMBOLS
 from .tables import Cell, Table, clipped
 
 NAME, STATE, TIME, LAST_LINE = "Name", "State", "Time", "Last line"

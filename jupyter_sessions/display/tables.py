@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from html import escape
 
 from ..model.errors import some_of
+from ..model.replies import Wire
 from ..model.store_paths import short_path
 from . import status
 from .cell import NO_MATH, TONES, Bundle, link
-from .status import SYMBOLS, Wire
+from .status import SYMBOLS
 
 MAX_CELL_CHARS = 72
 

@@ -1,6 +1,6 @@
-"""Holders whose commands have ended, and that wait a moment for another. That saves a fork for each job.
+"""Spare holders, whose commands have ended and which wait a moment for another. Reusing one saves a fork.
 
-Each that waits has sent the nursery a socket of its own. If it has ended since, a send on that socket fails.
+A spare offers itself by sending the nursery a socket. If the spare has since ended, a send on that fails.
 """
 
 from __future__ import annotations

@@ -6,9 +6,9 @@ import contextlib
 
 from ..client import reading
 from ..client.run import Run
-from ..client.transport import Wire
 from ..display import status
 from ..model.errors import ApiError
+from ..model.replies import Wire
 from .access import is_an_agents
 from .watching import Outcome
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..client.patience import patience
 from ..client.run import MATCH_OVERLAP, Run
-from ..client.transport import RECONNECT_SECONDS, Wire
+from ..client.transport import RECONNECT_SECONDS
 from ..display import status
+from ..model.replies import Wire
 
 POLL_SECONDS = 0.2  # The first interval between checks for a prompt.
 MAX_POLL_SECONDS = 1
@@ -28,7 +30,7 @@ class Outcome:
 class Waiter:
     """Waits for a run to end, or sooner for a pattern, readiness or a prompt."""
 
-    pattern: Wire = field(default_factory=dict)
+    pattern: dict[str, Any] = field(default_factory=dict)
     until_ready: bool = False
     heeds_prompts: bool = True
 

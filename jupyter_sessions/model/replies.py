@@ -1,10 +1,12 @@
 """What the routes answer. The API reference and the front end's types are made from these."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, TypedDict
 
 from .service import Readiness
 from .states import Ending, EndReason, Lifetime, Mode, Phase, WirePurpose
 
+Wire = Mapping[str, Any]  # A reply or request, or a part of one, as parsed JSON.
 Tone = Literal["good", "bad", "live", "waiting", "quiet"]
 StepState = Literal["pending", "running", "met", "failed"]
 

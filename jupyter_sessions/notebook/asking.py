@@ -14,8 +14,8 @@ from typing import Any
 
 from ..client import prompts
 from ..client.run import Run
-from ..client.transport import Wire
 from ..model.errors import SessionError
+from ..model.replies import Wire
 from .threads import start_thread
 
 MOVED_ON = "That question is no longer being asked. Press Enter in its box to go on to the next."

@@ -13,9 +13,9 @@ from ..client.front_end import FrontEnd
 from ..client.lookup import Scope
 from ..client.options import run_body
 from ..client.run import Run
-from ..client.transport import Wire
 from ..display import status, tables
 from ..display.cell import GREY, Bundle
+from ..model.replies import Wire
 from .bundle import Bundled, bundle
 from .buttons import Buttons
 from .updating import UpdatingBox, close_all

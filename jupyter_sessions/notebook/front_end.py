@@ -14,10 +14,10 @@ from ..client import blocking
 from ..client.front_end import FrontEnd, Until
 from ..client.prompts import Unattended
 from ..client.run import Run
-from ..client.transport import Wire
 from ..display.cell import run_output
 from ..display.options import DisplayOptions
 from ..display.status import Status
+from ..model.replies import Wire
 from ..model.variables import SOCKET_VARIABLE
 from . import asking, render
 from .live import IDLE_SECONDS, PACE_SECONDS, LiveDisplay, allows_stdin

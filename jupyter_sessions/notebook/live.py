@@ -10,10 +10,10 @@ from typing import Any
 
 from ..client.patience import patience
 from ..client.run import Run
-from ..client.transport import Wire
 from ..display.cell import DEFAULT_LINES, Bundle, run_output
 from ..display.options import DisplayOptions
 from ..model.errors import SessionError
+from ..model.replies import Wire
 from . import render
 from .threads import start_thread
 

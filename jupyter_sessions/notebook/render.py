@@ -6,10 +6,10 @@ import json
 import secrets
 from html import escape
 
-from ..client.transport import Wire
 from ..display import status
 from ..display.cell import GREY, NO_MATH, Bundle
 from ..display.options import DisplayOptions
+from ..model.replies import Wire
 
 VIEW_TYPE = "application/vnd.jupyter-sessions.view+json"
 MAX_ROWS = 24

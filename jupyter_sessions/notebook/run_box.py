@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ..client.run import Run
-from ..client.transport import Wire
 from ..display.cell import Bundle, run_output
 from ..display.options import DisplayOptions
+from ..model.replies import Wire
 from .buttons import Buttons
 from .updating import UpdatingBox
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..client.sweep import table_of
-from ..client.transport import Wire
 from ..display.cell import Bundle
+from ..model.replies import Wire
 from .live import LiveDisplay
 
 VIEW_TYPE = "application/vnd.jupyter-sessions.sweep+json"

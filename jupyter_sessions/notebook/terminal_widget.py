@@ -13,9 +13,9 @@ from typing import Any
 
 from ..client.run import Run
 from ..client.stream import Stream
-from ..client.transport import Wire
 from ..model.errors import SessionError
 from ..model.limits import MAX_HISTORY_BYTES
+from ..model.replies import Wire
 from .bundle import Bundled
 from .run_box import WAIT_SECONDS, RunBox
 from .threads import start_thread

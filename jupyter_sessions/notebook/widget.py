@@ -10,7 +10,7 @@ from typing import Any
 import ipywidgets
 
 from ..client.run import Run
-from ..client.transport import Wire
+from ..model.replies import Wire
 from .bundle import bundle
 from .live import PACE_SECONDS
 from .run_box import RunBox

@@ -14,10 +14,10 @@ from ..client import blocking
 from ..client.errors import UsageError
 from ..client.front_end import FrontEnd, Until
 from ..client.patience import patience
-from ..client.transport import Wire
 from ..display import status
 from ..display.options import DisplayOptions
 from ..model.limits import MAX_COLS, MAX_ROWS
+from ..model.replies import Wire
 from .sweep import follow_sweep
 from .viewer import DETACH_NAME, TICK_SECONDS, Viewer, is_terminal
 
