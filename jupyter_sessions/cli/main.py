@@ -57,16 +57,16 @@ class ShellCommands(JobCommands):
         return session
 
     def _follow_watch(self, run: Run) -> Run:
-        look = replace(display_options(self._options()), from_start=not run.adopted)
+        display = replace(display_options(self._options()), from_start=not run.adopted)
         try:
             self.front.say("Ctrl-C leaves it watching." if run.adopted else "Ctrl-C stops it.")
             while following := run.next_in_watch(30):
                 if following is not run:
-                    self.front.follow(run := following, look)
+                    self.front.follow(run := following, display)
         except KeyboardInterrupt as interrupt:
-            if look.from_start:
+            if display.from_start:
                 self.front.stop(run)
-            explain(interrupt, f'"{run.name}" {"was stopped" if look.from_start else "goes on watching"}.')
+            explain(interrupt, f'"{run.name}" {"was stopped" if display.from_start else "goes on watching"}.')
             raise
         return run
 

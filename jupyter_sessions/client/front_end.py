@@ -35,19 +35,19 @@ class FrontEnd(ABC):
         """Columns and rows for a new session."""
 
     @abstractmethod
-    def follow(self, run: Run, look: DisplayOptions, until: Until | None = None) -> None:
+    def follow(self, run: Run, display: DisplayOptions, until: Until | None = None) -> None:
         """Show a run until it exits or `until` is true. The view stays live afterwards if it can."""
 
-    def show_need(self, run: Run, look: DisplayOptions, until: Until) -> None:
+    def show_need(self, run: Run, display: DisplayOptions, until: Until) -> None:
         """Show a need while it runs. A front end that can show several at once may return immediately."""
-        self.follow(run, look, until)
+        self.follow(run, display, until)
 
     @abstractmethod
-    def watch(self, run: Run, look: DisplayOptions) -> None:
+    def watch(self, run: Run, display: DisplayOptions) -> None:
         """Show a live view for as long as the user wants it."""
 
     @abstractmethod
-    def show_turn(self, run: Run, look: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
+    def show_turn(self, run: Run, display: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
         """Show a turn until `reply` is done."""
 
     @abstractmethod

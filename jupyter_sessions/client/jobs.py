@@ -49,7 +49,7 @@ class SubmitCall(RunCall):
         run = self.ask()
         if (failure := self._plan["failure"]) and failure["code"] != "NEED_FAILED":
             raise ApiError.from_wire(failure)
-        if self._plan["reused"] and not self._look.quiet:
+        if self._plan["reused"] and not self._display.quiet:
             self._front.say(
                 status.printable(f'"{self._plan["name"]}" has succeeded before, and is not run again.')
             )

@@ -53,7 +53,7 @@ class RunCall:
         refuse_unknown(options, self.known_options)
         self._scope, self._front, self._options = scope, front, options
         self._body = run_body(scope, front, action, args, options)
-        self._look = display_options(options)
+        self._display = display_options(options)
         self._endpoint = scope.home
         self._plan: Wire = {}
         self._is_ours = False
@@ -76,16 +76,16 @@ class RunCall:
                 if run.adopted and self._front.pipes_input:
                     self._front.say("It does not get the input that is piped to this command.")
                 note = "from an earlier run" if self._plan["reused"] else ""
-                look = replace(self._look, from_start=self._is_ours, note=note)
+                display = replace(self._display, from_start=self._is_ours, note=note)
                 if to_the_end:
-                    self._front.follow(run, look)
+                    self._front.follow(run, display)
                 else:
-                    follow_until_ready(self._front, run, look, check=check)
+                    follow_until_ready(self._front, run, display, check=check)
         except KeyboardInterrupt as interrupt:
             self._on_interrupt(interrupt)
             raise
         if to_the_end and check:
-            check_exit(run, Session(run), look.expected_exit, lines_to_quote(self._front, look))
+            check_exit(run, Session(run), display.expected_exit, lines_to_quote(self._front, display))
         return Session(run)
 
     def ask(self, **fields: object) -> Run:
@@ -138,7 +138,7 @@ class RunCall:
         self._said.add(state["name"])
         if not self._plan["reused"]:
             has_run = "runId" in state  # With an older host, a plan that waits has none.
-            joined = has_run and status.joined(state, differs, plain=self._look.plain)
+            joined = has_run and status.joined(state, differs, plain=self._display.plain)
             self._front.say(joined or f'Joined "{state["name"]}", which is waiting for its needs.')
         elif differs:
             self._front.say(f'"{state["name"]}" is from an earlier run. {status.difference(differs)}')
@@ -156,11 +156,11 @@ class RunCall:
             needs = self._plan["steps"][:-1]
             if step := next((step for step in needs if step["runId"] and step["runId"] not in shown), None):
                 shown.add(step["runId"])
-                look = replace(self._look, expected_exit=0, from_start=not step["adopted"])
+                display = replace(self._display, expected_exit=0, from_start=not step["adopted"])
                 if step.get("reused"):
                     self._front.say(status.printable(f'"{step["actionId"]}" is up to date.'))
                     continue
-                self._front.show_need(self._needs[step["runId"]], look, self._is_decided)
+                self._front.show_need(self._needs[step["runId"]], display, self._is_decided)
             elif self._plan["state"] != "waiting":
                 return
             elif not self._poll_plan(POLL_SECONDS) and all(step["state"] != "running" for step in needs):
@@ -180,7 +180,7 @@ class RunCall:
         if not self._options.get("check", True):
             print(status.printable(failure["message"]), file=sys.stderr)
             return need
-        quoted = last_lines(need, lines_to_quote(self._front, self._look))
+        quoted = last_lines(need, lines_to_quote(self._front, self._display))
         raise SessionFailed(failure["message"], Session(need), quoted)
 
     def _note_needs(self) -> None:
@@ -243,13 +243,13 @@ def why_not_started(plan: Wire) -> str:
     return f'"{plan["name"]}" was stopped {moment}.'
 
 
-def follow_until_ready(front: FrontEnd, run: Run, look: DisplayOptions, *, check: bool = True) -> None:
+def follow_until_ready(front: FrontEnd, run: Run, display: DisplayOptions, *, check: bool = True) -> None:
     """Show a service until it is ready, or any other run until it has started."""
     with patience(None):
-        front.follow(run, look, lambda state: state["readiness"] != "waiting")
+        front.follow(run, display, lambda state: state["readiness"] != "waiting")
     if not check or run.state["readiness"] in (None, "ready"):
         return
-    quoted = last_lines(run, lines_to_quote(front, look))
+    quoted = last_lines(run, lines_to_quote(front, display))
     if exit := run.exit:
         raise SessionFailed(exit.sentence(run.name, " before it was ready"), Session(run), quoted)
     stop = f"{front.prefix} stop {shlex.quote(run.name)}"
@@ -257,6 +257,6 @@ def follow_until_ready(front: FrontEnd, run: Run, look: DisplayOptions, *, check
     raise SessionTimeout(message, Session(run), quoted)
 
 
-def lines_to_quote(front: FrontEnd, look: DisplayOptions) -> int:
+def lines_to_quote(front: FrontEnd, display: DisplayOptions) -> int:
     """How many last lines an error quotes: few if they are shown just above it, as is usual."""
-    return 20 if look.quiet or front.is_unattended_kernel else 5
+    return 20 if display.quiet or front.is_unattended_kernel else 5

@@ -151,7 +151,7 @@ class SweepCall(jobs.SubmitCall):
             self._front.show_bundle(of_preview(preview).to_bundle())
             return PlannedSweep(preview, Grid(self._body["over"]))
         if not self._waits:
-            self._front.follow(run := self.submit(), self._look, lambda state: True)
+            self._front.follow(run := self.submit(), self._display, lambda state: True)
             return Sweep(run)
         self.go(to_the_end=True)
         return Sweep(Run(self._endpoint, self._plan["goal"]))

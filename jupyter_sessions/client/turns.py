@@ -23,18 +23,18 @@ BEGIN_SECONDS = 0.05  # The host has usually begun or refused a turn by then.
 
 
 def take_turn(
-    front: FrontEnd, shell: Run, command: str, look: DisplayOptions | None, timeout: float | None
+    front: FrontEnd, shell: Run, command: str, display: DisplayOptions | None, timeout: float | None
 ) -> TurnResult:
-    """Run a command in a shell, and show it unless `look` is None. An interrupt is passed on to it."""
+    """Run a command in a shell, and show it unless `display` is None. An interrupt is passed on to it."""
     turn_id = secrets.token_hex(8)
     body = {"command": command, "timeout": timeout, "turnId": turn_id}
     reply = in_background(lambda: _ask(shell, body), "session-turn")
     try:
-        if look is not None:
+        if display is not None:
             if wait([reply], BEGIN_SECONDS).done:
                 reply.result()  # A refusal has nothing to show.
             with patience(timeout, slack=math.inf):
-                front.show_turn(shell, look, turn_id, reply)
+                front.show_turn(shell, display, turn_id, reply)
         ended = blocking.result_of(reply)
     except KeyboardInterrupt as interrupt:
         if not reply.done() and not front.is_going_away():

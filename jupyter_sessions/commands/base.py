@@ -112,13 +112,13 @@ class Commands:
         return Session(run)
 
     def do_shell(self) -> Session:
-        name, look = self.args.name or DEFAULT_NAME, display_options(self._options())
+        name, display = self.args.name or DEFAULT_NAME, display_options(self._options())
         shell = open_shell(self.scope, self.front, name, self._options(ShellOptions))
-        announce(self.front, shell, plain=look.plain)
+        announce(self.front, shell, plain=display.plain)
         if self.args.quiet or not self.front.can_attach:
             self._report(shell)
         else:
-            self.front.watch(shell, look)
+            self.front.watch(shell, display)
         return Session(shell)
 
     def do_exec(self) -> Any:
@@ -131,10 +131,10 @@ class Commands:
             shell = self.scope.find(args.name)
         else:
             shell = open_shell(self.scope, self.front, DEFAULT_NAME, self._options(ShellOptions))
-        look = display_options(self._options())
-        result = take_turn(self.front, shell, args.command, look, args.timeout)
+        display = display_options(self._options())
+        result = take_turn(self.front, shell, args.command, display, args.timeout)
         if args.check is not False:
-            check_turn(Session(shell), result, look.expected_exit)
+            check_turn(Session(shell), result, display.expected_exit)
         return result
 
     def do_send(self) -> None:

@@ -81,8 +81,8 @@ def _grey(text: str) -> str:
 def link(text: str, href: str) -> str:
     if not re.match(r"https?://|/(?![/\\])", href):
         return escape(text)
-    look = f'style="color:{TONES["live"]}"'  # Inside a widget, a link has no colour of its own.
-    return f'<a href="{escape(href)}" target="_blank" rel="noopener noreferrer" {look}>{escape(text)}</a>'
+    style = f'style="color:{TONES["live"]}"'  # Inside a widget, a link has no colour of its own.
+    return f'<a href="{escape(href)}" target="_blank" rel="noopener noreferrer" {style}>{escape(text)}</a>'
 
 
 def _fit(lines: list[Sequence[Span]], budget: int) -> tuple[list[Sequence[Span]], int]:
@@ -103,12 +103,12 @@ def _fit(lines: list[Sequence[Span]], budget: int) -> tuple[list[Sequence[Span]]
     return kept[::-1], 0
 
 
-def _body(screen: Wire, look: DisplayOptions) -> tuple[str, list[Sequence[Span]]]:
+def _body(screen: Wire, display: DisplayOptions) -> tuple[str, list[Sequence[Span]]]:
     """Return a note on what was left out, and the lines to show."""
-    if look.quiet:
+    if display.quiet:
         return "", []
     everything = screen["lines"]
-    lines, cut = _fit(everything, DEFAULT_BYTES) if look.tail is None else (everything, 0)
+    lines, cut = _fit(everything, DEFAULT_BYTES) if display.tail is None else (everything, 0)
     shed = everything[: len(everything) - len(lines)]
     size = screen["omittedBytes"] + cut + sum(len(_text(line)) + 1 for line in shed)
     count = None if screen["omittedLines"] is None or cut else screen["omittedLines"] + len(shed)
@@ -119,25 +119,24 @@ def _body(screen: Wire, look: DisplayOptions) -> tuple[str, list[Sequence[Span]]
         if count is None
         else f"{count:,} earlier line{'s' * (count > 1)}"
     )
-    hint = "" if look.plain else f" See them with: %session logs {shlex.quote(screen['session']['name'])}"
+    hint = "" if display.plain else f" See them with: %session logs {shlex.quote(screen['session']['name'])}"
     return f"… {amount} left out.{hint.replace('them', 'it') if count is None or count == 1 else hint}", lines
 
 
 def run_output(
-    screen: Wire, look: DisplayOptions, state: Status | None = None, seconds: float | None = None
+    screen: Wire, display: DisplayOptions, state: Status | None = None, seconds: float | None = None
 ) -> Bundle:
     """Render a run as a MIME bundle. A turn passes its own `state` and `seconds`."""
     session = screen["session"]
     is_running = session["status"] == "running"
-    state = state or status.status_of(session, look.expected_exit)
+    state = state or status.status_of(session, display.expected_exit)
     if screen["prompt"] and state.tone == "live" and (session["mode"] == "command" or seconds is not None):
         state = Status("waiting for input", "waiting") if state.word == "running" else state
-    name = (
-        "" if look.plain and _GENERATED_NAME.fullmatch(session["name"]) else status.printable(session["name"])
-    )
-    facts = [state.detail, look.note]
+    hides_name = display.plain and _GENERATED_NAME.fullmatch(session["name"])
+    name = "" if hides_name else status.printable(session["name"])
+    facts = [state.detail, display.note]
     links = list(zip(session["urls"], session["links"], strict=True))[:3] if is_running else []
-    if not look.plain:
+    if not display.plain:
         elapsed = status.seconds_of(session, screen["now"]) if seconds is None else seconds
         where = f"on {session['on']}" if session["on"] else short_path(session["cwd"])
         spent = status.duration(elapsed) * session["hasStarted"]
@@ -145,10 +144,15 @@ def run_output(
             spent += time.strftime(" as of %Y-%m-%d %H:%M", time.localtime(screen["now"] / 1000))
         facts += [spent, "" if seconds is not None else where]
     facts = [status.printable(fact) for fact in facts if fact]
-    omitted, lines = _body(screen, look)
-    notes = [*map(status.printable, status.remarks(session, plain=look.plain)), *filter(None, [omitted])]
+    omitted, lines = _body(screen, display)
+    notes = [*map(status.printable, status.remarks(session, plain=display.plain)), *filter(None, [omitted])]
 
-    if state.word == "waiting for input" and session["stdin"] and look.is_kernel_free and not look.plain:
+    if (
+        state.word == "waiting for input"
+        and session["stdin"]
+        and display.is_kernel_free
+        and not display.plain
+    ):
         notes.insert(0, status.printable(f"Answer with: %session send {shlex.quote(session['name'])} TEXT"))
 
     symbol, accent = SYMBOLS[state.tone], TONES[state.tone]

@@ -51,25 +51,25 @@ def nursery(folder: str | None = None) -> None:
             if not spares.give(fds[0]) and os.fork() == 0:
                 try:
                     orders.close()
-                    _be_holder(fds[0], spares, folder)
+                    _run_holder(fds[0], spares, folder)
                 finally:
                     os._exit(0)
         os.close(fds[0])
 
 
-def _be_holder(listening: int | None, spares: Spares, folder: str | None) -> None:
+def _run_holder(listening: int | None, spares: Spares, folder: str | None) -> None:
     os.setsid()
     kept = {0, 1, 2, spares.become_holder()}
     while listening is not None:
         os.set_inheritable(listening, False)
         with socket.socket(fileno=listening) as server:
             is_alone = hold(server)
-        if takeover.start_host(folder) or not (is_alone and _let_go(kept)):
+        if takeover.start_host(folder) or not (is_alone and _close_all_but(kept)):
             return
         listening = spares.wait()
 
 
-def _let_go(kept: set[int]) -> bool:
+def _close_all_but(kept: set[int]) -> bool:
     """Close everything that the last command needed. True if we no longer have its terminal."""
     signal.set_wakeup_fd(-1)
     for fd in set(map(int, os.listdir("/proc/self/fd"))) - kept:

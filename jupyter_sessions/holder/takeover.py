@@ -1,6 +1,7 @@
 """Starting the standalone host for a store whose host has gone with work left to start.
 
-While there is such work, a file beside the sockets says how. The nursery and each holder look as they end.
+While there is such work, a file beside the sockets says how. The nursery and each holder check it
+as they end.
 """
 
 from __future__ import annotations

@@ -274,10 +274,10 @@ class Record:
         if self.phase is Phase.ENDED or (self.job and self.job.shares_env):
             return False
         waits = self.schedule is not None and not self.has_started
-        return waits or self.request.restart != "never" or self.leads_to_more
+        return waits or self.request.restart != "never" or self.needs_a_host
 
     @property
-    def leads_to_more(self) -> bool:
+    def needs_a_host(self) -> bool:
         """Whether it needs a live host to start something: a queued job, a retry, a hook or a watch."""
         is_queued = self.job is not None and (not self.has_started or self.job.retries_left > 0)
         return self.phase is not Phase.ENDED and bool(

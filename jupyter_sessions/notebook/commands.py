@@ -55,9 +55,9 @@ class NotebookCommands(JobCommands):
         if not self._in_kernel:
             super().watch_group(group)
             return
-        look = replace(display_options(self._options()), keyboard=self.args.verb == "attach")
+        options = replace(display_options(self._options()), keyboard=self.args.verb == "attach")
         for member in group.state["members"]:
-            self.front.watch(self.scope.find(member["runId"]), look)
+            self.front.watch(self.scope.find(member["runId"]), options)
 
     def show_submitted(self, run: Run) -> None:
         self.front.follow(run, display_options(self._options()), lambda state: True)

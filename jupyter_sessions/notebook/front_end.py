@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import Any
 
-from IPython.display import display
+from IPython.display import display as publish
 
 from ..client import blocking
 from ..client.front_end import FrontEnd, Until
@@ -47,22 +47,22 @@ class KernelFrontEnd(FrontEnd):
         return SIZE
 
     def show_bundle(self, bundle: Mapping[str, str]) -> None:
-        display(bundle, raw=True)
+        publish(bundle, raw=True)
 
     def say(self, sentence: str) -> None:
-        display(render.note(sentence), raw=True)
+        publish(render.note(sentence), raw=True)
 
     def report_missing(self, run: Run, dropped: int, *, at_start: int = 0) -> None:
         """Do nothing: a person reads a cell, and sees the notice at each gap."""
 
-    def follow(self, run: Run, look: DisplayOptions, until: Until | None = None) -> None:
+    def follow(self, run: Run, display: DisplayOptions, until: Until | None = None) -> None:
         if run.state["sweep"]:
-            self._follow_sweep(run, look, until)
+            self._follow_sweep(run, display, until)
             return
-        if is_voila() and until is not None and not (look.plain or look.quiet):
-            self._follow_in_a_widget(run, look, until)
+        if is_voila() and until is not None and not (display.plain or display.quiet):
+            self._follow_in_a_widget(run, display, until)
             return
-        live, prompts = self._display_class(self._shell, run, look), _Prompts(self, run, look)
+        live, prompts = self._display_class(self._shell, run, display), _Prompts(self, run, display)
 
         def next_screen() -> Wire:
             screen = live.poll(TICK_SECONDS, PACE_SECONDS)
@@ -80,8 +80,8 @@ class KernelFrontEnd(FrontEnd):
         finally:
             live.stay_live()
 
-    def _follow_sweep(self, run: Run, look: DisplayOptions, until: Until | None) -> None:
-        live, wait = SweepDisplay(self._shell, run, look), 0.0
+    def _follow_sweep(self, run: Run, display: DisplayOptions, until: Until | None) -> None:
+        live, wait = SweepDisplay(self._shell, run, display), 0.0
         try:
             while True:
                 state = live.poll(wait)["session"]
@@ -94,27 +94,27 @@ class KernelFrontEnd(FrontEnd):
         finally:
             live.stay_live()
 
-    def _follow_in_a_widget(self, run: Run, look: DisplayOptions, until: Until) -> None:
+    def _follow_in_a_widget(self, run: Run, display: DisplayOptions, until: Until) -> None:
         """Follow a run in a widget, since Voilà updates nothing else once its page is up."""
         from .widget import widget_for
 
-        display(widget_for(Run(run.endpoint, run.state), read_only=not look.keyboard))
+        publish(widget_for(Run(run.endpoint, run.state), read_only=not display.keyboard))
         version = None
         while not (run.exit or until(run.state)):
             version = run.screen(lines=0, after=version, wait=TICK_SECONDS, pace=PACE_SECONDS)["version"]
 
-    def show_need(self, run: Run, look: DisplayOptions, until: Until) -> None:
-        self.watch(run, look)
+    def show_need(self, run: Run, display: DisplayOptions, until: Until) -> None:
+        self.watch(run, display)
 
-    def watch(self, run: Run, look: DisplayOptions) -> None:
-        self.follow(run, look, lambda state: True)
+    def watch(self, run: Run, display: DisplayOptions) -> None:
+        self.follow(run, display, lambda state: True)
 
-    def show_turn(self, run: Run, look: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
-        live, began = self._display_class(self._shell, run, look, turn_id), time.monotonic()
-        prompts = _Prompts(self, run, look, is_turn=True)
+    def show_turn(self, run: Run, display: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
+        live, began = self._display_class(self._shell, run, display, turn_id), time.monotonic()
+        prompts = _Prompts(self, run, display, is_turn=True)
 
         def show(state: Status) -> None:
-            live.show(run_output(live.screen or live.poll(), look, state, time.monotonic() - began))
+            live.show(run_output(live.screen or live.poll(), display, state, time.monotonic() - began))
 
         def next_screen() -> Wire:
             screen = live.poll(TICK_SECONDS, PACE_SECONDS)
@@ -129,11 +129,12 @@ class KernelFrontEnd(FrontEnd):
             result = reply.result()
             live.poll()
             code = result["exitCode"]
-            is_good = code == look.expected_exit and not result["timedOut"]
-            good = "ended as expected" if look.expected_exit else "succeeded"
+            is_good = code == display.expected_exit and not result["timedOut"]
+            good = "ended as expected" if display.expected_exit else "succeeded"
             word = "timed out" if result["timedOut"] else good if is_good else "failed"
             detail = "" if code is None else f"exit code {code}"
-            detail += f", not {look.expected_exit}" * bool(detail and look.expected_exit and not is_good)
+            if detail and display.expected_exit and not is_good:
+                detail += f", not {display.expected_exit}"
             state = Status(word, "good" if is_good else "bad", detail)
         finally:
             show(state)
@@ -148,13 +149,13 @@ class KernelFrontEnd(FrontEnd):
 
 class _Prompts:
     def __init__(
-        self, front: KernelFrontEnd, run: Run, look: DisplayOptions, *, is_turn: bool = False
+        self, front: KernelFrontEnd, run: Run, display: DisplayOptions, *, is_turn: bool = False
     ) -> None:
         self._front, self._run = front, run
         self._unattended = Unattended(run, ends_open_input=is_turn)
-        may_be_drawn = SOCKET_VARIABLE in os.environ and not (look.plain or look.quiet or is_turn)
+        may_be_drawn = SOCKET_VARIABLE in os.environ and not (display.plain or display.quiet or is_turn)
         self._not_before = time.monotonic() + (TERMINAL_SECONDS if may_be_drawn else 0)
-        self._is_ours, self._is_turn = is_turn or look.from_start, is_turn
+        self._is_ours, self._is_turn = is_turn or display.from_start, is_turn
         self._box = asking.InputBox(front._shell.kernel, run, front.say)
 
     def answer(self, screen: Wire, next_screen: Callable[[], Wire]) -> None:

@@ -30,9 +30,9 @@ _lock = threading.Lock()
 
 
 class LiveDisplay:
-    def __init__(self, shell: Any, run: Run, look: DisplayOptions, turn: str | None = None) -> None:
+    def __init__(self, shell: Any, run: Run, display: DisplayOptions, turn: str | None = None) -> None:
         # A copy, which stays on this run.
-        self.run, self.look, self._turn = Run(run.endpoint, run.state), look, turn
+        self.run, self.display, self._turn = Run(run.endpoint, run.state), display, turn
         self.screen: Wire | None = None
         self._shell, self._publisher = shell, shell.display_pub
         self._id = secrets.token_hex(16)
@@ -45,9 +45,9 @@ class LiveDisplay:
 
     def poll(self, wait: float = 0, pace: float = 0) -> Wire:
         """Fetch the screen, once there is something new or `wait` is over."""
-        look, last = self.look, self.screen
-        lines = 1 if look.quiet else DEFAULT_LINES if look.tail is None else look.tail
-        if pace and last and last.get("isDrawn") and not (look.plain or look.quiet or self._turn):
+        display, last = self.display, self.screen
+        lines = 1 if display.quiet else DEFAULT_LINES if display.tail is None else display.tail
+        if pace and last and last.get("isDrawn") and not (display.plain or display.quiet or self._turn):
             pace = MAX_PACE_SECONDS  # A live terminal shows it, and this is only for the saved notebook.
         query = {"turn": self._turn, "lines": min(lines, LIVE_LINES)}
         screen = self.run.screen(**query, after=last["version"] if last else "none", wait=wait, pace=pace)
@@ -81,9 +81,9 @@ class LiveDisplay:
 
     def _bundle(self) -> Bundle:
         assert self.screen is not None
-        bundle = run_output(self.screen, replace(self.look, is_kernel_free=self._is_live))
-        if not (self.look.plain or self.look.quiet):
-            bundle[render.VIEW_TYPE] = render.view(self.screen["session"], self.look)
+        bundle = run_output(self.screen, replace(self.display, is_kernel_free=self._is_live))
+        if not (self.display.plain or self.display.quiet):
+            bundle[render.VIEW_TYPE] = render.view(self.screen["session"], self.display)
         return bundle
 
     def stay_live(self) -> None:

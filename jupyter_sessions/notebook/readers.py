@@ -43,14 +43,14 @@ def _command_line(pid: int) -> list[str]:
 class PrintedDisplay(LiveDisplay):
     """Prints the output as it comes, and then the status line, all as plain text."""
 
-    def __init__(self, shell: Any, run: Run, look: DisplayOptions, turn: str | None = None) -> None:
-        super().__init__(shell, run, look, turn)
+    def __init__(self, shell: Any, run: Run, display: DisplayOptions, turn: str | None = None) -> None:
+        super().__init__(shell, run, display, turn)
         self._plain, self._q, self._last = PlainText(), 0, "\n"
         self._bundle_of_turn: Bundle | None = None
 
     def show(self, bundle: Bundle | None = None) -> None:
         self._bundle_of_turn = bundle
-        if bundle is None and not self.look.quiet:
+        if bundle is None and not self.display.quiet:
             with self._publishing:
                 download = Download(self.run, raw=True, since=self._q)
                 for text in filter(None, map(self._plain.feed, download)):
@@ -62,9 +62,12 @@ class PrintedDisplay(LiveDisplay):
         if self._bundle_of_turn is not None:
             print(self._bundle_of_turn["text/plain"])
         elif self.screen is not None:
-            look = self.look
+            display = self.display
             line = status.one_line(
-                self.screen["session"], plain=look.plain, expected_exit=look.expected_exit, note=look.note
+                self.screen["session"],
+                plain=display.plain,
+                expected_exit=display.expected_exit,
+                note=display.note,
             )
             print("\n" * (self._last != "\n") + line)
         sys.stdout.flush()

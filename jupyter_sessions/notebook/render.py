@@ -15,17 +15,17 @@ VIEW_TYPE = "application/vnd.jupyter-sessions.view+json"
 MAX_ROWS = 24
 
 
-def view(session: Wire, look: DisplayOptions) -> Bundle:
+def view(session: Wire, display: DisplayOptions) -> Bundle:
     """What the JupyterLab extension draws as a live terminal."""
     return {
         "version": 1,
         "runId": session["runId"],
         "name": session["name"],
-        "readOnly": not look.keyboard,
+        "readOnly": not display.keyboard,
         "finished": session["status"] == "exited" and not session["watched"],
-        "maxRows": max(2, look.rows or MAX_ROWS),
-        "tail": look.tail,
-        **({"expectedExit": look.expected_exit} if look.expected_exit else {}),
+        "maxRows": max(2, display.rows or MAX_ROWS),
+        "tail": display.tail,
+        **({"expectedExit": display.expected_exit} if display.expected_exit else {}),
     }
 
 

@@ -15,9 +15,9 @@ class SweepDisplay(LiveDisplay):
     """A live display whose `screen` is the sweep's table."""
 
     def poll(self, wait: float = 0, pace: float = 0) -> Wire:
-        look = self.look
-        limit, pace = 0 if look.quiet else look.table_rows, max(pace, PACE_SECONDS) if wait else 0
-        table = table_of(self.run, plain=look.plain, after=self.screen, limit=limit, wait=wait, pace=pace)
+        display = self.display
+        limit, pace = 0 if display.quiet else display.table_rows, max(pace, PACE_SECONDS) if wait else 0
+        table = table_of(self.run, plain=display.plain, after=self.screen, limit=limit, wait=wait, pace=pace)
         with self._publishing:  # Both the cell and the thread poll. Never go back from an end.
             if not self.has_ended:
                 self.screen = table
@@ -26,5 +26,10 @@ class SweepDisplay(LiveDisplay):
     def _bundle(self) -> Bundle:
         assert self.screen is not None
         view = {"version": 1, "sweep": self.run.state["sweep"]["id"], "name": self.run.name}
-        view.update(runId=self.screen["session"]["runId"], finished=self.has_ended, rows=self.look.table_rows)
-        return {**self.screen["data"], **({} if self.look.plain or self.look.quiet else {VIEW_TYPE: view})}
+        view.update(
+            runId=self.screen["session"]["runId"], finished=self.has_ended, rows=self.display.table_rows
+        )
+        return {
+            **self.screen["data"],
+            **({} if self.display.plain or self.display.quiet else {VIEW_TYPE: view}),
+        }

@@ -63,12 +63,12 @@ def _check_pending(runtime: Runtime, session: Session) -> None:
         return
     goal = runtime.sessions.runs.get(schedule.goal) if schedule.goal else session
     if goal is None or goal.exit:  # The last host died while storing or cancelling the plan.
-        stopping.call_off(runtime, session, "What needed it was called off.")
+        stopping.cancel(runtime, session, "What needed it was called off.")
     elif not goal.knows_env or not session.knows_env:
         failure = ApiError(
             409, "Environment is not known", "ENV_UNKNOWN", f'"{goal.name}" was lost. {ENV_GONE}'
         )
-        stopping.call_off(runtime, goal, ENV_GONE, failure, EndReason.LOST)
+        stopping.cancel(runtime, goal, ENV_GONE, failure, EndReason.LOST)
 
 
 async def _adopt(runtime: Runtime, session: Session) -> None:
@@ -110,4 +110,4 @@ def _forget_start(runtime: Runtime, session: Session) -> None:
         session.advance(Event.NOT_STARTED)
         _check_pending(runtime, session)
     else:
-        stopping.call_off(runtime, session, stopping.STOPPED_EARLY)
+        stopping.cancel(runtime, session, stopping.STOPPED_EARLY)

@@ -25,7 +25,7 @@ class Commits:
     def __init__(self, store: Store, tasks: Tasks) -> None:
         self._store, self._tasks = store, tasks
         self._waiting: dict[str, list[Record]] = {}  # By folder.
-        self._looks: dict[str, asyncio.Task[None]] = {}
+        self._queries: dict[str, asyncio.Task[None]] = {}
         self._last: tuple[str, float, Commit | None] = "", 0, None
 
     def note(self, record: Record) -> None:
@@ -36,14 +36,14 @@ class Commits:
             record.commit = self._last[2]
             return
         self._waiting.setdefault(folder, []).append(record)
-        if folder not in self._looks:
-            self._looks[folder] = self._tasks.start(self._look(folder))
+        if folder not in self._queries:
+            self._queries[folder] = self._tasks.start(self._ask_git(folder))
 
     async def until_noted(self, record: Record) -> None:
-        if record.commit is None and (look := self._looks.get(record.request.cwd)):
-            await asyncio.wait([look], timeout=GIT_SECONDS)
+        if record.commit is None and (query := self._queries.get(record.request.cwd)):
+            await asyncio.wait([query], timeout=GIT_SECONDS)
 
-    async def _look(self, folder: str) -> None:
+    async def _ask_git(self, folder: str) -> None:
         try:
             while records := self._waiting.pop(folder, None):
                 commit = await asyncio.to_thread(commit_of, folder)
@@ -52,7 +52,7 @@ class Commits:
                     record.commit = commit
                     self._store.save(record)
         finally:
-            del self._looks[folder]
+            del self._queries[folder]
 
 
 def commit_of(folder: str) -> Commit | None:

@@ -1,6 +1,6 @@
 """The create rules. An id, and an action in a folder, have at most one process.
 
-Everything from the look-up to the new record happens with no await between, which is what makes it so.
+That holds because there is no await between the look-up and the new record.
 """
 
 from __future__ import annotations

@@ -75,7 +75,7 @@ class Pending:
             await stored
         except ApiError as error:
             if sessions[-1].phase is Phase.PENDING:
-                stopping.call_off(self._runtime, sessions[-1], error.message, error)
+                stopping.cancel(self._runtime, sessions[-1], error.message, error)
         self._unstored.difference_update(sessions)
         self.wake(sessions)
 
@@ -143,7 +143,7 @@ class Pending:
                 self.queues.add(session)
             elif decision.move is Move.NEED_FAILED or other is None:
                 failure = _need_failed(session, other)
-                stopping.call_off(self._runtime, session, failure.message, failure)
+                stopping.cancel(self._runtime, session, failure.message, failure)
             elif decision.move is Move.NEED_MET:
                 self._replace_need(session, other.run_id, None)
             else:
@@ -154,12 +154,12 @@ class Pending:
         try:
             joining.refuse_adoption(other, record.request)
         except ApiError as error:
-            stopping.call_off(self._runtime, session, error.message, error)
+            stopping.cancel(self._runtime, session, error.message, error)
             return
         self.pass_dependants(session, other)
         _reschedule(session, joined=other.run_id, differs=tuple(joining.differing(record.request, other)))
         self._runtime.history.add("adopted", other, "a pending run found it running")
-        stopping.call_off(
+        stopping.cancel(
             self._runtime, session, f'It shared the run of "{other.request.name}" that was there.'
         )
 

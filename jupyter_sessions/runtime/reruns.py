@@ -42,9 +42,9 @@ class Reruns:
         if what == "exit":
             self._back_off(session)
         elif what == "unlisted" and not session.record.hidden:
-            for successor in stopping.successors(self._runtime, session):
-                if successor.record.failures or (successor.record.awaits_change and not session.successor):
-                    stopping.begin(self._runtime, successor)
+            for rerun in stopping.pending_reruns(self._runtime, session):
+                if rerun.record.failures or (rerun.record.awaits_change and not session.successor):
+                    stopping.begin(self._runtime, rerun)
 
     def _back_off(self, session: Session) -> None:
         runtime, record, exit = self._runtime, session.record, session.exit
@@ -54,7 +54,7 @@ class Reruns:
             return
         if record.request.input_id or record.request.reader_pid is not None:  # Its input is gone.
             return
-        if record.stop_grace is not None or session.closing or stopping.successors(runtime, session):
+        if record.stop_grace is not None or session.closing or stopping.pending_reruns(runtime, session):
             return
         failures = 1 + (0 if exit.at - record.started_at >= STEADY_MS else record.failures)
         seconds = FIRST_BACK_OFF * 2 ** (failures - 1)
@@ -98,7 +98,7 @@ class Reruns:
             await outcome_of(stopping.begin(runtime, session))
         except ApiError as error:
             if error.code != "HOST_CLOSING":  # On HOST_CLOSING, the next host finishes the rerun.
-                stopping.call_off_successors(runtime, session)
+                stopping.cancel_reruns(runtime, session)
             raise
         if run.record.job or (run.record.schedule and run.record.schedule.steps):  # It may wait for hours.
             await runtime.store.flush()
@@ -107,15 +107,15 @@ class Reruns:
         return started, not is_ours or started is not run
 
     def follow(self, session: Session, steps: list[Step]) -> tuple[Session, bool]:
-        for successor in stopping.successors(self._runtime, session):
-            if not successor.record.is_automatic:
-                return successor, False
-            stopping.begin(self._runtime, successor)
+        for rerun in stopping.pending_reruns(self._runtime, session):
+            if not rerun.record.is_automatic:
+                return rerun, False
+            stopping.begin(self._runtime, rerun)
         key = session.record.run_id
         if not session.record.has_started:  # Stop it first, since a later stop would cancel its rerun.
             stopping.begin(self._runtime, session)
         steps[-1] = replace(steps[-1], job=self._pending.queues.place_again(session.record.job))
-        after = still_awaited(self._runtime, session.record)
+        after = unmet_after(self._runtime, session.record)
         run = self._pending.submit(steps, Schedule(after=after, follows=key, behind=(key,)))
         run.record.notices += tuple(each for each in session.record.notices if each.startswith(groups.SPARED))
         return run, True
@@ -168,7 +168,7 @@ def refuse_lost_input(record: Record) -> None:
         raise ApiError(409, "Input is not known", "INPUT_UNKNOWN", message)
 
 
-def still_awaited(runtime: Runtime, record: Record) -> tuple[str, ...]:
+def unmet_after(runtime: Runtime, record: Record) -> tuple[str, ...]:
     """For a job that never got past its `--after`, the latest run of each that it was waiting for."""
     schedule, sessions = record.schedule or Schedule(), runtime.sessions
 

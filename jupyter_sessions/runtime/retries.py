@@ -13,7 +13,7 @@ from . import stopping
 from .core import Runtime
 from .launch import steps_again
 from .pending import Pending
-from .reruns import next_step, refuse_lost_input, still_awaited
+from .reruns import next_step, refuse_lost_input, unmet_after
 from .rules import job_run_id
 from .session import Session
 from .starting import Step
@@ -31,7 +31,7 @@ class Retries:
         if record.succeeded or exit.reason is EndReason.STOPPED or record.stop_grace is not None:
             return
         # The last host may have created it.
-        following = next(iter(stopping.successors(self._runtime, session)), None)
+        following = next(iter(stopping.pending_reruns(self._runtime, session)), None)
         if following is None and session.knows_env:
             step, key = next_step(record), record.run_id
             assert step.job is not None
@@ -62,7 +62,7 @@ class Retries:
 
     def submit(self, last: Session, steps: list[Step]) -> Session:
         self._runtime.refuse_if_shutting_down()
-        return self._pending.submit(steps, Schedule(after=still_awaited(self._runtime, last.record)))
+        return self._pending.submit(steps, Schedule(after=unmet_after(self._runtime, last.record)))
 
     async def steps(self, session: Session, asked: RetryRequest) -> list[Step]:
         """Plan a retry, with the run's needs and in the caller's environment."""

@@ -94,7 +94,7 @@ def begin(runtime: Runtime, session: Session) -> None:
         others = (each.record for each in runtime.sessions.active)
         record.port = port_for(record.request, others, next(filter(None, earlier), None))
     except ApiError as error:
-        stopping.call_off(runtime, session, error.message, error)
+        stopping.cancel(runtime, session, error.message, error)
         return
     record.handle = runtime.new_handle(record.target, is_sweep=record.round is not None)
     runtime.commits.note(record)
@@ -127,14 +127,14 @@ async def _start(runtime: Runtime, session: Session) -> None:
     finally:
         session.starting = None
     if record.schedule and record.schedule.reused:
-        stopping.call_off(runtime, session, "An earlier run is up to date.")
+        stopping.cancel(runtime, session, "An earlier run is up to date.")
         return
     if session.process is None and record.failure is None and session.phase is Phase.STARTING:
         session.advance(Event.NOT_STARTED)  # The next host goes on waiting for its target.
         return
     if session.process is None:
         failure = _closed_meanwhile() if session.closing and record.schedule is None else record.failure
-        stopping.call_off(runtime, session, failure.message if failure else stopping.STOPPED_EARLY, failure)
+        stopping.cancel(runtime, session, failure.message if failure else stopping.STOPPED_EARLY, failure)
         return
     record.has_started = True
     runtime.sessions.supersede_for(session)

@@ -19,7 +19,7 @@ STOPPED_EARLY = "It was stopped before it had started."
 
 async def stop(runtime: Runtime, session: Session, grace: float | None = None) -> None:
     """End a run's process tree, and cancel any pending rerun. The session stays listed."""
-    call_off_successors(runtime, session)
+    cancel_reruns(runtime, session)
     await outcome_of(begin(runtime, session, grace))
 
 
@@ -43,12 +43,12 @@ def _as_stopped(process: Leftover) -> Leftover:
     return {**process, "fate": "stopped"} if process["fate"] == "left-running" else process
 
 
-def call_off_successors(runtime: Runtime, session: Session) -> None:
-    for successor in successors(runtime, session):
-        begin(runtime, successor)
+def cancel_reruns(runtime: Runtime, session: Session) -> None:
+    for rerun in pending_reruns(runtime, session):
+        begin(runtime, rerun)
 
 
-def successors(runtime: Runtime, session: Session) -> list[Session]:
+def pending_reruns(runtime: Runtime, session: Session) -> list[Session]:
     """The session's reruns that have yet to start."""
     waiting = runtime.sessions.waiting_on(session)
     return [s for s in waiting if s.record.schedule and s.record.schedule.follows == session.record.run_id]
@@ -60,7 +60,7 @@ def begin(
     """Begin a stop without cancelling a pending rerun. The task is done once the processes are gone."""
     if session.phase is Phase.PENDING:
         needs = _own_needs(runtime, session)
-        call_off(runtime, session, STOPPED_EARLY)
+        cancel(runtime, session, STOPPED_EARLY)
         unwanted = [need for need in needs if not runtime.sessions.waiting_on(need)]
         return runtime.tasks.start(_all_of([begin(runtime, need) for need in unwanted]))
     grace = session.record.request.grace_seconds if grace is None else grace
@@ -90,7 +90,7 @@ async def _end_process(runtime: Runtime, session: Session, grace: float | None) 
             for waiting in runtime.sessions.waiting_on(session)[::-1]:
                 schedule = waiting.record.schedule
                 if waiting.phase is Phase.PENDING and schedule and session.record.run_id in schedule.behind:
-                    call_off(runtime, waiting, f"The last run did not stop. {error.message}", error)
+                    cancel(runtime, waiting, f"The last run did not stop. {error.message}", error)
         raise
 
 
@@ -101,7 +101,7 @@ def _own_needs(runtime: Runtime, goal: Session) -> list[Session]:
     return [s for s in unmet if s and s.record.schedule and s.record.schedule.goal == goal.record.run_id]
 
 
-def call_off(
+def cancel(
     runtime: Runtime,
     session: Session,
     cause: str,
@@ -114,7 +114,7 @@ def call_off(
     session.mark(Exit(None, None, reason, now_ms(), cause=cause))
     for need in _own_needs(runtime, session):
         if need.phase is Phase.PENDING:
-            call_off(runtime, need, f'"{session.name}", which needed it, was called off.')
+            cancel(runtime, need, f'"{session.name}", which needed it, was called off.')
     if failure:
         runtime.history.add("gave-up" if record.failures else "failed", record, failure.error)
     is_shared = schedule and schedule.joined and not record.job  # A job stays, so that its name works.
@@ -140,7 +140,7 @@ def _begin_closing(runtime: Runtime, session: Session, reason: str, code: str) -
     is_being_created = session.record.schedule is None and not session.record.has_started
     closing = session.closing
     if closing is None:
-        call_off_successors(runtime, session)
+        cancel_reruns(runtime, session)
         ending = begin(runtime, session, kill=code == "KILLED")
         closing = session.closing = runtime.tasks.start(_close(runtime, session, ending, reason, code))
     for process in (session.retiring, session.process) if code == "KILLED" else ():

@@ -69,7 +69,7 @@ class Submitting:
 
 def awaited(sessions: Registry, request: CreateRequest, names: tuple[str, ...]) -> tuple[str, ...]:
     """Resolve the names of `--after` to run ids, and refuse a cycle."""
-    runs = [_meant_by(sessions, request, name) for name in names if name != request.name]
+    runs = [_resolve(sessions, request, name) for name in names if name != request.name]
     waiting, seen = list(runs), set(runs)
     is_cycle = request.name in names
     while waiting and not is_cycle:
@@ -89,12 +89,12 @@ def awaited(sessions: Registry, request: CreateRequest, names: tuple[str, ...]) 
     return tuple(dict.fromkeys(run.record.run_id for run in runs))
 
 
-def _meant_by(sessions: Registry, request: CreateRequest, name: str) -> Session:
+def _resolve(sessions: Registry, request: CreateRequest, name: str) -> Session:
     """Find the newest run of that name, or else a sweep's job, or else the run with that id."""
 
     def newest(name: str) -> Session | None:
         alike = sessions.alike(request, name)
-        return max((each for each in alike if each.record.is_current), key=_asked_for_at, default=None)
+        return max((each for each in alike if each.record.is_current), key=_requested_at, default=None)
 
     sweep_name, _, number = name.rpartition("-")
     sweep = (run := newest(sweep_name or name)) and run.record.round
@@ -110,7 +110,7 @@ def _meant_by(sessions: Registry, request: CreateRequest, name: str) -> Session:
     return found
 
 
-def _asked_for_at(session: Session) -> float:
+def _requested_at(session: Session) -> float:
     """When a run was requested. A job's `created_at` will not do, since it is reset when the job starts."""
     job = session.record.job
     return abs(job.order) / 1000 if job else session.record.created_at

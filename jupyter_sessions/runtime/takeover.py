@@ -21,13 +21,13 @@ class Takeover:
     def start(self) -> None:
         settings, sessions = self._runtime.settings, self._runtime.sessions
         if settings.on_shutdown == "keep" and settings.backend == "holder":
-            self._work = {each for each in [*sessions.pending, *sessions.active] if each.record.leads_to_more}
+            self._work = {each for each in [*sessions.pending, *sessions.active] if each.record.needs_a_host}
             sessions.observers.append(self._observe)
         self._runtime.store.later(self._write if self._work else self._remove)
 
     def _observe(self, session: Session, what: str) -> None:
         had_work = bool(self._work)
-        (self._work.add if session.record.leads_to_more else self._work.discard)(session)
+        (self._work.add if session.record.needs_a_host else self._work.discard)(session)
         if bool(self._work) != had_work:
             self._runtime.store.later(self._write if self._work else self._remove)
 

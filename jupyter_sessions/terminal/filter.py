@@ -33,16 +33,16 @@ class FilterFrontEnd(TerminalFrontEnd):
         self.exited_by_itself = False  # The command exited by itself, so add no error of ours to its stderr.
         self._copies: list[Future[None]] = []
 
-    def show_need(self, run: Run, look: DisplayOptions, until: Until) -> None:
+    def show_need(self, run: Run, display: DisplayOptions, until: Until) -> None:
         with contextlib.redirect_stdout(sys.stderr):  # A need's output is not the data.
-            super().show_need(run, look, until)
+            super().show_need(run, display, until)
 
-    def follow(self, run: Run, look: DisplayOptions, until: Until | None = None) -> None:
+    def follow(self, run: Run, display: DisplayOptions, until: Until | None = None) -> None:
         self._copies = [
             in_background(functools.partial(self._copy, run, name, fd), f"session-{name}")
             for name, fd in [("stdout", 1), ("stderr", 2)]
         ]
-        in_background(functools.partial(self._feed, run, look), "session-stdin")
+        in_background(functools.partial(self._feed, run, display), "session-stdin")
         for copy in wait(self._copies, return_when=FIRST_EXCEPTION).done:
             copy.result()
         run.wait(None)
@@ -51,7 +51,7 @@ class FilterFrontEnd(TerminalFrontEnd):
         if (
             self.exited_by_itself
             and not self.was_cut_off
-            and (remarks := status.remarks(state, plain=look.plain))
+            and (remarks := status.remarks(state, plain=display.plain))
         ):
             self.say(status.printable(" ".join(remarks)))
 
@@ -84,12 +84,12 @@ class FilterFrontEnd(TerminalFrontEnd):
                 tell()
                 print(error.message, file=sys.stderr)
 
-    def _feed(self, run: Run, look: DisplayOptions) -> None:
+    def _feed(self, run: Run, display: DisplayOptions) -> None:
         """Copy standard input to the run.
 
         If that fails, stop the run, so it cannot succeed on partial input.
         """
-        if not (run.state["stdin"] and look.from_start):
+        if not (run.state["stdin"] and display.from_start):
             return
         try:
             with patience(None):

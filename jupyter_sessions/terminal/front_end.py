@@ -66,18 +66,18 @@ class TerminalFrontEnd(FrontEnd):
         if unwritten:
             print(f'{unwritten:,} bytes of the output of "{name}" are missing. {UNWRITTEN}', file=sys.stderr)
 
-    def follow(self, run: Run, look: DisplayOptions, until: Until | None = None) -> None:
+    def follow(self, run: Run, display: DisplayOptions, until: Until | None = None) -> None:
         if run.state["sweep"]:
-            follow_sweep(run, look, until)
+            follow_sweep(run, display, until)
         else:
-            self._follow(run, look, until, is_need=False)
+            self._follow(run, display, until, is_need=False)
 
-    def show_need(self, run: Run, look: DisplayOptions, until: Until) -> None:
-        self._follow(run, look, until, is_need=True)
+    def show_need(self, run: Run, display: DisplayOptions, until: Until) -> None:
+        self._follow(run, display, until, is_need=True)
 
-    def _follow(self, run: Run, look: DisplayOptions, until: Until | None, *, is_need: bool) -> None:
+    def _follow(self, run: Run, display: DisplayOptions, until: Until | None, *, is_need: bool) -> None:
         if until is None or not until(run.state) or run.state["readiness"] or run.state["endReason"]:
-            viewer = Viewer(self, run, look, raw=False, is_need=is_need, is_followed=until is None)
+            viewer = Viewer(self, run, display, raw=False, is_need=is_need, is_followed=until is None)
             self._viewers[run.id] = viewer
             try:
                 viewer.run(until)
@@ -85,16 +85,18 @@ class TerminalFrontEnd(FrontEnd):
                 self._say_it_goes_on(run)
                 raise
             del self._viewers[run.id]
-            if not look.quiet:
+            if not display.quiet:
                 self.report_missing(run, viewer.cursor.dropped)
         key, state = run.id, run.refresh().state
         if run.id != key and until is None:  # A retry or a change has put another run in its place.
-            self._follow(run, look, until, is_need=is_need)
-        elif not look.quiet:
-            line = status.one_line(state, plain=look.plain, expected_exit=look.expected_exit, note=look.note)
+            self._follow(run, display, until, is_need=is_need)
+        elif not display.quiet:
+            line = status.one_line(
+                state, plain=display.plain, expected_exit=display.expected_exit, note=display.note
+            )
             print(line, file=sys.stderr)
         elif state["notices"] or state.get("background"):
-            self.say(status.printable(" ".join(status.remarks(state, plain=look.plain))))
+            self.say(status.printable(" ".join(status.remarks(state, plain=display.plain))))
 
     def _say_it_goes_on(self, run: Run) -> None:
         if run.refresh().exit is None:
@@ -112,32 +114,32 @@ class TerminalFrontEnd(FrontEnd):
             viewer.run(lambda _: stopping.done())
         stopping.result()
 
-    def show_turn(self, run: Run, look: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
+    def show_turn(self, run: Run, display: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
         screen: Wire = {"turnQ": None, "version": None}
         while screen["turnQ"] is None and not reply.done():
             screen = run.screen(turn=turn_id, lines=0, after=screen["version"], wait=TICK_SECONDS)
         if screen["turnQ"] is not None:
-            viewer = Viewer(self, run, look, raw=False, turn_q=screen["turnQ"])
+            viewer = Viewer(self, run, display, raw=False, turn_q=screen["turnQ"])
             viewer.run(lambda _: reply.done())
             self.report_missing(run, viewer.cursor.dropped)
-        elif not look.quiet:
+        elif not display.quiet:
             self.write(reply.result()["output"])
 
-    def watch(self, run: Run, look: DisplayOptions) -> None:
+    def watch(self, run: Run, display: DisplayOptions) -> None:
         if run.state["sweep"]:
             with contextlib.suppress(KeyboardInterrupt), patience(None):
-                follow_sweep(run, look, None)
+                follow_sweep(run, display, None)
             return
-        if look.keyboard and not self.can_attach:
+        if display.keyboard and not self.can_attach:
             raise UsageError(f"attach needs a terminal. Use `{self.prefix} watch` to only look.")
         if run.state["status"] == "running":
-            key = DETACH_NAME if look.keyboard else "Ctrl-C"
+            key = DETACH_NAME if display.keyboard else "Ctrl-C"
             print(f'[{key} detaches, and leaves "{status.printable(run.name)}" running]', file=sys.stderr)
-        viewer = Viewer(self, run, look, raw=look.keyboard)
+        viewer = Viewer(self, run, display, raw=display.keyboard)
         with contextlib.suppress(KeyboardInterrupt), patience(None):
             viewer.run(None)
         self.report_missing(run, viewer.cursor.dropped)
-        print(status.one_line(run.refresh().state, plain=look.plain), file=sys.stderr)
+        print(status.one_line(run.refresh().state, plain=display.plain), file=sys.stderr)
 
 
 def _is_in_foreground() -> bool:

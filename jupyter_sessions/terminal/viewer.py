@@ -69,7 +69,7 @@ class Viewer:
         self,
         front: Terminal,
         run: Run,
-        look: DisplayOptions,
+        display: DisplayOptions,
         *,
         raw: bool,
         turn_q: int | None = None,
@@ -78,16 +78,16 @@ class Viewer:
     ) -> None:
         """`turn_q` shows only the turn that begins there. `is_followed` means that it is shown to its end."""
         self._turn_q = turn_q
-        self._front, self._run, self._look, self._raw = front, run, look, raw
+        self._front, self._run, self._display, self._raw = front, run, display, raw
         self._key, self._state = run.id, run.state
         self._plain = None if is_terminal(sys.stdout) else PlainText()
-        can_type = look.keyboard and self._state["stdin"]
+        can_type = display.keyboard and self._state["stdin"]
         self._keys = can_type and front.has_keyboard
         # Piped input is for the run that this command started: not for its needs, or one that it found.
-        is_piped = can_type and front.pipes_input and look.from_start
+        is_piped = can_type and front.pipes_input and display.from_start
         self._reading = self._keys or (is_piped and not is_need)
         self._ends_input = self._keys or is_piped or turn_q is not None
-        self._is_ours = look.from_start or turn_q is not None
+        self._is_ours = display.from_start or turn_q is not None
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._lines = io.IncrementalNewlineDecoder(self._decoder, translate=True)
         self._warnings: set[str] = set()
@@ -95,7 +95,7 @@ class Viewer:
         self._last_shown = self._last_typed = "\n"
         self._on_other_screen = False
         # A pipe gets all of a command's output, even of one that was found running.
-        wants_all = look.from_start or (self._plain and self._state["mode"] == "command" and is_followed)
+        wants_all = display.from_start or (self._plain and self._state["mode"] == "command" and is_followed)
         self.cursor = Cursor(run, 0 if wants_all else turn_q)
         self._size: tuple[int, int] | None = None
 
@@ -104,7 +104,7 @@ class Viewer:
         from ..client.stream import Stream
 
         with Stream(self._run.endpoint, subscribe=until is not None) as stream, self._terminal():
-            self.cursor.attach(stream, readOnly=not self._reading, output=not self._look.quiet)
+            self.cursor.attach(stream, readOnly=not self._reading, output=not self._display.quiet)
             unattended = Unattended(self._run, ends_open_input=self._ends_input)
             ticked = time.monotonic()
             while True:
@@ -120,7 +120,7 @@ class Viewer:
                         self._catch_up(stream)
                         return
                     self._follow_size(stream)
-                    if self._look.keyboard and self._is_ours and not self._reading and not frame:
+                    if self._display.keyboard and self._is_ours and not self._reading and not frame:
                         unattended.check()
 
     def _is_last(self, frame: Frame) -> bool:
@@ -129,12 +129,12 @@ class Viewer:
                 self._state = session
         self._run.note_exit(frame)
         with_queries = self._keys and not self._plain
-        text, turn_end = "" if self._look.quiet else self.cursor.take(frame, with_queries=with_queries), ""
+        text, turn_end = "" if self._display.quiet else self.cursor.take(frame, with_queries=with_queries), ""
         if self._plain is None:
             text = frame.get("modes", "") + text
             if (cols := self._front.size()[0]) < self._drawn_cols and not self._on_other_screen:
                 text = self._narrowing.fit(text, cols)
-        if frame.get("truncated") and not self._look.quiet:
+        if frame.get("truncated") and not self._display.quiet:
             logs = f"{self._front.prefix} logs {shlex.quote(printable(self._run.name))}"
             text = f"[Earlier output is left out. `{logs}` has it.]\r\n{text}"
         if self._turn_q is not None:
@@ -144,7 +144,7 @@ class Viewer:
 
     def _catch_up(self, stream: Stream) -> None:
         """Show the output so far, which has the line that made a service ready."""
-        q = 0 if self._look.quiet else self._run.wait(0)["q"]
+        q = 0 if self._display.quiet else self._run.wait(0)["q"]
         # The host holds back a sequence that is not finished, so `q` may not be reached.
         while (self.cursor.q or 0) < q and (frame := stream.receive(1)) and not self._is_last(frame):
             pass
@@ -186,14 +186,14 @@ class Viewer:
         return text
 
     def _warn(self, sentence: str) -> None:
-        if sentence not in self._warnings and self._look.from_start:
+        if sentence not in self._warnings and self._display.from_start:
             self._warnings.add(sentence)
             print(sentence, file=sys.stderr, flush=True)
 
     def _follow_size(self, stream: Stream) -> None:
         if self._keys and self._plain is None and (size := self._front.size()) != self._size:
             # A new run has the size that it asked for.
-            if self._size is not None or not self._look.from_start:
+            if self._size is not None or not self._display.from_start:
                 stream.resize(self._key, *size)
             self._size = size
 
@@ -204,7 +204,7 @@ class Viewer:
                 yield
         finally:
             with contextlib.suppress(OSError):
-                if self._plain is None and not self._look.quiet:
+                if self._plain is None and not self._display.quiet:
                     self._front.write(MAIN_SCREEN * self._on_other_screen + RESTORE)
                     self._front.write("" if self._last_shown == "\n" else "\n")
 

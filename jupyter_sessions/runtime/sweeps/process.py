@@ -17,7 +17,7 @@ from . import reuse
 from .sweep import PENDING, RUNNING, SUCCEEDED, Sweep
 
 
-class Jobs:
+class SweepProcess:
     pid: int | None = None
     files: Files | None = None
     memo: Mapping[str, Any] | None = None
@@ -138,14 +138,14 @@ class SweepBackend:
         sweep = self._sweep_of(launch.run_id)
         if sweep.run.record.may_reuse:
             await reuse.take_over_results(self._runtime, sweep, self._sweep_of)
-        return Jobs(self._runtime, self._pending, sweep)
+        return SweepProcess(self._runtime, self._pending, sweep)
 
     async def adopt(self, handle: Handle, launch: Launch) -> Process | Exit | None:
         try:
             sweep = self._sweep_of(launch.run_id)
         except ApiError as error:
             return Exit.lost(error.message)
-        return Jobs(self._runtime, self._pending, sweep) if sweep.run.record.has_started else None
+        return SweepProcess(self._runtime, self._pending, sweep) if sweep.run.record.has_started else None
 
     async def read_stream(self, handle: Handle, launch: Launch, name: str, offset: int) -> bytes:
         return b""

@@ -21,14 +21,14 @@ from ..pending import Pending
 from ..session import Session
 from . import readings
 from .files import Files
-from .process import Jobs, SweepBackend
+from .process import SweepBackend, SweepProcess
 from .sweep import NO_TURN, Sweep
 
 MAX_ENDED_JOBS = 256  # How many are kept in memory as runs. The others are loaded on demand.
 MAX_ENDED_SWEEPS = 8
 MAX_MATCHED_JOBS = 10_000  # The limit for one glob, since a client then asks for each in turn.
 JOBS_AT_A_TIME = 20
-TELL_SECONDS = 0.2  # The least time between reports of a sweep's counts.
+REPORT_SECONDS = 0.2  # The least time between reports of a sweep's counts.
 READ_SECONDS = 10  # How often metrics are read unasked, before the log's cap drops them.
 
 
@@ -61,7 +61,7 @@ class Sweeps:
             if folder.name not in self._runs:
                 store.later(functools.partial(shutil.rmtree, folder, ignore_errors=True))
         runtime.sessions.observers.append(self._observe)
-        runtime.tasks.start(self._keep_telling())
+        runtime.tasks.start(self._keep_reporting())
         runtime.tasks.start(self._keep_reading())
 
     def get(self, key: str) -> Sweep:
@@ -85,7 +85,7 @@ class Sweeps:
         found = rules.parse_job_id(key)
         session = self.get(found[0]).session_of(*found[1:]) if found and found[0] in self._runs else None
         if session and session.exit:
-            self._keep_a_while(session)
+            self._cache(session)
         return session
 
     async def jobs(self, sweep: Sweep, numbers: Iterable[int]) -> AsyncIterator[Session]:
@@ -117,7 +117,7 @@ class Sweeps:
     def pause(self, sweep: Sweep, *, paused: bool) -> None:
         sweep.run.record.round = replace(sweep.round, paused=paused and sweep.run.exit is None)
         sweep.run.changed("record")
-        if isinstance(sweep.run.process, Jobs):
+        if isinstance(sweep.run.process, SweepProcess):
             sweep.run.process.advance(is_resumed=True)
 
     def tally(self, sweep: Sweep) -> None:
@@ -156,8 +156,8 @@ class Sweeps:
             sweep = self.get(key or "")
             sweep.note_change(session)
             if session.exit:
-                self._keep_a_while(session)
-            if isinstance(sweep.run.process, Jobs):
+                self._cache(session)
+            if isinstance(sweep.run.process, SweepProcess):
                 sweep.run.process.advance()
             self._changed.add(sweep)
             self._has_news.set()
@@ -174,10 +174,10 @@ class Sweeps:
             return
         if what == "exit":
             for job in [each for each in sweep.live.values() if each.phase is Phase.PENDING]:
-                stopping.call_off(self._runtime, job, NO_TURN)
+                stopping.cancel(self._runtime, job, NO_TURN)
             sweep.files.flush()
             sweep.recount()
-        elif run.phase is Phase.STOPPING and isinstance(run.process, Jobs):
+        elif run.phase is Phase.STOPPING and isinstance(run.process, SweepProcess):
             run.process.advance()
         if what in ("record", "exit"):
             self.tally(sweep)
@@ -199,7 +199,7 @@ class Sweeps:
             self._forget(job)
         Files(self._runtime.store, key).erase()
 
-    def _keep_a_while(self, job: Session) -> None:
+    def _cache(self, job: Session) -> None:
         self._ended_jobs[job] = None
         self._ended_jobs.move_to_end(job)
         self._has_news.set()
@@ -209,7 +209,7 @@ class Sweeps:
         if self._runtime.sessions.runs.get(job.record.run_id) is job:
             self._runtime.sessions.forget(job)
 
-    async def _keep_telling(self) -> None:
+    async def _keep_reporting(self) -> None:
         sessions = self._runtime.sessions
         while await self._has_news.wait():
             self._has_news.clear()
@@ -220,7 +220,7 @@ class Sweeps:
             for job in list(self._ended_jobs)[:-MAX_ENDED_JOBS]:
                 if not (job.views or job.closing or sessions.waiting_on(job)):
                     self._forget(job)
-            await asyncio.sleep(TELL_SECONDS)
+            await asyncio.sleep(REPORT_SECONDS)
 
     async def _keep_reading(self) -> None:
         while True:

@@ -109,7 +109,7 @@ def _take_over(runtime: Runtime, sweep: Sweep, number: int, other: Sweep, theirs
     if (waiting := sweep.live.get(number)) and (job := waiting.record.job):
         # The job is already a pending run, which a client may hold.
         waiting.record.next_run = sweep.run_id_of(number, job.attempt + 1)
-        stopping.call_off(runtime, waiting, "An earlier run is up to date.")
+        stopping.cancel(runtime, waiting, "An earlier run is up to date.")
     attempt, store = sweep.next_attempt(number), runtime.store
     step, old = sweep.step_of(number, attempt), other.run_id_of(theirs)
     key = sweep.run_id_of(number, attempt)

@@ -14,7 +14,7 @@ from ...model.fields import invalid
 from ...model.grid import Grid
 from ...model.states import Purpose
 
-_OF_SHELLS = {
+_SHELL_VARIABLES = {
     "zsh": "aliases argv cdpath commands dirstack fpath functions history manpath modules options parameters "
     "path pipestatus prompt signals status watch",
     "fish": "argv history hostname pipestatus status umask version",
@@ -70,7 +70,7 @@ def check(template: CreateRequest, grid: Grid) -> None:
         raise invalid("Invalid sweep", str(error)) from None
     shell = shells.for_request(template).id if template.rc and not template.on else template.shell
     for key, values in grid.columns():
-        if key in _OF_SHELLS.get(shell, "").split():
+        if key in _SHELL_VARIABLES.get(shell, "").split():
             raise invalid(
                 "Invalid sweep", f"{shell} has a ${key} of its own. Give the parameter another name."
             )

@@ -28,7 +28,9 @@ MAX_ECHOES = 3  # Two watches that each write what the other watches would never
 
 def is_watched(runtime: Runtime, run: Session) -> bool:
     """Whether a change would rerun this run, or already has."""
-    goes_on = run.exit is None or run.record.next_run or run.successor or stopping.successors(runtime, run)
+    goes_on = (
+        run.exit is None or run.record.next_run or run.successor or stopping.pending_reruns(runtime, run)
+    )
     return bool(run.record.request.watch and goes_on)
 
 
@@ -68,7 +70,7 @@ class Watches:
             if run.record.run_id not in self._tasks:
                 self._tasks[run.record.run_id] = self._runtime.tasks.start(self._watch(run))
         elif run is session and record.awaits_change and record.exit is None and self._has_started:
-            stopping.call_off(self._runtime, session, "The record of its last run is gone.")
+            stopping.cancel(self._runtime, session, "The record of its last run is gone.")
 
     def _goes_on(self, session: Session) -> bool:
         record, exit = session.record, session.exit
@@ -77,14 +79,14 @@ class Watches:
         if (is_stopped and not is_up_to_date) or record.stop_grace is not None or session.closing:
             return False
         is_known = record.has_started or record.schedule is not None
-        return is_known and session.knows_env and not stopping.successors(self._runtime, session)
+        return is_known and session.knows_env and not stopping.pending_reruns(self._runtime, session)
 
     def _live_run_of(self, run: Session) -> Session | None:
         """The run that keeps the watch alive: this one, or once it has ended, its pending successor."""
         if run.exit is None:
             return run if run.record.stop_grace is None else None
         return next(
-            (each for each in stopping.successors(self._runtime, run) if each.record.is_automatic), None
+            (each for each in stopping.pending_reruns(self._runtime, run) if each.record.is_automatic), None
         )
 
     async def _watch(self, run: Session) -> None:
@@ -97,7 +99,7 @@ class Watches:
                 _say(run, f"No file in {short_path(request.cwd)} matches {some_of(request.watch or ())} yet.")
             with watched_files.changes(request, before, lambda sentence: _say(run, sentence)) as news:
                 while await self._until_news(run, news):
-                    found = await self._look(run, state, before)
+                    found = await self._sort_changes(run, state, before)
                     if found.is_due and await self._run_again(run, state, found):
                         return
                     if found.doubts and not found.is_due:
@@ -119,7 +121,7 @@ class Watches:
         news.clear()
         return self._live_run_of(run) is not None
 
-    async def _look(self, run: Session, state: WatchState, before: Snapshot) -> SortedChanges:
+    async def _sort_changes(self, run: Session, state: WatchState, before: Snapshot) -> SortedChanges:
         now = await asyncio.to_thread(watched_files.scan, run.record.request)
         pid = run.process.pid if run.process and now != before else None
         written = await asyncio.to_thread(changes.open_for_writing, pid)
