@@ -51,16 +51,17 @@ def cells(server: Server) -> list[Row]:
 
 
 def commands(server: Server) -> list[Row]:
-    api, env = server.api, server.sandbox.env
-
-    def run() -> None:
-        assert api.wait(api.post("actions/run", cwd=api.cwd, command="true")["runId"])["exitCode"] == 0
-
-    def plain() -> None:
-        subprocess.run(["bash", "--norc", "-c", "true"], env=env, capture_output=True, check=True)
-
-    batches = (lambda work=work: seconds(lambda: [work() for _ in range(100)]) * 10 for work in (run, plain))
-    ours, peer = medians(5, *batches)
+    kernel = Kernel(server.sandbox, env={"JUPYTER_SESSIONS_SOCKET": server.api.get("host")["socket"]})
+    kernel.run("import subprocess")
+    calls = (
+        "js.run(command='true', quiet=True)",
+        "subprocess.run(['bash', '-c', 'true'], capture_output=True)",
+    )
+    batches = (
+        lambda call=call: seconds(lambda: kernel.run(f"for _ in range(100): {call}")) for call in calls
+    )
+    ours, peer = (10 * batch for batch in medians(5, *batches))
+    kernel.close()
     work = "Commands one after another, each"
     return [Row(work, f"{ours:.1f} ms", f"`subprocess.run` {peer:.1f} ms", "4 times", ours <= 4 * peer)]
 
