@@ -7,13 +7,18 @@ export PATH := $(BIN):$(PATH)
 INSTALL_INPUTS := pyproject.toml $(shell find frontend jupyter-config -name node_modules -prune -o -type f \
 	\( -path 'frontend/src/*' -o -path 'frontend/style/*' -o -name package.json -o -name 'jupyter_*.json' \) -print)
 
-.PHONY: demo test lint docs api bench soak
+PYTEST := "$(BIN)/pytest" -n 4 --dist loadgroup --no-loadscope-reorder
+
+.PHONY: demo test test-all lint docs api bench soak
 
 demo: $(VENV)/.demo  ## Open JupyterLab on the tutorial
 	env -u MAKELEVEL -u MAKEFLAGS "$(BIN)/jupyter" lab notebooks/01-getting-started.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_ARGS)
 
-test: $(VENV)/.test frontend/node_modules/.package-lock.json  ## Run the tests
-	"$(BIN)/pytest" -n 4 --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
+test: $(VENV)/.test frontend/node_modules/.package-lock.json  ## Run the everyday tests
+	$(PYTEST) -m "not slow" $(PYTEST_ARGS)
+
+test-all: $(VENV)/.test frontend/node_modules/.package-lock.json  ## Run every test, the slow trials too
+	$(PYTEST) $(PYTEST_ARGS)
 
 lint: $(VENV)/.test frontend/node_modules/.package-lock.json  ## Check style, types and imports
 	"$(BIN)/ruff" check .

@@ -10,12 +10,20 @@ from tests.support.sandbox import Sandbox
 
 pytest_plugins = ["pytest_jupyter.jupyter_server"]
 
-# A worker takes a group or a file at a time. The slowest start first, so that the workers end together.
-GROUPS = {
-    "one-page": ("browser/test_cell_terminal", "browser/test_sidebar", "browser/test_with_kernel"),
-    "other-pages": ("browser/test_exported", "browser/test_notebook7", "browser/test_sweeps"),
-}
-SLOWEST = [*GROUPS["one-page"], "hub/test_hub", "remote/", "browser/", "notebook/", "durable/", "backends/"]
+# A test is slow if it is marked so or uses one of these. So is a backend test's turn on terminado.
+SLOW_FIXTURES = {"hub", "slurm", "sshd", "shared_container"}
+
+# A worker takes a file at a time, or all of these, which share one JupyterLab page.
+ONE_PAGE = [
+    "browser/test_cell_terminal",
+    "browser/test_phases",
+    "browser/test_return",
+    "browser/test_sidebar",
+    "browser/test_sweeps",
+    "browser/test_with_kernel",
+]
+# The slowest start first, so that the workers end together.
+SLOWEST = [*ONE_PAGE, "hub/test_hub", "remote/", "browser/", "notebook/", "stacks/", "queues/", "durable/"]
 
 
 def pytest_configure():
@@ -26,12 +34,19 @@ def pytest_configure():
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def is_of_a_slow_kind(item, file):
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    on_terminado = file.startswith("backends/") and "terminado" in parameters
+    return on_terminado or not SLOW_FIXTURES.isdisjoint(item.fixturenames)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         file = item.nodeid.removeprefix("tests/").partition(".py")[0]
-        group = next((name for name, files in GROUPS.items() if file in files), file)
-        item.add_marker(pytest.mark.xdist_group(group))
+        item.add_marker(pytest.mark.xdist_group("one-page" if file in ONE_PAGE else file))
+        if is_of_a_slow_kind(item, file) and not item.get_closest_marker("sample"):
+            item.add_marker(pytest.mark.slow)
     yield
     items.sort(key=lambda item: [not item.nodeid.startswith(f"tests/{start}") for start in SLOWEST])
 

@@ -1,4 +1,7 @@
-"""Every test here that uses `api` runs against both backends."""
+"""Every test here that uses `api` runs against both backends.
+
+On terminado, `make test` runs only those marked `sample`.
+"""
 
 import pytest
 

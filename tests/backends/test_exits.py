@@ -12,6 +12,7 @@ from tests.support.waiting import eventually, is_running
     ("command", "code", "signal"),
     [("true", 0, None), ("exit 255", 255, None), ("kill -KILL $$", None, 9), ("kill -TERM $$", None, 15)],
 )
+@pytest.mark.sample
 def test_the_status_is_the_true_one(api, command, code, signal, tty):
     key = api.command(command, tty=tty)
     assert ending(api.wait(key)) == (code, signal, "exited")
@@ -77,6 +78,7 @@ def test_ctrl_z_does_not_leave_a_command_suspended_with_no_shell_to_resume_it(ap
     api.wait(key, "got this")
 
 
+@pytest.mark.sample
 def test_when_its_parent_is_killed_a_run_is_lost_and_nothing_of_it_is_left(api):
     key = api.command(
         f"trap '' HUP; ({python('import os, time; os.setsid(); time.sleep(600)')}) & echo pid=$!.; {IDLE}"

@@ -16,6 +16,7 @@ def typed(api, key):
     return api.output(key).split()[1:-1]
 
 
+@pytest.mark.sample
 def test_input_is_applied_once_over_either_route(api):
     key = started(api, ECHO)
 
@@ -111,6 +112,7 @@ def test_a_write_to_a_closed_stdin_says_so(api):
     [("icanon", "界" * 9000 + "\n"), ("icanon", "short line\n" * 9000), ("raw", "é" * (MIB // 2))],
     ids=["one long line", "many lines", "1 MiB raw"],
 )
+@pytest.mark.sample
 def test_a_long_input_arrives_whole(api, modes, text):
     data = text.encode()
     digest = f"hashlib.md5(sys.stdin.buffer.read({len(data)})).hexdigest()"

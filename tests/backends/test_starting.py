@@ -64,6 +64,7 @@ def test_a_script_stops_at_its_first_failure(api):
     assert output_of(api, "echo one\nfalse | cat\necho two", script=True) == "one\n"
 
 
+@pytest.mark.sample
 def test_the_environment(api, shared_host):
     lost = dict.fromkeys(["ARGV0", "BASH_ENV", "NODE_CHANNEL_FD"], "1")
     env = environment(api, sessionId="one", env={**lost, "GIVEN": "a b", "LANG": None})
@@ -97,6 +98,7 @@ def test_a_process_has_default_signals_and_none_of_the_hosts_files(api, tty):
     assert output_of(api, python(code), tty=tty) == "[]\n"
 
 
+@pytest.mark.sample
 def test_a_terminal_has_the_size_that_was_asked_for(api):
     assert (
         output_of(api, "test -t 0 -a -t 1 -a -t 2 && stty size < /dev/tty", cols=132, rows=43) == "43 132\n"
@@ -132,6 +134,7 @@ def test_a_prompt_on_a_pipe_shows_before_its_line_ends(api):
     api.wait(key, "hello you")
 
 
+@pytest.mark.sample
 def test_a_failed_start_names_the_cause_and_leaves_nothing(api, shared_host):
     before = set(os.listdir(shared_host.sandbox.sessions / "stores/0/runs"))
     reply = try_create(api, env={"TOO_LONG": "x" * 3_000_000})

@@ -38,6 +38,7 @@ time.sleep(600)
 """
 
 
+@pytest.mark.sample
 def test_a_stop_sends_one_sigint_and_a_job_that_then_exits_0_was_still_stopped(api):
     code = """
 import signal
@@ -88,6 +89,7 @@ def marks(process):
 
 
 @pytest.mark.parametrize("tty", [True, False])
+@pytest.mark.sample
 def test_children_that_escaped_are_gone_when_a_stop_returns_long_before_its_grace(api, tty):
     key = api.command(python(ESCAPERS), grace=600, tty=tty)
     pids = printed_pids(api, key, 3)
@@ -158,6 +160,7 @@ def test_a_stop_ends_a_flood_and_a_process_with_unread_input(api):
         assert socket.until("error")["code"] == "WRITE_FAILED"
 
 
+@pytest.mark.sample
 def test_a_restart_puts_a_new_shell_under_the_same_ids(api, folder):
     key = busy_shell(api, env={"KEPT": "yes"})
     before = details(api, key)

@@ -61,6 +61,7 @@ def checkout(tmp_path):
     return Checkout(tmp_path)
 
 
+@pytest.mark.slow
 def test_without_node_the_build_warns_and_succeeds(checkout):
     result = checkout.build()
     assert not checkout.ships_the_bundle(result)
@@ -68,11 +69,13 @@ def test_without_node_the_build_warns_and_succeeds(checkout):
     assert checkout.build(JUPYTER_SESSIONS_REQUIRE_FRONTEND="1").returncode != 0
 
 
+@pytest.mark.slow
 def test_a_broken_build_ships_no_half_bundle(checkout):
     checkout.install_node()
     assert not checkout.ships_the_bundle(checkout.build(FAIL="1"))
 
 
+@pytest.mark.slow
 def test_the_bundle_is_built_again_only_after_a_source_changes(checkout):
     checkout.install_node()
     assert checkout.ships_the_bundle(checkout.build())
@@ -83,6 +86,7 @@ def test_the_bundle_is_built_again_only_after_a_source_changes(checkout):
     assert checkout.builds == 2
 
 
+@pytest.mark.slow
 def test_an_sdist_carries_the_bundle_to_a_machine_without_node(checkout, tmp_path):
     checkout.install_node()
     assert checkout.build("sdist").returncode == 0

@@ -237,6 +237,7 @@ def test_a_run_with_no_standard_input_takes_only_ctrl_c(lab):
     assert lab.page.get_by_text("The terminal of job has a problem").count() == 0
 
 
+@pytest.mark.slow
 def test_stop_ends_a_flood_and_the_view_catches_up(lab):
     run_id, cell = lab.show("trap 'echo the end; exit' INT; yes")
     cell.shows("y")
@@ -340,6 +341,7 @@ def test_an_automatic_restart_is_followed(lab, is_open):
     lab.cell().shows("second")
 
 
+@pytest.mark.slow
 def test_two_browsers_share_a_session(lab, browser):
     run_id = lab.start(ECHO)
     path = lab.open(lab.write_notebook(saved_cell(run_id)))

@@ -1,11 +1,13 @@
 """A saved output outside JupyterLab."""
 
 import nbformat
+import pytest
 
 from jupyter_sessions.display.cell import run_output
 from jupyter_sessions.display.options import DisplayOptions
 
 
+@pytest.mark.slow
 def test_columns_line_up_in_exported_html(browser, standalone):
     from nbconvert import HTMLExporter  # Here, or every worker would spend a second on it.
 

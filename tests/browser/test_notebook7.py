@@ -1,8 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.lab import Lab, set_up, start_server
 
 
+@pytest.mark.slow
 def test_cells_the_sidebar_and_panels_work_in_notebook_7(browser, sandbox):
     sandbox.write("site/jupyter-sessions.toml", '[actions]\nask = "read -p Name: name; echo Hello, $name"')
     set_up(sandbox, "@jupyterlab/terminal-extension:plugin", screenReaderMode=True)

@@ -1,5 +1,6 @@
 """Coming back to a run that has printed a great deal."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.lab import saved_cell
@@ -19,6 +20,7 @@ def rows_of(cell):
     return [row.strip() for row in cell.screen.locator("> div").all_inner_texts() if row.strip()]
 
 
+@pytest.mark.slow
 def test_a_narrow_window_shows_every_epoch_and_one_bar(lab):
     lab.server.sandbox.write("train.py", TRAIN)
     run_id = lab.start("python train.py", cols=100)
@@ -51,6 +53,7 @@ def test_find_reaches_an_early_line(lab):
     expect(cell.output).not_to_contain_text("left out")
 
 
+@pytest.mark.slow
 def test_a_cut_is_said_and_find_offers_the_whole_log(lab):
     run_id = lab.start("seq 999; echo 'the <b>error'; seq 200000; echo end; read")
     lab.api.wait(run_id, "end")

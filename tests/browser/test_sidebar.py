@@ -237,6 +237,7 @@ def test_a_panel_is_titled_keeps_the_exit_and_closes_with_its_session(lab, sideb
     assert lab.api.get("/api/terminals") == []
 
 
+@pytest.mark.slow
 def test_a_stock_terminal_is_a_session_that_outlives_the_server(lab, sidebar):
     lab.command("terminal:create-new")
     expect(sidebar.row("Running", "terminal-1")).to_be_visible()

@@ -43,6 +43,7 @@ def test_a_prompt_is_answered_while_the_cell_blocks(lab):
     expect(cell.prompt).to_have_text("[2]:")
 
 
+@pytest.mark.slow
 def test_terminals_outlive_the_kernel_the_page_and_the_server(lab):
     cells = [f"{LOAD}\n%session run --name echo -- {ECHO}", f"{LOAD}\n%session open echo"]
     path = lab.open(lab.write_notebook(*cells), kernel=True)

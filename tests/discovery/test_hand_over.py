@@ -70,12 +70,14 @@ def test_poe_gets_arguments(tmp_path):
     assert output_of(project_of(tmp_path, files).resolve("show"), *ARGS).endswith(SHOWN)
 
 
+@pytest.mark.slow
 def test_just_gets_arguments_and_module_paths(tmp_path):
     project = project_of(tmp_path, JUST_FILES)
     assert output_of(project.resolve("s"), *ARGS) == SHOWN
     assert output_of(project.resolve("docs::html")) == "built\n"
 
 
+@pytest.mark.slow
 def test_our_list_of_recipes_is_that_of_just(tmp_path):
     project = project_of(tmp_path, JUST_FILES)
     assert [action.description for action in project.actions[:2]] == ["Show them", "From an attribute"]
@@ -87,7 +89,7 @@ def test_our_list_of_recipes_is_that_of_just(tmp_path):
     assert sorted(ids(project)) == sorted(summary.split())
 
 
-@pytest.mark.parametrize("name", ["Makefile", "justfile"])
+@pytest.mark.parametrize("name", ["Makefile", pytest.param("justfile", marks=pytest.mark.slow)])
 def test_tools_do_run_a_file_saved_on_windows(tmp_path, name):
     project = project_of(tmp_path, {name: "\ufeffhello:\r\n\t@echo hi\r\n"})
     assert output_of(project.resolve("hello")) == "hi\n"

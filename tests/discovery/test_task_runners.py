@@ -70,6 +70,7 @@ def test_hatch_lists_each_environments_own_scripts(root):
     assert ids(project_of(root, {"hatch.toml": "envs.default.scripts.only = 'x'"})) == ["only"]
 
 
+@pytest.mark.slow
 def test_hatch_gets_arguments_where_it_would_not_drop_or_misread_them(root):
     project = project_of(root, {"pyproject.toml": PROJECT + HATCH})
     assert "no {args}" in refusal(project.resolve("docs:build").command_line, ["x"]).message
@@ -77,6 +78,7 @@ def test_hatch_gets_arguments_where_it_would_not_drop_or_misread_them(root):
     assert output_of(project.resolve("again"), *ARGS, HATCH_ENV="lint").endswith(SHOWN)
 
 
+@pytest.mark.slow
 def test_pdm_lists_scripts_without_hooks_and_gets_arguments(root):
     scripts = """
 [tool.pdm.scripts]
@@ -92,6 +94,7 @@ all = { composite = ["show", "pre_flight"] }
     assert output_of(project.resolve("show"), *ARGS) == f"first{SHOWN}"
 
 
+@pytest.mark.slow
 def test_taskipy_and_task_each_get_their_own_program_and_arguments(root):
     files = {
         "pyproject.toml": "[tool.taskipy.tasks]\npre_show = 'printf py'\nshow = \"printf '[%s]'\"",
@@ -137,6 +140,7 @@ tasks:
 }
 
 
+@pytest.mark.slow
 def test_our_list_of_tasks_is_that_of_task(root):
     project = project_of(root, TASKFILES)
     assert list(descriptions(project).values())[:2] == ["Switch on", "echo a; echo b"]
@@ -171,6 +175,7 @@ env.types.description = "Check types"
 
 
 @pytest.mark.parametrize("files", [{"tox.ini": TOX_INI}, {"tox.toml": TOX_TOML}], ids=["ini", "toml"])
+@pytest.mark.slow
 def test_our_list_of_environments_is_that_of_tox(root, files):
     assert ids(project_of(root, files)) == told_by(root, "tox", "list", "--no-desc").split()
 
@@ -190,6 +195,7 @@ def test_tox_is_read_from_each_of_its_files(root, files, names):
     assert list(descriptions(project_of(root, files))) == names
 
 
+@pytest.mark.slow
 def test_tox_gets_arguments(root):
     action = project_of(root, {"tox.ini": TOX_INI}).resolve("show")
     assert action.description == "Show them in show"
@@ -220,24 +226,28 @@ def helper(session): ...
 '''
 
 
+@pytest.mark.slow
 def test_our_list_of_sessions_is_that_of_nox(root):
     project = project_of(root, {"noxfile.py": NOXFILE})
     assert descriptions(project) == {"show": "Show them.", "type-check": "", "future": ""}
     assert {each["name"] for each in json.loads(told_by(root, "nox", "--list", "--json"))} == {*ids(project)}
 
 
+@pytest.mark.slow
 def test_nox_gets_arguments_and_the_name_of_one_variant(root):
     project = project_of(root, {"noxfile.py": NOXFILE})
     assert output_of(project.resolve("show"), *ARGS) == SHOWN
     assert output_of(project.resolve("nox:type-check(strict)")) == "strict 1\n"
 
 
+@pytest.mark.slow
 def test_a_nox_session_whose_python_is_missing_does_not_succeed(root, monkeypatch):
     monkeypatch.delenv("CI", raising=False)
     with pytest.raises(AssertionError, match=r"3\.99 not found"):
         output_of(project_of(root, {"noxfile.py": NOXFILE}).resolve("future"))
 
 
+@pytest.mark.slow
 def test_our_list_of_tasks_is_that_of_mise_and_it_gets_arguments(root):
     program(root / "mise-tasks/db/migrate.sh", '#MISE description="Migrate"\n#MISE alias="m"')
     program(root / ".mise/tasks/docs/_default", "")
@@ -262,6 +272,7 @@ def test_the_includes_of_mise_replace_its_task_folders(root):
     assert ids(project_of(root, files)) == ["deploy", "lint"]
 
 
+@pytest.mark.slow
 def test_pixi_is_told_the_environment_where_it_would_ask(root):
     manifest = """
 [workspace]

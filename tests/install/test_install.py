@@ -86,6 +86,7 @@ def test_every_import_is_a_declared_dependency(extra):
     assert {owners[name][0].replace("_", "-").lower() for name in outside} - declared == set()
 
 
+@pytest.mark.slow
 def test_from_a_wheel(run, sandbox):
     need("npm")  # Without it, the checkout has no bundle to put in.
     source = copy_sources(sandbox.root / "source")
@@ -97,6 +98,7 @@ def test_from_a_wheel(run, sandbox):
     }
 
 
+@pytest.mark.slow
 def test_from_a_git_url_without_node(run, sandbox):
     source = str(copy_sources(sandbox.root / "source", "labextension", "lib"))
     run("git", "init", source)

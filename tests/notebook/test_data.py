@@ -53,7 +53,7 @@ def test_the_end_of_a_shell_is_said_and_so_is_the_new_one(kernel, attended):
     ]
 
 
-@pytest.mark.parametrize("verb", ["run", "exec"])
+@pytest.mark.parametrize("verb", ["run", pytest.param("exec", marks=pytest.mark.slow)])
 def test_an_editor_does_not_hang_unattended(kernel, verb):
     need("vim")
     assert (
@@ -61,5 +61,6 @@ def test_an_editor_does_not_hang_unattended(kernel, verb):
     )
 
 
+@pytest.mark.slow
 def test_a_job_that_only_has_its_terminal_in_raw_mode_is_left_to_finish(kernel):
     kernel.run("%session run -- stty raw </dev/tty; sleep 6", attended=False)

@@ -84,6 +84,7 @@ def test_a_frame_past_the_limit_closes_only_its_own_socket(api):
         assert other.receive()["t"] == "pong"
 
 
+@pytest.mark.slow
 def test_no_frame_gets_more_than_an_error(api):
     started(api, r"stty raw -echo; printf 'ready\033[6n'; cat", sessionId="running")
     api.wait(api.command("echo ended", sessionId="ended"))

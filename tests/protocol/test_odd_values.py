@@ -40,6 +40,7 @@ WITH_FIELDS = [route for route in EVERY_ROUTE if fields_of(route.request)]
 
 
 @pytest.mark.parametrize("route", WITH_FIELDS, ids=name)
+@pytest.mark.slow
 def test_no_odd_value_in_any_field_is_a_fault(api, route):
     ended = ended_run(api)
     starts = route.path in ("create", "actions/run")

@@ -25,6 +25,7 @@ def schema():
 
 @pytest.mark.parametrize("mode", ["positive", "negative"])
 @pytest.mark.parametrize("route", EVERY_ROUTE, ids=name)
+@pytest.mark.slow
 def test_schemathesis_finds_no_fault(api, schema, route, mode):
     from schemathesis import GenerationMode
     from schemathesis.core import NotSet

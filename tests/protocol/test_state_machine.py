@@ -6,6 +6,7 @@ import itertools
 import json
 
 import psutil
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -166,6 +167,7 @@ class Machine(RuleBasedStateMachine):
         self.seen.update(frame["t"] for frame in events)
 
 
+@pytest.mark.slow
 def test_the_rules_hold_in_any_order(threaded, inside, later):
     host, seen = threaded(), collections.Counter()
     run_state_machine_as_test(

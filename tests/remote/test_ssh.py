@@ -55,6 +55,7 @@ def api(host):
     assert "Traceback" not in host.log
 
 
+@pytest.mark.sample
 def test_it_runs_there_with_its_bytes_and_its_exit_code(api, far, far_api):
     key = api.command(r"""printf '%s\377\n' "$HOME"; read; exit 7""", on="gpu", name="train")
     api.wait(key, str(far.home))
@@ -115,6 +116,7 @@ def test_it_leaves_the_master_and_the_forwards_to_the_users_own_logins(api, host
     assert not master.exists()
 
 
+@pytest.mark.sample
 def test_a_view_resumes_with_no_gap_after_a_dropped_connection(api, sshd, far_api, gate):
     key = api.command(f"seq 1000; {gate.wait}; seq 1001 50000; exit 3", on="gpu", name="count")
     with api.socket() as view:
@@ -260,6 +262,7 @@ def test_what_the_far_cap_dropped_is_marked_once(api, host, far_api, gate):
     assert numbers == [str(number) for number in range(int(numbers[0]), 900001)]
 
 
+@pytest.mark.sample
 def test_stop_timeout_and_force_kill_act_there(api):
     polite, late = api.command(SAVES_ON_CTRL_C, on="gpu", grace=25), api.command("cat", on="gpu", timeout=0.1)
     pid = pid_of(api, stubborn := api.command(IGNORES_SIGNALS, on="gpu", grace=100))
@@ -312,6 +315,7 @@ def test_a_program_that_took_the_shells_place_makes_it_busy(api):
 
 
 @pytest.mark.parametrize("ready", [{"port": "auto"}, {"url": "http://localhost:$PORT/"}, {"text": "/) ..."}])
+@pytest.mark.sample
 def test_a_services_port_is_forwarded(api, ready):
     service = until_ready(api, api.command(SERVE, on="gpu", port="auto", ready=ready))
     url = service["urls"][0]

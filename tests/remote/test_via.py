@@ -93,6 +93,7 @@ def test_a_container_without_that_python_says_so(api, host, container):
     assert try_create(api, on="box").json["code"] == "NOT_INSTALLED"
 
 
+@pytest.mark.slow
 def test_a_container_that_shares_home_and_tmp_runs_the_job_itself(api, host):
     """As `apptainer exec IMAGE`, which also makes a new container each time."""
     need_root()
