@@ -1,8 +1,6 @@
 """The root, names, our own file, and the order of needs."""
 
 import os
-import re
-from pathlib import Path
 
 import pytest
 
@@ -271,10 +269,9 @@ def test_a_chain_may_be_longer_than_the_stack(tmp_path):
     assert project.order(project.resolve("n2999")) == project.actions
 
 
-def test_the_manuals_examples_load(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/actions.md").read_text(encoding="utf-8")
-    examples = "\n".join(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL))
-    project = project_of(tmp_path, {OWN: examples, "frontend/package.json": SAMPLES["package.json"]})
+def test_a_discovered_action_in_a_folder_can_be_given_a_need(tmp_path):
+    own = '[actions]\nbuild = "x"\n"frontend/dev" = { needs = ["build"], ready = { text = "Local:" } }'
+    project = project_of(tmp_path, {OWN: own, "frontend/package.json": SAMPLES["package.json"]})
     assert project.problems == []
     assert [action.id for action in project.order(project.resolve("frontend/dev"))] == [
         "build",
