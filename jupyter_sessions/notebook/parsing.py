@@ -13,7 +13,7 @@ from ..model.expand import BadTemplate, expand
 
 PREFIX = "%session"
 
-_WORD = re.compile(r"""\s*+((?:[^\s'"\\]++|\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+")++)(?!\S)""", re.DOTALL)
+_WORD = re.compile(r"""\s*+((?>(?:[^\s'"\\]++|\\.|'[^']*+'|"(?>(?:[^"\\]++|\\.)*)")+))(?!\S)""", re.DOTALL)
 _SEND_OPTIONS = ("--secret", "--no-enter", "--expand", "--help", "-h")
 _SEND_VALUES = {"--key", "--timeout"}  # Options with a value, which come before the name.
 

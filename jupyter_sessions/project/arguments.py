@@ -9,13 +9,13 @@ _TOKEN = re.compile(
     r"""
       (?P<skipped>[ \t]+|\\\n|\#[^\n]*)
     | (?P<operator><<<|<<|[<>]&|&>|[;&|()<>\n])
-    | (?P<word>(?:[^ \t\n;&|()<>'"\\]|\\.|'[^']*+'|"(?:[^"\\]|\\.)*+")++)
+    | (?P<word>(?>(?:[^ \t\n;&|()<>'"\\]|\\.|'[^']*+'|"(?>(?:[^"\\]|\\.)*)")+))
     | (?P<unclosed>.)
     """,
     re.VERBOSE | re.DOTALL,
 )
 _PARAMETER = re.compile(r"\$\{?[@*1-9]")
-_LITERAL = re.compile(r"""\\.|'[^']*+'|("(?:[^"\\]|\\.)*+")""", re.DOTALL)
+_LITERAL = re.compile(r"""\\.|'[^']*+'|("(?>(?:[^"\\]|\\.)*)")""", re.DOTALL)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _CLOSERS = {"done", "fi", "esac", "}"}
 

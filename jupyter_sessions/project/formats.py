@@ -19,10 +19,10 @@ Table = dict[str, Any]
 MAX_YAML_DEPTH = 200  # PyYAML's C loader has no limit, and would overflow the host's stack.
 
 _YAML_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
-_KEY = rf"(?:{_KEY_PART})(?:[ \t]*+\.[ \t]*+(?:{_KEY_PART}))*+"
+_KEY_PART = r"""[\w-]++|"(?>(?:[^"\\\n]|\\.)*)"|'[^'\n]*+'"""
+_KEY = rf"(?:{_KEY_PART})(?>(?:[ \t]*+\.[ \t]*+(?:{_KEY_PART}))*)"
 _TOML_LINE = re.compile(rf"[ \t]*+(?:\[\[?[ \t]*+(?P<header>{_KEY})|(?P<key>{_KEY})[ \t]*+=)")
-_JSON_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_JSON_STRING = r'"(?>(?:[^"\\\n]|\\.)*)"?'
 _LOOKALIKES = {"\u00a0": "a no-break space"} | dict.fromkeys("\u2018\u2019\u201c\u201d", "a curly quote")
 
 

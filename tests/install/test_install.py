@@ -86,6 +86,12 @@ def test_every_import_is_a_declared_dependency(extra):
     assert {owners[name][0].replace("_", "-").lower() for name in outside} - declared == set()
 
 
+def test_no_regex_repeats_a_group_possessively():
+    """Debian 12's Python, 3.11.2, matches `(?:...)++` wrongly. `(?>(?:...)+)` means the same, and works."""
+    files = ROOT.glob("jupyter_sessions/**/*.py")
+    assert [file for file in files if re.search(r"(?<!\\)\)[*+?]\+", file.read_text())] == []
+
+
 @pytest.mark.slow
 def test_from_a_wheel(run, sandbox):
     need("npm")  # Without it, the checkout has no bundle to put in.

@@ -44,6 +44,12 @@ def test_command_is_kept_exactly_as_typed(command):
     assert parse(f"run --name 'a -- b' -- {command}", None, str).command == command
 
 
+@pytest.mark.parametrize("line", ["run build'", 'run build"', "run --name it's -- true"])
+def test_a_quote_that_is_not_closed_is_named(line):
+    with pytest.raises(UsageError, match="a quote is not closed"):
+        parse(line, None, str)
+
+
 PLACES = {
     "{v}": "{}",
     '"<{v}>"': "<{}>",

@@ -13,15 +13,15 @@ from ..folder import Document, Folder, Pattern
 from ..values import is_name, one_line
 
 _COMMENT = re.compile(r"(?<!\\)#")
-_DEFINE = re.compile(r"(?:(?:override|export|private)\s++)*+define\s++(?![:+?!]*=|:)")
+_DEFINE = re.compile(r"(?>(?:(?:override|export|private)\s++)*)define\s++(?![:+?!]*=|:)")
 _DIRECTIVE = re.compile(
     r"(ifn?eq|ifn?def|else|endif|[-s]?include|export|unexport|override|private|undefine|vpath|-?load)"
     r"(?:\s++(?![:+?!]*=|:)|(?=\()|$)"
 )
 _RECIPE_PREFIX = re.compile(r"\.RECIPEPREFIX\s*+[:+]*=\s*+(\S?)")
-_RULE = re.compile(r"((?:[^:=;\\]|\\.)++):++(?!=)([^;]*)")
+_RULE = re.compile(r"((?>(?:[^:=;\\]|\\.)+)):++(?!=)([^;]*)")
 _SPECIAL = re.compile(r"\.[A-Z_]++[\s:]")  # .PHONY and its kind.
-_WORD = re.compile(r"(?:[^\s\\]|\\.)++")
+_WORD = re.compile(r"(?>(?:[^\s\\]|\\.)+)")
 _INTERMEDIATE = (".o", ".obj", ".lo", ".d", ".i", ".s", "/fast")  # CMake writes these by the hundred.
 
 

@@ -11,7 +11,7 @@ from ..files import Broken
 from ..folder import Document, Folder
 from ..formats import Table, parse_ini, parse_toml
 
-_ENTRY = re.compile(r"(?:\{[^{}]*+\}|[^,\n])++")
+_ENTRY = re.compile(r"(?>(?:\{[^{}]*+\}|[^,\n])+)")
 _RANGE = re.compile(r"(?<=[{,])\s*+(\d{1,3})-(\d{1,3})\s*+(?=[,}])")
 _UNKNOWN = re.compile(r"[:\[]|\d-[,}]|[{,]-\d")  # A substitution, or a range whose end is tox's to choose.
 
