@@ -125,6 +125,7 @@ def spoiled(value):
 
 
 @pytest.mark.parametrize("has_ended", [True, False])
+@pytest.mark.slow
 def test_no_spoiled_field_keeps_a_host_from_serving_or_leaves_a_run_that_cannot_be_closed(
     standalone, sandbox, has_ended
 ):
