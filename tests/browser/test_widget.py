@@ -35,6 +35,7 @@ def answers(node, word):
     expect(rows).to_contain_text(f"got <{word}>")
 
 
+@pytest.mark.slow
 def test_keys_and_stop_work_while_a_cell_runs(plain_lab):
     lab = plain_lab
     other = "%session start --quiet --name other -- sleep 600\n%session dashboard"
