@@ -73,10 +73,10 @@ class Soak:
 
     def again_and_again(self, attempt: Callable[[], object]):
         while True:
+            assert time.monotonic() < self.deadline, "The soak is out of time"
             try:
                 return attempt()
             except DROPPED:
-                assert time.monotonic() < self.deadline, "The soak is out of time"
                 time.sleep(0.1)
 
     def post(self, path: str, **body: object) -> dict:
@@ -95,9 +95,8 @@ class Soak:
         elif fault == "deleted sockets":
             for socket in sessions.glob("run/0/*.holder"):
                 socket.unlink(missing_ok=True)
-        (sessions / "run/0/takeover.json").unlink(
-            missing_ok=True
-        )  # The next host is to be this server again.
+        # The next host is to be this server again.
+        (sessions / "run/0/takeover.json").unlink(missing_ok=True)
         self.server.kill()
         self.server.start()
         self.counts.update(["kills", fault])
@@ -164,9 +163,10 @@ class Soak:
             "descriptors": process.num_fds(),
             "processes": len(self.server.sandbox.processes()),
             "holder sockets": len(list(self.server.sandbox.sessions.glob("run/*/*.holder"))),
-            "records": len(
-                list(self.server.sandbox.sessions.glob("stores/*/[rsi]*s/*"))
-            ),  # Runs, sweeps and inputs.
+            **{
+                kind: len(list(self.server.sandbox.sessions.glob(f"stores/*/{kind}/*")))
+                for kind in ("runs", "sweeps", "inputs")
+            },
             "memory (MB)": round(process.memory_info().rss / MB, 1),
         }
 
@@ -215,7 +215,7 @@ def main() -> None:
     faults = [name for name in ("tasks", "descriptors") if after[name] > before[name]]
     faults += [
         name
-        for name, left in {"processes": 1, "holder sockets": 0, "records": 0}.items()
+        for name, left in {"processes": 1, "holder sockets": 0, "runs": 0, "sweeps": 0, "inputs": 0}.items()
         if after[name] > left
     ]
     faults += ["memory"] * (after["memory (MB)"] - before["memory (MB)"] > MAX_GROWTH_MB)

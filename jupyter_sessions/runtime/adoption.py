@@ -110,4 +110,5 @@ def _forget_start(runtime: Runtime, session: Session) -> None:
         session.advance(Event.NOT_STARTED)
         _check_pending(runtime, session)
     else:
+        runtime.inputs.release(session.record)  # Its client had no reply, and will ask again.
         stopping.cancel(runtime, session, stopping.STOPPED_EARLY)

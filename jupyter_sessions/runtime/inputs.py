@@ -52,9 +52,14 @@ class Inputs:
             self._claims.add(record.run_id)
             self._counts[key] += 1
         elif not is_needed and record.run_id in self._claims:
-            self._claims.remove(record.run_id)
-            self._counts -= Counter([key])
+            self.release(record)
             self.discard(key)
+
+    def release(self, record: Record) -> None:
+        """End a run's claim on its upload, and keep the file."""
+        if record.run_id in self._claims:
+            self._claims.remove(record.run_id)
+            self._counts -= Counter([record.request.input_id or ""])
 
     def discard(self, key: str | None) -> None:
         """Erase an upload, unless a run that has yet to start needs it."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..model.errors import ApiError, env_unknown
 from ..model.record import Record, Schedule
 from ..model.requests import RerunRequest
-from ..model.states import EndReason, Lifetime, Mode, now_ms
+from ..model.states import EndReason, Lifetime, Mode, Phase, now_ms
 from ..tasks import outcome_of
 from . import groups, joining, starting, stopping
 from .core import Runtime
@@ -107,16 +107,18 @@ class Reruns:
         return started, not is_ours or started is not run
 
     def follow(self, session: Session, steps: list[Step]) -> tuple[Session, bool]:
-        for rerun in stopping.pending_reruns(self._runtime, session):
-            if not rerun.record.is_automatic:
-                return rerun, False
-            stopping.begin(self._runtime, rerun)
+        planned = stopping.pending_reruns(self._runtime, session)
+        if asked := next((each for each in planned if not each.record.is_automatic), None):
+            return asked, False
         key = session.record.run_id
         if not session.record.has_started:  # Stop it first, since a later stop would cancel its rerun.
             stopping.begin(self._runtime, session)
         steps[-1] = replace(steps[-1], job=self._pending.queues.place_again(session.record.job))
         after = unmet_after(self._runtime, session.record)
         run = self._pending.submit(steps, Schedule(after=after, follows=key, behind=(key,)))
+        for rerun in planned:  # After the new run is stored, or a crash between the two would leave neither.
+            if rerun.phase is Phase.PENDING:
+                stopping.begin(self._runtime, rerun)
         run.record.notices += tuple(each for each in session.record.notices if each.startswith(groups.SPARED))
         return run, True
 

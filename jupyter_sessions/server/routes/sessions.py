@@ -185,6 +185,7 @@ async def stop(call: Call[requests.StopRequest]) -> replies.Stopped:
     await groups.stop_members(call.host.runtime, session, call.request.grace)
     if call.request.daemons:
         await stopping.stop_daemons(call.host.runtime, session, call.request.grace)
+    await call.host.runtime.store.flush()  # Or after a crash, the next host could start what was stopped.
     return {"success": True, **call.host.summary(session)}
 
 
