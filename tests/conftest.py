@@ -73,12 +73,7 @@ def module_sandbox():
 @pytest.fixture
 def inside(sandbox, monkeypatch):
     """Move this process into the sandbox, for tests that call the product's own client."""
-    for name in os.environ.keys() - sandbox.env.keys():
-        if not name.startswith("PYTEST_"):
-            monkeypatch.delenv(name)
-    for name, value in sandbox.env.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.chdir(sandbox.project)
+    sandbox.enter(monkeypatch)
     return sandbox
 
 

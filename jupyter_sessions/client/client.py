@@ -92,8 +92,8 @@ class Client:
     def retry(self, *names: str, env: Mapping[str, Word | None] | None = None) -> list[Session]:
         """Rerun what did not succeed of these sweeps, names or globs, without waiting."""
         scope = self._scope()
-        runs = {run.id: run for name in names for run in scope.find_all(name)}
-        return [Session(run) for run, _ in jobs.retry(scope, front_end.current(), runs.values(), env)]
+        runs = scope.find_each(names)
+        return [Session(run) for run, _ in jobs.retry(scope, front_end.current(), runs, env)]
 
     def shell(self, name: str = DEFAULT_NAME, **options: Unpack[ShellOptions]) -> Session:
         """The project's persistent shell of that name, started if need be. Use its `exec`."""

@@ -9,7 +9,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -104,6 +104,10 @@ class Scope:
 
     def action_id(self, spelling: str) -> str:
         return str(self.home.get("actions", cwd=self.folder, name=spelling or " ")["actions"][0]["id"])
+
+    def find_each(self, names: Iterable[str]) -> list[Run]:
+        """The runs that these names or globs match, each once."""
+        return list({run.id: run for name in names for run in self.find_all(name)}.values())
 
     def find_all(self, pattern: str, *, with_earlier: bool = False) -> list[Run]:
         """Find runs by name, id or glob. `with_earlier` adds ended runs that their names no longer find."""

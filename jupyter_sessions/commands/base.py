@@ -235,7 +235,7 @@ class Commands:
 
     def do_logs(self) -> None:
         args = self.args
-        runs = list({run.id: run for name in args.names for run in self.scope.find_all(name)}.values())
+        runs = self.scope.find_each(args.names)
         runs = [self._before(run) for run in runs] if args.previous else runs
         pattern = None if args.grep is None else _compile(args.grep)
         lines = args.lines if args.lines is not None or self.max_log_lines is None else self.max_log_lines + 1

@@ -22,9 +22,8 @@ class JobCommands(Commands):
         options.setdefault("stdin", True)
         with self._what_to_run() as (action, args):
             run = jobs.SubmitCall(self.scope, self.front, action, args, options).submit()
-        if (
-            run.exit and not run.state["hasStarted"] and self.args.check is not False
-        ):  # A run in its --after has already failed.
+        # It ends at once if a run in its --after has already failed.
+        if run.exit and not run.state["hasStarted"] and self.args.check is not False:
             check_exit(run, Session(run), self.args.expect_exit or 0)
         self.show_submitted(run)
         return Session(run)
@@ -42,8 +41,8 @@ class JobCommands(Commands):
             return sweep.SweepCall(self.scope, self.front, action, args, over, options).sweep()
 
     def do_retry(self) -> list[Session]:
-        runs = {run.id: run for name in self.args.names for run in self.scope.find_all(name)}
-        retried = jobs.retry(self.scope, self.front, runs.values(), dict(self.args.env or ()))
+        runs = self.scope.find_each(self.args.names)
+        retried = jobs.retry(self.scope, self.front, runs, dict(self.args.env or ()))
         for run, count in retried:
             if run.state["sweep"]:
                 self.front.say(

@@ -249,6 +249,11 @@ class Record:
         return self.schedule is not None and self.schedule.awaits_change
 
     @property
+    def is_reused(self) -> bool:
+        """Whether an earlier run was up to date, so that this one never started."""
+        return self.schedule is not None and self.schedule.reused
+
+    @property
     def is_automatic(self) -> bool:
         """Whether the host planned this run itself. Until it starts, its name finds the previous run."""
         return bool(self.failures) or self.awaits_change

@@ -99,7 +99,7 @@ class Plan:
             "state": state,
             "runId": run.record.run_id if run.record.has_started else None,
             "adopted": run is not own or bool(self.found),
-            "reused": own.record.schedule is not None and own.record.schedule.reused,
+            "reused": own.record.is_reused,
             "differs": list(own.record.schedule.differs) if own.record.schedule else [],
         }
 

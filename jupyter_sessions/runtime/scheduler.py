@@ -81,8 +81,7 @@ def ahead_of(run: Record, runs: Runs) -> list[Record]:
 def is_met(need: Record) -> bool | None:
     """Whether a need is met: a job must succeed, and a service be ready. None while undecided."""
     if need.exit:
-        is_up_to_date = need.schedule is not None and need.schedule.reused
-        return is_up_to_date or (
+        return need.is_reused or (
             need.readiness is None and (need.succeeded if need.job else need.exit.succeeded)
         )
     if need.phase is not Phase.RUNNING:

@@ -126,7 +126,7 @@ async def _start(runtime: Runtime, session: Session) -> None:
         record.failure = error if isinstance(error, ApiError) else spawn_failed(str(error))
     finally:
         session.starting = None
-    if record.schedule and record.schedule.reused:
+    if record.is_reused:
         stopping.cancel(runtime, session, "An earlier run is up to date.")
         return
     if session.process is None and record.failure is None and session.phase is Phase.STARTING:

@@ -41,6 +41,11 @@ def open_private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
+def is_abandoned_start(folder: Path) -> bool:
+    """Whether a host died before it had written the first record in this run's folder."""
+    return {path.name for path in folder.iterdir()} <= {"record.new"}
+
+
 class Store:
     """A store's files. All writes happen on one thread, in the order in which they were requested."""
 
@@ -86,7 +91,7 @@ class Store:
 
     def _set_aside(self, folder: Path, error: Exception) -> None:
         with contextlib.suppress(OSError):
-            if {path.name for path in folder.iterdir()} <= {"record.new"}:  # An abandoned start.
+            if is_abandoned_start(folder):
                 shutil.rmtree(folder)
                 return
         aside = self.paths.data / "damaged" / folder.name

@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from tests.support.cli import Cli
@@ -9,12 +7,7 @@ from tests.support.fixtures import api, folder, shared_host, shared_sandbox, thr
 @pytest.fixture
 def here(shared_sandbox, monkeypatch):  # noqa: F811
     """This process, in a project of its own on the module's host. Its queues are shared."""
-    for name in os.environ.keys() - shared_sandbox.env.keys():
-        if not name.startswith("PYTEST_"):
-            monkeypatch.delenv(name)
-    for name, value in shared_sandbox.env.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.chdir(shared_sandbox.project)
+    shared_sandbox.enter(monkeypatch)
     return shared_sandbox.project
 
 

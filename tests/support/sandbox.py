@@ -40,6 +40,15 @@ class Sandbox:
         )
         self.cleanup = contextlib.ExitStack()
 
+    def enter(self, monkeypatch):
+        """Give this process the sandbox's environment and folder."""
+        for name in os.environ.keys() - self.env.keys():
+            if not name.startswith("PYTEST_"):
+                monkeypatch.delenv(name)
+        for name, value in self.env.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.chdir(self.project)
+
     def write(self, path, text):
         """Write a file in the project."""
         file = self.project / path

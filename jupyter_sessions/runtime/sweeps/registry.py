@@ -55,9 +55,8 @@ class Sweeps:
                 if run.exit is None:
                     self.get(key).take_stored_jobs()
                     self.tally(self.get(key))
-        for folder in (
-            store.sweeps.glob("*") if not store.problems else ()
-        ):  # A sweep whose record did not load must keep its folder.
+        # A sweep whose record did not load must keep its folder.
+        for folder in store.sweeps.glob("*") if not store.problems else ():
             if folder.name not in self._runs:
                 store.later(functools.partial(shutil.rmtree, folder, ignore_errors=True))
         runtime.sessions.observers.append(self._observe)

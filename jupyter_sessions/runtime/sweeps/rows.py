@@ -14,6 +14,7 @@ from ...model.fields import invalid
 from ...model.grid import Value, as_number
 from ...model.jobs import TableQuery
 from ...model.states import Phase, now_ms
+from .files import Outcome
 from .readings import reading_of
 from .sweep import NOT_STARTED, PENDING, RUNNING, SUCCEEDED, Sweep
 
@@ -22,7 +23,7 @@ _RANKS = {RUNNING: 2, SUCCEEDED: 3, PENDING: 4, "stopped": 1, NOT_STARTED: 4}  #
 
 def row(sweep: Sweep, number: int) -> job_replies.Row:
     session, state = sweep.live.get(number), sweep.state_of(number)
-    outcome = sweep.outcomes.get(number) if state not in (PENDING, RUNNING) else None
+    outcome = _outcome(sweep, number)
     return {
         "name": sweep.name_of(number),
         "runId": sweep.run_id_of(number),
@@ -58,11 +59,7 @@ def table(sweep: Sweep, query: TableQuery, summary: replies.Session) -> job_repl
 
 def _line(sweep: Sweep, number: int) -> display.JobLine:
     session, state = sweep.live.get(number), sweep.state_of(number)
-    exit = (
-        sweep.outcomes[number]["exit"]
-        if number in sweep.outcomes and state not in (PENDING, RUNNING)
-        else None
-    )
+    outcome = _outcome(sweep, number)
     if session and state == RUNNING:
         remote = (session.remote or {}).get("state")
         state = remote if remote in ("queued", "disconnected") else str(session.phase)
@@ -70,7 +67,7 @@ def _line(sweep: Sweep, number: int) -> display.JobLine:
         name=sweep.name_of(number),
         run_id=sweep.run_id_of(number),
         state=state,
-        exit=exit,
+        exit=outcome["exit"] if outcome else None,
         attempt=sweep.attempt_of(number),
         seconds=_seconds(sweep, number),
         params=list(sweep.spec.grid.texts(number).values()),
@@ -108,11 +105,15 @@ def _by_value(value_of: Callable[[int], Any], *, descending: bool) -> Callable[[
     return key
 
 
+def _outcome(sweep: Sweep, number: int) -> Outcome | None:
+    """How the job ended. None while it waits or runs, even if an earlier attempt has ended."""
+    return None if sweep.state_of(number) in (PENDING, RUNNING) else sweep.outcomes.get(number)
+
+
 def _seconds(sweep: Sweep, number: int) -> float | None:
-    state, outcome = sweep.state_of(number), sweep.outcomes.get(number)
-    if state == RUNNING:
+    if sweep.state_of(number) == RUNNING:
         return max(0, now_ms() - sweep.live[number].record.started_at) / 1000
-    if state == PENDING or outcome is None or not outcome["startedAt"]:
+    if (outcome := _outcome(sweep, number)) is None or not outcome["startedAt"]:
         return None
     return max(0, (outcome["exit"]["endedAt"] or 0) - outcome["startedAt"]) / 1000
 

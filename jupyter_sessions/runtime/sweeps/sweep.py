@@ -16,6 +16,7 @@ from .. import adoption, rules, starting
 from ..core import Runtime
 from ..session import Session
 from ..starting import Step
+from ..store import is_abandoned_start
 from . import template
 from .files import Files, Outcome
 
@@ -265,7 +266,7 @@ class Sweep:
             if attempt is None or number not in self.numbers or attempt < self.next_attempt(number):
                 continue
             folder = self._runtime.store.folder(self.run_id_of(number, attempt))
-            if {path.name for path in folder.iterdir()} <= {"record.new"}:  # An abandoned start.
+            if is_abandoned_start(folder):
                 shutil.rmtree(folder, ignore_errors=True)
             elif record := read_record(folder):
                 session = adoption.take(self._runtime, record)
@@ -275,10 +276,8 @@ class Sweep:
                 self.note_change(session)
             else:
                 record = self._new_record(number, attempt)
-                record.phase, record.marks = (
-                    Phase.ENDED,
-                    [Mark(0, exit := Exit.lost("Its record is damaged."))],
-                )
+                exit = Exit.lost("Its record is damaged.")
+                record.phase, record.marks = Phase.ENDED, [Mark(0, exit)]
                 self.set_state(number, self.settle(self.outcome_of(record, exit, 0))["state"])
 
 

@@ -11,9 +11,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from ..freshness import CLOCK_MS
+
 QUICK_MS = 1000  # A file created during a run this short was not made by hand.
 MAX_STREAK = 4  # A file is in doubt once it has caused this many reruns in a row, at the same point.
-CLOCK_MS = 10  # A file's time comes from a coarser clock.
 
 
 class Verdict(Enum):

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import psutil
 
 from ...model.states import now_ms
+from ..freshness import CLOCK_MS
 from ..registry import Registry
 from ..session import Session
 from ..watched_files import Snapshot
@@ -59,7 +60,7 @@ def sort(
     by_verdict = {Verdict.EDIT: found.edits, Verdict.DOUBT: found.doubts, Verdict.OUTPUT: found.outputs}
     for path in sorted(path for path in {*before, *now} if before.get(path) != now.get(path)):
         at, whole = now.get(path, 0) // 1_000_000, os.path.normpath(os.path.join(request.cwd, path))
-        is_during_it = began - blame.CLOCK_MS <= at <= (ended or at)
+        is_during_it = began - CLOCK_MS <= at <= (ended or at)
         if path in state.outputs and (is_during_it or path not in now):
             continue
         is_repeat = path in before and blame.is_repeat(at, spans, before[path] // 1_000_000, earlier)

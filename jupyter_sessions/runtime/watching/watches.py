@@ -75,8 +75,7 @@ class Watches:
     def _goes_on(self, session: Session) -> bool:
         record, exit = session.record, session.exit
         is_stopped = exit is None or (exit.reason is EndReason.STOPPED and record.failure is None)
-        is_up_to_date = record.schedule is not None and record.schedule.reused
-        if (is_stopped and not is_up_to_date) or record.stop_grace is not None or session.closing:
+        if (is_stopped and not record.is_reused) or record.stop_grace is not None or session.closing:
             return False
         is_known = record.has_started or record.schedule is not None
         return is_known and session.knows_env and not stopping.pending_reruns(self._runtime, session)
