@@ -25,10 +25,15 @@ ONE_PAGE = [
 # The slowest start first, so that the workers end together.
 SLOWEST = [*ONE_PAGE, "hub/test_hub", "remote/", "browser/", "notebook/", "stacks/", "queues/", "durable/"]
 
+# Where these are set, yarn refuses to make a lockfile, and nox, pdm and others change their defaults.
+CI_VARIABLES = ["CI", "CONTINUOUS_INTEGRATION", "BUILD_NUMBER", "GITHUB_ACTIONS"]
+
 
 def pytest_configure():
     """For xdist's workers and every sandbox. The benchmarks run on Python as it comes."""
     os.environ["PYTHONPATH"] = str(Path(__file__).parent / "support" / "quick_start")
+    for name in CI_VARIABLES:
+        os.environ.pop(name, None)
     # Under `make test &` it is ignored, which the programs that we interrupt would inherit.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -135,7 +135,7 @@ EDITS = st.lists(
 
 
 @seed(1)
-@settings(max_examples=150, deadline=None, database=None)
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(EDITS)
 def test_damaged_files_never_raise(edits):
     files = dict(SAMPLES)
@@ -171,7 +171,7 @@ def as_toml(value):
 
 
 @seed(2)
-@settings(max_examples=150, deadline=None, database=None)
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(st.dictionaries(KEYS, VALUES, max_size=3))
 def test_values_of_any_type_never_raise(entry):
     tasks = [

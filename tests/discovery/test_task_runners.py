@@ -241,8 +241,7 @@ def test_nox_gets_arguments_and_the_name_of_one_variant(root):
 
 
 @pytest.mark.slow
-def test_a_nox_session_whose_python_is_missing_does_not_succeed(root, monkeypatch):
-    monkeypatch.delenv("CI", raising=False)
+def test_a_nox_session_whose_python_is_missing_does_not_succeed(root):
     with pytest.raises(AssertionError, match=r"3\.99 not found"):
         output_of(project_of(root, {"noxfile.py": NOXFILE}).resolve("future"))
 
