@@ -39,6 +39,7 @@ export function openSweep(
 ): void {
   const id = `jupyter-sessions-sweep-${key}`;
   if (![...shell.widgets('main')].some(each => each.id === id)) {
+    [...shell.widgets('right')].find(each => each instanceof SweepWidget)?.dispose();
     const sweep = new FollowedSweep(workbench, key);
     const tab = new SweepWidget(workbench, sweep, () => <p>{sweep.problem}</p>);
     tab.id = id;
@@ -46,6 +47,9 @@ export function openSweep(
     Object.assign(tab.title, { label: name, icon: sessionsIcon, closable: true });
     tab.close = () => tab.dispose();
     shell.add(tab, 'main');
+    if (!tab.parent) {
+      shell.add(tab, 'right'); // Notebook 7's main area takes only its one document.
+    }
   }
   shell.activateById(id);
 }
