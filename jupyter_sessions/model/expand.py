@@ -66,6 +66,8 @@ def expand(
             value = _value(source, evaluate)
             if _in_arithmetic(inside):
                 token = _operand(value, source)
+            elif only is not None and quote == "'" and "'" not in word(value):
+                token = word(value)  # An action's arguments are in such quotes already.
             else:
                 # Unquoted, the value would extend the name in `$DIR{x}`, or be the fd in `{n}>file`.
                 touches = _VARIABLE.search(out[-1][-256:]) or text.startswith(("<", ">"), position)

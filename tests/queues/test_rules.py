@@ -120,6 +120,10 @@ def test_a_value_stays_one_word_and_other_braces_stay(value):
     assert printed.split("\0")[:-1] == wanted
 
 
+def test_a_value_in_single_quotes_gets_no_more_of_them():
+    assert expand("train '{k}' '--to={k}.pt'", lambda _: "a b", only={"k"}) == "train 'a b' '--to=a b.pt'"
+
+
 @pytest.fixture
 def read(tmp_path, monkeypatch):
     """Append to a log, and read on."""
