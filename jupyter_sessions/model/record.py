@@ -260,8 +260,7 @@ class Record:
 
     @property
     def is_far(self) -> bool:
-        """Whether it runs over ssh or `via`, without our files and environment."""
-        return bool(self.target and (self.target.get("ssh") or self.target.get("via")))
+        return is_far(self.target)
 
     @property
     def job_of(self) -> str | None:
@@ -314,6 +313,11 @@ class Record:
         elif record.phase is Phase.ENDED or (record.phase is Phase.PENDING and not record.schedule):
             raise ValueError(f"it is {record.phase}, and does not say why")
         return record
+
+
+def is_far(target: Mapping[str, Any] | None) -> bool:
+    """Whether a target is reached over ssh or `via`, and so lacks our files and environment."""
+    return bool(target and (target.get("ssh") or target.get("via")))
 
 
 class NewerFormat(Exception):

@@ -16,7 +16,7 @@ from ..backends.ssh.backend import SshBackend
 from ..backends.terminado import TerminadoBackend
 from ..model.create import CreateRequest
 from ..model.errors import host_closing
-from ..model.record import Record
+from ..model.record import Record, is_far
 from ..tasks import Tasks
 from . import services
 from .commits import Commits
@@ -49,8 +49,7 @@ class Runtime:
     def backend_for(self, target: Mapping[str, Any] | None) -> Backend:
         if target is None:
             return self.backends[self.settings.backend]
-        is_far = target.get("ssh") or target.get("via")  # Slurm on such a target is the remote host's job.
-        return self.backends["ssh" if is_far else "slurm"]
+        return self.backends["ssh" if is_far(target) else "slurm"]  # A far host drives its own Slurm.
 
     def new_handle(self, target: Mapping[str, Any] | None, *, is_sweep: bool) -> Handle:
         return (self.backends["sweep"] if is_sweep else self.backend_for(target)).new_handle()

@@ -48,9 +48,7 @@ def test_other_input_is_refused_before_anything_runs(source, says):
 def test_a_dataframe_goes_through_sort_and_back():
     frame = pd.DataFrame({"name": ["é, x", 'b "q"', "a\tb"], "value": [0.1 + 0.2, -1e-300, 3.0]})
     done = run("sort -r", input=frame.to_csv(header=False), env={"LC_ALL": "C"})
-    back = pd.read_csv(
-        io.BytesIO(done.stdout), names=frame.columns, index_col=0, float_precision="round_trip"
-    )
+    back = pd.read_csv(io.BytesIO(done.stdout), names=frame.columns, index_col=0)
     assert list(back.index) == [2, 1, 0] and back.sort_index().equals(frame)
 
 
