@@ -12,10 +12,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..model import globs
 from ..model.create import CreateRequest
 from ..model.errors import some_of
 from ..model.record import Record
-from . import globs, joining
+from . import joining
 from .core import Runtime
 from .registry import Registry
 from .store import write_private

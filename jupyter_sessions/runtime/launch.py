@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..backends import environment
+from ..model import globs
 from ..model.create import CreateRequest, RunActionRequest, StartFields
 from ..model.errors import ApiError
 from ..model.fields import invalid
@@ -22,7 +23,6 @@ from ..model.service import Ready
 from ..model.states import Lifetime, Mode, Purpose
 from ..project.action import Definition
 from ..project.project import Project, find_root, load_project
-from . import globs
 from .folders import real_folder
 from .starting import Step
 

@@ -14,8 +14,8 @@ import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from ..model import globs
 from ..model.create import CreateRequest
-from . import globs
 from .store import write_private
 
 FILE_NAME = "watched.json"
