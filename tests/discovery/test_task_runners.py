@@ -110,6 +110,21 @@ def test_taskipy_and_task_each_get_their_own_program_and_arguments(root):
         assert [output_of(each, *ARGS, PATH=path) for each in project.actions] == [f"py{SHOWN}", f"go{SHOWN}"]
 
 
+@pytest.mark.slow
+def test_a_task_gets_arguments_through_a_variable(root):
+    files = {
+        "Taskfile.yml": """
+            version: '3'
+            vars: {ARGS: '{{.CLI_ARGS}}'}
+            includes: {in: {taskfile: more.yml, vars: {REST: '{{.ARGS}}'}}}
+            tasks: {test: 'echo got {{.ARGS}}', clean: echo cleaning}
+        """,
+        "more.yml": "version: '3'\ntasks: {test: 'echo got {{.REST}}'}",
+    }
+    project = project_of(root, files)
+    assert [output_of(project.resolve(name), "clean") for name in ("test", "in:test")] == ["got clean\n"] * 2
+
+
 def test_a_taskfile_is_not_handed_to_taskipy(root):
     action = project_of(root, {"Taskfile.yml": "tasks: {a: b}"}).resolve("a")
     env = {"PATH": str(program(root / "bin/task", "# from taskipy.cli import main").parent)}

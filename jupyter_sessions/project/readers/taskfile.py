@@ -7,7 +7,7 @@ import platform
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from .. import values
@@ -27,14 +27,16 @@ class _File:
     namespace: str = ""  # A prefix such as "docs:".
     excluded: tuple[str, ...] = ()
     includers: tuple[str, ...] = ()
+    carriers: tuple[str, ...] = ("CLI_ARGS",)  # The variables that hold the arguments.
 
 
 def read(folder: Folder) -> Iterator[Definition]:
     main = folder.open(*_NAMES, parse=parse_yaml)
     files = [_File(main)] if main else []
-    for file in files:  # The list grows as includes are found.
-        document, namespace = file.document, file.namespace
+    for found in files:  # The list grows as includes are found.
+        document, namespace = found.document, found.namespace
         with document.reporting():
+            file = replace(found, carriers=_carriers(document.data, found.carriers))
             for name, task in _mapping(document.data.get("tasks"), "tasks").items():
                 settings = _mapping(task, name) if isinstance(task, dict) else {"cmds": task}
                 if settings.get("internal") == "true" or name in file.excluded:
@@ -53,28 +55,36 @@ def _action(folder: Folder, file: _File, task: Table, name: str) -> Definition:
     is_foreign = platforms and _THIS_PLATFORM.isdisjoint(platforms)  # Task would skip it, and exit with 0.
     aliases = [file.namespace + values.one_line(each) for each in values.one_or_many(task.get("aliases", []))]
     # Task drops what follows "--" unless the task reads it. Other words are its options and variables.
-    reads_args = "CLI_ARGS" in file.document.text.content
+    reads_args = any(each in file.document.text.content for each in file.carriers)
     return folder.action(
         "taskfile",
         name,
         ["task", name],
         description=values.summary(task, "desc", "cmd", "cmds"),
         problem=f"It is only for {values.one_line(', '.join(platforms))}." if is_foreign else None,
-        before_args=("--",) if reads_args and _mentions(task, "CLI_ARGS") else (),
+        before_args=("--",) if reads_args and _mentions(task, file.carriers) else (),
         unsafe_in_args=("{{",),
         aliases=(*aliases, name.removesuffix(":default")),
         adapt=with_go_task,
     )
 
 
-def _mentions(task: Table, word: str) -> bool:
-    """Whether a task contains `word`, or calls another task that may."""
+def _carriers(settings: Table, known: tuple[str, ...]) -> tuple[str, ...]:
+    """Add the variables of a file or an include that are made from the known ones."""
+    for key in ("vars", "env"):
+        for name, value in _mapping(settings.get(key), key).items():
+            known += (name,) if name not in known and _mentions(value, known) else ()
+    return known
+
+
+def _mentions(task: object, words: tuple[str, ...]) -> bool:
+    """Whether a task contains one of `words`, or calls another task that may."""
     waiting: list[object] = [task]
     seen = set()
     while waiting:
         value = waiting.pop()
         if isinstance(value, str):
-            if word in value:
+            if any(word in value for word in words):
                 return True
         elif isinstance(value, dict | list) and id(value) not in seen:  # An anchor may be used many times.
             seen.add(id(value))
@@ -98,7 +108,8 @@ def _included(folder: Folder, includer: _File) -> Iterator[_File]:
             includer.document.report(f"Its include {values.quoted(namespace)} leads back to it.")
         elif document:
             prefix = includer.namespace + ("" if settings.get("flatten") == "true" else f"{namespace}:")
-            yield _File(document, prefix, values.texts(settings.get("excludes", []), "excludes"), includers)
+            excluded = values.texts(settings.get("excludes", []), "excludes")
+            yield _File(document, prefix, excluded, includers, _carriers(settings, includer.carriers))
 
 
 def _mapping(value: object, key: str) -> Table:
