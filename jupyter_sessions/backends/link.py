@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import itertools
 import socket
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -35,6 +36,7 @@ def launch_message(handle: Handle, launch: Launch) -> Message:
         argv = shells.argv(shell, launch)
     except (OSError, ValueError) as error:
         raise spawn_failed(describe(error)) from None
+    files = {"generates": launch.generates, "sources": request.sources or (), "since": time.time_ns()}
     return {
         "type": "start",
         "version": channel.VERSION,
@@ -54,6 +56,7 @@ def launch_message(handle: Handle, launch: Launch) -> Message:
         "echo": request.echo,
         "capture": request.capture,
         "inputFile": launch.input_file and str(launch.input_file),
+        "files": files if request.sources or launch.generates else None,
         "readerPid": request.reader_pid,
         "limits": request.limits,
         "interactive": request.mode is Mode.INTERACTIVE,

@@ -15,7 +15,7 @@ import socket
 import time
 
 from ..output.log import LogWriter
-from . import channel, exit_file, leftovers, tree
+from . import channel, exit_file, leftovers, results, tree
 from .capture import Capture
 from .channel import Message
 from .child import Child, interrupt_foreground, set_size
@@ -234,6 +234,8 @@ class HolderLoop:
             exit["background"] = leftovers.fates(self._hung_up, self._members())
         if self._child.used and not self._launch.get("wrapped"):  # srun's usage is not the job's.
             exit["used"] = self._child.used
+        if files := self._launch.get("files"):
+            results.note(self._launch["folder"], self._launch["cwd"], **files)
         exit_file.write(self._exit_fd, exit)
         last = {"end": self._output.log.end, "ledger": self._input.ledger, "survivors": survivors}
         self._send({"type": "exit", **last, **exit})

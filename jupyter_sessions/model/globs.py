@@ -27,10 +27,22 @@ def files(cwd: str, pattern: str) -> set[str]:
         whole = os.path.join(cwd, path)
         if not os.path.isdir(whole):
             found.add(path)
-        for parent, folders, names in os.walk(whole):
-            folders[:] = [name for name in folders if not (name.startswith(".") or name in _TOOL_CACHES)]
-            found.update(os.path.join(path, os.path.relpath(parent, whole), name) for name in names)
+        for parent, names in _walk(whole):
+            inside = os.path.join(path, os.path.relpath(parent, whole))
+            found.update(os.path.join(inside, name) for name in names)
     return {os.path.normpath(path) for path in found if "__pycache__" not in path}
+
+
+def _walk(top: str) -> Iterator[tuple[str, list[str]]]:
+    """Yield each folder with its files. Links are followed, and no folder is read twice."""
+    seen = set()
+    for parent, folders, names in os.walk(top, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not (name.startswith(".") or name in _TOOL_CACHES))
+        yield parent, names
 
 
 def _is_all_below(pattern: str) -> bool:

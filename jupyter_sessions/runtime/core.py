@@ -73,6 +73,7 @@ class Runtime:
             self.settings.max_log_bytes,
             str(self.store.paths.socket),
             input_file=self.inputs.path(key) if (key := record.request.input_id) else None,
+            generates=() if record.job_of else record.request.generates or (),  # A sweep notes its jobs'.
         )
 
     def refuse_if_shutting_down(self) -> None:

@@ -1,4 +1,4 @@
-"""Whether an earlier run can be reused: its sources are unchanged, and what it generates exists."""
+"""Whether an earlier run can be reused: its sources are unchanged, and so is what it generated."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..holder import results
 from ..model import globs
 from ..model.create import CreateRequest
 from ..model.errors import some_of
@@ -25,20 +26,17 @@ FILE_NAME = "sources.json"
 ON_A_TARGET = "Its files are on its target, so an earlier run is never reused."
 MAX_HASHED_BYTES = 1024 * 1024  # A larger file is known by its size and its times.
 
-CLOCK_MS = 10  # A file's time comes from a coarser clock than ours.
-
 # A digest of each file, by its path. None is a pattern that matched nothing, or a file that cannot be read.
 Stamps = dict[str, str | None]
 
 
 @dataclass(frozen=True)
 class Result:
-    """An earlier run that might be reused. `owner` is its own id, or its sweep's."""
+    """An earlier run that might be reused."""
 
     folder: Path
-    owner: str
+    outputs_folder: Path  # Where its outputs are noted: its own folder, or its sweep's.
     started_at: int
-    ended_at: int
 
 
 def last_success(runs: Sequence[Record], asked: CreateRequest) -> Record | None:
@@ -57,7 +55,7 @@ async def reusable(runtime: Runtime, record: Record) -> Record | None:
     If there is none, stamp this run's sources, and add a notice of what changed.
     """
     request, store = record.request, runtime.store
-    if record.is_far:
+    if record.is_far and request.names_files:
         record.notices += (ON_A_TARGET,)
         return None
     check = Check(runtime.sessions, record) if record.may_reuse else None
@@ -65,8 +63,8 @@ async def reusable(runtime: Runtime, record: Record) -> Record | None:
     earlier = last_success([each.record for each in runs], request)
     stamps = await asyncio.to_thread(check.stamps if check else stamps_of, request.cwd, request.sources or ())
     reason = _unknown(stamps)
-    if check and earlier and earlier.exit:
-        result = Result(store.folder(earlier.run_id), earlier.run_id, earlier.started_at, earlier.exit.at)
+    if check and earlier:
+        result = Result(folder := store.folder(earlier.run_id), folder, earlier.started_at)
         if (reason := await asyncio.to_thread(check.why_stale, request, result)) is None:
             return earlier
     if reason:
@@ -80,47 +78,34 @@ class Check:
     """Compares earlier results with the files as they are now, for a run or a sweep that is starting."""
 
     def __init__(self, sessions: Registry, record: Record) -> None:
-        self.stamps, self._last_written = functools.cache(stamps_of), functools.cache(_last_written)
+        self.stamps, self._results = functools.cache(stamps_of), functools.cache(results.read)
+        self._changed_outputs = functools.cache(self._compare_outputs)
         needs = (sessions.runs.get(key) for key in record.schedule.steps.values()) if record.schedule else ()
         shared = (sessions.shared_by(need).record for need in needs if need)
         self._needs = [need for need in shared if need.request.names_files]
-        others = (each.record for each in sessions.runs.values() if each.record.has_started)
-        self._writers = [
-            each for each in others if (each.request.generates or each.round) and not each.job_of
-        ]
 
     def why_stale(self, request: CreateRequest, result: Result) -> str | None:
         """Why `result` will not do for `request`, as a clause. Does blocking file I/O."""
-        missing = [each for each in request.generates or () if not any(globs.matches(request.cwd, each))]
-        if missing:
-            return f"{some_of(missing, 3)} {'is' if len(missing) == 1 else 'are'} missing"
+        for pattern in request.generates or ():
+            if reason := self._changed_outputs(request.cwd, pattern, result.outputs_folder):
+                return reason
         if reason := changed_sources(request, result.folder, self.stamps):
             return reason
         for need in self._needs:
             if need.exit and need.exit.at > result.started_at:
                 return f"{need.request.name} has run again"
-        for pattern in request.generates or ():
-            if (at := self._last_written(request.cwd, pattern)) > result.ended_at and self._was_a_run(
-                at, result
-            ):
-                return f"another run has written {pattern}"
         return _unknown(self.stamps(request.cwd, request.sources or ()))
 
-    def _was_a_run(self, at: int, result: Result) -> bool:
-        """Whether another run that generates files was at work at that time."""
-        return any(
-            run.started_at - CLOCK_MS <= at <= (run.exit.at if run.exit else at)
-            for run in self._writers
-            if (run.round.sweep if run.round else run.run_id) != result.owner
-        )
-
-
-def _last_written(cwd: str, pattern: str) -> int:
-    times = [0]
-    for path in globs.files(cwd, pattern):
-        with contextlib.suppress(OSError):
-            times.append(Path(cwd, path).stat().st_mtime_ns // 1_000_000)
-    return max(times)
+    def _compare_outputs(self, cwd: str, pattern: str, folder: Path) -> str | None:
+        if not any(globs.matches(cwd, pattern)):
+            return f"{pattern} is missing"
+        if (before := self._results(str(folder))["generated"].get(pattern)) is None:
+            return "the outputs of the last run are not known"
+        now = results.outputs(cwd, pattern)
+        if missing := sorted(before.keys() - now.keys()):
+            return f"{some_of(missing, 3)} {'is' if len(missing) == 1 else 'are'} missing"
+        changed = sorted(path for path in before if now[path] != before[path])
+        return f"{some_of(changed, 3)} changed" if changed else None
 
 
 def stamps_of(cwd: str, patterns: tuple[str, ...]) -> Stamps:
@@ -143,7 +128,10 @@ def changed_sources(
         return "the sources of the last run are not known"
     now = stamps(request.cwd, request.sources)
     changed = sorted(path for path in {*now, *before} if now.get(path) != before.get(path))
-    return f"{some_of(changed, 3)} changed" if changed else None
+    if changed:
+        return f"{some_of(changed, 3)} changed"
+    edited = results.read(str(folder))["edited"]  # They may have been put back since.
+    return f"{some_of(edited, 3)} changed during the last run" if edited else None
 
 
 def _unknown(stamps: Stamps) -> str | None:

@@ -48,7 +48,7 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
         name = asked.name or name_for(asked.command, is_script=asked.script)
         options["cwd"] = options["cwd"] or str(folder)
         request = _request(name, execution_id, find_root(folder), options)
-        return [Step(request, target_of(request), may_reuse=request.names_files and not asked.force)]
+        return [Step(request, target_of(request), may_reuse=_may_reuse(request) and not asked.force)]
 
     project = load_project(folder)
     *needs, goal = actions = project.order(project.resolve(asked.action_id or ""))
@@ -182,7 +182,11 @@ def _step(
     }
     targets = load_project(action.home) if action.home and action.on and not given.get("on") else project
     names = tuple(map(_as_name, after))
-    return Step(request, target_of(request, targets), origin, names, may_reuse=request.names_files)
+    return Step(request, target_of(request, targets), origin, names, may_reuse=_may_reuse(request))
+
+
+def _may_reuse(request: CreateRequest) -> bool:
+    return request.names_files and not request.watch  # A watch begins with a run of its own.
 
 
 def _request(name: str, execution_id: str, root: Path, options: dict[str, Any]) -> CreateRequest:

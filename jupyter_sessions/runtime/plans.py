@@ -189,15 +189,16 @@ class Plans:
                 return Plan(sessions, held), True
             self._runtime.history.add("adopted", held.record, "a create found it running")
             return Plan(sessions, held, "joined"), True
-        decides_at_start = goal.names_files or goal.watch or steps[-1].round
-        if asked.once and not (asked.force or decides_at_start):
+        last = replace(steps[-1], request=goal)
+        if asked.once and not (asked.force or goal.watch or last.round):
             runs = [each.record for each in sessions.alike(goal, job.base_name if job else None)]
-            if done := freshness.last_success(runs, goal):
+            if any(step.request.names_files for step in steps):  # It is decided once the needs have run.
+                last = replace(last, may_reuse=True)
+            elif done := freshness.last_success(runs, goal):
                 return Plan(sessions, sessions.runs[done.run_id], "reused"), True
         if asked.adopt_only and not any(each.exit is None for each in sessions.rivals(goal)):
             raise ApiError(404, "Action is not running", "NOT_RUNNING", f'"{goal.name}" is not running here.')
-        steps = [*self._to_run(steps[:-1]), replace(steps[-1], request=goal)]
-        return Plan(sessions, self._creation.add(steps, after)), False
+        return Plan(sessions, self._creation.add([*self._to_run(steps[:-1]), last], after)), False
 
     def _started_before(self, request: CreateRequest, *, is_unnamed: bool = False) -> Session | None:
         """Find the run from an earlier try of this request, whose reply a host's restart cut off."""

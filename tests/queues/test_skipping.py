@@ -2,14 +2,17 @@
 
 import functools
 import os
+import time
 
 import pytest
 
 import jupyter_sessions as js
+from tests.support.waiting import eventually
 
 from .steps import UNTIL_GO, lines, until_lines
 
 BUILD = {"command": "echo x >> log; cat src/* > out", "sources": "src", "generates": ["out"]}
+RUN_OR_SWEEP = pytest.mark.parametrize("call", [js.run, functools.partial(js.sweep, over={"n": [1]})])
 
 
 @pytest.fixture
@@ -75,7 +78,7 @@ def test_a_submitted_job_that_is_up_to_date_stands_for_the_earlier_run(here, sou
     assert lines(here / "log") == ["x"]
 
 
-@pytest.mark.parametrize("call", [js.run, functools.partial(js.sweep, over={"n": [1]})])
+@RUN_OR_SWEEP
 def test_a_goal_is_not_reused_after_its_need_has_run_again(here, source, call):
     (here / "jupyter-sessions.toml").write_text("""
         [actions]
@@ -121,3 +124,71 @@ def test_a_row_that_a_retry_made_with_other_variables_is_not_reused(here):
     js.sweep(**options, env={"SIZE": "big"})
     js.wait_all(js.retry("s", env={"SIZE": "small"}), check=True)
     assert not js.sweep(**options, env={"SIZE": "big"}, once=True).rows()[0]["succeeded"]
+
+
+@RUN_OR_SWEEP
+@pytest.mark.parametrize("pattern", ["o", "o/*.csv"])
+def test_an_output_that_is_deleted_or_changed_is_made_again(here, call, pattern):
+    options = {"command": "echo x >> log; mkdir -p o; echo whole | tee o/1.csv o/2.csv", "name": "g"}
+    changes = [
+        (lambda: None, 1),
+        ((here / "o/2.csv").unlink, 2),
+        (lambda: (here / "o/1.csv").write_text("part"), 3),
+        ((here / "o/other.csv").touch, 3),
+    ]
+    for change, runs in changes:
+        change()
+        call(**options, generates=pattern)
+        assert len(lines(here / "log")) == runs
+
+
+def test_jobs_may_add_to_one_output(here):
+    for count in (2, 3, 3):
+        js.sweep(command="echo $n >> all", over={"n": range(count)}, name="s", generates="all")
+    assert lines(here / "all") == ["0", "1", "2"]
+
+
+def test_an_edit_during_the_run_counts_though_it_is_undone(here, source, capsys):
+    options = {"command": f"echo >> log; {UNTIL_GO}; cat src/*", "name": "e", "sources": "src"}
+    first = js.start(**options)
+    until_lines(here / "log", 1)
+    now = time.time_ns()
+    eventually(
+        lambda: source.write_text("2") and source.stat().st_ctime_ns > now
+    )  # A file's clock is coarse.
+    (here / "go").touch()
+    first.wait()
+    source.write_text("1")
+    assert js.run(**options).output().strip() == "1"
+    assert "changed during the last run" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("pattern", ["src", "src/**"])
+def test_a_linked_folder_is_a_source_and_a_loop_is_harmless(here, source, pattern):
+    (here / "real").mkdir()
+    (here / "src/raw").symlink_to("../real")
+    (here / "src/loop").symlink_to(".")
+    for text in "112":
+        (here / "real/x").write_text(text)
+        js.run(command="cat src/raw/x >> log", sources=pattern)
+    assert lines(here / "log") == ["12"]
+
+
+@RUN_OR_SWEEP
+def test_once_does_not_hide_that_a_need_has_run_again(here, source, call):
+    (here / "jupyter-sessions.toml").write_text("""
+        [actions]
+        data = { command = "cat src/* > data", sources = ["src"] }
+        fit = { command = "cat data >> model", needs = ["data"] }
+    """)
+    for text in "1122":
+        source.write_text(text)
+        call("fit", once=True)
+    assert lines(here / "model") == ["12"]
+
+
+def test_a_reused_sweep_names_the_variables_that_differ(here, monkeypatch, capsys):
+    for value in ("old", "new"):
+        monkeypatch.setenv("DATA", value)
+        js.sweep(command="true", over={"n": [1]}, name="s", once=True)
+    assert "environment differs from yours in DATA." in capsys.readouterr().out

@@ -212,3 +212,23 @@ def test_the_command_line_follows_each_run_until_ctrl_c(cli, source):
     process.send_signal(signal.SIGINT)
     cli.finish(process, 130)
     assert all(each.status == "exited" for each in js.list_sessions())
+
+
+@pytest.mark.parametrize("files", [{"sources": "src"}, {"generates": "out"}])
+def test_a_watch_starts_though_its_last_run_is_up_to_date(here, source, files):
+    options = {"command": "cat src/a | tee out >> log", "name": "w", "watch": "src", **files}
+    js.run(**options).stop()
+    js.run(**options)
+    watching()
+    source.write_text("1\n")
+    assert until_lines(here / "log", 3) == ["0", "0", "1"]
+
+
+def test_going_back_to_a_file_is_an_edit(here, source):
+    other = here / "src" / "b"
+    other.write_text("0\n")
+    js.start(command="echo $(cat src/*) >> log; sleep 600", name="w", watch="src")
+    for count, file in enumerate([source, other, source], 1):
+        until_lines(here / "log", count)
+        file.write_text(f"{count}\n")
+    assert until_lines(here / "log", 4)[-1] == "3 2"

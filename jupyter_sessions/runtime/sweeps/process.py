@@ -59,9 +59,11 @@ class SweepProcess:
         return EndReason.EXITED
 
     async def _finish(self) -> None:
-        is_checked = self._sweep.spec.template.sources and not self._run.record.is_far
+        template, is_here = self._sweep.spec.template, not self._run.record.is_far
         async with self._finishing:
-            if is_checked and self._ending() is EndReason.EXITED:
+            if is_here and template.generates and self._ending():
+                await asyncio.to_thread(reuse.note_outputs, self._sweep)
+            if is_here and template.sources and self._ending() is EndReason.EXITED:
                 await reuse.note_outdated_rows(self._runtime, self._sweep)
             self._report_exit()
 

@@ -10,9 +10,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from ...holder import results
 from ...model.errors import ApiError, some_of
 from ...model.record import Record, fingerprint
-from .. import freshness, stopping
+from .. import freshness, joining, stopping
 from ..core import Runtime
 from ..store import write_private
 from .sweep import PENDING, SUCCEEDED, Sweep, read_record
@@ -36,9 +37,19 @@ async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[
         record.notices += (
             f"{len(found):,} of its jobs had succeeded in an earlier sweep, and were not run again.",
         )
+    reused = (other.run.record for other in {other for other, _ in found.values()})
+    if differs := sorted({name for each in reused for name in joining.differing(record.request, each)}):
+        record.notices += (f"The earlier sweep's environment differs from yours in {some_of(differs)}.",)
     if reasons:
         record.notices += (f"{len(reasons):,} ran again, since {some_of(list(dict.fromkeys(reasons)), 2)}.",)
     await runtime.store.flush()
+
+
+def note_outputs(sweep: Sweep) -> None:
+    """Note what the jobs have generated. They may share files, so this waits for the sweep's end. Blocks."""
+    requests = (sweep.step_of(number, 1).request for number in sweep.in_state(SUCCEEDED))
+    patterns = {pattern for request in requests for pattern in request.generates or ()}
+    results.note(str(sweep.files.folder), sweep.spec.template.cwd, patterns)
 
 
 async def note_outdated_rows(runtime: Runtime, sweep: Sweep) -> None:
@@ -93,12 +104,9 @@ def _matches(
         outcome, request = other.outcomes[theirs], sweep.step_of(number, 1).request
         salt, digest = outcome["fingerprint"]  # A `retry` may have given it other variables.
         if other.state_of(theirs) == SUCCEEDED and fingerprint(request, salt) == digest:
-            folder, times = (
-                runtime.store.folder(other.run_id_of(theirs)),
-                (outcome["startedAt"] or 0, outcome["exit"]["endedAt"] or 0),
-            )
-            result = freshness.Result(folder, other.spec.id, *times)
-            if reason := request.names_files and check.why_stale(request, result):
+            folder = runtime.store.folder(other.run_id_of(theirs))
+            result = freshness.Result(folder, other.files.folder, outcome["startedAt"] or 0)
+            if reason := check.why_stale(request, result):
                 reasons.append(reason)
             else:
                 found[number] = other, theirs

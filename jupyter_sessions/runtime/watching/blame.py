@@ -11,8 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from ..freshness import CLOCK_MS
-
+CLOCK_MS = 10  # A file's time comes from a coarser clock than ours.
 QUICK_MS = 1000  # A file created during a run this short was not made by hand.
 MAX_STREAK = 4  # A file is in doubt once it has caused this many reruns in a row, at the same point.
 
@@ -37,7 +36,7 @@ class Span:
 class Change:
     is_new: bool = False
     is_written: bool = False  # The run has it open for writing, or its command sends output there.
-    is_repeat: bool = False  # An earlier run saw it change at the same point.
+    is_repeat: bool = False  # The run before saw it change at the same point.
     looks_like_a_source: bool = True
     is_in_a_quick_run: bool = False
     streak: int = 0  # How many reruns in a row this file has caused.

@@ -11,14 +11,12 @@ from dataclasses import dataclass, field
 import psutil
 
 from ...model.states import now_ms
-from ..freshness import CLOCK_MS
 from ..registry import Registry
 from ..session import Session
 from ..watched_files import Snapshot
 from . import blame
-from .blame import Change, Span, Verdict
+from .blame import CLOCK_MS, Change, Span, Verdict
 
-EARLIER_RUNS = 10
 # How long a run goes on after a change that is in doubt.
 JOB_PATIENCE_MS, SERVICE_PATIENCE_MS = 10_000, 1000
 
@@ -49,8 +47,7 @@ def sort(
     request, ended = run.record.request, run.exit.at if run.exit else None
     needs = run.record.schedule.steps.values() if run.record.schedule else ()
     plan = [each for each in [*filter(None, map(sessions.runs.get, needs)), run] if each.record.has_started]
-    alike = (each for step in plan for each in sessions.named_like(step.record.request)[:EARLIER_RUNS])
-    spans, earlier = _spans(plan), _spans([each for each in alike if each not in plan])
+    spans, earlier = _spans(plan), _spans([each for step in plan for each in _run_before(sessions, step)])
     commands: dict[str, str] = {}
     for step in (each.record.request for each in plan):
         commands[step.cwd] = f"{commands.get(step.cwd, '')}\n{step.command}"
@@ -80,6 +77,12 @@ def sort(
     patience = SERVICE_PATIENCE_MS if request.is_service else JOB_PATIENCE_MS
     found.is_due = bool(found.edits or (found.doubts and (ended or waited >= patience)))
     return found
+
+
+def _run_before(sessions: Registry, run: Session) -> list[Session]:
+    """The last run before this one, if any. A file that it left alone is not written by each run."""
+    alike = sessions.named_like(run.record.request)
+    return [each for each in alike if each is not run and each.record.has_started][:1]
 
 
 def _spans(runs: Sequence[Session]) -> list[Span]:

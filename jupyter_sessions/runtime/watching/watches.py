@@ -75,7 +75,7 @@ class Watches:
     def _goes_on(self, session: Session) -> bool:
         record, exit = session.record, session.exit
         is_stopped = exit is None or (exit.reason is EndReason.STOPPED and record.failure is None)
-        if (is_stopped and not record.is_reused) or record.stop_grace is not None or session.closing:
+        if is_stopped or record.stop_grace is not None or session.closing:
             return False
         is_known = record.has_started or record.schedule is not None
         return is_known and session.knows_env and not stopping.pending_reruns(self._runtime, session)
