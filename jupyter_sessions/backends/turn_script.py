@@ -22,13 +22,15 @@ SHELLS = ("bash", "zsh", "fish")
 _END = "{ _js_end && :; set +x; _js_return && :; } 2>/dev/null"
 _POSIX = r"""
 {{ _js_status=${{_js_failed:-$?}} _js_options=${{_js_options-}}$-; set +ex; }} 2>/dev/null
-_js_turn={nonce} _js_failed=
+_js_turn={nonce} _js_failed= _js_wraps=
 _js_return() {{ return $_js_status; }}
+_js_note() {{ _js_status=$?; return $_js_status; }}
 _js_end() {{
   _js_status=$?
   [ -n "${{_js_turn-}}" ] || return $_js_status
   _js_options=$_js_left$-
   set +e
+  [ -z "$_js_wraps" ] || unset -f trap
   [ -t 1 ] || sleep 0.1
   printf '\033]7770;%s;end;%s\007' "$_js_turn" "$_js_status" >/dev/tty
   _js_turn=
@@ -50,13 +52,12 @@ _HOOKS = {
     # Each `return` of the trap leaves one function or file, whose caller then fails in its turn.
     "bash": r"""
 [[ ${PROMPT_COMMAND-} == *_js_hook* ]] || PROMPT_COMMAND='eval "${_js_hook-}"'$'\n'${PROMPT_COMMAND-}
-_js_note() { _js_status=$?; return $_js_status; }
 _js_fails() {
   [[ $_js_turn && $BASH_SUBSHELL = 0 && $-$_js_left = *e* ]] && set +e && _js_left=e && (( $1 > 1 ))
 }
 _js_trap() {
-  eval "set -- $(trap -p ERR)"
-  [[ ${3-} == *_js_fails* ]] || trap "{ _js_note && :; } 2>/dev/null
+  eval "set -- $(builtin trap -p ERR)"
+  [[ ${3-} == *_js_fails* ]] || builtin trap "{ _js_note && :; } 2>/dev/null
     ${3:+case \$_js_left in e) ;; *) $3
     esac}"'
     { _js_fails ${#BASH_SOURCE[@]} && return $_js_status; } 2>/dev/null' ERR
@@ -74,9 +75,22 @@ _js_leave() {
   _js_return && :
   _js_end || :
 }
-(( $+_js_traps )) || trap '{ _js_leave $? && set +x && kill -INT $$; } 2>/dev/null' ZERR
+_js_trap() {
+  builtin trap "{ _js_note && :; } 2>/dev/null
+    ${1:#-}"'
+    { _js_leave $_js_status && set +x && kill -INT $$; } 2>/dev/null' ZERR
+}
+(( $+_js_traps )) || _js_trap ''
 _js_traps=
 """,
+}
+# A command's own `trap ... ERR` would replace ours. For that turn alone, this puts ours back behind it.
+_TRAP_WRAPPERS = {
+    "bash": """trap() { { builtin trap "$@" 2>&3 && _js_trap; } 3>&2 2>/dev/null; }""",
+    "zsh": """trap() { {
+  setopt local_options posix_traps
+  builtin trap "$@" 2>&3 && if (( ${argv[(I)(|Z)ERR]} > 1 )); then _js_trap "${${(@)argv:#--}[1]}"; fi
+} 3>&2 2>/dev/null; }""",
 }
 
 _FISH = r"""
@@ -107,10 +121,15 @@ def script(shell_id: str, nonce: str, command: str, body_path: str, rows: int) -
     shell = Shell(shell_id, "")
     shown = re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", "?", "$ " + command.strip("\n").replace("\n", "\n> "))
     template = _FISH if shell_id == "fish" else _POSIX
+    hooks = _HOOKS.get(shell_id, "")
+    words = set(re.findall(r"\w+", command))
+    # A RETURN trap would fire as the wrapper itself returns.
+    if shell_id in _TRAP_WRAPPERS and "trap" in words and words & {"ERR", "ZERR"} and "RETURN" not in words:
+        hooks += f"{_TRAP_WRAPPERS[shell_id]}\n_js_wraps=1"
     return template.format(
         nonce=nonce,
         rows=rows,
-        hooks=_HOOKS.get(shell_id),
+        hooks=hooks,
         end=_END,
         shown=shell.quote(shown),
         body=shell.quote(body_path),

@@ -52,12 +52,12 @@ def test_strict_mode_from_a_sourced_file_keeps_the_shell(turn, folder):
     assert turn("echo $V") == (0, "kept\n")
 
 
-def test_the_users_own_error_trap_still_runs_in_bash(api):
-    key = api.shell(shell="bash")
-    api.post(f"{key}/exec", command="set -e; trap 'echo trapped $?' ERR")
-    for _ in range(2):
-        reply = api.post(f"{key}/exec", command="(exit 3); echo no")
-        assert (reply["exitCode"], reply["output"]) == (3, "trapped 3\n")
+def test_the_users_own_error_trap_runs_and_the_shell_stays(turn):
+    header = "kept=yes; set -e; trap 'echo trapped $?' ERR; trap 'echo left' EXIT; "
+    for first in (header, "", ""):
+        assert turn(f"{first}(exit 3); echo no") == (3, "trapped 3\n")
+    assert turn("trap - ERR; false; echo no") == (1, "")
+    assert turn("echo $kept; type trap | grep -c builtin") == (0, "yes\n1\n")
 
 
 def test_set_x_traces_the_users_commands_alone(turn):
