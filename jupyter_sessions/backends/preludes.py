@@ -15,17 +15,28 @@ SETUP_FAILED = "The setup failed, so the command did not run."
 _QUIET = "</dev/null >&2"  # What runs first must not take a command's data, nor add to it.
 
 
-def rc_files(shell_id: str, *, has_terminal: bool) -> str:
+def rc_files(shell_id: str, given: Mapping[str, str | None], *, has_terminal: bool) -> str:
     """Shell text that reads the user's rc files, ignoring any `exec zsh` in them.
 
-    It needs an interactive shell, since most rc files do nothing in any other.
+    It needs an interactive shell, since most rc files do nothing in any other. The folder and the `given`
+    variables are put back afterwards, by name, since other users can read a command line.
     """
+    names = [name for name in given if name.isascii() and name.isidentifier()]
+    keeping = "".join(f" _js_given_{name}=${{{name}-}}" for name in names)
+    restoring = "".join(
+        f"unset {name}\n"
+        if given[name] is None
+        else f'[ "${{{name}-}}" = "$_js_given_{name}" ] || export {name}="$_js_given_{name}"\n'
+        for name in names
+    )
     reading = "; ".join(f"if [ -r {file} ]; then . {file}; fi" for file in _RC_FILES[shell_id])
     return f"""trap 'echo "{RC_ENDED}" >&2; builtin exit 1' EXIT
 exec() {{ :; }}
+_js_folder=$PWD{keeping}
 {{ {reading}; }} {"" if has_terminal else _QUIET}
 unset -f exec; trap - EXIT
-"""
+[ "$PWD" = "$_js_folder" ] || builtin cd "$_js_folder" || builtin exit 1
+{restoring}"""
 
 
 def setup(shell_id: str, texts: Sequence[str], quote: Callable[[str], str], *, has_terminal: bool) -> str:

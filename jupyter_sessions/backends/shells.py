@@ -109,7 +109,7 @@ def argv(shell: Shell, launch: Launch) -> list[str]:
         path.write_bytes(encoded)
         command = shell.source(path)
     if request.rc and shell.id in preludes.READS_RC_FILES:
-        return _after_rc_files(shell, command, strict, has_terminal=request.tty)
+        return _after_rc_files(shell, command, strict, launch)
     if rc_files:
         strict = [*strict, "-i"]
         command = _PRELUDES.get(shell.id, STOPPABLE) + command
@@ -117,13 +117,15 @@ def argv(shell: Shell, launch: Launch) -> list[str]:
     return [*words, *strict, "-c", f" {command}" if command[0] in "-+" else command]
 
 
-def _after_rc_files(shell: Shell, command: str, strict: list[str], *, has_terminal: bool) -> list[str]:
+def _after_rc_files(shell: Shell, command: str, strict: list[str], launch: Launch) -> list[str]:
     """The argv that reads rc files and then runs the command.
 
     It runs in a subshell, as a script, because an interactive shell would carry on after an error.
     """
     options = f"set {' '.join(strict)}; " if strict else ""
-    reading = preludes.rc_files(shell.id, has_terminal=has_terminal)
+    given = {**(launch.request.env or {}), **({"PORT": str(launch.port)} if launch.port else {})}
+    has_terminal = launch.request.tty
+    reading = preludes.rc_files(shell.id, given, has_terminal=has_terminal)
     text = f"set +m\n{reading}{STOPPABLE}({options}eval {shell.quote(f' {command}')})"
     words = [shell.path, *_NO_RC_FILES[shell.id], "-i", "-c"]
     if has_terminal:

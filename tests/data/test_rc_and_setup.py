@@ -77,6 +77,15 @@ def test_an_rc_file_cannot_make_a_command_that_did_not_run_succeed(cli, home, sh
     assert "did not run" in cli(*run, "true", code=1).stdout
 
 
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_an_rc_file_changes_neither_the_folder_nor_a_given_variable(cli, sandbox, home, shell):
+    need(shell)
+    (home / f".{shell}rc").write_text("export STAGE=dev OTHER=rc; cd ~\n")
+    options = ["--rc", "--shell", shell, "--env", "STAGE=it's $prod"]
+    done = cli("run", *options, "--", "pwd; printenv STAGE OTHER")
+    assert done.stdout.splitlines() == [str(sandbox.project), "it's $prod", "rc"]
+
+
 def test_a_command_under_rc_can_be_stopped_and_prompts(cli):
     cli("start", "--rc", "--name", "job", "--", "read -p 'Name: ' x; echo got $x; sleep 600; touch no")
     cli("send", "job", "me")
