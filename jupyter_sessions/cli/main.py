@@ -32,6 +32,7 @@ PREFIX = "jupyter sessions"
 FAILED, MISUSED, TIMED_OUT, INTERRUPTED = 1, 2, 124, 130  # The codes that the shell and timeout(1) use.
 INCOMPLETE = 125  # The job succeeded, but some of its output is missing.
 IGNORES_INPUT = "With --no-tty, piped input is ignored. Use --capture, which passes it on exactly."
+ONLY_RUN_READS = "`{}` ignores piped input. `run --capture` passes it on exactly."
 
 
 class ShellCommands(JobCommands):
@@ -156,6 +157,9 @@ def _has_piped_input() -> bool:
 def _front_end(args: Namespace) -> TerminalFrontEnd:
     if args.verb == "run" and args.capture:
         return FilterFrontEnd(PREFIX)
+    looks_like_a_filter = args.verb in ("exec", "sweep") or getattr(args, "capture", None)
+    if looks_like_a_filter and getattr(args, "stdin", None) is not False and _has_piped_input():
+        print(ONLY_RUN_READS.format(args.verb), file=sys.stderr)
     is_piped = args.verb == "run" and _has_piped_input()
     has_pipes = is_piped and args.tty is False
     if has_pipes and args.stdin is not False:
@@ -168,7 +172,7 @@ def _execute(argv: Sequence[str]) -> int:
     front = _front_end(args)
     front.puts_python_first = False  # The user's shell has already said which Python is meant.
     if args.verb == "start" and args.stdin is None:
-        args.stdin = True  # `send` and `attach` can type later.
+        args.stdin = not args.capture  # `send` and `attach` can type later.
     try:
         result = ShellCommands(front, args).execute()
     except SessionFailed as failure:

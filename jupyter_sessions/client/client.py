@@ -10,7 +10,7 @@ from ..display.status import printable
 from . import axes, front_end, jobs, sweep
 from .errors import UsageError
 from .lookup import Scope
-from .options import RunOptions, ShellOptions, SubmitOptions, SweepOptions, Word
+from .options import RunOptions, ShellOptions, SubmitOptions, SweepOptions, Word, leave_input_open
 from .results import Action
 from .running import RunCall
 from .session import Session
@@ -47,9 +47,9 @@ class Client:
     def start(self, action: str | None = None, *args: Word, **options: Unpack[RunOptions]) -> Session:
         """Like `run`, but return once it has started or, for a service, is ready.
 
-        Its standard input stays open for `send`, unless `stdin=False`.
+        Its standard input stays open for `send`, unless `stdin=False` or it is captured.
         """
-        options.setdefault("stdin", True)
+        leave_input_open(options)
         return RunCall(self._scope(), front_end.current(), action, args, options).go(to_the_end=False)
 
     def submit(self, action: str | None = None, *args: Word, **options: Unpack[SubmitOptions]) -> Session:
@@ -57,7 +57,7 @@ class Client:
 
         `after` is what must succeed first. With `retries`, the Session follows the latest attempt.
         """
-        options.setdefault("stdin", True)
+        leave_input_open(options)
         run = jobs.SubmitCall(self._scope(), front := front_end.current(), action, args, options).submit()
         if not (run.adopted or options.get("quiet")):
             front.say(printable(f'Submitted "{run.name}" to the queue {run.state["queue"]}.'))

@@ -49,6 +49,8 @@ def _blocks(source: Input) -> Iterator[bytes | memoryview]:
             ):
                 while block := blocking.call(lambda: file.read(DATA_BLOCK_BYTES)):
                     yield from _blocks(block)
+                if block is None:
+                    raise BlockingIOError("it is a non-blocking file, and has not ended")
         else:
             hint = " For a DataFrame, give its `to_csv()`." * hasattr(source, "to_csv")
             raise UsageError(

@@ -149,6 +149,15 @@ def inherited(scope: Scope, front: FrontEnd, *, has_keyboard: bool) -> dict[str,
     }
 
 
+def is_captured(options: RunOptions) -> bool:
+    return bool(options.get("capture")) or options.get("input") is not None
+
+
+def leave_input_open(options: RunOptions) -> None:
+    """By default, let a later `send` type into the run. A captured one would never get end of file."""
+    options.setdefault("stdin", not is_captured(options))
+
+
 def run_body(
     scope: Scope, front: FrontEnd, action: str | None, args: Sequence[Word], options: RunOptions
 ) -> dict[str, Any]:
@@ -162,9 +171,10 @@ def run_body(
     lone_timeout = ready.pop("timeout") if list(ready) == ["timeout"] else None
     if lone_timeout is not None and action is None:
         raise UsageError("A timeout for readiness needs a text, regex, port or URL to wait for.")
-    stdin, is_captured = options.get("stdin"), options.get("capture") or options.get("input") is not None
-    if stdin is None:  # A captured run has no prompt, so nothing would close its input.
-        stdin = front.can_type and (front.reader_pid is not None or not is_captured)
+    if (
+        stdin := options.get("stdin")
+    ) is None:  # A captured run has no prompt, so nothing would close its input.
+        stdin = front.can_type and (front.reader_pid is not None or not is_captured(options))
     return {
         **common_body(scope, front, options),
         "cwd": scope.folder,
@@ -174,7 +184,7 @@ def run_body(
         "args": [word(arg) for arg in args],
         "command": command,
         "stdin": stdin,
-        "capture": is_captured,
+        "capture": is_captured(options),
         "readerPid": front.reader_pid,
         "echo": not front.pipes_input,
         "ready": ready or None,

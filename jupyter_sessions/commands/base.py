@@ -211,6 +211,9 @@ class Commands:
         runs = self._in_parallel(lambda run: run.close(purge=bool(self.args.purge)), with_earlier=True)
         for name in dict.fromkeys(run.name for run in runs):
             self.front.write(f"Closed {status.printable(name)}.\n")
+        for run in runs:
+            if run.exit and any(each["fate"] == "left-running" for each in run.exit.background):
+                self.front.write(status.printable(" ".join(status.about_leftovers(run.state, run.id))) + "\n")
         self._mention_namesakes()
 
     def _waited_for(self, waiter: Waiter) -> list[Run]:

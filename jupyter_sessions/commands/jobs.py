@@ -7,7 +7,7 @@ from dataclasses import asdict
 from ..client import axes, jobs, sweep
 from ..client.errors import UsageError
 from ..client.info import info_of
-from ..client.options import SubmitOptions, SweepOptions, display_options
+from ..client.options import SubmitOptions, SweepOptions, display_options, leave_input_open
 from ..client.run import Run
 from ..client.session import Session, check_exit
 from ..display import jobs as tables
@@ -19,7 +19,7 @@ from .base import Commands
 class JobCommands(Commands):
     def do_submit(self) -> Session:
         options = self._options(SubmitOptions)
-        options.setdefault("stdin", True)
+        leave_input_open(options)
         with self._what_to_run() as (action, args):
             run = jobs.SubmitCall(self.scope, self.front, action, args, options).submit()
         # It ends at once if a run in its --after has already failed.

@@ -117,11 +117,12 @@ def remarks(session: Wire, *, plain: bool = False) -> list[str]:
         found.append(f"{size(count)} of its output could not be written to its log. Is the disk full?")
     if session["watched"] and session["phase"] == "ended" and session["listed"]:
         found.append("It runs again when its files change, until it is stopped.")
-    return [*found, *_about_leftovers(session, plain=plain), *session["notices"]]
+    return [*found, *about_leftovers(session, session["name"], plain=plain), *session["notices"]]
 
 
-def _about_leftovers(session: Wire, *, plain: bool) -> Iterator[str]:
-    stop = f"stop --daemons {shlex.quote(session['name'])}"
+def about_leftovers(session: Wire, key: str, *, plain: bool = False) -> Iterator[str]:
+    """Sentences on what a run left in the background. `key` is the name or id that finds it."""
+    stop = f"stop --daemons {shlex.quote(key)}"
     sentences = {
         "hung-up": "Hung up in the background as the command ended: {}. "
         "End the command with `wait`, or use `%session start`.",

@@ -278,6 +278,8 @@ class RunActionRequest(StartFields):
         request = parse(cls, body)
         if (request.action_id is None) == (request.command is None):
             raise invalid("Terminal project action id is required", 'Give either "actionId" or "command".')
+        if request.args and request.command is not None:
+            raise invalid("Invalid args", "Only an action takes args. Put them in the command itself.")
         return request
 
 

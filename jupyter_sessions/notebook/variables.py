@@ -10,12 +10,15 @@ from typing import Any
 from ..client.errors import UsageError
 from ..client.session import Session
 from ..model.data import STREAMS
-from ..model.errors import SessionError, did_you_mean
+from ..model.errors import ApiError, SessionError, did_you_mean
 
 
 class Variables:
     def __init__(self, args: Namespace, user_ns: dict[str, Any], local_ns: Mapping[str, Any]) -> None:
-        """Check the variables, and set the `capture` and `input` options in `args` that they imply."""
+        """Check the variables, and set the `capture` and `input` options in `args` that they imply.
+
+        Those to be filled are deleted, so that no earlier result is mistaken for one that never comes.
+        """
         self._namespace = user_ns
         self._wanted = {
             stream: name for stream in STREAMS if (name := getattr(args, stream, None)) is not None
@@ -36,19 +39,19 @@ class Variables:
             if known[name] is None:
                 raise UsageError(f'The variable "{name}" for --in is None.')
             args.input = known[name]
+        for stale in set(self._wanted.values()) - {name}:  # The input is kept until the run has had it.
+            user_ns.pop(stale, None)
 
     def fill(self, session: Session, say: Callable[[str], None], *, has_failed: bool = False) -> None:
-        """Set the variables.
-
-        One that cannot be set is deleted, so that no earlier result is mistaken for it.
-        """
+        """Set the variables, and delete any that cannot be set."""
         for name in self._wanted.values():
             self._namespace.pop(name, None)
         for stream, name in self._wanted.items():
             try:
                 data: bytes = getattr(session, stream)
-            except SessionError:
-                if has_failed:  # The run's own failure is the better error.
+            except SessionError as error:
+                # The run's own failure is the better error. Under --no-check, `session` may be a failed need.
+                if has_failed or (isinstance(error, ApiError) and error.code == "NOT_CAPTURED"):
                     return
                 raise
             self._namespace[name] = text = data.decode(errors="replace")

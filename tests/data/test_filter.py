@@ -84,5 +84,19 @@ def test_no_tty_says_where_it_is_not_a_filter(sh, line, says):
     assert (code, says in err, "--capture" in err) == (0, True, True)
 
 
+@pytest.mark.parametrize("line", ["exec", "sweep --over n=1", "start --capture"])
+def test_other_verbs_say_that_they_ignore_piped_input(sh, line):
+    assert "ignores piped input" in sh(f"seq 3 | jupyter-sessions {line} -- wc -l")[2]
+
+
+def test_a_captured_start_or_submit_gets_end_of_file(sh):
+    starts = "for verb in start submit; do jupyter-sessions $verb --capture --name eof-$verb -- cat; done"
+    assert sh(f"{starts}; jupyter-sessions wait 'eof-*'")[0] == 0
+
+
+def test_no_stdin_leaves_the_input_to_a_loop(sh):
+    assert sh("seq 2 | while read n; do run --capture --no-stdin -- echo $n; done")[1] == b"1\n2\n"
+
+
 def test_no_tty_says_nothing_of_plain_text(sh):
     assert "--capture" not in sh("run --no-tty -- echo é </dev/null")[2]

@@ -68,6 +68,12 @@ def test_a_daemon_is_named_and_only_stop_daemons_ends_it(cli, sandbox):
     assert not is_running(pids(sandbox)[0])
 
 
+def test_close_says_how_to_end_a_daemon(cli, sandbox):
+    cli("run", "--name", "db", "--", DAEMON)
+    cli(*cli("close", "db").stdout.split("`")[1].split())
+    assert not is_running(pids(sandbox)[0])
+
+
 def test_stop_says_which_daemons_it_ended(cli, sandbox):
     cli("run", "--no-tty", "--name", "db", "--", "sleep 600 >log 2>&1 & echo $! >pids")
     assert "daemons have been stopped: sleep" in cli("stop", "--daemons", "db").stdout

@@ -45,6 +45,24 @@ def test_other_input_is_refused_before_anything_runs(source, says):
     assert js.list_sessions() == []
 
 
+def test_a_non_blocking_file_is_not_cut_short():
+    reading, writing = os.pipe()
+    os.set_blocking(reading, False)
+    with open(reading, "rb") as source, open(writing, "wb", buffering=0) as sink:
+        sink.write(b"part")
+        with pytest.raises(js.SessionError, match="could not be read"):
+            run("cat", input=source)
+
+
+def test_a_captured_start_gets_end_of_file():
+    assert js.start(command="wc -c", capture=True).wait().stdout.strip() == b"0"
+
+
+def test_arguments_beside_a_command_are_refused():
+    with pytest.raises(js.ApiError, match="Only an action takes args"):
+        js.run(None, "absent", command="ls")
+
+
 def test_a_dataframe_goes_through_sort_and_back():
     frame = pd.DataFrame({"name": ["é, x", 'b "q"', "a\tb"], "value": [0.1 + 0.2, -1e-300, 3.0]})
     done = run("sort -r", input=frame.to_csv(header=False), env={"LC_ALL": "C"})
@@ -112,7 +130,7 @@ def test_a_run_that_waits_for_a_background_writer_can_time_out():
 def test_a_stream_that_is_not_there_or_not_whole_is_an_error():
     with pytest.raises(js.SessionError, match="--capture"):
         _ = run("echo").stdout
-    job = js.start(command="echo begun; read x; echo $x", capture=True, quiet=True)
+    job = js.start(command="echo begun; read x; echo $x", capture=True, stdin=True, quiet=True)
     with pytest.raises(js.SessionError, match="not ended"):
         _ = job.stdout
     job.send("typed")

@@ -26,6 +26,9 @@ def test_a_failure_still_fills_its_variables_and_a_refusal_leaves_no_stale_one(k
     )
     assert not kernel.execute("%session run --out got job").ok
     assert kernel.value("'got' in globals()") is False
+    for line, is_ok in [("--no-check job", True), ("--cwd absent -- true", False)]:
+        assert kernel.execute(f"got = 'old'\n%session run --out got {line}").ok is is_ok
+        assert kernel.value("'got' in globals()") is False
 
 
 def test_bytes_that_are_not_text_are_said_to_be_replaced(kernel):
