@@ -117,12 +117,18 @@ def test_a_task_gets_arguments_through_a_variable(root):
             version: '3'
             vars: {ARGS: '{{.CLI_ARGS}}'}
             includes: {in: {taskfile: more.yml, vars: {REST: '{{.ARGS}}'}}}
-            tasks: {test: 'echo got {{.ARGS}}', clean: echo cleaning}
+            tasks:
+              test: 'echo got {{.ARGS}}'
+              clean: 'true'
+              check: {deps: [clean], cmds: [{task: 'in:test'}]}
+              image: {deps: [clean], cmd: 'echo {{.TAG}} {{.BUILD_ARGS}}'}
         """,
         "more.yml": "version: '3'\ntasks: {test: 'echo got {{.REST}}'}",
     }
     project = project_of(root, files)
-    assert [output_of(project.resolve(name), "clean") for name in ("test", "in:test")] == ["got clean\n"] * 2
+    for name in ("test", "in:test", "check"):
+        assert output_of(project.resolve(name), "clean") == "got clean\n"
+    assert output_of(project.resolve("image"), "TAG=v2") == "v2\n"
 
 
 def test_a_taskfile_is_not_handed_to_taskipy(root):
@@ -311,6 +317,7 @@ new = { features = ["test"], no-default-feature = true }
     assert sorted(ids(project)) == sorted(
         ["base", "picked", "replaced", "default:replaced", "old:replaced", "test", "old:test", "new:test"]
     )
+    assert [descriptions(project)[name][:4] for name in ("replaced", "old:replaced")] == ["echo", "fals"]
     assert project.resolve("base").command == "pixi run base"
     ran_in = {
         name: output_of(project.resolve(name)).strip() for name in ("replaced", "test", "new:test", "picked")

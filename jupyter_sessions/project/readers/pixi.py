@@ -27,7 +27,7 @@ def read(folder: Folder) -> Iterator[Definition]:
     unreadable = document.unreadable_by("pixi", reads_bom=False)
     found: dict[str, Definition] = {}
     owners: defaultdict[str, Table] = defaultdict(dict)  # A task's name, to its definition in each feature.
-    choices: dict[str, list[str]] = {}
+    choices: dict[str, Table] = {}
     with document.reporting(*base):
         manifest = values.table_at(document.data, *base)
         features = {"default": manifest} | {
@@ -42,7 +42,7 @@ def read(folder: Folder) -> Iterator[Definition]:
                 "pixi",
                 name,
                 ["pixi", "run", name],
-                description=values.summary(task, "description", "cmd"),
+                description=_about(task),
                 problem=obstacle or unreadable,
                 unsafe_in_args=("'",),  # Pixi 0.69 puts each in single quotes, and escapes nothing.
                 hidden=name.startswith("_"),
@@ -56,10 +56,21 @@ def read(folder: Folder) -> Iterator[Definition]:
         }
         choices = {name: _menu(tasks, usable) for name, tasks in owners.items()}
     for name, action in found.items():
-        menu = choices.get(name, [])
-        yield replace(_in(menu[0], name, action), adapt=partial(_in_active, menu, name)) if menu else action
+        menu = {
+            env: replace(_in(env, name, action), description=_about(task))
+            for env, task in choices.get(name, {}).items()
+        }
+        yield (
+            replace(next(iter(menu.values())), adapt=partial(_in_active, list(menu), name))
+            if menu
+            else action
+        )
         for env in (each for each in menu if values.is_name(f"{each}:{name}")):
-            yield replace(_in(env, name, action), id=f"{env}:{name}", gives_way=True)
+            yield replace(menu[env], id=f"{env}:{name}", gives_way=True)
+
+
+def _about(task: object) -> str:
+    return values.summary(task, "description", "cmd")
 
 
 def _environments(manifest: Table) -> dict[str, tuple[str, ...]]:
@@ -96,13 +107,13 @@ def _is_here(feature: Table | None) -> bool:
     return not _THIS_PLATFORM.isdisjoint(map(values.one_line, platforms))
 
 
-def _menu(tasks: Table, environments: dict[str, tuple[str, ...]]) -> list[str]:
-    """The environments among which pixi would ask the user to choose for a task, if it would."""
+def _menu(tasks: Table, environments: dict[str, tuple[str, ...]]) -> Table:
+    """The task in each environment among which pixi would ask the user to choose, if it would."""
     owners = {env: next(filter(tasks.__contains__, used), None) for env, used in environments.items()}
-    menu = [env for env, owner in owners.items() if owner]
+    menu = {env: tasks[owner] for env, owner in owners.items() if owner}
     is_the_defaults = "default" in menu and len({owners[env] for env in menu}) == 1
     names_one = any(isinstance(task, dict) and "default-environment" in task for task in tasks.values())
-    return [] if len(menu) < 2 or is_the_defaults or names_one else menu
+    return {} if len(menu) < 2 or is_the_defaults or names_one else menu
 
 
 def _in(env: str, name: str, action: Definition) -> Definition:

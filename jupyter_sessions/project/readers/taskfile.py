@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -27,71 +28,114 @@ class _File:
     namespace: str = ""  # A prefix such as "docs:".
     excluded: tuple[str, ...] = ()
     includers: tuple[str, ...] = ()
-    carriers: tuple[str, ...] = ("CLI_ARGS",)  # The variables that hold the arguments.
+    carriers: frozenset[str] = frozenset(
+        ["CLI_ARGS", "CLI_ARGS_LIST"]
+    )  # The variables that hold the arguments.
+
+
+@dataclass(frozen=True)
+class _Task:
+    file: _File
+    name: str  # With its namespace.
+    settings: Table
+
+    @property
+    def aliases(self) -> list[str]:
+        given = values.one_or_many(self.settings.get("aliases", []))
+        return [self.file.namespace + values.one_line(each) for each in given]
 
 
 def read(folder: Folder) -> Iterator[Definition]:
+    tasks = list(_tasks(folder))
+    readers = _readers_of_arguments(tasks)
+    for task in tasks:
+        if task.settings.get("internal") == "true":
+            continue
+        action = partial(_action, folder, task, reads_args=task.name in readers)
+        if "*" in task.name:
+            regex = ".+".join(map(re.escape, task.name.split("*")))
+            folder.patterns.append(Pattern("taskfile", regex, action))
+        elif task.file.document.accepts_name(task.name):
+            yield action(task.name)
+
+
+def _tasks(folder: Folder) -> Iterator[_Task]:
     main = folder.open(*_NAMES, parse=parse_yaml)
     files = [_File(main)] if main else []
     for found in files:  # The list grows as includes are found.
-        document, namespace = found.document, found.namespace
-        with document.reporting():
-            file = replace(found, carriers=_carriers(document.data, found.carriers))
-            for name, task in _mapping(document.data.get("tasks"), "tasks").items():
+        with found.document.reporting():
+            file = replace(found, carriers=_carriers(found.document.data, found.carriers))
+            for name, task in _mapping(file.document.data.get("tasks"), "tasks").items():
                 settings = _mapping(task, name) if isinstance(task, dict) else {"cmds": task}
-                if settings.get("internal") == "true" or name in file.excluded:
-                    continue
-                action = partial(_action, folder, file, settings)
-                if "*" in name:
-                    regex = ".+".join(map(re.escape, (namespace + name).split("*")))
-                    folder.patterns.append(Pattern("taskfile", regex, action))
-                elif document.accepts_name(namespace + name):
-                    yield action(namespace + name)
+                if name not in file.excluded:
+                    yield _Task(file, file.namespace + name, settings)
             files += _included(folder, file)
 
 
-def _action(folder: Folder, file: _File, task: Table, name: str) -> Definition:
-    platforms = [values.one_line(each) for each in values.one_or_many(task.get("platforms") or [])]
+def _action(folder: Folder, task: _Task, name: str, *, reads_args: bool) -> Definition:
+    platforms = [values.one_line(each) for each in values.one_or_many(task.settings.get("platforms") or [])]
     is_foreign = platforms and _THIS_PLATFORM.isdisjoint(platforms)  # Task would skip it, and exit with 0.
-    aliases = [file.namespace + values.one_line(each) for each in values.one_or_many(task.get("aliases", []))]
-    # Task drops what follows "--" unless the task reads it. Other words are its options and variables.
-    reads_args = any(each in file.document.text.content for each in file.carriers)
     return folder.action(
         "taskfile",
         name,
         ["task", name],
-        description=values.summary(task, "desc", "cmd", "cmds"),
+        description=values.summary(task.settings, "desc", "cmd", "cmds"),
         problem=f"It is only for {values.one_line(', '.join(platforms))}." if is_foreign else None,
-        before_args=("--",) if reads_args and _mentions(task, file.carriers) else (),
+        # Task drops what follows "--" unless the task reads it. Other words are its options and variables.
+        before_args=("--",) if reads_args else (),
         unsafe_in_args=("{{",),
-        aliases=(*aliases, name.removesuffix(":default")),
+        aliases=(*task.aliases, name.removesuffix(":default")),
         adapt=with_go_task,
     )
 
 
-def _carriers(settings: Table, known: tuple[str, ...]) -> tuple[str, ...]:
+def _readers_of_arguments(tasks: list[_Task]) -> set[str]:
+    """The names of the tasks that read the arguments, or call a task that does."""
+    names = {each: task.name for task in tasks for each in [*task.aliases, task.name]}
+    callers: defaultdict[str | None, list[str]] = defaultdict(list)
+    for task in tasks:
+        for called in _calls(task.settings):
+            callers[names.get(called[1:] if called[:1] == ":" else task.file.namespace + called)].append(
+                task.name
+            )
+    waiting = [task.name for task in tasks if _mentions(task.settings, task.file.carriers)]
+    waiting += callers[None] if waiting else []  # A name that is worked out at run time may be any of them.
+    readers = set(waiting)
+    for name in waiting:
+        waiting += (new := set(callers[name]) - readers)
+        readers |= new
+    return readers
+
+
+def _calls(settings: Table) -> Iterator[str]:
+    yield from (each for each in values.one_or_many(settings.get("deps")) if isinstance(each, str))
+    for part in _parts(settings):
+        if isinstance(part, dict) and isinstance(called := part.get("task"), str):
+            yield called
+
+
+def _carriers(settings: Table, known: frozenset[str]) -> frozenset[str]:
     """Add the variables of a file or an include that are made from the known ones."""
     for key in ("vars", "env"):
         for name, value in _mapping(settings.get(key), key).items():
-            known += (name,) if name not in known and _mentions(value, known) else ()
+            known = known | {name} if _mentions(value, known) else known
     return known
 
 
-def _mentions(task: object, words: tuple[str, ...]) -> bool:
-    """Whether a task contains one of `words`, or calls another task that may."""
-    waiting: list[object] = [task]
-    seen = set()
+def _mentions(value: object, words: frozenset[str]) -> bool:
+    return any(
+        isinstance(part, str) and words.intersection(re.findall(r"\w+", part)) for part in _parts(value)
+    )
+
+
+def _parts(value: object) -> Iterator[object]:
+    """A YAML value and all that is in it."""
+    waiting, seen = [value], set()
     while waiting:
-        value = waiting.pop()
-        if isinstance(value, str):
-            if any(word in value for word in words):
-                return True
-        elif isinstance(value, dict | list) and id(value) not in seen:  # An anchor may be used many times.
+        if id(value := waiting.pop()) not in seen:  # An anchor may be used many times.
             seen.add(id(value))
-            if isinstance(value, dict) and value.keys() & {"task", "deps"}:
-                return True
-            waiting += value.values() if isinstance(value, dict) else value
-    return False
+            yield value
+            waiting += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
 
 
 def _included(folder: Folder, includer: _File) -> Iterator[_File]:
