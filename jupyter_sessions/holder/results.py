@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import time
 from collections.abc import Iterable, Iterator
 from typing import TypedDict
 
@@ -28,16 +29,16 @@ def outputs(cwd: str, pattern: str) -> Outputs:
     return {path: f"{found.st_size} {found.st_mtime_ns}" for path, found in _stats(cwd, pattern)}
 
 
-def note(
-    folder: str, cwd: str, generates: Iterable[str], sources: Iterable[str] = (), since: int = 0
-) -> None:
-    """Store the results in `folder`. `since` is the run's start, in epoch nanoseconds."""
-    edited = {path for each in sources for path, found in _stats(cwd, each) if found.st_ctime_ns > since}
-    results: Results = {
-        "generated": {each: outputs(cwd, each) for each in generates},
-        "edited": sorted(edited),
-    }
-    with contextlib.suppress(OSError):  # With no results, its outputs are made again.
+def note(folder: str, cwd: str, generates: Iterable[str], sources: Iterable[str], since: int) -> None:
+    """Store a run's results in `folder`. `since` is its start, in epoch nanoseconds."""
+    times = {path: found.st_mtime_ns for each in sources for path, found in _stats(cwd, each)}
+    now = time.time_ns()
+    edited = sorted(path for path, at in times.items() if since < at <= now)
+    write(folder, {"generated": {each: outputs(cwd, each) for each in generates}, "edited": edited})
+
+
+def write(folder: str, results: Results) -> None:
+    with contextlib.suppress(OSError):  # With no results, the outputs are made again.
         fd = os.open(os.path.join(folder, FILE_NAME), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
         with open(fd, "w", encoding="utf-8") as file:
             json.dump(results, file)

@@ -34,14 +34,15 @@ def files(cwd: str, pattern: str) -> set[str]:
 
 
 def _walk(top: str) -> Iterator[tuple[str, list[str]]]:
-    """Yield each folder with its files. Links are followed, and no folder is read twice."""
-    seen = set()
+    """Yield each folder with its files. Links are followed, unless they lead back to a folder on the way."""
+    above: dict[str, frozenset[str]] = {top: frozenset()}
     for parent, folders, names in os.walk(top, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
+        way, real = above.pop(parent), os.path.realpath(parent)
+        if real in way:
             folders.clear()
             continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not (name.startswith(".") or name in _TOOL_CACHES))
+        folders[:] = [name for name in folders if not (name.startswith(".") or name in _TOOL_CACHES)]
+        above.update(dict.fromkeys((os.path.join(parent, name) for name in folders), way | {real}))
         yield parent, names
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 from ..model import replies
 from ..model.create import CreateRequest, RunActionRequest
 from ..model.errors import ApiError
-from ..model.record import Schedule
+from ..model.record import Record, Schedule
 from ..model.states import Phase, Purpose
 from . import freshness, joining, starting, stopping
 from .core import Runtime
@@ -17,6 +17,7 @@ from .creation import Creation
 from .launch import name_for, steps_for
 from .registry import Registry
 from .session import Session
+from .sources import Sources
 from .starting import Step
 
 _PROGRESS = {"pending": 0, "running": 1, "met": 2, "failed": 2}
@@ -146,6 +147,9 @@ class Plans:
         """
         runtime = self._runtime
         await self._refuse_outdated_run(asked, steps[-1].request)
+        done = self._shown_by_once(steps[-1].request, steps[-1]) if asked.once else None
+        if done and await freshness.has_newer_need(runtime, (each.request for each in steps[:-1]), done):
+            asked = replace(asked, force=True)
         runtime.refuse_if_shutting_down()
         plan, is_theirs = self._plan(asked, steps, after)
         schedule = plan.goal.record.schedule
@@ -167,7 +171,7 @@ class Plans:
         ):
             return
         reason = await asyncio.to_thread(
-            freshness.changed_sources, goal, self._runtime.store.folder(held.record.run_id)
+            Sources().changed, goal, self._runtime.store.folder(held.record.run_id)
         )
         if reason and asked.replace:
             stopping.begin(self._runtime, held)
@@ -189,16 +193,17 @@ class Plans:
                 return Plan(sessions, held), True
             self._runtime.history.add("adopted", held.record, "a create found it running")
             return Plan(sessions, held, "joined"), True
-        last = replace(steps[-1], request=goal)
-        if asked.once and not (asked.force or goal.watch or last.round):
-            runs = [each.record for each in sessions.alike(goal, job.base_name if job else None)]
-            if any(step.request.names_files for step in steps):  # It is decided once the needs have run.
-                last = replace(last, may_reuse=True)
-            elif done := freshness.last_success(runs, goal):
-                return Plan(sessions, sessions.runs[done.run_id], "reused"), True
+        if asked.once and not asked.force and (done := self._shown_by_once(goal, steps[-1])):
+            return Plan(sessions, sessions.runs[done.run_id], "reused"), True
         if asked.adopt_only and not any(each.exit is None for each in sessions.rivals(goal)):
             raise ApiError(404, "Action is not running", "NOT_RUNNING", f'"{goal.name}" is not running here.')
-        return Plan(sessions, self._creation.add([*self._to_run(steps[:-1]), last], after)), False
+        steps = [*self._to_run(steps[:-1]), replace(steps[-1], request=goal)]
+        return Plan(sessions, self._creation.add(steps, after)), False
+
+    def _shown_by_once(self, goal: CreateRequest, step: Step) -> Record | None:
+        """The run that `once` alone would reuse. A sweep, or a run that names files, decides at its start."""
+        is_plain = not (goal.names_files or goal.watch or step.round)
+        return freshness.last_success(self._sessions, goal, step.job) if is_plain else None
 
     def _started_before(self, request: CreateRequest, *, is_unnamed: bool = False) -> Session | None:
         """Find the run from an earlier try of this request, whose reply a host's restart cut off."""

@@ -114,8 +114,7 @@ async def _start(runtime: Runtime, session: Session) -> None:
             await asyncio.to_thread(
                 watched_files.snapshot_of, each.request, runtime.store.folder(each.run_id)
             )
-        is_checked = record.request.names_files or (record.may_reuse and not record.round)
-        if is_checked and (earlier := await freshness.reusable(runtime, record)):
+        if record.request.names_files and (earlier := await freshness.reusable(runtime, record)):
             record.schedule = replace(record.schedule or Schedule(), joined=earlier.run_id, reused=True)
         elif session.phase is Phase.STARTING:
             process = await _start_process(runtime, session)

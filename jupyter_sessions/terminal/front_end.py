@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 PAST_THE_CAP = (
     "Its log dropped them before they were read. With --capture, the command waits for its reader. "
-    "Or raise c.SessionsApp.max_log_bytes."
+    "Or raise c.SessionsApp.max_log_bytes, or for an older run, retention_bytes."
 )
 UNWRITTEN = "Its log could not be written. Is the disk full?"
 

@@ -135,6 +135,18 @@ def test_retention_keeps_the_rows_of_a_sweep_whose_logs_must_go(inside):
     eventually(lambda: not list(inside.sessions.glob("stores/0/sweeps/*")), "the purge")
 
 
+def test_a_sweep_is_reused_after_its_logs_have_gone(inside, capsys):
+    inside.configure(SessionsApp={"retention_bytes": 1000})
+    ForkedStandalone(inside).start()
+    inside.write("source", "")
+    options = {"command": "echo $n | tee -a log", "over": {"n": [1, 2]}, "sources": "source"}
+    for metrics in (None, None, {"m": "(.)"}):
+        js.sweep(**options, metrics=metrics)
+        eventually(lambda: not list(inside.sessions.glob("stores/0/sweeps/*/*_*/*.log")), "retention")
+    assert lines(inside.project / "log") == ["1", "2"]
+    assert "so they have no metrics" in capsys.readouterr().out
+
+
 def test_a_cut_journal_costs_no_result_and_runs_nothing_twice(inside, standalone):
     command = f"echo $n >> log; [ $n != 3 ] || {UNTIL_GO}"
     sweep = js.sweep(command=command, over={"n": [1, 2, 3, 4]}, wait=False)

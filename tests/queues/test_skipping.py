@@ -192,3 +192,47 @@ def test_a_reused_sweep_names_the_variables_that_differ(here, monkeypatch, capsy
         monkeypatch.setenv("DATA", value)
         js.sweep(command="true", over={"n": [1]}, name="s", once=True)
     assert "environment differs from yours in DATA." in capsys.readouterr().out
+
+
+def test_once_runs_no_need_while_those_with_sources_are_up_to_date(here, source):
+    (here / "jupyter-sessions.toml").write_text("""
+        [actions]
+        data = { command = "true", sources = ["src"] }
+        fit = { command = "echo fit >> log", needs = ["data"] }
+        report = { command = "echo report >> log", needs = ["fit"] }
+    """)
+    assert [js.run("report", once=True).adopted for _ in range(2)] == [False, True]
+    assert lines(here / "log") == ["fit", "report"]
+
+
+def test_what_a_run_generates_is_not_its_source(here, source):
+    options = {"command": "chmod +x src/a*; date +%N > src/made", "sources": "src", "generates": "src/made"}
+    assert [js.run(**options).adopted for _ in range(2)] == [False, True]
+
+
+def test_a_new_source_among_the_outputs_is_seen(here, source):
+    options = {"command": "touch src/made", "sources": "src/*.py", "generates": "src"}
+    assert [js.run(**options).adopted for _ in range(2)] == [False, True]
+    (here / "src/new.py").touch()
+    assert not js.run(**options).adopted
+
+
+def test_a_link_that_is_pointed_elsewhere_is_a_change(here):
+    for year in ("2024", "2025"):
+        (here / "data" / year).mkdir(parents=True)
+        (here / "data" / year / "x").write_text(year)
+    for year in ("2024", "2025"):
+        (here / "data/latest").unlink(missing_ok=True)
+        (here / "data/latest").symlink_to(year)
+        assert js.run(command="cat data/latest/x", sources="data").output().strip() == year
+
+
+def test_a_retry_does_not_vouch_for_outputs_that_it_did_not_make(here):
+    options = {"command": "echo $n | tee -a log > out-$n; [ $n = 1 -o -e go ]", "over": {"n": [1, 2]}}
+    options.update(name="s", generates="out-{n}", check=False)
+    sweep = js.sweep(**options)
+    (here / "out-1").write_text("junk")
+    (here / "go").touch()
+    sweep.retry().wait(check=True)
+    js.sweep(**options)
+    assert lines(here / "log") == ["1", "2", "2", "1"]

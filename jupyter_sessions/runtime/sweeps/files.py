@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
 
+from ...holder import results
 from ...model import fast_json, fields
 from ...model.create import CreateRequest
 from ...model.errors import ApiError, SessionError, spawn_failed
@@ -20,6 +21,7 @@ from ...model.jobs import GRID
 from ...model.record import REQUEST, stored
 from ...model.states import Ending
 from ...model.store_paths import private_folder
+from .. import sources
 from ..store import Store, open_private, write_private
 
 FORMAT = 1
@@ -125,9 +127,15 @@ class Files:
         return list(self.folder.glob("*_*"))
 
     def drop_attempts(self) -> None:
+        """Erase each attempt's folder, but for the notes of its sources, which allow its reuse."""
+
         def remove() -> None:
             for folder in self.attempts() if not self._unwritten else ():
-                shutil.rmtree(folder, ignore_errors=True)
+                with contextlib.suppress(OSError):
+                    for path in folder.iterdir():
+                        if path.name not in (sources.FILE_NAME, results.FILE_NAME):
+                            path.unlink()
+                    folder.rmdir()
 
         self._is_due = True
         self.flush()

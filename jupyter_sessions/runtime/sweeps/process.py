@@ -138,6 +138,8 @@ class SweepBackend:
 
     async def start(self, handle: Handle, launch: Launch) -> Process:
         sweep = self._sweep_of(launch.run_id)
+        if sweep.spec.template.generates:
+            await asyncio.to_thread(reuse.forget_intact_outputs, sweep)
         if sweep.run.record.may_reuse:
             await reuse.take_over_results(self._runtime, sweep, self._sweep_of)
         return SweepProcess(self._runtime, self._pending, sweep)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import functools
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,6 +14,7 @@ from ...model.errors import ApiError, some_of
 from ...model.record import Record, fingerprint
 from .. import freshness, joining, stopping
 from ..core import Runtime
+from ..sources import Sources
 from ..store import write_private
 from .sweep import PENDING, SUCCEEDED, Sweep, read_record
 
@@ -28,7 +28,7 @@ async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[
         return
     earlier = _earlier_sweeps(runtime, sweep, sweep_of)
     found, reasons = await asyncio.to_thread(
-        _matches, runtime, sweep, earlier, freshness.Check(runtime.sessions, record)
+        _matches, runtime, sweep, earlier, freshness.Check(freshness.needs_of(runtime.sessions, record))
     )
     for number, source in found.items():
         if sweep.state_of(number) == PENDING:
@@ -37,9 +37,14 @@ async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[
         record.notices += (
             f"{len(found):,} of its jobs had succeeded in an earlier sweep, and were not run again.",
         )
-    reused = (other.run.record for other in {other for other, _ in found.values()})
-    if differs := sorted({name for each in reused for name in joining.differing(record.request, each)}):
-        record.notices += (f"The earlier sweep's environment differs from yours in {some_of(differs)}.",)
+    reused = {other for other, _ in found.values()}
+    if any(other.spec.metrics != sweep.spec.metrics and not other.log_bytes for other in reused):
+        record.notices += ("Retention has erased their logs, so they have no metrics. --force runs them.",)
+    differs = {name for other in reused for name in joining.differing(record.request, other.run.record)}
+    if differs:
+        record.notices += (
+            f"The earlier sweep's environment differs from yours in {some_of(sorted(differs))}.",
+        )
     if reasons:
         record.notices += (f"{len(reasons):,} ran again, since {some_of(list(dict.fromkeys(reasons)), 2)}.",)
     await runtime.store.flush()
@@ -49,17 +54,28 @@ def note_outputs(sweep: Sweep) -> None:
     """Note what the jobs have generated. They may share files, so this waits for the sweep's end. Blocks."""
     requests = (sweep.step_of(number, 1).request for number in sweep.in_state(SUCCEEDED))
     patterns = {pattern for request in requests for pattern in request.generates or ()}
-    results.note(str(sweep.files.folder), sweep.spec.template.cwd, patterns)
+    cwd, folder = sweep.spec.template.cwd, str(sweep.files.folder)
+    damaged = results.read(folder)["generated"]
+    generated = {pattern: results.outputs(cwd, pattern) for pattern in patterns - damaged.keys()}
+    results.write(folder, {"generated": generated | damaged, "edited": []})
+
+
+def forget_intact_outputs(sweep: Sweep) -> None:
+    """Before a retry, keep only the notes of outputs that have been damaged. Its end keeps those. Blocks."""
+    cwd, folder, check = sweep.spec.template.cwd, sweep.files.folder, freshness.Check([])
+    noted = results.read(str(folder))["generated"].items()
+    damaged = {pattern: files for pattern, files in noted if check.changed_outputs(cwd, pattern, folder)}
+    results.write(str(folder), {"generated": damaged, "edited": []})
 
 
 async def note_outdated_rows(runtime: Runtime, sweep: Sweep) -> None:
     """As a sweep ends, add a notice of the jobs whose sources have changed since they ran."""
 
     def outdated() -> dict[str, str]:
-        stamps, found = functools.cache(freshness.stamps_of), {}
+        sources, found = Sources(), {}
         for number in sweep.in_state(SUCCEEDED):
             request, folder = sweep.step_of(number, 1).request, runtime.store.folder(sweep.run_id_of(number))
-            if reason := freshness.changed_sources(request, folder, stamps):
+            if reason := sources.changed(request, folder):
                 found[sweep.name_of(number)] = reason
         return found
 
@@ -143,9 +159,9 @@ def _take_over(runtime: Runtime, sweep: Sweep, number: int, other: Sweep, theirs
 def _link(old: Path, new: Path, renamed: Callable[[Record], Record]) -> None:
     """Hard-link a reused job's files, so that its log outlives the earlier sweep. Failure is harmless."""
     with contextlib.suppress(OSError):
-        if record := read_record(old):
-            new.mkdir(0o700, exist_ok=True)
+        paths = [path for path in old.iterdir() if path.stem != "record"]
+        new.mkdir(0o700, exist_ok=True)
+        if record := read_record(old):  # Retention leaves only the notes of its sources.
             write_private(new / "record.json", renamed(record).to_json())
-            for path in old.iterdir():
-                if path.stem != "record":
-                    os.link(path, new / path.name)
+        for path in paths:
+            os.link(path, new / path.name)

@@ -1,0 +1,82 @@
+"""A run's sources: their state at its start, and what has changed since. Does blocking file I/O."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import json
+import stat
+from pathlib import Path
+
+from ..holder import results
+from ..model import globs
+from ..model.create import CreateRequest
+from ..model.errors import some_of
+from .store import write_private
+
+FILE_NAME = "sources.json"
+MAX_HASHED_BYTES = 1024 * 1024  # A larger file is known by its size and its times.
+
+# A digest of each file, by its path. None is a pattern that matched nothing, or a file that cannot be read.
+Stamps = dict[str, str | None]
+
+
+class Sources:
+    """The files as they are now. Each pattern is read once, however many jobs have it."""
+
+    def __init__(self) -> None:
+        self._stamps, self._own_outputs = functools.cache(_stamps), functools.cache(_own_outputs)
+
+    def store(self, request: CreateRequest, folder: Path) -> None:
+        stamps = self._stamps(request.cwd, request.sources or ())
+        with contextlib.suppress(OSError):  # With no stamps, the run is just never reused.
+            write_private(folder / FILE_NAME, json.dumps(stamps))
+
+    def changed(self, request: CreateRequest, folder: Path) -> str | None:
+        """What has changed since the run in `folder` started, as a clause."""
+        if not request.sources:
+            return None
+        try:
+            before = json.loads((folder / FILE_NAME).read_bytes())
+        except (OSError, ValueError):
+            return "the sources of the last run are not known"
+        now = self._stamps(request.cwd, request.sources)
+        changed = {path for path in {*now, *before} if now.get(path) != before.get(path)}
+        edited = set(results.read(str(folder))["edited"])  # They may have been put back since.
+        for paths, how in [(changed, "changed"), (edited, "changed during the last run")]:
+            if paths and (
+                paths := paths - self._own_outputs(request.cwd, request.sources, request.generates)
+            ):
+                return f"{some_of(sorted(paths), 3)} {how}"
+        return None
+
+    def unreadable(self, request: CreateRequest) -> str | None:
+        stamps = self._stamps(request.cwd, request.sources or ())
+        paths = [path for path, stamp in stamps.items() if stamp is None]
+        return f"no file can be read at {some_of(paths, 3)}" if paths else None
+
+
+def _own_outputs(cwd: str, sources: tuple[str, ...], generates: tuple[str, ...] | None) -> set[str]:
+    """The generated files, which do not count as sources unless a pattern matches nothing else."""
+    generated = {path for pattern in generates or () for path in globs.files(cwd, pattern)}
+    matched = (globs.files(cwd, pattern) for pattern in sources if generated)
+    return generated.difference(*(paths for paths in matched if paths <= generated))
+
+
+def _stamps(cwd: str, patterns: tuple[str, ...]) -> Stamps:
+    stamps: Stamps = {}
+    for pattern in patterns:
+        found = {path: _stamp(Path(cwd, path)) for path in globs.files(cwd, pattern)}
+        stamps.update(found or {pattern: None})
+    return stamps
+
+
+def _stamp(path: Path) -> str | None:
+    try:
+        found = path.stat()
+        if found.st_size > MAX_HASHED_BYTES or not stat.S_ISREG(found.st_mode):
+            return f"{found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+        return hashlib.sha256(path.read_bytes()).hexdigest()[:32]
+    except OSError:
+        return None
