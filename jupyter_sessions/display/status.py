@@ -114,10 +114,15 @@ def remarks(session: Wire, *, plain: bool = False) -> list[str]:
     """Sentences that add to a session's status, such as its cause and notices."""
     found = [session["cause"]] if session["cause"] else []
     if count := session["unwrittenBytes"]:
-        found.append(f"{size(count)} of its output could not be written to its log. Is the disk full?")
+        found.append(f"{size(count)} of its output could not be written to its log. {why_unwritten(session)}")
     if session["watched"] and session["phase"] == "ended" and session["listed"]:
         found.append("It runs again when its files change, until it is stopped.")
     return [*found, *about_leftovers(session, session["name"], plain=plain), *session["notices"]]
+
+
+def why_unwritten(session: Wire) -> str:
+    there = ", or did the target's log drop it while disconnected" if session["on"] else ""
+    return f"Is the disk full{there}?"
 
 
 def about_leftovers(session: Wire, key: str, *, plain: bool = False) -> Iterator[str]:

@@ -35,7 +35,9 @@ class Capture:
         pid = launch["readerPid"]
         self._reader = tree.look_up(pid) if pid else None
         self.due = time.monotonic() + READER_SECONDS if self._reader else math.inf
-        if self._reader or pid == 0:  # 0 is a reader on another machine.
+        # 0 is a reader on another machine, whose host lets go of both streams once it has died.
+        self._read_from_afar = set(STREAMS) if pid == 0 else None
+        if self._reader or pid == 0:
             for writer in self._writers.values():
                 writer.kept_from = 0
 
@@ -52,11 +54,18 @@ class Capture:
     def note_consumed(self, name: str, offset: int | None) -> None:
         self._writers[self.fds[name]].kept_from = math.inf if offset is None else offset
 
+    def note_release(self, name: str) -> None:
+        if self._read_from_afar:
+            self._read_from_afar.discard(name)
+
     def cut_off(self, name: str) -> None:
         self._cut_off.add(self.fds[name])
         close_pipe(self.fds[name])
 
     def has_just_lost_its_reader(self) -> bool:
+        if self._read_from_afar == set():
+            self._read_from_afar = None
+            return True
         if self._reader is None or time.monotonic() < self.due:
             return False
         if tree.is_alive(self._reader.pid, self._reader.started):

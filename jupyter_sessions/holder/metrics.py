@@ -11,6 +11,7 @@ import sys
 from typing import TypedDict
 
 from ..output.log import Dropped, LogReader
+from ..output.notices import UNWRITTEN
 from ..output.plain import PlainText
 from .matcher import SEARCH_SECONDS
 
@@ -65,7 +66,10 @@ def read_on(log: LogReader, reading: Reading, patterns: dict[str, re.Pattern[str
         if not block:
             break
         reading["offset"] += len(block)
-        _search(PlainText().feed(block, final=True), reading, patterns)
+        *before_gaps, text = re.split(UNWRITTEN, PlainText().feed(block, final=True))
+        if before_gaps:
+            reading["metrics"] = {}
+        _search(text, reading, patterns)
     return reading
 
 

@@ -63,6 +63,8 @@ class Output:
     def on_consumed(self, name: str, offset: int | None, *, close: bool) -> None:
         if self.capture:
             self.capture.note_consumed(name, offset)
+            if offset is None and not close:
+                self.capture.note_release(name)
             if close and (fd := self.capture.fds[name]) in self.fds:
                 self.fds.remove(fd)
                 self.capture.cut_off(name)

@@ -204,6 +204,7 @@ class CreateRequest(StartFields):
     )
 
     sweep_digest: str | None = None  # Equal for sweeps of the same jobs. Stored only in the fingerprint.
+    target_digest: str | None = None  # Of the definition of `on`, for comparing with a run's. Not stored.
 
     @property
     def names_files(self) -> bool:

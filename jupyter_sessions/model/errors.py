@@ -6,6 +6,8 @@ import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+OUTAGES = ("SSH_FAILED", "VIA_FAILED", "CONTAINER_NOT_RUNNING")  # The codes of a target that may come back.
+
 
 class SessionError(Exception):
     """The base of every exception from jupyter_sessions. Its text names the cause and the fix."""

@@ -263,6 +263,11 @@ class Record:
         return is_far(self.target)
 
     @property
+    def has_files_elsewhere(self) -> bool:
+        """Whether it works on other files than those in its folder here."""
+        return self.is_far or (self.target or {}).get("cwd") not in (None, self.request.project)
+
+    @property
     def job_of(self) -> str | None:
         """The id of the sweep that this job belongs to."""
         return self.job.sweep if self.job else None
@@ -318,6 +323,12 @@ class Record:
 def is_far(target: Mapping[str, Any] | None) -> bool:
     """Whether a target is reached over ssh or `via`, and so lacks our files and environment."""
     return bool(target and (target.get("ssh") or target.get("via")))
+
+
+def target_digest(target: Mapping[str, Any] | None) -> str | None:
+    """A digest of a target's definition. Keys that are not set are left out, as older records lack them."""
+    given = {key: value for key, value in (target or {}).items() if value}
+    return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:16] if target else None
 
 
 class NewerFormat(Exception):

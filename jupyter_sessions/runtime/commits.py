@@ -30,7 +30,7 @@ class Commits:
 
     def note(self, record: Record) -> None:
         folder = record.request.cwd
-        if record.request.mode is not Mode.COMMAND or record.is_far:
+        if record.request.mode is not Mode.COMMAND or record.has_files_elsewhere:
             return
         if record.job_of and self._last[0] == folder and time.monotonic() - self._last[1] < FRESH_SECONDS:
             record.commit = self._last[2]

@@ -46,7 +46,7 @@ async def reusable(runtime: Runtime, record: Record) -> Record | None:
     If there is none, stamp this run's sources, and add a notice of what changed.
     """
     request, store = record.request, runtime.store
-    if record.is_far:
+    if record.has_files_elsewhere:
         record.notices += (ON_A_TARGET,)
         return None
     earlier = last_success(runtime.sessions, request, record.job) if record.may_reuse else None
@@ -66,7 +66,7 @@ async def has_newer_need(runtime: Runtime, needs: Iterable[CreateRequest], earli
     check = Check([])
     for need in filter(lambda each: each.names_files, needs):
         last = last_success(runtime.sessions, need, None)
-        if last is None or last.is_far or last.started_at > earlier.started_at:
+        if last is None or last.has_files_elsewhere or last.started_at > earlier.started_at:
             return True
         if await asyncio.to_thread(check.why_stale, need, _result(runtime, last)):
             return True

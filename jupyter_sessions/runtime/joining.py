@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..backends import environment
 from ..model.create import CreateRequest
 from ..model.errors import ApiError
-from ..model.record import Record, fingerprint
+from ..model.record import Record, fingerprint, target_digest
 from ..model.service import Ready
 
 # These describe the caller and its terminal, or are set by our own clients. They say nothing of the job.
@@ -60,6 +60,7 @@ def has_other_data(asked: CreateRequest, held: Record) -> bool:
 
 def is_identical(held: Record, asked: CreateRequest) -> bool:
     is_same = held.fingerprint == fingerprint(asked, held.run_id)
+    is_same &= asked.target_digest in (None, target_digest(held.target))
     # A request for a watch or an exit hook is not satisfied by a run without it.
     has_all = asked.watch in (None, held.request.watch) and (
         held.exit or asked.on_exit in (None, held.request.on_exit)

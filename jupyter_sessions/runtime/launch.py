@@ -18,7 +18,7 @@ from ..model.create import CreateRequest, RunActionRequest, StartFields
 from ..model.errors import ApiError
 from ..model.fields import invalid
 from ..model.limits import MAX_NAME_CHARS
-from ..model.record import Record
+from ..model.record import Record, target_digest
 from ..model.service import Ready
 from ..model.states import Lifetime, Mode, Purpose
 from ..project.action import Definition
@@ -48,7 +48,7 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
         name = asked.name or name_for(asked.command, is_script=asked.script)
         options["cwd"] = options["cwd"] or str(folder)
         request = _request(name, execution_id, find_root(folder), options)
-        return [Step(request, target_of(request), may_reuse=_may_reuse(request) and not asked.force)]
+        return [on_its_target(Step(request, may_reuse=_may_reuse(request) and not asked.force))]
 
     project = load_project(folder)
     *needs, goal = actions = project.order(project.resolve(asked.action_id or ""))
@@ -98,6 +98,12 @@ def steps_again(record: Record, root: Path) -> list[Step]:
     given.update(action_id=origin["actionId"], args=tuple(origin["args"]), run_in=run_in)
     asked = RunActionRequest(**given, force=True)
     return steps_for(asked, root)
+
+
+def on_its_target(step: Step, project: Project | None = None) -> Step:
+    """Give a step its target, as the project now defines it."""
+    target = target_of(step.request, project)
+    return replace(step, request=replace(step.request, target_digest=target_digest(target)), target=target)
 
 
 def target_of(request: CreateRequest, project: Project | None = None) -> dict[str, Any] | None:
@@ -182,7 +188,7 @@ def _step(
     }
     targets = load_project(action.home) if action.home and action.on and not given.get("on") else project
     names = tuple(map(_as_name, after))
-    return Step(request, target_of(request, targets), origin, names, may_reuse=_may_reuse(request))
+    return on_its_target(Step(request, origin=origin, after=names, may_reuse=_may_reuse(request)), targets)
 
 
 def _may_reuse(request: CreateRequest) -> bool:

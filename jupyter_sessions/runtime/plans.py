@@ -167,7 +167,7 @@ class Plans:
         if (
             held is None
             or not (held.record.has_started and held.record.request.sources)
-            or held.record.is_far
+            or held.record.has_files_elsewhere
         ):
             return
         reason = await asyncio.to_thread(

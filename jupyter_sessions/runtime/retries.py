@@ -11,7 +11,7 @@ from ..model.record import Schedule
 from ..model.states import EndReason, Lifetime, Mode
 from . import stopping
 from .core import Runtime
-from .launch import steps_again
+from .launch import on_its_target, steps_again
 from .pending import Pending
 from .reruns import next_step, refuse_lost_input, unmet_after
 from .rules import job_run_id
@@ -81,12 +81,13 @@ class Retries:
             request = replace(request, base_env=asked.base_env, python_folder=asked.python_folder)
         origin = record.origin and {**record.origin, "envNames": sorted({*given, *(asked.env or {})})}
         step = next_step(replace(record, request=request, origin=origin))
-        if origin is None:
-            return [step]
+        if origin is None:  # Its target may have been corrected, or given more time or memory.
+            return [await asyncio.to_thread(on_its_target, step)]
         asked_again = replace(record, request=step.request, origin=origin)
         *needs, fresh = await asyncio.to_thread(steps_again, asked_again, self._runtime.root)
         if record.round:  # Its rows must all come from one command.
-            return [*needs, replace(step, request=replace(step.request, env=fresh.request.env))]
+            request = replace(step.request, env=fresh.request.env, target_digest=fresh.request.target_digest)
+            return [*needs, replace(step, request=request, target=fresh.target)]
         return [*needs, replace(fresh, request=replace(fresh.request, session_id=record.session_id))]
 
 

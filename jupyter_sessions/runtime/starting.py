@@ -11,7 +11,7 @@ from typing import Any
 from ..backends import environment
 from ..backends.base import Process
 from ..model.create import CreateRequest
-from ..model.errors import ApiError, spawn_failed
+from ..model.errors import OUTAGES, ApiError, spawn_failed
 from ..model.record import Job, Record, Round, Schedule, fingerprint
 from ..model.service import Readiness
 from ..model.states import Phase, now_ms
@@ -21,7 +21,6 @@ from .lifecycle import Event
 from .ports import port_for
 from .session import Session
 
-_OUTAGES = ("SSH_FAILED", "VIA_FAILED", "CONTAINER_NOT_RUNNING")
 FIRST_PAUSE_SECONDS, LAST_PAUSE_SECONDS = 0.5, 30
 
 
@@ -156,7 +155,7 @@ async def _start_process(runtime: Runtime, session: Session) -> Process | None:
             others = (each.record for each in runtime.sessions.runs.values() if not each.record.round)
             if not (
                 record.job
-                and error.code in _OUTAGES
+                and error.code in OUTAGES
                 and any(each.has_started and each.target == record.target for each in others)
             ):
                 raise

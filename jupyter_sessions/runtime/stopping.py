@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Awaitable
 from dataclasses import replace
 
-from ..model.errors import ApiError, holder_silent
+from ..model.errors import ApiError, holder_silent, stop_failed
 from ..model.states import EndReason, Exit, Leftover, Phase, now_ms
 from ..tasks import outcome_of
 from . import lifecycle
@@ -26,6 +26,8 @@ async def stop(runtime: Runtime, session: Session, grace: float | None = None) -
 async def stop_daemons(runtime: Runtime, session: Session, grace: float | None) -> None:
     """End the daemons left by this run, and by earlier runs of its name in its folder."""
     request = session.record.request
+    if (session.record.target or {}).get("slurm") is not None:
+        raise stop_failed(f'"{session.name}" has ended, but its daemons cannot be seen on a Slurm node.')
     for run in runtime.sessions.named_like(request):
         record, exit = run.record, run.exit
         is_earlier = record.request.cwd == request.cwd and record.created_at <= session.record.created_at

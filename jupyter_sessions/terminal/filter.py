@@ -17,7 +17,7 @@ from ..client.run import Run
 from ..display import status
 from ..display.options import DisplayOptions
 from ..model.data import INPUT_CLOSED
-from ..model.errors import ApiError, SessionError
+from ..model.errors import OUTAGES, ApiError, SessionError
 from ..model.limits import MAX_INPUT_BYTES
 from .front_end import TerminalFrontEnd
 
@@ -68,7 +68,7 @@ class FilterFrontEnd(TerminalFrontEnd):
         with patience(None):
             try:
                 while not is_last:
-                    block, is_last = block_of(run, name, offset, WAIT_SECONDS)
+                    block, is_last = _next_block(run, name, offset)
                     _write(fd, block)
                     tell(offset=(offset := offset + len(block)))
             except BrokenPipeError:
@@ -104,6 +104,20 @@ class FilterFrontEnd(TerminalFrontEnd):
             if run.refresh().exit is None:
                 print(f'The input did not reach "{status.printable(run.name)}": {error}', file=sys.stderr)
                 run.stop()
+
+
+def _next_block(run: Run, name: str, offset: int) -> tuple[bytes, bool]:
+    """Fetch a block, waiting out an outage of the target for as long as the run lasts."""
+    while True:
+        try:
+            return block_of(run, name, offset, WAIT_SECONDS)
+        except ApiError as error:
+            if error.code not in OUTAGES or run.refresh().exit:
+                raise
+        # The host reconnects at its own pace, which another request would hurry.
+        while not run.wait(1)["exited"]:
+            if (run.refresh().state["remote"] or {}).get("state") != "disconnected":
+                break
 
 
 def _is_null(fd: int) -> bool:

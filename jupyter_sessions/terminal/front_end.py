@@ -30,7 +30,6 @@ PAST_THE_CAP = (
     "Its log dropped them before they were read. With --capture, the command waits for its reader. "
     "Or raise c.SessionsApp.max_log_bytes, or for an older run, retention_bytes."
 )
-UNWRITTEN = "Its log could not be written. Is the disk full?"
 
 
 class TerminalFrontEnd(FrontEnd):
@@ -64,7 +63,8 @@ class TerminalFrontEnd(FrontEnd):
         if count := dropped + at_start:
             print(f'{count:,} bytes of the output of "{name}" are missing. {PAST_THE_CAP}', file=sys.stderr)
         if unwritten:
-            print(f'{unwritten:,} bytes of the output of "{name}" are missing. {UNWRITTEN}', file=sys.stderr)
+            why = f"Its log could not be written. {status.why_unwritten(run.state)}"
+            print(f'{unwritten:,} bytes of the output of "{name}" are missing. {why}', file=sys.stderr)
 
     def follow(self, run: Run, display: DisplayOptions, until: Until | None = None) -> None:
         if run.state["sweep"]:

@@ -17,6 +17,7 @@ from jupyter_sessions.model.expand import expand
 from jupyter_sessions.model.grid import Grid
 from jupyter_sessions.model.record import Job
 from jupyter_sessions.output.log import LogReader, LogWriter
+from jupyter_sessions.output.notices import unwritten_notice
 from jupyter_sessions.runtime.queues import all_gpus
 from jupyter_sessions.runtime.rules import Ended, Fate, past_retention
 from jupyter_sessions.runtime.scheduler import free_slot
@@ -173,3 +174,9 @@ def test_a_metric_is_forgotten_if_the_cap_took_what_followed_it(tmp_path, read):
         metrics.read_on(LogReader(str(tmp_path)), reading, {"loss": re.compile(r"loss (\S+)")})["metrics"]
         == {}
     )
+
+
+def test_a_metric_is_forgotten_at_a_gap_that_a_notice_marks(read):
+    assert read(b"loss 9\n")["metrics"]
+    assert read(f"loss 8\n{unwritten_notice(5000)}\ndone\n".encode())["metrics"] == {}
+    assert read(b"loss 1\n")["metrics"]["loss"]["points"] == [1]

@@ -1,5 +1,6 @@
 """Exact data, `setup` and daemons through ssh."""
 
+import functools
 import random
 import subprocess
 
@@ -55,3 +56,44 @@ def test_a_far_daemon_is_named_and_can_be_stopped(sandbox, host):
     assert "left running" in done.stderr and is_running(int(done.stdout))
     cli("stop", "--daemons", "db")
     assert not is_running(int(done.stdout))
+
+
+def test_a_filter_that_is_killed_mid_input_is_stopped(sandbox, host):
+    cli = Cli(sandbox)
+    process = cli.begin("run", "--capture", "--name", "k", "--on", "gpu", "--", "cat", stdin=subprocess.PIPE)
+    print("begun", file=process.stdin, flush=True)
+    assert process.stdout.readline() == "begun\n"
+    process.kill()
+    assert js.get("k").wait(DEADLINE).end_reason == "stopped"
+
+
+def test_a_filter_waits_out_an_outage(sandbox, host, sshd, gate):
+    cli = Cli(sandbox)
+    process = cli.begin(
+        "run", "--capture", "--name", "f", "--on", "gpu", "--", f"echo 1; {gate.wait}; echo 2"
+    )
+    assert process.stdout.readline() == "1\n"
+    with sshd.down():
+        eventually(lambda: "refused" in cli("list", "--json").stdout)
+        gate.open()
+    assert cli.finish(process).stdout == "2\n"
+
+
+@pytest.mark.parametrize("call", [js.run, functools.partial(js.sweep, over={"n": [1]})])
+def test_a_result_is_not_reused_once_its_target_has_changed(inside, host, sshd, call):
+    for value in "112":
+        inside.write("jupyter-sessions.toml", sshd.target("gpu", more=f'setup = "V={value}"'))
+        call(command="echo $V >> log", on="gpu", once=True)
+    assert (inside.project / "log").read_text() == "1\n2\n"
+
+
+@pytest.mark.parametrize("call", [js.submit, functools.partial(js.sweep, over={"n": [1]}, check=False)])
+@pytest.mark.parametrize("what", [{"command": "true"}, {"action": "job"}])
+def test_a_retry_has_the_corrected_target(inside, host, sshd, call, what):
+    def set_up(text):
+        inside.write("jupyter-sessions.toml", f'actions.job = "true"{sshd.target("gpu", more=text)}')
+
+    set_up('setup = "false"')
+    call(**what, on="gpu", name="job").wait()
+    set_up("")
+    js.wait_all(js.retry("job"), check=True)

@@ -9,7 +9,7 @@ from tests.remote.cluster import api, slurm
 from tests.remote.daemons import SLURM_TARGETS
 from tests.support.cli import Cli
 from tests.support.hosts import ForkedStandalone
-from tests.support.waiting import eventually
+from tests.support.waiting import DEADLINE, eventually
 
 __all__ = ["api", "slurm"]
 
@@ -96,3 +96,21 @@ def test_jobs_wait_out_an_outage_of_their_target(cli, sshd, tmp_path):
         eventually(lambda: "disconnected" in cli("info patient"))
     cli("wait patient")
     assert lines(tmp_path / "log") == ["1", "2", "3"]
+
+
+def test_a_slurm_job_ends_with_its_reader(module_sandbox, slurm, api):
+    process = Cli(module_sandbox).begin("run", "--capture", "--on", "cluster", "--", "yes", env=slurm.env)
+    assert process.stdout.readline() == "y\n"
+    process.stdout.close()
+    assert process.wait(DEADLINE) == 141
+    eventually(lambda: not slurm.jobs())
+
+
+def test_sources_are_not_checked_here_for_a_job_in_another_folder(cli, module_sandbox, tmp_path):
+    with open(module_sandbox.project / "jupyter-sessions.toml", "a") as file:
+        file.write(f'\n[targets.scratch]\nslurm = []\ncwd = "{tmp_path}"\n')
+    module_sandbox.write("source", "")
+    for text in "12":
+        (tmp_path / "source").write_text(text)
+        assert cli("run --name elsewhere --sources source --on scratch", "cat source").strip() == text
+    cli("stop --daemons elsewhere", code=1)

@@ -18,6 +18,7 @@ import os
 import re
 import select
 import signal
+import stat
 import subprocess
 import sys
 import termios
@@ -105,6 +106,8 @@ class SrunWrapper:
         # What each stream has of an unfinished line. The task's own stream is passed on as it comes.
         self._lines = {fd: b"" for fd in (self._errors, self._master) if fd is not None}
         self._sources = list(self._lines)
+        # select calls a pipe readable at its writing end once its reader has gone. srun ignores that.
+        self._pipes = [fd for fd in (1, 2) if stat.S_ISFIFO(os.fstat(fd).st_mode)]
         self._note()
         kind = "none" if not order["stdin"] else "keys" if order["echo"] else "data"
         task = ["/bin/sh", "-c", _TASK, "jupyter-sessions", order["cwd"], kind]
@@ -147,6 +150,7 @@ class SrunWrapper:
     def _wait(self) -> None:
         takes_keys = self._master is not None and "step" in self._notes and self._keyboard_is_open
         readers = [self._signals, *self._sources, *([_TERMINAL] if takes_keys and not self._typed else [])]
+        readers += self._pipes if "step" in self._notes else []
         writers = [self._master] if self._typed and self._master is not None else []
         due = min(self._times_out, self._cancels, self._kills) - time.monotonic()
         readable, writable, _ = select.select(readers, writers, [], max(0, min(due, 3600)))
@@ -155,6 +159,9 @@ class SrunWrapper:
             if fd == self._signals:
                 for number in os.read(fd, 256):
                     self._on_signal(number)
+            elif fd in self._pipes:
+                self._pipes.remove(fd)
+                self._interrupt_and_cancel(str(signal.SIGPIPE.value))
             elif fd == _TERMINAL:
                 self._typed += (keys := _read(fd))
                 self._keyboard_is_open = bool(keys)
@@ -230,10 +237,14 @@ class SrunWrapper:
         elif number == signal.SIGINT:
             self._interrupt("INT")
         elif number == signal.SIGHUP:
-            self._interrupt("HUP")
-            self._cancels = min(self._cancels, time.monotonic() + self._order["grace"])
+            self._interrupt_and_cancel("HUP")
         elif number == signal.SIGTERM:
             self._cancel()
+
+    def _interrupt_and_cancel(self, name: str) -> None:
+        """Signal the task, and cancel the job if it outlasts the grace."""
+        self._interrupt(name)
+        self._cancels = min(self._cancels, time.monotonic() + self._order["grace"])
 
     def _interrupt(self, name: str) -> None:
         if "step" not in self._notes:

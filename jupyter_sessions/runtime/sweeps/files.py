@@ -60,6 +60,7 @@ class Outcome(TypedDict):
     exit: Ending
     logBytes: int
     fingerprint: tuple[str, str]  # A salt, and the digest of its command and settings.
+    target: str | None  # The digest of its target's definition.
 
 
 class Files:

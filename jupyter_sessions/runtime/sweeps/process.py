@@ -59,7 +59,7 @@ class SweepProcess:
         return EndReason.EXITED
 
     async def _finish(self) -> None:
-        template, is_here = self._sweep.spec.template, not self._run.record.is_far
+        template, is_here = self._sweep.spec.template, not self._run.record.has_files_elsewhere
         async with self._finishing:
             if is_here and template.generates and self._ending():
                 await asyncio.to_thread(reuse.note_outputs, self._sweep)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ...holder import results
 from ...model.errors import ApiError, some_of
-from ...model.record import Record, fingerprint
+from ...model.record import Record, fingerprint, target_digest
 from .. import freshness, joining, stopping
 from ..core import Runtime
 from ..sources import Sources
@@ -23,7 +23,7 @@ Source = tuple[Sweep, int]  # An earlier sweep, and a job's number in it.
 
 async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[str], Sweep]) -> None:
     record = sweep.run.record
-    if sweep.spec.template.names_files and record.is_far:
+    if sweep.spec.template.names_files and record.has_files_elsewhere:
         record.notices += (freshness.ON_A_TARGET,)
         return
     earlier = _earlier_sweeps(runtime, sweep, sweep_of)
@@ -38,7 +38,9 @@ async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[
             f"{len(found):,} of its jobs had succeeded in an earlier sweep, and were not run again.",
         )
     reused = {other for other, _ in found.values()}
-    if any(other.spec.metrics != sweep.spec.metrics and not other.log_bytes for other in reused):
+    unread = [other.run_id_of(n) for other, n in found.values() if other.spec.metrics != sweep.spec.metrics]
+    records = (runtime.store.folder(key) / "record.json" for key in unread if sweep.spec.metrics)
+    if not await asyncio.to_thread(all, map(os.path.exists, records)):
         record.notices += ("Retention has erased their logs, so they have no metrics. --force runs them.",)
     differs = {name for other in reused for name in joining.differing(record.request, other.run.record)}
     if differs:
@@ -112,14 +114,15 @@ def _matches(
             if outcome["startedAt"]:
                 own.setdefault(frozenset(other.spec.grid.texts(number).items()), []).append((other, number))
         latest = {**own, **latest}
-    found, reasons = {}, []
+    found, reasons, target = {}, [], target_digest(sweep.run.record.target)
     for number in sweep.in_state(PENDING) if latest else ():
         if not (sources := latest.get(frozenset(sweep.spec.grid.texts(number).items()))):
             continue
         other, theirs = sources.pop()
         outcome, request = other.outcomes[theirs], sweep.step_of(number, 1).request
         salt, digest = outcome["fingerprint"]  # A `retry` may have given it other variables.
-        if other.state_of(theirs) == SUCCEEDED and fingerprint(request, salt) == digest:
+        is_same = fingerprint(request, salt) == digest and outcome["target"] == target
+        if other.state_of(theirs) == SUCCEEDED and is_same:
             folder = runtime.store.folder(other.run_id_of(theirs))
             result = freshness.Result(folder, other.files.folder, outcome["startedAt"] or 0)
             if reason := check.why_stale(request, result):

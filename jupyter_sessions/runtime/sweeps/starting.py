@@ -109,9 +109,8 @@ class SweepStarts:
         if last.exit is None:
             for number in numbers:  # Each is stored with its own environment, which is not the sweep's.
                 step = sweep.step_of(number, sweep.next_attempt(number), request)
-                self._pending.submit(
-                    [replace(step, job=step.job and replace(step.job, shares_env=False))], Schedule()
-                )
+                job = step.job and replace(step.job, shares_env=False)
+                self._pending.submit([replace(step, job=job, target=steps[-1].target)], Schedule())
         else:
             only = tuple(numbers) if asked.numbers else None
             round = replace(sweep.round, order=self._pending.queues.next_order(), only=only, paused=False)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...holder.metrics import Reading
 from ...model.create import CreateRequest
-from ...model.record import Job, Mark, NewerFormat, Record, Round, Schedule
+from ...model.record import Job, Mark, NewerFormat, Record, Round, Schedule, target_digest
 from ...model.states import EndReason, Exit, Phase, now_ms
 from .. import adoption, rules, starting
 from ..core import Runtime
@@ -139,6 +139,7 @@ class Sweep:
             "exit": exit.to_wire(),
             "logBytes": log_bytes,
             "fingerprint": (record.run_id, record.fingerprint),
+            "target": target_digest(record.target),
         }
 
     def settle(self, outcome: Outcome) -> Outcome:
