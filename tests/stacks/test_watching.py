@@ -52,6 +52,10 @@ def test_a_repeat_comes_as_far_into_a_run_of_the_same_command():
     ]
 
 
+def test_a_save_just_before_a_run_makes_no_repeat():
+    assert not is_repeat(50_100, [Span("a", 50_000, None)], 995, [Span("a", 1000, 9000)])
+
+
 def test_an_edit_while_a_need_runs_is_not_lost(here, source):
     (here / "jupyter-sessions.toml").write_text(f"""
         [actions]

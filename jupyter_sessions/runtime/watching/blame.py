@@ -59,6 +59,7 @@ def is_repeat(changed: int, now: Sequence[Span], before: int, earlier: Sequence[
     return any(
         name in ours and abs(ours[name] - into) < max(300, ours[name] / 4)
         for name, into in _points(before, earlier)
+        if into > 0  # Otherwise it may have been saved just before that run.
     )
 
 
