@@ -1,5 +1,7 @@
 """A shell's own options and status, from one turn to the next."""
 
+import subprocess
+
 import pytest
 
 from tests.support.waiting import need
@@ -50,6 +52,9 @@ def test_strict_mode_from_a_sourced_file_keeps_the_shell(turn, folder):
     assert turn("source ./env.sh") == (0, "")
     assert turn("grep -q absent env.sh") == (1, "")
     assert turn("echo $V") == (0, "kept\n")
+    turn("set +e")
+    assert turn("source ./env.sh; false; echo no") == (1, "")
+    assert turn("echo $V") == (0, "kept\n")
 
 
 def test_the_users_own_error_trap_runs_and_the_shell_stays(turn):
@@ -58,6 +63,36 @@ def test_the_users_own_error_trap_runs_and_the_shell_stays(turn):
         assert turn(f"{first}(exit 3); echo no") == (3, "trapped 3\n")
     assert turn("trap - ERR; false; echo no") == (1, "")
     assert turn("echo $kept; type trap | grep -c builtin") == (0, "yes\n1\n")
+
+
+@pytest.mark.parametrize("strict", ["", "set -e; "])
+def test_the_users_trap_stays_out_of_a_substitution_in_bash(api, strict):
+    key = api.shell(shell="bash")
+    for first in (f"{strict}trap 'echo failed' ERR; ", ""):
+        reply = api.post(f"{key}/exec", command=f'{first}echo "<$(grep -c x /dev/null)>"')
+        assert reply["output"] == "<0>\n"
+
+
+def test_without_set_e_the_users_traps_are_as_in_any_shell(api, key, turn):
+    for script in [
+        "f() { trap 'echo left' EXIT; trap 'echo failed' ERR; }; (f; echo after)",
+        "trap 'echo status ${PIPESTATUS[*]}$pipestatus' ERR; true | false; f() { false; echo in; }; f",
+    ]:
+        shell = api.get(f"sessions/{key}")["shell"]
+        assert turn(script)[1] == subprocess.run([shell, "-c", script], capture_output=True, text=True).stdout
+
+
+def test_a_functions_own_trap_stays_its_own_in_bash(api):
+    key = api.shell(shell="bash")
+    api.post(f"{key}/exec", command=". /dev/null")
+    reply = api.post(f"{key}/exec", command="f() { trap 'return 7' ERR; false; }; f; echo $?")
+    assert (reply["exitCode"], reply["output"]) == (0, "7\n")
+
+
+def test_a_trap_from_before_set_e_still_runs(turn):
+    turn("kept=yes; trap 'echo trapped ${PIPESTATUS[*]}$pipestatus' ERR")
+    assert turn("set -e; true | false; echo no") == (1, "trapped 0 1\n")
+    assert turn("echo $kept") == (0, "yes\n")
 
 
 def test_set_x_traces_the_users_commands_alone(turn):
