@@ -131,6 +131,20 @@ def test_a_task_gets_arguments_through_a_variable(root):
     assert output_of(project.resolve("image"), "TAG=v2") == "v2\n"
 
 
+@pytest.mark.parametrize(
+    ("more", "reads"),
+    [
+        ("env: {ARGS: '{{.CLI_ARGS}}'}\ntasks: {t: ./script}", True),
+        ("includes: {in: in.yml}\ntasks: {t: 'echo {{.INNER}}'}", True),
+        ("tasks: {t: {desc: No CLI_ARGS, deps: ['w:x']}, 'w:*': echo, u: 'echo {{.CLI_ARGS}}'}", False),
+        ("tasks: {t: {deps: ['{{.WHICH}}']}, u: 'echo {{.CLI_ARGS}}'}", True),
+    ],
+)
+def test_which_task_reads_its_arguments(root, more, reads):
+    project = project_of(root, {"Taskfile.yml": more, "in.yml": "vars: {INNER: '{{.CLI_ARGS}}'}"})
+    assert project.resolve("t").command_line(["x"]) == ("task t -- x" if reads else "task t x")
+
+
 def test_a_taskfile_is_not_handed_to_taskipy(root):
     action = project_of(root, {"Taskfile.yml": "tasks: {a: b}"}).resolve("a")
     env = {"PATH": str(program(root / "bin/task", "# from taskipy.cli import main").parent)}
