@@ -213,7 +213,7 @@ class Commands:
             self.front.write(f"Closed {status.printable(name)}.\n")
         for run in runs:
             if run.exit and any(each["fate"] == "left-running" for each in run.exit.background):
-                self.front.write(status.printable(" ".join(status.about_leftovers(run.state, run.id))) + "\n")
+                self.front.say(status.printable(" ".join(status.about_leftovers(run.state, run.id))))
         self._mention_namesakes()
 
     def _waited_for(self, waiter: Waiter) -> list[Run]:

@@ -327,7 +327,7 @@ def is_far(target: Mapping[str, Any] | None) -> bool:
 
 def target_digest(target: Mapping[str, Any] | None) -> str | None:
     """A digest of a target's definition. Keys that are not set are left out, as older records lack them."""
-    given = {key: value for key, value in (target or {}).items() if value}
+    given = {key: value for key, value in (target or {}).items() if value is not None}
     return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:16] if target else None
 
 

@@ -90,7 +90,6 @@ class Check:
 
     def __init__(self, needs: list[Record]) -> None:
         self.sources, self._needs = Sources(), needs
-        self._results = functools.cache(results.read)
         self.changed_outputs = functools.cache(self._compare_outputs)
 
     def why_stale(self, request: CreateRequest, result: Result) -> str | None:
@@ -98,7 +97,7 @@ class Check:
         for pattern in request.generates or ():
             if reason := self.changed_outputs(request.cwd, pattern, result.outputs_folder):
                 return reason
-        if reason := self.sources.changed(request, result.folder):
+        if reason := self.sources.changed(request, result.folder, result.outputs_folder):
             return reason
         for need in self._needs:
             if need.exit and need.exit.at > result.started_at:
@@ -108,10 +107,10 @@ class Check:
     def _compare_outputs(self, cwd: str, pattern: str, folder: Path) -> str | None:
         if not any(globs.matches(cwd, pattern)):
             return f"{pattern} is missing"
-        if (before := self._results(str(folder))["generated"].get(pattern)) is None:
+        if (before := self.sources.results(str(folder))["generated"].get(pattern)) is None:
             return "the outputs of the last run are not known"
         now = results.outputs(cwd, pattern)
         if missing := sorted(before.keys() - now.keys()):
             return f"{some_of(missing, 3)} {'is' if len(missing) == 1 else 'are'} missing"
-        changed = sorted(path for path in before if now[path] != before[path])
+        changed = sorted(path for path in before or now if now[path] != before.get(path))
         return f"{some_of(changed, 3)} changed" if changed else None

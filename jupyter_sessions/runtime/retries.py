@@ -86,7 +86,8 @@ class Retries:
         asked_again = replace(record, request=step.request, origin=origin)
         *needs, fresh = await asyncio.to_thread(steps_again, asked_again, self._runtime.root)
         if record.round:  # Its rows must all come from one command.
-            request = replace(step.request, env=fresh.request.env, target_digest=fresh.request.target_digest)
+            new = fresh.request
+            request = replace(step.request, env=new.env, on=new.on, target_digest=new.target_digest)
             return [*needs, replace(step, request=request, target=fresh.target)]
         return [*needs, replace(fresh, request=replace(fresh.request, session_id=record.session_id))]
 

@@ -26,15 +26,19 @@ class Sources:
     """The files as they are now. Each pattern is read once, however many jobs have it."""
 
     def __init__(self) -> None:
-        self._stamps, self._own_outputs = functools.cache(_stamps), functools.cache(_own_outputs)
+        self._stamps, self._own_outputs = functools.cache(_stamps), functools.cache(self._find_own_outputs)
+        self.results = functools.cache(results.read)
 
     def store(self, request: CreateRequest, folder: Path) -> None:
         stamps = self._stamps(request.cwd, request.sources or ())
         with contextlib.suppress(OSError):  # With no stamps, the run is just never reused.
             write_private(folder / FILE_NAME, json.dumps(stamps))
 
-    def changed(self, request: CreateRequest, folder: Path) -> str | None:
-        """What has changed since the run in `folder` started, as a clause."""
+    def changed(self, request: CreateRequest, folder: Path, outputs_folder: Path | None = None) -> str | None:
+        """What has changed since the run in `folder` started, as a clause.
+
+        `outputs_folder` has the notes of its outputs, once it has ended.
+        """
         if not request.sources:
             return None
         try:
@@ -44,24 +48,30 @@ class Sources:
         now = self._stamps(request.cwd, request.sources)
         changed = {path for path in {*now, *before} if now.get(path) != before.get(path)}
         edited = set(results.read(str(folder))["edited"])  # They may have been put back since.
-        for paths, how in [(changed, "changed"), (edited, "changed during the last run")]:
-            if paths and (
-                paths := paths - self._own_outputs(request.cwd, request.sources, request.generates)
-            ):
-                return f"{some_of(sorted(paths), 3)} {how}"
-        return None
+        if changed or edited:
+            own = self._own_outputs(request.cwd, request.sources, request.generates or (), outputs_folder)
+            changed, edited = changed - own, edited - own
+        if changed:
+            return f"{some_of(sorted(changed), 3)} changed"
+        return f"{some_of(sorted(edited), 3)} changed during the last run" if edited else None
 
     def unreadable(self, request: CreateRequest) -> str | None:
         stamps = self._stamps(request.cwd, request.sources or ())
         paths = [path for path, stamp in stamps.items() if stamp is None]
         return f"no file can be read at {some_of(paths, 3)}" if paths else None
 
-
-def _own_outputs(cwd: str, sources: tuple[str, ...], generates: tuple[str, ...] | None) -> set[str]:
-    """The generated files, which do not count as sources unless a pattern matches nothing else."""
-    generated = {path for pattern in generates or () for path in globs.files(cwd, pattern)}
-    matched = (globs.files(cwd, pattern) for pattern in sources if generated)
-    return generated.difference(*(paths for paths in matched if paths <= generated))
+    def _find_own_outputs(
+        self, cwd: str, sources: tuple[str, ...], generates: tuple[str, ...], noted: Path | None
+    ) -> set[str]:
+        """The generated files, which do not count as sources unless a pattern matches nothing else."""
+        made = (
+            self.results(str(noted))["generated"]
+            if noted
+            else {each: globs.files(cwd, each) for each in generates}
+        )
+        generated = {path for pattern in generates for path in made.get(pattern, ())}
+        matched = (globs.files(cwd, pattern) for pattern in sources if generated)
+        return generated.difference(*(paths for paths in matched if paths <= generated))
 
 
 def _stamps(cwd: str, patterns: tuple[str, ...]) -> Stamps:

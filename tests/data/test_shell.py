@@ -70,7 +70,7 @@ def test_a_daemon_is_named_and_only_stop_daemons_ends_it(cli, sandbox):
 
 def test_close_says_how_to_end_a_daemon(cli, sandbox):
     cli("run", "--name", "db", "--", DAEMON)
-    cli(*cli("close", "db").stdout.split("`")[1].split())
+    cli(*cli("close", "db").stderr.split("`")[1].split())
     assert not is_running(pids(sandbox)[0])
 
 

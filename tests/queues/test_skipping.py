@@ -236,3 +236,17 @@ def test_a_retry_does_not_vouch_for_outputs_that_it_did_not_make(here):
     sweep.retry().wait(check=True)
     js.sweep(**options)
     assert lines(here / "log") == ["1", "2", "2", "1"]
+
+
+def test_a_run_that_made_nothing_vouches_for_nothing(here):
+    js.run(command="true", generates="out")
+    (here / "out").touch()
+    assert not js.run(command="true", generates="out").adopted
+
+
+def test_a_new_file_that_looks_like_an_output_is_a_new_source(here, source):
+    (here / "src/README").touch()
+    options = {"command": "touch src/*.py", "sources": "src", "generates": "src/*.py"}
+    assert [js.run(**options).adopted for _ in range(2)] == [False, True]
+    (here / "src/b.py").touch()
+    assert not js.run(**options).adopted

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 import jupyter_sessions as js
+from jupyter_sessions.model.record import target_digest
 from tests.remote.conftest import FAR_LOG_BYTES
 from tests.support.cli import Cli
 from tests.support.hosts import ForkedStandalone
@@ -85,6 +86,21 @@ def test_a_result_is_not_reused_once_its_target_has_changed(inside, host, sshd, 
         inside.write("jupyter-sessions.toml", sshd.target("gpu", more=f'setup = "V={value}"'))
         call(command="echo $V >> log", on="gpu", once=True)
     assert (inside.project / "log").read_text() == "1\n2\n"
+
+
+def test_slurm_with_no_options_is_another_target_and_an_older_record_is_the_same():
+    released = {"name": "t", "ssh": "box", "ssh_args": [], "slurm": None}
+    assert target_digest(released) == target_digest({**released, "ssh_args": (), "setup": None})
+    assert target_digest(released) != target_digest({**released, "slurm": []})
+
+
+def test_a_retried_sweep_says_where_it_ran(inside, host, sshd):
+    inside.write(
+        "jupyter-sessions.toml", 'actions.job = {command = "false", on = "gpu"}' + sshd.target("gpu")
+    )
+    sweep = js.sweep("job", over={"n": [1]}, check=False)
+    inside.write("jupyter-sessions.toml", 'actions.job = "false"')
+    assert sweep.retry().wait().sessions[0].info()["on"] is None
 
 
 @pytest.mark.parametrize("call", [js.submit, functools.partial(js.sweep, over={"n": [1]}, check=False)])

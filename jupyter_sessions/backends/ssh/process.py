@@ -309,7 +309,8 @@ class FarProcess:
             self._input_timeout = None
             self._outbox.fail_all(f"{self._connection.command.destination} is disconnected")
 
-        if self._input_timeout is None:
+        # A filter's input is nobody's typing, and waits for as long as the filter does.
+        if self._input_timeout is None and self._launch.request.reader_pid is None:
             self._input_timeout = asyncio.get_running_loop().call_later(INPUT_SECONDS, give_up)
 
     def _cancel_input_timeout(self) -> None:

@@ -77,7 +77,7 @@ async def note_outdated_rows(runtime: Runtime, sweep: Sweep) -> None:
         sources, found = Sources(), {}
         for number in sweep.in_state(SUCCEEDED):
             request, folder = sweep.step_of(number, 1).request, runtime.store.folder(sweep.run_id_of(number))
-            if reason := sources.changed(request, folder):
+            if reason := sources.changed(request, folder, sweep.files.folder):
                 found[sweep.name_of(number)] = reason
         return found
 

@@ -39,6 +39,7 @@ def of_job(template: CreateRequest, run: CreateRequest, values: Mapping[str, str
         template,
         command=expand(template.command or "", values.__getitem__, only=values),
         env={**env, **values},
+        on=run.on,
         base_env=run.base_env,
         python_folder=run.python_folder,
         sources=globs(template.sources),
