@@ -24,6 +24,8 @@ from .transport import Endpoint
 
 T = TypeVar("T")
 
+CLOSED_EVENTS = 1000  # How far back to look for a name that has been closed.
+
 # The session ids of this process's private shells, by host, project and name. They shadow other runs.
 private_shells: dict[tuple[Endpoint, str, str], str] = {}
 
@@ -137,10 +139,19 @@ class Scope:
             project = self.project()
             known = [*(each.name for each in self.named("*")), *(each["id"] for each in project["actions"])]
             message = f'No session "{name}" in {short_path(project["root"])}.{did_you_mean(name, known)}'
-            raise SessionNotFound(message) from None
+            raise SessionNotFound(message + self._how_to_find_closed(name)) from None
         if found := self._by_name(action) or self._started_elsewhere(action):
             return found
-        raise SessionNotFound(f'The action "{action}" has no run on the list. Run it first.')
+        raise SessionNotFound(
+            f'The action "{action}" has no run on the list. Run it first.{self._how_to_find_closed(action)}'
+        )
+
+    def _how_to_find_closed(self, name: str) -> str:
+        last = next((event for event in self.history(CLOSED_EVENTS) if event["name"] == name), None)
+        is_kept = last and last["event"] == "closed" and self._by_id(last["runId"])
+        return (
+            f" Its last run was closed, and is kept under the id {last['runId']}." if last and is_kept else ""
+        )
 
     def _by_name(self, name: str) -> Run | None:
         runs = [run for run in self.named(name) if run.name == name]

@@ -89,6 +89,9 @@ class Queues:
             raise invalid("Invalid gpus", "Name each GPU once. For several jobs on each, add --slots.")
         slots = asked.slots or (len(gpus) if asked.gpus else old.slots)
         self.named[name] = Queue(slots, gpus, old.paused if asked.paused is None else asked.paused)
+        for each in list(self._runtime.sessions.active):
+            if each.record.round and each.record.round.queue == name:
+                each.changed("record")  # A sweep's time left depends on its queue.
         text = json.dumps({key: fields.to_wire(queue) for key, queue in self.named.items()})
         try:
             await asyncio.wrap_future(self._runtime.store.later(lambda: write_private(self._path, text)))

@@ -99,6 +99,31 @@ def test_stop_starts_no_more_and_retry_runs_only_what_did_not_succeed(here):
     assert until_lines(here / "hook", 3) == ["stopped", "failed", "succeeded"]
 
 
+def test_a_job_that_was_called_off_has_made_no_attempt(here, cli):
+    sweep = js.sweep(command=f"echo >> log; {UNTIL_GO}", over={"n": [1, 2]}, name="s", wait=False)
+    until_lines(here / "log", 1)
+    sweep.stop()
+    (here / "go").touch()
+    sweep.retry().wait(check=True)
+    assert ["attempt 2" in line for line in cli("info", "s").stdout.splitlines() if "s-" in line[:2]] == [
+        True,
+        False,
+    ]
+
+
+def test_a_sweep_says_that_its_queue_is_paused_and_a_closed_one_gives_its_id(here, cli):
+    js.queue("held", slots=1, paused=True)
+    sweep = js.sweep(command="true", over={"n": [1]}, name="s", queue="held", wait=False)
+    eventually(lambda: "Its queue is paused" in cli("info", "s").stdout)
+    js.queue("held", paused=False)
+    sweep.wait(check=True)
+    assert "paused" not in cli("info", "s").stdout
+    js.get("s").close()
+    with pytest.raises(js.SessionNotFound, match=sweep.run_id):
+        js.get_sweep("s")
+    assert js.get_sweep(sweep.run_id).rows()[0]["succeeded"]
+
+
 def test_a_retry_while_it_is_live_has_the_callers_environment(here, monkeypatch):
     command = f'echo "$n$FIXED" >> log; [ $n != 2 ] || {UNTIL_GO}; [ $n != 1 ] || [ "$FIXED" ]'
     sweep = js.sweep(command=command, over={"n": [1, 2, 3]}, wait=False)

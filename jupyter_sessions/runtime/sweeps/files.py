@@ -54,6 +54,7 @@ class Outcome(TypedDict):
     number: int
     attempt: int
     lastAttempt: int
+    tries: int  # How many of its attempts had their turn.
     round: str
     state: str
     startedAt: int | None

@@ -22,8 +22,9 @@ from ..session import Session
 from . import readings
 from .files import Files
 from .process import SweepBackend, SweepProcess
-from .sweep import NO_TURN, Sweep
+from .sweep import NO_TURN, PENDING, Sweep
 
+HELD = "Its queue is paused."
 MAX_ENDED_JOBS = 256  # How many are kept in memory as runs. The others are loaded on demand.
 MAX_ENDED_SWEEPS = 8
 MAX_MATCHED_JOBS = 10_000  # The limit for one glob, since a client then asks for each in turn.
@@ -120,12 +121,14 @@ class Sweeps:
             sweep.run.process.advance(is_resumed=True)
 
     def tally(self, sweep: Sweep) -> None:
-        """Update the counts in the record of the sweep's own run."""
+        """Update the counts and the time left in the record of the sweep's own run."""
         queue = self._pending.queues.named.get(sweep.round.queue or "")
-        sweep.run.record.round = replace(
+        is_held, record = bool(queue and queue.paused and sweep.counts[PENDING]), sweep.run.record
+        record.notices = (*(each for each in record.notices if each != HELD), *[HELD] * is_held)
+        record.round = replace(
             sweep.round,
             counts=dict(+sweep.counts),
-            seconds_left=sweep.seconds_left(queue.slots if queue else sweep.spec.slots),
+            seconds_left=None if is_held else sweep.seconds_left(queue.slots if queue else sweep.spec.slots),
             log_bytes=sweep.log_bytes,
         )
 

@@ -83,6 +83,11 @@ class Sweep:
             return self.outcomes[number]["attempt"]
         return self.next_attempt(number)
 
+    def tries_of(self, number: int) -> int:
+        """How many attempts the job has begun. One that was called off as it waited does not count."""
+        outcome = self.outcomes.get(number)
+        return (outcome["tries"] if outcome else 0) + (self.state_of(number) == RUNNING)
+
     def next_attempt(self, number: int) -> int:
         return self.outcomes[number]["lastAttempt"] + 1 if number in self.outcomes else 1
 
@@ -126,13 +131,14 @@ class Sweep:
 
     def outcome_of(self, record: Record, exit: Exit, log_bytes: int) -> Outcome:
         assert record.job is not None
-        result = rules.result_of(record)
+        result, earlier = rules.result_of(record), self.outcomes.get(record.job.number)
         if not record.has_started and result == "stopped":
             result = "failed" if record.failure else NOT_STARTED
         return {
             "number": record.job.number,
             "attempt": record.job.attempt,
             "lastAttempt": record.job.attempt,
+            "tries": (earlier["tries"] if earlier else 0) + (result != NOT_STARTED),
             "round": self.run.record.run_id,
             "state": "timed out" if result == "timeout" else result,
             "startedAt": record.started_at if record.has_started else None,
