@@ -42,6 +42,9 @@ class FrontEnd(ABC):
         """Show a need while it runs. A front end that can show several at once may return immediately."""
         self.follow(run, display, until)
 
+    def leave_first_round(self, goal: Run, display: DisplayOptions) -> None:  # noqa: B027
+        """Called once the needs of a watch's first run are over. Its later rounds have other needs."""
+
     @abstractmethod
     def watch(self, run: Run, display: DisplayOptions) -> None:
         """Show a live view for as long as the user wants it."""

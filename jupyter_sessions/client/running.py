@@ -70,6 +70,8 @@ class RunCall:
                 self._ask()
             with patience(None):
                 self._follow_needs()
+                if self._needs and self._plan.get("goal", {}).get("watched"):
+                    self._front.leave_first_round(Run(self._endpoint, self._plan["goal"]), self._display)
                 if failed_need := self._failed_need():
                     return Session(failed_need)
                 run = self._handle_for(self._plan, adopted=not self._is_ours)

@@ -89,6 +89,11 @@ def _until_the_end(session: Wire) -> Status:
     return Status(*_BY_READINESS[session["readiness"]], remote.get("detail") or "")
 
 
+def is_finished(session: Wire) -> bool:
+    """Whether a cell that shows this run is final, since no watch will replace it."""
+    return bool(session["status"] == "exited" and not session["watched"])
+
+
 def has_failed(session: Wire) -> bool:
     """Whether a run failed or never started. A stop is no failure; a sweep fails with its first job."""
     tone = overall_status(session).tone

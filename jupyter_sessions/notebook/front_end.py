@@ -42,6 +42,7 @@ class KernelFrontEnd(FrontEnd):
         self.is_attended = self.can_type
         self.has_colour = not only_prints()
         self.is_unattended_kernel = not self.can_type
+        self._displays: list[LiveDisplay] = []
 
     def size(self) -> tuple[int, int]:
         return SIZE
@@ -63,6 +64,7 @@ class KernelFrontEnd(FrontEnd):
             self._follow_in_a_widget(run, display, until)
             return
         live, prompts = self._display_class(self._shell, run, display), _Prompts(self, run, display)
+        self._displays.append(live)
 
         def next_screen() -> Wire:
             screen = live.poll(TICK_SECONDS, PACE_SECONDS)
@@ -105,6 +107,16 @@ class KernelFrontEnd(FrontEnd):
 
     def show_need(self, run: Run, display: DisplayOptions, until: Until) -> None:
         self.watch(run, display)
+
+    def leave_first_round(self, goal: Run, display: DisplayOptions) -> None:
+        """Take the ended needs away, since they would stand beside a later round's result."""
+        if not self.is_attended or only_prints():
+            return
+        for need in self._displays:
+            if need.run.refresh().exit:
+                need.hide()
+        if not goal.state["hasStarted"]:  # The cell fails, and this follows the later rounds.
+            self.watch(goal, display)
 
     def watch(self, run: Run, display: DisplayOptions) -> None:
         self.follow(run, display, lambda state: True)

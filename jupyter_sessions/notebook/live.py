@@ -40,7 +40,7 @@ class LiveDisplay:
         self._shown: Bundle | None = None
         self._shown_by_cell: Bundle | None = None  # What nbclient has: it ignores updates from our thread.
         self._publishing = threading.Lock()
-        self._is_live = False
+        self._is_live = self._is_hidden = False
         self._may_run_again = run.state["watched"]
 
     def poll(self, wait: float = 0, pace: float = 0) -> Wire:
@@ -79,8 +79,14 @@ class LiveDisplay:
                 self._shown = bundle
                 self._shown_by_cell = bundle if in_cell else self._shown_by_cell
 
+    def hide(self) -> None:
+        self._is_live, self._is_hidden = False, True
+        self.show()
+
     def _bundle(self) -> Bundle:
         assert self.screen is not None
+        if self._is_hidden:
+            return {"text/plain": ""}
         bundle = run_output(self.screen, replace(self.display, is_kernel_free=self._is_live))
         if not (self.display.plain or self.display.quiet):
             bundle[render.VIEW_TYPE] = render.view(self.screen["session"], self.display)

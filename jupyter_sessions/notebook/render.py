@@ -22,7 +22,7 @@ def view(session: Wire, display: DisplayOptions) -> Bundle:
         "runId": session["runId"],
         "name": session["name"],
         "readOnly": not display.keyboard,
-        "finished": session["status"] == "exited" and not session["watched"],
+        "finished": status.is_finished(session),
         "maxRows": max(2, display.rows or MAX_ROWS),
         "tail": display.tail,
         **({"expectedExit": display.expected_exit} if display.expected_exit else {}),

@@ -1,5 +1,7 @@
 """The magics in JupyterLab, through everything that can go away: the kernel, the page and the server."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -95,7 +97,7 @@ def test_a_prompt_takes_the_focus_from_the_next_cell(lab):
 
 def test_run_again_replaces_the_saved_result_and_its_error(lab):
     run = "%session run --name job -- sleep 1; test -e mended && echo all well"
-    lab.open(lab.write_notebook(f"{LOAD}\n{run}"), kernel=True)
+    path = lab.open(lab.write_notebook(f"{LOAD}\n{run}"), kernel=True)
     cell = lab.cell().run()
     expect(cell.node).to_contain_text("SessionFailed")
     mended = lab.server.sandbox.write("mended", "")
@@ -103,6 +105,45 @@ def test_run_again_replaces_the_saved_result_and_its_error(lab):
     expect(cell.state).to_have_text("succeeded")
     expect(cell.node).not_to_contain_text("SessionFailed")
     mended.unlink()
-    saved = "JSON.stringify(notebook().content.model.cells.get(0).outputs.toJSON())"
-    lab.page.wait_for_function(f"{saved}.includes('all well') && !{saved}.includes('failed')")
+    eventually(lambda: "all well" in (saved := saved_outputs(lab, path)) and "failed" not in saved)
     expect(cell.button("previous run's log")).to_be_visible()
+
+
+def saved_outputs(lab, path):
+    lab.save()
+    return json.dumps(lab.api.get(f"/api/contents/{path}")["content"]["cells"][0]["outputs"])
+
+
+@pytest.mark.slow
+def test_run_again_leaves_the_error_of_a_cell_whose_variable_is_stale(lab):
+    run = "%session run --name cap --out got -- test -e whole && echo all there"
+    path = lab.open(lab.write_notebook(f"{LOAD}\n{run}"), kernel=True)
+    cell = lab.cell().run()
+    expect(cell.node).to_contain_text("SessionFailed")
+    lab.server.sandbox.write("whole", "")
+    cell.button("Run cap again").click()
+    eventually(lambda: "succeeded" in saved_outputs(lab, path))
+    assert "SessionFailed" in saved_outputs(lab, path)
+
+
+def test_a_watch_cell_shows_its_latest_round_with_no_kernel_and_after_it_is_reopened(lab):
+    write = lab.server.sandbox.write
+    write(
+        "w/jupyter-sessions.toml",
+        "actions.lint = 'grep -v bad u'\nactions.w = {command = 'cat u', needs = 'lint'}",
+    )
+    write("w/u", "one\n")
+    path = lab.write_notebook(f"{LOAD}\n%session run --watch u w", path="w/watch.ipynb")
+    lab.open(path, kernel=True)
+    (cell := lab.cell().run()).shows("one")
+    expect(cell.output).to_have_count(1)
+    lab.page.evaluate("notebook().sessionContext.shutdown()")
+    eventually(lambda: "succeeded" in saved_outputs(lab, path))
+    for text, state in [("bad", "not started"), ("two", "succeeded")]:
+        lab.close_tabs()
+        write("w/u", f"{text}\n")
+        lab.open(path)
+        expect(cell.state).to_have_text(state)
+        eventually(lambda state=state: state in saved_outputs(lab, path))
+    write("w/u", "bad\n")
+    expect(cell.node).to_contain_text("logs lint")

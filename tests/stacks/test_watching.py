@@ -207,6 +207,19 @@ def test_the_cell_shows_the_latest_run(shared_sandbox, source):
     assert all(each.status == "exited" for each in js.list_sessions())
 
 
+def test_the_cell_follows_a_watch_whose_first_need_failed(shared_sandbox, here, source):
+    (here / "jupyter-sessions.toml").write_text("""
+        [actions]
+        check = "grep 1 src/a"
+        w = { command = "echo got $(cat src/a)", needs = ["check"], watch = ["src"] }
+    """)
+    kernel = Kernel(shared_sandbox)
+    cell = kernel.execute("%session run w")
+    assert 'needs "check"' in cell.error
+    source.write_text("1")
+    kernel.until(lambda: "got 1" in cell.shown and "✖" not in cell.shown)
+
+
 def test_the_command_line_follows_each_run_until_ctrl_c(cli, source):
     process = cli.begin("run", "--name", "w", "--watch", "src/*", "--", "cat src/a; exit 1")
     assert process.stdout.readline() == "0\n"

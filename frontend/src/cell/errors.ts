@@ -1,26 +1,21 @@
-import { IOutputModel } from '@jupyterlab/rendermime';
 import { Widget } from '@lumino/widgets';
 
-interface IOutputs {
-  length: number;
-  get(index: number): IOutputModel;
-  remove?(index: number): void; // Since JupyterLab 4.3.
-  fromJSON(outputs: object[]): void;
-  toJSON(): object[];
+/** A code cell's model as it is saved. Taking an output from its output area would not reach this. */
+interface ISharedCell {
+  outputs: { ename?: string; evalue?: string }[];
+  updateOutputs(start: number, end: number, outputs: object[]): void;
 }
 
 /** The error with which a run failed its cell says nothing of the run that has taken its place. */
 export function removeFailure(output: Widget, name: string): void {
-  let area = output.parent;
-  while (area && !area.hasClass('jp-OutputArea')) {
-    area = area.parent;
+  let cell = output.parent;
+  while (cell && !cell.hasClass('jp-CodeCell')) {
+    cell = cell.parent;
   }
-  const outputs = (area as { model?: IOutputs } | null)?.model;
-  const last = outputs?.length ? outputs.get(outputs.length - 1).toJSON() : null;
-  const { ename, evalue } = (last ?? {}) as { ename?: string; evalue?: string };
-  if (outputs && /^Session(Failed|Timeout)$/.test(ename ?? '') && evalue?.includes(`"${name}"`)) {
-    return outputs.remove
-      ? outputs.remove(outputs.length - 1)
-      : outputs.fromJSON(outputs.toJSON().slice(0, -1));
+  const shared = (cell as { model?: { sharedModel: ISharedCell } } | null)?.model?.sharedModel;
+  const outputs = shared?.outputs ?? [];
+  const { ename, evalue } = outputs[outputs.length - 1] ?? {};
+  if (/^Session(Failed|Timeout)$/.test(ename ?? '') && evalue?.includes(`"${name}"`)) {
+    shared?.updateOutputs(outputs.length - 1, outputs.length, []);
   }
 }

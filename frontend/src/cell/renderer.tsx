@@ -29,6 +29,8 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
   private _wantsTerminal = false;
   private _isLive = false;
   private _isSaving = false;
+  /** An ended run that has been saved, though its view is unfinished since it is watched. */
+  private _savedWhileWatched: string | null = null;
   private _startedAt = 0;
   /** Null while the search box is closed. */
   private _matches: IMatches | null = null;
@@ -120,6 +122,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
     this._isSaving = true;
     await new Promise(resolve => setTimeout(resolve, KERNEL_MS));
     const [view, runId] = [this._view, this._run?.runId ?? ''];
+    const wasWatched = this._run?.session?.status === 'exited' && this._run.session.watched;
     const look = {
       expectedExit: view?.expectedExit ?? 0,
       ...(typeof view?.tail === 'number' && { tail: view.tail }),
@@ -131,7 +134,9 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
       if (runId === this._run?.runId) {
         const hasMoved = runId !== view!.runId;
         this._model!.setData({ data: withDisplay(this._model!.data, runId, latest) });
-        if (hasMoved) {
+        this._savedWhileWatched = wasWatched ? runId : null;
+        // A captured run's error stays, since its variables and the rest of its cell are as they were.
+        if (hasMoved && !this._run.session?.capture) {
           removeFailure(this, view!.name);
         }
       }
@@ -144,7 +149,8 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
     if (this.isDisposed || !session || view?.tail === undefined) {
       return false;
     }
-    return session.runId !== view.runId || (session.status === 'exited' && !view.finished);
+    const isSaved = view.finished || (session.watched && this._savedWhileWatched === session.runId);
+    return session.runId !== view.runId || (session.status === 'exited' && !isSaved);
   }
 
   private _onTerminalChange(): void {

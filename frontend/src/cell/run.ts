@@ -78,6 +78,10 @@ export class FollowedRun implements IDisposable {
   /** An event is missed while the connection is lost, and a run that has left the list sends none. */
   private _refresh(): Promise<void> | null {
     const { sessions } = this._workbench;
+    const next = this._catchesUp && this.session?.watched && sessions.continuing(this.session);
+    if (next) {
+      this._set(next);
+    }
     const isKnown = sessions.get(this.runId) || this.session?.listed === false || this.isMissing;
     if (this._isWanted && sessions.isCurrent && !isKnown) {
       this._lookUp ??= this._find().finally(() => (this._lookUp = null));
@@ -95,7 +99,7 @@ export class FollowedRun implements IDisposable {
     if (found === null) {
       return this.setMissing();
     }
-    const next = this._catchesUp ? sessions.started.find(session => continues(session, found)) : undefined;
+    const next = this._catchesUp ? sessions.continuing(found) : undefined;
     this._set(next ?? found);
   }
 

@@ -42,6 +42,12 @@ export class Sessions {
     return [...this._listed.values()].filter(session => session.hasStarted);
   }
 
+  /** The latest listed run that continues this one. */
+  continuing(run: ISession): ISession | undefined {
+    const found = [...this._listed.values()].filter(next => continues(next, run));
+    return found.sort((a, b) => a.createdAt - b.createdAt).pop();
+  }
+
   /** Or pending. */
   get running(): ISession[] {
     return this.all.filter(isLive);
@@ -94,7 +100,8 @@ export function isLive(session: ISession): boolean {
  */
 export function continues(next: ISession, run: ISession): boolean {
   return (
-    next.hasStarted &&
+    // A watch's round may end with a failed need, and never start.
+    (next.hasStarted || (run.watched && next.listed && next.phase === 'ended')) &&
     next.sessionId === run.sessionId &&
     next.createdAt > run.createdAt &&
     next.name === run.name &&

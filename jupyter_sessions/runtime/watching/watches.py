@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import shlex
 
 from ...model.errors import ApiError, some_of
 from ...model.record import Schedule
@@ -58,6 +59,10 @@ class Watches:
         if what == "exit" and self._goes_on(session):
             schedule = Schedule(follows=record.run_id, awaits_change=True)
             self._pending.submit([next_step(record)], schedule)
+            if need := self._sessions.runs.get(
+                record.failure.extra.get("runId", "") if record.failure else ""
+            ):
+                record.notices += (f"`logs {shlex.quote(need.name)}` shows why.",)
         if what == "listed" and record.exit is None:  # One watch of an action is enough.
             for other in self._sessions.rivals(record.request):
                 if other.record.awaits_change:

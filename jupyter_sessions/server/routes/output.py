@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ...display import status
 from ...display.cell import DEFAULT_LINES, run_output
 from ...display.options import DisplayOptions
 from ...model import replies, requests
@@ -154,7 +155,7 @@ async def display(call: Call[requests.DisplayQuery]) -> replies.Display:
     query = requests.ScreenQuery(lines=DEFAULT_LINES if options.tail is None else options.tail)
     shown = await describe.screen(call.session(unlisted=True), query, call.host.summary)
     data = await asyncio.to_thread(run_output, shown, options)
-    return {"data": data, "finished": shown["session"]["status"] == "exited"}
+    return {"data": data, "finished": status.is_finished(shown["session"])}
 
 
 @routes.add("POST {id}/wait", requests.WaitRequest, cancellable=True)
