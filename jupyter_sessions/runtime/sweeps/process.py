@@ -13,7 +13,7 @@ from .. import adoption, stopping
 from ..core import Runtime
 from ..pending import Pending
 from ..queues import Queue
-from . import reuse
+from . import job_files, reuse
 from .sweep import PENDING, RUNNING, SUCCEEDED, Sweep
 
 
@@ -62,9 +62,9 @@ class SweepProcess:
         template, is_here = self._sweep.spec.template, not self._run.record.has_files_elsewhere
         async with self._finishing:
             if is_here and template.generates and self._ending():
-                await asyncio.to_thread(reuse.note_outputs, self._sweep)
+                await asyncio.to_thread(job_files.note_outputs, self._sweep)
             if is_here and template.sources and self._ending() is EndReason.EXITED:
-                await reuse.note_outdated_rows(self._runtime, self._sweep)
+                await job_files.note_outdated_rows(self._runtime, self._sweep)
             self._report_exit()
 
     def _report_exit(self) -> None:
@@ -139,7 +139,7 @@ class SweepBackend:
     async def start(self, handle: Handle, launch: Launch) -> Process:
         sweep = self._sweep_of(launch.run_id)
         if sweep.spec.template.generates:
-            await asyncio.to_thread(reuse.forget_intact_outputs, sweep)
+            await asyncio.to_thread(job_files.forget_intact_outputs, sweep)
         if sweep.run.record.may_reuse:
             await reuse.take_over_results(self._runtime, sweep, self._sweep_of)
         return SweepProcess(self._runtime, self._pending, sweep)

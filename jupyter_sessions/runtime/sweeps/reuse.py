@@ -9,12 +9,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from ...holder import results
 from ...model.errors import ApiError, some_of
 from ...model.record import Record, fingerprint, target_digest
 from .. import freshness, joining, stopping
 from ..core import Runtime
-from ..sources import Sources
 from ..store import write_private
 from .sweep import PENDING, SUCCEEDED, Sweep, read_record
 
@@ -34,58 +32,23 @@ async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[
         if sweep.state_of(number) == PENDING:
             _take_over(runtime, sweep, number, *source)
     if found:
-        record.notices += (
-            f"{len(found):,} of its jobs had succeeded in an earlier sweep, and were not run again.",
-        )
-    reused = {other for other, _ in found.values()}
-    unread = [other.run_id_of(n) for other, n in found.values() if other.spec.metrics != sweep.spec.metrics]
-    records = (runtime.store.folder(key) / "record.json" for key in unread if sweep.spec.metrics)
-    if not await asyncio.to_thread(all, map(os.path.exists, records)):
-        record.notices += ("Retention has erased their logs, so they have no metrics. --force runs them.",)
-    differs = {name for other in reused for name in joining.differing(record.request, other.run.record)}
-    if differs:
-        record.notices += (
-            f"The earlier sweep's environment differs from yours in {some_of(sorted(differs))}.",
-        )
+        record.notices += await asyncio.to_thread(_about_reused, runtime, sweep, list(found.values()))
     if reasons:
         record.notices += (f"{len(reasons):,} ran again, since {some_of(list(dict.fromkeys(reasons)), 2)}.",)
     await runtime.store.flush()
 
 
-def note_outputs(sweep: Sweep) -> None:
-    """Note what the jobs have generated. They may share files, so this waits for the sweep's end. Blocks."""
-    requests = (sweep.step_of(number, 1).request for number in sweep.in_state(SUCCEEDED))
-    patterns = {pattern for request in requests for pattern in request.generates or ()}
-    cwd, folder = sweep.spec.template.cwd, str(sweep.files.folder)
-    damaged = results.read(folder)["generated"]
-    generated = {pattern: results.outputs(cwd, pattern) for pattern in patterns - damaged.keys()}
-    results.write(folder, {"generated": generated | damaged, "edited": []})
-
-
-def forget_intact_outputs(sweep: Sweep) -> None:
-    """Before a retry, keep only the notes of outputs that have been damaged. Its end keeps those. Blocks."""
-    cwd, folder, check = sweep.spec.template.cwd, sweep.files.folder, freshness.Check([])
-    noted = results.read(str(folder))["generated"].items()
-    damaged = {pattern: files for pattern, files in noted if check.changed_outputs(cwd, pattern, folder)}
-    results.write(str(folder), {"generated": damaged, "edited": []})
-
-
-async def note_outdated_rows(runtime: Runtime, sweep: Sweep) -> None:
-    """As a sweep ends, add a notice of the jobs whose sources have changed since they ran."""
-
-    def outdated() -> dict[str, str]:
-        sources, found = Sources(), {}
-        for number in sweep.in_state(SUCCEEDED):
-            request, folder = sweep.step_of(number, 1).request, runtime.store.folder(sweep.run_id_of(number))
-            if reason := sources.changed(request, folder, sweep.files.folder):
-                found[sweep.name_of(number)] = reason
-        return found
-
-    if found := await asyncio.to_thread(outdated):
-        reason = next(iter(found.values()))
-        sweep.run.record.notices += (
-            f"Out of date, since {reason}: {some_of(list(found))}. Run the sweep again.",
-        )
+def _about_reused(runtime: Runtime, sweep: Sweep, reused: list[Source]) -> tuple[str, ...]:
+    """Notices of the results that were taken over, and of how they fall short. Does blocking I/O."""
+    notices = [f"{len(reused):,} of its jobs had succeeded in an earlier sweep, and were not run again."]
+    metrics, request = sweep.spec.metrics, sweep.run.record.request
+    unread = (other.run_id_of(n) for other, n in reused if metrics and other.spec.metrics != metrics)
+    if not all((runtime.store.folder(key) / "record.json").exists() for key in unread):
+        notices.append("Retention has erased their logs, so they have no metrics. --force runs them.")
+    earlier = {other for other, _ in reused}
+    if differs := {name for other in earlier for name in joining.differing(request, other.run.record)}:
+        notices.append(f"The earlier sweep's environment differs from yours in {some_of(sorted(differs))}.")
+    return tuple(notices)
 
 
 def _earlier_sweeps(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[str], Sweep]) -> list[Sweep]:
