@@ -14,6 +14,9 @@ theme:
   highlightjs: false
   navigation_depth: 2
 extra_css: [tables.css]
+plugins:
+  - search
+  - swagger-ui-tag: {supportedSubmitMethods: [], validatorUrl: none}
 markdown_extensions:
   - toc: {permalink: true}
 nav:

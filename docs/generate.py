@@ -17,9 +17,9 @@ from jupyter_sessions.commands import verbs
 from jupyter_sessions.mcp.tools import Tools
 from jupyter_sessions.notebook.magics import SessionMagics
 from jupyter_sessions.runtime.settings import Settings
+from jupyter_sessions.server.routes import ROUTES
 
 ROOT = Path(__file__).parents[1]
-Schema = dict[str, Any]
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:
@@ -124,51 +124,9 @@ def _names(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
-def _openapi() -> Schema:
-    document: Schema = json.loads((ROOT / "docs/openapi.json").read_text())
-    return document
-
-
 def _routes() -> Iterator[str]:
-    earlier: dict[str, dict[str, str]] = {}
-    for path, operations in _openapi()["paths"].items():
-        for method, operation in operations.items():
-            route = f"{method.upper()} {path.removeprefix('/api/terminal/').replace('{id}', ':id')}"
-            reply = re.search(r"schemas/(\w+)", json.dumps(operation["responses"]["200"]))
-            yield f"### {route}\n\n{operation['summary']}" + (f" → `{reply[1]}`" if reply else "")
-            fields = _request_fields(operation)
-            # The requests that start a run have dozens of fields in common.
-            shared = {name: fields.items() & other.items() for name, other in earlier.items()}
-            like = max(shared, key=lambda name: len(shared[name]), default="")
-            earlier[route] = fields
-            if like and len(shared[like]) > 10:
-                lacks = earlier[like].keys() - fields.keys()
-                but = f", but for {_names(sorted(lacks))}" if lacks else ""
-                yield f"It takes the fields of `{like}`{but}."
-                fields = {name: text for name, text in fields.items() if (name, text) not in shared[like]}
-            if fields:
-                yield _table(["Field", "Meaning"], ([f"`{name}`", text] for name, text in fields.items()))
-
-
-def _request_fields(operation: Schema) -> dict[str, str]:
-    body = operation.get("requestBody", {}).get("content", {}).get("application/json", {"schema": {}})
-    fields = {each["name"]: each["schema"] for each in operation["parameters"] if each["in"] == "query"}
-    fields.update(body["schema"].get("properties", {}))
-    return {name: field.get("description", "") for name, field in fields.items()}
-
-
-def _replies() -> Iterator[str]:
-    schemas = _openapi()["components"]["schemas"]
-    session = schemas["Session"]["properties"].keys()
-    rows = []
-    for name, schema in sorted(schemas.items()):
-        fields = schema.get("properties") or dict.fromkeys(schema["enum"])
-        if name != "Session" and session <= fields.keys():
-            has = f"A `Session`, and {_names(each for each in fields if each not in session)}"
-        else:
-            has = _names(fields)
-        rows.append([f"`{name}`", f"{has}. {schema.get('description', '')}"])
-    yield _table(["Type", "Has"], rows)
+    rows = ([f"`{r.method} {r.path.replace('{id}', ':id')}`", r.respond.__doc__ or ""] for r in ROUTES)
+    yield _table(["Route", "Does"], rows)
 
 
 def _packages() -> Iterator[str]:
@@ -187,6 +145,5 @@ PARTS: dict[str, Callable[[], Iterable[str]]] = {
     "python": _python,
     "tools": lambda: [_members(vars(Tools).items())],
     "routes": _routes,
-    "replies": _replies,
     "packages": _packages,
 }
