@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 _RC_FILES = {
     "bash": ["/etc/bash.bashrc", "~/.bash_profile" if sys.platform == "darwin" else "~/.bashrc"],
@@ -21,7 +21,7 @@ def rc_files(shell_id: str, given: Mapping[str, str | None], *, has_terminal: bo
     It needs an interactive shell, since most rc files do nothing in any other. The folder and the `given`
     variables are put back afterwards, by name, since other users can read a command line.
     """
-    names = [name for name in given if name.isascii() and name.isidentifier()]
+    names = _variables(given)
     keeping = "".join(f" _js_given_{name}=${{{name}-}}" for name in names)
     restoring = "".join(
         f"unset {name}\n"
@@ -39,20 +39,49 @@ unset -f exec; trap - EXIT
 {restoring}"""
 
 
-def setup(shell_id: str, texts: Sequence[str], quote: Callable[[str], str], *, has_terminal: bool) -> str:
+def around_fish(given: Mapping[str, str | None], marker: str, *, has_terminal: bool) -> tuple[str, str]:
+    """Do for fish what `rc_files` does. Returns sh's text that starts fish as "$@", and fish's first lines.
+
+    fish reads its configuration before any text of ours, so sh notes what to put back. With no terminal,
+    the command's own input and output wait on descriptors 8 and 9. `marker` is a quoted path: if fish never
+    makes that file, its configuration ran another program in its place.
+    """
+    names = _variables(given)
+    keeping = "".join(f' _js_given_{name}="${{{name}-}}"' for name in names)
+    restoring = "".join(
+        f"set -e -g {name}\n"
+        if given[name] is None
+        else f'test "${name}" = "$_js_given_{name}"; or set -gx {name} $_js_given_{name}\n'
+        for name in names
+    )
+    outer = f"""_js_folder="$PWD"{keeping} "$@" {"" if has_terminal else f"8<&0 9>&1 {_QUIET}"}
+status=$?
+[ -e {marker} ] || {{ echo "{RC_ENDED}" >&2; exit 1; }}
+exit $status"""
+    copies = " ".join(["_js_folder", *(f"_js_given_{name}" for name in names)])
+    return outer, f"builtin cd $_js_folder; or exit\n{restoring}set -e {copies}\n"
+
+
+def _variables(names: Iterable[str]) -> list[str]:
+    """The names that a shell can have as variables."""
+    return [name for name in names if name.isascii() and name.isidentifier()]
+
+
+def setup(shell_id: str, texts: Sequence[str], evaluate: Callable[[str], str], *, has_terminal: bool) -> str:
     """Shell text that runs the setup and exits at its first failure.
 
     It uses a trap where it can, since `set -e` would also apply inside `conda`.
     """
     if not texts:
         return ""
-    steps = [f"eval {quote(text)} {'' if has_terminal else _QUIET}" for text in texts]
+    steps = [f"{evaluate(text)} {'' if has_terminal else _QUIET}" for text in texts]
     if shell_id == "fish":
         return "".join(f"{step}; or exit\n" for step in steps)
     if shell_id in ("sh", "dash"):
         return f"_js_options=$-; set -e; {'; '.join(steps)}; case $_js_options in *e*) ;; *) set +e; esac\n"
     failing = f"""trap '_js_status=$?; echo "{SETUP_FAILED}" >&2; exit $_js_status' ERR"""
-    return "\n".join([failing, *steps, "trap - ERR", ""])
+    checked = (f"{step}; [ $? = 0 ]" for step in steps)  # zsh's own errors in an `eval` skip the trap.
+    return "\n".join([failing, *checked, "trap - ERR", ""])
 
 
 def given_size(shell_id: str, env: Mapping[str, str | None]) -> str:

@@ -41,6 +41,10 @@ class Shell:
             return "'" + word.replace("\\", "\\\\").replace("'", "\\'") + "'"
         return shlex.quote(word)
 
+    def evaluate(self, text: str) -> str:
+        # The space keeps a leading dash from being an option. fish's `eval` gives 0 if no step could start.
+        return f"eval {self.quote(('true; ' if self.id == 'fish' else ' ') + text)}"
+
     def source(self, path: Path | str) -> str:
         return f"{'source' if self.id == 'fish' else '.'} {self.quote(str(path))}"
 
@@ -97,11 +101,14 @@ def argv(shell: Shell, launch: Launch) -> list[str]:
         words += _NO_RC_FILES.get(shell.id, [])
     if request.login_shell:
         words.append("-l")
-    setup = preludes.setup(shell.id, launch.setup, shell.quote, has_terminal=request.tty)
+    setup = preludes.setup(shell.id, launch.setup, shell.evaluate, has_terminal=request.tty)
     if request.command is None:
         own = f"{setup}exec {' '.join(map(shell.quote, words))} -i"
         return [shell.path, "-c", own] if setup else [*words, "-i"]
-    command = preludes.given_size(shell.id, request.env or {}) + setup + request.command
+    # After a syntax error outside `eval`, fish 3.6 exits with 0, and dash under -i gives a prompt.
+    needs_eval = shell.id == "fish" or (rc_files and shell.id in ("sh", "dash"))
+    command = shell.evaluate(request.command) if needs_eval else request.command
+    command = preludes.given_size(shell.id, request.env or {}) + setup + command
     strict = _STRICT.get(shell.id, []) if request.script else []
     if len(encoded := os.fsencode(command)) > MAX_ARGUMENT_BYTES // (5 if request.rc else 1):
         path = launch.folder / "command"
@@ -110,6 +117,8 @@ def argv(shell: Shell, launch: Launch) -> list[str]:
         command = shell.source(path)
     if request.rc and shell.id in preludes.READS_RC_FILES:
         return _after_rc_files(shell, command, strict, launch)
+    if request.rc and shell.id == "fish":
+        return _after_fish_config(shell, words, command, launch)
     if rc_files:
         strict = [*strict, "-i"]
         command = _PRELUDES.get(shell.id, STOPPABLE) + command
@@ -123,12 +132,23 @@ def _after_rc_files(shell: Shell, command: str, strict: list[str], launch: Launc
     It runs in a subshell, as a script, because an interactive shell would carry on after an error.
     """
     options = f"set {' '.join(strict)}; " if strict else ""
-    given = {**(launch.request.env or {}), **({"PORT": str(launch.port)} if launch.port else {})}
     has_terminal = launch.request.tty
-    reading = preludes.rc_files(shell.id, given, has_terminal=has_terminal)
-    text = f"set +m\n{reading}{STOPPABLE}({options}eval {shell.quote(f' {command}')})"
+    reading = preludes.rc_files(shell.id, _given(launch), has_terminal=has_terminal)
+    text = f"set +m\n{reading}{STOPPABLE}({options}{shell.evaluate(command)})"
     words = [shell.path, *_NO_RC_FILES[shell.id], "-i", "-c"]
     if has_terminal:
         return [*words, text]
     # Hide stderr while the shell starts, or it would complain that it has no terminal.
     return ["/bin/sh", "-c", 'exec "$@" 9>&2 2>/dev/null', "sh", *words, f"exec 2>&9 9>&-\n{text}"]
+
+
+def _after_fish_config(shell: Shell, words: list[str], command: str, launch: Launch) -> list[str]:
+    has_terminal, marker = launch.request.tty, str(launch.folder / "began")
+    outer, first = preludes.around_fish(_given(launch), shlex.quote(marker), has_terminal=has_terminal)
+    streams = "" if has_terminal else " </dev/fd/8 >&9 8<&- 9>&-"  # fish's `read` would ignore `<&8`.
+    text = f"true >{shell.quote(marker)}\n{first}{shell.evaluate(command)}{streams}"
+    return ["/bin/sh", "-c", STOPPABLE + outer, "sh", *words, "-i", "-c", text]
+
+
+def _given(launch: Launch) -> dict[str, str | None]:
+    return {**(launch.request.env or {}), **({"PORT": str(launch.port)} if launch.port else {})}

@@ -33,6 +33,24 @@ def test_each_shell_runs_a_command_and_takes_typing(api, shell):
     assert details(api, prompted(api, shell=shell))["shell"] == shell
 
 
+@pytest.mark.parametrize("shell", SHELLS)
+def test_an_error_of_the_shells_own_fails_the_command(api, shell):
+    need(shell)
+    for fields in [{"rcFiles": False}, {"rcFiles": True}, {"rc": True}, {"tty": False}, {"script": True}]:
+        for command in ["if then (", "cat </none", "true\necho 'open", f"# {'界' * 44_000}\nif then ("]:
+            assert api.wait(api.command(command, shell=shell, **fields))["exitCode"], (fields, command[-12:])
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_an_error_of_the_shells_own_in_the_setup_keeps_the_command_from_running(api, folder, shell):
+    need(shell)
+    for setup in ["cat </none", ". ./no*/activate", "if then ("]:
+        for rc in (False, True):
+            assert api.wait(api.command("touch ran", shell=shell, setup=[setup], rc=rc))["exitCode"], setup
+    assert api.wait(api.command("touch fine", shell=shell, setup=["true"]))["exitCode"] == 0
+    assert (folder / "fine").exists() and not (folder / "ran").exists()
+
+
 def test_rc_files_are_read_on_a_terminal_and_profiles_by_a_login_shell(api, folder):
     (folder / ".bashrc").write_text("RC=rc")
     (folder / ".bash_profile").write_text("PROFILE=profile")

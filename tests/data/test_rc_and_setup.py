@@ -7,12 +7,15 @@ import pytest
 
 from tests.support.waiting import need
 
+RC_FILES = {"bash": ".bashrc", "zsh": ".zshrc", "fish": ".config/fish/config.fish"}
 HOOK = 'eval "$(micromamba shell hook --shell bash)"'
 
 
 @pytest.fixture
 def home(sandbox):
+    (sandbox.home / RC_FILES["fish"]).parent.mkdir(parents=True, exist_ok=True)
     yield sandbox.home
+    (sandbox.home / RC_FILES["fish"]).unlink(missing_ok=True)
     (sandbox.home / ".bashrc").unlink(missing_ok=True)
     (sandbox.home / ".zshrc").write_text("")
 
@@ -59,10 +62,12 @@ def test_a_failed_step_of_the_setup_keeps_the_command_from_running(cli, sandbox,
     assert not (sandbox.project / "ran").exists()
 
 
-def test_what_runs_first_stays_out_of_the_data(cli, sandbox, home):
-    (home / ".bashrc").write_text("echo Welcome; cat")
+@pytest.mark.parametrize("shell", ["bash", "fish"])
+def test_what_runs_first_stays_out_of_the_data(cli, sandbox, home, shell):
+    need(shell)
+    (home / RC_FILES[shell]).write_text("echo Welcome; cat")
     sandbox.write("jupyter-sessions.toml", '[actions.job]\nsetup = "echo loading; cat"\ncommand = "cat"')
-    done = cli("run", "--rc", "--capture", "job", input="data")
+    done = cli("run", "--rc", "--shell", shell, "--capture", "job", input="data")
     assert (done.stdout, done.stderr) == ("data", "Welcome\nloading\n")
 
 
@@ -77,17 +82,31 @@ def test_an_rc_file_cannot_make_a_command_that_did_not_run_succeed(cli, home, sh
     assert "did not run" in cli(*run, "true", code=1).stdout
 
 
-@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_a_fish_configuration_that_runs_another_shell_fails_the_command(cli, home):
+    need("fish")
+    run, file = ["run", "--rc", "--shell", "fish", "--capture", "--"], home / RC_FILES["fish"]
+    file.write_text("status is-interactive; and alias hi='echo hello'\n")
+    assert cli(*run, "read name; hi $name; exit 3", input="you\n", code=3).stdout == "hello you\n"
+    file.write_text("exec sh\n")
+    assert "did not run" in cli(*run, "true", code=1).stderr
+
+
+@pytest.mark.parametrize("shell", RC_FILES)
 def test_an_rc_file_changes_neither_the_folder_nor_a_given_variable(cli, sandbox, home, shell):
     need(shell)
-    (home / f".{shell}rc").write_text("export STAGE=dev OTHER=rc; cd ~\n")
+    (home / RC_FILES[shell]).write_text("export STAGE=dev OTHER=rc; cd ~\n")
     options = ["--rc", "--shell", shell, "--env", "STAGE=it's $prod"]
     done = cli("run", *options, "--", "pwd; printenv STAGE OTHER")
     assert done.stdout.splitlines() == [str(sandbox.project), "it's $prod", "rc"]
 
 
-def test_a_command_under_rc_can_be_stopped_and_prompts(cli):
-    cli("start", "--rc", "--name", "job", "--", "read -p 'Name: ' x; echo got $x; sleep 600; touch no")
+@pytest.mark.parametrize(("shell", "ask"), [("bash", "read -p"), ("fish", "read -P")])
+def test_a_command_under_rc_can_be_stopped_and_prompts(cli, sandbox, shell, ask):
+    need(shell)
+    command = f"{ask} 'Name: ' x; echo got $x; sleep 600; touch no"
+    cli("start", "--rc", "--shell", shell, "--name", "job", "--", command)
+    cli("wait", "job", "--text", "Name:")
     cli("send", "job", "me")
     cli("wait", "job", "--text", "got me")
     assert "stopped" in cli("stop", "job").stdout
+    assert not (sandbox.project / "no").exists()
