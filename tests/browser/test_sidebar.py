@@ -71,7 +71,8 @@ def test_a_command_is_confirmed_the_first_time_and_when_it_changes(lab, sidebar)
     sidebar.button("Run check").click()
     expect(sidebar.dialog).to_contain_text("It has changed")
     sidebar.answer("Run")
-    expect(lab.page.get_by_text('it needs "make", which failed')).to_be_visible()
+    for place in (lab.page.locator(".Toastify__toast"), sidebar.node):
+        expect(place.get_by_text('it needs "make", which failed')).to_be_visible()
     lab.command("apputils:dismiss-notification")
 
 
