@@ -174,7 +174,7 @@ def test_a_lost_connection_shows_and_loses_nothing(lab):
     lab.api.wait(run_id, "got <two>")
     lab.page.evaluate("tap.cut = false")
     cell.shows("got <three>")
-    expect(cell.state).to_have_text("running")
+    expect(cell.state).to_have_text("waiting for input")
     for text in (cell.screen.inner_text(), lab.api.output(run_id)):
         assert re.findall("got <(.*?)>", text) == ["one", "two", "three"]
 

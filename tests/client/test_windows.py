@@ -11,7 +11,7 @@ from tests.support.waiting import DEADLINE
 
 # Libraries choose their ways by the platform, so they are imported before it changes.
 AS_WINDOWS = """
-import asyncio, os, select, selectors, signal, socket, subprocess, sys
+import asyncio, os, select, selectors, signal, socket, subprocess, sys, zoneinfo
 {libraries}
 sys.modules.update(dict.fromkeys("termios tty pty fcntl resource pwd grp".split()))
 for module, names in [
