@@ -322,6 +322,7 @@ def test_run_again_is_followed_and_saved_but_another_cells_run_is_not(lab):
     lab.close_tabs()
     lab.open(path)
     lab.cell().shows(f"run {second}")
+    expect(lab.cell().button("previous run's log")).to_be_visible()
 
 
 @pytest.mark.parametrize("is_open", [True, False])

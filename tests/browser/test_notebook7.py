@@ -48,5 +48,5 @@ def test_a_sweeps_table_works_in_notebook_7(browser, sandbox):
     lab.command("jupyter-sessions:show")
     for _ in range(2):
         lab.page.get_by_role("button", name="Open lr", exact=True).click()
-    expect(lab.page.locator(".jp-Sessions-sweepTab").get_by_role("button", name="lr-3")).to_be_visible()
+        expect(lab.page.locator(".jp-Sessions-sweepTab").get_by_role("button", name="lr-3")).to_be_visible()
     assert lab.errors == []

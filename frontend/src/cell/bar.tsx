@@ -122,7 +122,7 @@ function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
             onClick={() => operations.open(session)}
           />
         )}
-        {run.previousRunId && (
+        {run.hasPrevious && (
           <IconButton
             icon={historyIcon}
             title={trans.__("Download the previous run's log")}

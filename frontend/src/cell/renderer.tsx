@@ -85,6 +85,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
       const followed = readFollowed(model.metadata);
       this._wantsTerminal = !view.finished || followed !== null;
       this._run = new FollowedRun(this._workbench, followed ?? view.runId, this._wantsTerminal);
+      this._run.hasPrevious = followed !== null;
       this._run.changed.connect(() => this._onRunChanged());
       if (this._wantsTerminal) {
         this._showTerminal();

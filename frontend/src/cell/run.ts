@@ -18,8 +18,8 @@ export class FollowedRun implements IDisposable {
   isMissing = false;
   /** Whether it moved on while this page watched. An earlier move is found again at every opening. */
   hasMoved = false;
-  /** The run that it has moved on from. */
-  previousRunId: string | null = null;
+  /** Whether it has moved on from another run, now or before the notebook was saved. */
+  hasPrevious = false;
   isDisposed = false;
 
   private _isWanted = false;
@@ -104,7 +104,7 @@ export class FollowedRun implements IDisposable {
   }
 
   private _set(session: ISession): void {
-    this.previousRunId = session.runId === this.runId ? this.previousRunId : this.runId;
+    this.hasPrevious ||= session.runId !== this.runId;
     this.runId = session.runId;
     this.session = session;
     this.isMissing = false;

@@ -38,7 +38,11 @@ export function openSweep(
   name: string,
 ): void {
   const id = `jupyter-sessions-sweep-${key}`;
-  if (![...shell.widgets('main')].some(each => each.id === id)) {
+  const open = [...shell.widgets('main'), ...shell.widgets('right')].find(each => each.id === id);
+  if (open?.isVisible) {
+    return open.activate(); // Notebook 7.2's `activateById` would hide it.
+  }
+  if (!open) {
     [...shell.widgets('right')].find(each => each instanceof SweepWidget)?.dispose();
     const sweep = new FollowedSweep(workbench, key);
     const tab = new SweepWidget(workbench, sweep, () => <p>{sweep.problem}</p>);
