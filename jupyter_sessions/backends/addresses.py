@@ -61,7 +61,8 @@ async def accepting(address: str, ports: Iterable[int]) -> set[int]:
     found = set()
     for port in ports:
         with contextlib.suppress(OSError):
-            _, writer = await asyncio.wait_for(asyncio.open_connection(address, port), CONNECT_SECONDS)
+            async with asyncio.timeout(CONNECT_SECONDS):
+                _, writer = await asyncio.open_connection(address, port)
             writer.close()
             found.add(port)
     return found

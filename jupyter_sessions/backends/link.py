@@ -117,7 +117,8 @@ class Link(asyncio.Protocol):
         if start is not None:
             link._send(start)
         try:
-            hello = await asyncio.wait_for(asyncio.shield(link._hello), START_SECONDS if start else None)
+            async with asyncio.timeout(START_SECONDS if start else None):
+                hello = await asyncio.shield(link._hello)
             if hello["type"] == "gone":
                 raise HolderGone
             if hello["type"] == "failed":
@@ -177,7 +178,8 @@ class Link(asyncio.Protocol):
                 self._was_signalled = False
                 raise stop_failed(f"Process {self.pid} is out of this host's reach. Stop it where it runs.")
         try:
-            has_ended = not self._detached and await asyncio.wait_for(ended, (grace or 0) + SILENCE_SECONDS)
+            async with asyncio.timeout((grace or 0) + SILENCE_SECONDS):
+                has_ended = not self._detached and await ended
         except TimeoutError:
             message = f"The holder of process {self.pid} does not answer, and may have been suspended."
             raise stop_failed(f"{message} Try again later.", owed=True) from None

@@ -213,7 +213,8 @@ class SlurmProcess:
                     )
                 waited += (pause := min(max(waited / 10, FIRST_POLL), LAST_POLL))
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._has_output.wait(), pause)
+                    async with asyncio.timeout(pause):
+                        await self._has_output.wait()
         address = await self._allocation.cluster.address_of(notes["node"])
         detail = f"job {notes['job']} on {notes['node']}"
         self.on_remote({"state": "running", "detail": detail, "jobId": notes["job"], "address": address})

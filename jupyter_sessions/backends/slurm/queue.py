@@ -98,7 +98,8 @@ class Cluster:
         except OSError:
             return None
         try:
-            output, _ = await asyncio.wait_for(tool.communicate(), ASK_SECONDS)
+            async with asyncio.timeout(ASK_SECONDS):
+                output, _ = await tool.communicate()
         except TimeoutError:
             return None
         finally:

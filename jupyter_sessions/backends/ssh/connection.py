@@ -167,7 +167,8 @@ class Connection:
             refused = failure is not None and failure.code == "SSH_REFUSED"
             if self._is_needed and not self._waiting:
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._retry_now.wait(), REFUSED_RETRY if refused else pause)
+                    async with asyncio.timeout(REFUSED_RETRY if refused else pause):
+                        await self._retry_now.wait()
 
     async def _attempt(self) -> Unreachable | None:
         """Connect, and serve until the connection ends. Returns why it could not connect, or None."""
@@ -198,11 +199,13 @@ class Connection:
         where = self.command.destination
         with contextlib.closing(RelayPipe(transport.stdout, transport.stdin, SILENCE_SECONDS)) as pipe:
             try:
-                await asyncio.wait_for(transport.stdout.readuntil(GREETING), HELLO_SECONDS)
+                async with asyncio.timeout(HELLO_SECONDS):
+                    await transport.stdout.readuntil(GREETING)
                 hello, _ = await pipe.receive()
             except (EOFError, OSError, asyncio.LimitOverrunError):
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(transport.wait(), EXIT_SECONDS)
+                    async with asyncio.timeout(EXIT_SECONDS):
+                        await transport.wait()
                 errors.seek(max(0, errors.seek(0, os.SEEK_END) - 16384))
                 return diagnose(self.command, transport.returncode, errors.read().decode(errors="replace"))
             # An older relay would use the default store, whose host may be outside the container.
@@ -265,9 +268,12 @@ async def _end(transport: asyncio.subprocess.Process) -> None:
             pass
         await transport.wait()
 
-    for seconds in (0.2, EXIT_SECONDS):
-        with contextlib.suppress(TimeoutError):
-            return await asyncio.wait_for(read_to_the_end(), seconds)
-        with contextlib.suppress(ProcessLookupError):
-            transport.kill()
-    return None
+    ending = asyncio.create_task(read_to_the_end())
+    try:
+        await asyncio.wait([ending], timeout=0.2)
+    finally:
+        if not ending.done():
+            with contextlib.suppress(ProcessLookupError):
+                transport.kill()
+            await asyncio.wait([ending], timeout=EXIT_SECONDS)
+            ending.cancel()
