@@ -117,7 +117,8 @@ class ShellCommands(JobCommands):
     def do_mcp(self) -> None:
         from ..mcp import serve
 
-        serve(self.scope, actions_only=bool(self.args.actions_only), read_only=bool(self.args.read_only))
+        limits = {"actions_only": bool(self.args.actions_only), "read_only": bool(self.args.read_only)}
+        serve(self.scope, self.args.project, **limits)
 
     def do_doctor(self) -> int:
         from .doctor import examine

@@ -264,6 +264,7 @@ VERBS = {
     "mcp": Verb(
         "Serve this project to a coding agent, by the Model Context Protocol on standard input and output.",
         [
+            _arg("--project", "where the agent works, in place of the current folder", metavar="FOLDER"),
             _flag("--actions-only", "refuse free commands, arguments and variables"),
             _flag("--read-only", "offer no tool that starts, types or stops"),
         ],

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import importlib.util
 import signal
+from dataclasses import replace
 
 from ..client.lookup import Scope
 from ..model.errors import SessionError
+from .access import project_folder
 
 
-def serve(scope: Scope, *, actions_only: bool, read_only: bool) -> None:
+def serve(scope: Scope, project: str | None = None, *, actions_only: bool, read_only: bool) -> None:
     """Serve until standard input ends. The runs carry on afterwards."""
+    scope = replace(scope, folder=project_folder(project, scope.folder))
     if importlib.util.find_spec("mcp") is None or importlib.util.find_spec("mcp.server.mcpserver") is None:
         raise SessionError("This needs the MCP SDK: pip install 'jupyter-sessions[mcp]'")
     from .server import Server

@@ -12,6 +12,26 @@ from ..client.run import Run
 from ..model.store_paths import short_path
 
 
+def project_folder(given: str | None, started_in: str) -> str:
+    """The folder to work in. Many clients start a server in `~` or `/`, whatever project is open."""
+    if given == "":
+        raise UsageError("--project is empty. Give the project's folder.")
+    path = os.path.expanduser(given or ".")  # No shell reads a client's configuration.
+    folder = os.path.realpath(os.path.join(started_in, path))
+    if not os.path.isdir(folder):
+        raise UsageError(f"--project {folder} is not a folder.")
+    if _is_home_or_top(folder) and not os.path.isabs(path):
+        raise UsageError(
+            f"This would let the agent work in {folder}, which is probably not your project. "
+            "Add --project and the project's full path to this server's arguments in your MCP client."
+        )
+    return folder
+
+
+def _is_home_or_top(folder: str) -> bool:
+    return folder in ("/", os.path.realpath(os.path.expanduser("~")))
+
+
 class Access:
     def __init__(self, scope: Scope, *, actions_only: bool) -> None:
         self.scope, self._actions_only = scope, actions_only
@@ -23,6 +43,14 @@ class Access:
         """The project's root, fixed at the first look-up."""
         self._root = self._root or os.path.realpath(self.scope.project()["root"])
         return self._root
+
+    @property
+    def boundary(self) -> str:
+        """The folder that `cwd` stays in. A home kept in git is the root of any plain folder in it."""
+        return self.scope.folder if _is_home_or_top(self.root) else self.root
+
+    def describe(self) -> str:
+        return f"The project is {self.boundary}. A command runs in {self.scope.folder} unless it has a cwd."
 
     def find(self, name: str) -> Run:
         """Find a run, but only in this project: an id alone would find any project's."""
@@ -49,8 +77,8 @@ class Access:
                 "This server has --actions-only: it takes no command, args, env or cwd. See list_actions."
             )
         folder = folder_of(self.scope, options)
-        if folder and ("\0" in folder or not Path(os.path.realpath(folder)).is_relative_to(self.root)):
-            raise UsageError(f"cwd must be a folder in the project, {short_path(self.root)}.")
+        if folder and ("\0" in folder or not Path(os.path.realpath(folder)).is_relative_to(self.boundary)):
+            raise UsageError(f"cwd must be a folder in the project, {short_path(self.boundary)}.")
 
 
 def is_an_agents(run: Run) -> bool:

@@ -1,7 +1,7 @@
 """The tools, as blocking calls of the client. A docstring is what the agent reads about its tool."""
 
 import contextlib
-from contextvars import ContextVar
+import functools
 from typing import Annotated
 
 from pydantic import Field
@@ -16,6 +16,7 @@ from ..display import tables
 from ..model.errors import ApiError
 from . import replies
 from .access import Access
+from .calls import current_call
 from .front_end import AgentFrontEnd
 from .watching import Outcome, Waiter
 
@@ -36,8 +37,6 @@ NewName = Annotated[str | None, Field(description="What to call the run")]
 Folder = Annotated[str | None, Field(description="A folder in the project")]
 Variables = Annotated[dict[str, str] | None, Field(description="More environment variables")]
 
-client_name: ContextVar[str] = ContextVar("client_name")
-
 
 class Tools:
     def __init__(self, access: Access) -> None:
@@ -45,7 +44,7 @@ class Tools:
 
     def list_actions(self) -> str:
         """List the project's named commands, which run and start take as `action`."""
-        return tables.of_actions(self._scope.project()).to_text()
+        return f"{self._access.describe()}\n{tables.of_actions(self._scope.project()).to_text()}"
 
     def list_sessions(self) -> str:
         """List the project's runs, the user's too, oldest first."""
@@ -66,6 +65,7 @@ class Tools:
         """Run an action or a command in a terminal, and give its result and output.
 
         It comes back early if the run asks for input. After the timeout the run goes on: use wait or stop.
+        If the call is cancelled, as when your client gives up on it, the run is stopped.
         """
         options = RunOptions(command=command, name=name, cwd=cwd, env=env)
         return self._launch(action, args or [], options, Waiter(), timeout)
@@ -97,13 +97,17 @@ class Tools:
         self._access.check(args, options)
         front = AgentFrontEnd()
         call = RunCall(self._scope, front, action, args, {**options, "stdin": True})
+        tool_call = current_call.get()
         try:
-            run = call.ask(startedBy=client_name.get(), sameEnv=not waiter.until_ready)
+            with tool_call.uninterrupted():
+                run = call.ask(startedBy=tool_call.client, sameEnv=not waiter.until_ready)
         except ApiError as error:
             if error.code != "RUN_DIFFERS":
                 raise
             raise error.reworded(f"{error.extra['conflict']} Stop that, or give this another name.") from None
         self._access.given.add(run.id)
+        if not run.adopted:
+            tool_call.undo = functools.partial(self.stop, run.id)
         outcome = waiter.until(run, timeout)
         if outcome.run.id != run.id:
             front.say(f'Joined "{run.name}", which somebody else started meanwhile.')
