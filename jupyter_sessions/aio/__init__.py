@@ -65,6 +65,7 @@ class Session(Handle[_session.Session], of=_session.Session):
     waiting_for = Seen[str | None]()
     adopted = Seen[bool]()
     missing_bytes = Seen[int]()
+    metrics = Seen[dict[str, Any]]()
     stdout = Seen[bytes]()
     stderr = Seen[bytes]()
 
@@ -135,6 +136,7 @@ class Sweep(Handle[_sweep.Sweep], of=_sweep.Sweep):
     stop = method(_sweep.Sweep.stop)
     retry = method(_sweep.Sweep.retry)
     rows = method(_sweep.Sweep.rows)
+    best = method(_sweep.Sweep.best)
     to_pandas = method(_sweep.Sweep.to_pandas)
 
     def __repr__(self) -> str:

@@ -63,6 +63,7 @@ def launch_message(handle: Handle, launch: Launch) -> Message:
         "timeout": request.timeout,
         "grace": request.grace_seconds,
         "maxLogBytes": launch.max_log_bytes,
+        "hasMetrics": bool(request.metrics),
         "parked": launch.parked,
     }
 

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from ..display.options import ALL_LINES, DisplayOptions
+from ..model import metrics
 from ..model.errors import did_you_mean
 from ..model.expand import word
 from .data import Input
@@ -22,6 +23,7 @@ from .lookup import Scope
 
 Word = str | os.PathLike[str] | int | float
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+Metrics = str | Sequence[str] | Mapping[str, str | re.Pattern[str] | None]
 
 
 class CommonOptions(TypedDict, total=False):
@@ -60,6 +62,7 @@ class RunOptions(CommonOptions, total=False):
     watch: Paths | None
     force: bool
     on_exit: str | None
+    metrics: Metrics | None
     port: int | Literal["auto"] | None
     ready_text: str | None
     ready_regex: str | None
@@ -80,7 +83,6 @@ class SubmitOptions(RunOptions, total=False):
 
 class SweepOptions(SubmitOptions, total=False):
     jobs: int | None
-    metrics: Mapping[str, str | re.Pattern[str]] | None
     wait: bool
     dry_run: bool
 
@@ -97,6 +99,19 @@ def regex_text(regex: str | re.Pattern[str]) -> str:
         return regex
     flags = "".join(letter for letter in "aisx" if regex.flags & getattr(re, letter.upper()))
     return f"(?{flags}){regex.pattern}" if flags else regex.pattern
+
+
+def given_metrics(given: Metrics | None) -> dict[str, str | None] | None:
+    """Each metric's regex, or None for its name and then a number. In a list, a text may be NAME=REGEX."""
+    pairs: list[tuple[Any, Any]] = list(given.items()) if isinstance(given, Mapping) else []
+    for each in () if isinstance(given, Mapping) else as_list(given):
+        pairs.append(tuple(each.split("=", 1)) if isinstance(each, str) and "=" in each else (each, None))
+    for name, _ in pairs:
+        if not (isinstance(name, str) and re.fullmatch(metrics.NAME, name)):
+            raise UsageError(f"{name!r} cannot name a metric. Give a word such as val/loss, or NAME=REGEX.")
+    if len(dict(pairs)) < len(pairs):
+        raise UsageError("Two metrics have one name.")
+    return {name: regex and regex_text(regex) for name, regex in pairs} or None
 
 
 def refuse_unknown(options: Mapping[str, object], kind: type) -> None:
@@ -175,8 +190,10 @@ def run_body(
         stdin := options.get("stdin")
     ) is None:  # A captured run has no prompt, so nothing would close its input.
         stdin = front.can_type and (front.reader_pid is not None or not is_captured(options))
+    patterns = given_metrics(options.get("metrics"))
     return {
         **common_body(scope, front, options),
+        **({"metrics": patterns, "cols": options.get("cols")} if patterns else {}),  # The host makes it wide.
         "cwd": scope.folder,
         # Relative to "cwd".
         "runIn": folder_of(scope if scope.home.paths else Scope(scope.home, "."), options),

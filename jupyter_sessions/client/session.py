@@ -171,6 +171,12 @@ class Session:
         return output.dropped_bytes(self._run) + int(self._run.refresh().state["unwrittenBytes"])
 
     @property
+    def metrics(self) -> dict[str, Any]:
+        """The last value of each of its `metrics`. A missing one is None: `info()["notes"]` says why."""
+        values = info_of(self._run)["metrics"].items()
+        return {name: float(each) if each in ("nan", "inf", "-inf") else each for name, each in values}
+
+    @property
     def stdout(self) -> bytes:
         """A captured run's exact standard output. Raises SessionError if it is unfinished or incomplete."""
         return data.whole_stream(self._run, "stdout")

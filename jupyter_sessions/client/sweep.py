@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from typing import Any
 
 from ..display import status
 from ..display.jobs import of_preview
+from ..model.errors import SessionError, did_you_mean
 from ..model.grid import Axis, Grid
 from ..model.replies import Wire
 from . import front_end, jobs
 from .errors import SessionNotFound, UsageError
 from .front_end import FrontEnd
 from .lookup import Scope
-from .options import SweepOptions, Word, inherited, regex_text
+from .options import SweepOptions, Word, inherited
 from .run import Run
 from .session import Session
 from .transport import Endpoint
@@ -75,8 +77,34 @@ class Sweep:
         return self
 
     def rows(self) -> list[dict[str, Any]]:
-        """One dict per job: name, phase, succeeded, exit_code, duration, parameters and metrics."""
+        """One dict per job: name, phase, succeeded, exit_code, duration, parameters, metrics and notes.
+
+        A missing metric is None, and `notes` says why. It has the job's notices too.
+        """
         return rows_of(self._run.endpoint, self._run.state["sweep"]["id"], for_json=False)
+
+    def best(self, metric: str, *, highest: bool = False) -> dict[str, Any]:
+        """The row with the lowest value, or the `highest`, among the jobs that succeeded. Never one with NaN.
+
+        Raises SessionError if no such job has a number.
+        """
+        rows = self.rows()
+        if metric not in rows[0]:
+            raise UsageError(f'"{self.name}" has no column "{metric}".{did_you_mean(metric, rows[0])}')
+        succeeded = [row for row in rows if row["succeeded"]]
+        ranked = [
+            row for row in succeeded if isinstance(row[metric], int | float) and not math.isnan(row[metric])
+        ]
+        if not ranked:
+            why = (
+                f"{succeeded[0]['name']}: {succeeded[0]['notes']}"
+                if succeeded and succeeded[0]["notes"]
+                else ""
+            )
+            raise SessionError(
+                f'No job of "{self.name}" has succeeded with a number for "{metric}". {why}'.strip()
+            )
+        return (max if highest else min)(ranked, key=lambda row: row[metric])
 
     def to_pandas(self) -> Any:
         """The rows as a DataFrame. A missing metric is NaN."""
@@ -115,7 +143,7 @@ class PlannedSweep(Sweep):
         return Sweep(self._latest())
 
     def rows(self) -> list[dict[str, Any]]:
-        blank = {**dict.fromkeys(_COLUMNS), "phase": "pending", "succeeded": False}
+        blank = {**dict.fromkeys(_COLUMNS), "phase": "pending", "succeeded": False, "notes": ""}
         numbers = range(1, self._grid.size + 1)
         return [{**blank, "name": f"{self.name}-{each}", **self._grid.values(each)} for each in numbers]
 
@@ -133,15 +161,8 @@ class SweepCall(jobs.SubmitCall):
         options: SweepOptions,
     ) -> None:
         super().__init__(scope, front, action, args, options)
-        metrics = options.get("metrics") or {}
-        if not isinstance(metrics, Mapping):
-            raise UsageError(
-                '`metrics` is a dict of names to regular expressions, such as {"loss": r"loss (\\S+)"}.'
-            )
         self._body.update(inherited(scope, front, has_keyboard=False), stdin=bool(options.get("stdin")))
-        self._body.update(
-            over=over, jobs=options.get("jobs"), metrics={k: regex_text(v) for k, v in metrics.items()}
-        )
+        self._body.update(over=over, jobs=options.get("jobs"))
         self._is_dry, self._waits = options.get("dry_run"), options.get("wait") is not False
 
     def sweep(self) -> Sweep:
@@ -174,6 +195,7 @@ def rows_of(endpoint: Endpoint, key: str, *, for_json: bool) -> list[dict[str, A
             **{ours: row[theirs] for ours, theirs in _COLUMNS.items()},
             **{name: value(each) if name in reply["typed"] else each for name, each in row["params"].items()},
             **{name: value(each) for name, each in row["metrics"].items()},
+            **({} if "notes" in {**row["params"], **row["metrics"]} else {"notes": " ".join(row["notes"])}),
         }
         for row in reply["rows"]
     ]

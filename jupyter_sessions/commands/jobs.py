@@ -32,11 +32,8 @@ class JobCommands(Commands):
         self._report(run)
 
     def do_sweep(self) -> sweep.Sweep:
-        metrics = dict(self.args.metric or ())
-        if len(metrics) < len(self.args.metric or ()):
-            raise UsageError("Two --metric options have one name.")
         options, over = self._options(SweepOptions), axes.from_options(self.args.over or ())
-        options["metrics"] = metrics
+        options["metrics"] = ["=".join(each) for each in self.args.metric or ()]
         with self._what_to_run() as (action, args):
             return sweep.SweepCall(self.scope, self.front, action, args, over, options).sweep()
 

@@ -63,6 +63,7 @@ def of_info(info: Wire) -> Table:
         "Peak memory": info["peak_memory_bytes"] and status.size(info["peak_memory_bytes"]),
         "Queue": ", ".join(each for each in place if each),
         "Parameters": ", ".join(f"{key}={value}" for key, value in info["params"].items()),
+        "Metrics": of_metrics(info["metrics"]),
         "Attempts": len(info["attempts"]) > 1
         and "; ".join(f"{each['run_id']} {_result(each)}" for each in info["attempts"]),
         "Sources": ", ".join(info["sources"]),
@@ -72,7 +73,11 @@ def of_info(info: Wire) -> Table:
         "Run": info["run_id"],
     }
     rows = [[Cell(name), Cell(text, is_code=name == "Command")] for name, text in facts.items() if text]
-    return Table(["Name", info["name"]], rows, [], keeps_case=True)
+    return Table(["Name", info["name"]], rows, info["notes"], keeps_case=True)
+
+
+def of_metrics(values: Wire) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items() if value is not None)
 
 
 def _result(run: Wire) -> str:

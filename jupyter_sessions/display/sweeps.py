@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 
 from ..model import job_replies, replies
-from ..model.grid import as_number
+from ..model.errors import some_of
 from ..model.limits import MAX_TABLE_ROWS
+from ..model.metrics import value_of, without_punctuation
 from ..model.replies import Tone, Wire
 from ..model.states import Ending, signal_name
 from . import status
@@ -21,7 +21,7 @@ from .tables import Cell, Table, clipped
 
 NAME, STATE, TIME, LAST_LINE = "Name", "State", "Time", "Last line"
 MAX_VALUE_CHARS = 32
-MAX_QUOTED_FAILURES = 3
+MAX_QUOTED_FAILURES, MAX_JOB_NOTES = 3, 20
 BAR_CHARS, SPARK_CHARS = 20, 10
 _SPARKS = "▁▂▃▄▅▆▇█"
 _TONES: dict[str, Tone] = {
@@ -50,16 +50,17 @@ def table(
     keys: Sequence[str],
     metrics: Sequence[str],
     lines: Sequence[JobLine],
-    too_slow: Sequence[str],
+    job_notes: Mapping[str, Sequence[str]],
     *,
     plain: bool,
 ) -> job_replies.Table:
+    """`job_notes` has each sentence about jobs, with their names."""
     assert session["sweep"] is not None
     omitted = session["sweep"]["total"] - len(lines)
     notes = [*status.remarks(session, plain=plain)]
-    notes += [
-        f'The regex of "{name}" is too slow, and is left empty. Use a simpler one.' for name in too_slow
-    ]
+    notes += [f"{some_of(names, 3)}: {note}" for note, names in job_notes.items()][:MAX_JOB_NOTES]
+    if (more := len(job_notes) - MAX_JOB_NOTES) > 0:
+        notes.append(f"There are {more:,} more notes, which `rows()` has.")
     reply: job_replies.Table = {
         "session": session,
         "version": "",
@@ -70,7 +71,7 @@ def table(
         "notes": list(map(status.printable, notes)),
         "data": {},
     }
-    return {**reply, "data": _saved(reply, plain=plain)}
+    return {**reply, "data": _saved(reply, metrics, plain=plain)}
 
 
 def progress(session: Wire, *, plain: bool = False) -> str:
@@ -97,8 +98,8 @@ def headline(session: Wire, *, plain: bool = False) -> str:
 
 def sparkline(last: str, points: Sequence[float]) -> str:
     values = list(points)
-    with contextlib.suppress(ValueError):
-        values += [final] if math.isfinite(final := float(last)) and values[-1:] != [final] else []
+    if not isinstance(final := value_of(last), str) and math.isfinite(final) and values[-1:] != [final]:
+        values.append(final)
     if len(values) < 2:
         return ""
     count = min(len(values), SPARK_CHARS)
@@ -111,11 +112,9 @@ def sparkline(last: str, points: Sequence[float]) -> str:
     )
 
 
-def _short(value: str) -> str:
-    number = as_number(value)
-    return (
-        f"{number:.5g}" if isinstance(number, float) and len(value) > 8 else clipped(value, MAX_VALUE_CHARS)
-    )
+def _short(text: str) -> str:
+    """A number is shown whole, as it was printed."""
+    return clipped(text, MAX_VALUE_CHARS) if isinstance(value_of(text), str) else without_punctuation(text)
 
 
 def _in_reading_order(item: tuple[str, int]) -> int:
@@ -145,7 +144,7 @@ def _row(line: JobLine, *, plain: bool) -> job_replies.TableRow:
     }
 
 
-def _saved(reply: job_replies.Table, *, plain: bool) -> Bundle:
+def _saved(reply: job_replies.Table, metrics: Sequence[str], *, plain: bool) -> Bundle:
     session, headings = reply["session"], reply["headings"]
     rows = [
         [
@@ -160,9 +159,8 @@ def _saved(reply: job_replies.Table, *, plain: bool) -> Bundle:
         else f" See `info {'--json ' * (len(rows) >= MAX_TABLE_ROWS)}{shlex.quote(session['name'])}`."
     )
     more = [f"… and {reply['omitted']:,} more.{hint}"] * bool(reply["omitted"])
-    grid = (
-        Table(headings, rows, [*more, *reply["notes"]], keeps_case=True).without_empty_columns().to_bundle()
-    )
+    whole = Table(headings, rows, [*more, *reply["notes"]], keeps_case=True)
+    grid = whole.without_empty_columns(but=metrics).to_bundle()
     failures = [row for row in reply["rows"] if len(row["lastLines"]) > 1][:MAX_QUOTED_FAILURES]
     quoted = "\n".join(f"{row['cells'][0]} | {line}" for row in failures for line in row["lastLines"])
     first, accent = headline(session, plain=plain), TONES[session["label"]["tone"]]

@@ -44,8 +44,10 @@ class Table:
     notes: Sequence[str]  # Below the table, or with no rows, in its place.
     keeps_case: bool = False  # Some headings are the user's own names.
 
-    def without_empty_columns(self) -> Table:
-        kept = [i for i in range(len(self.headings)) if any(row[i].text for row in self.rows)]
+    def without_empty_columns(self, *, but: Sequence[str] = ()) -> Table:
+        kept = [
+            i for i, name in enumerate(self.headings) if name in but or any(row[i].text for row in self.rows)
+        ]
         return replace(
             self,
             headings=[self.headings[i] for i in kept],

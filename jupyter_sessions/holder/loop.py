@@ -383,4 +383,5 @@ class HolderLoop:
     def _open_log(self) -> None:
         launch = self._launch
         capture = Capture(launch, self._outputs) if launch["capture"] else None
-        self._output = Output(LogWriter(launch["folder"], launch["maxLogBytes"]), self._outputs, capture)
+        log = LogWriter(launch["folder"], launch["maxLogBytes"], keeps_unread=launch.get("hasMetrics", False))
+        self._output = Output(log, self._outputs, capture)

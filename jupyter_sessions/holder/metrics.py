@@ -1,23 +1,43 @@
-"""Reads a sweep's logs in a process of its own, where a user's regex can stall nothing else."""
+"""Reads metrics from logs in a process of its own, where a user's regex can stall nothing else.
+
+A value is kept only while it is known to be whole, and to be the last that the run printed.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import json
 import math
+import os
 import re
 import signal
 import sys
-from typing import TypedDict
+import unicodedata
+from collections.abc import Iterator, Mapping
+from typing import NotRequired, TypedDict
 
-from ..output.log import Dropped, LogReader
+from ..model.metrics import NUMERAL, pattern_for, value_of, without_punctuation
+from ..output.log import UNREAD, Dropped, LogReader, discard_unread
 from ..output.notices import UNWRITTEN
 from ..output.plain import PlainText
-from .matcher import SEARCH_SECONDS
 
+FILE_NAME = "metrics.json"
 BLOCK_BYTES, MAX_LINE_BYTES = 256 * 1024, 16 * 1024 * 1024
 LAST_BYTES, LAST_LINES, MAX_CHARS = 8192, 5, 200
 POINTS = 24  # A series keeps between half of this and this many, evenly spaced.
+# The CPU time that a search may take, and how much more for each block. A busy machine uses up none of it.
+LEAST_SECONDS, BLOCK_SECONDS = 0.1, 2
+
+TOO_SLOW = "Its regex is too slow. Use a simpler one."
+LOST = "Some output is gone from the log, and may have had its last value."
+CUT = "The line with its last value was cut short."
+PART = "Its regex matches only a part of the number."
+NOT_A_NUMBER = "Its last value is not a plain number. Give it a regex, as in NAME=REGEX."
+
+_NUMERAL = re.compile(NUMERAL)
+_REST_OF_LINE = re.compile(r"[^\s;\]}]* *$", re.MULTILINE)
+_BAR_TIMES = re.compile(r"\[\d+:\d\d(?::\d\d)?[<,]")  # tqdm's `[00:07<00:03, 2it/s, loss=0.1]`.
 
 
 class Series(TypedDict):
@@ -25,93 +45,235 @@ class Series(TypedDict):
     count: int
     step: int
     points: list[float]
+    doubt: NotRequired[str]  # Why `last` cannot be given as the value.
+    isInBar: NotRequired[bool]
 
 
 class Reading(TypedDict):
-    """What has been read from a job's log up to `end`. Its whole lines, up to `offset`, were searched."""
+    """What has been read from a run's output up to `end`."""
 
-    number: int
-    runId: str
-    offset: int
     end: int
     isFinal: bool
     lines: list[str]
     metrics: dict[str, Series]
     tooSlow: list[str]
+    hasGaps: NotRequired[bool]
+
+
+class Source(TypedDict):
+    """A run's output, as far as it has come."""
+
+    folder: str
+    patterns: Mapping[str, str]
+    end: int
+    isFinal: bool
+    hasExited: bool  # It ended by itself, so an unfinished last line is all that it meant to print.
+    cols: int | None  # None if it has no terminal.
+    unwritten: int  # How many bytes never reached the log.
+
+
+class Progress(TypedDict):
+    """How far a log has been searched. It is kept in the run's folder, since the cap drops what was read."""
+
+    patterns: Mapping[str, str]
+    offset: int
+    metrics: dict[str, Series]
+    tooSlow: list[str]
+    noticed: int  # How many unwritten bytes the log's notices account for.
+    hasGaps: bool
+    isMidLine: bool  # A gap has taken the start of the next line.
 
 
 def serve() -> None:
-    """Read patterns and jobs as JSON from standard input, and write their new readings as JSON."""
-    signal.signal(signal.SIGALRM, _time_out)
-    asked = json.load(sys.stdin)
-    patterns: dict[str, re.Pattern[str] | None] = {
-        name: re.compile(regex, re.MULTILINE) for name, regex in asked["patterns"].items()
-    }
-    json.dump(
-        [read_on(LogReader(folder), reading, patterns) for folder, reading in asked["jobs"]], sys.stdout
-    )
+    """Read a list of sources as JSON from standard input, and write their readings as JSON."""
+    signal.signal(signal.SIGVTALRM, _time_out)
+    json.dump(list(map(read, json.load(sys.stdin))), sys.stdout)
 
 
-def read_on(log: LogReader, reading: Reading, patterns: dict[str, re.Pattern[str] | None]) -> Reading:
-    """Bring a reading up to date. A pattern that takes too long is set to None in `patterns`."""
-    end = log.end = reading["end"]
+def read(source: Source) -> Reading:
+    with _locked(source["folder"]):
+        progress, end = _load(source), source["end"]
+        if source["patterns"] and progress["offset"] < end:
+            _read_on(source, progress)
+            _save(source["folder"], progress)
+    if source["unwritten"] > progress["noticed"]:  # The disk is still full, or was to the end.
+        _note_gap(progress)
+    log = LogReader(source["folder"])
+    log.end = end
     text = PlainText().feed(log.read_back(max(0, end - LAST_BYTES), end), final=True)
-    reading["lines"] = [line.rstrip()[:MAX_CHARS] for line in text.split("\n") if line.strip()][-LAST_LINES:]
-    while patterns and (start := reading["offset"]) < end:
+    return {
+        "end": end,
+        "isFinal": source["isFinal"],
+        "lines": [line.rstrip()[:MAX_CHARS] for line in text.split("\n") if line.strip()][-LAST_LINES:],
+        "metrics": progress["metrics"],
+        "tooSlow": progress["tooSlow"],
+        "hasGaps": progress["hasGaps"],
+    }
+
+
+@contextlib.contextmanager
+def _locked(folder: str) -> Iterator[None]:
+    """Keep out a second reader, which could discard the output that this one is about to read."""
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError):  # Retention may have erased the folder.
+            held.callback(os.close, fd := os.open(folder, os.O_RDONLY))
+            fcntl.flock(fd, fcntl.LOCK_EX)
+        yield
+
+
+def _load(source: Source) -> Progress:
+    with (
+        contextlib.suppress(OSError, ValueError),
+        open(os.path.join(source["folder"], FILE_NAME), "rb") as file,
+    ):
+        stored: Progress = json.load(file)
+        if stored["patterns"] == source["patterns"]:  # A reused job may have been run with others.
+            return stored
+    return {
+        "patterns": source["patterns"],
+        "offset": 0,
+        "metrics": {},
+        "tooSlow": [],
+        "noticed": 0,
+        "hasGaps": False,
+        "isMidLine": False,
+    }
+
+
+def _save(folder: str, progress: Progress) -> None:
+    """On a full disk nothing is saved or discarded, and the same output is searched again next time."""
+    path = os.path.join(folder, FILE_NAME)
+    with contextlib.suppress(OSError):
+        with open(os.open(f"{path}.new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            file.write(json.dumps(progress).encode())
+        os.replace(f"{path}.new", path)
+        discard_unread(folder, progress["offset"])
+
+
+def _read_on(source: Source, progress: Progress) -> None:
+    logs = LogReader(source["folder"]), LogReader(source["folder"], UNREAD)
+    logs[0].end = logs[1].end = source["end"]
+    while (start := progress["offset"]) < source["end"]:
         try:
-            block = _next_lines(log, start, end, is_final=reading["isFinal"])
+            block = _next_lines(logs, start, source)
         except Dropped:
-            reading["offset"], reading["metrics"] = log.next_readable(start), {}  # A later match may be gone.
+            progress["offset"] = min(log.next_readable(start) for log in logs)
+            _note_gap(progress)
             continue
         if not block:
             break
-        reading["offset"] += len(block)
-        *before_gaps, text = re.split(UNWRITTEN, PlainText().feed(block, final=True))
-        if before_gaps:
-            reading["metrics"] = {}
-        _search(text, reading, patterns)
-    return reading
+        progress["offset"] += len(block)
+        *before, text = re.split(UNWRITTEN, PlainText().feed(block, final=True))
+        if before:
+            progress["noticed"] += sum(int(count.replace(",", "")) for count in before[1::2])
+            _note_gap(progress)
+            text = text.partition("\n")[2]  # The rest of the notice.
+        if progress["isMidLine"]:
+            _, newline, text = text.partition("\n")
+            progress["isMidLine"] = not newline
+        for name in source["patterns"].keys() - progress["tooSlow"]:
+            try:
+                with _cpu_limit(LEAST_SECONDS + BLOCK_SECONDS * len(block) / BLOCK_BYTES):
+                    _search(name, text, source, progress["metrics"])
+            except TimeoutError:
+                progress["tooSlow"].append(name)
+                progress["metrics"].pop(name, None)
 
 
-def _next_lines(log: LogReader, start: int, end: int, *, is_final: bool) -> bytes:
+def _note_gap(progress: Progress) -> None:
+    progress["hasGaps"] = progress["isMidLine"] = True
+    for series in progress["metrics"].values():
+        series["doubt"] = LOST
+
+
+def _next_lines(logs: tuple[LogReader, LogReader], start: int, source: Source) -> bytes:
     """Read whole lines only, so that no number is cut in half. An endless line is cut between words."""
     for size in (BLOCK_BYTES, MAX_LINE_BYTES):
-        block = log.read(start, min(end, start + size))
-        is_all = start + len(block) == end
-        if is_all and is_final:
+        block = _read_bytes(*logs, start, min(source["end"], start + size))
+        is_all = start + len(block) == source["end"]
+        if is_all and source["isFinal"]:
             return block
         if (whole := max(block.rfind(b"\n"), block.rfind(b"\r")) + 1) or is_all:
             return block[:whole]
     return block[: block.rfind(b" ") + 1] or block
 
 
-def _search(text: str, reading: Reading, patterns: dict[str, re.Pattern[str] | None]) -> None:
-    for name, pattern in patterns.items():
-        signal.alarm(SEARCH_SECONDS)
-        try:
-            for found in pattern.finditer(text) if pattern and name not in reading["tooSlow"] else ():
-                series = reading["metrics"].setdefault(
-                    name, {"last": "", "count": 0, "step": 1, "points": []}
-                )
-                _add(series, next((each for each in found.groups() if each is not None), found[0]))
-        except TimeoutError:
-            patterns[name] = None
-        finally:
-            signal.alarm(0)
-        if patterns[name] is None and name not in reading["tooSlow"]:
-            reading["tooSlow"].append(name)
-            reading["metrics"].pop(name, None)  # An earlier match must not be shown as the last.
+def _read_bytes(log: LogReader, unread: LogReader, start: int, end: int) -> bytes:
+    """Read from the log, and what the cap has taken from it from the segments that it set aside."""
+    kept = log.read_back(start, end)
+    return unread.read(start, end - len(kept)) + kept
 
 
-def _add(series: Series, text: str) -> None:
-    series["last"] = text.strip()[:MAX_CHARS]
-    with contextlib.suppress(ValueError):
-        if math.isfinite(value := float(text)):
-            if series["count"] % series["step"] == 0:
-                series["points"].append(value)
-            series["count"] += 1
-            if len(series["points"]) > POINTS:
-                series["points"], series["step"] = series["points"][::2], series["step"] * 2
+def _search(name: str, text: str, source: Source, metrics: dict[str, Series]) -> None:
+    regex, last = source["patterns"][name], None
+    for last in re.finditer(regex, text, re.MULTILINE):
+        series = metrics.setdefault(name, {"last": "", "count": 0, "step": 1, "points": []})
+        if series["count"] % series["step"] == 0:
+            _add_point(series, last, source)
+        series["count"] += 1
+    if last:
+        series["last"] = without_punctuation(last[_group(last)].strip()[:MAX_CHARS])
+        series["doubt"] = _doubt(last, source)
+        if not series["doubt"] and regex == pattern_for(name) and isinstance(value_of(series["last"]), str):
+            series["doubt"] = NOT_A_NUMBER
+        series["isInBar"] = bool(_BAR_TIMES.search(text, text.rfind("\n", 0, last.end()) + 1, last.end()))
+    if name in metrics and metrics[name]["isInBar"]:  # A later frame may have lost all of it to the cut.
+        later = text[last.end() :].partition("\n")[2] if last else text
+        if any(map(_is_cut_bar, later.split("\n"))):
+            metrics[name]["doubt"] = CUT
+
+
+def _group(found: re.Match[str]) -> int:
+    """The group that has the value: the first that matched, or else the whole match."""
+    return next((number for number, text in enumerate(found.groups(), 1) if text is not None), 0)
+
+
+def _doubt(found: re.Match[str], source: Source) -> str:
+    """Why a match may not be all that the program had to say, or ""."""
+    text, (start, end) = found.string, found.span(_group(found))
+    if "…" in text[max(start, end - 1) : end + 1]:  # So rich ends what does not fit.
+        return CUT
+    if rest := _REST_OF_LINE.match(text, end):
+        line = text[text.rfind("\n", 0, end) + 1 : rest.end()]
+        is_unfinished = rest.end() == len(text) and not source["hasExited"]
+        is_closed = text[start:end].endswith(("]", "}"))
+        is_suspect = is_unfinished or _is_cut_bar(line) or _fills(line.rstrip(), source["cols"])
+        if is_suspect and not is_closed:
+            return CUT
+    whole = _NUMERAL.match(text, start)
+    if whole and end == found.end() and whole[0].removesuffix("%")[end - start :]:
+        return "" if isinstance(value_of(whole[0][:MAX_CHARS]), str) else PART
+    return ""
+
+
+def _is_cut_bar(line: str) -> bool:
+    """Whether tqdm has cut this line, as it does at a width of the program's own, too."""
+    times = _BAR_TIMES.search(line)
+    return times is not None and line.count("[", times.start()) > line.count("]", times.start())
+
+
+def _fills(line: str, cols: int | None) -> bool:
+    """Whether a line ends at the terminal's edge. Many programs leave the last column free."""
+    if cols is None or len(line) > cols:
+        return False
+    return cols - len(line) - sum(unicodedata.east_asian_width(each) in "WF" for each in line) in (0, 1)
+
+
+def _add_point(series: Series, found: re.Match[str], source: Source) -> None:
+    value = value_of(found[_group(found)].strip()[:MAX_CHARS])
+    if not isinstance(value, str) and math.isfinite(value) and not _doubt(found, source):
+        series["points"].append(value)
+        if len(series["points"]) > POINTS:
+            series["points"], series["step"] = series["points"][::2], series["step"] * 2
+
+
+@contextlib.contextmanager
+def _cpu_limit(seconds: float) -> Iterator[None]:
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 def _time_out(*_: object) -> None:

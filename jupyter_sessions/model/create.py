@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
+from . import metrics
 from .fields import COUNT, FLAG, SECONDS, Kind, choice, integer, invalid, list_of, parse, text, wire
 from .limits import MAX_COLS, MAX_COMMAND_CHARS, MAX_NAME_CHARS, MAX_ROWS
 from .service import Ready
@@ -76,6 +77,16 @@ READY = Kind(
     "an object with text, regex, port or an http(s) url, and perhaps a timeout",
     lambda body: Ready(**body),
 )
+METRICS = Kind(
+    {
+        "type": "object",
+        "maxProperties": 16,
+        "propertyNames": {"pattern": f"^{metrics.NAME}$"},
+        "additionalProperties": {**PATTERN.schema, "type": ["string", "null"]},
+    },
+    "an object of at most 16 names, of letters, digits and _./@-, to regular expressions or null",
+    lambda given: {name: regex or metrics.pattern_for(name) for name, regex in given.items()},
+)
 
 INPUT_ID = Kind(
     {"type": "string", "maxLength": 32, "minLength": 32, "not": {"pattern": "[^0-9a-f]"}}, "32 hex digits"
@@ -120,7 +131,7 @@ class StartFields(Appearance):
     name: str | None = wire(NAME, "What people call it. Default: the action's id.")
     command: str | None = wire(COMMAND, "Text for the shell.", error="Invalid terminal command")
     script: bool = wire(FLAG, "Stop at the first failed step, as `bash -e -o pipefail` does.", False)
-    cols: int = wire(COLS, "The terminal's width.", 80, error=BAD_SIZE)
+    cols: int = wire(COLS, "The terminal's width. An action with `metrics` gets 400.", 80, error=BAD_SIZE)
     rows: int = wire(ROWS, "The terminal's height.", 24, error=BAD_SIZE)
     shell: str = wire(NAME, "An id from `GET shells`.", "auto", error="Invalid terminal shell")
     env: Mapping[str, str | None] | None = wire(ENV, "Variables that the user gave. Null removes one.")
@@ -160,6 +171,9 @@ class StartFields(Appearance):
     sources: tuple[str, ...] | None = wire(GLOBS, "A run is reused only while these files are unchanged.")
     generates: tuple[str, ...] | None = wire(GLOBS, "A run is reused only while these files exist.")
     watch: tuple[str, ...] | None = wire(GLOBS, "It runs again when these files change, until it is stopped.")
+    metrics: Mapping[str, str] | None = wire(
+        METRICS, "Each is read from its output. Null finds the name, and then a number."
+    )
     on_exit: str | None = wire(COMMAND, "Text for the shell, which is run once when it ends.")
     started_by: str | None = wire(
         NAME, "The agent that asks for it, which may then type into it and stop it."
@@ -277,6 +291,8 @@ class RunActionRequest(StartFields):
         if body.get("command") is not None:
             cls.check_command(body)
         request = parse(cls, body)
+        if request.metrics and body.get("cols") is None:
+            request = replace(request, cols=metrics.WIDE_COLS)
         if (request.action_id is None) == (request.command is None):
             raise invalid("Terminal project action id is required", 'Give either "actionId" or "command".')
         if request.args and request.command is not None:

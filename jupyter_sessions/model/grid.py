@@ -87,8 +87,8 @@ class Grid:
     def check(self, metrics: Iterable[str], env: Mapping[str, object]) -> None:
         seen = set(COLUMNS)
         for key in [*self.keys, *metrics]:
-            if not re.fullmatch(r"[A-Za-z_]\w{0,63}", key, re.ASCII):
-                raise _bad(f'"{key[:80]}" cannot name a parameter or a metric. Use letters, digits and _.')
+            if key in self.keys and not re.fullmatch(r"[A-Za-z_]\w{0,63}", key, re.ASCII):
+                raise _bad(f'"{key[:80]}" cannot name a parameter. Use letters, digits and _.')
             if key in seen:
                 raise _bad(f'The table has a column "{key}" already. Give this one another name.')
             seen.add(key)

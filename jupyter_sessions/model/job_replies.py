@@ -29,7 +29,10 @@ class Retried(TypedDict):
 
 
 class Row(TypedDict):
-    """One job of a sweep. A number that JSON cannot hold is the text "nan", "inf" or "-inf"."""
+    """One job of a sweep. A number that JSON cannot hold is the text "nan", "inf" or "-inf".
+
+    `notes` says why each null metric is missing, and has the job's notices.
+    """
 
     name: str
     runId: str
@@ -41,6 +44,7 @@ class Row(TypedDict):
     lastLine: str
     params: dict[str, Any]
     metrics: dict[str, Any]
+    notes: list[str]
 
 
 class Rows(TypedDict):
@@ -90,7 +94,7 @@ class Attempt(TypedDict):
 
 
 class Info(TypedDict):
-    """What produced a run. Times are epoch milliseconds."""
+    """What produced a run. Times are epoch milliseconds. `notes` says why each null metric is missing."""
 
     name: str
     runId: str
@@ -110,6 +114,8 @@ class Info(TypedDict):
     slot: int | None
     gpu: str | None
     params: dict[str, Any]
+    metrics: dict[str, Any]
+    notes: list[str]
     attempts: list[Attempt]
     envNames: list[str]
     inheritedNames: list[str]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from .create import ENV, NAME, PATH, PATTERN, RunActionRequest
+from .create import ENV, NAME, PATH, RunActionRequest
 from .fields import FLAG, Kind, integer, list_of, text, wire
 from .grid import MAX_JOBS, MAX_VALUE_CHARS, Grid
 from .limits import MAX_TABLE_ROWS
@@ -44,10 +44,6 @@ GRID = Kind(
     Grid,
     lambda grid: list(grid.axes),
 )
-METRICS = Kind(
-    {"type": "object", "maxProperties": 16, "additionalProperties": PATTERN.schema},
-    "an object of at most 16 names to regular expressions",
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +59,6 @@ class SweepRequest(SubmitRequest):
     over: Grid = wire(
         GRID, "One job for each combination of a row from every axis.", missing="over is required"
     )
-    metrics: Mapping[str, str] | None = wire(METRICS, "Each is read from the jobs' output.")
     jobs: int | None = wire(SLOTS, "How many run at once, in place of a `queue`. Default: 1.")
 
 

@@ -7,6 +7,7 @@ so it uses the standard library alone.
 from __future__ import annotations
 
 import bisect
+import collections
 import contextlib
 import math
 import os
@@ -21,6 +22,8 @@ MAX_SEGMENT_BYTES = 32 * 1024 * 1024
 # An entry of the "times" files: an offset, and the epoch ms at which output from there on came.
 TIME = struct.Struct("<QQ")
 RECENT_BYTES = 1024  # An echo goes from the writer to the readers without a trip to the disk.
+# For a run with metrics, the cap sets segments aside under this extension until they have been searched.
+UNREAD, MAX_UNREAD_BYTES = "unread", 1024**3
 
 
 def _path(folder: str, kind: str, start: int) -> str:
@@ -45,6 +48,15 @@ def _end(folder: str, kind: str, starts: list[int]) -> int:
         return starts[-1] + os.path.getsize(_path(folder, kind, starts[-1])) if starts else 0
     except OSError:
         return starts[-1]
+
+
+def discard_unread(folder: str, offset: int) -> None:
+    """Erase the segments that were set aside and end by `offset`."""
+    for start in _starts(folder, UNREAD):
+        with contextlib.suppress(OSError):
+            if start + os.path.getsize(path := _path(folder, UNREAD, start)) > offset:
+                return
+            os.unlink(path)
 
 
 class SegmentWriter:
@@ -86,7 +98,10 @@ class SegmentWriter:
         starts = self._starts
         while len(starts) > 1 and self.end + size - starts[0] > self.cap and starts[1] <= self.kept_from:
             with contextlib.suppress(OSError):
-                os.unlink(_path(self._folder, self._kind, starts.pop(0)))
+                self._drop(starts.pop(0))
+
+    def _drop(self, start: int) -> None:
+        os.unlink(_path(self._folder, self._kind, start))
 
     def _open_segment(self, start: int) -> None:
         self.close_segment()
@@ -104,8 +119,9 @@ class SegmentWriter:
 class LogWriter(SegmentWriter):
     """Appends, and never raises: what cannot be written is counted, and marked once there is room."""
 
-    def __init__(self, folder: str, cap: int) -> None:
+    def __init__(self, folder: str, cap: int, *, keeps_unread: bool = False) -> None:
         super().__init__(folder, cap, "log")
+        self._unread = collections.deque(_starts(folder, UNREAD)) if keeps_unread else None
         # A multiple of the entry's size, so that the cap drops whole entries.
         self._times = SegmentWriter(folder, max(1, cap // 2048) * SEGMENTS * TIME.size, "times")
         self._timed = 0 if self._times.end % TIME.size == 0 else math.inf
@@ -127,6 +143,20 @@ class LogWriter(SegmentWriter):
         self._mark_gap()
         self.close_segment()
         self._times.close_segment()
+
+    def _drop(self, start: int) -> None:
+        if (unread := self._unread) is None:
+            super()._drop(start)
+            return
+        try:
+            os.rename(_path(self._folder, "log", start), _path(self._folder, UNREAD, start))
+        except OSError:  # On a full disk, even a name may need room.
+            super()._drop(start)
+            return
+        unread.append(start)
+        while unread and self._starts[0] - unread[0] > MAX_UNREAD_BYTES:
+            with contextlib.suppress(FileNotFoundError):  # It has been searched.
+                os.unlink(_path(self._folder, UNREAD, unread.popleft()))
 
     def _mark_gap(self) -> bool:
         if self._notice:

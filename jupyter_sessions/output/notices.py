@@ -1,7 +1,7 @@
 """The lines that stand where output is missing."""
 
 DROPPED = r"\[([\d,]+) earlier bytes were dropped: the log is at its size limit\]"
-UNWRITTEN = r"\[[\d,]+ bytes of output are missing here: "
+UNWRITTEN = r"\[([\d,]+) bytes of output are missing here: "
 
 
 def dropped_notice(count: int) -> str:

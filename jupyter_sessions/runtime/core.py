@@ -22,6 +22,7 @@ from . import services
 from .commits import Commits
 from .history import History
 from .inputs import Inputs
+from .metrics import Metrics
 from .registry import Registry
 from .session import Session
 from .settings import Settings
@@ -38,6 +39,7 @@ class Runtime:
         self.sessions.observers.append(lambda session, _: self.inputs.note(session.record))
         self.searches = Searches()
         self.tasks = Tasks(log)
+        self.metrics = Metrics(store, self.sessions, settings, self.tasks)
         self.commits = Commits(store, self.tasks)
         self.holders = holders = HolderBackend(store.paths.local)
         backends: list[Backend] = [holders, TerminadoBackend(store.paths.local)]

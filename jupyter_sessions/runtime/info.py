@@ -5,13 +5,16 @@ from __future__ import annotations
 from ..model import job_replies
 from . import rules
 from .core import Runtime
+from .metrics import Metric, why_missing
 from .session import Session
+from .sweeps import readings
 from .sweeps.registry import Sweeps
 from .sweeps.rows import for_json
 
 
 async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replies.Info:
     await runtime.commits.until_noted(session.record)
+    found = await _metrics(runtime, sweeps, session)
     so_far = await session.process.usage() if session.process else None
     record, request, exit, job = session.record, session.record.request, session.exit, session.record.job
     used = exit.used if exit else None
@@ -36,12 +39,24 @@ async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replie
         "slot": job.slot if job else None,
         "gpu": job.gpu if job else None,
         "params": for_json(sweep.spec.grid.values(job.number)) if sweep and job else {},
+        "metrics": for_json({name: each.value for name, each in found.items()}),
+        "notes": why_missing(found),
         "attempts": _attempts(runtime, session),
         "envNames": record.env_names,
         "inheritedNames": sorted((sweep.run.record if sweep else record).inherited or ()),
         "sources": list(request.sources or ()),
         "generates": list(request.generates or ()),
     }
+
+
+async def _metrics(runtime: Runtime, sweeps: Sweeps, session: Session) -> dict[str, Metric]:
+    """A job's are those of its row, which outlasts its log."""
+    job = session.record.job
+    if job and job.sweep and (sweep := sweeps.get(job.sweep)).attempt_of(job.number) == job.attempt:
+        if sweep.spec.metrics:
+            await readings.catch_up(runtime.store, sweep)
+        return readings.metrics_of(sweep, job.number)
+    return await runtime.metrics.of(session)
 
 
 def _attempts(runtime: Runtime, last: Session) -> list[job_replies.Attempt]:

@@ -61,10 +61,11 @@ def has_other_data(asked: CreateRequest, held: Record) -> bool:
 def is_identical(held: Record, asked: CreateRequest) -> bool:
     is_same = held.fingerprint == fingerprint(asked, held.run_id)
     is_same &= asked.target_digest in (None, target_digest(held.target))
-    # A request for a watch or an exit hook is not satisfied by a run without it.
+    # A request for a watch, metrics or an exit hook is not satisfied by a run without it.
     has_all = asked.watch in (None, held.request.watch) and (
         held.exit or asked.on_exit in (None, held.request.on_exit)
     )
+    has_all = has_all and (asked.metrics or {}).items() <= (held.request.metrics or {}).items()
     return (
         is_same
         and bool(has_all)

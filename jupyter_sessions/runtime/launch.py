@@ -32,6 +32,7 @@ _SHARED = (
     *("rc", "limits", "started_by"),
     *("theme_mode", "terminal_background", "terminal_foreground"),
 )
+NEED_COLS = 100
 # What an action defines, and a request may override.
 _GLOBS = ("sources", "generates", "watch")
 _DEFINED = ("ready", "port", "timeout", "grace", "on", *_GLOBS)
@@ -62,6 +63,8 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
         if action.needs_in_order:
             _put_in_order(after, after[action.id])
     shared = {"shell": "posix", **{name: options[name] for name in _SHARED}}
+    if asked.metrics:  # The wide terminal is for the run that has them.
+        shared["cols"] = min(asked.cols, NEED_COLS)
     steps = [_step(project, execution_id, need, (), shared, after[need.id]) for need in needs]
     last = _step(project, execution_id, goal, asked.args or (), options, after[goal.id])
     return _with_needs(

@@ -13,6 +13,7 @@ from ..model.jobs import DEFAULT_QUEUE, SubmitRequest
 from ..model.limits import MAX_NAME_CHARS
 from ..model.record import Job
 from ..model.states import Lifetime, Purpose
+from . import metrics
 from .core import Runtime
 from .launch import steps_for
 from .plans import Plan, Plans
@@ -47,6 +48,7 @@ class Submitting:
 
     async def steps(self, asked: SubmitRequest) -> list[Step]:
         """Plan a job or a sweep, which never ends with its caller."""
+        await metrics.check(self._runtime.searches, asked.metrics)
         has_gpus = asked.queue is not None and self._queues.get(asked.queue).gpus
         lasting = replace(asked, lifetime=Lifetime.PERSISTENT, reader_pid=None, echo=True)
         steps = await asyncio.to_thread(steps_for, lasting, self._runtime.root)

@@ -64,6 +64,7 @@ class Host:
 
     async def _start(self) -> None:
         self.reruns.start()
+        self.runtime.metrics.start()
         if self.enabled:
             self.sweeps.start()
         on_exit.watch_exits(self.runtime, self.pending)

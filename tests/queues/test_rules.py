@@ -1,7 +1,5 @@
-"""What needs no host: slots, grids, templates and reading metrics."""
+"""What needs no host: slots, grids and templates."""
 
-import re
-import signal
 import subprocess
 
 import pandas as pd
@@ -11,13 +9,9 @@ from hypothesis import strategies as st
 
 from jupyter_sessions import ApiError, SessionError
 from jupyter_sessions.client import axes
-from jupyter_sessions.display.sweeps import sparkline
-from jupyter_sessions.holder import metrics
 from jupyter_sessions.model.expand import expand
 from jupyter_sessions.model.grid import Grid
 from jupyter_sessions.model.record import Job
-from jupyter_sessions.output.log import LogReader, LogWriter
-from jupyter_sessions.output.notices import unwritten_notice
 from jupyter_sessions.runtime.queues import all_gpus
 from jupyter_sessions.runtime.rules import Ended, Fate, past_retention
 from jupyter_sessions.runtime.scheduler import free_slot
@@ -125,58 +119,7 @@ def test_a_value_in_single_quotes_gets_no_more_of_them():
     assert expand("train '{k}' '--to={k}.pt'", lambda _: "a b", only={"k"}) == "train 'a b' '--to=a b.pt'"
 
 
-@pytest.fixture
-def read(tmp_path, monkeypatch):
-    """Append to a log, and read on."""
-    monkeypatch.setattr(signal, "alarm", lambda seconds: 0)
-    log, reading = LogWriter(str(tmp_path), 1 << 30), {"offset": 0, "metrics": {}, "tooSlow": []}
-
-    def read(data, *, is_final=False):
-        log.append(data)
-        reading.update(end=log.end, isFinal=is_final)
-        return metrics.read_on(LogReader(str(tmp_path)), reading, {"loss": re.compile(r"loss (\S+)")})
-
-    yield read
-    log.close()
-
-
-def test_half_of_a_number_is_never_a_metric(read):
-    assert read(b"loss \x1b[1m3\x1b[0m\rloss 0.2")["metrics"]["loss"]["last"] == "3"
-    reading = read(b"5", is_final=True)
-    assert (reading["metrics"]["loss"]["points"], reading["lines"][-1]) == ([3, 0.25], "loss 0.25")
-
-
-def test_a_long_series_keeps_its_shape_in_bounded_room(read):
-    series = read(b"".join(b"loss %d\r\n" % n for n in range(50_000)))["metrics"]["loss"]
-    assert (series["last"], series["count"]) == ("49999", 50_000)
-    assert len(series["points"]) <= metrics.POINTS
-    assert sparkline(series["last"], series["points"]) == "▁▂▃▃▄▅▆▇██"
-
-
 def test_retention_takes_a_sweeps_logs_and_keeps_its_rows():
     runs = [Ended("sweep", 1, 100, True, is_sweep=True), Ended("run", 2, 100, True)]
     fates = past_retention(runs, 3, max_bytes=50, max_days=1, max_listed=9)
     assert fates == [("run", Fate.ERASE), ("sweep", Fate.DROP_LOG)]
-
-
-def test_a_metric_is_never_cut_by_a_long_line(read):
-    line = b"x" * (metrics.BLOCK_BYTES - 8) + b" loss 123456\n"
-    assert read(line, is_final=True)["metrics"]["loss"]["last"] == "123456"
-
-
-def test_a_metric_is_forgotten_if_the_cap_took_what_followed_it(tmp_path, read):
-    assert read(b"loss 9\n")["metrics"]
-    (segment,) = tmp_path.glob("*.log")
-    (tmp_path / f"{100:016x}.log").write_bytes(b"done\n")
-    reading = {**read(b""), "end": 105, "isFinal": True}
-    segment.unlink()
-    assert (
-        metrics.read_on(LogReader(str(tmp_path)), reading, {"loss": re.compile(r"loss (\S+)")})["metrics"]
-        == {}
-    )
-
-
-def test_a_metric_is_forgotten_at_a_gap_that_a_notice_marks(read):
-    assert read(b"loss 9\n")["metrics"]
-    assert read(f"loss 8\n{unwritten_notice(5000)}\ndone\n".encode())["metrics"] == {}
-    assert read(b"loss 1\n")["metrics"]["loss"]["points"] == [1]

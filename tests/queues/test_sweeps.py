@@ -38,6 +38,7 @@ def test_rows_have_parameters_and_metrics_as_numbers(here):
         "kind": "a",
         "loss": 0.5,
         "acc": 1,
+        "notes": '"never" is missing. Nothing in the output matches it.',
     }
     assert frame.loss.isna().tolist() == [False, False, True, True]
     assert js.get("lr-2").info()["params"] == {"lr": 0.5, "seed": 1, "kind": "b"}

@@ -15,7 +15,9 @@ from ..base import Handle, Launch
 
 class Mirror:
     def __init__(self, handle: Handle, launch: Launch) -> None:
-        self._log = LogWriter(str(launch.folder), launch.max_log_bytes)
+        self._log = LogWriter(
+            str(launch.folder), launch.max_log_bytes, keeps_unread=bool(launch.request.metrics)
+        )
         self._path = launch.folder / f"{handle['token']}.shift"
         self._earlier = 0  # Bytes missed before this host started, or dropped by the remote log's cap.
         try:

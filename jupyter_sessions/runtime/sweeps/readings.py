@@ -2,62 +2,60 @@
 
 from __future__ import annotations
 
-import asyncio
-import json
-
-from ...backends.base import serving_helper
-from ...holder.metrics import Reading
-from ...model.errors import ApiError
+from ...holder.metrics import Source
+from ...model.states import Exit
+from .. import metrics
+from ..metrics import Metric
 from ..store import Store
-from .sweep import PENDING, Sweep
+from .sweep import NOT_STARTED, PENDING, RUNNING, JobReading, Sweep
 
 BATCH = 2000  # How many jobs one helper process reads.
 
 
-def reading_of(sweep: Sweep, number: int) -> Reading | None:
+def reading_of(sweep: Sweep, number: int) -> JobReading | None:
     """The reading of the attempt that the job's row shows, if there is one."""
     reading = sweep.readings.get(number)
     return reading if reading and reading["runId"] == sweep.run_id_of(number) else None
 
 
+def metrics_of(sweep: Sweep, number: int) -> dict[str, Metric]:
+    reading, state = reading_of(sweep, number), sweep.state_of(number)
+    has_ended = state not in (PENDING, RUNNING)
+    if has_ended and (state == NOT_STARTED or not sweep.outcomes[number]["startedAt"]):
+        return dict.fromkeys(sweep.spec.metrics, Metric("", metrics.NOT_STARTED))
+    if has_ended and number in sweep.unread and not (reading and reading["isFinal"]):
+        return dict.fromkeys(sweep.spec.metrics, Metric("", metrics.NOT_YET))  # It ended during the read.
+    return {name: metrics.metric_of(reading, name, has_ended=has_ended) for name in sweep.spec.metrics}
+
+
 async def catch_up(store: Store, sweep: Sweep) -> None:
     async with sweep.reading_lock:
-        due = list(filter(None, (_to_read(sweep, number) for number in [*sweep.unread, *sweep.live])))
+        sources = ((number, _to_read(store, sweep, number)) for number in {*sweep.unread, *sweep.live})
+        due = [(number, sweep.run_id_of(number), source) for number, source in sources if source]
         for start in range(0, len(due), BATCH):
-            jobs = [(str(store.folder(each["runId"])), each) for each in due[start : start + BATCH]]
-            for reading in await _read({"patterns": sweep.spec.metrics, "jobs": jobs}):
-                sweep.readings[reading["number"]] = reading
+            batch = due[start : start + BATCH]
+            found = await metrics.read([source for _, _, source in batch])
+            for (number, run_id, _), reading in zip(batch, found, strict=True):
+                sweep.readings[number] = {**reading, "number": number, "runId": run_id}
                 if reading["isFinal"]:
-                    sweep.files.append("reading", reading)
+                    sweep.files.append("reading", sweep.readings[number])
 
 
-def _to_read(sweep: Sweep, number: int) -> Reading | None:
-    session, last = sweep.live.get(number), reading_of(sweep, number)
-    is_final = session is None and sweep.state_of(number) != PENDING
-    end = session.log.end if session else sweep.outcomes[number]["logBytes"] * is_final
-    if not end or (last and (last["end"], last["isFinal"]) == (end, is_final)):
-        if is_final:
+def _to_read(store: Store, sweep: Sweep, number: int) -> Source | None:
+    folder, patterns = str(store.folder(sweep.run_id_of(number))), sweep.spec.metrics
+    cols = metrics.width_of(sweep.spec.template)
+    if session := sweep.live.get(number):
+        end, unwritten, exit = session.log.end, session.unwritten_bytes, None
+    elif sweep.state_of(number) != PENDING:
+        outcome = sweep.outcomes[number]
+        exit, cols = Exit.from_wire(outcome["exit"]), cols and outcome.get("cols", cols)
+        end, unwritten = outcome["logBytes"], exit.unwritten_bytes
+    else:
+        return None
+    last = reading_of(sweep, number)
+    is_read = last and (last["end"], last["isFinal"]) == (end, exit is not None) and (exit or not unwritten)
+    if is_read or not (end or unwritten):
+        if exit:
             sweep.unread.discard(number)
         return None
-    return {
-        "number": number,
-        "runId": sweep.run_id_of(number),
-        "offset": last["offset"] if last else 0,
-        "end": end,
-        "isFinal": is_final,
-        "lines": [],
-        "metrics": last["metrics"] if last else {},
-        "tooSlow": last["tooSlow"] if last else [],
-    }
-
-
-async def _read(asked: object) -> list[Reading]:
-    async with serving_helper("metrics", stderr=asyncio.subprocess.PIPE) as child:
-        out, err = await child.communicate(json.dumps(asked).encode())
-    if child.returncode:
-        reason = (err.decode(errors="replace").strip().splitlines() or ["its reader was killed"])[-1]
-        raise ApiError(
-            409, "Logs were not read", "READ_FAILED", f"The jobs' logs could not be read: {reason}."
-        )
-    readings: list[Reading] = json.loads(out)
-    return readings
+    return metrics.source_of(folder, patterns, cols, end, unwritten, exit)

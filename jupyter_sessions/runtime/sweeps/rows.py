@@ -7,15 +7,18 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from ...display import status
 from ...display import sweeps as display
-from ...holder.metrics import Series
 from ...model import job_replies, replies
 from ...model.fields import invalid
 from ...model.grid import Value, as_number
 from ...model.jobs import TableQuery
+from ...model.replies import Wire
 from ...model.states import Phase, now_ms
+from ..metrics import NOT_STARTED as NO_START
+from ..metrics import NOT_YET, Metric, why_missing
 from .files import Outcome
-from .readings import reading_of
+from .readings import metrics_of, reading_of
 from .sweep import NOT_STARTED, PENDING, RUNNING, SUCCEEDED, Sweep
 
 _RANKS = {RUNNING: 2, SUCCEEDED: 3, PENDING: 4, "stopped": 1, NOT_STARTED: 4}  # Failures are 0.
@@ -23,7 +26,7 @@ _RANKS = {RUNNING: 2, SUCCEEDED: 3, PENDING: 4, "stopped": 1, NOT_STARTED: 4}  #
 
 def row(sweep: Sweep, number: int) -> job_replies.Row:
     session, state = sweep.live.get(number), sweep.state_of(number)
-    outcome = _outcome(sweep, number)
+    outcome, metrics = _outcome(sweep, number), metrics_of(sweep, number)
     return {
         "name": sweep.name_of(number),
         "runId": sweep.run_id_of(number),
@@ -34,7 +37,8 @@ def row(sweep: Sweep, number: int) -> job_replies.Row:
         "attempts": sweep.tries_of(number),
         "lastLine": "".join(_last_lines(sweep, number)[-1:]),
         "params": for_json(sweep.spec.grid.values(number)),
-        "metrics": for_json({name: _metric(sweep, number, name) for name in sweep.spec.metrics}),
+        "metrics": for_json({name: each.value for name, each in metrics.items()}),
+        "notes": [*why_missing(metrics), *_notices(sweep, number, sweep.name_of(number))],
     }
 
 
@@ -51,10 +55,36 @@ def table(sweep: Sweep, query: TableQuery, summary: replies.Session) -> job_repl
 
     key = _by_value(_column(sweep, query.sort), descending=query.descending) if query.sort else by_state
     lines = [_line(sweep, number) for number in heapq.nsmallest(query.limit, sweep.numbers, key=key)]
-    slow = sorted({name for reading in sweep.readings.values() for name in reading["tooSlow"]})
+    notes: dict[str, list[str]] = {}  # The names of the jobs that each is about, shown or not.
+    for number in sweep.numbers if sweep.spec.metrics else sorted({*sweep.outcomes, *sweep.live}):
+        missing = why_missing(
+            {name: each for name, each in metrics_of(sweep, number).items() if _is_news(each)}
+        )
+        for note in [*missing, *_notices(sweep, number, sweep.run.name, plain=True)]:
+            if note not in summary["notices"]:
+                notes.setdefault(note, []).append(sweep.name_of(number))
     return display.table(
-        summary, sweep.spec.grid.keys, list(sweep.spec.metrics), lines, slow, plain=query.plain
+        summary, sweep.spec.grid.keys, list(sweep.spec.metrics), lines, notes, plain=query.plain
     )
+
+
+def _is_news(metric: Metric) -> bool:
+    """Whether a metric is missing for a reason that the job's state does not give."""
+    return metric.why_missing not in ("", NOT_YET, NO_START)
+
+
+def _notices(sweep: Sweep, number: int, key: str, *, plain: bool = False) -> list[str]:
+    """What the job's own status line would add. `key` is the name by which to stop its daemons."""
+    if session := sweep.live.get(number):
+        facts: Wire = {"unwrittenBytes": session.unwritten_bytes, "notices": session.record.notices}
+    elif outcome := _outcome(sweep, number):
+        facts = {"unwrittenBytes": 0, **outcome["exit"], "notices": outcome.get("notices", ())}
+    else:
+        return []
+    if not (facts["unwrittenBytes"] or facts["notices"] or facts.get("background")):
+        return []
+    own = {"name": key, "on": sweep.spec.template.on, "cause": None, "watched": False}  # A row has its cause.
+    return status.remarks({**facts, **own}, plain=plain)
 
 
 def _line(sweep: Sweep, number: int) -> display.JobLine:
@@ -71,7 +101,12 @@ def _line(sweep: Sweep, number: int) -> display.JobLine:
         attempt=sweep.tries_of(number) + (state == PENDING),
         seconds=_seconds(sweep, number),
         params=list(sweep.spec.grid.texts(number).values()),
-        metrics=[_series(sweep, number, name) for name in sweep.spec.metrics],
+        metrics=[
+            ("missing", [])
+            if _is_news(each)
+            else (each.text, _points(sweep, number, name) if each.text else [])
+            for name, each in metrics_of(sweep, number).items()
+        ],
         last_lines=_last_lines(sweep, number),
     )
 
@@ -84,7 +119,7 @@ def _column(sweep: Sweep, heading: str) -> Callable[[int], Any]:
         display.LAST_LINE: lambda number: "".join(_last_lines(sweep, number)[-1:]) or None,
     }
     if heading in sweep.spec.metrics:
-        return lambda number: _metric(sweep, number, heading)
+        return lambda number: metrics_of(sweep, number)[heading].value
     if heading in sweep.spec.grid.keys:
         return lambda number: as_number(sweep.spec.grid.texts(number)[heading])
     if heading not in columns:
@@ -122,10 +157,5 @@ def _last_lines(sweep: Sweep, number: int) -> list[str]:
     return reading["lines"] if (reading := reading_of(sweep, number)) else []
 
 
-def _series(sweep: Sweep, number: int, name: str) -> tuple[str, list[float]]:
-    series: Series | None = reading["metrics"].get(name) if (reading := reading_of(sweep, number)) else None
-    return (series["last"], series["points"]) if series else ("", [])
-
-
-def _metric(sweep: Sweep, number: int, name: str) -> Value:
-    return as_number(last) if (last := _series(sweep, number, name)[0]) else None
+def _points(sweep: Sweep, number: int, name: str) -> list[float]:
+    return sweep.readings[number]["metrics"][name]["points"]

@@ -8,7 +8,6 @@ import secrets
 from dataclasses import replace
 
 from ...model import job_replies
-from ...model.errors import ApiError
 from ...model.fields import invalid
 from ...model.jobs import RetryRequest, SweepRequest
 from ...model.record import Round, Schedule, fingerprint
@@ -51,7 +50,7 @@ class SweepStarts:
         await (files := Files(self._runtime.store, key)).create(spec)
         goal = replace(
             goal,
-            request=template.of_sweep(goal.request, spec.digest),
+            request=template.of_sweep(replace(goal.request, metrics=None), spec.digest),
             round=Round(key, self._pending.queues.next_order(first=asked.first), spec.grid.size, asked.queue),
             may_reuse=(asked.once or goal.request.names_files) and not asked.force,
         )
@@ -80,11 +79,6 @@ class SweepStarts:
         if asked.jobs and asked.queue:
             raise invalid("Invalid sweep", "Give --jobs or --queue, not both: a queue has its own slots.")
         asked.over.check(asked.metrics or {}, asked.env or {})
-        for name, regex in (asked.metrics or {}).items():
-            try:
-                await self._runtime.searches.check(regex)
-            except ApiError as error:
-                raise error.reworded(f'The metric "{name}": {error.message}') from None
         steps = await self._submitting.steps(asked)
         template.check(steps[-1].request, asked.over)
         if asked.args:  # A tool such as make would misread some characters, however they are quoted.
@@ -94,7 +88,7 @@ class SweepStarts:
                 if any(f"{{{key}}}" in arg for arg in asked.args)
             ]
             characters = "".join({character for values in used for value in values for character in value})
-            await self._submitting.steps(replace(asked, args=(*asked.args, characters)))
+            await self._submitting.steps(replace(asked, args=(*asked.args, characters), metrics=None))
         return steps
 
     async def retry(self, sweep: Sweep, asked: RetryRequest) -> int:

@@ -25,6 +25,11 @@ NO_TURN = "Its sweep ended before its turn came."
 FOLDER_BYTES = 12 * 1024  # What an attempt takes on the disk, beside its log.
 
 
+class JobReading(Reading):
+    number: int
+    runId: str
+
+
 class Sweep:
     def __init__(self, runtime: Runtime, run: Session) -> None:
         """Load a sweep from its files. Raises ApiError if they cannot be read."""
@@ -32,7 +37,7 @@ class Sweep:
         self.files = Files(runtime.store, self.round.sweep)
         self.spec = self.files.read_spec()
         self.outcomes: dict[int, Outcome] = {}
-        self.readings: dict[int, Reading] = {}
+        self.readings: dict[int, JobReading] = {}
         self.unread: set[int] = set()  # The jobs whose last attempts may have no final reading.
         self.reading_lock = asyncio.Lock()
         self.live: dict[int, Session] = {}  # The jobs that are runs, and have not ended.

@@ -12,6 +12,7 @@ from ...model import replies, requests
 from ...model.create import RunActionRequest
 from ...project.action import Definition, Target
 from ...project.project import Project, load_project
+from ...runtime import metrics
 from ...runtime.folders import real_folder
 from ...runtime.plans import Plan
 from ..host import Host
@@ -85,6 +86,7 @@ async def run_action(call: Call[RunActionRequest]) -> replies.Planned:
     """Start or adopt an action after its needs. Returns the plan at once."""
     if call.request.ready and call.request.ready.regex:
         await call.host.runtime.searches.check(call.request.ready.regex)
+    await metrics.check(call.host.runtime.searches, call.request.metrics)
     with call.host.using_input(call.request.input_id):
         return planned(call.host, *await call.host.plans.run(call.request))
 

@@ -1,0 +1,56 @@
+"""What a metric's name stands for, and which texts are numbers. It uses the standard library alone."""
+
+from __future__ import annotations
+
+import math
+import re
+
+# Programs cut a line at the terminal's width. This has room for a progress bar with 16 metrics.
+WIDE_COLS = 400
+NAME = r"[A-Za-z_][A-Za-z0-9_./@-]{0,63}"
+
+# All that belongs to a printed number, with any unit: `3.45e-5`, `1,234`, `12:30` or `1.2k`.
+NUMERAL = (
+    r"[-+\u2212]?(?:\.?\d(?:\w|[-+.,:](?=\d)|\.(?=[eE][-+]?\d)|(?<=\d[eE])[-+])*|(?i:nan|inf(?:inity)?)\b)%?"
+)
+_NUMBER = re.compile(
+    r"""[-+]?(?:
+        (?P<whole>[1-9]\d{0,2}(?:,\d{3})+|\d+) (?P<rest>(?:\.\d*)?(?:e[-+]?\d+)?)
+        | \.\d+(?:e[-+]?\d+)? | (?P<word>nan|inf(?:inity)?)
+    )""",
+    re.ASCII | re.IGNORECASE | re.VERBOSE,
+)
+
+Value = int | float | str
+
+
+def pattern_for(name: str) -> str:
+    """The regex for a metric that has none: its name as a whole word, and then a number."""
+    word = re.escape(name)
+    # The name leads, since a search for a literal is many times quicker. `val/loss` is another word.
+    whole_word = rf"{word}(?<![\w./-]{word})"
+    separator = r"""["']?(?:[ \t]*[:=][ \t]*|[ \t]+)"""
+    opening = r"""(?:["']|tensor\(|np\.\w+\()?"""
+    return f"{whole_word}{separator}{opening}({NUMERAL})"
+
+
+def without_punctuation(text: str) -> str:
+    """Drop the quotes, brackets and commas around a number. Any other text is left as it is."""
+    bare = text.lstrip("\"'([{").rstrip("\"')]},;:.")
+    return text if _as_number(bare) is None else bare
+
+
+def value_of(text: str) -> Value:
+    """The number that `text` shows, or else the text. `9.5%` is 9.5, and `1,234` is 1234."""
+    number = _as_number(without_punctuation(text))
+    return text if number is None else number
+
+
+def _as_number(text: str) -> int | float | None:
+    found = _NUMBER.fullmatch(text.replace("\u2212", "-").removesuffix("%"))
+    if found is None:
+        return None
+    digits = found[0].replace(",", "")
+    if found["whole"] and not found["rest"]:
+        return int(digits)
+    return float(digits) if found["word"] or math.isfinite(float(digits)) else None  # 7e812 is a hash.
