@@ -6,9 +6,11 @@ import socket
 import threading
 from pathlib import Path
 
+import jupyter_sessions as js
 from tests.compatibility.surface import surface
 from tests.compatibility.wire import wire
 from tests.support.hosts import Standalone
+from tests.support.waiting import DEADLINE
 
 HERE = Path(__file__).parent
 
@@ -27,8 +29,8 @@ def test_every_released_error_code_is_still_in_use():
     assert [code for code in (HERE / "codes.txt").read_text().split() if f'"{code}"' not in source] == []
 
 
-def with_format_1(sandbox):
-    shutil.copytree(HERE / "format-1", sandbox.sessions / "stores" / "0")
+def with_store(sandbox, name):
+    shutil.copytree(HERE / name, sandbox.sessions / "stores" / "0")
     sandbox.configure(SessionsApp={"retention_days": 36500})
 
 
@@ -37,7 +39,7 @@ def by_name(api):
 
 
 def test_format_1_store_opens_whole(sandbox):
-    with_format_1(sandbox)
+    with_store(sandbox, "format-1")
     api = Standalone(sandbox).start().api
     sessions = by_name(api)
     assert api.get("host")["problems"] == []
@@ -63,9 +65,31 @@ def test_format_1_store_opens_whole(sandbox):
     assert [event["event"] for event in events] == ["exited", "created", "superseded", "exited", "created"]
 
 
+def test_format_2_store_opens_whole(inside):
+    """`leave_work.py` made it. Its machine has rebooted since, so what had not ended is lost."""
+    with_store(inside, "format-2")
+    api = Standalone(inside).start().api
+    assert api.get("host")["problems"] == []
+    runs = {each["name"]: each["runId"] for each in api.get("sessions", pending=1)["sessions"]}
+    packed = js.get(runs["packed"])
+    assert (packed.succeeded, packed.stdout, packed.stderr) == (True, b"a\r\n\xff", b"warned\n")
+    assert (js.queue("gpu").gpus, js.queue("gpu").paused) == (["1"], True)
+    assert js.get(runs["held"]).wait(DEADLINE).end_reason == "lost"
+    assert js.get("2c5d28527c02afae3bf86d32").succeeded  # The watch's first round.
+    rates = js.get_sweep(runs["rates"]).wait(DEADLINE)
+    assert [(row["RATE"], row["succeeded"], row["exit_code"], row["loss"]) for row in rates.rows()] == [
+        (1, True, 0, 1.5),
+        (2, False, 3, 2.5),
+        (3, False, None, 3.5),
+        (4, False, None, None),
+        (5, False, None, None),
+    ]
+    assert [each.output() for each in rates.sessions[:3]] == [f"loss {n}.5\n" for n in (1, 2, 3)]
+
+
 def test_holder_that_speaks_version_1_is_adopted(sandbox):
     """It stands in for a holder that the first release started, and knows only that release's messages."""
-    with_format_1(sandbox)
+    with_store(sandbox, "format-1")
     records = [json.loads(path.read_text()) for path in sandbox.sessions.glob("stores/0/runs/*/record.json")]
     record = next(each for each in records if each["request"]["name"] == "running")
     (sandbox.sessions / "run/0").mkdir(parents=True)
