@@ -139,10 +139,7 @@ export class Operations {
 
   private async _mayRunAgain(runId: string): Promise<boolean> {
     const [api, trans] = [this._api, this._trans];
-    const [canRunAgain, details] = await Promise.all([api.can('again'), api.find(runId)]);
-    if (!canRunAgain) {
-      throw new Error(trans.__('This server dates from before the upgrade. Restart it; sessions go on.'));
-    }
+    const details = await api.find(runId);
     if (details === null) {
       throw new Error(trans.__('Its record has been erased. Run the cell or command that started it.'));
     }

@@ -6,7 +6,7 @@ import { Channel, ILink, IViewer } from '../src/host/channel';
 function attached() {
   const sent: Record<string, unknown>[] = [];
   const link = { state: 'open', send: (t: string, fields: object) => sent.push({ t, ...fields }) };
-  const channel = new Channel(link as unknown as ILink, 'run', undefined, () => {});
+  const channel = new Channel(link as unknown as ILink, 'run', () => {});
   const viewer = () => {
     const shown = { text: '' };
     const view = {

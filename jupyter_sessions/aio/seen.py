@@ -70,8 +70,7 @@ class SeenSession(Session):
             details = run.details()
             if details["continuedBy"]:
                 details = run.refresh().details()
-            is_known = "missingBytes" in details  # An older host does not say.
-            self._missing_bytes = details["missingBytes"] if is_known else Session(run).missing_bytes
+            self._missing_bytes = details["missingBytes"]
             self._run.was_replaced = bool(run.state["urls"]) and run.is_replaced()
             return
         run.refresh()

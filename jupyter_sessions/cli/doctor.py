@@ -15,7 +15,7 @@ from jupyter_core.paths import jupyter_config_path, jupyter_path
 from ..client.lookup import Scope
 from ..client.patience import patience
 from ..model.errors import SessionError
-from ..model.version import FEATURES, RELEASE
+from ..model.version import RELEASE
 from .doctor_platform import warnings
 from .doctor_store import orphans, other_machines
 
@@ -88,8 +88,6 @@ def _host(scope: Scope) -> Iterator[Finding]:
     yield "ok", f"Records and logs are in {host['store']}"
     if host["version"] != RELEASE:
         yield "note", f"That host runs jupyter-sessions {host['version']}. Restart it; sessions keep running."
-    elif not set(FEATURES) <= set(host.get("features", ())):
-        yield "note", "That host dates from before the upgrade. Restart it; sessions keep running."
     if paths := scope.home.paths:
         yield from (("fix", orphan) for orphan in orphans(scope.home, paths))
         if note := other_machines(paths):
@@ -105,10 +103,9 @@ def _host(scope: Scope) -> Iterator[Finding]:
     yield "ok", f"The project is {project['root']}, with {count} action{'s' * (count != 1)}"
     for problem in [*host["problems"], *project["problems"]]:
         yield "fix", problem
-    if "checks" in host.get("features", ()):
-        with ThreadPoolExecutor() as pool:  # A machine that does not answer takes 10 s.
-            for findings in pool.map(lambda name: _target(scope, name), project["targets"]):
-                yield from findings
+    with ThreadPoolExecutor() as pool:  # A machine that does not answer takes 10 s.
+        for findings in pool.map(lambda name: _target(scope, name), project["targets"]):
+            yield from findings
 
 
 def _target(scope: Scope, name: str) -> list[Finding]:

@@ -10,7 +10,6 @@ from .run import Run
 
 def info_of(run: Run) -> dict[str, Any]:
     """Fetch a run's info, with snake_case keys and times in seconds since the epoch."""
-    run.endpoint.require("info", "info")
     info = _in_snake_case(run.endpoint.get(f"{run.refresh().id}/info"))
     times = {key: info[key] and info[key] / 1000 for key in ("started_at", "ended_at")}
     return {**info, **times, "attempts": list(map(_in_snake_case, info["attempts"]))}

@@ -55,14 +55,9 @@ class SubmitCall(RunCall):
             )
         return run
 
-    def _features(self) -> list[tuple[str, str]]:
-        return [("queues", "A queue or a sweep"), *super()._features()]
-
 
 def queues(scope: Scope) -> list[Queue]:
-    home = scope.of_queues().home
-    home.require("queues", "A queue")
-    return [_queue(each) for each in home.get("host/queues")["queues"]]
+    return [_queue(each) for each in scope.of_queues().home.get("host/queues")["queues"]]
 
 
 def set_queue(
@@ -74,7 +69,6 @@ def set_queue(
     paused: bool | None,
 ) -> Queue:
     home = scope.of_queues().home
-    home.require("queues", "A queue")
     if not isinstance(name, str) or not name.strip("."):
         raise UsageError("A queue's name is letters, digits, _ or -.")
     body: dict[str, Any] = {"slots": slots, "gpus": gpus, "paused": paused}
@@ -103,7 +97,6 @@ def retry(
     retried = []
     for group in groups.values():
         first = group[0]
-        first.endpoint.require("queues", "retry")
         has_keyboard = front.can_type and not (first.state["sweep"] or first.state["jobOf"])
         body = {**inherited(scope, front, has_keyboard=has_keyboard), "env": given_env(env)}
         if first.state["jobOf"]:

@@ -129,8 +129,6 @@ class Scope:
     def find(self, name: str) -> Run:
         if found := self._by_name(name) or self._by_id(name):
             return found
-        if any(plan["name"] == name for _, plan in self.plans(name)):  # An older host lists no pending run.
-            raise SessionNotFound(f'"{name}" has not started: it is waiting for its needs.')
         try:
             action = self.action_id(name)
         except ApiError as error:

@@ -22,7 +22,6 @@ class MergedLogs:
             raise UsageError(
                 "These runs are on two of your servers, so their logs cannot be merged. Ask for each."
             )
-        self._endpoint.require("logs", "A merged log, or --timestamps,")
         names = len(runs) > 1 or has_members(runs[0])
         self._body: dict[str, Any] = {
             "runs": [run.id for run in runs],

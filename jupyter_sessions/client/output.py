@@ -112,12 +112,9 @@ class Cursor:
     def take(self, frame: Frame, *, with_queries: bool = False) -> str:
         """Return a frame's text. Use `with_queries` only if the terminal's answers will reach the program."""
         text: str = frame.get("d" if with_queries or "r" not in frame else "r") or frame.get("history") or ""
-        skipped = frame["bytes"] if frame.get("t") == "gap" else 0
-        if frame.get("t") == "snapshot" and self.q is not None:  # An older host skips by a snapshot.
-            skipped = frame["q"] - self.q - len(text.encode()) - bool(frame["endReason"])
-        if skipped > 0:
-            self.dropped += skipped
-            text = self._line(notices.dropped_notice(skipped)) + text
+        if frame.get("t") == "gap":
+            self.dropped += frame["bytes"]
+            text = self._line(notices.dropped_notice(frame["bytes"])) + text
         self._is_at_line_start = text.endswith("\n") if text else self._is_at_line_start
         if frame.get("lostBytes"):
             text += self._line(notices.unwritten_notice(frame["lostBytes"]))

@@ -6,7 +6,6 @@ import math
 import time
 import zlib
 
-from ..model.errors import ApiError
 from ..model.replies import Wire
 from .errors import UsageError
 from .patience import patience
@@ -37,12 +36,7 @@ def _mark(run: Run) -> int:
 
 
 def part(run: Run, q: int, *, limit: int | None = None, wait: float = 0) -> Wire:
-    try:
-        reply: Wire = run.endpoint.get(f"{run.id}/read", since=q, limit=limit, wait=wait)
-    except ApiError as error:
-        if error.code == "NOT_FOUND":
-            run.endpoint.require("read", "Reading from a cursor")
-        raise
+    reply: Wire = run.endpoint.get(f"{run.id}/read", since=q, limit=limit, wait=wait)
     return reply
 
 

@@ -91,7 +91,6 @@ class Run:
         return screen
 
     def visible_text(self) -> str:
-        self.endpoint.require("screens", "Reading the screen")
         return str(self.endpoint.get(f"{self.id}/visible")["text"])
 
     def _note(self, state: Wire) -> None:
@@ -100,8 +99,6 @@ class Run:
 
     def wait(self, timeout: float | None, pattern: Wire | None = None) -> Wire:
         """Wait for the end or for a pattern, which must follow the last input unless it has a `since`."""
-        if pattern and pattern.get("screen"):
-            self.endpoint.require("screens", "Waiting on the screen")
         body = {"since": self.last_input, **pattern} if pattern else {}
         # In slices, so that a host's restart does not start the time again and no proxy sees us as dead.
         deadline = None if timeout is None else time.monotonic() + timeout
@@ -171,7 +168,6 @@ class Run:
             _sent_at[self.id] = q
 
     def press(self, keys: Sequence[str]) -> None:
-        self.endpoint.require("screens", "A named key")
         if (q := self._deliver("keys", [list(keys)])) is not None:
             _sent_at[self.id] = q
 
@@ -224,8 +220,6 @@ class Run:
 
     def stop(self, grace: float | None = None, *, daemons: bool = False) -> None:
         """Stop the run. If the host has rerun it automatically, stop that run and switch to it."""
-        if daemons:
-            self.endpoint.require("daemons", "--daemons")
         self._has_moved_on()
         self.state = self.endpoint.post(f"{self.id}/stop", {"grace": grace, "daemons": daemons})
         if (
@@ -262,12 +256,11 @@ class Run:
             self.restart()
             return
         ours = for_commands(os.environ, has_keyboard=True) if self.endpoint.paths else None
-        self._start_anew("rerun", {"again": True, "anyEnv": any_env, "baseEnv": ours}, ("again", "Run again"))
+        self._start_anew("rerun", {"again": True, "anyEnv": any_env, "baseEnv": ours})
 
-    def _start_anew(self, route: str, body: Wire, *needs: tuple[str, str]) -> None:
-        repeatable = "requestId" in self.endpoint.require_all(needs)
+    def _start_anew(self, route: str, body: Wire) -> None:
         body = {**body, "requestId": secrets.token_hex(8)}
-        self.state = self.endpoint.post(f"{self.id}/{route}", body, repeatable=repeatable)
+        self.state = self.endpoint.post(f"{self.id}/{route}", body)
         self.adopted = self.state.get("adopted", False)
 
 

@@ -30,18 +30,6 @@ from .transport import Endpoint
 POLL_SECONDS = 1  # After this long with no change and no need running, say what the plan waits for.
 
 
-# The fields that an older host would ignore, each with the feature that it needs and its option.
-_FEATURE_OF_FIELD = {
-    "startedBy": ("startedBy", "The MCP server"),
-    "capture": ("capture", "--capture"),
-    "rc": ("rc", "--rc"),
-    "sources": ("sources", "--sources"),
-    "generates": ("sources", "--generates"),
-    "watch": ("watch", "--watch"),
-    "onExit": ("onExit", "--on-exit"),
-}
-
-
 class RunCall:
     """One `run` or `start`: build the request, send it, show its needs, and then show the run."""
 
@@ -70,7 +58,7 @@ class RunCall:
                 self._ask()
             with patience(None):
                 self._follow_needs()
-                if self._needs and self._plan.get("goal", {}).get("watched"):
+                if self._needs and self._plan["goal"]["watched"]:
                     self._front.leave_first_round(Run(self._endpoint, self._plan["goal"]), self._display)
                 if failed_need := self._failed_need():
                     return Session(failed_need)
@@ -97,16 +85,9 @@ class RunCall:
         self._ask()
         return self._handle_for(self._plan["goal"], adopted=not self._is_ours)
 
-    def _features(self) -> list[tuple[str, str]]:
-        """The features that this request needs of the host, each with the option that needs it."""
-        return [need for field, need in _FEATURE_OF_FIELD.items() if self._body.get(field)]
-
     def _prepare(self) -> None:
-        home = self._scope.home
-        if needs := self._features():
-            home.require_all(needs)
         if (source := self._options.get("input")) is not None:
-            self._body.update(data.upload(home, source))
+            self._body.update(data.upload(self._scope.home, source))
 
     def _ask(self) -> None:
         """Join the run if another of the user's servers has it. Otherwise start or join it here."""
@@ -132,16 +113,14 @@ class RunCall:
             raise error.reworded(f"{error.extra.get('conflict', error.message)} {offer}") from None
         self._endpoint, self._is_ours = endpoint, self._is_ours or not self._plan["adopted"]
         if not self._is_ours:
-            self._say_joined(self._plan.get("goal", self._plan), self._plan.get("differs"))
+            self._say_joined(self._plan["goal"], self._plan["differs"])
 
-    def _say_joined(self, state: Wire, differs: list[str] | None) -> None:
+    def _say_joined(self, state: Wire, differs: list[str]) -> None:
         if state["name"] in self._said:
             return
         self._said.add(state["name"])
         if not self._plan["reused"]:
-            has_run = "runId" in state  # With an older host, a plan that waits has none.
-            joined = has_run and status.joined(state, differs, plain=self._display.plain)
-            self._front.say(joined or f'Joined "{state["name"]}", which is waiting for its needs.')
+            self._front.say(status.joined(state, differs, plain=self._display.plain))
         elif differs:
             self._front.say(f'"{state["name"]}" is from an earlier run. {status.difference(differs)}')
 
@@ -159,14 +138,14 @@ class RunCall:
             if step := next((step for step in needs if step["runId"] and step["runId"] not in shown), None):
                 shown.add(step["runId"])
                 display = replace(self._display, expected_exit=0, from_start=not step["adopted"])
-                if step.get("reused"):
+                if step["reused"]:
                     self._front.say(status.printable(f'"{step["actionId"]}" is up to date.'))
                     continue
                 self._front.show_need(self._needs[step["runId"]], display, self._is_decided)
             elif self._plan["state"] != "waiting":
                 return
             elif not self._poll_plan(POLL_SECONDS) and all(step["state"] != "running" for step in needs):
-                words = self._plan.get("goal", {}).get("waitingFor")
+                words = self._plan["goal"]["waitingFor"]
                 if words not in (None, awaited):
                     awaited = words
                     self._front.say(status.printable(f'"{self._plan["name"]}" is waiting for {words}.'))
@@ -191,9 +170,9 @@ class RunCall:
             if (key := step["runId"]) and key not in self._needs:
                 state = self._endpoint.session(key)
                 self._needs[key] = self._handle_for(state, adopted=step["adopted"])
-                if step["adopted"] and not step.get("reused"):
-                    self._say_joined(state, step.get("differs"))
-        if goal["adopted"] and "goal" in self._plan:  # Somebody else started it while it waited.
+                if step["adopted"] and not step["reused"]:
+                    self._say_joined(state, step["differs"])
+        if goal["adopted"]:  # Somebody else started it while it waited.
             self._is_ours = False
             self._say_joined(self._plan["goal"], goal["differs"])
 
@@ -207,13 +186,7 @@ class RunCall:
     def _poll_plan(self, wait: float) -> bool:
         """Fetch the plan, waiting up to `wait` for a change. True if it has changed."""
         self._polled_at, version = time.monotonic(), self._plan["version"]
-        try:
-            self._plan = self._endpoint.get(f"plans/{self._plan['planId']}", after=version, wait=wait)
-        except ApiError as error:
-            if error.code != "PLAN_NOT_FOUND":
-                raise
-            # An older host forgets its plans when it restarts, but keeps what this call had got done.
-            self._post(self._endpoint, self._body)
+        self._plan = self._endpoint.get(f"plans/{self._plan['planId']}", after=version, wait=wait)
         return bool(self._plan["version"] != version)
 
     def _on_interrupt(self, interrupt: KeyboardInterrupt) -> None:
@@ -239,7 +212,7 @@ class RunCall:
 def why_not_started(plan: Wire) -> str:
     if plan["failure"]:
         return str(plan["failure"]["message"])
-    if plan.get("goal", {}).get("endReason") == "lost":
+    if plan["goal"]["endReason"] == "lost":
         return status.not_started(plan["goal"])
     moment = "while it waited for its needs" if plan["steps"][:-1] else "before it had started"
     return f'"{plan["name"]}" was stopped {moment}.'

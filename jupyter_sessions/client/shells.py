@@ -27,8 +27,6 @@ def open_shell(scope: Scope, front: FrontEnd, name: str, options: ShellOptions) 
     root = scope.project()["root"]
     is_leased = body["lifetime"] == "leased"
     if is_leased and (is_fresh or name == DEFAULT_NAME):
-        if is_fresh:
-            scope.home.require("private", "--fresh in an unattended kernel")
         lookup.private_shells[scope.home, root, name] = _session_id(root, name, _OURS)
     shell = next((each for each in scope.named(name) if each.name == name and not each.exit), None)
     if shell and shell.state["mode"] == "command":

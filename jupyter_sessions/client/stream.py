@@ -15,7 +15,7 @@ import websocket
 from ..model import frames
 from ..model.frames import Frame
 from ..model.limits import parts_of
-from . import blocking, older_hosts
+from . import blocking
 from .errors import HostUnreachable
 from .sockets import WaitingSocket
 from .transport import RECONNECT_SECONDS, Endpoint
@@ -89,10 +89,6 @@ class Stream:
         if frame.get("code") == "HOST_CLOSING":
             self._drop()
             return None
-        if "session" in frame:
-            frame["session"] = older_hosts.complete(frame["session"])
-        if "sessions" in frame:
-            frame["sessions"] = list(map(older_hosts.complete, frame["sessions"]))
         key = frame.get("s", "")
         self._unacknowledged.pop(frame.get("seq", -1), None)
         if "q" in frame and key in self._views:

@@ -11,15 +11,15 @@ import os
 import socket
 import ssl
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from ..model.errors import ApiError, SessionError, host_too_old
+from ..model.errors import ApiError, SessionError
 from ..model.replies import Wire
 from ..model.store_paths import StorePaths
-from . import blocking, hosts, older_hosts, patience
+from . import blocking, hosts, patience, protocol
 from .errors import HostSilent, HostUnreachable, Interrupted, UsageError
 from .sockets import WaitingSocket
 
@@ -56,7 +56,8 @@ class Endpoint:
         return {"Authorization": f"token {self.token}"} if self.token else {}
 
     def connect(self) -> socket.socket:
-        """Open a socket to the host. For a local store, this starts a host if there is none."""
+        """Open a socket to a host of our protocol. For a local store, this starts one if there is none."""
+        protocol.agree(self.paths, self.url, _Unchecked(self.paths, self.url, self.token).call)
         return blocking.call(self._connect)
 
     def _connect(self) -> socket.socket:
@@ -100,7 +101,7 @@ class Endpoint:
 
     def _parse(self, content: bytes) -> Any:
         try:
-            return json.loads(content, object_hook=older_hosts.complete)
+            return json.loads(content)
         except (json.JSONDecodeError, UnicodeDecodeError):
             raise HostUnreachable(f"{self.url} does not answer as a Jupyter server.") from None
 
@@ -127,19 +128,6 @@ class Endpoint:
 
     def retries(self, *, repeatable: bool = True) -> Retries:
         return Retries(self, repeatable=repeatable)
-
-    def require(self, feature: str, what: str) -> None:
-        """Raise unless the host has `feature`. An older host would silently ignore the option `what`."""
-        self.require_all([(feature, what)])
-
-    def require_all(self, needs: Iterable[tuple[str, str]]) -> list[str]:
-        """Check each (feature, what) as `require` does, in one request. Returns all the host's features."""
-        host = self.get("host")
-        features: list[str] = host.get("features", [])
-        for feature, what in needs:
-            if feature not in features:
-                raise host_too_old(host, what)
-        return features
 
     @contextlib.contextmanager
     def open(
@@ -187,6 +175,13 @@ class Endpoint:
             return ApiError(
                 status, "Unexpected reply", "UNEXPECTED_REPLY", f"{self.url} answered {status}. {hint}"
             )
+
+
+class _Unchecked(Endpoint):
+    """Reaches a host of any protocol, to ask which it has."""
+
+    def connect(self) -> socket.socket:
+        return blocking.call(self._connect)
 
 
 class Retries:

@@ -186,8 +186,8 @@ def one_line(session: Wire, *, plain: bool = False, expected_exit: int = 0, note
     return printable(f"{SYMBOLS[status.tone]} {' · '.join(filter(None, parts))}")
 
 
-def joined(session: Wire, differs: Sequence[str] | None, *, plain: bool) -> str:
-    """The message for a caller who joined an existing run. `differs` is None if the host cannot compare."""
+def joined(session: Wire, differs: Sequence[str], *, plain: bool) -> str:
+    """The message for a caller who joined an existing run."""
     if session["phase"] == "pending":
         state = f"is waiting for {session['waitingFor']}"
     elif plain or not session["hasStarted"]:
@@ -197,9 +197,7 @@ def joined(session: Wire, differs: Sequence[str] | None, *, plain: bool) -> str:
     return printable(f'Joined "{session["name"]}", which {state}. {difference(differs)}'.rstrip())
 
 
-def difference(differs: Sequence[str] | None) -> str:
-    if differs is None:
-        return "Its environment may differ from yours: this host is from before the upgrade, and cannot tell."
+def difference(differs: Sequence[str]) -> str:
     return f"Its environment differs from yours in {some_of(differs)}." if differs else ""
 
 

@@ -46,9 +46,3 @@ def receive_first(connection: socket.socket) -> Message | None:
         if messages := unpacker.feed(data):
             return messages[0]
     return None
-
-
-def receive_launch(connection: socket.socket) -> Message | None:
-    """Receive the start message, with defaults for the fields that an older host does not send."""
-    launch = receive_first(connection)
-    return launch and {"capture": False, "inputFile": None, "readerPid": None, "limits": None, **launch}

@@ -19,7 +19,7 @@ def lead(folder: str, name: str) -> None:
     os.chdir(folder)  # A socket's whole path may be too long to connect to.
     server = socket.socket(socket.AF_UNIX)
     server.connect(name)
-    launch = channel.receive_launch(server)
+    launch = channel.receive_first(server)
     if launch is None:
         return
     try:

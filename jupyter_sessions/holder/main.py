@@ -26,7 +26,7 @@ from .spares import Spares
 HOST_EXIT_SECONDS = 10  # How long a host may take to release its store after closing our socket.
 
 
-def nursery(folder: str | None = None) -> None:
+def nursery(folder: str) -> None:
     """Fork a holder for each listening socket that the host sends on standard input."""
     if os.fork():
         os._exit(0)
@@ -38,15 +38,14 @@ def nursery(folder: str | None = None) -> None:
     gc.freeze()  # Otherwise the collector would touch, and so copy, every shared page.
     while True:
         try:
-            order, fds, _, _ = socket.recv_fds(orders, 1, 1)
+            _, fds, _, _ = socket.recv_fds(orders, 1, 1)
         except ConnectionResetError:  # The host died before it had read our last answer.
             fds = []
         if not fds:
             takeover.start_host(folder, HOST_EXIT_SECONDS)
             return
-        if order == b"?":  # Hosts of earlier releases read no answer.
-            with contextlib.suppress(OSError):
-                orders.send(b"+")
+        with contextlib.suppress(OSError):
+            orders.send(b"+")
         with contextlib.suppress(OSError):  # If the fork fails, the host sees the socket close.
             if not spares.give(fds[0]) and os.fork() == 0:
                 try:
@@ -57,7 +56,7 @@ def nursery(folder: str | None = None) -> None:
         os.close(fds[0])
 
 
-def _run_holder(listening: int | None, spares: Spares, folder: str | None) -> None:
+def _run_holder(listening: int | None, spares: Spares, folder: str) -> None:
     os.setsid()
     kept = {0, 1, 2, spares.become_holder()}
     while listening is not None:
@@ -86,7 +85,7 @@ def _close_all_but(kept: set[int]) -> bool:
 def hold(listening: socket.socket) -> bool:
     """Keep one command. True if it has left no process behind."""
     host, _ = listening.accept()  # The host connected before it handed the socket over.
-    launch = channel.receive_launch(host)
+    launch = channel.receive_first(host)
     if launch is None:
         return False
     listener = Listener(listening, launch["socket"])

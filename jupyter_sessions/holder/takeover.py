@@ -17,13 +17,11 @@ import time
 FILE_NAME = "takeover.json"
 
 
-def start_host(folder: str | None, patience: float = 0) -> bool:
+def start_host(folder: str, patience: float = 0) -> bool:
     """Start a host if one is needed, and return whether we did.
 
     `patience` is how many seconds the last host gets to release the store.
     """
-    if folder is None:  # Our host predates queues.
-        return False
     path, deadline = os.path.join(folder, FILE_NAME), time.monotonic() + patience
     with contextlib.suppress(OSError, ValueError):
         while os.path.exists(path) and _has_host(folder):

@@ -76,13 +76,6 @@ def host_closing() -> ApiError:
     return ApiError(503, "Host is shutting down", "HOST_CLOSING", "The host is shutting down. Try again.")
 
 
-def host_too_old(host: Mapping[str, Any], what: str) -> ApiError:
-    """The error for a feature that a host lacks. `host` is its reply to `GET host`."""
-    fix = "Restart the Jupyter server" if host["kind"] == "server" else f"End it with `kill {host['pid']}`"
-    message = f"{what} needs a newer host, and this one dates from before the upgrade. {fix}; sessions go on."
-    return ApiError(409, "Host is too old", "HOST_TOO_OLD", message)
-
-
 def being_closed(name: str, **extra: Any) -> ApiError:
     return ApiError(
         400,

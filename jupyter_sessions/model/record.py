@@ -19,8 +19,7 @@ from .fields import COUNT, FLAG, SECONDS, Kind, choice
 from .service import Readiness
 from .states import EndReason, Exit, Phase
 
-# A release that knows only format 1 erases a record that has no pid, so a run that waits has format 2.
-FORMAT, WAITING_FORMAT = 1, 2
+FORMAT = 2
 
 
 def stored(kind: Kind, default: Any = dataclasses.MISSING) -> Any:
@@ -294,16 +293,14 @@ class Record:
         )
 
     def to_json(self) -> str:
-        waits = self.schedule is not None and not self.has_started and self.phase is not Phase.ENDED
-        absent = dict.fromkeys(["target", "origin", "port", "readiness"])  # Format 1 has these as null.
-        return json.dumps({"format": WAITING_FORMAT if waits else FORMAT, **absent, **fields.to_wire(self)})
+        return json.dumps({"format": FORMAT, **fields.to_wire(self)})
 
     @classmethod
     def from_json(cls, data: bytes) -> Record:
         """Parse a stored record. Raises NewerFormat, or ValueError if it is damaged."""
         try:
             body = json.loads(data)
-            if body["format"] > WAITING_FORMAT:
+            if body["format"] > FORMAT:
                 raise NewerFormat(body["format"])
             record = fields.parse(cls, body)
         except ApiError as error:

@@ -326,7 +326,7 @@ class History(TypedDict):
 class Host(TypedDict):
     kind: Literal["server", "standalone"]
     version: str
-    features: list[str]
+    protocol: int
     pid: int
     python: str
     backend: str

@@ -1,27 +1,6 @@
-"""The version of this release, and what its host can do."""
+"""The version of this release, and of what its clients, hosts and relays say to each other."""
 
-RELEASE = "0.1.0"
+RELEASE = "0.2.0"
 
-# What a host can do beyond the first release. A client never sends an option that its host would ignore.
-FEATURES = (
-    "phases",
-    "again",
-    "sameEnv",
-    "private",
-    "gaps",
-    "read",
-    "startedBy",
-    "requestId",
-    "slurm",
-    "screens",
-    "capture",
-    "rc",
-    "daemons",
-    "queues",
-    "sources",
-    "onExit",
-    "info",
-    "checks",
-    "logs",
-    "watch",
-)
+# Both sides must have the same. Raise it in a release whose requests an earlier host would misread or ignore.
+PROTOCOL = 2

@@ -8,13 +8,13 @@ import socket
 import stat
 import sys
 
-from ..backends.ssh.protocol import GREETING, VERSION, RelayPipe, machine_name, network_id
+from ..backends.ssh.protocol import GREETING, RelayPipe, machine_name, network_id
 from ..backends.ssh.tunnels import Streams
-from ..client import hosts
+from ..client.transport import Endpoint
 from ..model.errors import SessionError
 from ..model.states import now_ms
 from ..model.store_paths import StorePaths, default_paths, socket_address
-from ..model.version import FEATURES, RELEASE
+from ..model.version import PROTOCOL, RELEASE
 from .local_host import HostGone, LocalHost
 from .orders import Relay
 from .place import own_store
@@ -34,17 +34,13 @@ async def _standard_streams() -> Streams:
     return reader, asyncio.StreamWriter(transport, protocol, None, loop)
 
 
-async def serve(paths: StorePaths, address: str, place: str | None) -> None:
+async def serve(paths: StorePaths, address: str) -> None:
     reader, writer = await _standard_streams()
-    host = LocalHost(paths, address)
-    features = [name for name in (await host.request("GET", "host")).get("features", ()) if name in FEATURES]
     writer.write(GREETING)
     pipe = RelayPipe(reader, writer, SILENCE_SECONDS)
-    about = {"release": RELEASE, "network": network_id(), "machine": machine_name(), "confirmsSignals": True}
-    pipe.send(
-        {"type": "hello", "version": VERSION, "now": now_ms(), "features": features, "place": place, **about}
-    )
-    await Relay(pipe, host).serve()
+    about = {"release": RELEASE, "network": network_id(), "machine": machine_name(), "now": now_ms()}
+    pipe.send({"type": "hello", "version": PROTOCOL, **about})
+    await Relay(pipe, LocalHost(paths, address)).serve()
 
 
 def main() -> None:
@@ -53,9 +49,9 @@ def main() -> None:
         sys.exit("The relay's standard input is missing, or is a terminal.")
     try:
         paths = default_paths() if place is None else own_store(place)
-        hosts.connect(paths).close()
+        Endpoint(paths).connect().close()  # This starts the host here, or replaces an older one.
         with socket_address(paths.socket) as address:
-            asyncio.run(serve(paths, address, place))
+            asyncio.run(serve(paths, address))
     except SessionError as error:
         sys.exit(str(error))
     except HostGone:

@@ -103,7 +103,6 @@ class Relay:
             if request["port"] and order["anyPort"] and not sockets.is_free(request["port"], reuse=True):
                 request["port"] = "auto"
             if order["slurm"] is not None:
-                await self._host.use(lambda host: host.require("slurm", "A job under Slurm"))
                 request.update(on="slurm", slurm=order["slurm"])
             if request["inheritEnv"]:  # Use this login's environment, whoever started the host.
                 request.update(baseEnv=dict(os.environ), pythonFolder=os.path.dirname(sys.executable))

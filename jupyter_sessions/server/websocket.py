@@ -16,6 +16,7 @@ from ..model import frames
 from ..model.errors import ApiError, session_not_found
 from ..model.frames import BadFrame, Frame
 from ..model.limits import MAX_COLS, MAX_HISTORY_BYTES, MAX_MESSAGE_BYTES, MAX_ROWS
+from ..model.version import PROTOCOL
 from ..runtime.folders import real_path
 from ..runtime.session import Session
 from ..runtime.views import View, ViewOptions, warm_up
@@ -55,7 +56,7 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
     def open(self, *args: str, **kwargs: str) -> None:
         self.set_nodelay(True)
         self.host.clients.add(self)
-        self.send({"t": "hello"})
+        self.send({"t": "hello", "protocol": PROTOCOL})
 
     def on_typing(self) -> None:
         """Called on each input, so that a subclass can count it as activity."""

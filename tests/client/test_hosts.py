@@ -99,8 +99,17 @@ def test_follow_resumes_across_a_killed_host_with_no_line_lost(standalone, insid
     assert job.exit_code == 7
 
 
-def test_a_call_asks_for_the_hosts_features_once(inside, monkeypatch):
-    asked, get = [], Endpoint.get
-    monkeypatch.setattr(Endpoint, "get", lambda self, path, **q: asked.append(path) or get(self, path, **q))
-    assert js.run(command="echo fine", capture=True, rc=True, sources="*.txt").stdout == b"fine\n"
+def test_a_host_is_asked_for_its_protocol_once(inside, standalone, monkeypatch):
+    asked, fetch = [], Endpoint.fetch
+
+    def noting(self, method, path, *args, **more):
+        asked.append(path)
+        return fetch(self, method, path, *args, **more)
+
+    monkeypatch.setattr(Endpoint, "fetch", noting)
+    assert [js.run(command="echo fine", capture=True).stdout for _ in range(2)] == [b"fine\n"] * 2
     assert asked.count("host") == 1
+    standalone.stop()
+    standalone.start()
+    js.list_sessions()
+    assert asked.count("host") == 2

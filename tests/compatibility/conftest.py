@@ -9,13 +9,13 @@ import pytest
 from tests.support.hosts import Standalone
 from tests.support.waiting import need
 
-RELEASE = "500086fa383efefc5cfd5e9dede21c76bb97c8a0"
+RELEASES = ["500086f", "7045870"]
 
 
-@pytest.fixture(scope="session")
-def release(tmp_path_factory):
+@pytest.fixture(scope="session", params=RELEASES)
+def release(request, tmp_path_factory):
     """The environment under which Python imports the released package, taken from git."""
-    command = [need("git"), "archive", RELEASE, "jupyter_sessions"]
+    command = [need("git"), "archive", request.param, "jupyter_sessions"]
     archive = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
     if archive.returncode:
         pytest.skip("the release's commit is not in this checkout")

@@ -1,8 +1,5 @@
-"""The release's own code beside today's: its holders, its host and its client."""
+"""The release's own code beside today's: its holders and its hosts."""
 
-import asyncio
-import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,10 +8,12 @@ import psutil
 import pytest
 
 import jupyter_sessions as js
-from jupyter_sessions import aio
-from tests.support.hosts import Standalone
+from jupyter_sessions.model.version import PROTOCOL
+from tests.support.hosts import Server, Standalone
 from tests.support.steps import action, details, ending, holder_of, prompted, started
 from tests.support.waiting import DEADLINE, eventually
+
+last_release = pytest.mark.parametrize("release", ["7045870"], indirect=True)
 
 PROGRAM = """
 import jupyter_sessions as js
@@ -58,39 +57,64 @@ def test_holders_that_the_release_started_are_adopted(released_host, release, sa
     assert psutil.Process(details(api, again)["pid"]).environ()["A"] == "kept"
 
 
-@pytest.mark.parametrize("released", ["client", "host"])
-def test_a_program_works_when_only_one_side_is_upgraded(sandbox, release, request, released):
-    request.getfixturevalue("released_host" if released == "host" else "standalone")
+def test_a_program_replaces_an_older_standalone_host_whose_jobs_go_on(released_host, sandbox):
+    api = released_host.api
+    pid = details(api, job := started(api, "echo ready; cat"))["pid"]
     sandbox.write("jupyter-sessions.toml", ACTIONS)
-    env = {**sandbox.env, **(release if released == "client" else {})}
-    subprocess.run(
-        [sys.executable, "-c", PROGRAM], env=env, cwd=sandbox.project, timeout=DEADLINE, check=True
-    )
+    argv = [sys.executable, "-c", PROGRAM]
+    subprocess.run(argv, env=sandbox.env, cwd=sandbox.project, timeout=DEADLINE, check=True)
+    assert released_host.process.wait(DEADLINE) == 0
+    assert api.get("host")["protocol"] == PROTOCOL
+    assert (details(api, job)["pid"], details(api, job)["status"]) == (pid, "running")
 
 
-def test_a_released_host_goes_on_once_its_files_have_been_replaced(sandbox, release):
-    released, _, rest = release["PYTHONPATH"].partition(os.pathsep)
-    site = Path(shutil.copytree(released, sandbox.root / "site"))
-    api = Standalone(sandbox, env={"PYTHONPATH": os.pathsep.join([str(site), rest])}).start().api
-    shutil.rmtree(site / "jupyter_sessions")
-    (site / "jupyter_sessions").symlink_to(Path(js.__file__).parent)
-    key = api.command("echo took 12 ms; exit 3")
-    assert api.wait(key, regex=r"\d+ ms")["match"] == "12 ms" and api.wait(key)["exitCode"] == 3
+@last_release
+def test_an_older_server_is_left_alone_and_the_client_says_to_restart_it(inside, release):
+    server = Server(inside, env=release).start()
+    for client in (js, js.Client(server.url, server.token)):
+        with pytest.raises(js.ApiError, match=r"The Jupyter server runs .* restart it") as refusal:
+            client.run(command="touch ran")
+        assert refusal.value.code == "HOST_TOO_OLD"
+    assert server.api.get("sessions")["sessions"] == []
 
 
-def test_what_a_released_host_cannot_do_is_said(inside, released_host, capsys, without_bundle):
-    job = js.start(command="cat", name="job")
-    assert js.start(command="cat", name="job").adopted and job.phase == "running"
-    assert "may differ from yours" in capsys.readouterr().err
-    widget = job.stop().widget()
-    widget.again_button.click()
-    eventually(lambda: f"kill {released_host.process.pid}" in widget.problem.value)
-    widget.close()
-    assert job.end_reason == "stopped"
+@last_release
+def test_an_older_host_whose_sessions_would_end_with_it_is_not_replaced(inside, release):
+    inside.configure(SessionsApp={"backend": "terminado"})
+    host = Standalone(inside, env=release).start()
+    job = started(host.api, "echo ready; cat")
+    with pytest.raises(js.ApiError, match=f"kill {host.process.pid}"):
+        js.list_sessions()
+    assert details(host.api, job)["status"] == "running"
 
 
-def test_aio_works_with_a_released_host_and_read_says_that_it_cannot(inside, released_host):
-    done = asyncio.run(aio.run(command="echo hi"))
-    assert (done.succeeded, done.missing_bytes) == (True, 0)
-    with pytest.raises(js.ApiError, match="needs a newer host"):
-        asyncio.run(done.read())
+def test_a_newer_host_is_not_replaced(inside, standalone, monkeypatch):
+    monkeypatch.setattr("jupyter_sessions.client.protocol.PROTOCOL", PROTOCOL - 1)
+    with pytest.raises(js.ApiError, match="restart this kernel"):
+        js.list_sessions()
+    assert standalone.process.poll() is None
+
+
+def test_the_page_has_the_hosts_protocol():
+    source = (Path(__file__).parents[2] / "frontend/src/host/socket.ts").read_text()
+    assert f"const PROTOCOL = {PROTOCOL};" in source
+
+
+@last_release
+def test_the_work_that_the_release_left_goes_on(inside, release, released_host):
+    argv = [sys.executable, Path(__file__).with_name("leave_work.py")]
+    subprocess.run(argv, env={**inside.env, **release}, cwd=inside.project, timeout=DEADLINE, check=True)
+
+    assert js.get("packed").stdout == b"a\r\n\xff"
+    inside.write("go", "")
+    js.get("rates").wait(DEADLINE, check=False)
+    rows = js.get_sweep("rates").rows()
+    assert [(row["RATE"], row["loss"]) for row in rows] == [(n, n + 0.5) for n in range(1, 6)]
+    assert (inside.project / "ran").read_text().split() == ["1", "2", "3", "4", "5"]
+
+    assert js.get("held").phase == "pending"
+    js.queue("gpu", paused=False)
+    assert js.get("held").wait(DEADLINE).output() == "kept on 1\n"
+
+    inside.write("page.txt", "second\n")
+    eventually(lambda: (inside.project / "seen").read_text() == "first\nsecond\n")

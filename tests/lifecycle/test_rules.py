@@ -108,12 +108,9 @@ def test_a_rival_is_joined_unless_it_is_stopping(phase, move):
     assert world.move() is move
 
 
-def test_a_waiting_record_is_one_that_the_first_release_leaves_alone():
+def test_a_waiting_record_keeps_its_schedule():
     waiting = World().add("deploy", after=("build",))
-    assert '"format": 2' in waiting.to_json()
     assert Record.from_json(waiting.to_json().encode()).schedule == waiting.schedule
-    end(waiting, None, EndReason.STOPPED)
-    assert '"format": 1' in waiting.to_json()
 
 
 @pytest.mark.parametrize("seed", range(20))

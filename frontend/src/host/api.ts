@@ -1,7 +1,6 @@
 import { URLExt } from '@jupyterlab/coreutils';
 import { ServerConnection } from '@jupyterlab/services';
 
-import { complete } from './older';
 import {
   IAction,
   IDetails,
@@ -43,7 +42,7 @@ export class Api {
   /** The run, listed or not, or null if this server does not have it. */
   async find(runId: string): Promise<IDetails | null> {
     try {
-      return complete(await this._json<IDetails>('GET', `sessions/${encodeURIComponent(runId)}?usage=0`));
+      return await this._json<IDetails>('GET', `sessions/${encodeURIComponent(runId)}?usage=0`);
     } catch (error) {
       if (statusOf(error) === 404) {
         return null;
@@ -73,10 +72,6 @@ export class Api {
     return this._url(`${encodeURIComponent(runId)}/output${xsrf ? query({ _xsrf: xsrf }) : ''}`);
   }
 
-  async can(feature: string): Promise<boolean> {
-    return (await this._json<Partial<IHost>>('GET', 'host')).features?.includes(feature) ?? false;
-  }
-
   /** The server's root folder. */
   async root(): Promise<string> {
     return (this._root ??= (await this._json<IHost>('GET', 'host')).root);
@@ -86,8 +81,8 @@ export class Api {
     return (await this._json<IScreen>('GET', `${encodeURIComponent(runId)}/screen?lines=1`)).prompt !== null;
   }
 
-  async change(runId: string, verb: 'stop' | 'rerun' | 'restart', body: object = {}): Promise<ISession> {
-    return complete(await this._json<ISession>('POST', `${encodeURIComponent(runId)}/${verb}`, body));
+  change(runId: string, verb: 'stop' | 'rerun' | 'restart', body: object = {}): Promise<ISession> {
+    return this._json('POST', `${encodeURIComponent(runId)}/${verb}`, body);
   }
 
   async retry(runId: string, anyEnv: boolean): Promise<ISession> {

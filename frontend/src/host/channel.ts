@@ -5,9 +5,10 @@
 
 import { ISignal } from '@lumino/signaling';
 
-import { historyBytesFor } from './older';
 import { Outbox } from './outbox';
 import { Frame, ISession, ISize } from './wire';
+
+export const HISTORY_BYTES = 4 * 1024 * 1024; // Room for 10,000 coloured lines.
 
 const WINDOW_BYTES = 128 * 1024; // What xterm.js draws in a few frames.
 const REPLAY_CHARS = 1024 * 1024; // Past this, a viewer that joins gets a new snapshot from the host.
@@ -47,7 +48,6 @@ export class Channel {
   constructor(
     private readonly _socket: ILink,
     private readonly _runId: string,
-    private readonly _historyBytes: number | undefined,
     private readonly _onEmpty: () => void,
   ) {
     this._outbox = new Outbox(write => this._send('write', write));
@@ -150,7 +150,7 @@ export class Channel {
       q,
       readOnly: this._attachedReadOnly,
       window: WINDOW_BYTES,
-      historyBytes: this._historyBytes,
+      historyBytes: HISTORY_BYTES,
     });
   }
 
@@ -229,7 +229,7 @@ export class Channels {
     const { runId } = session;
     let channel = this._open.get(runId);
     if (!channel) {
-      channel = new Channel(this._socket, runId, historyBytesFor(session), () => this._open.delete(runId));
+      channel = new Channel(this._socket, runId, () => this._open.delete(runId));
       this._open.set(runId, channel);
     }
     return channel;

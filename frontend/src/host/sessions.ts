@@ -1,6 +1,5 @@
 import { Signal } from '@lumino/signaling';
 
-import { complete } from './older';
 import { Socket } from './socket';
 import { Frame, ISession } from './wire';
 
@@ -61,11 +60,11 @@ export class Sessions {
     if (frame.t === 'sessions') {
       const kept = new Set(frame.sessions.map(session => session.runId));
       [...this._listed.keys()].filter(runId => !kept.has(runId)).forEach(gone => this._listed.delete(gone));
-      frame.sessions.forEach(session => this._put(complete(session)));
+      frame.sessions.forEach(session => this._put(session));
       this.isCurrent = true;
       this.changed.emit();
     } else if (frame.t === 'session') {
-      this._put(complete(frame.session));
+      this._put(frame.session);
       this.changed.emit();
     }
   }

@@ -4,6 +4,7 @@ import { Signal } from '@lumino/signaling';
 import { Api, messageOf, statusOf } from './api';
 import { Frame } from './wire';
 
+const PROTOCOL = 2; // As in jupyter_sessions/model/version.py.
 const TAG = '\x01';
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 3000; // A restarted server is found again about as soon as its kernels are.
@@ -16,7 +17,7 @@ export class Socket {
   readonly received = new Signal<this, Frame>(this);
   readonly stateChanged = new Signal<this, void>(this);
   state: 'connecting' | 'open' | 'lost' = 'connecting';
-  /** Set while the server answers, but not with our routes. */
+  /** Set while the server answers, but not with our routes or our protocol. */
   refusal: { status: number; message: string } | null = null;
 
   private _socket: WebSocket | null = null;
@@ -59,7 +60,13 @@ export class Socket {
   private _onMessage(data: ArrayBuffer): void {
     this._silentBeats = 0;
     const frame = JSON.parse(this._decoder.decode(new Uint8Array(data, TAG.length))) as Frame;
-    if (frame.t === 'hello') {
+    if (frame.t === 'hello' && frame.protocol !== PROTOCOL) {
+      const message =
+        'jupyter-sessions was upgraded. Restart the server and reload this page; sessions go on.';
+      this.refusal = { status: 409, message };
+      this._onLost();
+      this.stateChanged.emit();
+    } else if (frame.t === 'hello') {
       this.state = 'open';
       this.refusal = null;
       this._retryMs = FIRST_RETRY_MS;

@@ -18,7 +18,8 @@ export type ITable = Replies['Table'];
 export type IRefusal = Replies['Error'];
 
 export type Frame =
-  | { t: 'hello' | 'pong'; s?: undefined }
+  | { t: 'hello'; s?: undefined; protocol?: number }
+  | { t: 'pong'; s?: undefined }
   | { t: 'sessions'; s?: undefined; sessions: ISession[] }
   | { t: 'session'; s?: undefined; session: ISession }
   | { t: 'snapshot'; s: string; q: number; history: string; modes?: string; truncated: boolean }

@@ -11,7 +11,7 @@ import { IWorkbench } from '../workbench';
 
 const PACE_MS = 1500;
 
-/** It asks the host only while `isInSight`. A server from before the upgrade has no queues. */
+/** It asks the host only while `isInSight`. */
 export function QueueList(props: {
   workbench: IWorkbench;
   isInSight: () => boolean;

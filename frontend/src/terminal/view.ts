@@ -2,8 +2,7 @@ import { Signal } from '@lumino/signaling';
 import { Widget } from '@lumino/widgets';
 
 import { statusOf } from '../host/api';
-import { Channel, IViewer } from '../host/channel';
-import { historyBytesFor } from '../host/older';
+import { Channel, HISTORY_BYTES, IViewer } from '../host/channel';
 import { ISession, ISize } from '../host/wire';
 import { IWorkbench } from '../workbench';
 import { IPlace } from './places';
@@ -171,11 +170,9 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
 
   private async _readLog(): Promise<void> {
     const session = this._session!;
-    const historyBytes = historyBytesFor(session);
     try {
-      // An older server has no snapshot of such a run, so its saved output stays.
-      const snapshot = historyBytes && (await this._workbench.api.snapshot(session.runId, historyBytes));
-      if (snapshot && session.runId === this._session?.runId) {
+      const snapshot = await this._workbench.api.snapshot(session.runId, HISTORY_BYTES);
+      if (session.runId === this._session?.runId) {
         await this.redraw(snapshot.modes + snapshot.history, snapshot.truncated);
       }
     } catch (error) {

@@ -4,8 +4,7 @@ srun takes SIGINT as a request for its status, and after SIGKILL it leaves the j
 terminal of its own, and the holder's signals become what the task should get. The task announces itself
 with a mark, from which its timeout counts. The host reads how things stand from a notes file.
 
-It runs as a script under `python -I -S`, with the standard library alone. Hosts of earlier releases run
-it too, so a newer key of the order may be missing.
+It runs as a script under `python -I -S`, with the standard library alone.
 """
 
 from __future__ import annotations
@@ -111,7 +110,7 @@ class SrunWrapper:
         self._note()
         kind = "none" if not order["stdin"] else "keys" if order["echo"] else "data"
         task = ["/bin/sh", "-c", _TASK, "jupyter-sessions", order["cwd"], kind]
-        task += ["1" if order["tty"] else "2", "warn" if order.get("losesTasks") else "quiet"]
+        task += ["1" if order["tty"] else "2", "warn" if order["losesTasks"] else "quiet"]
         self._srun = subprocess.Popen(
             [*order["srun"], *task, *argv],
             stdin=slave,
@@ -298,12 +297,10 @@ class SrunWrapper:
     def _last_state(self) -> str:
         """Ask squeue how the job ended, retrying while its epilog runs."""
         question = ("--noheader", "--all", "--states=all", f"--user={os.getuid()}", "--format=%A|%T|%k")
-        tag, state = self._order.get("tag"), ""
+        tag, state = self._order["tag"], ""
         time.sleep(EPILOG_SECONDS)
         for _ in range(4 if self._was_revoked else 2):
-            answer = shared_answer(
-                self._order.get("answers", ""), lambda: self._ask("squeue", *question) or []
-            )
+            answer = shared_answer(self._order["answers"], lambda: self._ask("squeue", *question) or [])
             for job, found, comment in (row.split("|", 2) for row in answer if row.count("|") >= 2):
                 if tag in comment if tag else job == self._notes.get("job"):
                     self._note(job=job)

@@ -51,7 +51,6 @@ class SshBackend:
     async def check(self, target: Mapping[str, Any], project: str) -> Message:
         """Check a target, and return its "problems" and "warnings". Raises ApiError if it is unusable."""
         connection = self._connect(Command.of(target, project))
-        await connection.require("checks", "A full check")
         return await _call(connection, "check", cwd=target.get("cwd") or project, slurm=target.get("slurm"))
 
     def new_handle(self) -> Handle:
@@ -92,9 +91,7 @@ class SshBackend:
         return bytes(reply["data"])
 
     async def stop_daemons(self, handle: Handle, launch: Launch, exit: Exit, grace: float) -> None:
-        connection = self._connection(launch)
-        await connection.require("daemons", "--daemons")
-        await _call(connection, "daemons", key=_key(handle), grace=grace)
+        await _call(self._connection(launch), "daemons", key=_key(handle), grace=grace)
 
     async def close(self) -> None:
         await self._tasks.close()
@@ -127,10 +124,6 @@ async def _call(connection: Connection, kind: str, data: bytes = b"", /, **field
 
 async def _prepare(connection: Connection, launch: Launch) -> None:
     request = launch.request
-    if request.capture:
-        await connection.require("capture", "--capture")
-    if request.rc or launch.setup:
-        await connection.require("rc", "--rc" if request.rc else '"setup"')
     if launch.input_file is None:
         return
     with await asyncio.to_thread(launch.input_file.open, "rb") as file:

@@ -13,10 +13,11 @@ from typing import IO, Any, Protocol
 from ...holder.channel import Message
 from ...model.errors import ApiError
 from ...model.states import now_ms
+from ...model.version import PROTOCOL, RELEASE
 from ...tasks import Tasks
 from .command import Command
 from .diagnosis import Unreachable, diagnose, failure_code, not_run
-from .protocol import GREETING, VERSION, RelayPipe, network_id
+from .protocol import GREETING, RelayPipe, network_id
 from .releases import Release, ReleaseFiles
 from .tunnels import Tunnels
 
@@ -47,7 +48,6 @@ class Connection:
         self.problem = f"Connecting to {command.destination}"
         self.machine = ""  # One name may lead to any of several login nodes.
         self.shares_our_ports = False
-        self.features: list[str] = []  # The features that both the relay and its host have.
         self.clock_lead_ms = 0  # How far that machine's clock is ahead of ours.
         self.tunnels: Tunnels | None = None
         self._store, self._release_files = store, ReleaseFiles(store)
@@ -81,16 +81,6 @@ class Connection:
         """Send a message, or drop it if the connection is down."""
         if self._pipe is not None:
             self._pipe.send(message, data)
-
-    async def require(self, feature: str, what: str) -> None:
-        """Raise unless the remote side has `feature`. An older release would silently ignore `what`."""
-        await self._connect()
-        if feature not in self.features:
-            message = (
-                f"{what} needs a newer jupyter-sessions on {self.command.destination}. "
-                "Upgrade it there, and end its host with SIGTERM; sessions go on."
-            )
-            raise ApiError(409, "Host is too old", "HOST_TOO_OLD", message)
 
     async def _connect(self) -> None:
         if self._pipe is None:
@@ -208,13 +198,11 @@ class Connection:
                         await transport.wait()
                 errors.seek(max(0, errors.seek(0, os.SEEK_END) - 16384))
                 return diagnose(self.command, transport.returncode, errors.read().decode(errors="replace"))
-            # An older relay would use the default store, whose host may be outside the container.
-            if hello["version"] != VERSION or not (self.command.is_ssh or hello.get("place")):
-                cause = f"jupyter-sessions {hello['release']} on {where} cannot work with the one here"
-                return Unreachable("NOT_INSTALLED", cause, "Install the same release on both machines.")
+            if hello["version"] != PROTOCOL:
+                cause = f"{where} has jupyter-sessions {hello['release']}, and this machine has {RELEASE}"
+                return Unreachable("NOT_INSTALLED", cause, "Install the same release on both; jobs go on.")
             self.machine, self.clock_lead_ms = hello["machine"], hello["now"] - now_ms()
             self.shares_our_ports = hello["network"] == network_id()
-            self.features = hello.get("features", [])
             await self._serve(pipe)
         return None
 

@@ -1,7 +1,7 @@
 """Messages between a host and a relay, over ssh's standard input and output.
 
-A message is a JSON object, named by its "type", and then any bytes. The two machines are upgraded
-separately: within a version, either side passes over the types and fields that it does not know.
+A message is a JSON object, named by its "type", and then any bytes.
+The first is the relay's hello, whose "version" is its PROTOCOL.
 """
 
 from __future__ import annotations
@@ -15,7 +15,6 @@ import struct
 from ...holder import tree
 from ...holder.channel import Message
 
-VERSION = 1
 GREETING = b"\0jupyter-sessions relay\n"  # What comes before it was printed by the login shell's rc files.
 BEAT_SECONDS = 5
 

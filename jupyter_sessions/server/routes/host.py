@@ -10,7 +10,7 @@ import sys
 from ...backends import shells
 from ...model import replies, requests
 from ...model.errors import ApiError
-from ...model.version import FEATURES, RELEASE
+from ...model.version import PROTOCOL, RELEASE
 from .folder_filter import folder_filter
 from .table import Call, Routes
 
@@ -40,13 +40,13 @@ async def history(call: Call[requests.HistoryQuery]) -> replies.History:
 
 @routes.add("GET host")
 async def about(call: Call[None]) -> replies.Host:
-    """The host's kind, features and store, and any problems with the store."""
+    """The host's kind, version and store, and any problems with the store."""
     runtime = call.host.runtime
     fault = await call.host.repair() or await runtime.store.why_unwritable()
     return {
         "kind": "standalone" if call.host.hand_over else "server",
         "version": RELEASE,
-        "features": list(FEATURES),
+        "protocol": PROTOCOL,
         "pid": os.getpid(),
         "python": sys.executable,
         "backend": runtime.settings.backend,

@@ -1,0 +1,72 @@
+"""A client talks only to a host of its own protocol, since another would ignore options without a word."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ..model.errors import ApiError
+from ..model.replies import Wire
+from ..model.store_paths import StorePaths
+from ..model.version import PROTOCOL, RELEASE
+from . import blocking, hosts
+from .errors import Interrupted
+
+_agreed: dict[StorePaths | str, object] = {}  # For each store or URL, the host that was last asked.
+
+
+def agree(paths: StorePaths | None, url: str, call: Callable[..., Any]) -> None:
+    """Ask each host once. Replace an older standalone host, and raise for any other that differs."""
+    place = paths or url
+    if place in _agreed and _agreed[place] == _identity(paths):
+        return
+    try:
+        host = call("GET", "host")
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return  # The caller may only list sessions, if that: its own request will say.
+    deadline = time.monotonic() + hosts.START_SECONDS
+    # A loop, since a host that leaves work behind may be followed by another of its own release.
+    while host.get("protocol") != PROTOCOL:
+        is_older = host.get("protocol", 0) < PROTOCOL
+        if not (is_older and time.monotonic() < deadline and _hands_over(host, call)):
+            raise _too_old(host) if is_older else _too_new(host)
+        while paths and hosts.owner(paths) == host["pid"] and time.monotonic() < deadline:
+            blocking.sleep(0.02)
+        host = call("GET", "host")
+    _agreed[place] = _identity(paths)
+
+
+def _identity(paths: StorePaths | None) -> object:
+    """What changes when a store gets another host: each makes its own socket."""
+    try:
+        return paths and paths.socket.lstat().st_ctime_ns
+    except OSError:
+        return None
+
+
+def _hands_over(host: Wire, call: Callable[..., Any]) -> bool:
+    """A server refuses, and so does a host whose sessions would end with it."""
+    try:
+        return host["kind"] == "standalone" and bool(call("POST", "host/hand-over", {}, repeatable=False))
+    except ApiError as error:
+        return error.code == "HOST_CLOSING"
+    except Interrupted:  # Another client has asked first.
+        return True
+
+
+def _too_old(host: Wire) -> ApiError:
+    if host["kind"] == "server":
+        who, fix = "The Jupyter server", "Upgrade it there if need be, and restart it; sessions go on."
+    else:
+        who, fix = "The standalone host", f"Once its sessions may end, end it with `kill {host['pid']}`."
+    message = f"{who} runs jupyter-sessions {host['version']}, from {host['python']}, and this is {RELEASE}."
+    return ApiError(409, "Host is too old", "HOST_TOO_OLD", f"{message} {fix}")
+
+
+def _too_new(host: Wire) -> ApiError:
+    message = f"The host runs jupyter-sessions {host['version']}, and this is {RELEASE}."
+    fix = "Upgrade it here if need be, and restart this kernel or program."
+    return ApiError(409, "Host is too new", "HOST_TOO_NEW", f"{message} {fix}")
