@@ -17,7 +17,7 @@ from .starting import Step
 def watch_exits(runtime: Runtime, pending: Pending) -> None:
     def observe(session: Session, what: str) -> None:
         if what == "exit" and (step := _step_after(session)) and step.run_id not in runtime.sessions.runs:
-            pending.submit([step], Schedule())
+            pending.submit([step], Schedule(), is_owed=True)
 
     runtime.sessions.observers.append(observe)
 

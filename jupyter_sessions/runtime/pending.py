@@ -13,6 +13,7 @@ from ..model.record import Record, Schedule
 from ..model.states import Phase, now_ms
 from . import joining, scheduler, starting, stopping
 from .core import Runtime
+from .disk import says_disk_is_full
 from .lifecycle import ACTIVE
 from .queues import Queues
 from .scheduler import Move
@@ -20,6 +21,7 @@ from .session import Session
 from .starting import Step
 
 MIN_PAUSE_MS, MAX_PAUSE_MS = 20, 5000  # The range of pauses for a run that waits until a given time.
+FULL_DISK_SECONDS = 0.5  # How often a full disk is tried again.
 
 
 class Pending:
@@ -31,14 +33,18 @@ class Pending:
         self._candidates: OrderedDict[Session, None] = OrderedDict()  # Runs to reconsider.
         self._unstored: set[Session] = set()
         self._timers: dict[Session, asyncio.TimerHandle] = {}
+        self._awaiting_room: asyncio.Task[None] | None = None
 
     def start(self) -> None:
         self._sessions.observers.append(self._observe)
         self._has_started = True
         self.wake(list(self._sessions.pending))
 
-    def submit(self, steps: Sequence[Step], schedule: Schedule) -> Session:
-        """Store the steps as pending runs, and return the last, which is the goal and gets `schedule`."""
+    def submit(self, steps: Sequence[Step], schedule: Schedule, *, is_owed: bool = False) -> Session:
+        """Store the steps as pending runs, and return the last, which is the goal and gets `schedule`.
+
+        A full disk refuses new work. What `is_owed` to an earlier run, as any rerun is, waits for room.
+        """
         *needs, goal = records = [starting.new_record(self._runtime, step) for step in steps]
         ids = {need.request.name or "": need.run_id for need in needs}
         for need, step in zip(needs, steps, strict=False):
@@ -48,7 +54,7 @@ class Pending:
         stored = self._runtime.store.add(records)
         sessions = [starting.register(self._runtime, record) for record in records]
         self._unstored.update(sessions)
-        self._runtime.tasks.start(self._admit(sessions, stored))
+        self._runtime.tasks.start(self._admit(sessions, stored, waits=is_owed or bool(schedule.follows)))
         for session in sessions:
             session.changed("state")
         return sessions[-1]
@@ -60,6 +66,8 @@ class Pending:
             return None
         if schedule.awaits_change:
             return _a_change(self._find(schedule.follows or ""))
+        if self._runtime.store.is_full:
+            return "room on the disk"
         rivals = [other for other in self._rivals(record) if other.phase in ACTIVE]
         if ahead := scheduler.ahead_of(record, self._runs) or ([] if schedule.after else rivals):
             return f"the last run to {'stop' if ahead[0].phase is Phase.STOPPING else 'end'}"
@@ -70,14 +78,38 @@ class Pending:
             return self.queues.waiting_for(record.job)
         return names or ("its restart" if schedule.not_before else "its start")
 
-    async def _admit(self, sessions: list[Session], stored: Awaitable[None]) -> None:
-        try:
-            await stored
-        except ApiError as error:
-            if sessions[-1].phase is Phase.PENDING:
-                stopping.cancel(self._runtime, sessions[-1], error.message, error)
+    async def _admit(self, sessions: list[Session], stored: Awaitable[None], *, waits: bool) -> None:
+        store, goal = self._runtime.store, sessions[-1]
+        while True:
+            try:
+                await stored
+                break
+            except ApiError as error:
+                if waits and says_disk_is_full(error.message):
+                    store.is_full = True
+                    self.wake()
+                    await asyncio.sleep(FULL_DISK_SECONDS)
+                elif goal.phase is Phase.PENDING:
+                    stopping.cancel(self._runtime, goal, error.message, error)
+            if goal.phase is not Phase.PENDING:
+                break
+            stored = store.add([each.record for each in sessions])
         self._unstored.difference_update(sessions)
         self.wake(sessions)
+
+    async def _await_room(self) -> None:
+        """Hold every pending run back until the disk has room, so that they keep their order."""
+        self._show_waits()
+        await asyncio.sleep(FULL_DISK_SECONDS)
+        while await self._runtime.store.why_unwritable():
+            await asyncio.sleep(FULL_DISK_SECONDS)
+        self._runtime.store.is_full, self._awaiting_room = False, None
+        self._show_waits()
+        self.wake()
+
+    def _show_waits(self) -> None:
+        for session in list(self._sessions.pending):
+            session.changed("state")
 
     def _find(self, run_id: str) -> Record | None:
         session = self._sessions.runs.get(run_id)
@@ -122,6 +154,9 @@ class Pending:
 
     def _run(self) -> None:
         try:
+            if self._runtime.store.is_full:
+                self._awaiting_room = self._awaiting_room or self._runtime.tasks.start(self._await_room())
+                return
             self._decide()
             while not self._runtime.is_shutting_down and (taken := self.queues.take_next()):
                 session, job = taken

@@ -17,6 +17,7 @@ from ..model.service import Readiness
 from ..model.states import Phase, now_ms
 from . import freshness, joining, rules, stopping, watched_files
 from .core import Runtime
+from .disk import says_disk_is_full
 from .lifecycle import Event
 from .ports import port_for
 from .session import Session
@@ -128,8 +129,10 @@ async def _start(runtime: Runtime, session: Session) -> None:
     if record.is_reused:
         stopping.cancel(runtime, session, "An earlier run is up to date.")
         return
+    if record.schedule and record.failure and says_disk_is_full(record.failure.message):
+        runtime.store.is_full, record.failure = True, None
     if session.process is None and record.failure is None and session.phase is Phase.STARTING:
-        session.advance(Event.NOT_STARTED)  # The next host goes on waiting for its target.
+        session.advance(Event.NOT_STARTED)  # It waits for room, or under the next host, for its target.
         return
     if session.process is None:
         failure = _closed_meanwhile() if session.closing and record.schedule is None else record.failure

@@ -7,6 +7,7 @@ import contextlib
 import json
 import logging
 import os
+import secrets
 import shutil
 import time
 from collections.abc import Callable, Sequence
@@ -18,27 +19,26 @@ from ..model.data import STREAMS
 from ..model.errors import SessionError, spawn_failed
 from ..model.record import NewerFormat, Record
 from ..model.store_paths import StorePaths, private_folder
+from .disk import Batches, earlier_version
+from .disk import open_private as open_private
+from .disk import write_private as write_private
 from .locks import Locks
+from .variables import Variables
 
 T = TypeVar("T")
 
 LOCK_TRIES = 5  # A client that looks at a lock holds it for a moment.
 
 
-def write_private(path: Path, text: str) -> None:
-    """Replace the file whole, or raise OSError and leave it as it was."""
-    draft = path.with_suffix(".new")
+def read_record(folder: Path) -> Record:
+    """Read a run's record, or if a power cut tore it, the one before. Raises like `Record.from_json`."""
+    path = folder / "record.json"
     try:
-        with open(draft, "w", encoding="utf-8", opener=open_private) as file:
-            file.write(text)
-        draft.replace(path)
-    except OSError:
-        draft.unlink(missing_ok=True)
-        raise
-
-
-def open_private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+        return Record.from_json(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        if not earlier_version(path).exists():
+            raise
+        return Record.from_json(earlier_version(path).read_bytes())
 
 
 def is_abandoned_start(folder: Path) -> bool:
@@ -47,7 +47,10 @@ def is_abandoned_start(folder: Path) -> bool:
 
 
 class Store:
-    """A store's files. All writes happen on one thread, in the order in which they were requested."""
+    """A store's files. All writes happen on one thread, in the order in which they were requested.
+
+    Starts wait for that thread, so syncing and erasing, which can take seconds, have threads of their own.
+    """
 
     def __init__(self, paths: StorePaths, locks: Locks, log: logging.Logger) -> None:
         self.paths = paths
@@ -56,11 +59,22 @@ class Store:
         self._runs = paths.data / "runs"
         self.sweeps = paths.data / "sweeps"  # One folder per sweep, with its jobs' folders inside.
         self._writer = ThreadPoolExecutor(1, "jupyter-sessions-store")
-        self._unsaved: dict[str, Record] = {}
+        self._eraser = ThreadPoolExecutor(1, "jupyter-sessions-erase")
+        self.batches = Batches(self.report)  # Small files, for which a reply may wait.
+        self._results = Batches(self.report)  # Ended runs' logs, and the folders of sweeps' jobs.
+        self._unsynced: set[Path] = set()  # The folders for the next batch of `_results`.
+        self._unwritten: dict[Path, Callable[[], None]] = {}
         self._due: dict[str, Record] = {}
         self._was_erased = False
+        self.is_full = False  # A start has found the disk full, and no probe has found room since.
+        self.damaged: set[str] = set()  # The runs that `load` has set aside.
+        self.has_unread_records = False  # Some are a later release's, or may open at another time.
         private_folder(self._runs)
+        self.variables = Variables(paths.local)
         self._envs = {path.stem for path in paths.local.glob("*.env")}
+        self._trash = paths.data / "trash"
+        for folder in self._trash.glob("*"):
+            self._eraser.submit(shutil.rmtree, folder, ignore_errors=True)
 
     @classmethod
     def take(cls, paths: StorePaths, log: logging.Logger) -> Store | None:
@@ -79,22 +93,28 @@ class Store:
         records = []
         for folder in filter(Path.is_dir, self._runs.iterdir()):
             try:
-                record = Record.from_json((folder / "record.json").read_bytes())
+                record = read_record(folder)
                 if record.run_id != folder.name:
                     raise ValueError("it names another run")
                 records.append(record)
             except NewerFormat:
+                self.has_unread_records = True
                 self.report(f"{folder} was written by a later release of jupyter-sessions, and is not shown.")
-            except (OSError, ValueError) as error:
+            except (FileNotFoundError, ValueError) as error:
                 self._set_aside(folder, error)
+            except OSError as error:
+                self.has_unread_records = True
+                self.report(f"{folder} cannot be read ({error.strerror}), and is not shown.")
         return sorted(records, key=lambda record: record.created_at)
 
     def _set_aside(self, folder: Path, error: Exception) -> None:
+        self.drop_env(folder.name)
         with contextlib.suppress(OSError):
             if is_abandoned_start(folder):
                 shutil.rmtree(folder)
                 return
-        aside = self.paths.data / "damaged" / folder.name
+        self.damaged.add(folder.name)
+        aside = self.aside(folder.name)
         try:
             aside.parent.mkdir(0o700, exist_ok=True)
             folder.rename(aside)
@@ -102,13 +122,16 @@ class Store:
             aside = folder
         self.report(f"A run's record is damaged ({error}). It is set aside, with its log, in {aside}.")
 
+    def aside(self, run_id: str) -> Path:
+        return self.paths.data / "damaged" / run_id
+
     def report(self, problem: str) -> None:
         self._log.warning("%s", problem)
         self.problems = [*self.problems[-99:], problem]
 
     def add(self, records: Sequence[Record], *, with_env: bool = True) -> asyncio.Future[None]:
         """Write new records, and the environment of each that may start later. The future raises ApiError."""
-        texts = {record.run_id: record.to_json() for record in records}
+        writes = [self._write_of(record) for record in records]
         envs = {
             record.run_id: json.dumps({"env": record.request.env, "baseEnv": record.request.base_env})
             for record in records
@@ -120,10 +143,10 @@ class Store:
             try:
                 self._repair()
                 for run_id, text in envs.items():
-                    write_private(self._env_path(run_id), text)
-                for run_id, text in texts.items():
-                    self.folder(run_id).mkdir(0o700, exist_ok=True)
-                    write_private(self.folder(run_id) / "record.json", text)
+                    self.variables.put(f"{run_id}.env", text)
+                for record, write_record in zip(records, writes, strict=True):
+                    self.folder(record.run_id).mkdir(0o700, exist_ok=True)
+                    write_record()
             except OSError as error:
                 raise spawn_failed(f"its record could not be written ({error.strerror})") from None
             except SessionError as error:
@@ -131,9 +154,23 @@ class Store:
 
         return asyncio.wrap_future(self.later(write))
 
+    def _write_of(self, record: Record) -> Callable[[], None]:
+        """A function that writes the record as it is now, and has it synced."""
+        folder, text = self.folder(record.run_id), record.to_json()
+        is_job, has_ended = record.job_of is not None, record.exit is not None
+
+        def write() -> None:
+            # A job's result is in its sweep's journal too, so no reply needs to wait for its record.
+            (write_private if is_job else self.batches.replace)(folder / "record.json", text)
+            self._unwritten.pop(folder / "record.json", None)
+            if is_job or has_ended:
+                self._unsynced.add(folder)
+
+        return write
+
     def read_env(self, run_id: str) -> dict[str, Any] | None:
         try:
-            memo: dict[str, Any] = json.loads(self._env_path(run_id).read_bytes())
+            memo: dict[str, Any] = json.loads((self.paths.local / f"{run_id}.env").read_bytes())
         except (OSError, ValueError):
             return None
         return memo
@@ -141,11 +178,7 @@ class Store:
     def drop_env(self, run_id: str) -> None:
         if run_id in self._envs:
             self._envs.remove(run_id)
-            self.later(lambda: self._env_path(run_id).unlink(missing_ok=True))
-
-    def _env_path(self, run_id: str) -> Path:
-        """Where a run's environment is kept: beside the sockets, not in a home that may be backed up."""
-        return self.paths.local / f"{run_id}.env"
+            self.later(lambda: self.variables.drop(f"{run_id}.env"))
 
     async def repair(self) -> bool:
         """Recreate deleted folders and locks. True if any were deleted. Raises SessionError or OSError."""
@@ -153,6 +186,8 @@ class Store:
         def repair() -> bool:
             self._repair()
             was_erased, self._was_erased = self._was_erased, False
+            with contextlib.suppress(OSError):
+                self.variables.repair(links=was_erased)
             return was_erased
 
         return await asyncio.wrap_future(self.later(repair))
@@ -187,40 +222,62 @@ class Store:
 
     def save(self, record: Record) -> None:
         """Write a record in the background. If the disk is full, `retry` writes it later."""
-        path, text = self.folder(record.run_id) / "record.json", record.to_json()
         self._due.pop(record.run_id, None)
+        self.write_patiently(self.folder(record.run_id) / "record.json", self._write_of(record))
 
-        def write() -> None:
-            try:
-                write_private(path, text)
-                self._unsaved.pop(record.run_id, None)
-            except FileNotFoundError:  # It was erased.
-                self._unsaved.pop(record.run_id, None)
-            except OSError as error:
-                if record.run_id not in self._unsaved:
-                    self.report(f"Could not write {path}: {error.strerror}. It will be tried again.")
-                self._unsaved[record.run_id] = record
+    def write_patiently(self, path: Path, write: Callable[[], None]) -> None:
+        """Call `write` in the background, and at each `retry` until it succeeds or another replaces it."""
+        self.later(lambda: self._try(path, write))
 
-        self.later(write)
+    def _try(self, path: Path, write: Callable[[], None]) -> None:
+        is_first_try = self._unwritten.pop(path, None) is None
+        try:
+            write()
+        except FileNotFoundError:  # It was erased.
+            pass
+        except OSError as error:
+            if is_first_try:
+                self.report(f"Could not write {path}: {error.strerror}. It will be tried again.")
+            self._unwritten[path] = write
 
     def save_soon(self, record: Record) -> None:
         """Save a record at the next `retry`, unless it is saved before then."""
         self._due[record.run_id] = record
 
     def retry(self) -> None:
-        for record in [*self._unsaved.values(), *self._due.values()]:
+        """Write what is due or could not be written, and begin to sync all that has changed."""
+
+        def write_and_sync() -> None:
+            for path, write in list(self._unwritten.items()):
+                self._try(path, write)
+            folders, self._unsynced = self._unsynced, set()
+            self.batches.sync()
+            self._results.sync(folders)
+
+        for record in list(self._due.values()):
             self.save(record)
+        self.later(write_and_sync)
 
     def erase(self, run_id: str) -> None:
-        folder = self.folder(run_id)
+        self.erase_folder(self.folder(run_id))
 
-        def remove() -> None:
-            for path in folder.glob("*"):
-                if path.name != "record.json":  # Last, so that a crash leaves nothing that looks damaged.
-                    path.unlink(missing_ok=True)
-            shutil.rmtree(folder, ignore_errors=True)
+    def erase_folder(self, folder: Path) -> None:
+        """Erase a folder. It is moved away first, so that a crash leaves no part that looks damaged."""
 
-        self.later(remove)
+        def move() -> None:
+            moved = folder
+            with contextlib.suppress(OSError):  # Even this can take more room than a full disk has.
+                self._trash.mkdir(0o700, exist_ok=True)
+                moved = folder.rename(self._trash / secrets.token_hex(8))
+            self.batches.add([folder])
+            self._eraser.submit(shutil.rmtree, moved, ignore_errors=True)
+
+        self.later(move)
+
+    async def erase_with(self, work: Callable[[], T]) -> T:
+        """Do work that erases files, once all that was written or erased before now has been."""
+        await asyncio.wrap_future(self.later(lambda: None))
+        return await asyncio.wrap_future(self._eraser.submit(work))
 
     def drop_log(self, run_id: str) -> None:
         def remove() -> None:
@@ -234,13 +291,17 @@ class Store:
         return self._writer.submit(work)
 
     async def flush(self) -> None:
+        """Wait until the records, journals and settings written so far would outlast a power cut."""
         await asyncio.wrap_future(self.later(lambda: None))
+        await asyncio.wrap_future(self.batches.sync())
 
     async def close(self) -> None:
         self.retry()
         await self.flush()
         self._writer.shutdown()
         self.release()
+        for close in (self.batches.close, self._results.close, self._eraser.shutdown):
+            await asyncio.to_thread(close)
 
     def release(self) -> None:
         self._locks.release()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import subprocess
 
@@ -10,7 +9,6 @@ from ..holder.takeover import FILE_NAME
 from ..model import standalone
 from .core import Runtime
 from .session import Session
-from .store import write_private
 
 
 class Takeover:
@@ -35,11 +33,10 @@ class Takeover:
         paths = self._paths
         how = {"argv": standalone.argv(paths), "env": standalone.env(), "log": str(paths.host_log)}
         try:
-            write_private(paths.local / FILE_NAME, json.dumps(how))
+            self._runtime.store.variables.put(FILE_NAME, json.dumps(how))
             self._runtime.holders.ensure_nursery()
         except (OSError, subprocess.SubprocessError) as error:
             self._runtime.store.report(f"Queues will stand still whenever no host runs: {error}")
 
     def _remove(self) -> None:
-        with contextlib.suppress(OSError):
-            (self._paths.local / FILE_NAME).unlink()
+        self._runtime.store.variables.drop(FILE_NAME)

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from jupyter_sessions.runtime import store
+from jupyter_sessions.runtime import disk as disk_module
 from tests.support.waiting import DEADLINE, eventually
 
 
@@ -32,7 +32,7 @@ def test_a_stop_is_answered_once_it_is_stored(threaded, later, inside):
 
 
 def test_a_watch_has_a_live_record_after_every_write(threaded, inside, monkeypatch):
-    host, seen, write = threaded(), [], store.write_private
+    host, seen, write = threaded(), [], disk_module.write_private
     (source := inside.project / "source").write_text("1")
     host.api.post("actions/run", cwd=host.api.cwd, command="true", name="w", watch=["source"])
     (first,) = eventually(lambda: awaiting_a_change(host.api))
@@ -42,7 +42,7 @@ def test_a_watch_has_a_live_record_after_every_write(threaded, inside, monkeypat
         write(path, text)
         seen.append(set(phases(inside).values()))
 
-    monkeypatch.setattr(store, "write_private", write_and_look)
+    monkeypatch.setattr(disk_module, "write_private", write_and_look)
     source.write_text("22")
     eventually(lambda: set(awaiting_a_change(host.api)) - {first})
     assert seen and {"ended"} not in seen

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from jupyter_sessions.runtime.variables import MEMORY, prefix_of
+
 from .waiting import eventually
 
 # What would lead a test's processes to the user's own sessions, configuration or shell set-up.
@@ -107,4 +109,7 @@ class Sandbox:
             self.cleanup.close()
         finally:
             eventually(kill_what_is_left, "the sandbox's processes to end")
+            for folder in {self.sessions / "run/0", *self.sessions.glob("run/*")}:
+                for path in MEMORY.glob(f"{prefix_of(folder)}*"):
+                    path.unlink(missing_ok=True)
             shutil.rmtree(self.root, ignore_errors=True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
-import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +21,8 @@ from ...model.record import REQUEST, stored
 from ...model.states import Ending
 from ...model.store_paths import private_folder
 from .. import sources
-from ..store import Store, open_private, write_private
+from ..disk import open_private
+from ..store import Store
 
 FORMAT = 1
 _TEXT = Kind({"type": "string"}, "text")
@@ -74,7 +74,9 @@ class Files:
         def write() -> None:
             private_folder(self._store.sweeps)
             private_folder(self.folder)
-            write_private(self.folder / "sweep.json", json.dumps({"format": FORMAT, **fields.to_wire(spec)}))
+            text = json.dumps({"format": FORMAT, **fields.to_wire(spec)})
+            self._store.batches.replace(self.folder / "sweep.json", text)
+            self._store.batches.add([self.folder])
 
         try:
             await asyncio.wrap_future(self._store.later(write))
@@ -109,21 +111,14 @@ class Files:
     def flush(self) -> None:
         if self._is_due:
             self._is_due = False
-            self._store.later(self._write)
+            self._store.write_patiently(self.folder / "journal", self._write)
 
     def _write(self) -> None:
         count = len(self._unwritten)
-        try:
-            with open(self.folder / "journal", "ab", opener=open_private) as file:
-                file.write(b"".join(self._unwritten[:count]))
-            del self._unwritten[:count]
-        except FileNotFoundError:  # It was erased.
-            del self._unwritten[:count]
-        except OSError as error:
-            if count == 1:
-                self._store.report(
-                    f"Could not write in {self.folder}: {error.strerror}. It will be tried again."
-                )
+        with open(self.folder / "journal", "ab", opener=open_private) as file:
+            file.write(b"".join(self._unwritten[:count]))
+        del self._unwritten[:count]
+        self._store.batches.add([self.folder / "journal"])
 
     def attempts(self) -> list[Path]:
         return list(self.folder.glob("*_*"))
@@ -144,4 +139,4 @@ class Files:
         self._store.later(remove)
 
     def erase(self) -> None:
-        self._store.later(lambda: shutil.rmtree(self.folder, ignore_errors=True))
+        self._store.erase_folder(self.folder)

@@ -1,0 +1,98 @@
+"""Writing files so that a power cut spoils none, without making the writer wait for the disk."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+_NO_ROOM = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+
+
+def open_private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def write_private(path: Path, text: str) -> None:
+    """Replace the file whole, or raise OSError and leave it as it was."""
+    draft = path.with_suffix(".new")
+    try:
+        draft.unlink(missing_ok=True)
+        with open(draft, "x", encoding="utf-8", opener=open_private) as file:
+            file.write(text)
+        draft.replace(path)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise
+
+
+def earlier_version(path: Path) -> Path:
+    """Where a file's last durable version stays until the next one is durable."""
+    return path.with_suffix(".old")
+
+
+def says_disk_is_full(message: str) -> bool:
+    """Whether a message quotes the system's error. A holder or a far host passes on only its text."""
+    return any(text in message for text in _NO_ROOM)
+
+
+class Batches:
+    """Calls fsync on a thread of its own, once for all the changes that were made to a file meanwhile."""
+
+    def __init__(self, report: Callable[[str], None]) -> None:
+        self._report = report
+        self._thread = ThreadPoolExecutor(1, "jupyter-sessions-sync")
+        self._lock = threading.Lock()
+        self._due: set[Path] = set()
+
+    def add(self, paths: Iterable[Path]) -> None:
+        """Have the next batch sync these files, and the two folders above each."""
+        with self._lock:
+            self._due.update(paths)
+
+    def replace(self, path: Path, text: str) -> None:
+        """Like `write_private`, but keep the earlier version until the next batch has synced this one."""
+        with self._lock:
+            if path not in self._due:
+                with contextlib.suppress(OSError):  # It is new, or is kept already, or there are no links.
+                    os.link(path, earlier_version(path))
+            write_private(path, text)
+            self._due.add(path)
+
+    def sync(self, folders: Iterable[Path] = ()) -> Future[None]:
+        """Sync all that is due, and every file in `folders`."""
+        return self._thread.submit(self._sync, folders)
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    def _sync(self, folders: Iterable[Path]) -> None:
+        with self._lock:
+            due, self._due = self._due, set()
+        files = due.copy()
+        for folder in folders:
+            with contextlib.suppress(OSError):
+                files.update(folder.iterdir())
+        above = {folder for path in files for folder in path.parents[:2]}
+        synced = set(filter(self._fsync, [*files, *above]))
+        for path in due:
+            with self._lock, contextlib.suppress(OSError):
+                if {path, path.parent} <= synced and path not in self._due:
+                    earlier_version(path).unlink()
+
+    def _fsync(self, path: Path) -> bool:
+        try:
+            fd = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(fd)
+            finally:
+                os.close(fd)
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.EINVAL):  # It was erased, or cannot be synced at all.
+                self._report(f"{path} may not outlast a power cut: {error.strerror}.")
+                return False
+        return True
