@@ -14,7 +14,7 @@ CELLS = [
     "%load_ext jupyter_sessions\n%session queue cpu --slots 2",
     "%session start web",
     "%%session sweep --name rates --queue cpu --over RATE=0.001,0.005,0.02,0.1,0.3 "
-    "--metric 'loss=loss (\\S+)'\nEPOCHS=40 python train.py",
+    "--metric loss\nEPOCHS=40 python train.py",
 ]
 
 with contextlib.closing(Sandbox()) as sandbox, chromium() as browser:

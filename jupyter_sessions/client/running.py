@@ -13,11 +13,13 @@ from dataclasses import replace
 from typing import cast
 
 from ..display import status
+from ..display.jobs import of_metrics
 from ..display.options import DisplayOptions
 from ..model.errors import ApiError, SessionError
 from ..model.replies import Wire
 from . import data, interrupts, leases
 from .front_end import FrontEnd
+from .info import info_of
 from .interrupts import explain
 from .lookup import Scope
 from .options import RunOptions, Word, display_options, refuse_unknown, run_body
@@ -74,6 +76,10 @@ class RunCall:
         except KeyboardInterrupt as interrupt:
             self._on_interrupt(interrupt)
             raise
+        if to_the_end and self._body.get("metrics") and not (self._display.quiet or run.state["sweep"]):
+            info = info_of(run)
+            said = filter(None, [of_metrics(info["metrics"]), *info["notes"]])
+            self._front.say(status.printable(" · ".join(said)))
         if to_the_end and check:
             check_exit(run, Session(run), display.expected_exit, lines_to_quote(self._front, display))
         return Session(run)

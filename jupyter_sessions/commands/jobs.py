@@ -33,7 +33,6 @@ class JobCommands(Commands):
 
     def do_sweep(self) -> sweep.Sweep:
         options, over = self._options(SweepOptions), axes.from_options(self.args.over or ())
-        options["metrics"] = ["=".join(each) for each in self.args.metric or ()]
         with self._what_to_run() as (action, args):
             return sweep.SweepCall(self.scope, self.front, action, args, over, options).sweep()
 

@@ -103,6 +103,13 @@ RUN = [
     _arg("--generates", "as --once, while these files exist; may be repeated", **_GLOBS),
     _arg("--watch", "run it again when these files change, until it is stopped; may be repeated", **_GLOBS),
     _flag("--force", "run it even if an earlier run would do"),
+    _arg(
+        "--metric",
+        "keep the last number after this word, or a regex's last match; may be repeated",
+        dest="metrics",
+        action="append",
+        metavar="NAME[=REGEX]",
+    ),
     _arg("--on-exit", "have the host run this when it ends", metavar="COMMAND"),
     _arg("--port", "export it as $PORT", **_PORT),
     _arg("--ready-text", "it is ready once it prints this", metavar="TEXT"),
@@ -128,13 +135,6 @@ SUBMIT = [
 SWEEP = [
     _arg("--over", "a parameter and its values; may be repeated", action="append", metavar="K=V,V|A..B"),
     _arg("--jobs", "how many run at once, in place of --queue (1)", **_COUNT),
-    _arg(
-        "--metric",
-        "a column with this regex's last match",
-        type=_variable,
-        action="append",
-        metavar="NAME=REGEX",
-    ),
     _switch("--wait", "follow the jobs to their end (the default)"),
     _flag("--dry-run", "show the jobs, and start none"),
     *SUBMIT,
