@@ -17,6 +17,10 @@ CHECK_SECONDS = 0.5
 STILL_SECONDS = 2  # How long output must pause before each check for a program that awaits keys.
 QUIET_TRIES = 10
 MAX_ENDS_OF_FILE = 4  # The limit per prompt. A program that ignores this many will never go on.
+LET_IT_RUN = (
+    "If it was working, let it run with `run --stdin` (in Python, stdin=True), "
+    "or with `start --stdin` and `wait --timeout`."
+)
 
 
 class Unattended:
@@ -76,8 +80,9 @@ class Unattended:
             with contextlib.suppress(SessionError):
                 run.type("\x04")
         elif self._idle_checks:
-            run.stop(grace=0)
-            raise SessionFailed(f"{waiting}, and nobody can type here. It was stopped.", Session(run))
+            run.stop()
+            message = f"{waiting}, it seems, and nobody can type here. It was stopped. {LET_IT_RUN}"
+            raise SessionFailed(message, Session(run))
 
 
 def is_same_prompt(asked: Wire, now: Wire | None) -> bool:
