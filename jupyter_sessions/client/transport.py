@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from ..model.errors import ApiError, SessionError
+from ..model.errors import ApiError, SessionError, refuse_too_large
 from ..model.replies import Wire
 from ..model.store_paths import StorePaths
 from . import blocking, hosts, patience, protocol
@@ -137,6 +137,7 @@ class Endpoint:
         body: bytes | memoryview | None = None,
         query: Mapping[str, object] | None = None,
     ) -> Iterator[http.client.HTTPResponse]:
+        refuse_too_large(len(body or b""))  # A host or a proxy might hang up, which looks like a restart.
         parts = urlsplit(self.url)
         given = {name: value for name, value in (query or {}).items() if value is not None}
         target = f"{parts.path}api/terminal/{path}?{urlencode(given, errors='surrogateescape')}"

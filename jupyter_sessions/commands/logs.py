@@ -17,8 +17,6 @@ from ..display import status
 from ..output import notices
 from ..output.plain import whole_lines
 
-_NOTICE = re.compile(f"{notices.DROPPED}|{notices.UNWRITTEN}")
-
 
 def show_log(
     front: FrontEnd,
@@ -61,10 +59,11 @@ def _refuse_unstarted(front: FrontEnd, run: Run, *, follow: bool) -> None:
 
 
 def _matching(parts: Iterator[str], pattern: re.Pattern[str] | None) -> Iterator[str]:
-    """Filter lines by `pattern`. Notices of missing output are kept, since that might have matched."""
     if pattern is None:
         return parts
-    return (line for line in whole_lines(parts) if pattern.search(line) or _NOTICE.match(line))
+    from .grep import matching  # Its imports are slow.
+
+    return matching(parts, pattern)
 
 
 def show_merged(

@@ -8,20 +8,31 @@ import signal
 import sys
 
 SEARCH_SECONDS = 2  # The limit for one block of output, after which SIGALRM ends this process.
+TOO_SLOW = f"The regex took over {SEARCH_SECONDS} s on one block of output. Use a simpler one."
 
 
 def serve() -> None:
-    """Read JSON lines, first the pattern and then texts to search, and answer each with one line."""
+    """Read JSON lines, first the pattern and then what to search, and answer each with one line.
+
+    The answer for a text is the span of its first match. For a list of lines, it is the indices that match.
+    """
     pattern = None
     for line in sys.stdin:
+        asked = json.loads(line)
         signal.alarm(SEARCH_SECONDS)
         reply: object = None
-        if pattern is not None:
-            reply = (found := pattern.search(json.loads(line))) and found.span()
-        else:
+        if pattern is None:
             try:
-                pattern = re.compile(json.loads(line), re.MULTILINE)
+                pattern = re.compile(asked, re.MULTILINE)
             except (re.error, OverflowError, RecursionError, ValueError) as error:
                 reply = str(error)
+        elif isinstance(asked, list):
+            reply = [row for row, text in enumerate(asked) if pattern.search(text.removesuffix("\n"))]
+        else:
+            reply = (found := pattern.search(asked)) and found.span()
         signal.alarm(0)
         print(json.dumps(reply), flush=True)
+
+
+if __name__ == "__main__":
+    serve()

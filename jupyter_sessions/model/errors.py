@@ -6,6 +6,8 @@ import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from .limits import MAX_MESSAGE_BYTES
+
 OUTAGES = ("SSH_FAILED", "VIA_FAILED", "CONTAINER_NOT_RUNNING")  # The codes of a target that may come back.
 
 
@@ -121,3 +123,12 @@ def did_you_mean(wrong: str, known: Iterable[str]) -> str:
     ratios = [difflib.SequenceMatcher(None, name, wrong[:200]).ratio() for name in near]
     near = [name for name, ratio in zip(near, ratios, strict=True) if ratio > ratios[0] - 0.1]
     return f" Did you mean {' or '.join(f'{chr(34)}{name}{chr(34)}' for name in near)}?" if near else ""
+
+
+def refuse_too_large(size: int) -> None:
+    if size > MAX_MESSAGE_BYTES:
+        message = (
+            f"This request is {size / 2**20:,.1f} MiB, and one may be {MAX_MESSAGE_BYTES >> 20} MiB. "
+            "Put large data in a file, not in a command, a variable or a parameter."
+        )
+        raise ApiError(413, "Request is too large", "TOO_LARGE", message)

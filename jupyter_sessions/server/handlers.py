@@ -13,8 +13,7 @@ from tornado import web
 from tornado.iostream import StreamClosedError
 
 from ..model import fast_json, fields
-from ..model.errors import ApiError
-from ..model.limits import MAX_MESSAGE_BYTES
+from ..model.errors import ApiError, refuse_too_large
 from .host import Host
 from .routes import ROUTES
 from .routes.table import Call, Download, Route
@@ -79,14 +78,11 @@ class RouteHandler(ErrorsAsJson):
             self.host.clients.discard(self)
 
     def _parse(self, route: Route) -> Any:
+        refuse_too_large(len(self.request.body))
         if route.method != "POST":
             given = self.request.query_arguments.items()  # As bytes: a folder's name need not be UTF-8.
             query = {name: last.decode(errors="surrogateescape") for name, (*_, last) in given if last}
             return fields.parse_query(route.request, query)
-        if len(self.request.body) > MAX_MESSAGE_BYTES:
-            raise ApiError(
-                413, "Request is too large", "TOO_LARGE", "A request may be 7 MiB, and an input 1 MiB."
-            )
         body = fields.parse_json(self.request.body)
         from_body: Callable[[Any], Any] | None = getattr(route.request, "from_body", None)
         return from_body(body) if from_body else fields.parse(route.request, body)

@@ -16,12 +16,12 @@ from tornado.httpserver import HTTPServer
 
 from ..backends import sockets
 from ..model.errors import SessionError
-from ..model.limits import MAX_MESSAGE_BYTES
 from .handlers import RouteHandler, rules
 from .host import Host
 from .websocket import SessionSocket
 
 CHECK_SECONDS = 1  # How often to check that the store and its sockets still exist.
+MAX_BUFFERED_BYTES = 512 * 1024 * 1024  # As on Jupyter's port. Past it, tornado hangs up with no reason.
 
 
 class PrivateHandler(RouteHandler):
@@ -45,7 +45,7 @@ class PrivateSocket:
         application = web.Application(
             rules(PrivateHandler, SessionSocket, self._host), log_function=lambda _: None
         )
-        self._server = HTTPServer(application, max_body_size=2 * MAX_MESSAGE_BYTES)
+        self._server = HTTPServer(application, max_buffer_size=MAX_BUFFERED_BYTES)
         self._server.add_sockets(self._unserved)
         self._keeping = self._host.runtime.tasks.start(self._keep(self._server))
 
