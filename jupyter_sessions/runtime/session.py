@@ -18,6 +18,7 @@ from ..model.limits import MAX_INPUT_BYTES
 from ..model.record import Mark, Record
 from ..model.service import Readiness
 from ..model.states import EndReason, Exit, Mode, Phase, now_ms
+from ..output.echoes import Sent
 from ..output.log import LogReader
 from ..output.queries import is_focus_report
 from ..output.reading import Extent
@@ -85,6 +86,7 @@ class Session:
         self.version = 0  # Counts the changes of anything but output.
         self.last_input = record.started_at
         self.input_q: int | None = None  # The `q` just before the last `POST input` since the last start.
+        self.sent: list[Sent] = []  # The latest input that the terminal may show. It is never stored.
         self.inputs = 0  # Counts inputs, to tell one prompt from the next.
         self.last_activity = now_ms()
         self._last_output = 0

@@ -14,6 +14,7 @@ from typing import Any
 from ..backends.base import serving_helper
 from ..holder import matcher
 from ..model.errors import ApiError
+from ..output.echoes import CONTEXT_BYTES, Echoes, squeezed
 from ..output.log import Dropped
 from ..output.plain import PlainText
 from .session import Session
@@ -66,18 +67,40 @@ async def follow(
 async def wait_for(
     session: Session, search: Search, start: int, timeout: float | None = None
 ) -> Found | None:
-    """Search the output from `start` on. None if the run exits or time runs out with no match."""
+    """Search the output from `start` on, except echoes. None if the run exits or time runs out first."""
     plain, carried = PlainText(), ""
     async with contextlib.aclosing(follow(session, start, timeout)) as blocks:
         async for offset, block in blocks:
             before = copy.deepcopy(plain)
             text = carried + plain.feed(block)
-            if span := await search(text):
+            if span := await _printed(session, search, text, offset + len(block)):
                 used = _bytes_for(span[1] - len(carried), before, block)
                 return Found(text[span[0] : span[1]], session.q_of(offset + used))
             if len(text) > 2 * CARRY:  # Cut at a line's start, or ^ would match in the middle of one.
                 text = text[text.find("\n", len(text) - 2 * CARRY, len(text) - CARRY) + 1 or -2 * CARRY :]
             carried = text
+    return None
+
+
+async def _printed(session: Session, search: Search, text: str, end: int) -> tuple[int, int] | None:
+    """The first match that is no echo of what was sent. `text` ends at the log's offset `end`."""
+    sends = [each for each in session.sent if each.offset < end]
+
+    def find_echoes() -> Echoes:
+        data = session.log.read_back(max(sends[0].offset - CARRY, end - CONTEXT_BYTES, 0), end)
+        return Echoes(sends, end - len(data), data)
+
+    at, echoes, sent = 0, None, None
+    while span := await search(text[at:]):
+        first, last = at + span[0], at + span[1]
+        sent = sent or squeezed("".join(each.text for each in sends))
+        if not (match := squeezed(text[first:last])) or match not in sent:
+            return first, last
+        echoes = echoes or await asyncio.to_thread(find_echoes)
+        if not echoes.covers(match, text[last:]):
+            return first, last
+        at = last
+        await asyncio.sleep(0)
     return None
 
 
@@ -144,8 +167,7 @@ async def _regex_search(regex: str) -> AsyncIterator[Search]:
         child.stdin.write(json.dumps(text).encode() + b"\n")
         if line := await child.stdout.readline():
             return json.loads(line)
-        message = f"The regex took over {matcher.SEARCH_SECONDS} s on one block of output. Use a simpler one."
-        raise ApiError(400, "Invalid regex", "REGEX_TOO_SLOW", message)
+        raise ApiError(400, "Invalid regex", "REGEX_TOO_SLOW", matcher.TOO_SLOW)
 
     async with serving_helper("matcher", stderr=asyncio.subprocess.DEVNULL) as child:
         if fault := await ask(regex):

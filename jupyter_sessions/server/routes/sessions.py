@@ -11,7 +11,7 @@ from ...model.create import Appearance, CreateRequest, RestartRequest
 from ...model.errors import session_not_found
 from ...model.fields import invalid
 from ...model.states import now_ms
-from ...output import keys
+from ...output import echoes, keys
 from ...runtime import describe, groups, joining, stopping
 from ...runtime.folders import real_path
 from ...runtime.info import info
@@ -130,8 +130,15 @@ async def type_into(
     call: Call[requests.InputRequest] | Call[requests.KeysRequest] | Call[requests.DataQuery], text: str
 ) -> replies.Typed:
     session, request = call.session(), call.request
-    q = session.q
-    ack = await session.write(text, request.client_id, request.seq)
+    # A target's terminal is not asked, since later input could overtake this meanwhile.
+    terminal = await session.process.prompt() if session.process and not session.remote else None
+    reads_lines = terminal is not None and terminal.line_mode
+    is_hidden = terminal is not None and reads_lines and not terminal.echo
+    q, writing = session.q, session.write(text, request.client_id, request.seq)
+    if session.record.request.tty and not (is_hidden or writing.done()):
+        is_awaited = terminal is not None and reads_lines and terminal.reading
+        session.sent = echoes.remember(session.sent, session.log.end, text, is_typed_ahead=not is_awaited)
+    ack = await writing
     if ack.error is None and not ack.duplicate:
         session.input_q = q
     if ack.error is not None and request.seq is not None:
