@@ -5,12 +5,13 @@ from __future__ import annotations
 import asyncio
 import secrets
 import time
+from collections.abc import Sequence
 
 from ..holder import tree
 from ..holder.stop import Stop, describe_survivors
 from ..model.errors import not_whole, stop_failed
 from ..model.limits import DATA_BLOCK_BYTES
-from ..model.states import Exit
+from ..model.states import Exit, Leftover
 from ..output.log import Dropped, LogReader
 from .base import Handle, Launch
 
@@ -43,6 +44,13 @@ class LocalBackend:
     async def stop_daemons(self, handle: Handle, launch: Launch, exit: Exit, grace: float) -> None:
         if handle["bootId"] == self._boot_id and (left := await asyncio.to_thread(_end, launch, exit, grace)):
             raise stop_failed(f"{describe_survivors(left)}.")
+
+
+def has_daemons(run_id: str, known: Sequence[Leftover]) -> bool:
+    """Whether anything that an ended run left is alive. A daemon may have forked, and ended, since."""
+    return any(tree.is_alive(each["pid"], each["started"]) for each in known) or bool(
+        tree.members(None, run_id)
+    )
 
 
 def _end(launch: Launch, exit: Exit, grace: float) -> list[int]:

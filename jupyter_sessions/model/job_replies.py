@@ -21,6 +21,16 @@ class Queues(TypedDict):
     queues: list[Queue]
 
 
+class Need(TypedDict):
+    """A run that a job could come after. `isMet` is null until that is decided, and `outcome` says how."""
+
+    runId: str
+    name: str
+    requestedAt: float
+    isMet: bool | None
+    outcome: str
+
+
 class Retried(TypedDict):
     """`count` jobs will run again. `session` is the new run, or for a sweep, the sweep's own run."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .create import ENV, NAME, PATH, RunActionRequest
 from .fields import FLAG, Kind, integer, list_of, text, wire
@@ -60,6 +61,29 @@ class SweepRequest(SubmitRequest):
         GRID, "One job for each combination of a row from every axis.", missing="over is required"
     )
     jobs: int | None = wire(SLOTS, "How many run at once, in place of a `queue`. Default: 1.")
+
+
+@dataclass(frozen=True)
+class NeedQuery:
+    name: str = wire(PATH, "A run's name or id, as in `after`.", "", missing="name is required")
+    project: str | None = wire(PATH, "The folder in which a name is looked up.")
+
+
+class Elsewhere(NamedTuple):
+    """A run of another of the user's servers. In a schedule, its `key` stands where a run id would."""
+
+    store: int
+    run_id: str
+    name: str
+
+    @property
+    def key(self) -> str:
+        return f"store {self.store} {self.run_id} {self.name}"
+
+    @classmethod
+    def parse(cls, key: str) -> Elsewhere | None:
+        _, *parts = key.split(" ", 3)
+        return cls(int(parts[0]), *parts[1:]) if parts else None
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from ..backends.base import LocalFiles
 from ..backends.slurm.check import slurm_problems
 from ..backends.ssh.protocol import RelayPipe
 from ..backends.ssh.tunnels import Tunnels
+from ..backends.this_machine import has_daemons
 from ..cli.doctor_platform import logout_warnings
 from ..holder import tree
 from ..holder.channel import Message
@@ -45,6 +46,7 @@ class Relay:
             "stream": self._stream,
             "consumed": self._consumed,
             "daemons": self._daemons,
+            "hasDaemons": self._has_daemons,
             "check": self._check,
         }
 
@@ -177,6 +179,9 @@ class Relay:
     async def _daemons(self, order: Message) -> Message:
         body = {"grace": order["grace"], "daemons": True}
         return await self._host.request("POST", f"{order['key']}/stop", body)
+
+    async def _has_daemons(self, order: Message) -> Message:
+        return {"hasDaemons": await asyncio.to_thread(has_daemons, order["farRun"], order["known"])}
 
     async def _check(self, order: Message) -> Message:
         host = await self._host.request("GET", "host")

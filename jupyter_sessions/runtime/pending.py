@@ -9,9 +9,10 @@ from dataclasses import replace
 from typing import Any
 
 from ..model.errors import ApiError
+from ..model.jobs import Elsewhere
 from ..model.record import Record, Schedule
 from ..model.states import Phase, now_ms
-from . import joining, scheduler, starting, stopping
+from . import joining, other_stores, scheduler, starting, stopping
 from .core import Runtime
 from .disk import says_disk_is_full
 from .lifecycle import ACTIVE
@@ -38,6 +39,8 @@ class Pending:
     def start(self) -> None:
         self._sessions.observers.append(self._observe)
         self._has_started = True
+        self.queues.claims.start(self.wake)
+        other_stores.follow(self._runtime)
         self.wake(list(self._sessions.pending))
 
     def submit(self, steps: Sequence[Step], schedule: Schedule, *, is_owed: bool = False) -> Session:
@@ -74,6 +77,9 @@ class Pending:
         needs = list(filter(None, map(self._find, schedule.after)))
         begun = [need for need in needs if need.phase is not Phase.PENDING]
         names = ", ".join(need.request.name or "" for need in (begun or needs)[:3])
+        names = names or ", ".join(
+            other.name for key in schedule.after[:3] if (other := Elsewhere.parse(key))
+        )
         if record.job and not names:
             return self.queues.waiting_for(record.job)
         return names or ("its restart" if schedule.not_before else "its start")
@@ -230,10 +236,15 @@ def _need_failed(goal: Session, need: Record | None) -> ApiError:
     if error := need.failure:
         message = f'"{goal.name}" needs "{need.request.name}", which did not start. {error.message}'
         return ApiError(error.status, error.error, error.code, message)
+    message = f'"{goal.name}" did not start: it needs "{need.request.name}", which {outcome_of_need(need)}.'
+    return ApiError(409, "A need failed", "NEED_FAILED", message, runId=need.run_id)
+
+
+def outcome_of_need(need: Record) -> str:
+    """How a need has failed, as a phrase to follow its name."""
     how = need.exit.summary if need.exit else "was not ready in time"
     if need.round and need.exit and need.exit.code:
         how = "has jobs that did not succeed"
     if need.exit and need.readiness:
         how += " before it was ready"
-    message = f'"{goal.name}" did not start: it needs "{need.request.name}", which {how}.'
-    return ApiError(409, "A need failed", "NEED_FAILED", message, runId=need.run_id)
+    return how

@@ -22,6 +22,7 @@ from ..model.record import Job, stored
 from ..model.states import Phase
 from . import scheduler
 from .core import Runtime
+from .gpus import Claim, GpuClaims
 from .session import Session
 from .store import write_private
 
@@ -43,6 +44,8 @@ class Queues:
         self.open_sweeps: dict[str, Queue] = {}  # The private queue of each sweep whose jobs may start.
         # A heap of (order, number, run id) for each named queue, and each sweep's own.
         self._lines: dict[tuple[str | None, str | None], list[tuple[int, int, str]]] = {}
+        self.claims = GpuClaims(runtime)
+        self._held_up: dict[str, Claim | None] = {}  # What keeps each named queue from filling a free slot.
         self._in_line: set[str] = set()
         self._last_order = 0
 
@@ -116,9 +119,11 @@ class Queues:
             running = [
                 job for each in runtime.sessions.active if (job := each.record.job) and _line_of(job) == key
             ]
-            free = (
-                scheduler.free_slot(queue.slots, queue.gpus, running) if queue and not queue.paused else None
-            )
+            free, claims = None, []
+            if queue and not queue.paused and len(running) < queue.slots:
+                claims = self.claims.others(queue.gpus)
+                free = scheduler.free_slot(queue.slots, queue.gpus, running, [each.gpu for each in claims])
+            self._note_hold_up(key[0] or "", claims[0] if claims and not free else None)
             while line and (free or (queue is None and key[1])):
                 self._in_line.remove(run_id := heapq.heappop(line)[-1])
                 if not line:
@@ -126,8 +131,18 @@ class Queues:
                 session = runtime.sessions.runs.get(run_id)
                 job = session.record.job if session and session.phase is Phase.PENDING else None
                 if free and session and job and (job.sweep is None or job.sweep in self.open_sweeps):
-                    return session, replace(job, slot=free[0], gpu=free[1])
+                    if free[1] is None or self.claims.take(session.record, free[1], claims):
+                        return session, replace(job, slot=free[0], gpu=free[1])
+                    self.add(session)
+                    break
         return None
+
+    def _note_hold_up(self, name: str, claim: Claim | None) -> None:
+        if claim != self._held_up.get(name):
+            self._held_up[name] = claim
+            for each in list(self._runtime.sessions.pending):
+                if each.record.job and each.record.job.queue == name:
+                    each.changed("state")  # Its `waitingFor` has changed.
 
     def _queue_of(self, name: str | None, sweep: str | None) -> Queue | None:
         return self.named.get(name) if name else self.open_sweeps.get(sweep or "")
@@ -141,6 +156,8 @@ class Queues:
             return f"{job.queue} to be resumed"
         if self._runtime.is_full:
             return "a place under max_sessions"
+        if claim := self._held_up.get(job.queue or ""):
+            return self.claims.describe(claim)
         return f"a slot in {job.queue or 'its sweep'}"
 
     def to_wire(self) -> list[job_replies.Queue]:

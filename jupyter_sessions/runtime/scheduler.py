@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from ..model.jobs import Elsewhere
 from ..model.record import Job, Record
 from ..model.service import Readiness
 from ..model.states import Phase
@@ -44,7 +45,7 @@ def _decide(run: Record, runs: Runs, now: int) -> Decision | None:
     schedule = run.schedule
     if run.phase is not Phase.PENDING or schedule is None or schedule.awaits_change:
         return None
-    for need in map(runs.find, schedule.after):
+    for need in map(runs.find, (key for key in schedule.after if not Elsewhere.parse(key))):
         met = need is not None and is_met(need)
         # A goal waits for every step of its plan, so it alone reports a failure, and calls off the rest.
         if met or (met is False and schedule.goal is None):
@@ -61,11 +62,16 @@ def _decide(run: Record, runs: Runs, now: int) -> Decision | None:
     return Decision(run, Move.JOIN, rival)
 
 
-def free_slot(slots: int, gpus: Sequence[str], running: Sequence[Job]) -> tuple[int, str | None] | None:
-    """Pick a free slot and its GPU. The running jobs may have got theirs under earlier settings."""
+def free_slot(
+    slots: int, gpus: Sequence[str], running: Sequence[Job], claimed: Sequence[str] = ()
+) -> tuple[int, str | None] | None:
+    """Pick a free slot and its GPU. The running jobs may have got theirs under earlier settings.
+
+    `claimed` has a GPU for each daemon, or job of another server's, that takes a share of it.
+    """
     if len(running) >= slots:
         return None
-    taken, load = {job.slot for job in running}, Counter(job.gpu for job in running)
+    taken, load = {job.slot for job in running}, Counter([*claimed, *(job.gpu for job in running)])
     for slot in range(slots):
         gpu = gpus[slot % len(gpus)] if gpus else None
         if slot not in taken and (gpu is None or load[gpu] < len(range(slot % len(gpus), slots, len(gpus)))):

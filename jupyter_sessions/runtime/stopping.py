@@ -28,7 +28,7 @@ async def stop_daemons(runtime: Runtime, session: Session, grace: float | None) 
     request = session.record.request
     if (session.record.target or {}).get("slurm") is not None:
         raise stop_failed(f'"{session.name}" has ended, but its daemons cannot be seen on a Slurm node.')
-    for run in runtime.sessions.named_like(request):
+    for run in [session] if session.record.job_of else runtime.sessions.named_like(request):
         record, exit = run.record, run.exit
         is_earlier = record.request.cwd == request.cwd and record.created_at <= session.record.created_at
         if not (is_earlier and exit and any(each["fate"] == "left-running" for each in exit.background)):

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import NoReturn
 
+from ..model import job_replies
 from ..model.create import CreateRequest
 from ..model.errors import ApiError, did_you_mean
 from ..model.fields import invalid
-from ..model.jobs import DEFAULT_QUEUE, SubmitRequest
+from ..model.jobs import DEFAULT_QUEUE, NeedQuery, SubmitRequest
 from ..model.limits import MAX_NAME_CHARS
 from ..model.record import Job
 from ..model.states import Lifetime, Purpose
-from . import metrics
+from . import metrics, other_stores, scheduler
 from .core import Runtime
 from .launch import steps_for
+from .pending import outcome_of_need
 from .plans import Plan, Plans
 from .queues import Queues
 from .registry import Registry
@@ -35,6 +39,7 @@ class Submitting:
             raise invalid(
                 "Invalid retries", "A job's input is not kept, so it cannot have retries. Use a file."
             )
+        elsewhere = await other_stores.find(self._runtime.store.paths, goal.request.project, asked.after)
         job = Job(
             order=self._queues.next_order(first=asked.first),
             queue=asked.queue,
@@ -43,7 +48,7 @@ class Submitting:
             base_name=None if asked.name else goal.request.name,
         )
         request = goal.request if asked.name else self._numbered(goal.request)
-        after = awaited(self._runtime.sessions, request, asked.after)
+        after = awaited(self._runtime.sessions, request, asked.after, elsewhere)
         return await self._plans.carry_out(asked, [*needs, replace(goal, request=request, job=job)], after)
 
     async def steps(self, asked: SubmitRequest) -> list[Step]:
@@ -69,9 +74,23 @@ class Submitting:
         return named
 
 
-def awaited(sessions: Registry, request: CreateRequest, names: tuple[str, ...]) -> tuple[str, ...]:
-    """Resolve the names of `--after` to run ids, and refuse a cycle."""
-    runs = [_resolve(sessions, request, name) for name in names if name != request.name]
+def awaited(
+    sessions: Registry,
+    request: CreateRequest,
+    names: tuple[str, ...],
+    elsewhere: Mapping[str, tuple[float, str]],
+) -> tuple[str, ...]:
+    """Resolve the names of `--after` to run ids, and refuse a cycle.
+
+    `elsewhere` has the runs that the names find on the user's other servers. The newest run wins.
+    """
+    runs, keys_elsewhere = [], []
+    for name in (name for name in names if name != request.name):
+        found, other = _resolve(sessions, request.project, name), elsewhere.get(name)
+        if other and (found is None or _requested_at(found) < other[0]):
+            keys_elsewhere.append(other[1])
+        else:
+            runs.append(found or _not_found(sessions, request.project, name))
     waiting, seen = list(runs), set(runs)
     is_cycle = request.name in names
     while waiting and not is_cycle:
@@ -88,14 +107,27 @@ def awaited(sessions: Registry, request: CreateRequest, names: tuple[str, ...]) 
             f'--after makes a cycle: "{request.name}" would wait for itself. Give this job another name.'
         )
         raise ApiError(400, "Invalid after", "AFTER_CYCLE", message)
-    return tuple(dict.fromkeys(run.record.run_id for run in runs))
+    return tuple(dict.fromkeys([*(run.record.run_id for run in runs), *keys_elsewhere]))
 
 
-def _resolve(sessions: Registry, request: CreateRequest, name: str) -> Session:
+def describe_need(sessions: Registry, query: NeedQuery) -> job_replies.Need:
+    run = _resolve(sessions, query.project, query.name) or _not_found(sessions, query.project, query.name)
+    if scheduler.is_met(run.record) is False:  # It may have been retried since.
+        run = sessions.newest_with_id(run.record.session_id) or run
+    return {
+        "runId": run.record.run_id,
+        "name": run.name,
+        "requestedAt": _requested_at(run),
+        "isMet": (is_met := scheduler.is_met(run.record)),
+        "outcome": outcome_of_need(run.record) if is_met is False else "",
+    }
+
+
+def _resolve(sessions: Registry, project: str | None, name: str) -> Session | None:
     """Find the newest run of that name, or else a sweep's job, or else the run with that id."""
 
     def newest(name: str) -> Session | None:
-        alike = sessions.alike(request, name)
+        alike = sessions.alike(CreateRequest(project=project), name)
         return max((each for each in alike if each.record.is_current), key=_requested_at, default=None)
 
     sweep_name, _, number = name.rpartition("-")
@@ -103,13 +135,13 @@ def _resolve(sessions: Registry, request: CreateRequest, name: str) -> Session:
     found = newest(name) or sessions.find(f"{sweep.sweep}_{number}" if sweep else name, unlisted=True)
     while found and found.record.continued_by:
         found = sessions.find(found.record.continued_by, unlisted=True)
-    if found is None:
-        known = (
-            each.name for each in sessions.runs.values() if each.record.request.project == request.project
-        )
-        message = f'There is no run "{name[:128]}" to come after. Submit it first.{did_you_mean(name, known)}'
-        raise ApiError(404, "Terminal session not found", "AFTER_NOT_FOUND", message)
     return found
+
+
+def _not_found(sessions: Registry, project: str | None, name: str) -> NoReturn:
+    known = (each.name for each in sessions.runs.values() if each.record.request.project == project)
+    message = f'There is no run "{name[:128]}" to come after. Submit it first.{did_you_mean(name, known)}'
+    raise ApiError(404, "Terminal session not found", "AFTER_NOT_FOUND", message)
 
 
 def _requested_at(session: Session) -> float:

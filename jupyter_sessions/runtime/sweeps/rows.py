@@ -38,7 +38,7 @@ def row(sweep: Sweep, number: int) -> job_replies.Row:
         "lastLine": "".join(_last_lines(sweep, number)[-1:]),
         "params": for_json(sweep.spec.grid.values(number)),
         "metrics": for_json({name: each.value for name, each in metrics.items()}),
-        "notes": [*why_missing(metrics), *_notices(sweep, number, sweep.name_of(number))],
+        "notes": [*why_missing(metrics), *_notices(sweep, number)],
     }
 
 
@@ -60,9 +60,10 @@ def table(sweep: Sweep, query: TableQuery, summary: replies.Session) -> job_repl
         missing = why_missing(
             {name: each for name, each in metrics_of(sweep, number).items() if _is_news(each)}
         )
-        for note in [*missing, *_notices(sweep, number, sweep.run.name, plain=True)]:
+        for note in [*missing, *_notices(sweep, number, plain=True)]:
             if note not in summary["notices"]:
                 notes.setdefault(note, []).append(sweep.name_of(number))
+    notes = dict(sorted(notes.items(), key=lambda note: -len(note[1])))  # Not all may fit.
     return display.table(
         summary, sweep.spec.grid.keys, list(sweep.spec.metrics), lines, notes, plain=query.plain
     )
@@ -73,8 +74,8 @@ def _is_news(metric: Metric) -> bool:
     return metric.why_missing not in ("", NOT_YET, NO_START)
 
 
-def _notices(sweep: Sweep, number: int, key: str, *, plain: bool = False) -> list[str]:
-    """What the job's own status line would add. `key` is the name by which to stop its daemons."""
+def _notices(sweep: Sweep, number: int, *, plain: bool = False) -> list[str]:
+    """What the job's own status line would add."""
     if session := sweep.live.get(number):
         facts: Wire = {"unwrittenBytes": session.unwritten_bytes, "notices": session.record.notices}
     elif outcome := _outcome(sweep, number):
@@ -83,7 +84,12 @@ def _notices(sweep: Sweep, number: int, key: str, *, plain: bool = False) -> lis
         return []
     if not (facts["unwrittenBytes"] or facts["notices"] or facts.get("background")):
         return []
-    own = {"name": key, "on": sweep.spec.template.on, "cause": None, "watched": False}  # A row has its cause.
+    own = {
+        "name": sweep.name_of(number),
+        "on": sweep.spec.template.on,
+        "cause": None,
+        "watched": False,
+    }  # A row has its cause.
     return status.remarks({**facts, **own}, plain=plain)
 
 

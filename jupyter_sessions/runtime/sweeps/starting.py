@@ -8,10 +8,12 @@ import secrets
 from dataclasses import replace
 
 from ...model import job_replies
+from ...model.create import CreateRequest
 from ...model.fields import invalid
 from ...model.jobs import RetryRequest, SweepRequest
 from ...model.record import Round, Schedule, fingerprint
 from ...model.states import Phase
+from .. import other_stores
 from ..core import Runtime
 from ..pending import Pending
 from ..plans import Plan, Plans
@@ -55,7 +57,7 @@ class SweepStarts:
             may_reuse=(asked.once or goal.request.names_files) and not asked.force,
         )
         try:
-            after = awaited(self._runtime.sessions, goal.request, asked.after)
+            after = await self._awaited(goal.request, asked)
             return await self._plans.carry_out(replace(asked, pending=True), [*needs, goal], after)
         finally:
             runs = self._runtime.sessions.named_like(goal.request)
@@ -64,7 +66,7 @@ class SweepStarts:
 
     async def preview(self, asked: SweepRequest) -> job_replies.Preview:
         request, grid = (await self._checked_steps(asked))[-1].request, asked.over
-        awaited(self._runtime.sessions, request, asked.after)
+        await self._awaited(request, asked)
         jobs: list[job_replies.PlannedJob] = [
             {
                 "name": f"{request.name}-{number}",
@@ -74,6 +76,10 @@ class SweepStarts:
             for number in range(1, min(grid.size, MAX_PREVIEWED) + 1)
         ]
         return {"total": grid.size, "jobs": jobs}
+
+    async def _awaited(self, request: CreateRequest, asked: SweepRequest) -> tuple[str, ...]:
+        elsewhere = await other_stores.find(self._runtime.store.paths, request.project, asked.after)
+        return awaited(self._runtime.sessions, request, asked.after, elsewhere)
 
     async def _checked_steps(self, asked: SweepRequest) -> list[Step]:
         if asked.jobs and asked.queue:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...model import job_replies, jobs, replies
+from ...runtime import submitting
 from .actions import planned
 from .table import Call, Routes
 
@@ -16,6 +17,12 @@ async def submit(call: Call[jobs.SubmitRequest]) -> replies.Planned:
     """Like `actions/run`, but put the job in a queue. Returns once the job is stored."""
     with call.host.using_input(call.request.input_id):
         return planned(call.host, *await call.host.submitting.submit(call.request))
+
+
+@routes.add("GET host/need", jobs.NeedQuery)
+async def need(call: Call[jobs.NeedQuery]) -> job_replies.Need:
+    """What a name in `after` means on this host. The user's other servers ask this."""
+    return submitting.describe_need(call.host.runtime.sessions, call.request)
 
 
 @routes.add("GET host/queues")

@@ -1,0 +1,74 @@
+"""A GPU is given out once, and a sweep says what its jobs have left behind."""
+
+import re
+
+import pytest
+
+import jupyter_sessions as js
+from tests.support.hosts import ForkedStandalone
+from tests.support.waiting import eventually
+
+from .steps import UNTIL_GO, lines
+
+DAEMON = f"nohup sh -c '{UNTIL_GO}; echo daemon >> log' > /dev/null 2>&1 &"
+
+
+def until_held(job):
+    return eventually(
+        lambda: "left" in (words := job.waiting_for or "") and words, "a daemon to hold the GPU"
+    )
+
+
+def test_a_daemon_keeps_its_gpu_and_leaves_the_others_free(here):
+    js.queue("two", gpus=[3, 4])
+    js.submit(command=DAEMON, queue="two", name="first").wait()
+    batch = js.sweep(
+        command="echo gpu $CUDA_VISIBLE_DEVICES", over={"n": [1, 2, 3]}, queue="two", metrics="gpu"
+    )
+    assert [row["gpu"] for row in batch.rows()] == [4, 4, 4]
+    js.queue("two", gpus=[3])
+    job = js.submit(command="echo next >> log", queue="two")
+    assert "GPU 3, where first left sh (pid" in until_held(job)
+    (here / "go").touch()
+    job.wait(check=True)
+    assert lines(here / "log") == ["daemon", "next"]
+
+
+def test_a_daemon_holds_no_slot_that_has_no_gpu(here):
+    js.submit(command=DAEMON).wait()
+    js.submit(command="touch go").wait(check=True)
+
+
+@pytest.mark.parametrize("is_purged", [False, True])
+def test_a_daemon_keeps_its_gpu_through_a_restart_of_the_host(inside, is_purged):
+    host = ForkedStandalone(inside).start()
+    js.queue("one", gpus=[0])
+    batch = js.sweep(command=DAEMON, over={"n": [1]}, queue="one", name="s")
+    if is_purged:
+        js.get(batch.name).close(purge=True)
+    host.stop()
+    host.start()
+    until_held(job := js.submit(command="echo next >> log", queue="one"))
+    (inside.project / "go").touch()
+    job.wait(check=True)
+    assert lines(inside.project / "log") == ["daemon", "next"]
+
+
+def test_a_sweep_shows_its_jobs_notices_and_how_to_go_on(here, api, cli):
+    js.queue("one", gpus=[0])
+    batch = js.sweep(
+        command=f"[ $n = 2 ] || {{ {DAEMON} }}", over={"n": [1, 2]}, queue="one", name="s", wait=False
+    )
+    advice = re.search("`(.*)`", until_held(js.get("s-2")))[1]
+    path = f"host/sweeps/{api.get(f'sessions/{batch.run_id}')['sweep']['id']}/table"
+    table, note = api.get(path), "s-1: It has left running: sh. `stop --daemons s-1` ends that."
+    assert note in table["notes"] and all(note in each for each in table["data"].values())
+    assert ["left running" in row["notes"] for row in batch.rows()] == [True, False]
+    cli(*advice.split())
+    batch.wait(check=True)
+    assert not (here / "log").exists()
+
+
+def test_a_sweep_gives_a_notice_once_for_all_its_jobs(here, cli):
+    js.sweep(command="sleep 99 &", over={"n": range(5)}, name="s", jobs=5)
+    assert "s-1, s-2, s-3 and 2 more: Hung up in the background" in cli("info", "s").stdout
