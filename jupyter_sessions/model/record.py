@@ -278,11 +278,11 @@ class Record:
 
     @property
     def may_start_later(self) -> bool:
-        """Whether the host may start it or a rerun unprompted, and so must keep its environment."""
+        """Whether the host must keep its environment, to start it, a rerun or its connection unprompted."""
         if self.phase is Phase.ENDED or (self.job and self.job.shares_env):
             return False
         waits = self.schedule is not None and not self.has_started
-        return waits or self.request.restart != "never" or self.needs_a_host
+        return waits or self.request.restart != "never" or self.needs_a_host or self.is_far
 
     @property
     def needs_a_host(self) -> bool:

@@ -197,6 +197,7 @@ class ActionsQuery:
 class CheckRequest:
     cwd: str = wire(PATH, "A folder in the project.", "", error=BAD_CWD, missing="cwd is required")
     on: str = wire(PATH, "The target's name.", "", missing="on is required")
+    base_env: Mapping[str, str | None] | None = wire(ENV, "The caller's environment, to reach it with.")
 
 
 @dataclass(frozen=True)

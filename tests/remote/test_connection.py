@@ -13,7 +13,7 @@ from tests.support.waiting import DEADLINE
 @pytest.mark.parametrize("steps", range(5))
 def test_it_closes_at_any_step_of_a_retry(tmp_path, steps):
     async def close_while_it_retries():
-        connection = Connection(Command("box", ("false",), "python3", str(tmp_path)), tmp_path)
+        connection = Connection(Command("box", ("false",), "python3", str(tmp_path)), {}, tmp_path)
         connection.release("run", "machine")
         with pytest.raises(Unreachable):
             await connection.call("stop")

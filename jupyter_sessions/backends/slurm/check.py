@@ -5,15 +5,15 @@ from __future__ import annotations
 import asyncio
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from . import srun_options
 from .backend import NO_SRUN, enclosing_job_variables
 from .srun_wrapper import ASK_SECONDS, rows
 
 
-async def slurm_problems(options: Sequence[str]) -> list[str]:
-    unset = enclosing_job_variables(os.environ, {})
+async def slurm_problems(options: Sequence[str], env: Mapping[str, str] = os.environ) -> list[str]:
+    unset = enclosing_job_variables(env, {})
     argv = ["srun", "--test-only", *options, "true"]
     if job := srun_options.value_of(options, "--jobid"):  # --test-only knows only of new jobs.
         argv = ["squeue", "--noheader", f"--jobs={job}"]
@@ -23,7 +23,7 @@ async def slurm_problems(options: Sequence[str]) -> list[str]:
             argv,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            env={name: value for name, value in os.environ.items() if name not in unset},
+            env={name: value for name, value in env.items() if name not in unset},
             timeout=ASK_SECONDS,
         )
     except OSError:

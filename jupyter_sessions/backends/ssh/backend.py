@@ -17,7 +17,7 @@ from ...model.states import Exit
 from ...tasks import Tasks
 from ..addresses import folder_on_target
 from ..base import Handle, Launch, Process
-from .command import Command
+from .command import Command, connection_env
 from .connection import Connection, Dropped
 from .diagnosis import Unreachable, failure_code
 from .process import FarProcess
@@ -40,18 +40,22 @@ class SshBackend:
 
     def __init__(self, store: Path) -> None:
         self._store = store
-        self._connections: dict[Command, Connection] = {}
+        self._connections: list[Connection] = []
         self._tasks = Tasks()
 
     def resume_releases(self) -> None:
         """Resume the remote stops and closes that the last host could not finish."""
         for release in ReleaseFiles(self._store).load():
-            self._connect(release.command).queue_release(release)
+            self._connect(release.command, None).queue_release(release)
 
-    async def check(self, target: Mapping[str, Any], project: str) -> Message:
+    async def check(
+        self, target: Mapping[str, Any], project: str, env: Mapping[str, str | None] | None
+    ) -> Message:
         """Check a target, and return its "problems" and "warnings". Raises ApiError if it is unusable."""
-        connection = self._connect(Command.of(target, project))
-        return await _call(connection, "check", cwd=target.get("cwd") or project, slurm=target.get("slurm"))
+        connection = self._connect(Command.of(target, project), env)
+        found = await _call(connection, "check", cwd=target.get("cwd") or project, slurm=target.get("slurm"))
+        self._offer_env(connection)
+        return found
 
     def new_handle(self) -> Handle:
         return {"backend": self.name, "token": secrets.token_hex(6)}
@@ -72,6 +76,7 @@ class SshBackend:
                 unanswered.discard(connection.machine)
                 handle.update(reply["handle"], machine=connection.machine)
                 handle["sharesOurPorts"] = connection.shares_our_ports
+                self._offer_env(connection)
                 return FarProcess(connection, handle, launch, self._tasks, reply["remote"])
             raise spawn_failed(f"the connection to {where} keeps dropping. {doubt}")
         except Unreachable as error:
@@ -95,16 +100,25 @@ class SshBackend:
 
     async def close(self) -> None:
         await self._tasks.close()
-        for connection in self._connections.values():
+        for connection in self._connections:
             await connection.close()
 
     def _connection(self, launch: Launch) -> Connection:
-        return self._connect(Command.of(launch.target or {}, launch.request.project or launch.request.cwd))
+        request = launch.request
+        command = Command.of(launch.target or {}, request.project or request.cwd)
+        return self._connect(command, request.base_env)
 
-    def _connect(self, command: Command) -> Connection:
-        if command not in self._connections:
-            self._connections[command] = Connection(command, self._store)
-        return self._connections[command]
+    def _connect(self, command: Command, callers_env: Mapping[str, str | None] | None) -> Connection:
+        env = connection_env(callers_env)
+        for connection in self._connections:
+            if (connection.command, connection.env) == (command, env):
+                return connection
+        self._connections.append(connection := Connection(command, env, self._store))
+        return connection
+
+    def _offer_env(self, working: Connection) -> None:
+        for connection in self._connections:
+            connection.learn_from(working)
 
 
 def _key(handle: Handle) -> str:

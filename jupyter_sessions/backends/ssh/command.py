@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...model.variables import SOCKET_VARIABLE
 from . import batch
 
 RELAY = "jupyter_sessions.relay"
@@ -30,10 +31,27 @@ _OPTIONS = (
     "ClearAllForwardings=yes",  # Those ports are for the user's own login, which may have them already.
 )
 
+# These differ between one caller's own commands, or would make the connection a part of the caller's run.
+_NOT_FOR_A_CONNECTION = re.compile(
+    rf"_|SHLVL|(OLD)?PWD|PAGER|GIT_(PAGER|EDITOR|TERMINAL_PROMPT)|JUPYTER_SESSION_\w+|{SOCKET_VARIABLE}"
+)
+
+
+def connection_env(callers: Mapping[str, str | None] | None) -> dict[str, str]:
+    """The environment to reach a target with: the caller's, or the host's if it sent none.
+
+    It has the credentials, and may even choose the machine, as KUBECONFIG does.
+    """
+    return {
+        name: value
+        for name, value in (os.environ if callers is None else callers).items()
+        if value is not None and not _NOT_FOR_A_CONNECTION.fullmatch(name)
+    }
+
 
 @dataclass(frozen=True)
 class Command:
-    """How to reach a relay. Runs with equal commands share one connection."""
+    """How to reach a relay. Runs with equal commands and environments share one connection."""
 
     destination: str  # With `via`, the target's name, since the command may hold a secret.
     args: tuple[str, ...]  # Options for ssh, or all of `via`.
@@ -55,7 +73,7 @@ class Command:
     def by_hand(self) -> str:
         return shlex.join(["ssh", *self.args, self.destination])
 
-    def invocation(self, store: Path) -> tuple[list[str], dict[str, Any]]:
+    def invocation(self, store: Path, env: Mapping[str, str]) -> tuple[list[str], dict[str, Any]]:
         """Return the argv, and Popen's other arguments. Does blocking file I/O."""
         home, path = ("~/", self.python[2:]) if self.python.startswith("~/") else ("", self.python)
         python = home + shlex.quote(path)
@@ -64,19 +82,20 @@ class Command:
             options = [word for option in _OPTIONS for word in ("-o", option)]
             args = [*self.args, *options, "-T", "--", self.destination, " ".join([python, *relay])]
             if re.search(r"batchmode[= ]+no", " ".join(self.args), re.IGNORECASE):  # They have an askpass.
-                return ["ssh", *batch.with_errors_shown(args)], {}
-            return [batch.argv0(), *batch.with_errors_shown(args)], _how_to_run_ssh()
+                return ["ssh", *batch.with_errors_shown(args)], {"env": env}
+            return [batch.argv0(), *batch.with_errors_shown(args)], _how_to_run_ssh(env)
         start = ["/bin/sh", "-c", f'exec {python} "$@"', "sh"] if home else [self.python]
         identity = json.dumps([str(store), self.destination, self.args, self.python, self.folder])
         place = hashlib.sha256(identity.encode()).hexdigest()[:8]
-        return [*self.args, *start, *relay, place], {"cwd": self.folder}
+        return [*self.args, *start, *relay, place], {"cwd": self.folder, "env": env}
 
 
-def _how_to_run_ssh() -> dict[str, Any]:
-    if (ssh := shutil.which("ssh")) is None:
+def _how_to_run_ssh(env: Mapping[str, str]) -> dict[str, Any]:
+    path = os.get_exec_path(env)
+    if (ssh := shutil.which("ssh", path=os.pathsep.join(path))) is None:
         raise FileNotFoundError(errno.ENOENT, "it is not on PATH")
-    env = {**os.environ, batch.SSH_VARIABLE: ssh, batch.PYTHON_VARIABLE: sys.executable}
+    env = {**env, batch.SSH_VARIABLE: ssh, batch.PYTHON_VARIABLE: sys.executable}
     with open(ssh, "rb") as file:
         if file.read(2) != b"#!":  # A wrapper may look on PATH for the next ssh, and find ours for ever.
-            env["PATH"] = os.pathsep.join([os.path.dirname(batch.STAND_IN), *os.get_exec_path()])
+            env["PATH"] = os.pathsep.join([os.path.dirname(batch.STAND_IN), *path])
     return {"executable": ssh, "env": env}

@@ -35,6 +35,8 @@ class Dropped(Exception):
 
 
 class Follower(Protocol):
+    machine: str | None  # Where its run is.
+
     def on_connect(self) -> None: ...
 
     def on_disconnect(self) -> None: ...
@@ -43,8 +45,8 @@ class Follower(Protocol):
 
 
 class Connection:
-    def __init__(self, command: Command, store: Path) -> None:
-        self.command = command
+    def __init__(self, command: Command, env: dict[str, str], store: Path) -> None:
+        self.command, self.env = command, env
         self.problem = f"Connecting to {command.destination}"
         self.machine = ""  # One name may lead to any of several login nodes.
         self.shares_our_ports = False
@@ -123,6 +125,17 @@ class Connection:
         else:
             self.try_now()
 
+    def learn_from(self, other: Connection) -> None:
+        """If this is down, take the environment of one that reaches the machine that it waits for.
+
+        Its own may name an agent that went at a logout, or have been lost at a reboot.
+        """
+        awaited = {each.machine for each in self._followers.values()}
+        awaited |= {each.machine for each in self._releases.values()}
+        if not self.is_up and other.command == self.command and other.machine in awaited:
+            self.env = other.env
+            self.try_now()
+
     def try_now(self) -> None:
         self._retry_now.set()
         if self._keeping is None or self._keeping.done():
@@ -166,7 +179,7 @@ class Connection:
             # A file, since a ControlMaster that ssh leaves behind would hold a pipe open.
             with tempfile.TemporaryFile() as errors:
                 pipe = asyncio.subprocess.PIPE
-                argv, more = await asyncio.to_thread(self.command.invocation, self._store)
+                argv, more = await asyncio.to_thread(self.command.invocation, self._store, self.env)
                 transport = await asyncio.create_subprocess_exec(
                     *argv, stdin=pipe, stdout=pipe, stderr=errors, start_new_session=True, **more
                 )

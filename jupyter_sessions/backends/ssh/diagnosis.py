@@ -40,7 +40,7 @@ def not_run(command: Command, error: OSError) -> Unreachable:
         fix = "Check that OpenSSH's client is installed."
         return Unreachable("SSH_FAILED", f"Could not run ssh ({describe(error)})", fix)
     cause = f'Could not run the "via" of {command.destination} ({describe(error)})'
-    return Unreachable("VIA_FAILED", cause, "Its first word must be a program on the host's PATH.")
+    return Unreachable("VIA_FAILED", cause, "Its first word must be a program on your PATH.")
 
 
 def diagnose(command: Command, status: int | None, errors: str) -> Unreachable:

@@ -54,6 +54,7 @@ class FarProcess:
         self.pid: int | None = None  # The remote pid would mean another process here.
         self.memo: Mapping[str, Any] | None = None
         self.ledger: Mapping[str, int] = {}
+        self.machine: str | None = handle.get("machine")
         self.files: Files | None = FarFiles(connection, handle) if "farRun" in handle else None
         self._connection, self._handle, self._launch, self._tasks = connection, handle, launch, tasks
         self._key, self._job = handle.get("farRun") or far_id(handle["token"]), job

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ...backends.slurm.check import slurm_problems
+from ...backends.ssh.command import connection_env
 from ...model import replies, requests
 from ...project.project import load_project
 from ...runtime.folders import real_folder
@@ -22,6 +23,7 @@ async def check_target(call: Call[requests.CheckRequest]) -> replies.TargetCheck
     project = await asyncio.to_thread(load_project, Path(real_folder(runtime.root, call.request.cwd)))
     target = asdict(project.target(call.request.on))
     if runtime.backend_for(target) is not runtime.far:
-        return {"problems": await slurm_problems(target["slurm"]), "warnings": []}
-    found = await runtime.far.check(target, str(project.root))
+        problems = await slurm_problems(target["slurm"], connection_env(call.request.base_env))
+        return {"problems": problems, "warnings": []}
+    found = await runtime.far.check(target, str(project.root), call.request.base_env)
     return {"problems": found["problems"], "warnings": found["warnings"]}
