@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import json
+import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from jupyter_core.paths import jupyter_config_path, jupyter_path
 
+from ..client.environment import for_commands
 from ..client.lookup import Scope
 from ..client.patience import patience
 from ..model.errors import SessionError
@@ -61,6 +63,12 @@ def _installation() -> Iterator[Finding]:
             "and there is no sidebar. A source install builds it with Node.js 20.19 or later and npm: "
             "install those, then reinstall.",
         )
+    if importlib.util.find_spec("pyghostty") is None:
+        yield (
+            "note",
+            "There is no terminal emulator, so screens and named keys are refused, and a late view shows "
+            "only the last output. Run `pip install 'jupyter-sessions[screens]'`, and restart the host.",
+        )
     if importlib.util.find_spec("jupyter_server_proxy") is None:
         yield "ok", "jupyter-server-proxy is not installed; only JupyterHub needs it, for links to services"
 
@@ -109,8 +117,9 @@ def _host(scope: Scope) -> Iterator[Finding]:
 
 
 def _target(scope: Scope, name: str) -> list[Finding]:
+    env = for_commands(os.environ, has_keyboard=True)
     try:
-        found = scope.home.post("targets/check", {"cwd": scope.folder, "on": name})
+        found = scope.home.post("targets/check", {"cwd": scope.folder, "on": name, "baseEnv": env})
     except SessionError as error:
         return [("fix", f'Target "{name}": {error}')]
     findings = [("fix", f'Target "{name}": {problem}') for problem in found["problems"]]

@@ -82,10 +82,12 @@ def _is_about_to_be_printed() -> bool:
 
     An AST transformer could tell too, but not in the cell that loads the extension.
     """
-    frame = inspect.currentframe()
-    while frame and frame.f_code.co_name not in ("run_line_magic", "run_cell_magic"):
-        frame = frame.f_back
-    if not (caller := frame and frame.f_back):
+    caller, entries = inspect.currentframe(), ("run_line_magic", "run_cell_magic")
+    while caller and caller.f_code.co_name not in entries:
+        caller = caller.f_back
+    while caller and caller.f_code.co_name in entries:  # Colab's shell overrides one, and calls IPython's.
+        caller = caller.f_back
+    if not caller:
         return False
     step = next(each for each in dis.get_instructions(caller.f_code) if each.offset > caller.f_lasti)
     return step.opname == "PRINT_EXPR" or step.argrepr == "INTRINSIC_PRINT"  # Python 3.11, and later.

@@ -94,7 +94,7 @@ class Screens:
 
     async def _read(self, read: Callable[[Checkpoint], R], note: Callable[[], T]) -> tuple[R, T]:
         if not has_emulator():
-            message = "This needs the pyghostty package, which is not installed where the host runs."
+            message = "This needs pyghostty: pip install 'jupyter-sessions[screens]', and restart the host."
             raise ApiError(409, "No terminal emulator", "NO_EMULATOR", message)
         await asyncio.to_thread(importlib.import_module, "jupyter_sessions.output.checkpoints")  # Slow, once.
         from ..output import checkpoints

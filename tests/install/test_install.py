@@ -81,7 +81,8 @@ def test_every_import_is_a_declared_dependency(extra):
     outside = {name.partition(".")[0] for name in modules} - sys.stdlib_module_names - {"jupyter_sessions"}
     owners = packages_distributions()
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    requirements = project["dependencies"] + project["optional-dependencies"].get(extra, [])
+    extras = project["optional-dependencies"]
+    requirements = project["dependencies"] + extras["screens"] + extras.get(extra, [])
     declared = {re.match(r"[\w-]+", each)[0] for each in requirements}
     assert {owners[name][0].replace("_", "-").lower() for name in outside} - declared == set()
 

@@ -43,7 +43,7 @@ def kernel(module_sandbox, host):
 def test_no_kind_of_example_is_passed_over():
     kinds = {kind for page in PAGES for kind, _ in examples(page)}
     assert kinds == {*RUN, "config", "json", "text", "sh"}
-    assert all_of("sh") == ["pip install .\n"]  # tests/install does that.
+    assert all_of("sh") == ["pip install '.[screens]'\n"]  # tests/install does that.
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if RUN & {kind for kind, _ in examples(page)}])
