@@ -32,7 +32,8 @@ from .host import Host
 RESET = "\x1bc"  # Lab reconnects without clearing its screen.
 CONNECT_SECONDS = 10  # How long a panel has to connect, once Lab has asked for its terminal.
 _TITLE = re.compile(r"\x1b\][02];")
-SIZE_SECONDS = 0.25  # How long to wait for a new panel's size, to fit its history to.
+SIZE_SECONDS = 0.25  # How long to wait for a panel's size. One that reconnects does not send it.
+UNFITTED_SIZE = [24, 80]  # What Lab may send first: xterm.js's own size, before it is fitted to the panel.
 HISTORY_LINES = 900  # A panel keeps 1,000 rows by default, and some lines wrap.
 
 
@@ -117,6 +118,7 @@ class Panel:
         self._is_open = True
         self._narrowing, self._drawn_cols, self._lines_shown = Narrowing(), 0, 0
         self._is_sized = asyncio.Event()
+        self._has_sent_size = False
 
     async def open(self) -> None:
         if self._terminal.session is not None:
@@ -134,7 +136,7 @@ class Panel:
             self._view = View(
                 session, functools.partial(self._on_frame, session), ViewOptions(history_lines=HISTORY_LINES)
             )
-            self.resize_to_smallest()
+            self._resize()
             while self._typed_early:
                 self._type(self._typed_early.pop(0))
             if not session.record.listed:  # It left while this panel was catching up with the run before.
@@ -152,10 +154,23 @@ class Panel:
         self._loop.call_soon_threadsafe(self._type, str(text))
 
     def resize_to_smallest(self) -> None:
+        """Take the panel's size. History sent before it had one was cut or wrapped, so is sent again."""
+        is_first, self._has_sent_size = not self._has_sent_size, True
+        if is_first and self._socket.size == UNFITTED_SIZE:
+            return
+        was_sized = self._is_sized.is_set()
         self._is_sized.set()
+        if was_sized or self._view is None or not self._view.is_open:
+            self._resize()
+        else:
+            self._view.close()
+            self._view = None
+            self.open_view()
+
+    def _resize(self) -> None:
         with contextlib.suppress(TypeError, ValueError, OverflowError):
             rows, cols = map(int, self._socket.size)
-            if self._view is not None and self._view.is_open:
+            if self._view is not None and self._view.is_open and self._is_sized.is_set():
                 self._view.resize(max(1, min(cols, MAX_COLS)), max(1, min(rows, MAX_ROWS)))
 
     def _type(self, text: str) -> None:

@@ -19,7 +19,7 @@ from tornado import web
 from ..backends import shells
 from ..model.create import CreateRequest
 from ..model.errors import ApiError
-from ..runtime.rules import stock_shell_name
+from ..runtime.rules import parse_job_id, stock_shell_name
 from ..runtime.session import Session
 from ..runtime.starting import Step
 from .host import Host
@@ -69,13 +69,29 @@ class Panels:
         """Create a terminal. Lab restores a panel this way, so a run's name must not become a plain shell."""
         name = kwargs.get("name")
         if isinstance(name, str):
+            is_a_job = self._recall_job(name)
             if isinstance(terminal := self._manager.terminals.get(name), Terminal):
                 terminal.asked_for_at = time.monotonic()
                 return self._manager.get(name)
-            for run in self._host.runtime.sessions.runs.values():
-                if run.record.terminal_name == name and run.name != stock_shell_name(name):
-                    raise web.HTTPError(404, "The session of terminal %s has been closed.", name)
+            runs = (
+                run for run in self._host.runtime.sessions.runs.values() if run.record.terminal_name == name
+            )
+            if is_a_job or any(run.name != stock_shell_name(name) for run in runs):
+                raise web.HTTPError(404, "The session of terminal %s has been closed.", name)
         return stock_create(**kwargs)
+
+    def _recall_job(self, name: str) -> bool:
+        """Whether this is the terminal of a sweep's job. If so, load the job, which may be only on disk."""
+        sessions = self._host.runtime.sessions
+        if parse_job_id(name):  # A reused job's terminal has its run id for a name.
+            sessions.find(name)
+            return True
+        *words, id_start = name.rstrip("_").split("_")
+        sweeps = {run.record.round.sweep for run in sessions.runs.values() if run.record.round}
+        found = [sweep for sweep in sweeps if words and sweep[:6] == id_start]
+        for sweep in found:
+            sessions.find(f"{sweep}_{words[-1]}")
+        return bool(found)
 
     def _observe(self, session: Session, what: str) -> None:
         terminals, record = self._manager.terminals, session.record
@@ -88,6 +104,9 @@ class Panels:
             else:
                 del terminals[record.terminal_name]
         elif what == "listed":
+            if session.name == stock_shell_name(record.terminal_name) and session.lacks_env:
+                # Its variables came from the last server, and a restart gets this one's.
+                session.restore_env({"env": dict(self._manager.extra_env or {}) or None, "baseEnv": None})
             if not (isinstance(held, Terminal) and held.session is None):
                 while record.terminal_name in terminals:  # A plain shell has that name.
                     record.terminal_name += "_"
