@@ -92,5 +92,5 @@ def _is_being_read(fd: int) -> bool | None:
     try:
         os.read(fd, 0)  # It takes no input, but needs the lock that a blocked reader holds.
     except BlockingIOError:
-        return True
+        return not any(fcntl.ioctl(fd, termios.FIONREAD, bytes(4)))  # Or it has yet to wake for its input.
     return False

@@ -53,9 +53,14 @@ def replaced_by(waits: Waits) -> Iterator[None]:
         _thread.waits = before
 
 
+def blocks_its_thread() -> bool:
+    """False under `aio`, where a call shares its thread with other tasks."""
+    return _thread.waits is _ThreadState.waits
+
+
 def has_main_thread() -> bool:
     """Whether this call has the main thread to itself, and so may take its signals and the keyboard."""
-    return _thread.waits is _ThreadState.waits and threading.current_thread() is threading.main_thread()
+    return blocks_its_thread() and threading.current_thread() is threading.main_thread()
 
 
 def sleep(seconds: float) -> None:

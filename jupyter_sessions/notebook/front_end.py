@@ -10,7 +10,6 @@ from typing import Any
 
 from IPython.display import display as publish
 
-from ..client import blocking
 from ..client.front_end import FrontEnd, Until
 from ..client.prompts import Unattended
 from ..client.run import Run
@@ -63,11 +62,12 @@ class KernelFrontEnd(FrontEnd):
         if is_voila() and until is not None and not (display.plain or display.quiet):
             self._follow_in_a_widget(run, display, until)
             return
-        live, prompts = self._display_class(self._shell, run, display), _Prompts(self, run, display)
+        live = self._display_class(self._shell, run, display)
+        prompts = _Prompts(self, run, live)
         self._displays.append(live)
 
-        def next_screen() -> Wire:
-            screen = live.poll(TICK_SECONDS, PACE_SECONDS)
+        def next_screen(waits: bool = True) -> Wire:
+            screen = live.poll(TICK_SECONDS, PACE_SECONDS) if waits else live.poll()
             live.show()
             return screen
 
@@ -123,13 +123,14 @@ class KernelFrontEnd(FrontEnd):
 
     def show_turn(self, run: Run, display: DisplayOptions, turn_id: str, reply: Future[Wire]) -> None:
         live, began = self._display_class(self._shell, run, display, turn_id), time.monotonic()
-        prompts = _Prompts(self, run, display, is_turn=True)
+        prompts = _Prompts(self, run, live, is_turn=True)
 
         def show(state: Status) -> None:
-            live.show(run_output(live.screen or live.poll(), display, state, time.monotonic() - began))
+            bundle = run_output(live.screen or live.poll(), display, state, time.monotonic() - began)
+            live.show(live.with_terminal(bundle) if state.tone == "live" else bundle)
 
-        def next_screen() -> Wire:
-            screen = live.poll(TICK_SECONDS, PACE_SECONDS)
+        def next_screen(waits: bool = True) -> Wire:
+            screen = live.poll(TICK_SECONDS, PACE_SECONDS) if waits else live.poll()
             if not (screen["turnEnded"] or reply.done()):
                 show(Status("running", "live"))
             return screen
@@ -160,24 +161,29 @@ class KernelFrontEnd(FrontEnd):
 
 
 class _Prompts:
-    def __init__(
-        self, front: KernelFrontEnd, run: Run, display: DisplayOptions, *, is_turn: bool = False
-    ) -> None:
-        self._front, self._run = front, run
+    """Sees that a prompt can be answered: in the cell's terminal if one is drawn, or else in a box."""
+
+    def __init__(self, front: KernelFrontEnd, run: Run, live: LiveDisplay, *, is_turn: bool = False) -> None:
+        self._front, self._live, self._is_turn = front, live, is_turn
         self._unattended = Unattended(run, ends_open_input=is_turn)
-        may_be_drawn = SOCKET_VARIABLE in os.environ and not (display.plain or display.quiet or is_turn)
-        self._not_before = time.monotonic() + (TERMINAL_SECONDS if may_be_drawn else 0)
-        self._is_ours, self._is_turn = is_turn or display.from_start, is_turn
+        self._may_be_drawn = SOCKET_VARIABLE in os.environ and not only_prints()
+        self._not_before = time.monotonic() + TERMINAL_SECONDS * self._may_be_drawn
         self._box = asking.InputBox(front._shell.kernel, run, front.say)
 
-    def answer(self, screen: Wire, next_screen: Callable[[], Wire]) -> None:
+    def answer(self, screen: Wire, next_screen: Callable[[bool], Wire]) -> None:
+        live = self._live
         if not (self._front.can_type and screen["session"]["stdin"]):
-            if self._is_ours:  # Somebody else may be typing for a run that we only joined.
+            if self._is_turn or live.display.from_start:  # Somebody else may type for a run that we joined.
                 self._unattended.answer(screen)
+        elif self._may_be_drawn and not live.has_terminal:
+            if screen["prompt"] or screen["readsKeys"]:
+                live.has_terminal, self._not_before = True, time.monotonic() + TERMINAL_SECONDS
+                next_screen(False)
         elif (
             screen["prompt"]
-            and (self._is_turn or not screen["hasKeyboard"])  # A turn's own cell has no terminal.
+            # A shell's other views do not show this turn, so only a terminal in a page will do.
+            and not (screen["hasKeyboard"] and (screen["isDrawn"] or not self._is_turn))
             and time.monotonic() >= self._not_before
-            and blocking.has_main_thread()
+            and asking.can_ask(self._front._shell.kernel)
         ):
-            self._box.ask(screen["prompt"], next_screen)
+            self._box.ask(screen["prompt"], lambda: next_screen(False))

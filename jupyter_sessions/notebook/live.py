@@ -42,12 +42,14 @@ class LiveDisplay:
         self._publishing = threading.Lock()
         self._is_live = self._is_hidden = False
         self._may_run_again = run.state["watched"]
+        self._is_only_text = display.plain or display.quiet or turn is not None
+        self.has_terminal = not self._is_only_text  # The others get one while their cell waits for an answer.
 
     def poll(self, wait: float = 0, pace: float = 0) -> Wire:
         """Fetch the screen, once there is something new or `wait` is over."""
         display, last = self.display, self.screen
         lines = 1 if display.quiet else DEFAULT_LINES if display.tail is None else display.tail
-        if pace and last and last.get("isDrawn") and not (display.plain or display.quiet or self._turn):
+        if pace and last and last.get("isDrawn") and not self._is_only_text:
             pace = MAX_PACE_SECONDS  # A live terminal shows it, and this is only for the saved notebook.
         query = {"turn": self._turn, "lines": min(lines, LIVE_LINES)}
         screen = self.run.screen(**query, after=last["version"] if last else "none", wait=wait, pace=pace)
@@ -88,9 +90,15 @@ class LiveDisplay:
         if self._is_hidden:
             return {"text/plain": ""}
         bundle = run_output(self.screen, replace(self.display, is_kernel_free=self._is_live))
-        if not (self.display.plain or self.display.quiet):
-            bundle[render.VIEW_TYPE] = render.view(self.screen["session"], self.display)
-        return bundle
+        is_over = self.has_ended or self._is_live
+        return bundle if self._is_only_text and is_over else self.with_terminal(bundle)
+
+    def with_terminal(self, bundle: Bundle) -> Bundle:
+        """Add what the JupyterLab extension draws as a terminal, if this display has one."""
+        if self.screen is None or not self.has_terminal:
+            return bundle
+        view = render.view(self.screen["session"], self.display)
+        return {**bundle, render.VIEW_TYPE: {**view, "answering": True} if self._is_only_text else view}
 
     def stay_live(self) -> None:
         """Go on updating from a thread, until the run ends or a newer display takes this one's place."""

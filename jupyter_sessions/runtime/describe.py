@@ -202,7 +202,8 @@ async def _prompt(
     last = await asyncio.to_thread(extent.log.read_back, max(extent.start, extent.end - 1), extent.end)
     is_open = last not in (b"", b"\n")
     text = "".join(part for part, _ in lines[-1]) if lines and is_open else ""
-    if not is_waiting(state, text):
+    is_answered = session.entered_at == extent.end  # With echo off, the question stays as the last line.
+    if not is_waiting(state, text) or (is_answered and not state.reading):
         return None
     # A line editor turns echo off to draw the line itself; a password prompt leaves line mode on.
     secret = not state.echo and (state.line_mode or "pass" in text.lower())

@@ -88,6 +88,7 @@ class Session:
         self.input_q: int | None = None  # The `q` just before the last `POST input` since the last start.
         self.sent: list[Sent] = []  # The latest input that the terminal may show. It is never stored.
         self.inputs = 0  # Counts inputs, to tell one prompt from the next.
+        self.entered_at: int | None = None  # The log's end when a line was last entered.
         self.last_activity = now_ms()
         self._last_output = 0
         self._on_change = on_change
@@ -216,6 +217,8 @@ class Session:
             return refused
         self.last_input = self.last_activity = now_ms()
         self.inputs += bool(data) and not is_focus_report(data)
+        if data.endswith(("\r", "\n")):
+            self.entered_at = self.log.end
         return self.process.write(data, client, seq)
 
     def resize(self, cols: int, rows: int) -> None:
