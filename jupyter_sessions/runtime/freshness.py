@@ -94,8 +94,9 @@ class Check:
 
     def why_stale(self, request: CreateRequest, result: Result) -> str | None:
         """Why `result` will not do for `request`, as a clause. Does blocking file I/O."""
-        for pattern in request.generates or ():
-            if reason := self.changed_outputs(request.cwd, pattern, result.outputs_folder):
+        unwanted = globs.unwanted(request.generates)
+        for pattern in globs.wanted(request.generates) or unwanted:
+            if reason := self.changed_outputs(request.cwd, pattern, unwanted, result.outputs_folder):
                 return reason
         if reason := self.sources.changed(request, result.folder, result.outputs_folder):
             return reason
@@ -104,12 +105,14 @@ class Check:
                 return f"{need.request.name} has run again"
         return self.sources.unreadable(request)
 
-    def _compare_outputs(self, cwd: str, pattern: str, folder: Path) -> str | None:
+    def _compare_outputs(self, cwd: str, pattern: str, unwanted: tuple[str, ...], folder: Path) -> str | None:
         if not any(globs.matches(cwd, pattern)):
             return f"{pattern} is missing"
         if (before := self.sources.results(str(folder))["generated"].get(pattern)) is None:
             return "the outputs of the last run are not known"
-        now = results.outputs(cwd, pattern)
+        is_left_out = globs.left_out(cwd, unwanted)
+        before = {path: stamp for path, stamp in before.items() if not is_left_out(path)}
+        now = {path: stamp for path, stamp in results.outputs(cwd, pattern).items() if not is_left_out(path)}
         if missing := sorted(before.keys() - now.keys()):
             return f"{some_of(missing, 3)} {'is' if len(missing) == 1 else 'are'} missing"
         changed = sorted(path for path in before or now if now[path] != before.get(path))

@@ -47,7 +47,9 @@ class Sources:
             return "the sources of the last run are not known"
         now = self._stamps(request.cwd, request.sources)
         changed = {path for path in {*now, *before} if now.get(path) != before.get(path)}
-        edited = set(results.read(str(folder))["edited"])  # They may have been put back since.
+        is_left_out = globs.left_out(request.cwd, request.sources)
+        # They may have been put back since.
+        edited = {path for path in results.read(str(folder))["edited"] if not is_left_out(path)}
         if changed or edited:
             own = self._own_outputs(request.cwd, request.sources, request.generates or (), outputs_folder)
             changed, edited = changed - own, edited - own
@@ -69,15 +71,17 @@ class Sources:
             if noted
             else {each: globs.files(cwd, each) for each in generates}
         )
-        generated = {path for pattern in generates for path in made.get(pattern, ())}
-        matched = (globs.files(cwd, pattern) for pattern in sources if generated)
+        is_left_out = globs.left_out(cwd, generates)
+        generated = {path for each in generates for path in made.get(each, ()) if not is_left_out(path)}
+        matched = (globs.files(cwd, pattern) for pattern in globs.wanted(sources) if generated)
         return generated.difference(*(paths for paths in matched if paths <= generated))
 
 
 def _stamps(cwd: str, patterns: tuple[str, ...]) -> Stamps:
     stamps: Stamps = {}
-    for pattern in patterns:
-        found = {path: _stamp(Path(cwd, path)) for path in globs.files(cwd, pattern)}
+    is_left_out = globs.left_out(cwd, patterns)
+    for pattern in globs.wanted(patterns) or patterns:
+        found = {path: _stamp(Path(cwd, path)) for path in globs.files(cwd, pattern) if not is_left_out(path)}
         stamps.update(found or {pattern: None})
     return stamps
 

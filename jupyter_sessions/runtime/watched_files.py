@@ -1,135 +1,134 @@
-"""Which files a watch covers, their state at a run's start, and notification of changes."""
+"""Which files a watch covers, and what is in them. Does blocking I/O."""
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
-import fnmatch
 import functools
+import hashlib
 import json
 import os
 import re
-import subprocess
-import threading
-from collections.abc import Callable, Iterator
+import stat
+import time
 from pathlib import Path
+from typing import NamedTuple
 
 from ..model import globs
 from ..model.create import CreateRequest
+from .git_ignore import Ignored
 from .store import write_private
 
 FILE_NAME = "watched.json"
-GIT_SECONDS, POLL_SECONDS = 30, 1
-QUIET_MS, BURST_MS = 150, 1600  # A burst of saves is over after this pause, or at the latest after this time.
-_NOISE = re.compile(
-    r"(?:^|/)(?:node_modules|\.ipynb_checkpoints)/|(?:~|\.sw.|\.py[co])$|(?:^|/)(?:\.[#~]|#)[^/]*$"
+MAX_HASHED_BYTES = 64 * 1024 * 1024  # A larger file is known by its size and mtime.
+TICK_SECONDS = 2  # Some file systems keep whole seconds, so a file can change again under the same times.
+OLD_SECONDS = 3600  # A file this old is past its tick, even if its server's clock is not ours.
+IGNORED_SECONDS = 10  # How long git's answers are used, since its rules may be edited.
+_NOT_ENTERED = {".git", ".hg", ".jj", ".svn", ".ipynb_checkpoints", *globs.TOOL_CACHES}
+# Backups and swap files of Emacs, Vim, Jupyter, Kate, JetBrains' editors and GNOME's.
+_TEMPORARY = re.compile(
+    r".*~|#.*#|\.[#~].*|\..*\.(?:sw[a-px]|kate-swp)|4913|.*___jb_(?:tmp|old)___|\.goutputstream-.*"
 )
 
-Snapshot = dict[str, int]  # Each file's time of change, in epoch nanoseconds.
+Snapshot = dict[str, str]  # A digest of each file, by its path.
 
 
-def scan(request: CreateRequest) -> Snapshot:
-    """Snapshot the watched files. Does blocking I/O.
-
-    Generated files are left out. So are ignored ones, unless a pattern matches nothing else.
-    """
-    cwd, found = request.cwd, set[str]()
-    for pattern in request.watch or ():
-        paths = globs.files(cwd, pattern)
-        wanted = {path for path in paths if not _NOISE.search(path)}
-        found |= (wanted - _ignored_by_git(cwd, wanted)) or wanted or paths
-    for pattern in request.generates or ():
-        found -= globs.files(cwd, pattern)
-    snapshot = {}
-    for path in found:
-        with contextlib.suppress(OSError):
-            times = os.stat(os.path.join(cwd, path))
-            snapshot[path] = times.st_ctime_ns  # Unlike mtime, it moves when an older copy is put back.
-    return snapshot
+class _Reading(NamedTuple):
+    digest: str
+    stat: tuple[int, ...]
+    first_seen: float
+    is_settled: bool  # Any later write changes `stat`.
 
 
-def _ignored_by_git(cwd: str, paths: set[str]) -> set[str]:
-    names = b"\0".join(os.fsencode(path) for path in paths if not path.startswith(("/", "../")))
-    with contextlib.suppress(OSError, subprocess.SubprocessError):
-        argv = ["git", "-c", "core.fsmonitor=false", "check-ignore", "--stdin", "-z"]
-        done = subprocess.run(argv, cwd=cwd, input=names, capture_output=True, timeout=GIT_SECONDS)
-        return set(map(os.fsdecode, done.stdout.split(b"\0")))
-    return set()
+class WatchedFiles:
+    """Reads a file again only if its size or times say that it may have changed."""
+
+    def __init__(self, cwd: str, watch: tuple[str, ...], generates: tuple[str, ...], store: Path) -> None:
+        self._cwd, self._watch, self._generates, self._store = cwd, watch, generates, store
+        self._readings: dict[str, _Reading] = {}
+        self._ignored, self._ignored_at = Ignored(cwd), time.monotonic()
+
+    def scan(self) -> Snapshot:
+        readings = {}
+        for path in self._paths():
+            with contextlib.suppress(OSError):  # It has gone since.
+                readings[path] = _read(os.path.join(self._cwd, path), self._readings.get(path))
+        self._readings = readings
+        return {path: reading.digest for path, reading in readings.items()}
+
+    def at_start(self, folder: Path) -> Snapshot:
+        """Load a run's snapshot, or take it on the first call, before any of its needs start."""
+        try:
+            stored = json.loads((folder / FILE_NAME).read_bytes())
+        except (OSError, ValueError):
+            self._ignored = Ignored(self._cwd)
+            snapshot = self.scan()
+            with contextlib.suppress(OSError):
+                write_private(folder / FILE_NAME, json.dumps(snapshot))
+            return snapshot
+        if any(isinstance(each, int) for each in stored.values()):  # Release 0.1 stored each file's ctime.
+            stored |= {path: now for path, now in self.scan().items() if stored.get(path) == self.ctime(path)}
+        return dict(stored)
+
+    def ctime(self, path: str) -> int | None:
+        """When a file of the last scan had changed, in epoch nanoseconds."""
+        return reading.stat[0] if (reading := self._readings.get(path)) else None
+
+    def _paths(self) -> set[str]:
+        cwd = self._cwd
+        if time.monotonic() - self._ignored_at > IGNORED_SECONDS:
+            self._ignored, self._ignored_at = Ignored(cwd), time.monotonic()
+        is_left_out, is_ours = globs.left_out(cwd, self._watch), globs.named_by(cwd, [str(self._store)])
+
+        def enter(folders: list[str]) -> set[str]:
+            kept = {
+                each for each in folders if not (_is_a_tools(cwd, each) or is_left_out(each) or is_ours(each))
+            }
+            return kept - self._ignored.among(kept)
+
+        found: set[str] = set()
+        for pattern in globs.wanted(self._watch):
+            paths = globs.files(cwd, pattern, enter)
+            found |= paths.intersection(
+                map(os.path.normpath, globs.spellings(cwd, pattern))
+            )  # Named in full.
+            kept = {path for path in paths if not _TEMPORARY.fullmatch(os.path.basename(path))}
+            # If all that `data/*.csv` matches is ignored, it can only mean those files.
+            is_folder = os.path.isdir(os.path.join(cwd, pattern))
+            found |= (kept - self._ignored.among(kept)) or (set() if is_folder else kept)
+        is_output = globs.named_by(cwd, globs.wanted(self._generates))
+        is_no_output = globs.left_out(cwd, self._generates)
+        return {
+            path for path in found if not is_left_out(path) and (not is_output(path) or is_no_output(path))
+        }
+
+
+_shared = functools.lru_cache(maxsize=32)(WatchedFiles)
+
+
+def of(request: CreateRequest, folder: Path) -> WatchedFiles:
+    """The files of the run that is stored in `folder`. A watch's runs share them, to read less."""
+    return _shared(request.cwd, tuple(request.watch or ()), tuple(request.generates or ()), folder.parents[1])
 
 
 def snapshot_of(request: CreateRequest, folder: Path) -> Snapshot:
-    """Load a run's snapshot, or take it on the first call, before any of its needs start. Blocks."""
-    try:
-        snapshot: Snapshot = json.loads((folder / FILE_NAME).read_bytes())
-    except (OSError, ValueError):
-        snapshot = scan(request)
-        with contextlib.suppress(OSError):
-            write_private(folder / FILE_NAME, json.dumps(snapshot))
-    return snapshot
+    return of(request, folder).at_start(folder)
 
 
-@contextlib.contextmanager
-def changes(
-    request: CreateRequest, known: Snapshot, report: Callable[[str], None]
-) -> Iterator[asyncio.Event]:
-    """Give an event that is set once watching has begun, and after each relevant burst of changes."""
-    loop, news, over = asyncio.get_running_loop(), asyncio.Event(), threading.Event()
-
-    def tell(work: Callable[[], None]) -> None:
-        with contextlib.suppress(RuntimeError):  # The loop has closed.
-            loop.call_soon_threadsafe(work)
-
-    def watch() -> None:
-        try:
-            _watch(request, known, over, lambda: tell(news.set))
-        except (OSError, RuntimeError) as error:  # For example, the system's limit on watches was reached.
-            tell(
-                functools.partial(report, f"Its files are polled, since they could not be watched: {error}.")
-            )
-            while not over.wait(POLL_SECONDS):
-                tell(news.set)
-
-    # Not `awatch`, which would hold one of the few threads that Jupyter reads and writes files on.
-    threading.Thread(target=watch, name="jupyter-sessions-watch", daemon=True).start()
-    try:
-        yield news
-    finally:
-        over.set()
-
-
-def _watch(request: CreateRequest, known: Snapshot, over: threading.Event, tell: Callable[[], None]) -> None:
-    import watchfiles  # Slow to import, and most hosts never watch.
-
-    paths = [
-        os.path.normpath(os.path.join(request.cwd, os.path.expanduser(each))) for each in request.watch or ()
-    ]
-    links = (os.path.join(request.cwd, path) for path in known)
-    paths += map(os.path.realpath, filter(os.path.islink, links))
-    roots = {str(next(filter(Path.is_dir, [Path(path), *Path(path).parents]))) for path in paths}
-    is_flat = all(
-        os.path.dirname(path) in roots and not (os.path.isdir(path) or "**" in path) for path in paths
+def _is_a_tools(cwd: str, folder: str) -> bool:
+    return os.path.basename(folder) in _NOT_ENTERED or os.path.exists(
+        os.path.join(cwd, folder, "CACHEDIR.TAG")
     )
-    names = ["*" if os.path.isdir(path) else os.path.basename(path) for path in paths]
 
-    def concerns(_: object, path: str) -> bool:
-        name = os.path.basename(path)
-        is_named = name in names or any(fnmatch.fnmatch(name, each) for each in names)
-        return "/.git/" not in path and (is_named or not os.path.isfile(path))
 
-    bursts = watchfiles.watch(
-        *roots,
-        watch_filter=concerns,
-        step=QUIET_MS,
-        debounce=BURST_MS,
-        stop_event=over,
-        rust_timeout=QUIET_MS * 2,
-        yield_on_timeout=True,
-        raise_interrupt=False,
-        recursive=not is_flat,
-        ignore_permission_denied=True,
-    )
-    for count, burst in enumerate(bursts):
-        if burst or not count:
-            tell()
-        if not all(map(os.path.isdir, roots)):
-            raise FileNotFoundError("a folder has been removed")
+def _read(path: str, last: _Reading | None) -> _Reading:
+    now, found = time.monotonic(), os.stat(path)
+    key = found.st_ctime_ns, found.st_mtime_ns, found.st_size, found.st_ino
+    if last and last.stat == key and last.is_settled:
+        return last
+    first_seen = last.first_seen if last and last.stat == key else now
+    digest = f"{found.st_size} {found.st_mtime_ns}"
+    if stat.S_ISREG(found.st_mode) and found.st_size <= MAX_HASHED_BYTES:
+        with contextlib.suppress(PermissionError), open(path, "rb") as file:
+            digest = hashlib.sha256(file.read()).hexdigest()[:32]
+    is_settled = now - first_seen > TICK_SECONDS or time.time() - found.st_ctime > OLD_SECONDS
+    return _Reading(digest, key, first_seen, is_settled)

@@ -1,11 +1,13 @@
+import contextlib
 import signal
+import sqlite3
 import subprocess
+import sys
 import time
 
 import pytest
 
 import jupyter_sessions as js
-from jupyter_sessions.runtime.watching.blame import Change, Span, Verdict, is_repeat, verdict
 from tests.queues.steps import UNTIL_GO, lines, until_lines
 from tests.support.kernels import Kernel
 from tests.support.waiting import eventually
@@ -18,42 +20,20 @@ def watching(name="w"):
     )[0]
 
 
+def notices():
+    return str([each._run.state["notices"] for each in js.list_sessions()])
+
+
+def until_looping(path):
+    eventually(lambda: f"next change, since each run itself changes {path}" in notices(), timeout=90)
+    assert "`generates`" in notices()
+
+
 @pytest.fixture
 def source(here):
     (here / "src").mkdir()
     (here / "src" / "a").write_text("0\n")
     return here / "src" / "a"
-
-
-@pytest.mark.parametrize(
-    ("change", "wanted"),
-    [
-        (Change(), Verdict.EDIT),
-        (Change(is_written=True), Verdict.OUTPUT),
-        (Change(is_new=True), Verdict.DOUBT),
-        (Change(is_new=True, is_in_a_quick_run=True), Verdict.OUTPUT),
-        (Change(is_new=True, looks_like_a_source=False), Verdict.OUTPUT),
-        (Change(is_repeat=True), Verdict.OUTPUT),  # A run from before the watch wrote it too.
-        (Change(is_repeat=True, streak=1), Verdict.EDIT),  # A second save, as soon as the first.
-        (Change(is_repeat=True, streak=4), Verdict.DOUBT),
-        (Change(streak=5, is_on_trial=True), Verdict.EDIT),
-        (Change(is_repeat=True, streak=5, is_on_trial=True), Verdict.OUTPUT),
-    ],
-)
-def test_whose_change_it_is(change, wanted):
-    assert verdict(change) is wanted
-
-
-def test_a_repeat_comes_as_far_into_a_run_of_the_same_command():
-    now, earlier = [Span("a", 50_000, None)], [Span("a", 0, 9000), Span("b", 20_000, 29_000)]
-    assert [is_repeat(54_000, now, before, earlier) for before in (4200, 1000, 24_000, 14_000)] == [
-        True,
-        *[False] * 3,
-    ]
-
-
-def test_a_save_just_before_a_run_makes_no_repeat():
-    assert not is_repeat(50_100, [Span("a", 50_000, None)], 995, [Span("a", 1000, 9000)])
 
 
 def test_an_edit_while_a_need_runs_is_not_lost(here, source):
@@ -69,18 +49,71 @@ def test_an_edit_while_a_need_runs_is_not_lost(here, source):
     eventually(lambda: lines(here / "log")[-1:] == ["1"])
 
 
-def test_a_new_source_during_a_run_gets_one_more_run_and_so_does_an_output_like_it(here, source):
-    js.start(command=f"ls src >> log; {UNTIL_GO}; sleep 1; cp src/a src/made", name="w", watch="src")
-    until_lines(here / "log", 1)
-    (here / "src" / "new").touch()
+@pytest.mark.slow
+def test_an_edit_that_a_need_has_read_counts_though_it_is_undone(here, source):
+    (here / "jupyter-sessions.toml").write_text(f"""
+        [actions]
+        build = "echo > began; until [ -e edited ]; do sleep 0.02; done; sleep 2; cp src/a built; {UNTIL_GO}"
+        w = {{ command = "cat built >> log", needs = ["build"], watch = ["src"] }}
+    """)
+    js.submit("w", name="w")
+    until_lines(here / "began", 1)
+    source.write_text("1\n")
+    (here / "edited").touch()
+    until_lines(here / "built", 1)
+    source.write_text("0\n")
     (here / "go").touch()
-    assert until_lines(here / "log", 4) == ["a", "a", "made", "new"]
-    eventually(
-        lambda: (
-            "own output, and not watched while it runs: src/made" in str(js.get("w")._run.state["notices"])
-        )
+    assert until_lines(here / "log", 2) == ["1", "0"]
+
+
+def test_a_new_kind_of_source_restarts_a_service_and_so_does_each_edit_of_it(here, source):
+    js.start(command="cat src/* >> log; echo up; sleep 600", name="w", watch="src", ready_text="up")
+    for text in ("first", "second"):
+        (here / "src/query.sql").write_text(f"{text}\n")
+        eventually(lambda text=text: text in lines(here / "log"))
+
+
+@pytest.mark.parametrize("command", ["grep -o src/a /dev/null", "grep -o src/a src/a", "exec 3>> src/a"])
+def test_a_file_that_the_run_only_seems_to_write_is_watched(here, source, command):
+    js.start(command=f"{command}; cat src/a >> log; sleep 600", name="w", watch="src")
+    for count in (1, 2):
+        until_lines(here / "log", count)
+        source.write_text(f"{count}\n")
+    assert until_lines(here / "log", 3) == ["0", "1", "2"]
+
+
+def test_a_database_that_the_run_holds_open_is_watched(here):
+    (here / "serve.py").write_text(
+        "import sqlite3, time\ndb = sqlite3.connect('data.db')\n"
+        "print(*db.execute('select count(*) from t').fetchone(), flush=True)\ntime.sleep(600)"
     )
-    assert (watching(), len(lines(here / "log"))) == ("a change; the last run succeeded", 4)
+    with contextlib.closing(sqlite3.connect(here / "data.db", isolation_level=None)) as db:
+        db.execute("create table t (x)")
+        js.start(command=f"{sys.executable} serve.py >> log", name="w", watch="data.db", grace=0)
+        for count in (1, 2):
+            until_lines(here / "log", count)
+            db.execute("insert into t values (1)")
+    assert until_lines(here / "log", 3) == ["0", "1", "2"]
+
+
+def test_braces_are_alternatives_and_a_bang_leaves_out(here, source):
+    for name in ("a.js", "b.ts", "b.test.ts"):
+        (here / "src" / name).write_text("one\n")
+    js.run(command="cat src/b.ts >> log", name="w", watch=["src/*.{js,ts}", "!**/*.test.*"])
+    for name in ("b.test.ts", "a", "b.ts"):
+        (here / "src" / name).write_text("edited\n")
+    assert until_lines(here / "log", 2) == ["one", "edited"]
+    assert "Run again, since src/b.ts changed." in notices()
+
+
+def test_a_write_that_sends_no_event_is_seen(here, source):
+    """As another machine's is on NFS. One through a hard link elsewhere does the same."""
+    (here / "far").mkdir()
+    (here / "far/a").hardlink_to(source)
+    js.run(command="cat src/a >> log", name="w", watch="src")
+    watching()
+    (here / "far/a").write_text("1\n")
+    assert until_lines(here / "log", 2) == ["0", "1"]
 
 
 def test_a_moved_folder_a_links_target_and_a_dot_file_are_edits(here, source):
@@ -88,16 +121,14 @@ def test_a_moved_folder_a_links_target_and_a_dot_file_are_edits(here, source):
         (here / name).parent.mkdir()
         (here / name).touch()
     (here / "src" / "link").symlink_to(here / "far" / "target")
-    time.sleep(0.02)  # A file's clock is coarse.
     js.run(command="echo x >> log", name="w", watch="src")
     edits = [
         lambda: (here / "old").rename(here / "src/old"),
-        (here / "far/target").touch,
+        lambda: (here / "far/target").write_text("1"),
         (here / "src/.env").touch,
     ]
     for count, edit in enumerate(edits, 2):
         watching()
-        time.sleep(0.02)
         edit()
         until_lines(here / "log", count)
 
@@ -119,18 +150,58 @@ def test_a_typed_pattern_starts_at_the_callers_folder(here, source):
         assert until_lines(here / "log", count + 1)[-1] == str(count)
 
 
-def test_two_watches_that_start_each_other_come_to_rest(here, source):
-    for name in "ab":
-        js.run(command=f"date +%N > src/{name}.out", name=name, watch="src")
-    eventually(
-        lambda: "keep starting each other" in str([each._run.state["notices"] for each in js.list_sessions()])
-    )
+def test_a_run_that_changes_its_own_file_comes_to_rest_and_still_follows_edits(here, source):
+    js.run(command="cat src/a >> log; echo x >> src/made", name="w", watch="src")
+    until_looping("src/made")
+    watching()
+    for file in (source, here / "src/made"):
+        runs = len(lines(here / "log"))
+        file.write_text("1\n")
+        assert until_lines(here / "log", runs + 1)[-1] == "1"
+        watching()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo x >> src/made; sleep 600",
+        "sleep 2; echo x >> src/made; sleep 600",
+        "while sleep 0.1; do echo x >> src/made; done",
+        "(sleep 1; echo $$) > src/made",
+        "touch src/made$$",
+    ],
+)
+def test_each_way_of_starting_itself_comes_to_rest(here, source, command):
+    js.start(command=f"cat src/a >> log; {command}", name="w", watch="src")
+    until_looping("src/made")
+    source.write_text("1\n")
+    eventually(lambda: lines(here / "log")[-1] == "1")
+
+
+@pytest.mark.slow
+def test_two_watches_that_start_each_other_come_to_rest(here):
+    for ours, theirs in ("ab", "ba"):
+        js.run(command=f"echo x >> {theirs}", name=ours, watch=ours)
+    until_looping("")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seconds", [0.6, 1.5])
+def test_steady_saves_under_a_busy_service_are_never_taken_for_its_own(here, source, seconds):
+    js.start(command="cat src/a >> log; while sleep 0.05; do echo busy; done", name="w", watch="src")
+    for count in range(1, 13):
+        time.sleep(seconds)
+        source.write_text(f"{count}\n")
+        assert "Waiting" not in notices()
+    eventually(lambda: lines(here / "log")[-1] == "12")
 
 
 def test_a_burst_is_one_run_and_outputs_and_ignored_files_start_none(here, source):
     subprocess.run(["git", "init", "-q"], check=True)
     (here / ".gitignore").write_text("*.tmp")
-    first = js.run(command="cat src/a >> log; date > src/made; exit 3", name="w", watch="**/*", check=False)
+    command = "cat src/a >> log; date +%N > src/made; exit 3"
+    first = js.run(command=command, name="w", watch="**/*", generates=["log", "src/made"], check=False)
     assert watching() == "a change; the last run failed with exit code 3"
     for round in (1, 2):
         (here / "src" / "x.tmp").write_text(str(round))
@@ -176,12 +247,9 @@ def test_a_failed_need_or_a_broken_file_does_not_end_the_watch(here, source):
     eventually(lambda: watching() == "a change; the last run did not start")
     file.write_text("[actions")
     source.write_text("1\n")
-    eventually(
-        lambda: "could not be run again" in str([each._run.state["notices"] for each in js.list_sessions()])
-    )
+    eventually(lambda: "could not be run again" in notices())
     file.write_text(actions)
-    source.write_text("2\n")
-    assert until_lines(here / "log", 2) == ["0", "2"]
+    assert until_lines(here / "log", 2) == ["0", "1"]
 
 
 def test_a_change_while_no_host_runs_is_seen_by_the_next(inside, standalone):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 
 from ...holder import results
+from ...model import globs
 from ...model.errors import some_of
 from .. import freshness
 from ..core import Runtime
@@ -15,7 +16,7 @@ from .sweep import SUCCEEDED, Sweep
 def note_outputs(sweep: Sweep) -> None:
     """Note what the jobs have generated. They may share files, so this waits for the sweep's end. Blocks."""
     requests = (sweep.step_of(number, 1).request for number in sweep.in_state(SUCCEEDED))
-    patterns = {pattern for request in requests for pattern in request.generates or ()}
+    patterns = {pattern for request in requests for pattern in globs.wanted(request.generates)}
     cwd, folder = sweep.spec.template.cwd, str(sweep.files.folder)
     damaged = results.read(folder)["generated"]
     generated = {pattern: results.outputs(cwd, pattern) for pattern in patterns - damaged.keys()}
@@ -26,7 +27,8 @@ def forget_intact_outputs(sweep: Sweep) -> None:
     """Before a retry, keep only the notes of outputs that have been damaged. Its end keeps those. Blocks."""
     cwd, folder, check = sweep.spec.template.cwd, sweep.files.folder, freshness.Check([])
     noted = results.read(str(folder))["generated"].items()
-    damaged = {pattern: files for pattern, files in noted if check.changed_outputs(cwd, pattern, folder)}
+    unwanted = globs.unwanted(sweep.spec.template.generates)
+    damaged = {each: files for each, files in noted if check.changed_outputs(cwd, each, unwanted, folder)}
     results.write(str(folder), {"generated": damaged, "edited": []})
 
 
