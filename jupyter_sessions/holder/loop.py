@@ -15,7 +15,7 @@ import socket
 import time
 
 from ..output.log import LogWriter
-from . import channel, exit_file, leftovers, results, tree
+from . import channel, exit_file, leftovers, results, torn, tree
 from .capture import Capture
 from .channel import Message
 from .child import Child, interrupt_foreground, set_size
@@ -236,12 +236,15 @@ class HolderLoop:
             exit["used"] = self._child.used
         if files := self._launch.get("files"):
             results.note(self._launch["folder"], self._launch["cwd"], **files)
-        exit_file.write(self._exit_fd, exit)
+        ends = torn.ends(self._launch["folder"], ["log", *exit.get("streamBytes", ())])
+        exit_file.write(self._exit_fd, {**exit, "ends": ends})
         last = {"end": self._output.log.end, "ledger": self._input.ledger, "survivors": survivors}
         self._send({"type": "exit", **last, **exit})
         self._selector.close()
         if self._host:
             self._host.close(flush=True)
+        else:  # A host would sync it, along with others.
+            torn.sync(self._launch["folder"])
 
     # Stopping
 

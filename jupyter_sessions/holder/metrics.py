@@ -21,6 +21,7 @@ from ..model.metrics import NUMERAL, pattern_for, value_of, without_punctuation
 from ..output.log import UNREAD, Dropped, LogReader, discard_unread
 from ..output.notices import UNWRITTEN
 from ..output.plain import PlainText
+from . import torn
 
 FILE_NAME = "metrics.json"
 BLOCK_BYTES, MAX_LINE_BYTES = 256 * 1024, 16 * 1024 * 1024
@@ -92,6 +93,8 @@ def serve() -> None:
 
 def read(source: Source) -> Reading:
     with _locked(source["folder"]):
+        if source["isFinal"]:
+            torn.mend(source["folder"])  # So that what a power cut took counts as a gap.
         progress, end = _load(source), source["end"]
         if source["patterns"] and progress["offset"] < end:
             _read_on(source, progress)

@@ -29,6 +29,8 @@ def start_host(folder: str, patience: float = 0) -> bool:
                 return False
             time.sleep(0.05)
         with open(path, "rb") as file:
+            if os.fstat(file.fileno()).st_uid != os.getuid():  # It is a link into a shared folder.
+                return False
             how = json.load(file)
         for number in (signal.SIGCHLD, signal.SIGINT):  # The host would inherit SIG_IGN.
             signal.signal(number, signal.SIG_DFL)

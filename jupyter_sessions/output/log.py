@@ -59,6 +59,33 @@ def discard_unread(folder: str, offset: int) -> None:
             os.unlink(path)
 
 
+def truncate(folder: str, kind: str, end: int) -> None:
+    """Erase all from offset `end` on."""
+    for start in _starts(folder, kind):
+        if start > end:
+            os.unlink(_path(folder, kind, start))
+        elif start + os.path.getsize(path := _path(folder, kind, start)) > end:
+            os.truncate(path, end - start)
+
+
+def drop_all_but(folder: str, kind: str, last: int) -> None:
+    """Erase all but the `last` bytes. If there is no room to copy those, their whole segment stays."""
+    starts = _starts(folder, kind)
+    first = max(0, (end := _end(folder, kind, starts)) - last)
+    if last and starts and first > starts[0] and first not in starts:
+        path = _path(folder, kind, first)
+        with contextlib.suppress(OSError, Dropped):
+            with open(os.open(f"{path}.new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+                file.write(LogReader(folder, kind).read(first, next((s for s in starts if s > first), end)))
+                file.flush()
+                os.fsync(file.fileno())
+            os.rename(f"{path}.new", path)
+            bisect.insort(starts, first)
+    for start in starts[: max(0, bisect.bisect_right(starts, first) - 1)] if last else starts:
+        with contextlib.suppress(OSError):
+            os.unlink(_path(folder, kind, start))
+
+
 class SegmentWriter:
     """Appends to a capped series of files. `kind` is their extension: "log", "times" or a stream name."""
 

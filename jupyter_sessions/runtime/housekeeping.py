@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 from collections.abc import Callable
 
 from ..holder import tree
 from ..model.limits import MAX_HISTORY_BYTES
-from ..model.states import Exit, Lifetime, Phase, now_ms
-from . import rules, stopping
+from ..model.states import Lifetime, Phase, now_ms
+from . import retention, rules, stopping
 from .core import Runtime
 from .session import Session
 from .sweeps.registry import Sweeps
@@ -152,49 +153,43 @@ class Housekeeping:
                 )
 
     def _apply_retention(self) -> None:
-        sessions, settings = self._runtime.sessions, self._runtime.settings
+        runtime = self._runtime
+        sessions, settings = runtime.sessions, runtime.settings
         ended, sizes = [], {}
         for run_id, session in sessions.runs.items():
-            if (exit := session.exit) and not (
-                session.record.job_of or sessions.waiting_on(session) or _is_being_read(session)
-            ):
-                key, record = _exit_key(session), session.record
-                sizes[key] = self._sizes[key] if key in self._sizes else self._size_of(session, exit)
-                ended.append(
-                    rules.Ended(
-                        run_id,
-                        exit.at,
-                        record.round.log_bytes if record.round else sizes[key],
-                        record.listed,
-                        record.request.project,
-                        is_failure=record.is_current and not exit.succeeded,
-                        is_sweep=record.round is not None,
-                    )
-                )
+            record, exit = session.record, session.exit
+            if exit is None or record.job_of or self._is_in_use(session):
+                continue
+            key, is_failure = _exit_key(session), not exit.succeeded
+            if (size := record.round.log_bytes if record.round else self._sizes.get(key)) is None:
+                size = retention.droppable_bytes(runtime.store.folder(run_id), is_failure=is_failure)
+            sizes[key], project = size, record.request.project
+            ended.append(
+                retention.Ended(run_id, exit.at, size, record.listed, project, record.is_current, is_failure)
+            )
         self._sizes = sizes
-        fates = rules.past_retention(
-            ended,
-            now_ms(),
-            max_bytes=settings.retention_bytes,
-            max_days=settings.retention_days,
-            max_listed=settings.retention_listed,
-        )
-        for run_id, fate in fates:
-            session = sessions.runs[run_id]
-            if fate is rules.Fate.HIDE:
-                sessions.unlist(session, "CLOSED", "the list has no room for it", hide=True)
-            elif fate is rules.Fate.DROP_LOG and session.record.round:
-                self._sweeps.drop_logs(session)
-            elif fate is rules.Fate.DROP_LOG:
-                self._runtime.store.drop_log(run_id)
-                sizes[_exit_key(session)] = 0
-            else:
-                sessions.erase(session, "it was past the retention limits")
+        for run in retention.to_erase(ended, now_ms(), settings.retention_days):
+            if run.run_id in sessions.runs:  # A sweep takes its earlier rounds with it.
+                sessions.erase(sessions.runs[run.run_id], "it was past the retention limits")
+        ended = [run for run in ended if run.run_id in sessions.runs]
+        for run in retention.to_hide(ended, settings.retention_listed):
+            sessions.unlist(sessions.runs[run.run_id], "CLOSED", "the list has no room for it", hide=True)
+        for run_id, room in retention.to_trim(ended, settings.retention_bytes).items():
+            self._trim(sessions.runs[run_id], room)
 
-    def _size_of(self, session: Session, exit: Exit) -> int:
-        log = session.log.end - session.log.start()
-        streams = (exit.stream_bytes or {}).values() if log else ()
-        return log + sum(min(size, self._runtime.settings.max_log_bytes) for size in streams)
+    def _is_in_use(self, session: Session) -> bool:
+        runtime = self._runtime
+        is_read = _is_being_read(session) or runtime.metrics.is_reading(session)
+        return is_read or bool(runtime.sessions.waiting_on(session))
+
+    def _trim(self, session: Session, room: int) -> None:
+        store, exit = self._runtime.store, session.exit
+        if session.record.round:
+            self._runtime.tasks.start(self._sweeps.trim_logs(session, room))
+        elif exit:
+            folder, self._sizes[_exit_key(session)] = store.folder(session.record.run_id), 0
+            drop = functools.partial(retention.drop_output, folder, is_failure=not exit.succeeded)
+            self._runtime.tasks.start(store.erase_with(drop))
 
 
 def _is_being_read(session: Session) -> bool:

@@ -5,17 +5,13 @@ from __future__ import annotations
 import bisect
 import os
 import re
-from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
 
 from ..model.create import CreateRequest
 from ..model.record import Mark, Record
 from ..model.states import EndReason, Mode
 
 STARTUP_WINDOW_MS = 10_000
-MAX_KEPT_RUNS = 5000  # A limit however small the logs are, since a host reads every record at start.
 
 
 def slots(request: CreateRequest) -> list[Hashable]:
@@ -47,51 +43,6 @@ def position(marks: Sequence[Mark], q: int) -> tuple[int, int]:
 def terminal_name(name: str, run_id: str) -> str:
     """Jupyter's stock routes take only letters, digits and underscores."""
     return f"{re.sub(r'[^A-Za-z0-9]+', '_', name)[:40].strip('_') or 'session'}_{run_id[:6]}"
-
-
-@dataclass(frozen=True)
-class Ended:
-    run_id: str
-    at: int
-    size: int
-    listed: bool
-    project: str | None = None
-    is_failure: bool = False  # It failed, and has not been closed or superseded.
-    is_sweep: bool = False  # Its rows are kept if its logs must go.
-
-
-class Fate(Enum):
-    HIDE = auto()
-    DROP_LOG = auto()  # Keeps the record, so that a wait for a glob still sees the failure.
-    ERASE = auto()
-
-
-def past_retention(
-    runs: list[Ended], now: int, *, max_bytes: int, max_days: float, max_listed: int
-) -> list[tuple[str, Fate]]:
-    """What becomes of the ended runs that are past a limit. The newest are kept."""
-    fates, size, listed = [], 0, Counter[str | None]()
-    runs = sorted(runs, key=lambda run: -run.at)
-    spare = MAX_KEPT_RUNS - sum(run.is_failure for run in runs)  # Failures are the last to go.
-    kept = {True: MAX_KEPT_RUNS, False: spare}
-    for run in runs:
-        is_too_large = run.size > max_bytes  # Drop only this one, and spare the older ones.
-        size += 0 if is_too_large else run.size
-        has_no_room = is_too_large or size > max_bytes
-        kept[run.is_failure] -= 1
-        if (
-            now - run.at > max_days * 86_400_000
-            or kept[run.is_failure] < 0
-            or (has_no_room and not (run.is_failure or run.is_sweep))
-        ):
-            fates.append((run.run_id, Fate.ERASE))
-            continue
-        if has_no_room and run.size:
-            fates.append((run.run_id, Fate.DROP_LOG))
-        listed[run.project] += run.listed
-        if run.listed and listed[run.project] > max_listed:
-            fates.append((run.run_id, Fate.HIDE))
-    return fates
 
 
 def stock_shell_name(terminal_name: str) -> str:

@@ -15,7 +15,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..model.data import STREAMS
 from ..model.errors import SessionError, spawn_failed
 from ..model.record import NewerFormat, Record
 from ..model.store_paths import StorePaths, private_folder
@@ -278,14 +277,6 @@ class Store:
         """Do work that erases files, once all that was written or erased before now has been."""
         await asyncio.wrap_future(self.later(lambda: None))
         return await asyncio.wrap_future(self._eraser.submit(work))
-
-    def drop_log(self, run_id: str) -> None:
-        def remove() -> None:
-            for kind in ("log", "times", *STREAMS):
-                for path in self.folder(run_id).glob(f"*.{kind}"):
-                    path.unlink(missing_ok=True)
-
-        self.later(remove)
 
     def later(self, work: Callable[[], T]) -> Future[T]:
         return self._writer.submit(work)

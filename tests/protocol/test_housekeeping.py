@@ -2,7 +2,7 @@
 
 import pytest
 
-from jupyter_sessions.runtime import housekeeping, rules
+from jupyter_sessions.runtime import housekeeping
 from tests.support.steps import IDLE, details, ending, events, listed, prompted, started, try_create
 from tests.support.waiting import eventually
 
@@ -163,20 +163,6 @@ def test_retention_lists_only_the_newest_ended_runs_and_keeps_the_logs_of_the_re
     runs = finished_runs(host, 4)
     assert [each["runId"] for each in host.api.get("sessions")["sessions"]] == [running, *runs[2:]]
     assert host.api.output(runs[0]) == "out\n"
-
-
-def test_retention_erases_the_oldest_logs_past_its_size(start, inside):
-    host = start(retention_bytes=2500)
-    runs = finished_runs(host, 3, "head -c 1000 /dev/zero")
-    assert [host.api.request("GET", f"{run}/output").status for run in runs] == [404, 200, 200]
-    eventually(lambda: not (inside.sessions / "stores/0/runs" / runs[0]).exists())
-
-
-def test_a_run_that_is_alone_past_the_size_takes_no_older_one_with_it():
-    runs = [rules.Ended("old", 1, 10, True), rules.Ended("huge", 2, 101, True)]
-    assert rules.past_retention(runs, 3, max_bytes=100, max_days=1, max_listed=9) == [
-        ("huge", rules.Fate.ERASE)
-    ]
 
 
 def test_retention_erases_old_runs_but_never_a_running_one(start):

@@ -123,10 +123,10 @@ def test_after_a_reboot_a_sweep_is_lost_and_can_be_retried(inside, standalone):
 
 
 def test_retention_keeps_the_rows_of_a_sweep_whose_logs_must_go(inside):
-    inside.configure(SessionsApp={"retention_bytes": 1000})
+    inside.configure(SessionsApp={"retention_bytes": 0})
     host = ForkedStandalone(inside).start()
     sweep = js.sweep(command="echo m $n", over={"n": [1, 2]}, metrics={"m": r"m (\d)"}, quiet=True)
-    eventually(lambda: not list(inside.sessions.glob("stores/0/sweeps/*/*_*")), "retention")
+    eventually(lambda: not list(inside.sessions.glob("stores/0/sweeps/*/*_*/*.log")), "retention")
     host.stop()
     host.start()
     assert [row["m"] for row in sweep.rows()] == [1, 2]
@@ -136,7 +136,7 @@ def test_retention_keeps_the_rows_of_a_sweep_whose_logs_must_go(inside):
 
 
 def test_a_sweep_is_reused_after_its_logs_have_gone(inside, capsys):
-    inside.configure(SessionsApp={"retention_bytes": 1000})
+    inside.configure(SessionsApp={"retention_bytes": 0})
     ForkedStandalone(inside).start()
     inside.write("source", "")
     options = {"command": "echo $n | tee -a log", "over": {"n": [1, 2]}, "sources": "source"}

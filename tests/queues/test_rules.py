@@ -13,7 +13,6 @@ from jupyter_sessions.model.expand import expand
 from jupyter_sessions.model.grid import Grid
 from jupyter_sessions.model.record import Job
 from jupyter_sessions.runtime.queues import all_gpus
-from jupyter_sessions.runtime.rules import Ended, Fate, past_retention
 from jupyter_sessions.runtime.scheduler import free_slot
 
 
@@ -117,9 +116,3 @@ def test_a_value_stays_one_word_and_other_braces_stay(value):
 
 def test_a_value_in_single_quotes_gets_no_more_of_them():
     assert expand("train '{k}' '--to={k}.pt'", lambda _: "a b", only={"k"}) == "train 'a b' '--to=a b.pt'"
-
-
-def test_retention_takes_a_sweeps_logs_and_keeps_its_rows():
-    runs = [Ended("sweep", 1, 100, True, is_sweep=True), Ended("run", 2, 100, True)]
-    fates = past_retention(runs, 3, max_bytes=50, max_days=1, max_listed=9)
-    assert fates == [("run", Fate.ERASE), ("sweep", Fate.DROP_LOG)]

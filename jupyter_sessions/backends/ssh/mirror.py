@@ -9,16 +9,19 @@ from __future__ import annotations
 import contextlib
 import os
 
+from ...holder import torn
 from ...output.log import LogWriter
 from ..base import Handle, Launch
 
 
 class Mirror:
     def __init__(self, handle: Handle, launch: Launch) -> None:
+        self._path = launch.folder / f"{handle['token']}.shift"
+        if self._path.exists():
+            torn.without_last_zeros(str(launch.folder))
         self._log = LogWriter(
             str(launch.folder), launch.max_log_bytes, keeps_unread=bool(launch.request.metrics)
         )
-        self._path = launch.folder / f"{handle['token']}.shift"
         self._earlier = 0  # Bytes missed before this host started, or dropped by the remote log's cap.
         try:
             shift, *earlier = map(int, self._path.read_text("ascii").split())

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
 
-from ...holder import results
 from ...model import fast_json, fields
 from ...model.create import CreateRequest
 from ...model.errors import ApiError, SessionError, spawn_failed
@@ -20,7 +19,6 @@ from ...model.jobs import GRID
 from ...model.record import REQUEST, stored
 from ...model.states import Ending
 from ...model.store_paths import private_folder
-from .. import sources
 from ..disk import open_private
 from ..store import Store
 
@@ -98,7 +96,8 @@ class Files:
         with contextlib.suppress(FileNotFoundError), open(self.folder / "journal", "rb") as file:
             for line in file:
                 with contextlib.suppress(ValueError):  # A crash or a full disk cuts a line.
-                    yield fast_json.loads(line)
+                    if isinstance(entry := fast_json.loads(line.rstrip(b"\0")), dict):
+                        yield entry
 
     def append(self, kind: str, entry: Mapping[str, Any]) -> None:
         """Add a journal entry. It is written after this loop iteration's saves, such as the job's record."""
@@ -122,21 +121,6 @@ class Files:
 
     def attempts(self) -> list[Path]:
         return list(self.folder.glob("*_*"))
-
-    def drop_attempts(self) -> None:
-        """Erase each attempt's folder, but for the notes of its sources, which allow its reuse."""
-
-        def remove() -> None:
-            for folder in self.attempts() if not self._unwritten else ():
-                with contextlib.suppress(OSError):
-                    for path in folder.iterdir():
-                        if path.name not in (sources.FILE_NAME, results.FILE_NAME):
-                            path.unlink()
-                    folder.rmdir()
-
-        self._is_due = True
-        self.flush()
-        self._store.later(remove)
 
     def erase(self) -> None:
         self._store.erase_folder(self.folder)

@@ -7,14 +7,14 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ...backends.base import Ack, Files, Handle, Launch, Listener, Process, Prompt, Usage
-from ...model.errors import ApiError, host_closing, some_of
+from ...model.errors import ApiError, host_closing
 from ...model.states import EndReason, Exit, Phase, now_ms
 from .. import adoption, stopping
 from ..core import Runtime
 from ..pending import Pending
 from ..queues import Queue
 from . import job_files, reuse
-from .sweep import PENDING, RUNNING, SUCCEEDED, Sweep
+from .sweep import PENDING, RUNNING, Sweep
 
 
 class SweepProcess:
@@ -77,9 +77,7 @@ class SweepProcess:
             None, None, reason, now_ms(), cause=adoption.ENV_GONE if reason is EndReason.LOST else None
         )
         if reason is EndReason.EXITED:
-            names = [sweep.name_of(number) for number in sweep.numbers if sweep.state_of(number) != SUCCEEDED]
-            cause = f"{len(names):,} of {sweep.round.total:,} jobs did not succeed: {some_of(names)}."
-            exit = Exit(int(bool(names)), None, reason, now_ms(), cause=cause if names else None)
+            exit = sweep.exit_at(exit.at)
         listener.on_exit(self, exit)
 
     async def stop(self, grace: float | None) -> None:

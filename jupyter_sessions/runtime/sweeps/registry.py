@@ -5,9 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import fnmatch
-import functools
 import re
-import shutil
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import replace
@@ -15,14 +13,14 @@ from dataclasses import replace
 from ...model.errors import ApiError
 from ...model.fields import invalid
 from ...model.states import Phase
-from .. import rules, stopping
+from .. import retention, rules, stopping
 from ..core import Runtime
 from ..pending import Pending
 from ..session import Session
-from . import readings
+from . import readings, rebuilding
 from .files import Files
 from .process import SweepBackend, SweepProcess
-from .sweep import NO_TURN, PENDING, Sweep
+from .sweep import NO_TURN, PENDING, SUCCEEDED, Sweep
 
 HELD = "Its queue is paused."
 MAX_ENDED_JOBS = 256  # How many are kept in memory as runs. The others are loaded on demand.
@@ -47,19 +45,20 @@ class Sweeps:
 
     def start(self) -> None:
         """Load the live sweeps' jobs. Call it before adoption, which then finds their processes too."""
-        runtime, store = self._runtime, self._runtime.store
+        runtime = self._runtime
+        rebuilt = list(rebuilding.missing_runs(runtime))
         self._runs = {
             run.record.round.sweep: run for run in runtime.sessions.runs.values() if run.record.round
         }
         for key, run in self._runs.items():
             with contextlib.suppress(ApiError):  # Its adoption reports the error.
                 if run.exit is None:
-                    self.get(key).take_stored_jobs()
-                    self.tally(self.get(key))
-        # A sweep whose record did not load must keep its folder.
-        for folder in store.sweeps.glob("*") if not store.problems else ():
-            if folder.name not in self._runs:
-                store.later(functools.partial(shutil.rmtree, folder, ignore_errors=True))
+                    rebuilding.take_stored_jobs(runtime, sweep := self.get(key))
+                    if run in rebuilt:
+                        rebuilding.end_if_idle(sweep)
+                    self.tally(sweep)
+        for run in rebuilt:
+            run.changed("record")
         runtime.sessions.observers.append(self._observe)
         runtime.tasks.start(self._keep_reporting())
         runtime.tasks.start(self._keep_reading())
@@ -74,6 +73,7 @@ class Sweeps:
             )
         if key not in self._loaded:
             self._loaded[key] = Sweep(self._runtime, self._runs[key])
+            rebuilding.check_rows(self._runtime, self._loaded[key])
         self._loaded.move_to_end(key)
         return self._loaded[key]
 
@@ -132,19 +132,19 @@ class Sweeps:
             log_bytes=sweep.log_bytes,
         )
 
-    def drop_logs(self, run: Session) -> None:
-        """Erase the logs of a sweep's jobs, and keep its rows."""
-
-        async def drop() -> None:
-            sweep = self._of_run(run.record.run_id)
-            await readings.catch_up(self._runtime.store, sweep)
-            if sweep.run is run:
-                sweep.files.drop_attempts()
-                sweep.log_bytes = 0
+    async def trim_logs(self, run: Session, room: int) -> None:
+        """Drop the largest logs of an ended sweep's jobs, until the rest take no more than `room`."""
+        sweep, store = self._of_run(run.record.run_id), self._runtime.store
+        await readings.catch_up(store, sweep)
+        if sweep.run is run:
+            succeeded = set(map(sweep.run_id_of, sweep.in_state(SUCCEEDED)))
+            left = await store.erase_with(
+                lambda: retention.trim_jobs(sweep.files.attempts(), succeeded, room)
+            )
+            if sweep.run is run and self._runs.get(sweep.spec.id) is run:
+                sweep.log_bytes = left
                 self.tally(sweep)
                 run.changed("record")
-
-        self._runtime.tasks.start(drop())
 
     # Changes
 
@@ -195,11 +195,14 @@ class Sweeps:
         self.tally(self.get(key))
 
     def _erase(self, key: str) -> None:
-        del self._runs[key]
+        last = self._runs.pop(key)
         self._loaded.pop(key, None)
         for job in [each for each in self._ended_jobs if each.record.job_of == key]:
             self._forget(job)
         Files(self._runtime.store, key).erase()
+        for run in self._runtime.sessions.named_like(last.record.request):
+            if run.exit and run.record.round and run.record.round.sweep == key:
+                self._runtime.sessions.erase(run, "its sweep was erased")
 
     def _cache(self, job: Session) -> None:
         self._ended_jobs[job] = None

@@ -42,13 +42,18 @@ def _about_reused(runtime: Runtime, sweep: Sweep, reused: list[Source]) -> tuple
     """Notices of the results that were taken over, and of how they fall short. Does blocking I/O."""
     notices = [f"{len(reused):,} of its jobs had succeeded in an earlier sweep, and were not run again."]
     metrics, request = sweep.spec.metrics, sweep.run.record.request
-    unread = (other.run_id_of(n) for other, n in reused if metrics and other.spec.metrics != metrics)
-    if not all((runtime.store.folder(key) / "record.json").exists() for key in unread):
+    unread = ((other, n) for other, n in reused if metrics and other.spec.metrics != metrics)
+    if any(_lacks_log(runtime, *each) for each in unread):
         notices.append("Retention has erased their logs, so they have no metrics. --force runs them.")
     earlier = {other for other, _ in reused}
     if differs := {name for other in earlier for name in joining.differing(request, other.run.record)}:
         notices.append(f"The earlier sweep's environment differs from yours in {some_of(sorted(differs))}.")
     return tuple(notices)
+
+
+def _lacks_log(runtime: Runtime, sweep: Sweep, number: int) -> bool:
+    folder = runtime.store.folder(sweep.run_id_of(number))
+    return bool(sweep.outcomes[number]["logBytes"]) and not any(folder.glob("*.log"))
 
 
 def _earlier_sweeps(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[str], Sweep]) -> list[Sweep]:
@@ -127,7 +132,7 @@ def _link(old: Path, new: Path, renamed: Callable[[Record], Record]) -> None:
     with contextlib.suppress(OSError):
         paths = [path for path in old.iterdir() if path.stem != "record"]
         new.mkdir(0o700, exist_ok=True)
-        if record := read_record(old):  # Retention leaves only the notes of its sources.
+        if record := read_record(old):  # Retention in release 0.1 erased it.
             write_private(new / "record.json", renamed(record).to_json())
         for path in paths:
             os.link(path, new / path.name)

@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import asyncio
-import shutil
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 from ...holder.metrics import Reading
 from ...model.create import CreateRequest
+from ...model.errors import some_of
 from ...model.record import Job, Mark, NewerFormat, Record, Round, Schedule, target_digest
 from ...model.states import EndReason, Exit, Phase, now_ms
-from .. import adoption, rules, starting
+from .. import adoption, rules, starting, store
 from ..core import Runtime
 from ..session import Session
 from ..starting import Step
-from ..store import is_abandoned_start
 from . import template
 from .files import Files, Outcome
 
 PENDING, RUNNING, SUCCEEDED, NOT_STARTED = "pending", "running", "succeeded", "not started"
 NO_TURN = "Its sweep ended before its turn came."
-FOLDER_BYTES = 12 * 1024  # What an attempt takes on the disk, beside its log.
 
 
 class JobReading(Reading):
@@ -168,12 +166,19 @@ class Sweep:
             self._timed += 1
             self._spent_ms += max(0, (outcome["exit"]["endedAt"] or 0) - outcome["startedAt"])
             kept = min(outcome["logBytes"], self._runtime.settings.max_log_bytes)
-            self.log_bytes += 0 if is_stored else FOLDER_BYTES + kept
+            self.log_bytes += 0 if is_stored else kept
 
     def set_state(self, number: int, state: str) -> None:
         self.counts[self._states[number - 1]] -= 1
         self.counts[state] += 1
         self._states[number - 1] = state
+
+    def exit_at(self, at: int) -> Exit:
+        """The exit of a sweep whose jobs have all ended."""
+        outcomes = ((number, self.outcomes.get(number)) for number in self.numbers)
+        names = [self.name_of(number) for number, each in outcomes if not each or each["state"] != SUCCEEDED]
+        cause = f"{len(names):,} of {self.round.total:,} jobs did not succeed: {some_of(names)}."
+        return Exit(int(bool(names)), None, EndReason.EXITED, at, cause=cause if names else None)
 
     def seconds_left(self, slots: int) -> float | None:
         """Estimate the time left from the mean duration of the jobs so far."""
@@ -218,7 +223,7 @@ class Sweep:
         if known := self._runtime.sessions.runs.get(key := self.run_id_of(number, attempt)):
             return known
         is_waiting = self._is_waiting(number, attempt)
-        record = self._new_record(number, attempt) if is_waiting else self._ended_record(number, attempt)
+        record = self.new_record(number, attempt) if is_waiting else self._ended_record(number, attempt)
         return Session(record, str(self._runtime.store.folder(key)), lambda *_: None) if record else None
 
     def _is_waiting(self, number: int, attempt: int) -> bool:
@@ -228,7 +233,7 @@ class Sweep:
     def _ended_record(self, number: int, attempt: int) -> Record | None:
         if number not in self.outcomes and attempt == 1:
             exit = Exit(None, None, EndReason.STOPPED, now_ms(), cause=NO_TURN)
-            self.settle(self.outcome_of(self._new_record(number, 1), exit, 0))
+            self.settle(self.outcome_of(self.new_record(number, 1), exit, 0))
         record = read_record(self._runtime.store.folder(self.run_id_of(number, attempt)))
         return record if record and record.exit else self._from_outcome(number, attempt)
 
@@ -252,11 +257,11 @@ class Sweep:
         )
         return Step(request, run.target, run.origin, job=job, run_id=self.run_id_of(number, attempt))
 
-    def _new_record(self, number: int, attempt: int) -> Record:
+    def new_record(self, number: int, attempt: int) -> Record:
         return replace(starting.new_record(self._runtime, self.step_of(number, attempt)), schedule=Schedule())
 
     def _make_pending(self, number: int) -> Session:
-        session = self._runtime.sessions.add(self._new_record(number, self.next_attempt(number)))
+        session = self._runtime.sessions.add(self.new_record(number, self.next_attempt(number)))
         session.knows_env = self.run.knows_env
         return session
 
@@ -266,35 +271,14 @@ class Sweep:
         if outcome is None or outcome["attempt"] != attempt:
             return None
         exit = Exit.from_wire(outcome["exit"])
-        record, began = self._new_record(number, attempt), outcome["startedAt"] or exit.at
+        record, began = self.new_record(number, attempt), outcome["startedAt"] or exit.at
         record.phase, record.marks = Phase.ENDED, [Mark(outcome["logBytes"], exit)]
         record.has_started, record.created_at, record.started_at = bool(outcome["startedAt"]), began, began
         return record
 
-    def take_stored_jobs(self) -> None:
-        """Load the attempts that the journal does not have yet, as a host starts."""
-        found = sorted(filter(None, (rules.parse_job_id(each.name) for each in self.files.attempts())))
-        for _, number, attempt in found:
-            if attempt is None or number not in self.numbers or attempt < self.next_attempt(number):
-                continue
-            folder = self._runtime.store.folder(self.run_id_of(number, attempt))
-            if is_abandoned_start(folder):
-                shutil.rmtree(folder, ignore_errors=True)
-            elif record := read_record(folder):
-                session = adoption.take(self._runtime, record)
-                if record.job and record.job.shares_env and self.run.knows_env:
-                    request = self.step_of(number, attempt).request
-                    session.restore_env({"env": request.env, "baseEnv": request.base_env})
-                self.note_change(session)
-            else:
-                record = self._new_record(number, attempt)
-                exit = Exit.lost("Its record is damaged.")
-                record.phase, record.marks = Phase.ENDED, [Mark(0, exit)]
-                self.set_state(number, self.settle(self.outcome_of(record, exit, 0))["state"])
-
 
 def read_record(folder: Path) -> Record | None:
     try:
-        return Record.from_json((folder / "record.json").read_bytes())
+        return store.read_record(folder)
     except (OSError, ValueError, NewerFormat):
         return None
