@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import shlex
 import signal
-import stat
 import sys
 import time
 from argparse import Namespace
@@ -24,15 +24,16 @@ from ..commands.jobs import JobCommands
 from ..commands.waiting import Waiter
 from ..display import status, tables
 from ..model.errors import SessionError
+from ..terminal import pipes
 from ..terminal.filter import FilterFrontEnd
 from ..terminal.front_end import TerminalFrontEnd
-from ..terminal.viewer import MAIN_SCREEN, OTHER_SCREEN
+from ..terminal.pipes import Piped
+from ..terminal.viewer import MAIN_SCREEN, OTHER_SCREEN, is_terminal
 
 PREFIX = "jupyter sessions"
 FAILED, MISUSED, TIMED_OUT, INTERRUPTED = 1, 2, 124, 130  # The codes that the shell and timeout(1) use.
 INCOMPLETE = 125  # The job succeeded, but some of its output is missing.
-IGNORES_INPUT = "With --no-tty, piped input is ignored. Use --capture, which passes it on exactly."
-ONLY_RUN_READS = "`{}` ignores piped input. `run --capture` passes it on exactly."
+MAX_STORED_BYTES = 1024**3  # Of a pipe that `start` or `submit` reads, since it may never end.
 
 
 class ShellCommands(JobCommands):
@@ -51,6 +52,8 @@ class ShellCommands(JobCommands):
             if not failure.session._run.state["watched"]:
                 raise
             session = failure.session
+        if session.adopted and self.front.pipes_input and pipes.piped_input() is Piped.DATA:
+            raise SessionError(f'"{session.name}" ran without the input that has since come. Run it again.')
         if session._run.state["watched"]:
             session = Session(last := self._follow_watch(session._run))
             if self.args.check is not False and last.state["endReason"] != "stopped":
@@ -147,33 +150,44 @@ def _exit_status(session: Session) -> int:
     return 128 + session.signal if session.signal else session.exit_code or FAILED
 
 
-def _has_piped_input() -> bool:
-    try:
-        mode = os.fstat(0).st_mode
-    except OSError:
-        return False
-    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
-
-
 def _front_end(args: Namespace) -> TerminalFrontEnd:
-    if args.verb == "run" and args.capture:
-        return FilterFrontEnd(PREFIX)
-    looks_like_a_filter = args.verb in ("exec", "sweep") or getattr(args, "capture", None)
-    if looks_like_a_filter and getattr(args, "stdin", None) is not False and _has_piped_input():
-        print(ONLY_RUN_READS.format(args.verb), file=sys.stderr)
-    is_piped = args.verb == "run" and _has_piped_input()
-    has_pipes = is_piped and args.tty is False
-    if has_pipes and args.stdin is not False:
-        print(IGNORES_INPUT, file=sys.stderr)
-    return TerminalFrontEnd(PREFIX, passes_piped_input=is_piped and not has_pipes)
+    takes_input = args.verb in verbs.TAKE_A_COMMAND and getattr(args, "stdin", None) is not False
+    piped = pipes.piped_input() if takes_input else Piped.NO
+    if args.verb != "run":
+        front = TerminalFrontEnd(PREFIX)
+        if args.verb in ("start", "submit"):
+            _store_input(front, args, piped)
+        elif piped is Piped.DATA:
+            front.say(f"`{args.verb}` ignores piped input. `run` passes it on.")
+        return front
+    has_pipes = not is_terminal(sys.stdout) or pipes.is_redirected(0) or pipes.is_redirected(2)
+    if args.capture:
+        args.quiet = False  # Its streams were asked for.
+    elif args.tty or not has_pipes:
+        return TerminalFrontEnd(PREFIX, piped)
+    may_join, args.capture = not args.capture and bool(args.name or args.words), True
+    return FilterFrontEnd(PREFIX, piped, may_join=may_join)
+
+
+def _store_input(front: TerminalFrontEnd, args: Namespace, piped: Piped) -> None:
+    """Make piped data the whole input of a run that outlives this command."""
+    if piped is Piped.DATA and not pipes.is_file():
+        front.say("Reading the pipe to its end, as the command's input. --no-stdin leaves it alone.")
+        piped = pipes.wait_for_input()
+    if piped is Piped.DATA and args.tty:
+        raise UsageError("Piped input needs pipes. Leave out --tty, or add --no-stdin.")
+    if piped is Piped.DATA:
+        args.input = io.BufferedReader(pipes.StandardInput(MAX_STORED_BYTES))
+    elif args.stdin is None:
+        args.stdin = piped is not Piped.EMPTY and not args.capture  # `send` and `attach` can type later.
+        if piped is Piped.IDLE:
+            front.say("Its input pipe is idle, so the command gets nothing from it.")
 
 
 def _execute(argv: Sequence[str]) -> int:
     args = parse(argv)
     front = _front_end(args)
     front.puts_python_first = False  # The user's shell has already said which Python is meant.
-    if args.verb == "start" and args.stdin is None:
-        args.stdin = not args.capture  # `send` and `attach` can type later.
     try:
         result = ShellCommands(front, args).execute()
     except SessionFailed as failure:

@@ -28,6 +28,8 @@ class FrontEnd(ABC):
     can_attach = True
     has_colour = False  # Its output may contain escape sequences.
     pipes_input = False  # Standard input is a pipe or a file, not a keyboard.
+    has_idle_input = False  # It is a pipe with no data, and no program behind it.
+    takes_any_streams = False  # It captures a run that it starts, but may join one that is not captured.
     reader_pid: int | None = None  # Set if a captured run must wait for this process to read its output.
 
     @abstractmethod

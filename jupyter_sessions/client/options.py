@@ -151,7 +151,8 @@ def common_body(scope: Scope, front: FrontEnd, options: CommonOptions) -> dict[s
         "on": options.get("on"),
         "lifetime": "leased" if front.is_unattended_kernel and not options.get("keep") else None,
     }
-    return {**body, **inherited(scope, front, has_keyboard=front.can_type)}
+    has_keyboard = front.can_type and front.reader_pid is None  # A filter has no terminal.
+    return {**body, **inherited(scope, front, has_keyboard=has_keyboard)}
 
 
 def inherited(scope: Scope, front: FrontEnd, *, has_keyboard: bool) -> dict[str, Any]:
@@ -203,7 +204,9 @@ def run_body(
         "stdin": stdin,
         "capture": is_captured(options),
         "readerPid": front.reader_pid,
+        "anyStreams": front.takes_any_streams,
         "echo": not front.pipes_input,
+        "idleInput": front.has_idle_input,
         "ready": ready or None,
         "readyTimeout": lone_timeout,
         "ifExists": "same",

@@ -65,8 +65,6 @@ class RunCall:
                 if failed_need := self._failed_need():
                     return Session(failed_need)
                 run = self._handle_for(self._plan, adopted=not self._is_ours)
-                if run.adopted and self._front.pipes_input:
-                    self._front.say("It does not get the input that is piped to this command.")
                 note = "from an earlier run" if self._plan["reused"] else ""
                 display = replace(self._display, from_start=self._is_ours, note=note)
                 if to_the_end:
@@ -97,7 +95,7 @@ class RunCall:
 
     def _ask(self) -> None:
         """Join the run if another of the user's servers has it. Otherwise start or join it here."""
-        others = [] if self._body["capture"] else self._scope.others()
+        others = [] if self._body["capture"] and not self._body["anyStreams"] else self._scope.others()
         for endpoint in others:
             try:
                 self._post(endpoint, {**self._body, "adoptOnly": True})

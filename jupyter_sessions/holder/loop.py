@@ -164,7 +164,8 @@ class HolderLoop:
     def _check_reader(self, capture: Capture | None) -> None:
         """Stop the command if its input's source has died, since end of file would hide the cut."""
         has_gone = capture is not None and capture.has_just_lost_its_reader()
-        if has_gone and self._input.has_begun and self._input.fd is not None and not self._child.ended:
+        is_piped = self._input.has_begun and not self._launch["echo"]
+        if has_gone and is_piped and self._input.fd is not None and not self._child.ended:
             self._cause = INPUT_CUT_OFF
             self._stop("stopped", self._launch["grace"])
 

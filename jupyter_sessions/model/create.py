@@ -142,6 +142,8 @@ class StartFields(Appearance):
     tty: bool = wire(FLAG, "False gives a command pipes in place of a terminal.", True)
     stdin: bool = wire(FLAG, "False puts a command's standard input at end of file.", True)
     echo: bool = wire(FLAG, "False starts this run, but no rerun, with echo off: for piped data.", True)
+    idle_input: bool = wire(FLAG, "With `echo` off: no data has come yet, so it may be shared.", False)
+    any_streams: bool = wire(FLAG, "It may share a run whose `tty` or `capture` differs.", False)
     capture: bool = wire(FLAG, "Give a command pipes, and also keep each stream exactly.", False)
     input_id: str | None = wire(INPUT_ID, "An upload, as its whole standard input. It implies `capture`.")
     input_digest: str | None = wire(NAME, "Equal for equal uploads, so that their runs are identical.")
@@ -163,7 +165,7 @@ class StartFields(Appearance):
         "If it is running: adopt it, fail, or adopt it only if the command and settings are the same.",
         "adopt",
     )
-    same_env: bool = wire(FLAG, "Never join a job that inherited other variables, or has `echo` off.", False)
+    same_env: bool = wire(FLAG, "Never join a job that inherited other variables, or has piped data.", False)
     expected_exit: int = wire(COUNT, "The exit code that lists show as a success.", 0)
     ready: Ready | None = wire(READY, "Makes it a service, which is ready once these tests pass.")
     port: int | str | None = wire(PORT, "Exported as PORT. `auto` picks a free one.")
@@ -231,7 +233,12 @@ class CreateRequest(StartFields):
     @property
     def has_piped_input(self) -> bool:
         """Whether the command reads piped data, which has no digest to compare runs by."""
-        return not self.echo
+        return not (self.echo or self.idle_input)
+
+    @property
+    def has_unkept_input(self) -> bool:
+        """Whether it was given exact input, which another run of it would lack."""
+        return bool(self.input_id) or (self.capture and self.has_piped_input)
 
     def with_pipes_if_captured(self) -> CreateRequest:
         if not (self.capture or self.input_id):

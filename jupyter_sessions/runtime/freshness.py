@@ -33,7 +33,7 @@ class Result:
 def last_success(sessions: Registry, asked: CreateRequest, job: Job | None) -> Record | None:
     """Find the latest identical run that succeeded."""
     for run in (each.record for each in sessions.alike(asked, job.base_name if job else None)):
-        is_filter = asked.capture and (asked.has_piped_input or run.request.has_piped_input)
+        is_filter = asked.has_piped_input or run.request.has_piped_input
         is_same = run.request.cwd == asked.cwd and joining.is_identical(run, asked)
         if is_same and not is_filter and run.exit and run.exit.succeeded:
             return run

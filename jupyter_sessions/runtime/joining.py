@@ -45,8 +45,8 @@ def differing(asked: CreateRequest, held: Record) -> list[str]:
 def must_wait(asked: CreateRequest, held: Record) -> bool:
     """Whether the request needs a run of its own, because `held` has other variables or input."""
     theirs = held.request
-    is_filter = asked.reader_pid is not None or (theirs.capture and theirs.has_piped_input)
-    if is_filter:  # A filter's data is its caller's own, so it is never shared.
+    wants_own_streams = asked.reader_pid is not None and not asked.any_streams
+    if wants_own_streams or asked.has_piped_input or (theirs.capture and theirs.has_piped_input):
         return True
     return (
         asked.same_env and not theirs.is_service and (theirs.has_piped_input or bool(differing(asked, held)))
@@ -59,6 +59,8 @@ def has_other_data(asked: CreateRequest, held: Record) -> bool:
 
 
 def is_identical(held: Record, asked: CreateRequest) -> bool:
+    if asked.any_streams or (held.request.any_streams and not asked.capture):
+        asked = replace(asked, tty=held.request.tty, capture=held.request.capture)
     is_same = held.fingerprint == fingerprint(asked, held.run_id)
     is_same &= asked.target_digest in (None, target_digest(held.target))
     # A request for a watch, metrics or an exit hook is not satisfied by a run without it.

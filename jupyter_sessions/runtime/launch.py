@@ -200,13 +200,12 @@ def _may_reuse(request: CreateRequest) -> bool:
 
 def _request(name: str, execution_id: str, root: Path, options: dict[str, Any]) -> CreateRequest:
     name = _as_name(name)
-    if options.get("watch") and (options.get("input_id") or options.get("reader_pid") is not None):
-        raise invalid(
-            "Invalid watch", "Its input is not kept, so it could not be run again. Read a file instead."
-        )
     if options.get("watch"):  # A watch must outlive its caller.
         options = {**options, "lifetime": Lifetime.PERSISTENT}
     request = CreateRequest(**options, mode=Mode.COMMAND, rc_files=False, project=os.path.realpath(root))
+    if request.watch and request.has_unkept_input:
+        message = "Its input is not kept, so it could not be run again. Read a file instead."
+        raise invalid("Invalid watch", message)
     return replace(request, name=name, purpose=Purpose.of_action(name, execution_id)).with_pipes_if_captured()
 
 

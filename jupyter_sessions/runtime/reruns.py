@@ -52,7 +52,7 @@ class Reruns:
             return
         if record.request.restart != "on-failure" or record.request.mode is not Mode.COMMAND:
             return
-        if record.request.input_id or record.request.reader_pid is not None:  # Its input is gone.
+        if record.request.has_unkept_input:
             return
         if record.stop_grace is not None or session.closing or stopping.pending_reruns(runtime, session):
             return
@@ -163,7 +163,7 @@ def next_step(record: Record) -> Step:
 
 
 def refuse_lost_input(record: Record) -> None:
-    if record.request.input_id or (record.request.capture and record.request.has_piped_input):
+    if record.request.has_unkept_input:
         message = (
             f'The input of "{record.request.name}" was not kept. Run the cell or command that started it.'
         )

@@ -1,4 +1,4 @@
-"""`run --capture` on the command line: a run as a filter, with each stream exact."""
+"""`run` with a pipe or a file on the command line: a run as a filter, with each stream exact."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import contextlib
 import functools
 import os
 import select
+import signal
 import sys
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 
@@ -16,18 +17,21 @@ from ..client.patience import patience
 from ..client.run import Run
 from ..display import status
 from ..display.options import DisplayOptions
-from ..model.data import INPUT_CLOSED
+from ..model.data import INPUT_CLOSED, STREAMS
 from ..model.errors import OUTAGES, ApiError, SessionError
 from ..model.limits import MAX_INPUT_BYTES
 from .front_end import TerminalFrontEnd
+from .pipes import Piped, StandardInput
+from .viewer import is_terminal
 
 WAIT_SECONDS = 5  # The wait for a block. After each, we report our offset again, in case it was lost.
 FEED_BYTES = MAX_INPUT_BYTES // 4
 
 
 class FilterFrontEnd(TerminalFrontEnd):
-    def __init__(self, prefix: str) -> None:
-        super().__init__(prefix, passes_piped_input=not _is_null(0))
+    def __init__(self, prefix: str, piped: Piped, *, may_join: bool) -> None:
+        super().__init__(prefix, piped)
+        self.takes_any_streams = may_join
         self.reader_pid = os.getpid()
         self.was_cut_off = False  # Whoever reads our output stopped before its end.
         self.exited_by_itself = False  # The command exited by itself, so add no error of ours to its stderr.
@@ -38,40 +42,55 @@ class FilterFrontEnd(TerminalFrontEnd):
             super().show_need(run, display, until)
 
     def follow(self, run: Run, display: DisplayOptions, until: Until | None = None) -> None:
+        if run.state["sweep"] or not run.state["capture"]:
+            if not display.quiet:
+                self.say(status.printable(f'"{run.name}" was not captured, so this is its log, as text.'))
+            super().follow(run, display, until)
+            return
+        is_reader = display.from_start and not self._copies  # A watch's later runs wait for nobody.
+        fds = {"stdout": 1, "stderr": 2} if not display.quiet else dict.fromkeys(STREAMS)
         self._copies = [
-            in_background(functools.partial(self._copy, run, name, fd), f"session-{name}")
-            for name, fd in [("stdout", 1), ("stderr", 2)]
+            in_background(functools.partial(self._copy, run, name, fd, is_reader), f"session-{name}")
+            for name, fd in fds.items()
         ]
-        in_background(functools.partial(self._feed, run, display), "session-stdin")
+        if is_reader and self.can_type and run.state["stdin"]:
+            signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # After `bg`, a read fails and suspends nothing.
+            in_background(functools.partial(self._feed, run), "session-stdin")
         for copy in wait(self._copies, return_when=FIRST_EXCEPTION).done:
             copy.result()
         run.wait(None)
         state = run.refresh().state
-        self.exited_by_itself = state["endReason"] == "exited"
-        if (
-            self.exited_by_itself
-            and not self.was_cut_off
-            and (remarks := status.remarks(state, plain=display.plain))
-        ):
+        self.exited_by_itself = state["endReason"] == "exited" and not display.quiet
+        if self.was_cut_off:
+            return
+        if not display.quiet and (is_terminal(sys.stderr) or display.note or display.expected_exit):
+            self._say_status(state, display)
+        elif state["endReason"] == "exited" and (remarks := status.remarks(state, plain=display.plain)):
             self.say(status.printable(" ".join(remarks)))
 
     def stop(self, run: Run) -> None:
+        if self._copies:
+            self.say(f'Stopping "{status.printable(run.name)}"')
         super().stop(run)
         wait(self._copies, WAIT_SECONDS)
 
-    def _copy(self, run: Run, name: str, fd: int) -> None:
+    def _copy(self, run: Run, name: str, fd: int | None, is_reader: bool) -> None:
         offset, is_last = 0, False
 
         def tell(**body: object) -> None:
-            run.endpoint.post(f"{run.id}/consumed", {"name": name, **body})
+            if is_reader:
+                run.endpoint.post(f"{run.id}/consumed", {"name": name, **body})
 
         with patience(None):
             try:
                 while not is_last:
                     block, is_last = _next_block(run, name, offset)
-                    _write(fd, block)
+                    if fd is not None:
+                        _write(fd, block)
                     tell(offset=(offset := offset + len(block)))
             except BrokenPipeError:
+                if not is_reader:
+                    raise
                 self.was_cut_off = True
                 tell(close=True)
             except OSError as error:
@@ -84,24 +103,22 @@ class FilterFrontEnd(TerminalFrontEnd):
                 tell()
                 print(error.message, file=sys.stderr)
 
-    def _feed(self, run: Run, display: DisplayOptions) -> None:
+    def _feed(self, run: Run) -> None:
         """Copy standard input to the run.
 
         If that fails, stop the run, so it cannot succeed on partial input.
         """
-        if not (run.state["stdin"] and display.from_start):
-            return
         try:
+            source = StandardInput()
             with patience(None):
                 while True:
-                    select.select([0], [], [])
-                    reason = run.feed(data := os.read(0, FEED_BYTES))
+                    reason = run.feed(data := source.read(FEED_BYTES) or b"")
                     if reason and not reason.startswith(INPUT_CLOSED) and not run.wait(1)["exited"]:
                         raise SessionError(f"{reason}.")
                     if reason or not data:
                         return
         except (OSError, SessionError) as error:
-            if run.refresh().exit is None:
+            if self.pipes_input and run.refresh().exit is None:
                 print(f'The input did not reach "{status.printable(run.name)}": {error}', file=sys.stderr)
                 run.stop()
 
@@ -118,13 +135,6 @@ def _next_block(run: Run, name: str, offset: int) -> tuple[bytes, bool]:
         while not run.wait(1)["exited"]:
             if (run.refresh().state["remote"] or {}).get("state") != "disconnected":
                 break
-
-
-def _is_null(fd: int) -> bool:
-    try:
-        return os.path.samestat(os.fstat(fd), os.stat(os.devnull))
-    except OSError:
-        return True
 
 
 def _write(fd: int, data: bytes) -> None:

@@ -18,6 +18,7 @@ from ..display import status
 from ..display.options import DisplayOptions
 from ..model.limits import MAX_COLS, MAX_ROWS
 from ..model.replies import Wire
+from .pipes import Piped
 from .sweep import follow_sweep
 from .viewer import DETACH_NAME, TICK_SECONDS, Viewer, is_terminal
 
@@ -27,20 +28,21 @@ if TYPE_CHECKING:
     from ..client.run import Run
 
 PAST_THE_CAP = (
-    "Its log dropped them before they were read. With --capture, the command waits for its reader. "
-    "Or raise c.SessionsApp.max_log_bytes, or for an older run, retention_bytes."
+    "Its log dropped them before they were read. "
+    "Raise c.SessionsApp.max_log_bytes, or for an older run, retention_bytes."
 )
 
 
 class TerminalFrontEnd(FrontEnd):
-    def __init__(self, prefix: str, *, passes_piped_input: bool = False) -> None:
+    def __init__(self, prefix: str, piped: Piped = Piped.NO) -> None:
         self.prefix = prefix
         self.has_keyboard = is_terminal(sys.stdin) and blocking.has_main_thread() and _is_in_foreground()
         self.is_attended = self.has_keyboard
         self.has_missed_output = False
         self.has_colour = is_terminal(sys.stdout) and not os.environ.get("NO_COLOR")
         self.can_attach = self.has_keyboard and is_terminal(sys.stdout)
-        self.pipes_input = passes_piped_input and not is_terminal(sys.stdin)
+        self.pipes_input = piped in (Piped.DATA, Piped.IDLE)
+        self.has_idle_input = piped is Piped.IDLE
         self.can_type = self.has_keyboard or self.pipes_input
         self._viewers: dict[str, Viewer] = {}  # By run id, so that `stop` can resume one after an interrupt.
 
@@ -91,18 +93,19 @@ class TerminalFrontEnd(FrontEnd):
         if run.id != key and until is None:  # A retry or a change has put another run in its place.
             self._follow(run, display, until, is_need=is_need)
         elif not display.quiet:
-            line = status.one_line(
-                state, plain=display.plain, expected_exit=display.expected_exit, note=display.note
-            )
-            print(line, file=sys.stderr)
+            self._say_status(state, display)
         elif state["notices"] or state.get("background"):
             self.say(status.printable(" ".join(status.remarks(state, plain=display.plain))))
+
+    def _say_status(self, state: Wire, display: DisplayOptions) -> None:
+        expected, note = display.expected_exit, display.note
+        print(status.one_line(state, plain=display.plain, expected_exit=expected, note=note), file=sys.stderr)
 
     def _say_it_goes_on(self, run: Run) -> None:
         if run.refresh().exit is None:
             name = status.printable(run.name)
             stop = f"{self.prefix} stop {shlex.quote(name)}"
-            self.say(f'"{name}" goes on running: `{stop}`. With --capture, it would end with its pipe.')
+            self.say(f'"{name}" goes on running: `{stop}`.')
 
     def stop(self, run: Run) -> None:
         """Stop a run, and show what it prints during its grace, such as where it saved its work."""

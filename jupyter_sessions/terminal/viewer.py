@@ -33,13 +33,6 @@ TICK_SECONDS = 0.2  # How soon a new window size is followed.
 RESTORE = "\x1b[0m\x1b[?7h\x1b[?25h\x1b>" + "".join(
     f"\x1b[?{mode}l" for mode in (9, 1000, 1002, 1003, 1006, 1016, 1004, 2004, 1)
 )
-NOT_TEXT = (
-    "Piped input is not UTF-8 text, and the session's terminal will alter it. "
-    "Use --capture, which passes it on exactly."
-)
-ALTERED = (
-    "Some bytes of this output were replaced or left out, to make it text. Use --capture, which is exact."
-)
 OTHER_SCREEN, MAIN_SCREEN = "\x1b[?1049h", "\x1b[?1049l"
 
 
@@ -89,8 +82,8 @@ class Viewer:
         self._ends_input = self._keys or is_piped or turn_q is not None
         self._is_ours = display.from_start or turn_q is not None
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        # A terminal would take a piped CRLF for two lines.
         self._lines = io.IncrementalNewlineDecoder(self._decoder, translate=True)
-        self._warnings: set[str] = set()
         self._narrowing, self._drawn_cols = Narrowing(), self._state["drawnCols"]
         self._last_shown = self._last_typed = "\n"
         self._on_other_screen = False
@@ -151,9 +144,7 @@ class Viewer:
 
     def _show(self, text: str) -> None:
         if self._plain is not None:
-            given, text = text, self._plain.feed(text.encode())
-            if "\ufffd" in given or (not self._state["tty"] and ("\x1b" in given or "\r" in given)):
-                self._warn(ALTERED)
+            text = self._plain.feed(text.encode())
         elif self._keys and not self._state["tty"]:
             text = text.replace("\n", "\r\n")
         if text:
@@ -167,7 +158,7 @@ class Viewer:
         if not select.select([sys.stdin.fileno()], [], [], 0)[0]:
             return True
         data = os.read(sys.stdin.fileno(), 65536)
-        text = self._decoder.decode(data) if self._keys else self._piped_text(data)
+        text = self._decoder.decode(data) if self._keys else self._lines.decode(data, final=not data)
         if not data:
             self._reading = False
             if self._keys:  # The terminal is gone.
@@ -178,17 +169,6 @@ class Viewer:
         self._last_typed = typed[-1:] or self._last_typed
         stream.write(self._key, typed if self._state["tty"] else typed.replace("\r", "\n"))
         return not detached
-
-    def _piped_text(self, data: bytes) -> str:
-        text = self._lines.decode(data, final=not data)  # A terminal would take CRLF for two lines.
-        if "\0" in text or "\ufffd" in text:
-            self._warn(NOT_TEXT)
-        return text
-
-    def _warn(self, sentence: str) -> None:
-        if sentence not in self._warnings and self._display.from_start:
-            self._warnings.add(sentence)
-            print(sentence, file=sys.stderr, flush=True)
 
     def _follow_size(self, stream: Stream) -> None:
         if self._keys and self._plain is None and (size := self._front.size()) != self._size:

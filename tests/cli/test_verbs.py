@@ -9,7 +9,7 @@ from tests.support.waiting import DEADLINE
 
 
 def test_run_exits_as_the_command_did(cli):
-    assert cli("run", "--", "printf '\\033[31mred\\n'; exit 42", code=42).stdout == "red\n"
+    assert cli("run", "--tty", "--", "printf '\\033[31mred\\n'; exit 42", code=42).stdout == "red\n"
     cli("run", "--", "kill -TERM $$", code=143)
     cli("run", "--timeout", "0.1", "--", "sleep", "300", code=124)
     assert "ended as expected" in cli("run", "--expect-exit", "3", "--", "exit 3").stderr
@@ -41,13 +41,13 @@ def test_a_turn_that_times_out_says_so(cli):
 
 def test_several_words_are_an_argv_and_piped_input_reaches_it(cli):
     assert cli("run", "--", "echo", "a  b", "$HOME;").stdout == "a  b $HOME;\n"
-    assert cli("run", "--", "sort | tr a-z A-Z", input="b\r\na").stdout == "A\nB\n"
+    assert cli("run", "--", "sort | tr a-z A-Z", input="b\na").stdout == "A\nB\n"
 
 
-def test_piped_input_that_is_not_text_gets_a_warning_and_a_rerun_has_echo(cli, sandbox, api):
-    (file := sandbox.project / "data").write_bytes(b"caf\xe9\0\n")
+def test_a_rerun_of_what_was_piped_to_a_terminal_has_echo(cli, sandbox, api):
+    (file := sandbox.project / "data").write_text("piped\n")
     with file.open() as stdin:
-        assert cli("run", "--", "read", stdin=stdin).stderr.count("not UTF-8 text") == 1
+        cli("run", "--tty", "--", "read", stdin=stdin)
     again = api.post(f"{api.get('sessions')['sessions'][0]['runId']}/rerun")["runId"]
     api.post(f"{again}/input", input="typed\r")
     api.wait(again)

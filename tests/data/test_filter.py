@@ -1,4 +1,4 @@
-"""`run --capture` in a pipeline, and what `--no-tty` says where it is not one."""
+"""`run --capture` in a pipeline."""
 
 import gzip
 import random
@@ -67,25 +67,8 @@ def test_a_timeout_and_a_full_disk_are_failures(sh):
     assert (code, "No space" in err) == (1, True)
 
 
-@pytest.mark.parametrize(
-    ("line", "says"),
-    [
-        ("seq 5 | run --no-tty -- wc -l", "piped input is ignored"),
-        ("run --no-tty -- 'seq 1000 | gzip' </dev/null", "replaced"),
-        ("run --no-tty -- \"printf 'a\\r\\n'\" </dev/null", "replaced"),
-        (
-            "run --no-tty --name yes -- 'while echo y; do sleep 0.01; done' </dev/null | head -n 2",
-            "goes on running",
-        ),
-    ],
-)
-def test_no_tty_says_where_it_is_not_a_filter(sh, line, says):
-    code, _, err = sh(line)
-    assert (code, says in err, "--capture" in err) == (0, True, True)
-
-
-@pytest.mark.parametrize("line", ["exec", "sweep --over n=1", "start --capture"])
-def test_other_verbs_say_that_they_ignore_piped_input(sh, line):
+@pytest.mark.parametrize("line", ["exec", "sweep --over n=1"])
+def test_a_turn_and_a_sweep_say_that_they_ignore_piped_input(sh, line):
     assert "ignores piped input" in sh(f"seq 3 | jupyter-sessions {line} -- wc -l")[2]
 
 
@@ -96,7 +79,3 @@ def test_a_captured_start_or_submit_gets_end_of_file(sh):
 
 def test_no_stdin_leaves_the_input_to_a_loop(sh):
     assert sh("seq 2 | while read n; do run --capture --no-stdin -- echo $n; done")[1] == b"1\n2\n"
-
-
-def test_no_tty_says_nothing_of_plain_text(sh):
-    assert "--capture" not in sh("run --no-tty -- echo é </dev/null")[2]

@@ -74,7 +74,7 @@ def test_what_runs_first_stays_out_of_the_data(cli, sandbox, home, shell):
 @pytest.mark.parametrize("shell", ["bash", "zsh"])
 def test_an_rc_file_cannot_make_a_command_that_did_not_run_succeed(cli, home, shell):
     need(shell)
-    run, file = ["run", "--rc", "--shell", shell, "--"], home / f".{shell}rc"
+    run, file = ["run", "--tty", "--rc", "--shell", shell, "--"], home / f".{shell}rc"
     file.write_text("alias hi='echo hello'\nexec sh\n")
     assert cli(*run, "hi").stdout == "hello\n"
     assert "no\n" not in cli(*run, "echo ${UNSET:?}\necho no", code=1).stdout

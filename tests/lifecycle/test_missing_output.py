@@ -28,7 +28,8 @@ def flood_past(reader, sandbox, api):
 
 
 def test_run_says_where_and_how_much_the_cap_took(sandbox, capped, cli):
-    run = cli.begin("run", "--no-tty", "--name", "flood", "--", FLOOD)
+    cli("start", "--no-tty", "--name", "flood", "--", FLOOD)
+    run = cli.begin("run", "--name", "flood", "--", FLOOD)
     flood_past(run, sandbox, capped)
     result = cli.finish(run, code=125)
     dropped = sum(int(count.replace(",", "")) for count in DROPPED.findall(result.stdout))
@@ -40,7 +41,7 @@ def test_run_says_where_and_how_much_the_cap_took(sandbox, capped, cli):
 
 
 def test_a_failure_keeps_its_own_exit_status(sandbox, capped, cli):
-    run = cli.begin("run", "--name", "flood", "--", f"{FLOOD}; exit 4")
+    run = cli.begin("run", "--tty", "--name", "flood", "--", f"{FLOOD}; exit 4")
     flood_past(run, sandbox, capped)
     assert "are missing" in cli.finish(run, code=4).stderr
 
@@ -69,7 +70,7 @@ def test_follow_has_a_line_at_the_gap(inside, capped):
 
 
 def test_a_full_disk_is_said_wherever_the_output_is_read(inside, standalone, cli):
-    run = cli.begin("run", "--name", "flood", "--", f"echo first; {GATE}; seq 5000")
+    run = cli.begin("run", "--tty", "--name", "flood", "--", f"echo first; {GATE}; seq 5000")
     holder = holder_of(standalone.api, in_phase(standalone.api, "flood", "running")["runId"])
     resource.prlimit(holder.pid, resource.RLIMIT_FSIZE, (8192, resource.RLIM_INFINITY))
     flood_past(run, inside, standalone.api)
@@ -99,7 +100,7 @@ def test_a_joined_run_gives_a_pipe_all_of_its_output(sandbox, standalone, cli):
 
 
 def test_a_run_that_is_purged_under_a_slow_reader_keeps_its_exit_status(sandbox, standalone, cli):
-    run = cli.begin("run", "--name", "flood", "--", f"{FLOOD}; exit 7")
+    run = cli.begin("run", "--tty", "--name", "flood", "--", f"{FLOOD}; exit 7")
     flood_past(run, sandbox, standalone.api)
     cli("close", "--purge", "flood")
     cli.finish(run, code=7)

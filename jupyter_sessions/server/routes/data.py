@@ -24,9 +24,11 @@ async def upload(call: Call[requests.UploadQuery]) -> replies.Done:
 @routes.add("PUT {id}/stdin", requests.DataQuery, cancellable=True)
 async def feed(call: Call[requests.DataQuery]) -> replies.Typed:
     """Write the body to a captured run's standard input, or close it. The reply is that of `input`."""
-    streams.refuse_uncaptured(call.session())
+    streams.refuse_uncaptured(session := call.session())
     if call.request.end and call.body:
         raise invalid("Invalid terminal input", 'Send the last bytes first, and then "end" with none.')
+    if call.body and session.record.request.idle_input:
+        session.update(idle_input=False)
     return await type_into(call, END_OF_INPUT if call.request.end else as_input(call.body))
 
 
