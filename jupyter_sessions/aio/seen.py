@@ -45,6 +45,7 @@ class SeenSession(Session):
     def __init__(self, run: _SeenRun) -> None:
         super().__init__(run)
         self._missing_bytes = 0
+        self._metrics: dict[str, Any] | None = None
         self._streams: dict[str, bytes | ApiError] = {}
 
     @classmethod
@@ -57,6 +58,7 @@ class SeenSession(Session):
         seen = cls.as_last_known(run)
         if last is not None and last.run_id == run.id:
             seen._missing_bytes, seen._streams = last._missing_bytes, last._streams
+            seen._metrics = last._metrics
         with contextlib.suppress(HostUnreachable):
             with patience(0):
                 seen._fetch_state(run)
@@ -71,6 +73,7 @@ class SeenSession(Session):
             if details["continuedBy"]:
                 details = run.refresh().details()
             self._missing_bytes = details["missingBytes"]
+            self._metrics = Session(run).metrics if details["hasMetrics"] else {}
             self._run.was_replaced = bool(run.state["urls"]) and run.is_replaced()
             return
         run.refresh()
@@ -86,6 +89,12 @@ class SeenSession(Session):
     @property
     def missing_bytes(self) -> int:
         return self._missing_bytes
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        if self._metrics is None:
+            raise SessionError(f'The metrics of "{self.name}" have not been fetched. Await its `refresh()`.')
+        return dict(self._metrics)
 
     @property
     def stdout(self) -> bytes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from ..model import metrics
 from ..model.create import CreateRequest
 from ..model.variables import RUN_VARIABLE, SOCKET_VARIABLE
 from .base import Launch
@@ -37,8 +38,8 @@ def of_launch(launch: Launch) -> dict[str, str]:
     env.update({RUN_VARIABLE: launch.run_id, SOCKET_VARIABLE: launch.host_socket})
     if request.theme_mode:
         env["COLORFGBG"] = "0;15" if request.theme_mode == "light" else "15;0"
-    if request.metrics:  # Stretched across the wide terminal, a bar would push its numbers out of sight.
-        env.setdefault("TQDM_BAR_FORMAT", "{l_bar}{bar:20}{r_bar}")
+    if request.metrics:
+        env = {**metrics.DEFAULT_ENV, **env}
     if launch.port is not None:
         env["PORT"] = str(launch.port)
     return env

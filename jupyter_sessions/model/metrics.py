@@ -7,6 +7,8 @@ import re
 
 # Programs cut a line at the terminal's width. This has room for a progress bar with 16 metrics.
 WIDE_COLS = 400
+# Stretched across that width, a bar would push its numbers out of sight.
+DEFAULT_ENV = {"TQDM_BAR_FORMAT": "{l_bar}{bar:20}{r_bar}"}
 NAME = r"[A-Za-z_][A-Za-z0-9_./@-]{0,63}"
 
 # All that belongs to a printed number, with any unit: `3.45e-5`, `1,234`, `12:30` or `1.2k`.

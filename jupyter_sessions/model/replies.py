@@ -129,6 +129,7 @@ class Details(Session):
     busy: bool
     q: int
     inputQ: int | None
+    hasMetrics: bool
     missingBytes: int
     previousRunId: str | None
 

@@ -135,6 +135,7 @@ async def details(
         "busy": session.is_busy,
         "q": session.q,
         "inputQ": session.input_q,
+        "hasMetrics": bool(record.request.metrics),
         "missingBytes": dropped + session.unwritten_bytes,
         "previousRunId": (record.job and record.job.previous_run) or next(earlier, None),
     }

@@ -44,9 +44,10 @@ class GpuClaims:
     def start(self, on_release: Callable[[], None]) -> None:
         sessions = self._runtime.sessions
         for claim in map(Claim.of, self._paths.local.glob("*.gpu")):
+            self._own[claim] = None
             with contextlib.suppress(ApiError):  # Its sweep may be damaged.
-                self._own[claim] = None
-                self._own[claim] = (found := sessions.find(claim.run_id, unlisted=True)) and found.record
+                if found := sessions.find(claim.run_id, unlisted=True):
+                    self._own[claim] = found.record
         for each in sessions.active:
             if each.record.job and each.record.job.gpu:
                 self._add(each.record, each.record.job.gpu)
@@ -123,7 +124,11 @@ class GpuClaims:
         if record and not _daemons(record):
             return False
         if record and record.is_far:
-            return True
+            launch = self._runtime.launch(record)
+            try:
+                return await self._runtime.far.has_daemons(record.handle, launch, _daemons(record))
+            except ApiError:  # The target is down, and may yet have them.
+                return True
         return await asyncio.to_thread(has_daemons, claim.run_id, _daemons(record))
 
 

@@ -222,6 +222,8 @@ class Session:
         return self.process.write(data, client, seq)
 
     def resize(self, cols: int, rows: int) -> None:
+        if self.record.request.metrics:  # In a narrower terminal, it would cut their values.
+            cols = self.record.request.cols
         if self.process is not None and (cols, rows) != (self.record.request.cols, self.record.request.rows):
             self.process.resize(cols, rows)
             self.update(cols=cols, rows=rows)

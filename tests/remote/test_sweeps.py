@@ -1,10 +1,12 @@
 """`submit` and `sweep` with `--on`, on a real Slurm and over a real sshd."""
 
 import json
+import sys
 
 import pytest
 
 from tests.queues.steps import lines, until_lines
+from tests.queues.test_metrics import TRAIN
 from tests.remote.cluster import api, slurm
 from tests.remote.daemons import SLURM_TARGETS
 from tests.support.cli import Cli
@@ -76,6 +78,27 @@ def test_values_and_metrics_cross_ssh_as_they_are(cli, far):
     cli(["sweep", *options], command)
     wanted = [(value, f"<{value}><{value}>", str(far.home), 0.25) for value in values]
     assert rows(cli, "words", "v", "seen", "home", "loss") == wanted
+
+
+@pytest.mark.parametrize("target", ["gpu", "cluster"])
+def test_a_progress_bar_on_a_target_gives_its_whole_value(cli, tmp_path, target):
+    (tmp_path / "train.py").write_text(TRAIN)
+    command = f"{sys.executable} {tmp_path}/train.py 3.45e-5 0"
+    cli(f"sweep --name bar-{target} --on {target} --over n=1 --metric val_loss", command)
+    assert rows(cli, f"bar-{target}", "val_loss", "notes") == [(3.45e-5, "")]
+    assert f"|{'█' * 20}|" in cli(f"run --name one-{target} --on {target} --metric val_loss", command)
+    assert json.loads(cli(f"info one-{target} --json"))["metrics"] == {"val_loss": 3.45e-5}
+
+
+def test_a_far_daemon_keeps_its_gpu(cli, gate, tmp_path):
+    cli("queue lone --gpus 2")
+    (tmp_path / "daemon").write_text(f"{gate.wait}; echo daemon >> {tmp_path}/log")
+    cli("submit --name leaves --on gpu --queue lone", f"nohup sh {tmp_path}/daemon > /dev/null 2>&1 &")
+    cli("submit --name follows --on gpu --queue lone", f"echo next >> {tmp_path}/log")
+    eventually(lambda: "GPU 2, where leaves left" in cli("list"))
+    gate.open()
+    cli("wait follows")
+    assert lines(tmp_path / "log") == ["daemon", "next"]
 
 
 def test_each_far_job_gets_its_slot_and_its_gpu(cli, gate, tmp_path):

@@ -13,7 +13,8 @@ from ...holder.channel import Message
 from ...model import fields
 from ...model.errors import ApiError, spawn_failed
 from ...model.limits import MAX_NAME_CHARS
-from ...model.states import Exit
+from ...model.metrics import DEFAULT_ENV
+from ...model.states import Exit, Leftover
 from ...tasks import Tasks
 from ..addresses import folder_on_target
 from ..base import Handle, Launch, Process
@@ -98,6 +99,11 @@ class SshBackend:
     async def stop_daemons(self, handle: Handle, launch: Launch, exit: Exit, grace: float) -> None:
         await _call(self._connection(launch), "daemons", key=_key(handle), grace=grace)
 
+    async def has_daemons(self, handle: Handle, launch: Launch, known: list[Leftover]) -> bool:
+        """Whether anything that an ended run left is alive. Raises ApiError."""
+        reply = await _call(self._connection(launch), "hasDaemons", farRun=_key(handle), known=known)
+        return bool(reply["hasDaemons"])
+
     async def close(self) -> None:
         await self._tasks.close()
         for connection in self._connections:
@@ -151,6 +157,8 @@ async def _prepare(connection: Connection, launch: Launch) -> None:
 def _order(handle: Handle, launch: Launch) -> Message:
     request, machine = launch.request, "@" + machine_name()
     given = {name: value for name, value in fields.to_wire(request).items() if name in _SENT}
+    if request.metrics:  # They are read here, from our copy of the log.
+        given["env"] = {**DEFAULT_ENV, **(request.env or {})}
     return {
         "request": {
             **given,

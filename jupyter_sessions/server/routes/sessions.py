@@ -12,7 +12,7 @@ from ...model.errors import session_not_found
 from ...model.fields import invalid
 from ...model.states import now_ms
 from ...output import echoes, keys
-from ...runtime import describe, groups, joining, stopping
+from ...runtime import describe, groups, joining, metrics, stopping
 from ...runtime.folders import real_path
 from ...runtime.info import info
 from ...runtime.launch import target_of
@@ -29,6 +29,7 @@ routes = Routes()
 async def create(call: Call[CreateRequest]) -> replies.Created:
     """Start a session, or adopt the one that is running under this id or for this action."""
     creation, request = call.host.creation, call.request
+    await metrics.check(call.host.runtime.searches, request.metrics)
     if request.on and request.slurm is None:
         request = creation.normalise(request)
         with creation.preparing(request):
