@@ -54,8 +54,6 @@ class Definition:
     script: str = ""  # What the tool's own file has it run, where the command does not show that.
     home: Path | None = None  # The subfolder whose own file defines it and its target, if any.
     hidden: bool = False  # A hook or a helper: not listed, but it runs when named.
-    # The first release did not find this action, so it must not take a name from one that it did.
-    gives_way: bool = False
     # Settles what depends on the run's variables, such as which program is on its PATH.
     adapt: Callable[[Definition, Mapping[str, str]], Definition] | None = field(default=None, compare=False)
 

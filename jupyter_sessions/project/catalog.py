@@ -1,8 +1,7 @@
 """Every action under a root, by name.
 
 A listed id means the same action from every folder of the project: a folder that is not searched is read
-when a name leads into it. And a name never changes its meaning as more is found, so the first release's
-sources and folders are named first, then the groups of our own file, then the rest.
+when a name leads into it, and a name keeps its meaning as more folders are read.
 """
 
 from __future__ import annotations
@@ -17,14 +16,12 @@ from ..model.errors import ApiError, did_you_mean
 from ..model.store_paths import short_path
 from .action import Definition
 from .files import Problem
-from .folder import Folder
+from .folder import Document, Folder
 from .names import Found, Names, canonical
 from .own import FILE_NAME, find_own_file
-from .readers import FIRST_READERS, LATER_READERS, READERS, Reader
-from .tree import Tree, is_template
+from .readers import READERS, SOURCE
+from .tree import HOLD_SAMPLES, Tree, is_template
 from .values import quoted
-
-_SOURCE = re.compile(rf"(?:^|(?<=/))(?:{'|'.join(READERS)}):")
 
 
 class Catalog:
@@ -36,18 +33,17 @@ class Catalog:
         self._folders: dict[str, Folder] = {}  # The folders read so far. All three are keyed by prefix.
         self._inner: dict[str, Catalog] = {}  # Subprojects: folders that have our own file.
         self._unread: dict[str, Problem] = {}  # Folders with a broken file.
+        # By prefix and source: the broken files of the sources that are preferred to it.
+        self._broken_ahead: dict[tuple[str, str], list[Document]] = {}
         self.names = Names()
 
-        first = [self._top, *self._tree.children(self._top)]
-        second = [each for folder in first[1:] for each in self._tree.children(folder)]
+        first = self._tree.children(self._top)
+        searched = (folder for folder in first if folder.path.name not in HOLD_SAMPLES)
+        second = [each for folder in searched for each in self._tree.children(folder)]
         self.own = find_own_file(self._top)
-        found = [Found("", action) for action in self.own.read()] if self.own else []
-        found += [item for folder in first for item in self._read(folder, FIRST_READERS)]
-        self.names.extend(item for item in found if not item.action.gives_way)
-        groups = self.own.add_groups(self.names, self._is_spoken_for) if self.own else []
-        later = [item for folder in first for item in self._read(folder, LATER_READERS)]
-        self.names.extend(map(_giving_way, [*(item for item in found if item.action.gives_way), *later]))
-        for folder in second:
+        own = [Found("", action) for action in self.own.read()] if self.own else []
+        self.names.extend([*own, *self._read(self._top)])
+        for folder in [*first, *second]:
             self._add(folder)
         for folder in list(self._folders.values()):
             for member in self._tree.members(folder):
@@ -56,9 +52,6 @@ class Catalog:
 
         if self.own:
             self.own.add_settings(self.names, self._find, self._broken_file)
-            for group in groups:
-                if other := self._namesake(group):
-                    self.own.note_namesake(group, other)
 
     def problems(self) -> list[Problem]:
         documents = (document for folder in self._folders.values() for document in folder.documents.values())
@@ -75,13 +68,15 @@ class Catalog:
             if prefix in self._unread:  # A folder further up must not answer in its place.
                 break
         known = next(filter(self._knows, spellings), None)
-        if known and not self.names.find(known) and (rivals := self.names.rivals(known)):
-            choices = " or ".join(map(quoted, rivals))
-            message = f"Several tools define {quoted(name)} in {short_path(self._top.path)}. Use {choices}."
-            raise ApiError(400, "Action name is ambiguous", "ACTION_AMBIGUOUS", message, candidates=rivals)
         action = self.names.find(known) if known else self._take(name, nearby)
         if action and self.own and self.own.loss and self.own.may_change(action):
             raise file_broken(f"{quoted(name)} may be defined in a file that is broken.", self.own.loss)
+        if action and not SOURCE.search(name):
+            for document in self._broken_ahead.get((self.names.prefix_of(action), action.source), []):
+                if document.loss and document.mentions(name.rpartition("/")[2]):
+                    raise file_broken(
+                        f"{quoted(name)} may be defined in a file that is broken.", document.loss
+                    )
         if action:
             return action
         message = f"No action {quoted(name)} in {short_path(self._top.path)}.{self._hint(name, nearby)}"
@@ -91,24 +86,25 @@ class Catalog:
         raise ApiError(404, "Action not found", "ACTION_NOT_FOUND", message)
 
     def _add(self, folder: Folder) -> str:
-        """Read a folder below the first level, unless that is already done, and return its prefix."""
+        """Read a folder below the root, unless that is already done, and return its prefix."""
         prefix = canonical(folder.prefix)
         if prefix not in self._folders and not prefix.startswith(tuple(self._inner)):
-            self.names.extend(map(_giving_way, self._read(self._tree.leaf(folder), READERS)))
+            self.names.extend(self._read(self._tree.leaf(folder)))
         return prefix
 
-    def _read(self, folder: Folder, readers: dict[str, Reader]) -> list[Found]:
+    def _read(self, folder: Folder) -> list[Found]:
         prefix = canonical(folder.prefix)
-        if prefix in self._inner:
-            return []
-        is_new = prefix not in self._folders
         self._folders[prefix] = folder
-        if is_new and prefix and not self._is_inner and find_own_file(folder):
+        if prefix and not self._is_inner and find_own_file(folder):
             inner = self._inner[prefix] = Catalog(folder.path, is_inner=True)
             if loss := inner._unread.get("") or (inner.own and inner.own.loss):
                 self._unread[prefix] = replace(loss, file=prefix + loss.file)
             return [inner._seen_from_above(name, prefix) for name in list(inner.names)]
-        found = [Found(prefix, action) for read in readers.values() for action in read(folder)]
+        found = []
+        folder.opened.clear()
+        for source, read in READERS.items():
+            self._broken_ahead[prefix, source] = [each for each in folder.opened.values() if each.loss]
+            found += [Found(prefix, action) for action in read(folder)]
         if losses := [document.loss for document in folder.documents.values() if document.loss]:
             self._unread.setdefault(prefix, losses[0])
         return found
@@ -128,12 +124,12 @@ class Catalog:
         return self.names.find(name) if self._knows(name) else self._take(name, is_qualified=is_qualified)
 
     def _knows(self, name: str) -> bool:
-        if not self.names.knows(name):
+        if not self.names.find(name):
             self._read_along(name)
-        return self.names.knows(name)
+        return bool(self.names.find(name))
 
     def _read_along(self, name: str) -> None:
-        for folder in self._tree.along(tuple(_SOURCE.sub("", name, count=1).split("/")[:-1])):
+        for folder in self._tree.along(tuple(SOURCE.sub("", name, count=1).split("/")[:-1])):
             self._add(folder)
 
     def _take(
@@ -143,7 +139,7 @@ class Catalog:
 
         The name needs a folder or a source, since a bare one is more likely a typo.
         """
-        has_source = bool(_SOURCE.match(name))
+        has_source = bool(SOURCE.match(name))
         for start in [*nearby, ""] if has_source else ["", *nearby]:
             for prefix, rest in _splits(name, start):
                 if prefix == start and not (has_source or is_qualified):
@@ -157,7 +153,7 @@ class Catalog:
 
     def _matching(self, prefix: str, rest: str) -> Definition | None:
         """The action that a folder's closest pattern makes of a name, with an id that will find it again."""
-        source = _SOURCE.match(rest)
+        source = SOURCE.match(rest)
         name = rest[source.end() :] if source else rest
         if prefix not in self._folders or (prefix in self._unread and not source):
             return None
@@ -167,25 +163,15 @@ class Catalog:
             if not source or source[0] == f"{pattern.source}:":
                 action, plain = pattern.action(name), prefix + name
                 other = self.names.find(plain)
-                is_free = other.command == action.command if other else not self.names.rivals(plain)
+                is_free = not other or other.command == action.command
                 is_plain = prefix and is_free and pattern is patterns[0] and prefix not in self._unread
                 return replace(action, id=plain if is_plain else f"{prefix}{pattern.source}:{name}")
         return None
 
     def _keep(self, action: Definition) -> Definition | None:
         if not self.names.find(action.id):
-            self.names.add(replace(action, hidden=True, gives_way=True))
+            self.names.add(replace(action, hidden=True))
         return self.names.find(action.id)
-
-    def _is_spoken_for(self, name: str) -> bool:
-        return bool(self.names.knows(name) or self._broken_file(name) or _SOURCE.search(name))
-
-    def _namesake(self, group: str) -> str | None:
-        """The id of another tool's action that would have this name if the group did not."""
-        self._read_along(group)
-        written = (self.names.find(f"{source}:{group}") for source in READERS)
-        matched = (self._matching(prefix, rest) for prefix, rest in _splits(group) if prefix)
-        return next((action.id for action in [*written, *matched] if action), None)
 
     def _broken_file(self, name: str) -> Problem | None:
         """The problem of a broken file that may have defined `name`, if there is one."""
@@ -217,11 +203,6 @@ def file_broken(lead: str, problem: Problem) -> ApiError:
     )
 
 
-def _giving_way(item: Found) -> Found:
-    """Mark an action as giving way, so that it does so in an enclosing project too."""
-    return Found(item.prefix, replace(item.action, gives_way=True))
-
-
 def _outside_templates(path: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(takewhile(lambda name: not is_template(name), path))
 
@@ -232,7 +213,7 @@ def _splits(name: str, start: str = "") -> Iterator[tuple[str, str]]:
     `start` is the prefix that it is read from.
     """
     name = canonical(name)
-    source = _SOURCE.match(name)
+    source = SOURCE.match(name)
     lead, path = (source[0], name[source.end() :]) if source else ("", name)
     for end in reversed([0, *(slash.end() for slash in re.finditer("/", path))]):
         yield start + path[:end], lead + path[end:]

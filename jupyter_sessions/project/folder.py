@@ -16,6 +16,7 @@ from typing import Any
 from .action import Definition
 from .files import Broken, Problem, Text, is_planted, read_text
 from .formats import Table, json_lines, parse_toml, toml_lines
+from .names import canonical
 from .values import MAX_NAME, BadValue, is_name, one_line, quoted
 
 MAX_INCLUDES = 200  # Per folder, whether or not the files exist.
@@ -82,6 +83,10 @@ class Document:
             )
         return is_name(path[-1])
 
+    def mentions(self, word: str) -> bool:
+        whole = rf"(?<![\w-]){re.escape(canonical(word))}(?![\w-])"
+        return bool(word and re.search(whole, canonical(self.text.content)))
+
     def unreadable_by(self, tool: str, *, reads_bom: bool = True) -> str | None:
         """Why `tool` will refuse this file, although we could read it."""
         encoding = self.text.encoding
@@ -129,6 +134,7 @@ class Folder:
         self.parent = parent
         self.prefix: str = f"{parent.prefix}{path.name}/" if parent else ""
         self.documents: dict[str, Document] = {}
+        self.opened: dict[str, Document] = {}  # Those asked for since this was last cleared.
         self.patterns: list[Pattern] = []
         self._includes = 0
         self._entries: set[str] | None = None  # Lower-cased, since a file system may ignore case.
@@ -166,9 +172,9 @@ class Folder:
         """
         for name in map(os.path.normpath, filter(self.has, names)):
             if name in self.documents:
-                return self.documents[name]
+                return self.opened.setdefault(name, self.documents[name])
             document = Document(self.path / name, one_line(self.prefix + name))
-            self.documents[name] = document
+            self.documents[name] = self.opened[name] = document
             if self._is_planted(name):
                 document.note("It is ignored: it belongs to another user, in a folder that all can write to.")
                 document.is_ignored = True

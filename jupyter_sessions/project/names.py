@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -30,36 +29,26 @@ class Found:
         source = self.action.source
         return canonical(f"{self.prefix}{source}:{name}"), canonical(f"{source}:{self.prefix}{name}")
 
-    @property
-    def rank(self) -> int:
-        """Precedence among actions with the same plain name: the lowest rank gets the name."""
-        return 0 if self.action.source == OWN_SOURCE else 2 if self.action.hidden else 1
-
 
 class Names:
     def __init__(self) -> None:
         self._actions: dict[str, Definition] = {}
         self._folders: dict[str, str] = {}  # The prefix of each action's folder, by id.
         self._spellings: dict[str, str] = {}  # The id for each other spelling.
-        self._rivals: defaultdict[str, list[str]] = defaultdict(list)
 
     def extend(self, found: Iterable[Found]) -> None:
-        """Assign ids to these actions together. A name that already means something keeps that meaning."""
+        """Assign ids. A name that is still free goes to the first action that has it, helpers last."""
         found = list({(item.prefix, item.action.source, item.plain): item for item in found}.values())
-        ranks: defaultdict[str, list[int]] = defaultdict(list)
-        for item in found:
-            ranks[item.plain].append(item.rank)
-        taken = set(filter(self.knows, ranks))
+        winners: dict[str, Found | None] = {item.plain: None for item in found if self.find(item.plain)}
+        for item in sorted(found, key=lambda each: each.action.hidden):
+            winners.setdefault(item.plain, item)
         ids = []
         for item in found:
-            best = min(ranks[item.plain])
             name = item.plain
-            if item.rank != best or ranks[name].count(best) > 1 or name in taken:
+            if winners[name] is not item:
                 name = item.qualified(item.action.id)[0]
-                while name in ranks or self.knows(name):  # A script may really be called "make:test".
+                while name in winners or self.find(name):  # A script may really be called "make:test".
                     name = f"./{name}"
-                if item.rank == best and not self.find(item.plain):
-                    self._rivals[item.plain].append(name)
             self._actions[name] = replace(item.action, id=name)
             self._folders[name] = item.prefix
             ids.append(name)
@@ -76,19 +65,13 @@ class Names:
         name = canonical(name)
         return self._actions.get(name) or self._actions.get(self._spellings.get(name, ""))
 
-    def knows(self, name: str) -> bool:
-        return bool(self.find(name) or self.rivals(name))
-
-    def rivals(self, name: str) -> list[str]:
-        """The ids of the actions that an ambiguous `name` could mean."""
-        return self._rivals.get(canonical(name), [])
+    def prefix_of(self, action: Definition) -> str:
+        return self._folders.get(action.id, "")
 
     def listed(self) -> list[Definition]:
         """Our own file's actions first, then the others folder by folder."""
         shown = (action for action in self._actions.values() if not action.hidden)
-        return sorted(
-            shown, key=lambda each: (each.source != OWN_SOURCE, self._folders.get(each.id, "").split("/"))
-        )
+        return sorted(shown, key=lambda each: (each.source != OWN_SOURCE, self.prefix_of(each).split("/")))
 
     def add(self, action: Definition) -> None:
         """Add an action under a name that finds no other."""
@@ -100,5 +83,4 @@ class Names:
 
     def _spell(self, action_id: str, *spellings: str) -> None:
         for spelling in spellings:
-            if spelling not in self._rivals:
-                self._spellings.setdefault(spelling, action_id)
+            self._spellings.setdefault(spelling, action_id)

@@ -12,7 +12,8 @@ from .action import OWN_SOURCE, Definition, Target
 from .files import Broken, Problem
 from .folder import Document, Folder
 from .formats import Table, parse_toml
-from .names import Names, canonical
+from .names import Names
+from .readers import SOURCE
 from .settings import read_target, with_settings
 
 FILE_NAME = "jupyter-sessions.toml"
@@ -77,30 +78,13 @@ class OwnFile:
                 actions.append(self._settled(self._blank(name), name, entry))
         return actions
 
-    def add_groups(self, names: Names, is_spoken_for: Callable[[str], bool]) -> list[str]:
-        """Add each entry that only has needs as a group, unless it names another action.
-
-        Returns their names.
-        """
-        groups = []
-        for name, entry in list(self._entries.items()):
-            if entry.get("needs") and not entry.keys() & {"ready", "port"} and not is_spoken_for(name):
-                names.add(self._settled(self._blank(name), name, self._entries.pop(name)))
-                groups.append(name)
-        return groups
-
-    def note_namesake(self, group: str, other: str) -> None:
-        advice = 'For settings of that action, name it so here. For a group, add command = "".'
-        message = f"It is a group, and does not run {values.quoted(other)}. {advice}"
-        self._document.blame(values.BadValue("needs", message), *self._base, "actions", group)
-
     def add_settings(
         self,
         names: Names,
         find: Callable[[str], Definition | None],
         broken_file: Callable[[str], Problem | None],
     ) -> None:
-        """Lay each remaining entry that has no command over the action that it names."""
+        """Lay each entry that has no command over the action that it names, or else add it as a group."""
         for name, entry in self._entries.items():
             if found := find(name):
                 names.update(self._settled(found, name, entry))
@@ -111,11 +95,9 @@ class OwnFile:
         """Whether a part of this file that went unread may replace `action`, or add settings to it."""
         if self.loss is None or action.source == OWN_SOURCE:
             return False
-        content = canonical(self._document.text.content)
         # The last word of a name is in every spelling of it.
-        words = {re.split("[/:]", canonical(name))[-1] for name in (action.id, *action.aliases)}
-        is_named = any(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", content) for word in words if word)
-        return is_named or not self._document.is_readable
+        words = (re.split("[/:]", name)[-1] for name in (action.id, *action.aliases))
+        return any(map(self._document.mentions, words)) or not self._document.is_readable
 
     def _tables(self) -> dict[str, Table]:
         tables = {}
@@ -163,11 +145,9 @@ class OwnFile:
         action = self._settled(self._blank(name), name, entry)
         if action.problem:
             return action
-        if rivals := names.rivals(name):
-            reason = f"Several tools define it. Name one: {' or '.join(map(values.quoted, rivals))}."
-        elif broken_file:
+        if broken_file:
             reason = f"It has no command, and {broken_file.file}, which may define it, is broken."
-        elif action.needs and not (action.ready or action.port):
+        elif action.needs and not (action.ready or action.port or SOURCE.search(name)):
             return action
         else:
             hint = self._hint(name, names)

@@ -17,7 +17,13 @@ MAX_ENTRIES = 2000  # For any folder but the root. With more, it holds data rath
 MAX_FOLDERS = 2000
 LEAF_ENTRIES = 100  # Past this, asking for each tool's file costs less than a listing.
 
-_NOT_THE_PROJECTS = {"node_modules", "bower_components", "site-packages", "__pycache__", "venv"}
+_NOT_THE_PROJECTS = {
+    *("node_modules", "bower_components", "site-packages", "__pycache__", "venv"),
+    *("vendor", "_vendor", "third_party", "third-party"),
+    *("testdata", "test_data", "test-data", "fixtures", "__fixtures__"),
+}
+# The files in these are the project's. The folders in them are samples, unless a workspace names them.
+HOLD_SAMPLES = {"test", "tests", "__tests__", "examples", "samples", "templates"}
 
 
 class Tree:

@@ -155,49 +155,71 @@ def test_sphinxs_html_is_listed_and_so_is_a_name_that_has_settings(tmp_path):
     assert project.resolve("docs/epub").timeout == 5
 
 
-@pytest.mark.parametrize("folder", ["", "api/"])
-@pytest.mark.parametrize(
-    ("name", "first", "later"),
-    [
-        ("test", {"Makefile": "test:"}, {"tox.ini": TOX}),
-        ("test", {"Makefile": "test:", OWN: ""}, {"tox.ini": TOX}),
-        ("test", {"justfile": "alias test := check\ncheck:"}, {"tox.ini": TOX}),
-        ("test", {"justfile": "[private]\ntest:"}, {"tox.ini": TOX}),
-        ("test", {"Makefile": "test:"}, {"poe_tasks.yaml": "tasks: {test: x}"}),
-        ("make:test", {"Makefile": "test:"}, {"hatch.toml": "envs.make.scripts.test = 'x'"}),
-        (
-            "a/b/dev",
-            {"Makefile": "a/b/dev:"},
-            {"a/b/Makefile": "dev:", "pnpm-workspace.yaml": "packages: [a/b]"},
-        ),
-        ("test", {OWN: "actions = { a = 'x', test.needs = ['a'] }"}, {"tox.ini": TOX}),
-    ],
-)
-def test_a_name_keeps_its_action_where_a_later_source_or_folder_has_it_too(
-    tmp_path, folder, name, first, later
-):
-    write(tmp_path / folder, first)
-    before = Project(tmp_path)
-    write(tmp_path / folder, later)
-    after = Project(tmp_path)
-    assert after.resolve(folder + name) == before.resolve(folder + name)
-    (added,) = (action for action in after.actions if action not in before.actions)
-    assert after.resolve(added.id) is added
+IN_ORDER = {
+    OWN: "actions.test = 'x'",
+    "Makefile": "test:",
+    "justfile": "test:",
+    "package.json": '{"scripts": {"test": "x"}}',
+    "Procfile": "test: x",
+    "pixi.toml": "tasks.test = 'x'",
+    "poe_tasks.yaml": "tasks: {test: x}",
+    ".vscode/tasks.json": '{"tasks": [{"label": "test", "command": "x"}]}',
+    ".openchamber/project.json": '{"projectActions": [{"id": "test", "command": "x"}]}',
+    "hatch.toml": "envs.default.scripts.test = 'x'",
+    "pyproject.toml": "tool.pdm.scripts.test = 'x'\ntool.taskipy.tasks.test = 'x'",
+    "tox.ini": TOX,
+    "noxfile.py": "@nox.session\ndef test(session): ...",
+    "mise.toml": "tasks.test = 'x'",
+    "Taskfile.yml": "tasks: {test: x}",
+}
 
 
-def test_two_later_sources_are_rivals(tmp_path):
-    project = project_of(tmp_path, {"tox.ini": TOX, "mise.toml": "tasks.test = 'x'"})
-    assert refusal(project.resolve, "test").extra["candidates"] == ["tox:test", "mise:test"]
+@pytest.mark.parametrize("folder", ["", "api/", "a/b/"])
+def test_sources_win_a_name_in_one_order_in_every_folder(tmp_path, folder):
+    write(tmp_path / folder, IN_ORDER)
+    winners = []
+    for name in IN_ORDER:
+        project = Project(tmp_path)
+        winners.append(project.resolve(f"{folder}test").source)
+        assert all(project.resolve(action.id) is action for action in project.actions)
+        (tmp_path / folder / name).unlink()
+    order = (
+        "jupyter-sessions make just npm procfile pixi poe vscode openchamber hatch pdm tox nox mise taskfile"
+    )
+    assert winners == order.split()
 
 
-def test_a_group_that_hides_a_later_sources_action_says_how_to_reach_it(tmp_path):
+@pytest.mark.parametrize("justfile", ["alias test := check\ncheck:", "[private]\ntest:"])
+def test_a_listed_action_wins_a_name_from_an_alias_or_a_helper(tmp_path, justfile):
+    project = project_of(tmp_path, {"justfile": justfile, "tox.ini": TOX})
+    assert [project.resolve(name).source for name in ("test", "just:test")] == ["tox", "just"]
+
+
+def test_a_name_of_the_root_wins_over_a_folders(tmp_path):
+    project = project_of(tmp_path, {"Makefile": "a/dev:", **makefiles("a")})
+    assert [(action.id, action.command) for action in project.actions] == [
+        ("a/dev", "make a/dev"),
+        ("a/make:dev", "make dev"),
+    ]
+
+
+def test_needs_are_added_to_the_action_of_that_name_from_any_source(tmp_path):
     project = project_of(tmp_path, {"tox.ini": TOX, OWN: "[actions]\na = 'x'\ntest.needs = ['a']"})
-    assert 'line 3: In "test": It is a group, and does not run "tox:test"' in str(project.problems[0])
-    project = project_of(tmp_path, {OWN: "[actions]\na = 'x'\n'tox:test'.needs = ['a']"})
     assert (project.resolve("test").command, project.resolve("test").needs) == ("tox -e test", ("a",))
     assert project.problems == []
 
 
-def test_a_later_sources_broken_file_spoils_no_group(tmp_path):
-    project = project_of(tmp_path, {"tox.ini": "oops", OWN: "[actions]\na = 'x'\nall.needs = ['a']"})
-    assert project.resolve("all").problem is None
+@pytest.mark.parametrize(
+    "folder", ["testdata", "testdata/a", "web/fixtures", "vendor/a", "tests/a", "examples/a"]
+)
+def test_samples_and_others_code_are_unlisted_but_run_if_named_or_from_inside(tmp_path, folder):
+    files = {**makefiles("tests", folder), f"{folder}/package.json": "{"}
+    project = seen_from(tmp_path, ".", files)
+    assert (ids(project), project.problems) == (["tests/dev"], [])
+    assert project.resolve(f"{folder}/dev").cwd == tmp_path / folder
+    assert load_project(tmp_path / folder).resolve("dev").id == f"{folder}/dev"
+
+
+def test_an_example_that_is_a_member_of_the_workspace_is_listed(tmp_path):
+    files = {"pnpm-workspace.yaml": "packages: [examples/*]", **makefiles("examples/a")}
+    assert ids(project_of(tmp_path, files)) == ["examples/a/dev"]

@@ -45,13 +45,25 @@ def test_files_planted_in_a_shared_folder_are_ignored(tmp_path, monkeypatch):
     assert "another user" in str(project.problems[0])
 
 
-def test_a_name_that_two_tools_define_must_be_qualified(tmp_path):
+def test_a_name_goes_to_the_preferred_tool_and_the_other_is_qualified(tmp_path):
     project = project_of(tmp_path, TWO_TESTS)
-    assert ids(project) == ["make:test", "build", "npm:test"]
-    assert project.resolve("make:build") is project.resolve("build")
-    error = refusal(project.resolve, "test")
-    assert (error.status, error.code) == (400, "ACTION_AMBIGUOUS")
-    assert 'Use "make:test" or "npm:test".' in error.message
+    assert ids(project) == ["test", "build", "npm:test"]
+    assert project.resolve("make:test") is project.resolve("test")
+
+
+@pytest.mark.parametrize("folder", ["", "api/"])
+@pytest.mark.parametrize(
+    "broken",
+    [{"package.json": '{"scripts": {"test": "a",}}'}, {"pyproject.toml": "[tool.poe.tasks]\ntest ="}],
+)
+def test_a_name_does_not_pass_to_the_next_tool_while_a_preferred_file_is_broken(tmp_path, folder, broken):
+    write(
+        tmp_path / folder, {**broken, "Makefile": "tasks:", "tox.ini": "[tox]\nenvlist = test, lint, tasks"}
+    )
+    project = load_project(tmp_path)
+    assert refusal(project.resolve, f"{folder}test").extra["file"] == folder + next(iter(broken))
+    sources = [project.resolve(folder + name).source for name in ("tox:test", "lint", "tasks")]
+    assert sources == ["tox", "tox", "make"]
 
 
 def test_a_folder_and_a_tool_go_in_either_order(tmp_path):
@@ -66,9 +78,8 @@ def test_our_own_file_wins(tmp_path):
 
 
 def test_a_literal_name_comes_first_and_the_other_stays_in_reach(tmp_path):
-    project = project_of(
-        tmp_path, {**TWO_TESTS, "package.json": '{"scripts": {"test": "a", "make:test": "b"}}'}
-    )
+    files = {**TWO_TESTS, OWN: "actions.test = 'a'", "package.json": '{"scripts": {"make:test": "b"}}'}
+    project = project_of(tmp_path, files)
     assert project.resolve("make:test").command == "npm run make:test"
     assert project.resolve("./make:test").command == "make test"
 
@@ -192,12 +203,14 @@ def test_an_entry_without_a_command_adds_settings_or_groups_needs(tmp_path):
 all = { needs = ["build", "npm:test"] }
 test = { timeout = 5 }
 biuld = { timeout = 5 }
+"make:tset" = { needs = ["build"] }
 """
     project = project_of(tmp_path, {**TWO_TESTS, OWN: own})
     test = project.resolve("npm:test")
     assert (test.command_line(["x"]), test.source, test.timeout) == ("npm run test -- x", "npm", 5)
     assert [action.id for action in project.order(project.resolve("all"))] == ["build", "npm:test", "all"]
-    assert '"make:test" or "npm:test"' in project.resolve("test").problem
+    assert (project.resolve("test").command, project.resolve("test").timeout) == ("make test", 5)
+    assert "no other file defines it" in project.resolve("make:tset").problem
     assert 'Did you mean "build"?' in project.resolve("biuld").problem
 
 

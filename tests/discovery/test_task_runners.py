@@ -101,7 +101,7 @@ def test_taskipy_and_task_each_get_their_own_program_and_arguments(root):
         "Taskfile.yml": "version: '3'\ntasks:\n  show: printf go; printf '[%s]' {{.CLI_ARGS}}",
     }
     project = project_of(root, files)
-    assert ids(project) == ["taskipy:show", "taskfile:show"]
+    assert ids(project) == ["show", "taskfile:show"]
     folders = [each for each in os.get_exec_path() if os.path.exists(f"{each}/task")]
     if len(set(map(os.path.realpath, folders))) < 2:
         pytest.skip("taskipy and go-task are not both installed")

@@ -5,6 +5,7 @@ No reader runs anything, and none raises: what is wrong goes to the document tha
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 
 from ..action import Definition
@@ -29,8 +30,8 @@ from . import (
 
 Reader = Callable[[Folder], Iterable[Definition]]
 
-# By source. Those of the first release keep their names where a later one has the same.
-FIRST_READERS: dict[str, Reader] = {
+# By source, in order of preference: the first to define a name gets it.
+READERS: dict[str, Reader] = {
     "make": make.read,
     "just": just.read,
     "npm": npm.read,
@@ -39,8 +40,6 @@ FIRST_READERS: dict[str, Reader] = {
     "poe": poe.read,
     "vscode": vscode.read,
     "openchamber": openchamber.read,
-}
-LATER_READERS: dict[str, Reader] = {
     "hatch": hatch.read,
     "pdm": pdm.read,
     "taskipy": taskipy.read,
@@ -49,4 +48,4 @@ LATER_READERS: dict[str, Reader] = {
     "mise": mise.read,
     "taskfile": taskfile.read,
 }
-READERS = FIRST_READERS | LATER_READERS
+SOURCE = re.compile(rf"(?:^|(?<=/))(?:{'|'.join(READERS)}):")  # The "make:" in a name.

@@ -57,7 +57,7 @@ def read(folder: Folder) -> Iterator[Definition]:
     # Sphinx's Makefile leaves every builder to its catch-all. This is the one that people look for.
     is_sphinx = makefile and "$(SPHINXBUILD) -M $@" in makefile.text.content
     if is_sphinx and "html" not in found:
-        yield replace(_action(folder, "html", problem), description="Build the HTML docs", gives_way=True)
+        yield replace(_action(folder, "html", problem), description="Build the HTML docs")
 
 
 def _action(folder: Folder, name: str, problem: str | None) -> Definition:

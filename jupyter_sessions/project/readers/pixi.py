@@ -66,7 +66,7 @@ def read(folder: Folder) -> Iterator[Definition]:
             else action
         )
         for env in (each for each in menu if values.is_name(f"{each}:{name}")):
-            yield replace(menu[env], id=f"{env}:{name}", gives_way=True)
+            yield replace(menu[env], id=f"{env}:{name}")
 
 
 def _about(task: object) -> str:

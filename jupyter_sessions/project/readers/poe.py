@@ -15,10 +15,9 @@ from ..formats import Table, parse_json, parse_toml, parse_yaml
 def read(folder: Folder) -> Iterator[Definition]:
     name = next(filter(folder.has, ("poe_tasks.toml", "poe_tasks.yaml", "poe_tasks.json")), None)
     main = folder.configuring("poe") or (folder.open(name, parse=_parser(name)) if name else None)
-    documents = [(main, False)] if main else []
+    documents = [main] if main else []
     found: dict[str, Definition] = {}
-    for document, gives_way in documents:  # The list grows as includes are found.
-        gives_way |= _parser(document.path.name) is parse_yaml
+    for document in documents:  # The list grows as includes are found.
         problem = document.unreadable_by("poe", reads_bom=document.path.suffix != ".toml")
         with document.reporting("tool", "poe"):
             data = document.data
@@ -28,18 +27,16 @@ def read(folder: Folder) -> Iterator[Definition]:
                 each for group in [config, *groups] for each in values.table_at(group, "tasks").items()
             ):
                 # Poe refuses to run a task whose name starts with "_".
-                is_wanted = not name.startswith("_") and (
-                    name not in found or found[name].gives_way > gives_way
-                )
+                is_wanted = not name.startswith("_") and name not in found
                 if is_wanted and document.accepts_name("tool", "poe", "tasks", name):
                     about = values.summary(task, "help", "cmd")
                     found[name] = folder.action(
-                        "poe", name, ["poe", name], description=about, problem=problem, gives_way=gives_way
+                        "poe", name, ["poe", name], description=about, problem=problem
                     )
             for entry in values.one_or_many(config.get("include", [])):
                 path = values.text(entry.get("path") if isinstance(entry, dict) else entry, "include")
                 if included := _included(folder, document, path):
-                    documents.append((included, gives_way or "${POE_" in path.replace("${POE_ROOT}", "")))
+                    documents.append(included)
     yield from found.values()
 
 
