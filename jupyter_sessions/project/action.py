@@ -14,6 +14,7 @@ from .arguments import with_arguments
 from .env_file import read_env_file
 
 OWN_SOURCE = "jupyter-sessions"
+DOUBLE_DASH = " -- "  # For `unsafe_in_args`: that word alone, after which a tool may drop the rest.
 _EXPORTS = "JUPYTER_SESSIONS_EXPORTS"
 
 
@@ -46,9 +47,8 @@ class Definition:
     sources: tuple[str, ...] | None = None  # Globs, relative to `cwd`, as are the next two.
     generates: tuple[str, ...] | None = None
     watch: tuple[str, ...] | None = None
-    before_args: tuple[str, ...] = ()  # What the tool wants between its task and the arguments: npm's "--".
-    takes_args: bool = True
-    why_no_args: str = "runs in a shell of its own"
+    before_args: str = ""  # Shell text that the tool wants between its task and the arguments: npm's "--".
+    why_no_args: str | None = None  # Why arguments would be lost, to follow the action's name.
     unsafe_in_args: tuple[str, ...] = ()  # What the tool would read as syntax, however we quote it.
     aliases: tuple[str, ...] = ()  # Other names that its own file gives it.
     script: str = ""  # What the tool's own file has it run, where the command does not show that.
@@ -63,11 +63,13 @@ class Definition:
             return self.command
         if not self.command:
             raise self._refusal("only runs other actions, so it takes no arguments.")
-        if not self.takes_args:
+        if self.why_no_args:
             raise self._refusal(f"{self.why_no_args}, so it takes no arguments.")
-        if unsafe := next((text for text in self.unsafe_in_args if text in " ".join(args)), None):
-            raise self._refusal(f"is run by {self.tool}, which would misread the {unsafe} in an argument.")
-        line = with_arguments(self.command, shlex.join([*self.before_args, *args]))
+        if unsafe := next((text for text in self.unsafe_in_args if text in f" {' '.join(args)} "), None):
+            raise self._refusal(
+                f"is run by {self.tool}, which would misread the {unsafe.strip()} in an argument."
+            )
+        line = with_arguments(self.command, f"{self.before_args} {shlex.join(args)}".lstrip())
         if line is None:
             raise self._refusal('has no place for arguments at its end. Write "$@" where they belong.')
         return line

@@ -35,6 +35,16 @@ def with_arguments(command: str, quoted: str) -> str | None:
     return f"{command[: tokens[-1].end()]} {quoted}"
 
 
+def why_no_room(script: object) -> str | None:
+    """Why words that a tool pastes after `script` would be lost, or would run as a command of their own."""
+    if not isinstance(script, str):
+        return None
+    tokens = [token for token in _TOKEN.finditer(script) if token.lastgroup != "skipped"]
+    if tokens and _ends_in_a_program(tokens) and not script[tokens[-1].end() :].strip(" \t"):
+        return None
+    return "has a script that ends in a line break, a comment or other shell syntax"
+
+
 def _outside_functions(words: list[str]) -> Iterator[str]:
     """Yield the words outside function bodies, in which `$1` is the function's own."""
     depth = 0

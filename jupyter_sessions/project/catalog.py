@@ -104,7 +104,7 @@ class Catalog:
         folder.opened.clear()
         for source, read in READERS.items():
             self._broken_ahead[prefix, source] = [each for each in folder.opened.values() if each.loss]
-            found += [Found(prefix, action) for action in read(folder)]
+            found += [Found(prefix, replace(action, source=source)) for action in read(folder)]
         if losses := [document.loss for document in folder.documents.values() if document.loss]:
             self._unread.setdefault(prefix, losses[0])
         return found
@@ -161,7 +161,7 @@ class Catalog:
         patterns.sort(key=lambda each: -len(each.regex))
         for pattern in patterns:
             if not source or source[0] == f"{pattern.source}:":
-                action, plain = pattern.action(name), prefix + name
+                action, plain = replace(pattern.action(name), source=pattern.source), prefix + name
                 other = self.names.find(plain)
                 is_free = not other or other.command == action.command
                 is_plain = prefix and is_free and pattern is patterns[0] and prefix not in self._unread

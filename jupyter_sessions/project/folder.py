@@ -160,9 +160,9 @@ class Folder:
         tools = pyproject.data.get("tool") if pyproject else None
         return pyproject if isinstance(tools, dict) and tool in tools else None
 
-    def action(self, source: str, name: str, argv: list[str], **fields: Any) -> Definition:
-        """An action that is handed over to the tool that owns it."""
-        return Definition(name, shlex.join(argv), source, self.path, tool=argv[0], **fields)
+    def action(self, name: str, argv: list[str], **fields: Any) -> Definition:
+        """An action that is handed over to the tool that owns it. The catalog fills in its source."""
+        return Definition(name, shlex.join(argv), "", self.path, tool=argv[0], **fields)
 
     def open(self, *names: str, parse: Callable[[str], Table] | None = None) -> Document | None:
         """Read the first of `names` that exists. A broken file comes back empty, with its problem.

@@ -128,6 +128,12 @@ def summary(task: object, *keys: str) -> str:
     return one_line("; ".join(each for each in one_or_many(task) if isinstance(each, str)))
 
 
+def only_for(platforms: Collection[str], ours: Collection[str]) -> str | None:
+    """Why a task that names these platforms cannot run here, if it cannot."""
+    is_foreign = platforms and not any(each in ours for each in platforms)
+    return f"It is only for {one_line(', '.join(platforms))}." if is_foreign else None
+
+
 def alternatives(text: str) -> Iterator[str]:
     """Each way to read the braces in `text`, as in `py{311,312}-{a,b}`."""
     parts = re.split(r"\{([^{}]*+)\}", text)

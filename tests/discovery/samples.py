@@ -170,13 +170,19 @@ def refusal(call, *args):
 
 
 def output_of(action, *args, **env):
+    done = run(action, *args, **env)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def run(action, *args, **env):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(LEAKS)}
     action = action.adapted({**inherited, **env})
     if action.tool and not shutil.which(action.tool, path=env.get("PATH")):
         pytest.skip(f"{action.tool} is not installed")
     assert action.problem is None
     command, variables = action.launch(args, {})
-    done = subprocess.run(
+    return subprocess.run(
         ["bash", "-c", command],
         cwd=action.cwd,
         env={**inherited, "npm_config_update_notifier": "false", **env, **variables},
@@ -185,5 +191,3 @@ def output_of(action, *args, **env):
         text=True,
         timeout=60,
     )
-    assert done.returncode == 0, done.stderr
-    return done.stdout

@@ -146,6 +146,17 @@ def test_procfile_keeps_the_port_of_its_env_file(tmp_path):
     assert (web.port, web.environment()) == (None, {"PORT": "5000"})
 
 
+def test_each_further_process_of_a_procfile_adds_100_to_the_port(tmp_path):
+    files = {
+        "Procfile": "web: a\napi: b $PORT\nadmin: c",
+        ".env": "PORT=5000",
+        OWN: "actions.admin.env.PORT = 1",
+    }
+    actions = [action.adapted(action.environment()) for action in project_of(tmp_path, files).actions]
+    assert [action.launch([], {})[1]["PORT"] for action in actions] == ["5000", "5100", "1"]
+    assert actions[1].launch([], {"PORT": "81"})[1]["PORT"] == "81"
+
+
 @pytest.mark.parametrize(("name", "base"), [("pixi.toml", ""), ("pyproject.toml", "tool.pixi.")])
 def test_pixi_lists_features_and_says_what_cannot_run(tmp_path, name, base):
     manifest = f"""

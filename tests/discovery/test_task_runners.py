@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 
 import pytest
 
@@ -13,26 +12,6 @@ from tests.support.waiting import need
 ARGS = ["--flag", "a b", "it's", "$(echo x)", "*", "é"]
 SHOWN = "".join(f"[{arg}]" for arg in ARGS)
 PROJECT = "[project]\nname = 'sample'\nversion = '1'\n"
-
-
-@pytest.fixture(autouse=True)
-def root(tmp_path, monkeypatch):
-    """The tools get a home of their own, and fetch nothing."""
-    for name in [name for name in os.environ if name.startswith(("XDG_", "PIXI_", "HATCH_", "TOX"))]:
-        monkeypatch.delenv(name)
-    for name, value in {
-        "HOME": tmp_path / "home",
-        "MISE_TRUSTED_CONFIG_PATHS": tmp_path,
-        "MISE_OFFLINE": 1,
-        "NOX_DOWNLOAD_PYTHON": "never",
-        "PDM_CHECK_UPDATE": "false",
-        "PDM_PYTHON": sys.executable,
-        "VIRTUALENV_NO_PERIODIC_UPDATE": 1,
-        "VIRTUALENV_NO_SEED": 1,
-    }.items():
-        monkeypatch.setenv(name, str(value))
-    (tmp_path / "home").mkdir()
-    return tmp_path / "project"
 
 
 def told_by(root, tool, *args):
@@ -137,12 +116,17 @@ def test_a_task_gets_arguments_through_a_variable(root):
         ("env: {ARGS: '{{.CLI_ARGS}}'}\ntasks: {t: ./script}", True),
         ("includes: {in: in.yml}\ntasks: {t: 'echo {{.INNER}}'}", True),
         ("tasks: {t: {desc: No CLI_ARGS, deps: ['w:x']}, 'w:*': echo, u: 'echo {{.CLI_ARGS}}'}", False),
-        ("tasks: {t: {deps: ['{{.WHICH}}']}, u: 'echo {{.CLI_ARGS}}'}", True),
+        ("tasks: {t: {deps: ['{{.WHICH}}']}, u: 'echo {{.CLI_ARGS}}'}", False),
+        (
+            "tasks: {t: {deps: ['w:x']}, 'w:*': {cmds: [{task: v}]}, u: {aliases: [v], cmd: .CLI_ARGS}}",
+            True,
+        ),
+        ("tasks: {t: [{for: {var: CLI_ARGS}, cmd: 'echo {{.ITEM}}'}]}", True),
     ],
 )
 def test_which_task_reads_its_arguments(root, more, reads):
     project = project_of(root, {"Taskfile.yml": more, "in.yml": "vars: {INNER: '{{.CLI_ARGS}}'}"})
-    assert project.resolve("t").command_line(["x"]) == ("task t -- x" if reads else "task t x")
+    assert project.resolve("t").command_line(["x"]) == f"task --exit-code t {'-- x' if reads else 'x'}"
 
 
 def test_a_taskfile_is_not_handed_to_taskipy(root):
@@ -150,7 +134,7 @@ def test_a_taskfile_is_not_handed_to_taskipy(root):
     env = {"PATH": str(program(root / "bin/task", "# from taskipy.cli import main").parent)}
     assert "Install go-task" in action.adapted(env).problem
     program(root / "bin/go-task", "")
-    assert action.adapted(env).command == "go-task a"
+    assert action.adapted(env).command == "go-task --exit-code a"
 
 
 TASKFILES = {
@@ -299,6 +283,18 @@ def test_our_list_of_tasks_is_that_of_mise_and_it_gets_arguments(root):
     assert output_of(project.resolve("show"), "--help", *ARGS) == f"[--help]{SHOWN}"
 
 
+@pytest.mark.slow
+def test_we_and_mise_prefer_the_same_of_its_files(root):
+    names = ["mise", ".mise", ".rtx", ".config/mise", "mise/config", ".mise/config", ".config/mise/config"]
+    names += [".config/mise/mise", ".config/mise/conf.d/a", ".config/mise/conf.d/b"]
+    files = [f"{name}{end}.toml" for name in names for end in ("", ".local") if name + end != ".rtx.local"]
+    write(root, {name: f"tasks.t = {{ run = 'true', description = '{name}' }}" for name in files})
+    for _ in files:
+        (task,) = json.loads(told_by(root, "mise", "tasks", "--json"))
+        assert descriptions(project_of(root, {})) == {"t": task["description"]}
+        (root / task["description"]).unlink()
+
+
 def test_the_includes_of_mise_replace_its_task_folders(root):
     program(root / "mise-tasks/usual", "")
     program(root / "scripts/deploy", "")
@@ -333,10 +329,9 @@ new = { features = ["test"], no-default-feature = true }
     )
     assert [descriptions(project)[name][:4] for name in ("replaced", "old:replaced")] == ["echo", "fals"]
     assert project.resolve("base").command == "pixi run base"
-    ran_in = {
-        name: output_of(project.resolve(name)).strip() for name in ("replaced", "test", "new:test", "picked")
-    }
-    assert ran_in == {"replaced": "default", "test": "old", "new:test": "new", "picked": "new"}
+    ran_in = {name: output_of(project.resolve(name)).strip() for name in ("replaced", "new:test", "picked")}
+    assert ran_in == {"replaced": "default", "new:test": "new", "picked": "new"}
+    assert refusal(project.resolve("test").adapted, {}).extra["candidates"] == ["old:test", "new:test"]
     assert project.resolve("test").adapted({"PIXI_ENVIRONMENT_NAME": "new"}).command == "pixi run -e new test"
 
 

@@ -123,6 +123,22 @@ def test_this_platforms_section_wins(tmp_path):
     assert (action.command, action.cwd) == ("right", tmp_path / "sub")
 
 
+def test_the_files_args_come_before_those_of_a_task_that_has_no_command(tmp_path):
+    own = {"command": "other"}
+    tasks = [{"label": "a", "args": ["up"]}, {"label": "b", **own}, {"label": "c", "linux": own, "osx": own}]
+    project = tasks_of(tmp_path, *tasks, command="compose", args=["-f", "dev.yml"])
+    assert [action.command for action in project.actions] == ["compose -f dev.yml up", "other", "other"]
+
+
+def test_a_variable_in_cwd_is_that_of_the_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("WHERE", "hosts")
+    (tmp_path / "callers").mkdir()
+    action = tasks_of(tmp_path, {"label": "t", "command": "pwd", "options": {"cwd": "${env:WHERE}"}}).resolve(
+        "t"
+    )
+    assert output_of(action, WHERE="callers") == f"{tmp_path}/callers\n"
+
+
 def test_a_task_with_its_own_shell_runs_in_it(tmp_path):
     shell = {"executable": "bash", "args": ["-f", "-c"]}
     project = tasks_of(

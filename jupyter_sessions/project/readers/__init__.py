@@ -30,22 +30,10 @@ from . import (
 
 Reader = Callable[[Folder], Iterable[Definition]]
 
-# By source, in order of preference: the first to define a name gets it.
-READERS: dict[str, Reader] = {
-    "make": make.read,
-    "just": just.read,
-    "npm": npm.read,
-    "procfile": procfile.read,
-    "pixi": pixi.read,
-    "poe": poe.read,
-    "vscode": vscode.read,
-    "openchamber": openchamber.read,
-    "hatch": hatch.read,
-    "pdm": pdm.read,
-    "taskipy": taskipy.read,
-    "tox": tox.read,
-    "nox": nox.read,
-    "mise": mise.read,
-    "taskfile": taskfile.read,
-}
+# In order of preference: the first to define a name gets it. A module's name is its source.
+_ORDER = (
+    *(make, just, npm, procfile, pixi, poe, vscode, openchamber),
+    *(hatch, pdm, taskipy, tox, nox, mise, taskfile),
+)
+READERS: dict[str, Reader] = {module.__name__.rpartition(".")[2]: module.read for module in _ORDER}
 SOURCE = re.compile(rf"(?:^|(?<=/))(?:{'|'.join(READERS)}):")  # The "make:" in a name.

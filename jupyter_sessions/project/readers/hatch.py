@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from .. import values
 from ..action import Definition
@@ -21,32 +24,35 @@ def read(folder: Folder) -> Iterator[Definition]:
         return
     base = ("envs",) if document is own else ("tool", "hatch", "envs")
     problem = document.unreadable_by("hatch", reads_bom=False)
+    action = partial(folder.action, problem=problem, unsafe_in_args=("{", "}"))
     with document.reporting(*base):
         environments = values.table_at(document.data, *base)
         for env in environments:
+            scripts = _scripts(environments, env)
             if command := _COMMANDS.get(env):
                 name = env if command in _scripts(environments, "default") else command
-                yield folder.action("hatch", name, ["hatch", command], problem=problem)
-            if env.startswith("hatch-"):
-                continue
-            scripts = _scripts(environments, env)
-            for script, commands in scripts.items():
+                own_run = values.table_at(environments, env, "scripts").get("run", "{args}")
+                yield action(name, ["hatch", command], why_no_args=_why_no_args(str(own_run)))
+            for script in () if env.startswith("hatch-") else scripts:
                 name = script if env == "default" else f"{env}:{script}"
                 is_inherited = all(script not in environments[env].get(key, ()) for key in _KEYS)
                 if document.accepts_name(*base, env, "scripts", name):
-                    yield folder.action(
-                        "hatch",
+                    run = action(
                         name,
                         # Without its environment, a script would run in whichever one is active.
                         ["hatch", "run", f"{env}:{script}"],
-                        description=values.summary(commands),
+                        description=values.summary(scripts[script]),
                         script=(text := _text(script, scripts)),
-                        problem=problem,
-                        takes_args="{args" in text,
-                        why_no_args="has no {args} in its script",
-                        unsafe_in_args=("{", "}"),
+                        why_no_args=_why_no_args(text),
                         hidden=is_inherited or script.startswith("_"),
                     )
+                    # Hatch exits with 0 if it skips all of a matrix. Only then does `exit 1` succeed there.
+                    check = f' "$@" && ! hatch -qqq run {shlex.quote(env)}:exit 1'
+                    yield replace(run, command=run.command + check) if "matrix" in environments[env] else run
+
+
+def _why_no_args(text: str) -> str | None:
+    return None if "{args" in text else "has no {args} in its script"
 
 
 def _scripts(environments: Table, env: str) -> Table:

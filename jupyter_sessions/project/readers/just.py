@@ -13,12 +13,14 @@ from pathlib import Path
 from ..action import Definition
 from ..files import Broken
 from ..folder import Document, Folder
-from ..values import one_line
+from ..values import one_line, only_for
 
 _NAMES = ("justfile", "Justfile", "JUSTFILE", ".justfile", ".Justfile")
 _SYSTEMS = {"linux", "macos", "unix", "windows", "android", "dragonfly", "freebsd", "netbsd", "openbsd"}
 _THIS_SYSTEM = {"unix", "macos" if sys.platform == "darwin" else "linux"}
 _NAME = re.compile(r"[A-Za-z_][\w-]*+")
+# A comment, a blank line, or a recipe's line, which may be continued at the left margin.
+_SKIPPED = re.compile(r"#(?:!.*+|(?P<comment>.*+))\n|\n|[ \t](?:.*+(?<=\\)\n)*.*+\n")
 _TOKEN = re.compile(
     r"""
       (?P<skipped>[ \t]++|\\\n|\#[^\n]*+)
@@ -60,9 +62,8 @@ def read(folder: Folder) -> Iterator[Definition]:
                             found[action.id] = action
                     case ["import" | "mod" as kind, *rest] if rest := [word for word in rest if word != "?"]:
                         inner = f"{module}{rest[0]}::" if kind == "mod" else module
-                        if not folder.may_include(document):
-                            continue
-                        if included := folder.include(*_places(document.path.parent, rest)):
+                        places = _places(document.path.parent, rest) if folder.may_include(document) else []
+                        if included := folder.include(*places):
                             documents.append((included, inner))
                     case tokens if ":=" not in tokens and tokens[0] not in ("set", "unexport"):
                         document.report('It is not a recipe or a setting. Is a ":" missing?', item.line)
@@ -74,16 +75,11 @@ def _action(folder: Folder, document: Document, module: str, item: _Item) -> Def
     name = item.tokens[item.tokens[0] == "@"]
     if not _NAME.fullmatch(name):
         raise Broken("A recipe's name starts with a letter or an underscore.", item.line)
-    systems = item.attributes & _SYSTEMS
-    is_foreign = systems and not systems & _THIS_SYSTEM
     return folder.action(
-        "just",
         module + name,
         ["just", module + name],
         description=one_line(item.description),
-        problem=f"It is only for {', '.join(sorted(systems))}."
-        if is_foreign
-        else document.unreadable_by("just"),
+        problem=only_for(sorted(item.attributes & _SYSTEMS), _THIS_SYSTEM) or document.unreadable_by("just"),
         hidden=name.startswith("_") or "private" in item.attributes,
     )
 
@@ -103,17 +99,9 @@ def _items(content: str) -> Iterator[_Item]:
     content += "\n"
     while position < len(content):
         start = position
-        if content[start] in " \t\n#":
-            position = content.index("\n", start) + 1
-            is_comment = content[start] == "#" and content[start + 1] != "!"
-            description = content[start + 1 : position] if is_comment else ""
-            # A recipe's line may be continued at the left margin.
-            while (
-                content[start] in " \t"
-                and content.endswith("\\\n", start, position)
-                and position < len(content)
-            ):
-                position = content.index("\n", position) + 1
+        if skipped := _SKIPPED.match(content, start):
+            position = skipped.end()
+            description = skipped["comment"] or ""
         else:
             tokens, position = _logical_line(content, start, line)
             if tokens[:1] == ["["]:

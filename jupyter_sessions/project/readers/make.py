@@ -12,6 +12,7 @@ from ..action import Definition
 from ..folder import Document, Folder, Pattern
 from ..values import is_name, one_line
 
+_LINE = re.compile(r"(?>(?:[^\\\n]|\\.)*)\n", re.DOTALL)  # With the lines that continue it.
 _COMMENT = re.compile(r"(?<!\\)#")
 _DEFINE = re.compile(r"(?>(?:(?:override|export|private)\s++)*)define\s++(?![:+?!]*=|:)")
 _DIRECTIVE = re.compile(
@@ -62,7 +63,7 @@ def read(folder: Folder) -> Iterator[Definition]:
 
 def _action(folder: Folder, name: str, problem: str | None) -> Definition:
     is_hidden = name.startswith(("_", ".")) or name.endswith(_INTERMEDIATE) or name == "FORCE"
-    return folder.action("make", name, ["make", name], problem=problem, hidden=is_hidden)
+    return folder.action(name, ["make", name], problem=problem, hidden=is_hidden)
 
 
 def _statements(document: Document) -> Iterator[tuple[int, str, str, bool]]:
@@ -87,13 +88,10 @@ def _statements(document: Document) -> Iterator[tuple[int, str, str, bool]]:
 
 
 def _joined_lines(content: str) -> Iterator[tuple[int, str]]:
-    parts: list[str] = []
-    for number, line in enumerate([*content.split("\n"), ""], 1):
-        is_continued = (len(line) - len(line.rstrip("\\"))) % 2
-        parts.append(line[:-1] if is_continued else line)
-        if not is_continued:
-            yield number - len(parts) + 1, " ".join(parts)
-            parts = []
+    number = 1
+    for line in _LINE.findall(f"{content}\n\n"):
+        yield number, line[:-1].replace("\\\n", " ")
+        number += line.count("\n")
 
 
 def _without_references(code: str) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .. import values
 from ..action import Definition
+from ..arguments import why_no_room
 from ..files import Broken
 from ..folder import Folder
 from ..formats import Table, parse_json
@@ -47,6 +48,7 @@ def read(folder: Folder) -> Iterator[Definition]:
                 description=values.one_line(script),
                 script=_with_hooks(name, scripts),
                 problem=problem,
+                why_no_args=why_no_room(script),
                 hidden=is_hook or name in _EVENTS,
             )
 
@@ -63,7 +65,7 @@ def script_action(manager: str, script: str, cwd: Path) -> Definition:
         source="npm",
         cwd=cwd,
         tool=manager,
-        before_args=("--",) if manager == "npm" else (),  # pnpm would hand the "--" on to the script.
+        before_args="--" if manager == "npm" else "",  # pnpm would hand the "--" on to the script.
         adapt=with_yarn_or_jlpm if manager == "yarn" else None,
     )
 
@@ -71,19 +73,12 @@ def script_action(manager: str, script: str, cwd: Path) -> Definition:
 def package_manager(folder: Folder) -> str:
     """The one that package.json names, else the one whose lock file is here, else that of the workspace."""
     document = folder.open("package.json", parse=parse_json)
-    if declared := _declared(document.data if document else {}):
-        return declared
+    match document.data if document else {}:
+        case {"packageManager": str(name)} | {
+            "devEngines": {"packageManager": {"name": str(name)} | [{"name": str(name)}, *_]}
+        } if name.partition("@")[0] in _LOCK_FILES:
+            return name.partition("@")[0]
     for manager, lock_files in _LOCK_FILES.items():
         if any(map(folder.has, lock_files)):
             return manager
     return package_manager(folder.parent) if folder.parent else "npm"
-
-
-def _declared(package: Table) -> str | None:
-    match package:
-        case {"packageManager": str(name)} | {
-            "devEngines": {"packageManager": {"name": str(name)} | [{"name": str(name)}, *_]}
-        }:
-            name = name.partition("@")[0]
-            return name if name in _LOCK_FILES else None
-    return None

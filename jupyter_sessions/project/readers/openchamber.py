@@ -41,12 +41,6 @@ def read(folder: Folder) -> Iterator[Definition]:
 
 
 def _completed(action: Definition, entry: Table) -> Definition:
-    platforms = [
-        values.one_line(name).lower() for name in values.texts(entry.get("platforms") or [], "platforms")
-    ]
-    is_foreign = platforms and _THIS_PLATFORM not in platforms
-    return replace(
-        action,
-        command=values.filled(entry.get("command"), "command").strip(),
-        problem=f"It is only for {values.one_line(', '.join(platforms))}." if is_foreign else None,
-    )
+    platforms = [name.strip().lower() for name in values.texts(entry.get("platforms") or [], "platforms")]
+    command = values.filled(entry.get("command"), "command").strip()
+    return replace(action, command=command, problem=values.only_for(platforms, [_THIS_PLATFORM]))

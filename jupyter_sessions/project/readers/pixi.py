@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
+from ...model.errors import ApiError
 from .. import values
 from ..action import Definition
 from ..folder import Folder
@@ -30,47 +31,35 @@ def read(folder: Folder) -> Iterator[Definition]:
     choices: dict[str, Table] = {}
     with document.reporting(*base):
         manifest = values.table_at(document.data, *base)
-        features = {"default": manifest} | {
-            name: values.table(feature, name)
-            for name, feature in values.table_at(manifest, "feature").items()
-        }
+        features = {"default": manifest} | values.table_at(manifest, "feature")
         environments = _environments(manifest)
         for feature, name, task, obstacle in _tasks(features, environments):
             if (obstacle and name in found) or not document.accepts_name(*base, "tasks", name):
                 continue
             found[name] = folder.action(
-                "pixi",
                 name,
                 ["pixi", "run", name],
-                description=_about(task),
                 problem=obstacle or unreadable,
                 unsafe_in_args=("'",),  # Pixi 0.69 puts each in single quotes, and escapes nothing.
                 hidden=name.startswith("_"),
+                **_of_task(task),
             )
             if not obstacle:
                 owners[name][feature] = task
-        usable = {
-            env: used
-            for env, used in environments.items()
-            if all(_is_here(features.get(each)) for each in used)
-        }
+        foreign = {name for name, feature in features.items() if not _is_here(feature)}
+        usable = {env: used for env, used in environments.items() if foreign.isdisjoint(used)}
         choices = {name: _menu(tasks, usable) for name, tasks in owners.items()}
     for name, action in found.items():
-        menu = {
-            env: replace(_in(env, name, action), description=_about(task))
-            for env, task in choices.get(name, {}).items()
-        }
-        yield (
-            replace(next(iter(menu.values())), adapt=partial(_in_active, list(menu), name))
-            if menu
-            else action
-        )
-        for env in (each for each in menu if values.is_name(f"{each}:{name}")):
-            yield replace(menu[env], id=f"{env}:{name}")
+        menu = choices.get(name, {})
+        each = {env: _in(action, env, name, task) for env, task in menu.items()}
+        yield replace(each.get("default", action), adapt=partial(_in_active, menu, name)) if menu else action
+        yield from (replace(each[env], id=f"{env}:{name}") for env in menu if values.is_name(f"{env}:{name}"))
 
 
-def _about(task: object) -> str:
-    return values.summary(task, "description", "cmd")
+def _of_task(task: object) -> Table:
+    is_alias = not isinstance(task, str) and not (isinstance(task, dict) and task.keys() & {"cmd", "args"})
+    about = values.summary(task, "description", "cmd")
+    return {"description": about, "why_no_args": "only runs other tasks" if is_alias else None}
 
 
 def _environments(manifest: Table) -> dict[str, tuple[str, ...]]:
@@ -91,19 +80,15 @@ def _tasks(
     used = {"default"}.union(*environments.values())
     for name, feature in features.items():
         unused = f"Its feature {values.quoted(name)} is in no environment. Add it to [environments]."
-        for target in [None, *values.table_at(feature, "target")]:
+        for target in [None, *values.table_at(values.table(feature, name), "target")]:
             table = values.table_at(feature, "target", target) if target else feature
-            foreign = (
-                f"It is only for {values.one_line(target)}."
-                if target and target not in _THIS_PLATFORM
-                else None
-            )
+            foreign = values.only_for([target] if target else [], _THIS_PLATFORM)
             for task in values.table_at(table, "tasks").items():
                 yield name, *task, foreign if name in used else unused
 
 
-def _is_here(feature: Table | None) -> bool:
-    platforms = values.one_or_many((feature or {}).get("platforms", "unix"))
+def _is_here(feature: Table) -> bool:
+    platforms = values.one_or_many(feature.get("platforms", "unix"))
     return not _THIS_PLATFORM.isdisjoint(map(values.one_line, platforms))
 
 
@@ -116,10 +101,13 @@ def _menu(tasks: Table, environments: dict[str, tuple[str, ...]]) -> Table:
     return {} if len(menu) < 2 or is_the_defaults or names_one else menu
 
 
-def _in(env: str, name: str, action: Definition) -> Definition:
-    return replace(action, command=shlex.join(["pixi", "run", "-e", env, name]))
+def _in(action: Definition, env: str, name: str, task: object) -> Definition:
+    return replace(action, command=shlex.join(["pixi", "run", "-e", env, name]), **_of_task(task))
 
 
-def _in_active(menu: list[str], name: str, action: Definition, variables: Mapping[str, str]) -> Definition:
-    active = variables.get("PIXI_ENVIRONMENT_NAME", "")
-    return _in(active, name, action) if active in menu else action
+def _in_active(menu: Table, name: str, action: Definition, variables: Mapping[str, str]) -> Definition:
+    if env := next(filter(menu.__contains__, [variables.get("PIXI_ENVIRONMENT_NAME", ""), "default"]), None):
+        return _in(action, env, name, menu[env])
+    choices = [action.id.removesuffix(name) + f"{env}:{name}" for env in menu]
+    message = f"Several environments have this task. Use {' or '.join(map(values.quoted, choices))}."
+    raise ApiError(400, "Action name is ambiguous", "ACTION_AMBIGUOUS", message, candidates=choices)

@@ -7,47 +7,60 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from .. import values
-from ..action import Definition
+from ..action import DOUBLE_DASH, Definition
 from ..folder import Document, Folder
 from ..formats import Table, parse_json, parse_toml, parse_yaml
+from .calls import reaching, texts_in
+
+_STEPS = ("ref", "sequence", "parallel")  # What these name inherits $POE_EXTRA_ARGS.
 
 
 def read(folder: Folder) -> Iterator[Definition]:
     name = next(filter(folder.has, ("poe_tasks.toml", "poe_tasks.yaml", "poe_tasks.json")), None)
     main = folder.configuring("poe") or (folder.open(name, parse=_parser(name)) if name else None)
     documents = [main] if main else []
-    found: dict[str, Definition] = {}
+    found: dict[str, tuple[Document, Table]] = {}
     for document in documents:  # The list grows as includes are found.
-        problem = document.unreadable_by("poe", reads_bom=document.path.suffix != ".toml")
         with document.reporting("tool", "poe"):
             data = document.data
             config = values.table_at(data, "tool", "poe") or values.table_at(data, "tool.poe") or data
             groups = [values.table_at(config, "groups", name) for name in values.table_at(config, "groups")]
-            for name, task in (
-                each for group in [config, *groups] for each in values.table_at(group, "tasks").items()
-            ):
-                # Poe refuses to run a task whose name starts with "_".
-                is_wanted = not name.startswith("_") and name not in found
-                if is_wanted and document.accepts_name("tool", "poe", "tasks", name):
-                    about = values.summary(task, "help", "cmd")
-                    found[name] = folder.action(
-                        "poe", name, ["poe", name], description=about, problem=problem
-                    )
+            plain = values.text(config.get("default_task_type", "cmd"), "default_task_type")
+            for group in [config, *groups]:
+                for name, task in values.table_at(group, "tasks").items():
+                    kind = plain if isinstance(task, str) else "sequence"
+                    found.setdefault(name, (document, task if isinstance(task, dict) else {kind: task}))
             for entry in values.one_or_many(config.get("include", [])):
                 path = values.text(entry.get("path") if isinstance(entry, dict) else entry, "include")
-                if included := _included(folder, document, path):
-                    documents.append(included)
-    yield from found.values()
+                documents += filter(None, [_included(folder, document, path)])
+    reading, taking = _readers({name: task for name, (_, task) in found.items()})
+    for name, (document, task) in found.items():
+        # Poe refuses to run a task whose name starts with "_".
+        if not name.startswith("_") and document.accepts_name("tool", "poe", "tasks", name):
+            yield folder.action(
+                name,
+                ["poe", name],
+                description=values.summary(task, "help", "cmd", "sequence", "shell", "script", "ref"),
+                problem=document.unreadable_by("poe", reads_bom=document.path.suffix != ".toml"),
+                why_no_args=None if name in taking else 'has no "args" and does not read $POE_EXTRA_ARGS',
+                unsafe_in_args=() if name in reading else (DOUBLE_DASH,),
+            )
+
+
+def _readers(tasks: dict[str, Table]) -> tuple[set[str], set[str]]:
+    """The tasks that read free arguments, and those that read them or declare their own."""
+    texts = [(name, key, text) for name, task in tasks.items() for key, text in texts_in(task)]
+    explicit = (name for name, _, text in texts if "POE_EXTRA_ARGS" in text)
+    programs = {name for name, key, text in texts if key == "expr" and "argv" in text}
+    programs |= {name for name, task in tasks.items() if task.keys() & {"cmd", "script"}}
+    steps = [(name, text.partition(" ")[0]) for name, key, text in texts if key in _STEPS]
+    refs = [(name, step) for name, step in steps if "ref" in tasks[name]]
+    reading = reaching([*programs, *reaching(explicit, steps)], refs)
+    return reading, reaching([*reading, *(name for name in tasks if tasks[name].get("args"))], refs)
 
 
 def _parser(name: str) -> Callable[[str], Table]:
-    return (
-        parse_yaml
-        if name.endswith((".yaml", ".yml"))
-        else parse_json
-        if name.endswith(".json")
-        else parse_toml
-    )
+    return {"yaml": parse_yaml, "yml": parse_yaml, "json": parse_json}.get(name.split(".")[-1], parse_toml)
 
 
 def _included(folder: Folder, includer: Document, name: str) -> Document | None:

@@ -5,16 +5,19 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from ...model.errors import ApiError
 from ..action import Definition
-from ..files import Broken, is_present, read_text
+from ..env_file import read_env_file
+from ..files import is_present
 from ..folder import Folder
 
 _PROCESS = re.compile(r"([\w.-]++)\s*+:(.*)")
 _READS_PORT = re.compile(r"\$\{?PORT\b")
-_SETS_PORT = re.compile(r"^[ \t]*+(?:export[ \t]++)?PORT[ \t]*+=", re.MULTILINE)
 
 
 def read(folder: Folder) -> Iterator[Definition]:
@@ -46,18 +49,23 @@ def read(folder: Folder) -> Iterator[Definition]:
                 expands_single_quotes=False,
                 port="auto" if _READS_PORT.search(command) and not has_port else None,
                 background=name != "release",  # Heroku's one process that is meant to end.
-                adapt=_with_a_port,
             )
-    yield from found.values()
+    yield from (
+        replace(each, adapt=partial(_with_a_port, place)) for place, each in enumerate(found.values())
+    )
 
 
-def _with_a_port(action: Definition, env: Mapping[str, str]) -> Definition:
-    """Give a process a port by default, since it may read $PORT without its command saying so."""
-    return action if action.port or "PORT" in env else replace(action, port="auto")
+def _with_a_port(place: int, action: Definition, env: Mapping[str, str]) -> Definition:
+    """Give each process a port of its own, since it may read $PORT without its command saying so."""
+    if action.port or "PORT" not in env:
+        return replace(action, port=action.port or "auto")
+    shifted = (
+        {"PORT": str(int(env["PORT"]) + 100 * place)} if re.fullmatch(r"[1-9]\d{0,4}", env["PORT"]) else {}
+    )
+    return replace(action, env={**shifted, **action.env})
 
 
 def _sets_port(env_file: Path) -> bool:
-    try:
-        return bool(_SETS_PORT.search(read_text(env_file).content))
-    except Broken:
-        return False  # A run reports it.
+    with suppress(ApiError):  # A run reports it.
+        return "PORT" in read_env_file(env_file, expands_single_quotes=False)
+    return False

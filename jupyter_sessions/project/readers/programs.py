@@ -38,9 +38,7 @@ def with_go_task(action: Definition, env: Mapping[str, str]) -> Definition:
         return action
     if ours := next((each for each in programs if not _is_taskipy(each)), None):
         return _run_by(action, ours)
-    return replace(
-        action, problem="The `task` on PATH is taskipy's, which reads no Taskfile. Install go-task."
-    )
+    return replace(action, problem="The `task` on PATH is taskipy's. Install go-task, which reads Taskfiles.")
 
 
 def _run_by(action: Definition, program: str) -> Definition:

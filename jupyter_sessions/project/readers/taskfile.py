@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import os
 import platform
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from .. import values
-from ..action import Definition
+from ..action import DOUBLE_DASH, Definition
 from ..folder import Document, Folder, Pattern
 from ..formats import Table, parse_yaml
+from .calls import reaching, texts_in
 from .programs import with_go_task
-from .taskfile_arguments import Task, readers
 
 _NAMES = [f"{t}askfile{dist}.{end}" for dist in ("", ".dist") for end in ("yml", "yaml") for t in "Tt"]
+_VARIABLE = re.compile(r"\.\w+")
 _MACHINE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
 _THIS_PLATFORM = {sys.platform, _MACHINE, f"{sys.platform}/{_MACHINE}"}
 
@@ -33,7 +35,7 @@ class _File:
 def read(folder: Folder) -> Iterator[Definition]:
     main = folder.open(*_NAMES, parse=parse_yaml)
     files = [_File(main)] if main else []
-    tasks: list[tuple[_File, Task]] = []
+    tasks: dict[str, tuple[_File, Table]] = {}
     variables: Table = {}  # Those of every file are global.
     env: Table = {}
     for file in files:  # The list grows as includes are found.
@@ -42,35 +44,60 @@ def read(folder: Folder) -> Iterator[Definition]:
             for name, task in _mapping(data.get("tasks"), "tasks").items():
                 settings = _mapping(task, name) if isinstance(task, dict) else {"cmds": task}
                 if name not in file.excluded:
-                    tasks.append((file, Task(file.namespace + name, file.namespace, settings)))
+                    tasks[file.namespace + name] = file, settings
             variables |= _mapping(data.get("vars"), "vars")
             env |= _mapping(data.get("env"), "env")
             files += _included(folder, file, variables)
-    reading = readers([task for _, task in tasks], variables, env)
-    for file, task in tasks:
-        if file.is_internal or task.settings.get("internal") == "true":
+    wildcards = {name: ".+".join(map(re.escape, name.split("*"))) for name in tasks if "*" in name}
+    reading = reaching([".CLI_ARGS", ".CLI_ARGS_LIST"], _calls(tasks, wildcards, {**variables, "$env": env}))
+    for name, (file, task) in tasks.items():
+        if file.is_internal or task.get("internal") == "true":
             continue
-        action = partial(_action, folder, task, reads_args=task.name in reading)
-        if task.pattern:
-            folder.patterns.append(Pattern("taskfile", task.pattern, action))
-        elif file.document.accepts_name(task.name):
-            yield action(task.name)
+        action = partial(_action, folder, file, task, reads_args=name in reading)
+        if name in wildcards:
+            folder.patterns.append(Pattern("taskfile", wildcards[name], action))
+        elif file.document.accepts_name(name):
+            yield action(name)
 
 
-def _action(folder: Folder, task: Task, name: str, *, reads_args: bool) -> Definition:
-    platforms = [values.one_line(each) for each in values.one_or_many(task.settings.get("platforms") or [])]
-    is_foreign = platforms and _THIS_PLATFORM.isdisjoint(platforms)  # Task would skip it, and exit with 0.
+def _action(folder: Folder, file: _File, task: Table, name: str, *, reads_args: bool) -> Definition:
+    # Task skips what is for another platform, and exits with 0.
+    foreign = list(map(_only_for, values.one_or_many(task.get("cmds") or task.get("cmd") or "")))
     return folder.action(
-        "taskfile",
         name,
-        ["task", name],
-        description=values.summary(task.settings, "desc", "cmd", "cmds"),
-        problem=f"It is only for {values.one_line(', '.join(platforms))}." if is_foreign else None,
-        before_args=("--",) if reads_args else (),  # Otherwise they are Task's options and variables.
-        unsafe_in_args=("{{",),
-        aliases=(*task.aliases, name.removesuffix(":default")),
+        ["task", "--exit-code", name],  # Otherwise every failure is 201.
+        description=values.summary(task, "desc", "cmd", "cmds"),
+        problem=_only_for(task) or (foreign[0] if all(foreign) and "deps" not in task else None),
+        before_args="--" if reads_args else "",  # Otherwise they are Task's options and variables.
+        unsafe_in_args=("{{",) if reads_args else ("{{", DOUBLE_DASH),
+        aliases=(*_aliases(file, task), name.removesuffix(":default")),
         adapt=with_go_task,
     )
+
+
+def _aliases(file: _File, task: Table) -> list[str]:
+    return [file.namespace + values.one_line(each) for each in values.one_or_many(task.get("aliases", []))]
+
+
+def _only_for(step: object) -> str | None:
+    platforms = step.get("platforms") if isinstance(step, dict) else None
+    return values.only_for([text for _, text in texts_in(platforms)], _THIS_PLATFORM)
+
+
+def _calls(tasks: Table, wildcards: Table, variables: Table) -> Iterator[tuple[str, str]]:
+    """Pair each task, alias and ".VARIABLE" with each of those that it uses."""
+    for name, value in variables.items():
+        yield from ((f".{name}", each) for _, text in texts_in(value) for each in _VARIABLE.findall(text))
+    for name, (file, task) in tasks.items():
+        yield name, ".$env"  # Any program may read its environment.
+        yield from ((alias, name) for alias in _aliases(file, task))
+        for key, text in texts_in(task):
+            if key in ("task", "deps"):
+                called = text[1:] if text.startswith(":") else file.namespace + text
+                matching = (each for each, regex in wildcards.items() if re.fullmatch(regex, called))
+                yield name, called if called in tasks else next(matching, called)
+            elif key not in ("desc", "summary"):
+                yield from ((name, each) for each in _VARIABLE.findall(f".{text}" if key == "var" else text))
 
 
 def _included(folder: Folder, includer: _File, variables: Table) -> Iterator[_File]:

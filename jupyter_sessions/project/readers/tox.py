@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Iterator
 
 from .. import values
-from ..action import Definition
+from ..action import DOUBLE_DASH, Definition
 from ..files import Broken
 from ..folder import Document, Folder
 from ..formats import Table, parse_ini, parse_toml
@@ -14,26 +15,29 @@ from ..formats import Table, parse_ini, parse_toml
 _ENTRY = re.compile(r"(?>(?:\{[^{}]*+\}|[^,\n])+)")
 _RANGE = re.compile(r"(?<=[{,])\s*+(\d{1,3})-(\d{1,3})\s*+(?=[,}])")
 _UNKNOWN = re.compile(r"[:\[]|\d-[,}]|[{,]-\d")  # A substitution, or a range whose end is tox's to choose.
+# Tox drops what follows "--" unless the environment reads {posargs}, so the run asks it whether a word would
+# arrive. Without "--", the words are tox's own options, and it refuses wrong ones.
+_DASHES_IF_READ = (
+    "$(tox config -e {} -k commands commands_pre commands_post set_env change_dir deps -- @ARG@"
+    " | grep -q @ARG@ && echo --)"
+)
 
 
 def read(folder: Folder) -> Iterator[Definition]:
     document = _file(folder)
     if document is None:
         return
-    # Without {posargs}, tox would drop what follows "--". As its own options, wrong ones are refused.
-    before_args = ("--",) if "posargs" in document.text.content else ()
     with document.reporting():
         for name, settings in _environments(document).items():
             if not name.startswith(".") and document.accepts_name(name):  # ".pkg" builds the package.
+                about = values.summary(settings, "description")
                 yield folder.action(
-                    "tox",
                     name,
                     ["tox", "-e", name],
-                    description=name.join(
-                        re.split(r"\{env_?name\}", values.summary(settings, "description"))
-                    ),
+                    description=name.join(re.split(r"\{env_?name\}", about)),
                     problem=document.unreadable_by("tox"),
-                    before_args=before_args,
+                    before_args=_DASHES_IF_READ.format(shlex.quote(name)),
+                    unsafe_in_args=(DOUBLE_DASH,),
                 )
 
 

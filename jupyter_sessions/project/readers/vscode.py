@@ -6,8 +6,9 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 from ...model.service import Ready
 from .. import values
@@ -62,16 +63,14 @@ def read(folder: Folder) -> Iterator[Definition]:
 
 def _merged(shared: Table, task: Table) -> Table:
     """Layer the file's settings, then the task, then the task's section for this platform."""
-    if "command" in task or "dependsOn" in task:
+    layers = (shared, task, values.table_at(task, _THIS_PLATFORM))
+    own = task | layers[2]
+    options = {key: value for each in layers for key, value in values.table_at(each, "options").items()}
+    env = {key: value for each in layers for key, value in values.table_at(each, "options", "env").items()}
+    if "command" in own or "dependsOn" in own:
         shared = {key: value for key, value in shared.items() if key not in ("command", "args")}
-    merged: Table = {}
-    options: Table = {}
-    env: Table = {}
-    for layer in (shared, task, values.table_at(task, _THIS_PLATFORM)):
-        merged |= layer
-        options |= values.table_at(layer, "options")
-        env |= values.table_at(layer, "options", "env")
-    return {**merged, "options": {**options, "env": env}}
+    args = [*values.items(shared.get("args", []), "args"), *values.items(own.get("args", []), "args")]
+    return {**shared, **own, "args": args, "options": {**options, "env": env}}
 
 
 def _label(task: Table) -> str:
@@ -115,29 +114,36 @@ def _ready(task: Table, document: Document, label: str) -> Ready | None:
 def _with_command(action: Definition, task: Table, folder: Folder) -> Definition:
     variables = Variables(folder.path)
     options = task["options"]
-    action = replace(action, cwd=folder.path / variables.plain(values.text(options.get("cwd", ""), "cwd")))
+    cwd = values.text(options.get("cwd", ""), "cwd")
+    place = folder.path / variables.plain(cwd)
+    action = action if reads_environment(cwd) else replace(action, cwd=place)
     kind = values.text(task.get("type", "process"), "type")
     if kind == "npm":
         action = _npm_task(action, task, folder)
     elif kind not in ("shell", "process"):
         raise Broken(f"Tasks of type {values.quoted(kind)} need their VS Code extension.")
     elif "command" not in task:
-        if "windows" in task and not task.get("dependsOn"):
+        if task.get("dependsOn"):
+            return action
+        if "windows" in task:
             raise Broken("It has no command for this platform.")
-        if not task.get("dependsOn"):
-            raise values.BadValue("command", 'It has neither "command" nor "dependsOn".')
-        return action
+        raise values.BadValue("command", 'It has neither "command" nor "dependsOn".')
     else:
         command = task["command"].strip() if isinstance(task["command"], str) else task["command"]
-        words = [command, *values.items(task.get("args", []), "args")]
+        words = [command, *task["args"]]
         values.filled(_string(words[0]), "command")
         if kind == "shell":
-            action = _in_shell(
-                action, _shell_line(words, variables), values.table_at(options, "shell"), variables
-            )
+            action = _in_shell(action, words, values.table_at(options, "shell"), variables)
         else:
             action = replace(action, command=" ".join(variables.word(_string(word)) for word in words))
+    if reads_environment(cwd):
+        action = replace(action, adapt=partial(_with_run_cwd, cwd, action))
     return _with_env(action, values.variables(options["env"], "env"), variables)
+
+
+def _with_run_cwd(cwd: str, listed: Definition, action: Definition, env: Mapping[str, str]) -> Definition:
+    folder = listed.cwd / Variables(listed.cwd).plain(cwd, env)
+    return replace(action, cwd=folder if action.cwd == listed.cwd else action.cwd, adapt=listed.adapt)
 
 
 def _npm_task(action: Definition, task: Table, folder: Folder) -> Definition:
@@ -147,7 +153,7 @@ def _npm_task(action: Definition, task: Table, folder: Folder) -> Definition:
     manager = npm.package_manager(package)
     run = npm.script_action(manager, script, package.path if path else action.cwd)
     if script == "install":  # VS Code's name for the command, whether or not there is such a script.
-        run = replace(run, command=f"{manager} install", before_args=())
+        run = replace(run, command=f"{manager} install", before_args="")
     return replace(run, id=action.id, source=action.source, description=action.description)
 
 
@@ -178,7 +184,8 @@ def _shell_line(words: list[object], variables: Variables) -> str:
     return " ".join(line)
 
 
-def _in_shell(action: Definition, line: str, shell: Table, variables: Variables) -> Definition:
+def _in_shell(action: Definition, words: list[object], shell: Table, variables: Variables) -> Definition:
+    line = _shell_line(words, variables)
     executable = values.text(shell.get("executable", "bash"), "executable")
     args = list(values.texts(shell.get("args", []), "args"))
     if os.path.basename(executable) in ("bash", "sh") and "${" not in executable and args in ([], ["-c"]):
@@ -187,7 +194,7 @@ def _in_shell(action: Definition, line: str, shell: Table, variables: Variables)
         args.append("-c")
     command = " ".join([*map(variables.word, [executable, *args]), shlex.quote(line)])
     tool = None if reads_environment(executable) else variables.plain(executable)
-    return replace(action, command=command, tool=tool, takes_args=False)
+    return replace(action, command=command, tool=tool, why_no_args="runs in a shell of its own")
 
 
 def _with_env(action: Definition, env: dict[str, str], variables: Variables) -> Definition:

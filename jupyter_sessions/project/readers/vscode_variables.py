@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 from ..files import Broken
@@ -16,6 +17,8 @@ _FROM_EDITOR = re.compile(
     r"\$\{(?:\w++:(?![-=+?\d ]).*|(?:file|relativeFile)(?:[A-Z]\w*)?"
     r"|lineNumber|columnNumber|selectedText|execPath|defaultBuildTask)\}"
 )
+# Shell code, up to a quote that is left open.
+_CLOSED = re.compile(r"""(?>(?:[^'"\\]|\\.?|'[^']*+'|"(?>(?:[^"\\]|\\.)*)")*)""", re.DOTALL)
 
 
 class Variables:
@@ -29,10 +32,10 @@ class Variables:
             "command:python.interpreterPath": "python",  # The caller's own is first on PATH.
         }
 
-    def plain(self, text: str) -> str:
-        """Expand `text` for use outside a shell, where `${env:NAME}` can only come from the host."""
+    def plain(self, text: str, env: Mapping[str, str] = os.environ) -> str:
+        """Expand `text` for use outside a shell."""
         return "".join(
-            os.environ.get(name[1], "") if (name := _FROM_ENVIRONMENT.fullmatch(part)) else self._value(part)
+            env.get(name[1], "") if (name := _FROM_ENVIRONMENT.fullmatch(part)) else self._value(part)
             for part in _VARIABLE.split(text)
         )
 
@@ -56,7 +59,7 @@ class Variables:
                 parts.append(f"{quote}{self._quoted(part)}{quote}")
             else:
                 parts.append(part)
-                quote = _open_quote(part, quote)
+                quote = _CLOSED.sub("", quote + part, count=1)[:1]
         return "".join(parts)
 
     def _quoted(self, part: str) -> str:
@@ -73,14 +76,3 @@ class Variables:
 
 def reads_environment(text: str) -> bool:
     return bool(_FROM_ENVIRONMENT.search(text))
-
-
-def _open_quote(code: str, quote: str = "") -> str:
-    """The quote that is open after `code`, given the one that was open before it."""
-    is_escaped = False
-    for char in code:
-        if is_escaped or (char == "\\" and quote != "'"):
-            is_escaped = not is_escaped
-        elif char in "'\"" and quote in ("", char):
-            quote = "" if quote else char
-    return quote
