@@ -6,14 +6,19 @@ import itertools
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 from ..model.expand import word
-from ..model.grid import MAX_JOBS, WORDS, Axis, is_number, too_many
+from ..model.grid import MAX_JOBS, WORDS, Axis, as_number, is_number, too_many
 from .errors import UsageError
 
 Over = Any  # A dict of lists, a list of dicts or a DataFrame.
+
+_PUNCTUATION = re.compile(r"""\\,|(?<![^,])(?:'[^']*+'|"[^"]*+")(?![^,])|[][(){},]""")
+_PLAIN_FRACTION = re.compile(r"-?(?:0?\.\d*[1-9]|[1-9](?:\.\d+)?[eE][-+]?\d{1,3})")  # .5, 0.00001 or 1e-3.
 
 
 def from_python(over: Over) -> list[Axis]:
@@ -33,25 +38,55 @@ def from_python(over: Over) -> list[Axis]:
     return _checked([_axis(keys, [[row[key] for key in keys] for row in rows])])
 
 
-def from_options(options: Sequence[str]) -> list[Axis]:
-    axes: list[Axis] = []
-    for option in options:
-        key, equals, text = option.partition("=")
-        if not (key and equals):
-            raise UsageError(f'--over takes K=V,V or K=A..B, and not "{option[:80]}".')
-        items = [each.replace("\\,", ",") for each in re.split(r"(?<!\\),", text)] if text else []
-        values = _limited(value for item in items for value in _unrolled(key, item))
-        if all(is_number(each.strip()) for each in values):
-            values = [each.strip() for each in values]
-        are_numbers = not any(re.fullmatch(r"0\d+", each) or each in WORDS for each in values)
-        axes.append({"keys": [key], "rows": [[each] for each in values], "typed": [key] * are_numbers})
-    return _checked(axes)
+def from_options(options: Sequence[str | Mapping[str, Any]]) -> list[Axis]:
+    """An option is its text, or under --expand, its key with a Python list."""
+    return _checked([_from_text(each) if isinstance(each, str) else from_python(each)[0] for each in options])
+
+
+def _from_text(option: str) -> Axis:
+    key, equals, text = option.partition("=")
+    if not (key and equals):
+        raise UsageError(f'--over takes K=V,V or K=A..B, and not "{option[:80]}".')
+    values = _limited(value for item in _items(key, text) for value in _unrolled(key, item))
+    if all(is_number(each.strip()) for each in values):
+        values = [each.strip() for each in values]
+    numbers = set(filter(is_number, values))
+    are_distinct = len(numbers) == len(set(map(as_number, numbers)))
+    is_typed = are_distinct and all(map(_is_plain_number, numbers)) and WORDS.keys().isdisjoint(values)
+    return {"keys": [key], "rows": [[each] for each in values], "typed": [key] * is_typed}
+
+
+def _items(key: str, text: str) -> Iterator[str]:
+    """Split at each comma that is not escaped, or inside brackets or a quoted item."""
+    start, depth = 0, 0
+    for found in _PUNCTUATION.finditer(text):
+        if found[0] == "," and not depth:
+            yield text[start : found.start()].replace("\\,", ",")
+            start = found.end()
+        depth = max(0, depth + (found[0] in "([{") - (found[0] in ")]}"))
+    if depth and re.search(r"(?<!\\),", text[start:]):
+        raise UsageError(
+            f'--over {key}: a bracket is not closed in "{text[start:][:80]}". Use `js.sweep` for it.'
+        )
+    if text:
+        yield text[start:].replace("\\,", ",")
+
+
+def _is_plain_number(text: str) -> bool:
+    """Whether nothing is lost if this becomes a number, as something is from 007, 3.10 and 7e812."""
+    printed = str(as_number(text))
+    return printed == text or (bool(_PLAIN_FRACTION.fullmatch(text)) and Decimal(printed) == Decimal(text))
 
 
 def _unrolled(key: str, item: str) -> Iterable[str]:
     first, is_range, last = item.partition("..")
     if not item:
-        raise UsageError(f"--over {key} has an empty value. Take out the extra comma.")
+        raise UsageError(
+            f"--over {key} has an empty value. Take out the extra comma, or if it is meant, "
+            f"write it as in --over \"{key}=a,''\"."
+        )
+    if item in ("''", '""'):
+        return [""]
     if not (is_range and (is_number(first) or is_number(last))):
         return [item]
     if not re.fullmatch(r"-?[0-9]{1,18}\.\.-?[0-9]{1,18}", item):
@@ -79,8 +114,11 @@ def _limited(items: Iterable[Any]) -> list[Any]:
 
 def _axis(keys: list[Any], rows: Sequence[Sequence[Any]]) -> Axis:
     def is_typed(value: object) -> bool:
-        """False for text that would be read back as a number, a boolean or None."""
-        return not (isinstance(value, str | os.PathLike) and (is_number(word(value)) or value in WORDS))
+        """False for what would come back changed if it were read as a number, a boolean or None."""
+        text = word(value)
+        if isinstance(value, str | os.PathLike):
+            return not (is_number(text) or text in WORDS)
+        return not is_number(text) or isinstance(value, Real) or _is_plain_number(text)
 
     typed = [str(key) for index, key in enumerate(keys) if all(is_typed(row[index]) for row in rows)]
     return {"keys": list(map(str, keys)), "rows": [list(map(word, row)) for row in rows], "typed": typed}

@@ -7,9 +7,11 @@ import re
 import shlex
 from collections.abc import Callable, Container
 
+from .grid import variable_of
+
 _TOKEN = re.compile(r"""\{\{|\}\}|\$\{|\$\(|\$'|<<<|<<|\\.|(?<![^\s;])#|[{()'"`]""", re.DOTALL)
 _VARIABLE = re.compile(r"\$\w+\Z")
-_NAME = re.compile(r"(\w+)\}")
+_NAME = re.compile(r"([\w.]++)\}")
 _BRACKETS = ("(", "$(", "((")
 
 
@@ -43,14 +45,14 @@ def expand(
         if token in ("{{", "}}"):
             token = token[0] if only is None else token
         elif token == "${":
-            position = _closing(text, position) or position
+            position = closing(text, position) or position
             token = text[start:position]
             if only is None and token.startswith("${{") and token.endswith("}}"):
                 token = f"${token[2:-1]}"
         elif token == "{" and _stays(text, position, only, but):
             pass
         elif token == "{":
-            position = _closing(text, position)
+            position = closing(text, position)
             if not position:
                 raise BadTemplate("--expand found a { with no }. Write {{ for a brace.")
             source = text[start + 1 : position - 1]
@@ -60,10 +62,10 @@ def expand(
                     + (
                         f"Pass it with --env NAME={{{source}}}, and use $NAME."
                         if only is None
-                        else f"Use ${source}."
+                        else f"Use ${variable_of(source)}."
                     )
                 )
-            value = _value(source, evaluate)
+            value = value_of(source, evaluate)
             if _in_arithmetic(inside):
                 token = _operand(value, source)
             elif only is not None and quote == "'" and "'" not in word(value):
@@ -71,7 +73,8 @@ def expand(
             else:
                 # Unquoted, the value would extend the name in `$DIR{x}`, or be the fd in `{n}>file`.
                 touches = _VARIABLE.search(out[-1][-256:]) or text.startswith(("<", ">"), position)
-                token = _quoted(value, quote, always=bool(touches))
+                has_comma = only is None and isinstance(value, str) and "," in value  # `--over` splits there.
+                token = _quoted(value, quote, always=bool(touches or has_comma))
         elif quote == "'":  # Nothing is special here but the closing quote, even after a backslash or a $.
             if token.endswith("'"):
                 inside.pop()
@@ -107,7 +110,7 @@ def _in_arithmetic(inside: list[str]) -> bool:
     return next((each == "((" for each in reversed(inside) if each in ("$(", "((")), False)
 
 
-def _closing(text: str, position: int) -> int:
+def closing(text: str, position: int) -> int:
     """The index just past the brace that closes the one before `position`, or 0 if none does."""
     depth = 1
     for brace in re.compile("[{}]").finditer(text, position):
@@ -117,7 +120,7 @@ def _closing(text: str, position: int) -> int:
     return 0
 
 
-def _value(source: str, evaluate: Callable[[str], object]) -> object:
+def value_of(source: str, evaluate: Callable[[str], object]) -> object:
     try:
         return evaluate(source.strip())
     except Exception as error:

@@ -35,6 +35,12 @@ _VARIABLES = re.compile(
     """,
     re.VERBOSE,
 )
+_OF_SHELLS = {
+    "zsh": "aliases argv cdpath commands dirstack fpath functions history manpath modules options parameters "
+    "path pipestatus prompt signals status watch",
+    "fish": "argv history hostname pipestatus status umask version",
+}
+_KEY = r"[A-Za-z_]\w*+(?:\.\w++)*+"
 _NUMBER = re.compile(r"[-+]?(?:(?:\d{1,300}\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)", re.ASCII | re.IGNORECASE)
 WORDS = {"True": True, "False": False, "None": None}
 
@@ -62,6 +68,10 @@ class Grid:
         return [key for axis in self.axes for key in axis["keys"]]
 
     @cached_property
+    def variables(self) -> list[str]:
+        return list(map(variable_of, self.keys))
+
+    @cached_property
     def typed(self) -> set[str]:
         return {key for axis in self.axes for key in axis.get("typed", ())}
 
@@ -87,14 +97,14 @@ class Grid:
     def check(self, metrics: Iterable[str], env: Mapping[str, object]) -> None:
         seen = set(COLUMNS)
         for key in [*self.keys, *metrics]:
-            if key in self.keys and not re.fullmatch(r"[A-Za-z_]\w{0,63}", key, re.ASCII):
-                raise _bad(f'"{key[:80]}" cannot name a parameter. Use letters, digits and _.')
+            if key in self.keys and (len(key) > 64 or not re.fullmatch(_KEY, key, re.ASCII)):
+                raise _bad(f'"{key[:80]}" cannot name a parameter. Use letters, digits, _ and dots.')
             if key in seen:
                 raise _bad(f'The table has a column "{key}" already. Give this one another name.')
             seen.add(key)
-        for key in self.keys:
-            if _VARIABLES.fullmatch(key) or key in env:
-                raise _bad(f"A parameter is exported, and ${key} is in use. Give it another name.")
+        for index, name in enumerate(self.variables):
+            if is_reserved(name) or name in env or name in self.variables[:index]:
+                raise _bad(f"A parameter is exported, and ${name} is in use. Give it another name.")
         for axis in self.axes:
             if not axis["rows"]:
                 raise _bad(f'"{axis["keys"][0]}" has no values, so there would be no jobs.')
@@ -102,6 +112,19 @@ class Grid:
                 raise _bad(f"Each row needs one value for each of {', '.join(axis['keys'])}.")
         if self.size > MAX_JOBS:
             raise _bad(too_many(self.size))
+
+
+def variable_of(key: str) -> str:
+    """The variable that a parameter is exported as. A shell could not read one with a dot."""
+    return key.replace(".", "_")
+
+
+def is_reserved(name: str) -> bool:
+    return _VARIABLES.fullmatch(name) is not None
+
+
+def is_a_shells(name: str, shell: str | None) -> bool:
+    return name in _OF_SHELLS.get(shell or "", "").split()
 
 
 def too_many(count: int) -> str:

@@ -47,6 +47,7 @@ class SessionMagics(Magics):
         """
         from ..client.session import SessionFailed
         from ..commands.verbs import HelpWanted
+        from . import python_names
         from .commands import NotebookCommands
         from .parsing import parse
         from .variables import Variables
@@ -67,7 +68,11 @@ class SessionMagics(Magics):
         for name, value in defaults.items():
             if getattr(args, name, False) is None:
                 setattr(args, name, value)
-        variables, commands = Variables(args, shell.user_ns, local_ns or {}), NotebookCommands(args)
+        commands = NotebookCommands(args)
+        if args.command:
+            names = {*shell.user_ns, *(local_ns or ())} - shell.user_ns_hidden.keys()
+            args.command = python_names.checked(args, names, commands.scope)
+        variables = Variables(args, shell.user_ns, local_ns or {})
         try:
             result = commands.execute()
         except SessionFailed as failure:

@@ -5,15 +5,17 @@ from __future__ import annotations
 import re
 import shlex
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from ..client.errors import UsageError
 from ..commands import verbs
-from ..model.expand import BadTemplate, expand
+from ..model.expand import BadTemplate, closing, expand, value_of
 
 PREFIX = "%session"
 
 _WORD = re.compile(r"""\s*+((?>(?:[^\s'"\\]++|\\.|'[^']*+'|"(?>(?:[^"\\]++|\\.)*)")+))(?!\S)""", re.DOTALL)
+_OVER = re.compile(r"""\s--over[\s=]+(?P<quote>["']?)(?P<key>[\w.]+)=""")
+_PART = re.compile(r"""\\.|'[^']*+'|"(?:[^"\\]|\\.)*+"|,|[^\\'",]++""", re.DOTALL)
 _SEND_OPTIONS = ("--secret", "--no-enter", "--expand", "--help", "-h")
 _SEND_VALUES = {"--key", "--timeout"}  # Options with a value, which come before the name.
 
@@ -22,7 +24,10 @@ def parse(line: str, cell: str | None, evaluate: Callable[[str], object]) -> Nam
     if "--expand" in line.partition(" -- ")[0].split() and _may_be_an_option(line, cell):
         keys = _keys(line)
         try:
-            args = _parse(expand(line, evaluate, but=keys), cell, quoted=True)
+            rest, lists = _without_lists(line, evaluate)
+            args = _parse(expand(rest, evaluate, but=keys), cell, quoted=True)
+            if lists and getattr(args, "over", None):
+                args.over = [lists.get(each, each) for each in args.over]
             if args.expand:  # Otherwise "--expand" was an action's argument.
                 args.command = args.command if cell is None else expand(cell, evaluate, but=keys)
                 return args
@@ -33,7 +38,28 @@ def parse(line: str, cell: str | None, evaluate: Callable[[str], object]) -> Nam
 
 def _keys(line: str) -> list[str]:
     """The names of a sweep's parameters, which --expand must leave for each job to fill in."""
-    return re.findall(r"""\s--over[\s=]+["']?(\w+)=""", line.partition(" -- ")[0])
+    return [found["key"] for found in _OVER.finditer(line.partition(" -- ")[0])]
+
+
+def _without_lists(line: str, evaluate: Callable[[str], object]) -> tuple[str, dict[str, object]]:
+    """Work out each `--over K={expr}`. A list is set aside, so that its values are never split or parsed."""
+    head, dashes, command = line.partition(" -- ")
+    parts, position, lists = [], 0, dict[str, object]()
+    while line.split()[0] == "sweep" and (found := _OVER.search(head, position)):
+        start, text = found.end(), ""
+        end = closing(head, start + 1) if re.compile(r"\{[^{]").match(head, start) else 0
+        if end and re.compile(rf"{found['quote']}(?!\S)").match(head, end):
+            value = value_of(head[start + 1 : end - 1], evaluate)
+            if isinstance(value, str) or not isinstance(value, Iterable):
+                text = str(value) or "''"
+            else:
+                lists[f"{found['key']}=\0"], text = {found["key"]: value}, "\0"
+            text = f"{found['quote']}{shlex.quote(text)}{found['quote']}".replace("{", "{{").replace(
+                "}", "}}"
+            )
+        parts.append(head[position:start] + text)
+        position = end if text else start
+    return "".join([*parts, head[position:], dashes, command]), lists
 
 
 def _may_be_an_option(line: str, cell: str | None) -> bool:
@@ -60,15 +86,29 @@ def _unquoted(word: str) -> str:
     return "".join(shlex.split(word))
 
 
+def _unquoted_values(word: str) -> str:
+    """Unquote `--over`'s word, but keep what the quotes say of its values: `''`, `\\,` and `'a,b',c`."""
+    parts, out = _PART.findall(word), []
+    for before, part, after in zip(["", *parts], parts, [*parts[1:], ","], strict=False):
+        if part in ("''", '""') and before.endswith((",", "=")) and after == ",":
+            out.append(part)
+        elif part == "\\," or (part[0] in "'\"" and "," in parts):
+            out.append(re.sub(r"(?<!\\),", r"\\,", _unquoted(part)))
+        else:
+            out.append(_unquoted(part))
+    return "".join(out)
+
+
 def _parse(line: str, cell: str | None, *, quoted: bool) -> Namespace:
     if line.split(None, 1)[:1] == ["send"] and cell is None:
         return _parse_send(line, quoted=quoted)
-    words, rest = [], None
+    words, rest = list[str](), None
     for word, end in _words(line):
         if word == "--":
             rest = line[end:].lstrip()
             break
-        words.append(_unquoted(word))
+        is_over = words[:1] == ["sweep"] and (words[-1] == "--over" or word.startswith("--over="))
+        words.append(_unquoted_values(word) if is_over else _unquoted(word))
     takes_command = bool(words) and words[0] in verbs.TAKE_A_COMMAND
     if rest is not None and not takes_command:
         words, rest = [*words, "--", *(_unquoted(word) for word, _ in _words(rest))], None

@@ -200,6 +200,9 @@ def _may_reuse(request: CreateRequest) -> bool:
 
 def _request(name: str, execution_id: str, root: Path, options: dict[str, Any]) -> CreateRequest:
     name = _as_name(name)
+    for key in _GLOBS:
+        if options.get(key) and (problem := globs.problem(options[key])):
+            raise invalid(f"Invalid {key}", f"In {key}, {problem}")
     if options.get("watch"):  # A watch must outlive its caller.
         options = {**options, "lifetime": Lifetime.PERSISTENT}
     request = CreateRequest(**options, mode=Mode.COMMAND, rc_files=False, project=os.path.realpath(root))

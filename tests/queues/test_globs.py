@@ -48,3 +48,10 @@ def test_what_is_left_out_of_sources_and_outputs_starts_no_run(here, call):
         (here / name).write_text("edited")
         call(command=command, name="g", **files)
         assert len(lines(here / "log")) == runs, name
+
+
+@pytest.mark.parametrize("option", ["sources", "generates", "watch"])
+@pytest.mark.parametrize(("pattern", "cause"), [("!a", "only leaves files out"), ("{a,b}" * 99, "1,000")])
+def test_a_pattern_of_no_use_is_refused(here, option, pattern, cause):
+    with pytest.raises(js.ApiError, match=cause):
+        js.run(command="true", **{option: pattern})

@@ -50,9 +50,9 @@ def values(found):
 
 
 def test_the_last_axis_changes_fastest_and_numbers_are_numbers():
-    found = axes.from_options(["lr=0.10,1e-3", "seed=1..2"])
+    found = axes.from_options(["lr=.1,1e-3", "seed=1..2"])
     assert [tuple(each.values()) for each in values(found)] == [(0.1, 1), (0.1, 2), (0.001, 1), (0.001, 2)]
-    assert Grid(found).texts(1) == {"lr": "0.10", "seed": "1"}
+    assert Grid(found).texts(1) == {"lr": ".1", "seed": "1"}
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def _record(runtime: Runtime, files: Files, run_id: str | None, earlier: Record 
     record = starting.new_record(runtime, starting.Step(request, run_id=run_id, round=round))
     if like := earlier or job:
         record.target, record.origin = like.target, like.origin
-        record.env_names = [name for name in like.env_names if name not in spec.grid.keys]
+        record.env_names = [name for name in like.env_names if name not in spec.grid.variables]
     began = int((files.folder / "sweep.json").stat().st_mtime * 1000)
     record.created_at = record.started_at = max(began, earlier.created_at + 1 if earlier else 0)
     record.phase, record.has_started, record.has_base_env = Phase.RUNNING, True, True

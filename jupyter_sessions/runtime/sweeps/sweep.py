@@ -252,7 +252,7 @@ class Sweep:
             previous_run=self.run_id_of(number, attempt - 1) if attempt > 1 else None,
             sweep=spec.id,
             number=number,
-            keys=tuple(spec.grid.keys),
+            keys=tuple(spec.grid.variables),
             shares_env=True,
         )
         return Step(request, run.target, run.origin, job=job, run_id=self.run_id_of(number, attempt))
