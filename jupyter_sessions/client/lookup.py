@@ -89,6 +89,13 @@ class Scope:
         events = (event for _, reply in replies for event in reply["events"])
         return sorted(events, key=lambda event: -event["at"])[:limit]
 
+    def purge_earlier(self, pattern: str) -> list[str]:
+        """Erase the runs of a name or glob that are off the list, and return their names."""
+        body = {"name": pattern, "within": self.folder}
+        return [
+            name for host in [self.home, *self.others()] for name in host.post("host/purge", body)["names"]
+        ]
+
     def project(self) -> Wire:
         project: Wire = self.home.get("actions", cwd=self.folder)
         return project

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import getpass
+import itertools
 import json
 import re
 import shlex
 import shutil
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -161,7 +162,13 @@ class Commands:
     def do_screen(self) -> None:
         self.front.write(self.scope.find(self.args.name).visible_text() + "\n")
 
-    def _each(self, on_plan: Callable[[Endpoint, Wire], None], *, with_earlier: bool = False) -> list[Run]:
+    def _each(
+        self,
+        on_plan: Callable[[Endpoint, Wire], None],
+        *,
+        with_earlier: bool = False,
+        may_be_gone: Container[str] = (),
+    ) -> list[Run]:
         """Call `on_plan` for each named plan that has yet to start, then return the named runs."""
         found: dict[str, Run] = {}
         for name in self.args.names:
@@ -171,11 +178,13 @@ class Commands:
             try:
                 found.update((run.id, run) for run in self.scope.find_all(name, with_earlier=with_earlier))
             except SessionNotFound:
-                if not plans:
+                if not (plans or name in may_be_gone):
                     raise
         return list(found.values())
 
-    def _in_parallel(self, act: Callable[[Run], None], *, with_earlier: bool = False) -> list[Run]:
+    def _in_parallel(
+        self, act: Callable[[Run], None], *, with_earlier: bool = False, may_be_gone: Container[str] = ()
+    ) -> list[Run]:
         """Cancel the named plans, apply `act` to the named runs at once, and return the runs to report."""
         from concurrent.futures import ThreadPoolExecutor
 
@@ -187,7 +196,7 @@ class Commands:
                 fate = "is watched no more" if plan.get("goal", {}).get("awaitsChange") else "will not start"
                 self.front.write(f"{status.printable(plan['name'])} {fate}.\n")
 
-        runs = self._each(cancel, with_earlier=with_earlier)
+        runs = self._each(cancel, with_earlier=with_earlier, may_be_gone=may_be_gone)
         with ThreadPoolExecutor(64) as pool:
             list(pool.map(act, runs))
         return [run for run in runs if run.id not in cancelled]
@@ -208,8 +217,16 @@ class Commands:
         self._mention_namesakes()
 
     def do_close(self) -> None:
-        runs = self._in_parallel(lambda run: run.close(purge=bool(self.args.purge)), with_earlier=True)
-        for name in dict.fromkeys(run.name for run in runs):
+        args, purge = self.args, bool(self.args.purge)
+        earlier = {name: self.scope.purge_earlier(name) for name in args.names if purge and name}
+        done = [name for name, purged in earlier.items() if purged]
+        runs = self._in_parallel(lambda run: run.close(purge=purge), with_earlier=True, may_be_gone=done)
+        for run in runs if purge and not any(map(is_glob, args.names)) else ():
+            if {run.name, run.id, run.state["sessionId"]}.isdisjoint(
+                args.names
+            ):  # An action's other spelling.
+                self.scope.purge_earlier(run.name)
+        for name in dict.fromkeys([*(run.name for run in runs), *itertools.chain(*earlier.values())]):
             self.front.write(f"Closed {status.printable(name)}.\n")
         for run in runs:
             if run.exit and any(each["fate"] == "left-running" for each in run.exit.background):

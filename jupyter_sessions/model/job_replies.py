@@ -131,3 +131,7 @@ class Info(TypedDict):
     inheritedNames: list[str]
     sources: list[str]
     generates: list[str]
+
+
+class Purged(TypedDict):
+    names: list[str]

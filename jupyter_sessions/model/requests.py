@@ -166,6 +166,12 @@ class DeleteQuery:
 
 
 @dataclass(frozen=True)
+class PurgeRequest:
+    name: str = wire(PATH, "A name or a glob.", "", missing="name is required")
+    within: str = wire(PATH, "A folder of the project.", "", missing="within is required", error=BAD_CWD)
+
+
+@dataclass(frozen=True)
 class ForceKillRequest:
     session_id: str | None = wire(NAME, "One session.", error="Invalid terminal session id")
     cwd: str | None = wire(PATH, "Every session in this folder.", error=BAD_CWD)

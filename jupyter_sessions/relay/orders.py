@@ -139,9 +139,9 @@ class Relay:
     async def _release(self, order: Message) -> Message:
         """Close a session that the other machine has fully copied.
 
-        Its log stays until retention erases it.
+        Its log stays until retention erases it, or the other machine purges it.
         """
-        return await self._host.request("DELETE", order["key"])
+        return await self._host.request("DELETE", order["key"], purge=int(order["purge"]))
 
     async def _usage(self, order: Message) -> Message:
         session = await self._host.find(order["key"]) or {}

@@ -24,7 +24,6 @@ from . import scheduler
 from .core import Runtime
 from .gpus import Claim, GpuClaims
 from .session import Session
-from .store import write_private
 
 NVIDIA_SECONDS = 30
 _NO_GPUS = "Give their numbers instead, as in --gpus 0,1."
@@ -97,7 +96,8 @@ class Queues:
                 each.changed("record")  # A sweep's time left depends on its queue.
         text = json.dumps({key: fields.to_wire(queue) for key, queue in self.named.items()})
         try:
-            await asyncio.wrap_future(self._runtime.store.later(lambda: write_private(self._path, text)))
+            store = self._runtime.store
+            await asyncio.wrap_future(store.later(lambda: store.batches.replace(self._path, text)))
         except OSError as error:
             message = f"The setting holds only until this host ends: {self._path}: {error.strerror}."
             raise ApiError(409, "File was not written", "WRITE_FAILED", message) from None

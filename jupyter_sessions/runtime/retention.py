@@ -54,12 +54,11 @@ def to_trim(runs: list[Ended], max_bytes: int) -> dict[str, int]:
 
     The largest go first. The newest goes last, unless it takes most of the space.
     """
-    excess, newest = (
-        sum(run.size for run in runs) - max_bytes,
-        max(runs, key=lambda run: run.at, default=None),
-    )
-    room = {}
-    for run in sorted(runs, key=lambda run: (run is newest and 2 * run.size <= max_bytes, -run.size, run.at)):
+    excess, room = sum(run.size for run in runs) - max_bytes, {}
+    newest = max((run.at for run in runs), default=0)
+    for run in sorted(
+        runs, key=lambda run: (run.at == newest and 2 * run.size <= max_bytes, -run.size, run.at)
+    ):
         if excess > 0 and run.size:
             room[run.run_id] = max(0, run.size - excess)
             excess -= run.size

@@ -137,3 +137,17 @@ def test_sources_are_not_checked_here_for_a_job_in_another_folder(cli, module_sa
         (tmp_path / "source").write_text(text)
         assert cli("run --name elsewhere --sources source --on scratch", "cat source").strip() == text
     cli("stop --daemons elsewhere", code=1)
+
+
+def test_a_purge_erases_the_targets_copies_too(cli, far):
+    def copies():
+        try:
+            return sum(b"hunter2" in path.read_bytes() for path in far.sessions.rglob("*.log"))
+        except FileNotFoundError:
+            return None
+
+    for verb in ("run --name told", "run --name told", "sweep --name tells --over n=1,2"):
+        cli(f"{verb} --on gpu", "echo hunter$((1 + 1))")
+    assert copies() == 4
+    cli("close --purge told tells")
+    eventually(lambda: copies() == 0)

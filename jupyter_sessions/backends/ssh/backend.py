@@ -104,6 +104,11 @@ class SshBackend:
         reply = await _call(self._connection(launch), "hasDaemons", farRun=_key(handle), known=known)
         return bool(reply["hasDaemons"])
 
+    def purge(self, handle: Handle, launch: Launch) -> None:
+        """Have the target erase its copy of an ended run, as soon as it can be reached."""
+        connection = self._connection(launch)
+        connection.release(_key(handle), handle.get("machine", connection.machine), purge=True)
+
     async def close(self) -> None:
         await self._tasks.close()
         for connection in self._connections:

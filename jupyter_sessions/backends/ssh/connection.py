@@ -112,9 +112,9 @@ class Connection:
             raise ApiError(refusal["status"], refusal["error"], refusal["code"], message)
         return reply
 
-    def release(self, key: str, machine: str) -> None:
+    def release(self, key: str, machine: str, *, purge: bool = False) -> None:
         """Ask a machine to stop and close a session, and repeat that after any drop until it answers."""
-        self._release_files.add(release := Release(self.command, key, machine))
+        self._release_files.add(release := Release(self.command, key, machine, purge))
         self.queue_release(release)
 
     def queue_release(self, release: Release) -> None:
@@ -147,7 +147,7 @@ class Connection:
     def _send_release(self, call: int) -> None:
         release = self._releases[call]
         if release.machine == self.machine:  # Another login node would answer that it knows no such run.
-            self.send({"type": "release", "call": call, "key": release.key})
+            self.send({"type": "release", "call": call, "key": release.key, "purge": release.purge})
 
     @property
     def _is_needed(self) -> bool:

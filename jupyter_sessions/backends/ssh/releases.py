@@ -21,6 +21,7 @@ class Release:
     command: Command
     key: str
     machine: str
+    purge: bool = False  # Erase its log there too.
 
 
 class ReleaseFiles:
@@ -44,7 +45,10 @@ class ReleaseFiles:
                     continue
                 stored = json.loads(path.read_bytes())
                 command = Command(**{**stored["command"], "args": tuple(stored["command"]["args"])})
-                yield Release(command, stored["key"], stored["machine"])
+                yield Release(command, stored["key"], stored["machine"], stored.get("purge", False))
 
     def _path(self, release: Release) -> Path:
-        return self._folder / f"{release.key}@{release.machine.encode().hex()[:128]}.json"
+        return (
+            self._folder
+            / f"{release.key}@{release.machine.encode().hex()[:128]}{'.purge' * release.purge}.json"
+        )

@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
@@ -23,6 +24,7 @@ from ..disk import open_private
 from ..store import Store
 
 FORMAT = 1
+_READING = re.compile(rb'^\{"reading":.*?"runId": ?"(\w+)".*', re.MULTILINE)
 _TEXT = Kind({"type": "string"}, "text")
 
 
@@ -67,6 +69,7 @@ class Files:
         self._store, self.folder = store, store.sweeps / sweep_id
         self._unwritten: list[bytes] = []
         self._is_due = False
+        self._erased: set[str] = set()
 
     async def create(self, spec: Spec) -> None:
         def write() -> None:
@@ -118,6 +121,24 @@ class Files:
             file.write(b"".join(self._unwritten[:count]))
         del self._unwritten[:count]
         self._store.batches.add([self.folder / "journal"])
+
+    def erase_readings(self, run_ids: Set[str]) -> None:
+        """Blank these attempts' last lines and metrics out of the journal. In place, so it needs no room."""
+
+        def blank() -> None:
+            for index, entry in enumerate(self._unwritten[:]):
+                if (found := _READING.search(entry)) and found[1].decode() in run_ids:
+                    self._unwritten[index] = b""
+            with contextlib.suppress(FileNotFoundError), open(self.folder / "journal", "r+b") as file:
+                for found in _READING.finditer(file.read()):
+                    if found[1].decode() in run_ids:
+                        file.seek(found.start())
+                        file.write(b" " * len(found[0]))
+            self._store.batches.add([self.folder / "journal"])
+
+        if run_ids := run_ids - self._erased:
+            self._erased |= run_ids
+            self._store.later(blank)
 
     def attempts(self) -> list[Path]:
         return list(self.folder.glob("*_*"))

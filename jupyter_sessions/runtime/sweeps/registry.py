@@ -99,20 +99,33 @@ class Sweeps:
     async def jobs_named(self, pattern: str, is_wanted: Callable[[Session], bool]) -> list[Session]:
         """The jobs that match a name or glob. A glob that matches a sweep's own name skips its jobs."""
         found: list[Session] = []
-        start = re.split(r"[*?\[]", pattern)[0]
         for key, run in list(self._runs.items()):
-            is_near = start.startswith(f"{run.name}-") or f"{run.name}-".startswith(start)
-            if (
-                is_near
-                and run.record.is_current
-                and is_wanted(run)
-                and not fnmatch.fnmatchcase(run.name, pattern)
-            ):
-                sweep = self.get(key)
-                found += [
-                    job async for job in self.jobs(sweep, _numbers(sweep, pattern, is_glob=start != pattern))
-                ]
+            is_meant = run.record.is_current and is_wanted(run) and not fnmatch.fnmatchcase(run.name, pattern)
+            if is_meant and (numbers := self.numbers_named(run, pattern)):
+                found += [job async for job in self.jobs(self.get(key), numbers)]
         return [each for each in found if each.record.is_current]
+
+    def numbers_named(self, run: Session, pattern: str) -> list[int]:
+        """The numbers of those of a sweep's jobs that match a name or glob."""
+        start = re.split(r"[*?\[]", pattern)[0]
+        if not (start.startswith(f"{run.name}-") or f"{run.name}-".startswith(start)):
+            return []
+        return _numbers(self._of_run(run.record.run_id), pattern, is_glob=start != pattern)
+
+    def is_last_round(self, run: Session) -> bool:
+        return run.record.round is not None and self._runs.get(run.record.round.sweep) is run
+
+    async def erase_readings(self, key: str, run_ids: set[str]) -> None:
+        """Forget what was read from these attempts' logs, which are being erased."""
+        if key not in self._runs:
+            return
+        async with (sweep := self.get(key)).reading_lock:
+            for _, number, _ in filter(None, map(rules.parse_job_id, run_ids)):
+                if (reading := sweep.readings.get(number)) and reading["runId"] in run_ids:
+                    del sweep.readings[number]
+                    sweep.unread.add(number)
+            sweep.files.erase_readings(run_ids)
+            await asyncio.wrap_future(self._runtime.store.later(lambda: None))
 
     def pause(self, sweep: Sweep, *, paused: bool) -> None:
         sweep.run.record.round = replace(sweep.round, paused=paused and sweep.run.exit is None)

@@ -12,7 +12,7 @@ from ...model.errors import session_not_found
 from ...model.fields import invalid
 from ...model.states import now_ms
 from ...output import echoes, keys
-from ...runtime import describe, groups, joining, metrics, stopping
+from ...runtime import describe, groups, joining, metrics, purging, stopping
 from ...runtime.folders import real_path
 from ...runtime.info import info
 from ...runtime.launch import target_of
@@ -222,8 +222,16 @@ async def delete(call: Call[requests.DeleteQuery]) -> replies.Done:
     if not sessions:
         sessions = [call.session(unlisted=purge)]  # One that has been closed can still be purged.
     await stopping.close_all(runtime, sessions, "it was asked for")
-    for session in sessions if purge else ():
-        if session.exit:
-            runtime.sessions.erase(session, "it was asked for")
+    if purge:
+        await purging.purge(runtime, call.host.sweeps, sessions)
     await runtime.store.flush()
     return {"success": True}
+
+
+@routes.add("POST host/purge", requests.PurgeRequest)
+async def purge_earlier(call: Call[requests.PurgeRequest]) -> job_replies.Purged:
+    """Erase a name's closed and superseded runs in a project, or the ended attempts of a sweep's job."""
+    host, wanted = call.host, await folder_filter(call.host, None, call.request.within)
+    names = await purging.purge_earlier(host.runtime, host.sweeps, call.request.name, wanted.accepts)
+    await host.runtime.store.flush()
+    return {"names": names}
