@@ -5,7 +5,7 @@ import * as React from 'react';
 
 import { isLive } from './host/sessions';
 import { ISession } from './host/wire';
-import { ignoreHeldEnter, isRepeatedClick } from './key-repeat';
+import { ignoreHeldEnter } from './key-repeat';
 import { canRetry, duration, IState, runTime, Tone } from './wording';
 import { IWorkbench } from './workbench';
 
@@ -39,7 +39,8 @@ export function IconButton(props: IIconButtonProps): React.ReactElement {
       title={title}
       aria-label={label ?? title}
       aria-disabled={busy || undefined}
-      onClick={event => void (busy || (!repeats && isRepeatedClick(event)) || onClick())}
+      data-repeats={repeats}
+      onClick={() => void (busy || onClick())}
       onKeyDown={repeats ? undefined : ignoreHeldEnter}
     >
       <icon.react tag="span" aria-hidden />
@@ -74,15 +75,16 @@ export function AgainButton(props: {
   const { runId, name, mode, sweep, jobOf, status, label } = props.session;
   if (sweep ?? jobOf) {
     const isDue = sweep ? canRetry({ sweep }) : status === 'exited' && label?.tone !== 'good';
-    return isDue ? (
+    // Always there, so that Stop never moves into its place.
+    return (
       <IconButton
         icon={refreshIcon}
         title={trans.__('Retry failed')}
         label={trans.__('Retry %1', name)}
-        busy={operations.pending.has(runId)}
+        busy={!isDue || operations.pending.has(runId)}
         onClick={props.onClick}
       />
-    ) : null;
+    );
   }
   const isShell = mode === 'interactive';
   return (

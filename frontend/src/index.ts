@@ -1,5 +1,5 @@
 import { ILayoutRestorer, JupyterFrontEnd, JupyterFrontEndPlugin } from '@jupyterlab/application';
-import { ICommandPalette, IThemeManager } from '@jupyterlab/apputils';
+import { ICommandPalette, ISessionContext, IThemeManager } from '@jupyterlab/apputils';
 import { IConsoleTracker } from '@jupyterlab/console';
 import { PathExt } from '@jupyterlab/coreutils';
 import { IDefaultFileBrowser } from '@jupyterlab/filebrowser';
@@ -13,11 +13,13 @@ import { Signal } from '@lumino/signaling';
 import { MIME_TYPE } from './cell/format';
 import { JustRun } from './cell/just-run';
 import { SessionOutput } from './cell/renderer';
+import { WIDGET_TYPE, WidgetOutput } from './cell/widget-output';
 import { Files } from './files';
 import { Api } from './host/api';
 import { Channels } from './host/channel';
 import { Sessions } from './host/sessions';
 import { Socket } from './host/socket';
+import { ignoreRepeatedClicks } from './key-repeat';
 import { Operations } from './operations';
 import { keepSessionsOnQuit } from './quitting';
 import { addCommands, SHOW } from './sidebar/commands';
@@ -65,6 +67,7 @@ const core: JupyterFrontEndPlugin<IWorkbench> = {
     const files = new Files(api, app.serviceManager.contents, app.commands);
     const workbench = { api, socket, sessions, channels, operations, files, settings, lookChanged, trans };
     operations.openSweep = (sweep, name) => openSweep(app.shell, workbench, sweep, name);
+    ignoreRepeatedClicks();
     return workbench;
   },
 };
@@ -95,6 +98,19 @@ const cells: JupyterFrontEndPlugin<void> = {
       defaultRank: 0,
       createRenderer: options => new SweepOutput(workbench, options),
     });
+    if (notebooks) {
+      const ownerOf = (modelId: string) => {
+        const hasIt = ({ sessionContext }: { sessionContext: ISessionContext }) =>
+          sessionContext.session?.kernel?.hasComm(modelId) ?? false;
+        return notebooks.find(hasIt)?.content.rendermime ?? consoles?.find(hasIt)?.console.rendermime;
+      };
+      rendermime.addFactory({
+        safe: false,
+        mimeTypes: [WIDGET_TYPE],
+        defaultRank: -20, // Before ipywidgets, which has -10.
+        createRenderer: () => new WidgetOutput(workbench, rendermime, ownerOf),
+      });
+    }
     notebooks?.widgetAdded.connect((_, panel) => justRun.watch(panel.sessionContext));
     consoles?.widgetAdded.connect((_, panel) => justRun.watch(panel.sessionContext));
   },

@@ -2,8 +2,29 @@
 
 type Key = Pick<KeyboardEvent, 'key' | 'repeat' | 'preventDefault' | 'stopPropagation'>;
 
-export function isRepeatedClick(event: Pick<MouseEvent, 'detail'>): boolean {
-  return event.detail > 1;
+const BUTTON = '[class*="jp-Sessions-"] button:not([data-repeats])';
+
+const page = window as { jupyterSessionsGuardsClicks?: boolean }; // Each widget loads this module anew.
+
+/** Drops the rest of a double click that began on one of our buttons, or has come to land on one. */
+export function ignoreRepeatedClicks(): void {
+  if (page.jupyterSessionsGuardsClicks) {
+    return;
+  }
+  page.jupyterSessionsGuardsClicks = true;
+  let beganOnButton = false;
+  const listener = (event: MouseEvent) => {
+    const isOnButton = event.target instanceof Element && event.target.closest(BUTTON) !== null;
+    if (event.detail > 1 && (beganOnButton || isOnButton)) {
+      event.preventDefault();
+      event.stopImmediatePropagation();
+    } else if (event.type === 'mousedown') {
+      beganOnButton = isOnButton;
+    }
+  };
+  for (const type of ['mousedown', 'click', 'dblclick'] as const) {
+    window.addEventListener(type, listener, true);
+  }
 }
 
 export function ignoreHeldEnter(event: Key): void {

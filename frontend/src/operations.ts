@@ -48,7 +48,7 @@ export class Operations {
     const question = trans.__('It is still running, and would be stopped first. Its log is kept.');
     if (
       isLive(session) &&
-      !(awaitsChange || (session.watched && session.endedAt)) &&
+      (session.members || !(awaitsChange || (session.watched && session.endedAt))) &&
       !isRetry &&
       !(await this._confirm(trans.__('Run %1 again?', name), question, trans.__('Stop and Run Again')))
     ) {
@@ -83,8 +83,11 @@ export class Operations {
   async close(session: ISession): Promise<void> {
     const { runId, sessionId, name, hasStarted, members } = session;
     const trans = this._trans;
-    const question = trans.__('It is still running. Closing it stops it, and takes it off the list.');
-    if (isLive(session) && hasStarted) {
+    const question =
+      session.phase === 'pending'
+        ? trans.__('It is still waiting. Closing it calls it off, with any needs that were started for it.')
+        : trans.__('It is still running. Closing it stops it, and takes it off the list.');
+    if (isLive(session)) {
       if (!(await this._confirm(trans.__('Close %1?', name), question, trans.__('Stop and Close')))) {
         return;
       }

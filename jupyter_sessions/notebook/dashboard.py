@@ -17,8 +17,8 @@ from ..display import status, tables
 from ..display.cell import GREY, Bundle
 from ..model.replies import Wire
 from .bundle import Bundled, bundle
-from .buttons import Buttons
-from .updating import UpdatingBox, close_all
+from .buttons import again_button, is_live
+from .updating import WIDGET_TYPE, UpdatingBox, close_all
 
 REFRESH_SECONDS = 1
 MAX_ENDED = 20
@@ -51,33 +51,28 @@ def _line(cells: list[Any], buttons: list[Any]) -> Any:
 class Row:
     def __init__(self, board: Dashboard, name: str) -> None:
         self.run: Run | None = None
-        self._board, self._name = board, name
-        self.buttons = Buttons()
+        self.name = name
         self._cpu: tuple[str, float, float] | None = None  # The run, a time, and its CPU seconds by then.
         self.cells = _cells()
-        self.run_button = board.button("Run", "play", self._run)
+        self.run_button = board.button("Run", "play", lambda: board.press(self, "again"))
         self.run_button.layout.width = "8.5em"  # Its label changes.
-        self.stop_button = board.button("Stop", "stop", lambda: self.run.stop() if self.run else None)
-        self.close_button = board.button("Close", "times", lambda: self.run.close() if self.run else None)
+        self.stop_button = board.button("Stop", "stop", lambda: board.press(self, "stop"))
+        self.close_button = board.button("Close", "times", lambda: board.press(self, "close"))
         for button in (self.stop_button, self.close_button):  # Icons only, or a row is wider than a cell.
             button.tooltip, button.description = f"{button.description} {name}", ""
         self.box = _line(self.cells, [self.run_button, self.stop_button, self.close_button])
 
-    def _run(self) -> None:
-        if self.run is None:
-            self._board.start_action(self._name)
-        else:
-            self.buttons.run_again(self.run)
-
     def show(self, run: Run | None, action: Wire | None) -> None:
         self.run = run
         phase = run.state["phase"] if run else None
-        title = escape(f"{self._name}: {action['command']}" if action else self._name)
-        values = [f'<b title="{title}">{escape(status.printable(self._name))}</b>', "", "", "", "", ""]
+        title = escape(f"{self.name}: {action['command']}" if action else self.name)
+        values = [f'<b title="{title}">{escape(status.printable(self.name))}</b>', "", "", "", "", ""]
         if run is not None:
             state = run.state
             age = status.duration(max(0, time.time() - state["startedAt"] / 1000))
-            values[1:3] = tables.state_cell(state).to_html(), age * state["hasStarted"]
+            shown = tables.state_cell(state)  # The column may cut it short.
+            values[1] = f'<span title="{escape(shown.text)}">{shown.to_html()}</span>'
+            values[2] = age * state["hasStarted"]
             values[5] = tables.link_cell(state).to_html()
             if phase not in ("pending", "ended"):
                 values[3:5] = self._usage(run.details(usage=True))
@@ -85,9 +80,9 @@ class Row:
             values[1] = f'<span style="color:{GREY}">{escape(action["problem"] or "not run")}</span>'
         for cell, value in zip(self.cells, values, strict=True):
             cell.value = value and f'<div style="{_ONE_LINE}">{value}</div>'
-        self.run_button.description = "Run again" if run else "Run"
-        self.run_button.disabled = phase == "pending" or bool(action and action["problem"])
-        self.stop_button.disabled = phase in (None, "ended")
+        self.run_button.description, is_due = again_button(run.state) if run else ("Run", True)
+        self.run_button.disabled = not is_due or bool(action and action["problem"])
+        self.stop_button.disabled = not (run and is_live(run.state))
         # By these classes, the page knows which run a click is for.
         for verb, button in {
             "stop": self.stop_button,
@@ -111,11 +106,12 @@ class Dashboard(UpdatingBox):
         super().__init__()
         self._scope, self._front = scope, front
         self.rows: dict[str, Row] = {}
+        self._pressed: Row | None = None
         self._heading = _line(headings := _cells(), [])
         for cell, name in zip(headings, COLUMNS, strict=True):
             cell.value = f'<div style="color:{GREY};{_ONE_LINE}">{name}</div>'
         self._lines, self._notes = ipywidgets.VBox(), ipywidgets.HTML()
-        self.children = [self._lines, self._notes, self.problem]
+        self.children = [self._lines, self._notes]
         if bundle():
             self.children += (clicks := Bundled("buttons"),)
             clicks.listen(self._on_click)
@@ -124,18 +120,22 @@ class Dashboard(UpdatingBox):
     def _on_click(self, click: Wire) -> None:
         if click["t"] in ("stop", "again", "close"):
             row = next((row for row in self.rows.values() if row.run and row.run.id == click["s"]), None)
-            buttons, run = (row.buttons, row.run) if row else (Buttons(), None)
-            self.carry_out(lambda: buttons.act(click["t"], run, click["s"]))
+            self.carry_out(lambda: self.press(row, click["t"], click["s"]))
 
-    def start_action(self, name: str) -> None:
-        body = run_body(self._scope, self._front, name, (), {})
-        self._scope.home.post("actions/run", {**body, "ifExists": "adopt", "lifetime": None})
+    def press(self, row: Row | None, verb: str, clicked_on: str | None = None) -> None:
+        self._pressed = row
+        if row and row.run is None and verb == "again" and clicked_on is None:
+            body = run_body(self._scope, self._front, row.name, (), {})
+            self._scope.home.post("actions/run", {**body, "ifExists": "adopt", "lifetime": None})
+        else:
+            self.buttons.act(verb, row.run if row else None, clicked_on)
 
     def as_saved(self) -> Bundle:
-        return self._table.to_bundle()
+        return {**self._table.to_bundle(), WIDGET_TYPE: {"version": 1, "project": self._root}}
 
     def refresh(self) -> float | None:
         project, listed = self._scope.project(), {run.id: run for run in self._scope.runs()}
+        self._root = project["root"]
         actions = {action["id"]: action for action in project["actions"]}
         states = tables.without_replaced([run.state for run in listed.values()])
         ended = [each["runId"] for each in states if each["phase"] == "ended" and each["name"] not in actions]
@@ -148,7 +148,11 @@ class Dashboard(UpdatingBox):
         self.rows = {name: old.pop(name) if name in old else Row(self, name) for name in names}
         for name, row in self.rows.items():
             row.show(runs.get(name), actions.get(name))
-        self._lines.children = [self._heading, *(row.box for row in self.rows.values())]
+        lines = [self._heading, *(row.box for row in self.rows.values())]
+        # A question stands under the row that it is about, since a long list's end may be out of sight.
+        above = self._pressed.box if self._pressed and self._pressed.box in lines else lines[-1]
+        lines.insert(lines.index(above) + 1, self.problem)
+        self._lines.children = lines
         for row in old.values():
             close_all(row.box)
         idle = [name for name in actions if name not in runs]

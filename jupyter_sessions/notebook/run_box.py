@@ -6,7 +6,7 @@ from ..client.run import Run
 from ..display.cell import Bundle, run_output
 from ..display.options import DisplayOptions
 from ..model.replies import Wire
-from .buttons import Buttons
+from . import render
 from .updating import UpdatingBox
 
 LINES = 24
@@ -16,10 +16,10 @@ WAIT_SECONDS = 1  # The longest poll, and so also how long a close may take.
 class RunBox(UpdatingBox):
     """Polls a run's screen, and moves on to the next run when the session is run again."""
 
-    def __init__(self, run: Run, pace: float) -> None:
+    def __init__(self, run: Run, pace: float, *, read_only: bool) -> None:
         """`pace` is the least time between two updates."""
         super().__init__()
-        self.run, self.buttons = run, Buttons()
+        self.run, self.read_only = run, read_only
         self._pace = pace
         self._version: str | None = None
 
@@ -31,7 +31,11 @@ class RunBox(UpdatingBox):
         screen = self.run.screen(lines=LINES, after=self._version, wait=WAIT_SECONDS, pace=self._pace)
         is_running = screen["session"]["status"] == "running"
         self._version = screen["version"] if is_running else None
-        self._saved = run_output(screen, DisplayOptions())
+        display = DisplayOptions(keyboard=not self.read_only)
+        self._saved = {
+            **run_output(screen, display),
+            render.VIEW_TYPE: render.view(screen["session"], display),
+        }
         self.draw(screen, self._saved["text/html"])
         if not screen["session"]["listed"] and (successor := self.run.successor()):
             self.run = Run(self.run.endpoint, successor)

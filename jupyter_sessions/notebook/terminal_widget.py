@@ -17,6 +17,7 @@ from ..model.errors import SessionError
 from ..model.limits import MAX_HISTORY_BYTES
 from ..model.replies import Wire
 from .bundle import Bundled
+from .buttons import again_button, is_live
 from .run_box import WAIT_SECONDS, RunBox
 from .threads import start_thread
 from .updating import THREAD_NAME
@@ -31,8 +32,7 @@ class TerminalWidget(RunBox):
     """A session's terminal, with Stop and Run again."""
 
     def __init__(self, run: Run, *, read_only: bool = False) -> None:
-        super().__init__(run, STAND_IN_SECONDS)
-        self._read_only = read_only
+        super().__init__(run, STAND_IN_SECONDS, read_only=read_only)
         self._views: dict[str, threading.Event] = {}  # Each is set to end its relay.
         self._in_order = ThreadPoolExecutor(1, "session-widget-input")
         self.terminal = Bundled("terminal")
@@ -43,7 +43,9 @@ class TerminalWidget(RunBox):
     def draw(self, screen: Wire, html: str) -> None:
         self.terminal.state = {
             "session": screen["session"],
-            "readOnly": self._read_only,
+            "readOnly": self.read_only,
+            "isLive": is_live(screen["session"]),
+            "again": again_button(screen["session"]),
             "isAsking": bool(screen["prompt"]),
             # The HTML stands in until the terminal has drawn, which a busy kernel can hold up.
             "html": "" if self._views else html,
@@ -64,7 +66,7 @@ class TerminalWidget(RunBox):
             for oldest in list(self._views)[:-MAX_VIEWS]:
                 self._views.pop(oldest).set()
             start_thread(THREAD_NAME, self._relay, frame, over)
-        elif self._read_only:
+        elif self.read_only:
             return
         elif kind in ("write", "resize"):
             self._in_order.submit(self._pass_on, self.run, frame)

@@ -12,11 +12,13 @@ import ipywidgets
 
 from ..display.cell import TONES, Bundle
 from ..model.errors import SessionError
-from .buttons import CONFIRM_SECONDS
+from .buttons import CONFIRM_SECONDS, Buttons
 from .threads import start_thread
 
 RETRY_SECONDS = 2
 THREAD_NAME = "session-widget"
+# By this, the JupyterLab extension takes over the output once the kernel has gone.
+WIDGET_TYPE = "application/vnd.jupyter-sessions.widget+json"
 
 
 def close_all(widget: Any) -> None:
@@ -40,6 +42,8 @@ class UpdatingBox(ipywidgets.VBox):
         self._wake = threading.Event()
         self._refreshing: threading.Thread | None = None
         ipywidgets.VBox.__init__(self)
+        ipywidgets.VBox.add_class(self, "jp-Sessions-box")
+        self.buttons = Buttons()
         self.problem = ipywidgets.HTML(layout={"display": "none"})
 
     def refresh(self) -> float | None:
@@ -47,11 +51,12 @@ class UpdatingBox(ipywidgets.VBox):
         raise NotImplementedError
 
     def as_saved(self) -> Bundle:
-        """Text and HTML, for a reader who has no kernel."""
+        """What stands in for it where there is no kernel."""
         raise NotImplementedError
 
     def _repr_mimebundle_(self, **options: Any) -> Bundle:
-        return {**ipywidgets.VBox._repr_mimebundle_(self, **options), **self.as_saved()}
+        ipywidget = ipywidgets.VBox._repr_mimebundle_(self, **options)
+        return {**ipywidget, WIDGET_TYPE: {"version": 1}, **self.as_saved()}
 
     def begin(self) -> None:
         self._refreshing = start_thread(THREAD_NAME, self._keep_up, self.refresh())

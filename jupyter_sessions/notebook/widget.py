@@ -12,6 +12,7 @@ import ipywidgets
 from ..client.run import Run
 from ..model.replies import Wire
 from .bundle import bundle
+from .buttons import again_button, is_live
 from .live import PACE_SECONDS
 from .run_box import RunBox
 from .terminal_widget import TerminalWidget
@@ -30,7 +31,7 @@ class SessionWidget(RunBox):
     """A session's live output, with an input line, Stop and Run again."""
 
     def __init__(self, run: Run, *, read_only: bool = False) -> None:
-        super().__init__(run, PACE_SECONDS)
+        super().__init__(run, PACE_SECONDS, read_only=read_only)
         self.output = ipywidgets.HTML()
         self._entered: deque[Any] = deque()  # The box that reported Enter, whose text may still come.
         self._entered_at = -math.inf
@@ -41,8 +42,8 @@ class SessionWidget(RunBox):
         for box in (self.input, self.secret):
             box.on_msg(self._on_message)
             box.observe(lambda change: self._send_line() if change.new else None, "value")
-        self.stop_button = self.button("Stop", "stop", lambda: self.run.stop())
-        self.again_button = self.button("Run again", "redo", lambda: self.buttons.run_again(self.run))
+        self.stop_button = self.button("Stop", "stop", lambda: self.buttons.act("stop", self.run))
+        self.again_button = self.button("Run again", "redo", lambda: self.buttons.act("again", self.run))
         controls = ipywidgets.HBox([self.input, self.secret, self.stop_button, self.again_button])
         self.children = [self.output, controls, self.problem]
         controls.layout.display = "none" if read_only else None
@@ -53,7 +54,9 @@ class SessionWidget(RunBox):
         is_running = state["status"] == "running"
         is_secret = bool(screen["prompt"] and screen["prompt"]["secret"])
         self.output.value = html
-        self.stop_button.disabled = not is_running
+        self.stop_button.disabled = not is_live(state)
+        label, is_due = again_button(state)
+        self.again_button.description, self.again_button.disabled = label, not is_due
         self.input.disabled = not (is_running and state["stdin"] and state["hasStarted"])
         self._swap_boxes(*((self.secret, self.input) if is_secret else (self.input, self.secret)))
 

@@ -2,6 +2,7 @@ import contextlib
 
 import pytest
 
+from tests.browser.apps import app, notebook_7  # noqa: F401
 from tests.browser.lab import Lab, chromium, set_up, start_server
 from tests.support.sandbox import Sandbox
 

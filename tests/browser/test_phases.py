@@ -66,7 +66,7 @@ def test_long_lists_scroll_and_are_filtered_and_recent_is_cleared(lab, sidebar):
         sidebar.button("Close old-11"),
     )
     close.click(click_count=3, delay=50)
-    expect(recent).to_have_count(9)
+    expect(recent).to_have_count(11)
     (box := sidebar.node.get_by_label("Filter by name")).fill("K-2")
     expect(sidebar.node.get_by_role("list", name="Actions").get_by_role("listitem")).to_have_count(11)
     box.fill("")

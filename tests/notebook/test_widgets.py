@@ -102,3 +102,16 @@ def test_dashboard_stops_an_action_that_waits_for_its_needs(inside):
     top.stop_button.click()
     eventually(lambda: "stopped" in slow.cells[1].value and "not started" in top.cells[1].value)
     board.close()
+
+
+def test_dashboard_stops_a_group_and_asks_before_it_closes_one(inside):
+    web = 'web = { command = "echo up; sleep 300", ready = { text = "up" } }'
+    inside.write("jupyter-sessions.toml", f'[actions]\n{web}\ndev = {{ needs = ["web"] }}')
+    js.run("dev")
+    board = Dashboard(Scope.here(), front_end.current())
+    board.rows["dev"].close_button.click()
+    eventually(lambda: "is still running" in board.problem.value)
+    assert js.get("web").status == "running" and not board.rows["dev"].stop_button.disabled
+    board.rows["dev"].stop_button.click()
+    eventually(lambda: "stopped" in board.rows["web"].cells[1].value)
+    board.close()

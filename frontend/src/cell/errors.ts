@@ -15,7 +15,10 @@ export function removeFailure(output: Widget, name: string): void {
   const shared = (cell as { model?: { sharedModel: ISharedCell } } | null)?.model?.sharedModel;
   const outputs = shared?.outputs ?? [];
   const { ename, evalue } = outputs[outputs.length - 1] ?? {};
-  if (/^Session(Failed|Timeout)$/.test(ename ?? '') && evalue?.includes(`"${name}"`)) {
+  if (
+    /^(SessionFailed|SessionTimeout|KeyboardInterrupt)$/.test(ename ?? '') &&
+    evalue?.includes(`"${name}"`)
+  ) {
     shared?.updateOutputs(outputs.length - 1, outputs.length, []);
   }
 }

@@ -17,7 +17,7 @@ import {
 } from '../components';
 import { isLive } from '../host/sessions';
 import { IAction, ISession } from '../host/wire';
-import { ignoreHeldEnter, isRepeatedClick } from '../key-repeat';
+import { ignoreHeldEnter } from '../key-repeat';
 import { ago, stateOf } from '../wording';
 import { IWorkbench } from '../workbench';
 import { Project } from './project';
@@ -95,18 +95,28 @@ export function SessionList(
   return (
     <List label={props.label} empty={workbench.sessions.isCurrent ? empty : null}>
       {props.sessions.map(session => (
-        <SessionRow key={session.sessionId} workbench={workbench} project={project} session={session} />
+        <SessionRow
+          key={session.sessionId}
+          workbench={workbench}
+          root={project.found?.root}
+          session={session}
+        />
       ))}
     </List>
   );
 }
 
-function SessionRow({ workbench, project, session }: IProps & { session: ISession }): React.ReactElement {
+export function SessionRow(props: {
+  workbench: IWorkbench;
+  root?: string;
+  session: ISession;
+}): React.ReactElement {
+  const { workbench, root, session } = props;
   const { operations, trans } = workbench;
   const [{ name }, endedAt] = [session, isLive(session) ? null : session.endedAt];
   const state = stateOf(session, workbench);
   const home = session.project ?? session.cwd;
-  const isElsewhere = !`${home}/`.startsWith(`${project.found?.root}/`);
+  const isElsewhere = !`${home}/`.startsWith(`${root}/`);
   return (
     <li className="jp-Sessions-row">
       <Mark tone={state.tone} />
@@ -115,7 +125,7 @@ function SessionRow({ workbench, project, session }: IProps & { session: ISessio
         className="jp-Sessions-name"
         title={trans.__('Open %1 (%2)', name, session.cwd)}
         aria-label={trans.__('Open %1', name)}
-        onClick={event => void (isRepeatedClick(event) || operations.open(session))}
+        onClick={() => void operations.open(session)}
         onKeyDown={ignoreHeldEnter}
       >
         {name}
@@ -128,7 +138,6 @@ function SessionRow({ workbench, project, session }: IProps & { session: ISessio
           title={trans.__('Close')}
           label={trans.__('Close %1', name)}
           busy={operations.pending.has(session.runId)}
-          repeats={endedAt !== null}
           onClick={() => operations.close(session)}
         />
       </span>

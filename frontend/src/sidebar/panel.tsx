@@ -10,6 +10,7 @@ import { ISession } from '../host/wire';
 import { sessionsIcon } from '../icons';
 import { connectionProblem } from '../wording';
 import { IWorkbench } from '../workbench';
+import { Cleared } from './cleared';
 import { ActionList, SessionList } from './lists';
 import { Project } from './project';
 import { QueueList } from './queues';
@@ -17,6 +18,7 @@ import { QueueList } from './queues';
 /** It draws, and reads the project's files, only while it is in sight. */
 export class Sidebar extends SidePanel {
   private readonly _parts: Widget[] = [];
+  private readonly _cleared: Cleared;
 
   constructor(
     private readonly _workbench: IWorkbench,
@@ -25,6 +27,7 @@ export class Sidebar extends SidePanel {
     super();
     const { sessions, operations, socket, trans } = _workbench;
     const shared = { workbench: _workbench, project: _project };
+    this._cleared = new Cleared(_workbench.api.settings.baseUrl);
     this.id = 'jupyter-sessions';
     this.addClass('jp-Sessions-sidebar');
     this.title.icon = sessionsIcon;
@@ -46,16 +49,10 @@ export class Sidebar extends SidePanel {
         />
       </>
     ));
-    const recent = this._addSection(trans.__('Recent'), label => (
-      <SessionList
-        {...shared}
-        label={label}
-        empty={trans.__('Runs that have ended appear here.')}
-        sessions={this._recent}
-      />
-    ));
-    const clear = () => this._recent.forEach(each => void operations.close(each));
-    const tooltip = trans.__('Close these runs. Their logs are kept.');
+    const recent = this._addSection(trans.__('Recent'), label => this._renderRecent(label));
+    const clear = () =>
+      this._setCleared(this._ended.filter(each => _project.matches(each.name) || this._cleared.has(each)));
+    const tooltip = trans.__('Hide these runs here. Their names, logs and results stay.');
     recent.toolbar.addItem('clear', new ToolbarButton({ label: trans.__('Clear'), tooltip, onClick: clear }));
     (this.content as AccordionPanel).setRelativeSizes([4, 3, 3]);
 
@@ -92,13 +89,42 @@ export class Sidebar extends SidePanel {
     }
   }
 
-  /** One that is being closed leaves at once, so that the next click finds the next row. */
-  private get _recent(): ISession[] {
+  /** The latest first. One that is being closed leaves at once. */
+  private get _ended(): ISession[] {
     const { sessions, operations } = this._workbench;
     return sessions.all
-      .filter(each => !isLive(each) && this._project.matches(each.name))
-      .filter(each => operations.pending.get(each.runId) !== 'close')
+      .filter(each => !isLive(each) && operations.pending.get(each.runId) !== 'close')
       .sort((a, b) => b.endedAt! - a.endedAt!);
+  }
+
+  private _setCleared(sessions: ISession[]): void {
+    this._cleared.set(sessions);
+    this.update();
+  }
+
+  private _renderRecent(label: string): React.ReactElement {
+    const { trans } = this._workbench;
+    const ended = this._ended.filter(each => this._project.matches(each.name));
+    const shown = ended.filter(each => !this._cleared.has(each));
+    const hidden = ended.length - shown.length;
+    return (
+      <>
+        <SessionList
+          workbench={this._workbench}
+          project={this._project}
+          label={label}
+          empty={trans.__('Runs that have ended appear here.')}
+          sessions={shown}
+        />
+        {hidden > 0 && (
+          <p className="jp-Sessions-empty">
+            <button type="button" className="jp-Sessions-link" onClick={() => this._setCleared([])}>
+              {trans._n('Show %1 cleared run', 'Show %1 cleared runs', hidden)}
+            </button>
+          </p>
+        )}
+      </>
+    );
   }
 
   private _addSection(label: string, render: (label: string) => React.ReactElement): PanelWithToolbar {

@@ -63,6 +63,8 @@ export class SweepOutput extends Panel implements IRenderMime.IRenderer {
   private _live: SweepWidget | null = null;
   private _model: IRenderMime.IMimeModel | null = null;
   private _isSaving = false;
+  /** The round that it last showed, which is the one that an error in the cell is about. */
+  private _runId: unknown;
 
   constructor(
     private readonly _workbench: IWorkbench,
@@ -76,10 +78,11 @@ export class SweepOutput extends Panel implements IRenderMime.IRenderer {
 
   async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
     this._model = model;
-    const { version, sweep } = viewOf(model.data);
+    const { version, sweep, runId } = viewOf(model.data);
     const key =
       model.trusted && version === 1 && typeof sweep === 'string' && /^\w{1,64}$/.test(sweep) ? sweep : null;
     if (key !== (this._live?.sweep.id ?? null)) {
+      this._runId = runId;
       this._live?.dispose();
       this._live = key ? new SweepWidget(this._workbench, new FollowedSweep(this._workbench, key)) : null;
       if (this._live) {
@@ -94,7 +97,12 @@ export class SweepOutput extends Panel implements IRenderMime.IRenderer {
     const { data, trusted } = this._model!;
     const host = this._saved.node;
     if (this._live?.sweep.table) {
+      const { runId, name } = this._live.sweep.table.session;
       host.replaceChildren();
+      if (runId !== this._runId) {
+        this._runId = runId;
+        removeFailure(this, name);
+      }
       void this._saveLatest(this._live.sweep);
     } else {
       await renderHTML({
@@ -111,7 +119,7 @@ export class SweepOutput extends Panel implements IRenderMime.IRenderer {
   private async _saveLatest(sweep: FollowedSweep): Promise<void> {
     const isOutdated = ({ phase, runId } = sweep.table!.session) => {
       const view = viewOf(this._model!.data);
-      return phase === 'ended' && !(view.finished && view.runId === runId);
+      return view.runId !== runId || (phase === 'ended' && !view.finished);
     };
     if (this._isSaving || !isOutdated()) {
       return;
@@ -124,13 +132,10 @@ export class SweepOutput extends Panel implements IRenderMime.IRenderer {
     this._isSaving = false;
     if (latest && !this.isDisposed && sweep === this._live?.sweep && isOutdated(latest.session)) {
       const { data } = this._model!;
-      const { runId, name, label } = latest.session;
-      this._model!.setData({
-        data: { ...data, ...latest.data, [SWEEP_TYPE]: { ...viewOf(data), runId, finished: true } },
-      });
-      if (label.tone === 'good') {
-        removeFailure(this, name);
-      }
+      const { runId, phase } = latest.session;
+      const view = { ...viewOf(data), runId, finished: phase === 'ended' };
+      // This renders the model again, and so also catches a change that came meanwhile.
+      this._model!.setData({ data: { ...data, ...latest.data, [SWEEP_TYPE]: view } });
     }
   }
 }

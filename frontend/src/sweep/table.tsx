@@ -5,6 +5,7 @@ import * as React from 'react';
 
 import { FocusKeeper, Mark } from '../components';
 import { ITable } from '../host/wire';
+import { ignoreHeldEnter } from '../key-repeat';
 import { reporting } from '../operations';
 import { canRetry, stateOf, TONES } from '../wording';
 import { IWorkbench } from '../workbench';
@@ -73,21 +74,23 @@ function Buttons({ workbench, sweep, table: { session } }: IProps): React.ReactE
   const [isLive, paused] = [session.status === 'running', session.sweep?.paused];
   const pause = () =>
     reporting(trans.__('Could not change %1.', session.name), () => api.pauseSweep(sweep.id, !paused));
-  const button = (label: string, act: () => unknown) => (
+  // All three are always there, so that none takes another's place.
+  const button = (label: string, isDue: boolean, act: () => unknown) => (
     <button
       type="button"
       className="jp-Sessions-open"
-      aria-disabled={operations.pending.has(session.runId) || undefined}
-      onClick={() => void act()}
+      aria-disabled={!isDue || operations.pending.has(session.runId) || undefined}
+      onClick={() => void (isDue && act())}
+      onKeyDown={ignoreHeldEnter}
     >
       {label}
     </button>
   );
   return (
     <span className="jp-Sessions-buttons">
-      {canRetry(session) && button(trans.__('Retry failed'), () => operations.runAgain(session))}
-      {isLive && button(paused ? trans.__('Resume') : trans.__('Pause'), pause)}
-      {isLive && button(trans.__('Stop'), () => operations.stop(session))}
+      {button(trans.__('Retry failed'), canRetry(session), () => operations.runAgain(session))}
+      {button(paused && isLive ? trans.__('Resume') : trans.__('Pause'), isLive, pause)}
+      {button(trans.__('Stop'), isLive, () => operations.stop(session))}
     </span>
   );
 }
@@ -127,7 +130,7 @@ function Headings({ sweep, table }: IProps): React.ReactElement {
             key={heading}
             aria-sort={sort?.heading === heading ? (sort.descending ? 'descending' : 'ascending') : undefined}
           >
-            <button type="button" onClick={() => sweep.sortBy(heading)}>
+            <button type="button" data-repeats onClick={() => sweep.sortBy(heading)}>
               {heading}
               {sort?.heading === heading && <Caret tag="span" aria-hidden />}
             </button>

@@ -1,8 +1,10 @@
 /** The entry of the bundle that anywidget loads. */
 
 import type { AnyModel, RenderProps } from '@anywidget/types';
+import { DisposableDelegate } from '@lumino/disposable';
 
-import { KernelLink, serverOf } from './routes';
+import { ignoreRepeatedClicks } from '../key-repeat';
+import { KernelLink, onKernelGone, serverOf } from './routes';
 import { WidgetTerminal } from './terminal';
 
 const BUTTON = /\bjp-Sessions-(stop|again|close)-(\w+)/;
@@ -21,7 +23,7 @@ function watchButtons(model: AnyModel, node: HTMLElement): () => void {
   };
   const listener = (event: MouseEvent) => {
     const button = (event.target as Element).closest('button');
-    if (button && node.closest('.widget-vbox')?.contains(button)) {
+    if (button && node.closest('.jp-Sessions-box')?.contains(button)) {
       const [, verb, runId] = BUTTON.exec(button.className) ?? [];
       if (verb && runId) {
         event.stopPropagation();
@@ -40,10 +42,17 @@ function watchButtons(model: AnyModel, node: HTMLElement): () => void {
 
 export default {
   render({ model, el }: RenderProps): () => void {
-    if (model.get('kind') === 'buttons') {
-      return watchButtons(model, el.appendChild(document.createElement('div')));
-    }
-    const terminal = new WidgetTerminal(model, el.appendChild(document.createElement('div')));
-    return () => terminal.dispose();
+    ignoreRepeatedClicks();
+    const node = el.appendChild(document.createElement('div'));
+    const terminal = model.get('kind') === 'buttons' ? null : new WidgetTerminal(model, node);
+    const view = new DisposableDelegate(terminal ? () => terminal.dispose() : watchButtons(model, node));
+    const stopListening = onKernelGone(model, () => {
+      node.closest('.jp-Sessions-box')?.classList.add('jp-mod-kernelGone');
+      view.dispose();
+    });
+    return () => {
+      stopListening();
+      view.dispose();
+    };
   },
 };

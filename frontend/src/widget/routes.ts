@@ -1,7 +1,7 @@
 /** The two ways from a widget to its session: straight to the Jupyter server, or through the kernel. */
 
 import type { AnyModel } from '@anywidget/types';
-import { ServerConnection } from '@jupyterlab/services';
+import { Kernel, ServerConnection } from '@jupyterlab/services';
 import { UUID } from '@lumino/coreutils';
 import { Signal } from '@lumino/signaling';
 
@@ -18,6 +18,19 @@ export async function serverOf(runId: string): Promise<Api | null> {
   }
   const api = new Api(ServerConnection.makeSettings());
   return (await api.find(runId).catch(() => null)) && api;
+}
+
+/** Calls back when the widget's kernel ends or restarts, where the page tells. Returns how to stop listening. */
+export function onKernelGone(model: AnyModel, callback: () => void): () => void {
+  const { kernel } = (model.widget_manager ?? {}) as { kernel?: Partial<Kernel.IKernelConnection> | null };
+  const onStatus = (_: unknown, status: Kernel.Status) =>
+    ['restarting', 'autorestarting', 'starting', 'dead'].includes(status) && callback();
+  kernel?.statusChanged?.connect(onStatus);
+  kernel?.disposed?.connect(callback);
+  return () => {
+    kernel?.statusChanged?.disconnect(onStatus);
+    kernel?.disposed?.disconnect(callback);
+  };
 }
 
 export class KernelLink implements ILink {

@@ -6,6 +6,7 @@ import { Api, messageOf } from '../host/api';
 import { Channel, Channels, IViewer } from '../host/channel';
 import { Socket } from '../host/socket';
 import { ISession, ISize } from '../host/wire';
+import { ignoreHeldEnter } from '../key-repeat';
 import { IScreenOwner, Screen } from '../terminal/screen';
 import { KernelLink, serverOf } from './routes';
 
@@ -13,6 +14,9 @@ interface IState {
   session: ISession;
   readOnly: boolean;
   isAsking: boolean;
+  isLive: boolean;
+  /** The label of the button that runs it again, and whether there is anything for it to do. */
+  again: [string, boolean];
   html: string;
 }
 
@@ -26,6 +30,7 @@ export class WidgetTerminal implements IViewer, IScreenOwner {
   private readonly _bar: HTMLElement;
   private readonly _status: HTMLElement;
   private readonly _stop: HTMLButtonElement;
+  private readonly _again: HTMLButtonElement;
   private readonly _note: HTMLElement;
   private readonly _standIn: HTMLElement;
   private readonly _inside: HTMLElement;
@@ -49,7 +54,7 @@ export class WidgetTerminal implements IViewer, IScreenOwner {
     this._status = add(this._bar, 'span', 'jp-Sessions-widgetStatus');
     this._status.setAttribute('role', 'status');
     this._stop = this._button('Stop', () => this._onStop());
-    this._button('Run again', () => this._kernel.send('again', { s: this._runId }));
+    this._again = this._button('Run again', () => this._kernel.send('again', { s: this._runId }));
     this._note = add(_node, 'div', 'jp-Sessions-widgetNote');
     this._kernel = new KernelLink(_model, add(_node, 'div', 'jp-Sessions-widgetBusy'));
     this._standIn = add(_node, 'div', 'jp-Sessions-standIn');
@@ -139,7 +144,7 @@ export class WidgetTerminal implements IViewer, IScreenOwner {
   }
 
   private readonly _update = (): void => {
-    const { session, readOnly, isAsking, html } = this._state;
+    const { session, readOnly, isAsking, isLive, again, html } = this._state;
     const { label, status, name, runId } = session;
     const word =
       isAsking && label.word === 'running' && session.mode === 'command' ? 'waiting for input' : label.word;
@@ -147,7 +152,8 @@ export class WidgetTerminal implements IViewer, IScreenOwner {
     this._status.textContent = [name, word, label.detail].filter(Boolean).join(' · ');
     const cut = this._isCut ? [`Earlier output is left out. See it with: %session logs ${name}`] : [];
     this._note.textContent = [...label.remarks, ...cut].join(' ');
-    this._stop.disabled = status !== 'running';
+    this._stop.disabled = !isLive;
+    [this._again.textContent, this._again.disabled] = [again[0], !again[1]];
     if (html && !this._node.classList.contains('jp-mod-live')) {
       this._standIn.innerHTML = html; // Our own kernel made it, with the output's text escaped.
     }
@@ -191,6 +197,7 @@ export class WidgetTerminal implements IViewer, IScreenOwner {
       textContent: label,
       hidden: this.readOnly,
       onclick: onClick,
+      onkeydown: ignoreHeldEnter,
     });
   }
 }
