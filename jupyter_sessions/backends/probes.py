@@ -50,9 +50,10 @@ def _own_memory(process: psutil.Process) -> int:
 
 def ports(root: int) -> set[int]:
     found: set[int] = set()
+    method = "net_connections" if psutil.version_info >= (6,) else "connections"  # Colab has psutil 5.
     for entry in tree.members(root):
         with contextlib.suppress(psutil.Error):
-            sockets = psutil.Process(entry.pid).net_connections("tcp")
+            sockets = getattr(psutil.Process(entry.pid), method)("tcp")
             found |= {each.laddr.port for each in sockets if each.laddr and each.status == psutil.CONN_LISTEN}
     return found
 
