@@ -105,7 +105,8 @@ def given_metrics(given: Metrics | None) -> dict[str, str | None] | None:
     """Each metric's regex, or None for its name and then a number. In a list, a text may be NAME=REGEX."""
     pairs: list[tuple[Any, Any]] = list(given.items()) if isinstance(given, Mapping) else []
     for each in () if isinstance(given, Mapping) else as_list(given):
-        pairs.append(tuple(each.split("=", 1)) if isinstance(each, str) and "=" in each else (each, None))
+        name, equals, regex = each.partition("=") if isinstance(each, str) else (each, "", "")
+        pairs.append((name, regex if equals else None))
     for name, _ in pairs:
         if not (isinstance(name, str) and re.fullmatch(metrics.NAME, name)):
             raise UsageError(f"{name!r} cannot name a metric. Give a word such as val/loss, or NAME=REGEX.")

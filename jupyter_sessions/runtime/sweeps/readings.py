@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ...holder.metrics import Source
-from ...model.states import Exit
+from ...holder.metrics import LOST, Source
+from ...model.states import EndReason, Exit
 from .. import metrics
 from ..metrics import Metric
 from ..store import Store
-from .sweep import NOT_STARTED, PENDING, RUNNING, JobReading, Sweep
+from .sweep import NOT_STARTED, PENDING, RUNNING, SUCCEEDED, JobReading, Sweep
 
 BATCH = 2000  # How many jobs one helper process reads.
 
@@ -22,7 +22,8 @@ def metrics_of(sweep: Sweep, number: int) -> dict[str, Metric]:
     reading, state = reading_of(sweep, number), sweep.state_of(number)
     has_ended = state not in (PENDING, RUNNING)
     if has_ended and (state == NOT_STARTED or not sweep.outcomes[number]["startedAt"]):
-        return dict.fromkeys(sweep.spec.metrics, Metric("", metrics.NOT_STARTED))
+        is_rebuilt = state in (SUCCEEDED, EndReason.LOST)  # Its result is known, and its folder is gone.
+        return dict.fromkeys(sweep.spec.metrics, Metric("", LOST if is_rebuilt else metrics.NOT_STARTED))
     if has_ended and number in sweep.unread and not (reading and reading["isFinal"]):
         return dict.fromkeys(sweep.spec.metrics, Metric("", metrics.NOT_YET))  # It ended during the read.
     return {name: metrics.metric_of(reading, name, has_ended=has_ended) for name in sweep.spec.metrics}

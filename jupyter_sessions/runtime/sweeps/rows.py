@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...display import status
@@ -55,17 +55,21 @@ def table(sweep: Sweep, query: TableQuery, summary: replies.Session) -> job_repl
 
     key = _by_value(_column(sweep, query.sort), descending=query.descending) if query.sort else by_state
     lines = [_line(sweep, number) for number in heapq.nsmallest(query.limit, sweep.numbers, key=key)]
-    notes: dict[str, list[str]] = {}  # The names of the jobs that each is about, shown or not.
-    for number in sweep.numbers if sweep.spec.metrics else sorted({*sweep.outcomes, *sweep.live}):
-        missing = why_missing(
-            {name: each for name, each in metrics_of(sweep, number).items() if _is_news(each)}
-        )
-        for note in [*missing, *_notices(sweep, number, plain=True)]:
-            if note not in summary["notices"]:
-                notes.setdefault(note, []).append(sweep.name_of(number))
-    notes = dict(sorted(notes.items(), key=lambda note: -len(note[1])))  # Not all may fit.
+    notes = _job_notes(sweep, summary["notices"])
     return display.table(
         summary, sweep.spec.grid.keys, list(sweep.spec.metrics), lines, notes, plain=query.plain
+    )
+
+
+def _job_notes(sweep: Sweep, said: Sequence[str]) -> dict[str, list[str]]:
+    """Each note on any job, shown or not, with the names of the jobs that have it. The commonest is first."""
+    notes: dict[str, list[str]] = {}
+    for number in sorted({*sweep.outcomes, *sweep.live}):
+        news = why_missing({name: each for name, each in metrics_of(sweep, number).items() if _is_news(each)})
+        for note in [*news, *_notices(sweep, number, plain=True)]:
+            notes.setdefault(note, []).append(sweep.name_of(number))
+    return dict(
+        sorted((each for each in notes.items() if each[0] not in said), key=lambda each: -len(each[1]))
     )
 
 
@@ -75,7 +79,7 @@ def _is_news(metric: Metric) -> bool:
 
 
 def _notices(sweep: Sweep, number: int, *, plain: bool = False) -> list[str]:
-    """What the job's own status line would add."""
+    """What the job's own status line would add, but for its cause, which its row has."""
     if session := sweep.live.get(number):
         facts: Wire = {"unwrittenBytes": session.unwritten_bytes, "notices": session.record.notices}
     elif outcome := _outcome(sweep, number):
@@ -84,12 +88,7 @@ def _notices(sweep: Sweep, number: int, *, plain: bool = False) -> list[str]:
         return []
     if not (facts["unwrittenBytes"] or facts["notices"] or facts.get("background")):
         return []
-    own = {
-        "name": sweep.name_of(number),
-        "on": sweep.spec.template.on,
-        "cause": None,
-        "watched": False,
-    }  # A row has its cause.
+    own = {"name": sweep.name_of(number), "on": sweep.spec.template.on, "cause": None, "watched": False}
     return status.remarks({**facts, **own}, plain=plain)
 
 
