@@ -196,7 +196,9 @@ def _execute(argv: Sequence[str]) -> int:
         was_shown = args.verb in ("run", "start", "restart", "sweep") and not args.quiet
         print(failure.message if was_shown else failure, file=sys.stderr)
         return TIMED_OUT if isinstance(failure, SessionTimeout) else _exit_status(failure.session)
-    if front.has_missed_output and (args.verb == "run" or (args.verb == "logs" and args.follow)):
+    if front.has_missed_output and (
+        args.verb == "run" or (args.verb == "exec" and not result) or (args.verb == "logs" and args.follow)
+    ):
         return INCOMPLETE
     if isinstance(front, FilterFrontEnd) and front.was_cut_off:
         return 128 + signal.SIGPIPE

@@ -43,7 +43,8 @@ class SessionTimeout(SessionFailed, TimeoutError):
 class Session:
     """A run of a command, or a shell. Its properties are current each time they are read.
 
-    Get one from `run`, `start`, `shell` or `get`. It may be used from any thread. A `with` block stops it.
+    Get one from `run`, `start`, `shell` or `get`. It may be used from any thread. A `with` block stops it,
+    unless the call joined it.
     """
 
     def __init__(self, run: Run) -> None:
@@ -70,8 +71,9 @@ class Session:
         return self
 
     def __exit__(self, *error: object) -> None:
-        with unless_gone():
-            self.stop()
+        if not self.adopted:
+            with unless_gone():
+                self.stop()
 
     @property
     def id(self) -> str:

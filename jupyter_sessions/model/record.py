@@ -219,6 +219,8 @@ class Record:
     readiness: Readiness | None = stored(choice(*Readiness, build=Readiness), None)
     failures: int = stored(COUNT, 0)  # Failed runs in a row that led to this automatic one.
     awaits_rerun: bool = stored(FLAG, False)  # Format 1's flag for a back-off that is under way.
+    input_q: int | None = stored(COUNT, None)  # The `q` just before the last `POST input` since its start.
+    may_echo: bool = stored(FLAG, False)  # Whether the terminal may have shown that input.
     # (offset, cols, rows): the terminal's size up to each offset.
     earlier_sizes: list[tuple[int, int, int]] = stored(_SIZES, list)
 

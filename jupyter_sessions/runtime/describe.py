@@ -134,7 +134,7 @@ async def details(
         "views": len(session.views),
         "busy": session.is_busy,
         "q": session.q,
-        "inputQ": session.input_q,
+        "inputQ": record.input_q,
         "hasMetrics": bool(record.request.metrics),
         "missingBytes": dropped + session.unwritten_bytes,
         "previousRunId": (record.job and record.job.previous_run) or next(earlier, None),

@@ -85,7 +85,6 @@ class Session:
         self.changes = Changes()
         self.version = 0  # Counts the changes of anything but output.
         self.last_input = record.started_at
-        self.input_q: int | None = None  # The `q` just before the last `POST input` since the last start.
         self.sent: list[Sent] = []  # The latest input that the terminal may show. It is never stored.
         self.inputs = 0  # Counts inputs, to tell one prompt from the next.
         self.entered_at: int | None = None  # The log's end when a line was last entered.
@@ -249,7 +248,7 @@ class Session:
         self.log.refresh()
         self.scanner.scan()
         self.record.marks.append(Mark(self.log.end, exit and self._explained(exit)))
-        self.input_q, self.health = self.input_q if exit else None, Health()
+        self.record.input_q, self.health = self.record.input_q if exit else None, Health()
         if exit and self.starting is None:
             self.record.phase = lifecycle.after(self.phase, Event.END)
         self.changed("record" if exit is None else "exit")

@@ -14,7 +14,7 @@ from typing import Any
 from ..backends.base import serving_helper
 from ..holder import matcher
 from ..model.errors import ApiError
-from ..output.echoes import CONTEXT_BYTES, Echoes, squeezed
+from ..output.echoes import CONTEXT_BYTES, Echoes, Sent, squeezed
 from ..output.log import Dropped
 from ..output.plain import PlainText
 from .session import Session
@@ -84,13 +84,14 @@ async def wait_for(
 
 async def _printed(session: Session, search: Search, text: str, end: int) -> tuple[int, int] | None:
     """The first match that is no echo of what was sent. `text` ends at the log's offset `end`."""
-    sends = [each for each in session.sent if each.offset < end]
+    sends = [each for each in session.sent or await _sent_before_this_host(session) if each.offset < end]
 
     def find_echoes() -> Echoes:
         data = session.log.read_back(max(sends[0].offset - CARRY, end - CONTEXT_BYTES, 0), end)
         return Echoes(sends, end - len(data), data)
 
-    at, echoes, sent = 0, None, None
+    echoes: Echoes | None = None
+    at, sent = 0, None
     while span := await search(text[at:]):
         first, last = at + span[0], at + span[1]
         sent = sent or squeezed("".join(each.text for each in sends))
@@ -102,6 +103,15 @@ async def _printed(session: Session, search: Search, text: str, end: int) -> tup
         at = last
         await asyncio.sleep(0)
     return None
+
+
+async def _sent_before_this_host(session: Session) -> list[Sent]:
+    """The last input, which is not stored, as its echo in the log gives it."""
+    if session.record.input_q is None or not session.record.may_echo:
+        return []
+    offset = session.offset_of(session.record.input_q)
+    data = await asyncio.to_thread(session.log.read_back, offset, min(session.log.end, offset + CARRY))
+    return [Sent(offset, squeezed(PlainText().feed(data.partition(b"\n")[0])), is_typed_ahead=True)]
 
 
 async def wait_for_screen(session: Session, search: Search, timeout: float | None) -> Found | None:

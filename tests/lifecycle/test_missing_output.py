@@ -117,4 +117,4 @@ def test_a_turn_says_what_the_cap_took(sandbox, capped, cli):
     assert turn.stdout.readline() == "first\n"
     sandbox.write("go", "")
     eventually((sandbox.project / "done").exists)
-    assert "are missing" in cli.finish(turn).stderr
+    assert "are missing" in cli.finish(turn, code=125).stderr

@@ -102,3 +102,14 @@ def test_only_the_latest_input_is_remembered():
     for offset in range(500):
         sends = remember(sends, offset, "x" * offset * 100, is_typed_ahead=False)
         assert sends[-1].offset == offset and sum(len(each.text) for each in sends) <= MAX_SENT_CHARS
+
+
+def test_the_next_host_knows_the_last_input_and_its_echo(sandbox, standalone):
+    api = standalone.api
+    key = api.command(EDITORS["bash"][0])
+    api.wait(key, "go>")
+    since = api.post(f"{key}/input", input=f"{SH_LINE}\r")["q"]
+    standalone.stop()
+    standalone.start()
+    assert api.get(f"sessions/{key}")["inputQ"] == since
+    assert is_printed_only_after_the_gate(api, sandbox.project, key, since)

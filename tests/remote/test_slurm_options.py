@@ -78,3 +78,10 @@ def test_a_check_says_what_slurm_would_refuse_and_submits_nothing(api, host, slu
     job = until_state(api, api.command("cat", on="cluster"), "running")["jobId"]
     assert problems(**target(host, f"--jobid={job}")) == []
     assert "Invalid job id" in problems(**target(host, "--jobid=9999"))[0]
+
+
+def test_a_line_that_the_node_would_cut_is_refused(api):
+    key = api.command("head -n 1 | wc -c", on="cluster")
+    assert "4,095 bytes" in api.request("POST", f"{key}/input", {"input": "x" * 4096 + "\r"}).json["message"]
+    api.post(f"{key}/input", input="x" * 4095 + "\r")
+    api.wait(key, "4096")

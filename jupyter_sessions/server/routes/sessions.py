@@ -8,7 +8,7 @@ import re
 
 from ...model import job_replies, replies, requests
 from ...model.create import Appearance, CreateRequest, RestartRequest
-from ...model.errors import session_not_found
+from ...model.errors import ApiError, session_not_found
 from ...model.fields import invalid
 from ...model.states import now_ms
 from ...output import echoes, keys
@@ -23,6 +23,8 @@ from .folder_filter import folder_filter
 from .table import Call, Routes
 
 routes = Routes()
+
+MAX_LINE_BYTES = 4095  # Linux's, for a terminal in line mode.
 
 
 @routes.add("POST create", CreateRequest)
@@ -131,17 +133,21 @@ async def type_into(
     call: Call[requests.InputRequest] | Call[requests.KeysRequest] | Call[requests.DataQuery], text: str
 ) -> replies.Typed:
     session, request = call.session(), call.request
+    record = session.record
+    if record.request.tty and (record.target or {}).get("slurm") is not None:
+        _refuse_long_lines(text)
     # A target's terminal is not asked, since later input could overtake this meanwhile.
     terminal = await session.process.prompt() if session.process and not session.remote else None
     reads_lines = terminal is not None and terminal.line_mode
     is_hidden = terminal is not None and reads_lines and not terminal.echo
     q, writing = session.q, session.write(text, request.client_id, request.seq)
-    if session.record.request.tty and not (is_hidden or writing.done()):
+    if may_echo := record.request.tty and not (is_hidden or writing.done()):
         is_awaited = terminal is not None and reads_lines and terminal.reading
         session.sent = echoes.remember(session.sent, session.log.end, text, is_typed_ahead=not is_awaited)
     ack = await writing
-    if ack.error is None and not ack.duplicate:
-        session.input_q = q
+    if ack.error is None and not ack.duplicate and not isinstance(request, requests.DataQuery):
+        record.input_q, record.may_echo = q, may_echo
+        session.changed("record")
     if ack.error is not None and request.seq is not None:
         call.host.runtime.refuse_if_shutting_down()  # The next host can tell whether it has arrived.
     reply: replies.Typed = {
@@ -151,6 +157,13 @@ async def type_into(
         "q": q,
     }
     return {**reply, "reason": ack.error} if ack.error else reply
+
+
+def _refuse_long_lines(text: str) -> None:
+    """A node's terminal may drop the rest of a long line, and we cannot see its mode to prevent that."""
+    if any(len(line) > MAX_LINE_BYTES for line in text.encode(errors="replace").splitlines()):
+        message = f"Under Slurm, a typed line may be {MAX_LINE_BYTES:,} bytes. Use a file, or --no-tty."
+        raise ApiError(400, "Invalid terminal input", "BAD_INPUT", message)
 
 
 @routes.add("POST {id}/exec", requests.ExecRequest)
