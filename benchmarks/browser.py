@@ -11,7 +11,7 @@ import nbformat
 
 from jupyter_sessions.display.cell import run_output
 from jupyter_sessions.display.options import DisplayOptions
-from jupyter_sessions.notebook import render
+from jupyter_sessions.ui.notebook import render
 from tests.browser.lab import Lab, chromium, saved_cell, start_server
 from tests.support.sandbox import Sandbox
 

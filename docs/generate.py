@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import jupyter_sessions
-from jupyter_sessions.commands import verbs
-from jupyter_sessions.mcp.tools import Tools
-from jupyter_sessions.notebook.magics import SessionMagics
-from jupyter_sessions.runtime.settings import Settings
-from jupyter_sessions.server.routes import ROUTES
+from jupyter_sessions.host.http.routes import ROUTES
+from jupyter_sessions.host.settings import Settings
+from jupyter_sessions.ui.commands import verbs
+from jupyter_sessions.ui.mcp.tools import Tools
+from jupyter_sessions.ui.notebook.magics import SessionMagics
 
 ROOT = Path(__file__).parents[1]
 

@@ -10,11 +10,11 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from jupyter_sessions.model import replies
-from jupyter_sessions.model.fields import schema_of
-from jupyter_sessions.model.version import RELEASE
-from jupyter_sessions.server.routes import ROUTES
-from jupyter_sessions.server.routes.table import Download, Route
+from jupyter_sessions.host.http.routes import ROUTES
+from jupyter_sessions.host.http.routes.table import Download, Route
+from jupyter_sessions.wire import replies
+from jupyter_sessions.wire.fields import schema_of
+from jupyter_sessions.wire.version import RELEASE
 
 Schema = dict[str, Any]
 

@@ -15,7 +15,7 @@ import importlib
 import sys
 
 from . import hooks
-from .model.version import RELEASE
+from .wire.version import RELEASE
 
 TYPE_CHECKING = False  # Importing `typing` for this would slow every holder's start.
 if TYPE_CHECKING:
@@ -41,8 +41,8 @@ if TYPE_CHECKING:
     from .client.results import Action, ReadResult, TurnResult
     from .client.session import Session, SessionFailed, SessionTimeout
     from .client.sweep import Sweep
-    from .model.errors import ApiError, SessionError
-    from .server.panels import DurableTerminalManager
+    from .host.http.panels import DurableTerminalManager
+    from .wire.errors import ApiError, SessionError
 
 __version__ = RELEASE
 
@@ -84,8 +84,8 @@ _HOMES = {
     "client.errors": "HostUnreachable SessionNotFound",
     "client.results": "Action ReadResult TurnResult",
     "client.session": "Session SessionFailed SessionTimeout",
-    "model.errors": "ApiError SessionError",
-    "server.panels": "DurableTerminalManager",
+    "wire.errors": "ApiError SessionError",
+    "host.http.panels": "DurableTerminalManager",
 }
 
 
@@ -103,16 +103,16 @@ def __dir__() -> list[str]:
 def _front_end() -> Any:
     shell = (ipython := sys.modules.get("IPython")) and ipython.get_ipython()
     if hasattr(shell, "kernel"):
-        from .notebook.front_end import KernelFrontEnd
+        from .ui.notebook.front_end import KernelFrontEnd
 
         return KernelFrontEnd(shell)
-    from .terminal.front_end import TerminalFrontEnd
+    from .ui.terminal.front_end import TerminalFrontEnd
 
     return TerminalFrontEnd("%session" if shell else "jupyter sessions")
 
 
 def _widget(run: Any) -> Any:
-    from .notebook.widget import widget_for
+    from .ui.notebook.widget import widget_for
 
     return widget_for(run)
 
@@ -121,12 +121,12 @@ hooks.front_end, hooks.widget = _front_end, _widget
 
 
 def load_ipython_extension(ipython: Any) -> None:
-    from .notebook.extension import load
+    from .ui.notebook.extension import load
 
     load(ipython)
 
 
 def _jupyter_server_extension_points() -> list[dict[str, Any]]:
-    from .server.app import SessionsApp
+    from .host.http.app import SessionsApp
 
     return [{"module": __name__, "app": SessionsApp}]

@@ -8,7 +8,7 @@ import logging
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-from .model.errors import ApiError, host_closing
+from .wire.errors import ApiError, host_closing
 
 T = TypeVar("T")
 

@@ -110,4 +110,4 @@ def pytest_runtest_makereport(item, call):
 @pytest.fixture
 def without_bundle(monkeypatch):
     """As after a build without Node, where a widget is HTML with ordinary buttons."""
-    monkeypatch.setattr("jupyter_sessions.notebook.widget.bundle", lambda: None)
+    monkeypatch.setattr("jupyter_sessions.ui.notebook.widget.bundle", lambda: None)

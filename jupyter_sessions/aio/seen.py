@@ -10,8 +10,8 @@ from ..client.errors import HostUnreachable
 from ..client.patience import patience
 from ..client.run import Run, unless_gone
 from ..client.session import Session
-from ..model.data import STREAMS
-from ..model.errors import ApiError, SessionError
+from ..wire.data import STREAMS
+from ..wire.errors import ApiError, SessionError
 
 T = TypeVar("T")
 

@@ -11,8 +11,8 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any
 
-from ..model.expand import word
-from ..model.grid import MAX_JOBS, WORDS, Axis, as_number, is_number, too_many
+from ..wire.expand import word
+from ..wire.grid import MAX_JOBS, WORDS, Axis, as_number, is_number, too_many
 from .errors import UsageError
 
 Over = Any  # A dict of lists, a list of dicts or a DataFrame.

@@ -11,8 +11,8 @@ import secrets
 from collections.abc import Iterator
 from typing import IO, Any
 
-from ..model.errors import not_captured, not_whole
-from ..model.limits import DATA_BLOCK_BYTES
+from ..wire.errors import not_captured, not_whole
+from ..wire.limits import DATA_BLOCK_BYTES
 from . import blocking
 from .background import in_background
 from .errors import UsageError

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..model.errors import SessionError
+from ..wire.errors import SessionError
 
 
 class HostUnreachable(SessionError, ConnectionError):

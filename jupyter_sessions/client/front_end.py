@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from .. import hooks
 from ..display.options import DisplayOptions
-from ..model.replies import Wire
+from ..wire.replies import Wire
 from .run import Run
 
 if TYPE_CHECKING:

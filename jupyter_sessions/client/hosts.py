@@ -10,8 +10,8 @@ import threading
 import time
 from pathlib import Path
 
-from ..model import standalone
-from ..model.store_paths import StorePaths, socket_address
+from ..store import standalone
+from ..store.paths import StorePaths, socket_address
 from .environment import for_commands
 from .errors import HostUnreachable
 

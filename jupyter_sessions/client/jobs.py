@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import quote
 
 from ..display import status
-from ..model.errors import ApiError
-from ..model.expand import word
-from ..model.replies import Wire
+from ..wire.errors import ApiError
+from ..wire.expand import word
+from ..wire.replies import Wire
 from .errors import UsageError
 from .front_end import FrontEnd
 from .lookup import Scope

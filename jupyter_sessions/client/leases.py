@@ -7,8 +7,8 @@ import queue
 import threading
 import time
 
-from ..model.errors import SessionError
-from ..model.replies import Wire
+from ..wire.errors import SessionError
+from ..wire.replies import Wire
 from .transport import Endpoint
 
 CHECK_SECONDS = 0.5  # A new session has 5 s to get its lease.

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ..display.status import printable
-from ..model.errors import ApiError, SessionError, did_you_mean
-from ..model.replies import Wire
-from ..model.store_paths import client_paths, short_path
+from ..store.paths import client_paths, short_path
+from ..wire.errors import ApiError, SessionError, did_you_mean
+from ..wire.replies import Wire
 from .errors import SessionNotFound
 from .hosts import is_owned
 from .run import Run, is_automatic

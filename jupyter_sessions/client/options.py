@@ -12,9 +12,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from ..display.options import ALL_LINES, DisplayOptions
-from ..model import metrics
-from ..model.errors import did_you_mean
-from ..model.expand import word
+from ..wire import metrics
+from ..wire.errors import did_you_mean
+from ..wire.expand import word
 from .data import Input
 from .environment import for_commands, limits
 from .errors import UsageError

@@ -7,10 +7,10 @@ import zlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from ..model.errors import SessionError
-from ..model.frames import Frame
 from ..output import notices
 from ..output.plain import PlainText
+from ..wire.errors import SessionError
+from ..wire.frames import Frame
 from .patience import patience
 from .run import Run, unless_gone
 

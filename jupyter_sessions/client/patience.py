@@ -14,7 +14,7 @@ from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import Any
 
-from ..model.store_paths import StorePaths
+from ..store.paths import StorePaths
 from . import blocking, hosts
 from .errors import HostSilent, NoAnswer
 

@@ -7,8 +7,8 @@ import sys
 import time
 
 from ..display.status import printable
-from ..model.errors import SessionError
-from ..model.replies import Wire
+from ..wire.errors import SessionError
+from ..wire.replies import Wire
 from . import blocking
 from .run import Run
 from .session import Session, SessionFailed

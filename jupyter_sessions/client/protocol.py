@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..model.errors import ApiError
-from ..model.replies import Wire
-from ..model.store_paths import StorePaths
-from ..model.version import PROTOCOL, RELEASE
+from ..store.paths import StorePaths
+from ..wire.errors import ApiError
+from ..wire.replies import Wire
+from ..wire.version import PROTOCOL, RELEASE
 from . import blocking, hosts
 from .errors import Interrupted
 

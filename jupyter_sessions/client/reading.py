@@ -6,7 +6,7 @@ import math
 import time
 import zlib
 
-from ..model.replies import Wire
+from ..wire.replies import Wire
 from .errors import UsageError
 from .patience import patience
 from .results import ReadResult

@@ -12,10 +12,10 @@ from collections.abc import Iterator, Sequence, Sized
 from concurrent.futures import Future
 
 from ..display import status
-from ..model.errors import ApiError, SessionError
-from ..model.limits import parts_of
-from ..model.replies import Wire
-from ..model.states import Exit
+from ..wire.errors import ApiError, SessionError
+from ..wire.limits import parts_of
+from ..wire.replies import Wire
+from ..wire.states import Exit
 from . import patience
 from .environment import for_commands
 from .errors import NoAnswer, NotRead

@@ -15,8 +15,8 @@ from typing import cast
 from ..display import status
 from ..display.jobs import of_metrics
 from ..display.options import DisplayOptions
-from ..model.errors import ApiError, SessionError
-from ..model.replies import Wire
+from ..wire.errors import ApiError, SessionError
+from ..wire.replies import Wire
 from . import data, interrupts, leases
 from .front_end import FrontEnd
 from .info import info_of

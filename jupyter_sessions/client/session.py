@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from .. import hooks
 from ..display import status
-from ..model import statuses
-from ..model.errors import SessionError
 from ..output.plain import whole_lines
+from ..wire import statuses
+from ..wire.errors import SessionError
 from . import data, front_end, merged, output, reading
 from .errors import HostSilent, NotRead, UsageError
 from .info import info_of

@@ -7,7 +7,7 @@ import os
 import secrets
 
 from ..display import status
-from ..model.replies import Wire
+from ..wire.replies import Wire
 from . import leases, lookup
 from .errors import UsageError
 from .front_end import FrontEnd

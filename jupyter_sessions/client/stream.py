@@ -12,9 +12,9 @@ from typing import Any
 
 import websocket
 
-from ..model import frames
-from ..model.frames import Frame
-from ..model.limits import parts_of
+from ..wire import frames
+from ..wire.frames import Frame
+from ..wire.limits import parts_of
 from . import blocking
 from .errors import HostUnreachable
 from .sockets import WaitingSocket

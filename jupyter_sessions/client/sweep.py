@@ -9,9 +9,9 @@ from typing import Any
 
 from ..display import status
 from ..display.jobs import of_preview
-from ..model.errors import SessionError, did_you_mean
-from ..model.grid import Axis, Grid
-from ..model.replies import Wire
+from ..wire.errors import SessionError, did_you_mean
+from ..wire.grid import Axis, Grid
+from ..wire.replies import Wire
 from . import front_end, jobs
 from .errors import SessionNotFound, UsageError
 from .front_end import FrontEnd

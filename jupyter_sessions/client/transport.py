@@ -16,9 +16,9 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from ..model.errors import ApiError, SessionError, refuse_too_large
-from ..model.replies import Wire
-from ..model.store_paths import StorePaths
+from ..store.paths import StorePaths
+from ..wire.errors import ApiError, SessionError, refuse_too_large
+from ..wire.replies import Wire
 from . import blocking, hosts, patience, protocol
 from .errors import HostSilent, HostUnreachable, Interrupted, UsageError
 from .sockets import WaitingSocket

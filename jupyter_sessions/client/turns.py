@@ -8,8 +8,8 @@ from concurrent.futures import Future, wait
 
 from ..display.options import DisplayOptions
 from ..display.status import printable
-from ..model.errors import SessionError
-from ..model.replies import Wire
+from ..wire.errors import SessionError
+from ..wire.replies import Wire
 from . import blocking
 from .background import in_background
 from .errors import HostUnreachable, Interrupted

@@ -14,8 +14,8 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any
 
-from ..model.replies import Wire
-from ..model.store_paths import short_path
+from ..store.paths import short_path
+from ..wire.replies import Wire
 from . import colours, status
 from .options import DisplayOptions
 from .status import SYMBOLS, Status

@@ -5,9 +5,9 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
-from ..model.errors import some_of
-from ..model.replies import Wire
-from ..model.store_paths import short_path
+from ..store.paths import short_path
+from ..wire.errors import some_of
+from ..wire.replies import Wire
 from . import status
 from .tables import Cell, Table
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..model.limits import MAX_TABLE_ROWS
+from ..wire.limits import MAX_TABLE_ROWS
 
 ALL_LINES = 1_000_000
 

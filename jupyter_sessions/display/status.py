@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..model.errors import some_of
-from ..model.replies import Tone, Wire
-from ..model.states import EndReason, Exit, signal_name
+from ..wire.errors import some_of
+from ..wire.replies import Tone, Wire
+from ..wire.states import EndReason, Exit, signal_name
 
 SYMBOLS = {"good": "✔", "bad": "✖", "live": "●", "waiting": "◌", "quiet": "■"}
 

@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 
-from ..model import job_replies, replies
-from ..model.errors import some_of
-from ..model.limits import MAX_TABLE_ROWS
-from ..model.metrics import value_of, without_punctuation
-from ..model.replies import Tone, Wire
-from ..model.states import Ending, signal_name
+from ..wire import job_replies, replies
+from ..wire.errors import some_of
+from ..wire.limits import MAX_TABLE_ROWS
+from ..wire.metrics import value_of, without_punctuation
+from ..wire.replies import Tone, Wire
+from ..wire.states import Ending, signal_name
 from . import status
 from .cell import GREY, NO_MATH, TONES, Bundle
 from .status import SYMBOLS

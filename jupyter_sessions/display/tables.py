@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from html import escape
 
-from ..model.errors import some_of
-from ..model.replies import Wire
-from ..model.store_paths import short_path
+from ..store.paths import short_path
+from ..wire.errors import some_of
+from ..wire.replies import Wire
 from . import status
 from .cell import NO_MATH, TONES, Bundle, link
 from .status import SYMBOLS

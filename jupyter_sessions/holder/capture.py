@@ -9,8 +9,8 @@ import math
 import os
 import time
 
-from ..model.data import STREAMS
 from ..output.log import SegmentWriter
+from ..wire.data import STREAMS
 from . import tree
 from .channel import Message
 

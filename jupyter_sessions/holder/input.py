@@ -15,7 +15,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..model.data import END_OF_INPUT, INPUT_CLOSED, from_input
+from ..wire.data import END_OF_INPUT, INPUT_CLOSED, from_input
 from .capture import close_pipe
 from .channel import Message
 

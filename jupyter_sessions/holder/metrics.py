@@ -17,10 +17,10 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import NotRequired, TypedDict
 
-from ..model.metrics import NUMERAL, pattern_for, value_of, without_punctuation
 from ..output.log import UNREAD, Dropped, LogReader, discard_unread
 from ..output.notices import UNWRITTEN
 from ..output.plain import PlainText
+from ..wire.metrics import NUMERAL, pattern_for, value_of, without_punctuation
 from . import torn
 
 FILE_NAME = "metrics.json"

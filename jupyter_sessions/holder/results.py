@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import TypedDict
 
-from ..model import globs
+from .. import globs
 
 FILE_NAME = "results.json"
 

@@ -11,7 +11,7 @@ import signal
 import subprocess
 from typing import NamedTuple
 
-from ..model.variables import RUN_VARIABLE
+from ..wire.variables import RUN_VARIABLE
 
 # On a holder's command line. A holder and its job are never part of another run's tree, even when
 # that run started their host.

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from ..model.limits import MAX_HISTORY_LINES
+from ..wire.limits import MAX_HISTORY_LINES
 from . import queries, reading, replay, restore
 from .emulator import SCROLLBACK_ROWS, Emulator
 from .keys import KeyModes

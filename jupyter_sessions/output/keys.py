@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ..model.errors import did_you_mean
-from ..model.fields import invalid
+from ..wire.errors import did_you_mean
+from ..wire.fields import invalid
 
 _MODIFIERS = {"shift": 1, "alt": 2, "ctrl": 4}
 _CHARACTERS = {"enter": "\r", "tab": "\t", "space": " ", "backspace": "\x7f", "escape": "\x1b"}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from dataclasses import dataclass, replace
 
-from ..model.limits import MAX_ASKED_HISTORY_BYTES, MAX_HISTORY_LINES
+from ..wire.limits import MAX_ASKED_HISTORY_BYTES, MAX_HISTORY_LINES
 
 NEW_LINE = b"\r\n"
 PART_BYTES = 64 * 1024

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from ..model.errors import ApiError
-from ..model.service import Ready
+from ..wire.errors import ApiError
+from ..wire.service import Ready
 from .arguments import with_arguments
 from .env_file import read_env_file
 

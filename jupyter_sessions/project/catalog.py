@@ -12,8 +12,8 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from ..model.errors import ApiError, did_you_mean
-from ..model.store_paths import short_path
+from ..store.paths import short_path
+from ..wire.errors import ApiError, did_you_mean
 from .action import Definition
 from .files import Problem
 from .folder import Document, Folder

@@ -10,8 +10,8 @@ from pathlib import Path
 from dotenv.parser import Binding, parse_stream
 from dotenv.variables import parse_variables
 
-from ..model.errors import ApiError
-from ..model.store_paths import short_path
+from ..store.paths import short_path
+from ..wire.errors import ApiError
 from .files import Broken, Problem, is_planted, read_text
 
 MAX_BYTES = 64 * 1024

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from ..model.errors import did_you_mean
+from ..wire.errors import did_you_mean
 from . import values
 from .action import OWN_SOURCE, Definition, Target
 from .files import Broken, Problem

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..model.errors import ApiError, did_you_mean
-from ..model.store_paths import short_path
+from ..store.paths import short_path
+from ..wire.errors import ApiError, did_you_mean
 from .action import Definition, Target
 from .catalog import Catalog, file_broken
 from .files import is_present

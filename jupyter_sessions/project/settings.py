@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..model.limits import MAX_SECONDS
-from ..model.service import Ready
+from ..wire.limits import MAX_SECONDS
+from ..wire.service import Ready
 from . import values
 from .action import Definition, Target
 from .formats import Table

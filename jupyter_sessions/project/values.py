@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Collection, Iterator
 
-from ..model.errors import did_you_mean
+from ..wire.errors import did_you_mean
 from .files import Broken
 from .formats import Table
 

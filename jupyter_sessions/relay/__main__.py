@@ -8,13 +8,13 @@ import socket
 import stat
 import sys
 
-from ..backends.ssh.protocol import GREETING, RelayPipe, machine_name, network_id
-from ..backends.ssh.tunnels import Streams
 from ..client.transport import Endpoint
-from ..model.errors import SessionError
-from ..model.states import now_ms
-from ..model.store_paths import StorePaths, default_paths, socket_address
-from ..model.version import PROTOCOL, RELEASE
+from ..host.backends.ssh.protocol import GREETING, RelayPipe, machine_name, network_id
+from ..host.backends.ssh.tunnels import Streams
+from ..store.paths import StorePaths, default_paths, socket_address
+from ..wire.errors import SessionError
+from ..wire.states import now_ms
+from ..wire.version import PROTOCOL, RELEASE
 from .local_host import HostGone, LocalHost
 from .orders import Relay
 from .place import own_store

@@ -12,15 +12,15 @@ import os
 
 from tornado.websocket import WebSocketClientConnection, WebSocketClosedError
 
-from ..backends import probes
-from ..backends.ssh.protocol import RelayPipe
 from ..holder import tree
 from ..holder.channel import Message
-from ..model import frames
-from ..model.frames import Frame
-from ..model.states import Exit
+from ..host.backends import probes
+from ..host.backends.ssh.protocol import RelayPipe
 from ..output.log import Dropped, LogReader
 from ..tasks import Tasks
+from ..wire import frames
+from ..wire.frames import Frame
+from ..wire.states import Exit
 from .local_host import HostGone, LocalHost
 
 CHUNK_BYTES = 128 * 1024

@@ -17,8 +17,8 @@ from ..client.patience import patience
 from ..client.run import unless_gone
 from ..client.transport import Endpoint, Retries
 from ..holder.channel import Message
-from ..model.errors import ApiError, SessionError
-from ..model.store_paths import StorePaths
+from ..store.paths import StorePaths
+from ..wire.errors import ApiError, SessionError
 
 T = TypeVar("T")
 

@@ -9,19 +9,19 @@ import traceback
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from ..backends import probes, sockets
-from ..backends.addresses import accepting
-from ..backends.base import LocalFiles
-from ..backends.slurm.check import slurm_problems
-from ..backends.ssh.protocol import RelayPipe
-from ..backends.ssh.tunnels import Tunnels
-from ..backends.this_machine import has_daemons
-from ..cli.doctor_platform import logout_warnings
 from ..holder import tree
 from ..holder.channel import Message
 from ..holder.child import describe
-from ..model.errors import ApiError
+from ..host.backends import probes, sockets
+from ..host.backends.addresses import accepting
+from ..host.backends.base import LocalFiles
+from ..host.backends.slurm.check import slurm_problems
+from ..host.backends.ssh.protocol import RelayPipe
+from ..host.backends.ssh.tunnels import Tunnels
+from ..host.backends.this_machine import has_daemons
 from ..tasks import Tasks
+from ..ui.cli.doctor_platform import logout_warnings
+from ..wire.errors import ApiError
 from .following import Following
 from .local_host import HostGone, LocalHost
 

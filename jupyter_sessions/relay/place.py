@@ -11,8 +11,8 @@ import time
 
 from ..client import hosts
 from ..client.transport import Endpoint
-from ..model.errors import SessionError
-from ..model.store_paths import StorePaths, default_paths
+from ..store.paths import StorePaths, default_paths
+from ..wire.errors import SessionError
 
 HAND_OVER_SECONDS = 15
 

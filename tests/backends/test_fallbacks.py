@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from jupyter_sessions.backends import base, local, probes, terminado
 from jupyter_sessions.holder import tree
+from jupyter_sessions.host.backends import base, local, probes, terminado
 from tests.support.steps import (
     IDLE,
     busy_shell,

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from jupyter_sessions.model.store_paths import default_paths
+from jupyter_sessions.store.paths import default_paths
 from tests.support.api import Api
 from tests.support.steps import output_of, try_create
 

@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
-from jupyter_sessions.backends import sockets
-from jupyter_sessions.runtime import ports
+from jupyter_sessions.host.backends import sockets
+from jupyter_sessions.host.runs import ports
 from tests.support.hosts import free_port
 from tests.support.steps import IDLE, details, refusal, try_create
 

@@ -168,7 +168,7 @@ def test_a_command_that_cannot_be_kept_is_not_left_running(threaded, monkeypatch
         pids.append(child.pid)
         raise OSError(errno.EMFILE, "Too many open files")
 
-    monkeypatch.setattr("jupyter_sessions.backends.terminado.HolderLoop", no_loop)
+    monkeypatch.setattr("jupyter_sessions.host.backends.terminado.HolderLoop", no_loop)
     reply = try_create(threaded(backend="terminado").api, tty=False)
     assert "Too many open files" in reply.json["message"]
     eventually(lambda: not is_running(pids[0]), "the command to be ended")

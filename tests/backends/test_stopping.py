@@ -5,7 +5,7 @@ from unittest.mock import AsyncMock, Mock
 import psutil
 import pytest
 
-from jupyter_sessions.model.errors import stop_failed
+from jupyter_sessions.wire.errors import stop_failed
 from tests.support.steps import (
     IDLE,
     busy_shell,
@@ -233,7 +233,7 @@ def test_ctrl_c_reaches_a_job_that_refuses_our_signals_as_sudo_does(threaded, mo
     assert ending(api.post(f"{key}/stop")) == (None, 2, "stopped")
 
 
-@pytest.mark.parametrize(("verb", "step"), [("run", "stopping.stop"), ("exec", "turns.Turn.interrupt")])
+@pytest.mark.parametrize(("verb", "step"), [("run", "runs.stopping.stop"), ("exec", "terminal.turns.Turn.interrupt")])
 def test_a_ctrl_c_that_the_host_cannot_carry_out_says_why(threaded, monkeypatch, verb, step):
     threaded()
     command = ["jupyter-sessions", verb, "--", f"echo up; {IDLE}"]
@@ -242,7 +242,7 @@ def test_a_ctrl_c_that_the_host_cannot_carry_out_says_why(threaded, monkeypatch,
         Popen(command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, text=True) as run,
     ):
         assert run.stdout.readline() == "up\n"
-        patch.setattr(f"jupyter_sessions.runtime.{step}", AsyncMock(side_effect=stop_failed("The cause.")))
+        patch.setattr(f"jupyter_sessions.host.{step}", AsyncMock(side_effect=stop_failed("The cause.")))
         run.send_signal(signal.SIGINT)
         assert run.wait(DEADLINE) == 130
         assert run.stderr.read().endswith("may still be running. The cause.\n")

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from jupyter_sessions.notebook.buttons import READING_SECONDS
+from jupyter_sessions.ui.notebook.buttons import READING_SECONDS
 from tests.browser.test_sidebar import Sidebar
 from tests.browser.test_sweeps import saved_sweep, start
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from jupyter_sessions.commands.verbs import VERBS, HelpWanted, parse
+from jupyter_sessions.ui.commands.verbs import VERBS, HelpWanted, parse
 from tests.support.waiting import DEADLINE
 
 

@@ -21,7 +21,7 @@ def test_racing_clients_end_up_with_one_host_and_one_run(inside):
     assert len({racer.communicate()[0] for racer in racers}) == 1
     assert [racer.returncode for racer in racers] == [0] * 4
     eventually(
-        lambda: sum("jupyter_sessions.server.standalone" in argv for argv in inside.command_lines()) == 1
+        lambda: sum("jupyter_sessions.host.http.standalone" in argv for argv in inside.command_lines()) == 1
     )
 
 

@@ -47,8 +47,8 @@ def on_a_console(sandbox, args):
 
 def test_every_verb_says_to_use_wsl(sandbox):
     code = """
-        from jupyter_sessions.cli.main import main
-        from jupyter_sessions.commands.verbs import NAME, NAMES, VERBS
+        from jupyter_sessions.ui.cli.main import main
+        from jupyter_sessions.ui.commands.verbs import NAME, NAMES, VERBS
         for name, verb in VERBS.items():
             needs_a_name = NAME in verb.arguments or NAMES in verb.arguments
             assert main([name, *["web"] * needs_a_name]) == 1

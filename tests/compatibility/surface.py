@@ -6,14 +6,14 @@ import inspect
 import jupyter_sessions as js
 from jupyter_sessions import aio
 from jupyter_sessions.client.options import RunOptions, ShellOptions
-from jupyter_sessions.commands.verbs import VERBS
-from jupyter_sessions.mcp.server import TOOLS
-from jupyter_sessions.mcp.tools import Tools
-from jupyter_sessions.model.fields import fields_of
-from jupyter_sessions.notebook.magics import SessionMagics
+from jupyter_sessions.host.http.routes import ROUTES
+from jupyter_sessions.host.settings import Settings
 from jupyter_sessions.project import settings
-from jupyter_sessions.runtime.settings import Settings
-from jupyter_sessions.server.routes import ROUTES
+from jupyter_sessions.ui.commands.verbs import VERBS
+from jupyter_sessions.ui.mcp.server import TOOLS
+from jupyter_sessions.ui.mcp.tools import Tools
+from jupyter_sessions.ui.notebook.magics import SessionMagics
+from jupyter_sessions.wire.fields import fields_of
 
 
 def _calls(name, function):

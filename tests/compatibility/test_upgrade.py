@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import jupyter_sessions as js
-from jupyter_sessions.model.version import PROTOCOL
+from jupyter_sessions.wire.version import PROTOCOL
 from tests.support.hosts import Server, Standalone
 from tests.support.steps import action, details, ending, holder_of, prompted, started
 from tests.support.waiting import DEADLINE, eventually

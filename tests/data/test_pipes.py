@@ -149,7 +149,7 @@ def test_input_that_cannot_be_kept_is_refused(sh):
 
 
 def test_a_pipe_that_never_ends_is_refused():
-    reads = "from jupyter_sessions.terminal.pipes import StandardInput; StandardInput(1 << 20).readall()"
+    reads = "from jupyter_sessions.ui.terminal.pipes import StandardInput; StandardInput(1 << 20).readall()"
     done = subprocess.run(["sh", "-c", 'yes | "$0" -c "$1"', sys.executable, reads], capture_output=True)
     assert b"Piped input may be 1 MiB" in done.stderr
 

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from jupyter_sessions.model.errors import ApiError
 from jupyter_sessions.project.project import Project
+from jupyter_sessions.wire.errors import ApiError
 from tests.support.sandbox import LEAKS
 
 OWN = "jupyter-sessions.toml"

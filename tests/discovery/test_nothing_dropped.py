@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from jupyter_sessions.model.errors import ApiError
+from jupyter_sessions.wire.errors import ApiError
 from tests.discovery.samples import output_of, program, project_of, run
 
 pytestmark = pytest.mark.slow

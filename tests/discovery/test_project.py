@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from jupyter_sessions.model.service import Ready
 from jupyter_sessions.project.action import Definition, Target
 from jupyter_sessions.project.project import find_root, load_project
+from jupyter_sessions.wire.service import Ready
 from tests.discovery.samples import OWN, SAMPLES, ids, project_of, refusal, write
 
 TWO_TESTS = {"Makefile": "test:\nbuild:\n", "package.json": '{"scripts": {"test": "jest"}}'}

@@ -2,7 +2,7 @@
 
 import logging
 
-from jupyter_sessions.server import claim
+from jupyter_sessions.host.http import claim
 
 
 def test_a_store_that_this_process_holds_is_passed_over_without_asking(inside, monkeypatch):

@@ -62,7 +62,7 @@ def test_a_suspended_holder_fails_a_stop_and_holds_no_other_session_up(threaded,
     holder.send_signal(signal.SIGSTOP)
     try:
         assert api.post(f"{other}/stop")["status"] == "exited"
-        monkeypatch.setattr("jupyter_sessions.backends.link.SILENCE_SECONDS", 0.05)
+        monkeypatch.setattr("jupyter_sessions.host.backends.link.SILENCE_SECONDS", 0.05)
         reply = api.request("POST", f"{key}/stop", {"grace": 0}).json
         assert reply["code"] == "STOP_FAILED" and "suspended" in reply["message"]
     finally:
@@ -78,7 +78,7 @@ def test_a_holder_that_is_suspended_as_a_host_starts_is_adopted_when_it_wakes(
     standalone.kill()
     holder.send_signal(signal.SIGSTOP)
     try:
-        monkeypatch.setattr("jupyter_sessions.runtime.adoption.ADOPTION_SECONDS", 0.05)
+        monkeypatch.setattr("jupyter_sessions.host.runs.adoption.ADOPTION_SECONDS", 0.05)
         api = threaded().api
         assert [api.request("POST", f"{key}/{verb}").json["code"] for verb in ("stop", "restart")] == [
             "STOP_FAILED"

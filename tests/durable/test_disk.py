@@ -6,8 +6,8 @@ import stat
 
 import pytest
 
-from jupyter_sessions.model.errors import SessionError
-from jupyter_sessions.model.store_paths import default_paths
+from jupyter_sessions.store.paths import default_paths
+from jupyter_sessions.wire.errors import SessionError
 from tests.support.hosts import Standalone
 from tests.support.steps import (
     IDLE,

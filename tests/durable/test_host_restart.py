@@ -8,7 +8,7 @@ import threading
 import psutil
 import pytest
 
-from jupyter_sessions.server.standalone import _until_unused
+from jupyter_sessions.host.http.standalone import _until_unused
 from tests.support.steps import (
     IDLE,
     action,

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import jupyter_sessions as js
-from jupyter_sessions.runtime import disk
+from jupyter_sessions.store import disk
 from tests.queues.steps import UNTIL_GO, lines, until_lines
 from tests.queues.test_durable import kill_for_good
 from tests.support.waiting import DEADLINE, eventually

@@ -4,8 +4,8 @@ import random
 
 import jupyter_sessions as js
 from jupyter_sessions.output import log
-from jupyter_sessions.runtime import retention
-from jupyter_sessions.runtime.retention import Ended
+from jupyter_sessions.store import retention
+from jupyter_sessions.store.retention import Ended
 from tests.queues.steps import lines
 from tests.support.hosts import ForkedStandalone
 from tests.support.waiting import eventually

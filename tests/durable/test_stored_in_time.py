@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from jupyter_sessions.runtime import disk as disk_module
+from jupyter_sessions.store import disk as disk_module
 from tests.support.waiting import DEADLINE, eventually
 
 

@@ -6,8 +6,8 @@ import pytest
 
 import jupyter_sessions as js
 from jupyter_sessions.holder import tree
-from jupyter_sessions.runtime import variables
-from jupyter_sessions.runtime.variables import MEMORY, Variables, prefix_of
+from jupyter_sessions.store import variables
+from jupyter_sessions.store.variables import MEMORY, Variables, prefix_of
 from tests.queues.steps import lines
 from tests.support.hosts import ForkedStandalone
 from tests.support.waiting import eventually

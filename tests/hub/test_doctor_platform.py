@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from jupyter_sessions.cli.doctor_platform import warnings
+from jupyter_sessions.ui.cli.doctor_platform import warnings
 
 USER = "0::/user.slice/user-1000.slice"
 

@@ -5,7 +5,7 @@ import pytest
 import websocket
 from playwright.sync_api import expect
 
-from jupyter_sessions.server.routes import ROUTES
+from jupyter_sessions.host.http.routes import ROUTES
 from tests.browser.lab import Lab, chromium, set_up
 from tests.hub.hub import PASSWORD, Hub
 from tests.remote.steps import SERVE, until_ready

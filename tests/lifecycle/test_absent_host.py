@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import jupyter_sessions as js
-from jupyter_sessions.cli import main
+from jupyter_sessions.ui.cli import main
 from tests.lifecycle.steps import GATE, ledger
 from tests.support.steps import holder_of
 from tests.support.waiting import DEADLINE, eventually, is_running

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from jupyter_sessions.cli.doctor_store import other_machines
-from jupyter_sessions.model.store_paths import StorePaths, _under_an_earlier_name
+from jupyter_sessions.store.paths import StorePaths, _under_an_earlier_name
+from jupyter_sessions.ui.cli.doctor_store import other_machines
 from tests.lifecycle.steps import GATE, define, in_phase, ledger
 from tests.support.steps import details, holder_of
 from tests.support.waiting import DEADLINE, eventually, is_running

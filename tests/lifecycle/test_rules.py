@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from jupyter_sessions.model.create import CreateRequest
-from jupyter_sessions.model.record import Mark, Record, Schedule
-from jupyter_sessions.model.service import Readiness
-from jupyter_sessions.model.states import EndReason, Exit, Phase
-from jupyter_sessions.runtime import lifecycle
-from jupyter_sessions.runtime.lifecycle import ACTIVE, TRANSITIONS, Event
-from jupyter_sessions.runtime.scheduler import Move, Runs, next_to_start
+from jupyter_sessions.host import lifecycle
+from jupyter_sessions.host.lifecycle import ACTIVE, TRANSITIONS, Event
+from jupyter_sessions.host.schedule.scheduler import Move, Runs, next_to_start
+from jupyter_sessions.store.record import Mark, Record, Schedule
+from jupyter_sessions.wire.create import CreateRequest
+from jupyter_sessions.wire.service import Readiness
+from jupyter_sessions.wire.states import EndReason, Exit, Phase
 
 
 class World:

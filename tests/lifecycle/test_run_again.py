@@ -2,7 +2,7 @@ import pytest
 
 import jupyter_sessions as js
 from jupyter_sessions.client.lookup import Scope
-from jupyter_sessions.notebook.buttons import Buttons
+from jupyter_sessions.ui.notebook.buttons import Buttons
 from tests.lifecycle.steps import define, ledger
 from tests.support.waiting import eventually
 
@@ -54,7 +54,7 @@ def test_an_environment_that_is_gone_is_said_before_anything_runs(inside, standa
     widget.again_button.click()
     eventually(lambda: "ran with EPOCHS, KERNELS, which" in widget.problem.value)
     assert ledger(inside) == []
-    monkeypatch.setattr("jupyter_sessions.notebook.buttons.READING_SECONDS", 0)
+    monkeypatch.setattr("jupyter_sessions.ui.notebook.buttons.READING_SECONDS", 0)
     widget.again_button.click()
     eventually(lambda: ledger(inside) == ["data", "new-arg--"])
     widget.close()
@@ -70,7 +70,7 @@ def test_the_same_environment_needs_no_warning_after_a_restart(inside, standalon
 
 
 def test_presses_that_were_made_unseen_stop_nothing(inside, standalone, monkeypatch):
-    monkeypatch.setattr("jupyter_sessions.notebook.buttons.READING_SECONDS", 10)
+    monkeypatch.setattr("jupyter_sessions.ui.notebook.buttons.READING_SECONDS", 10)
     job, buttons = js.start(command="sleep 600", name="job"), Buttons()
     run = Scope.here().find("job")
     for _ in range(2):

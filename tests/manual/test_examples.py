@@ -11,8 +11,8 @@ import pytest
 from traitlets.config import Config
 from traitlets.utils.importstring import import_item
 
-from jupyter_sessions.commands.verbs import parse
-from jupyter_sessions.runtime.settings import Settings
+from jupyter_sessions.host.settings import Settings
+from jupyter_sessions.ui.commands.verbs import parse
 from tests.manual.pages import DOCS, PAGES, ROOT, examples
 from tests.support.hosts import ForkedStandalone
 from tests.support.kernels import Kernel

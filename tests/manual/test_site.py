@@ -8,9 +8,9 @@ import sys
 import pytest
 
 import jupyter_sessions
-from jupyter_sessions.commands.verbs import EXPAND, VARIABLES, VERBS
-from jupyter_sessions.runtime.settings import Settings
-from jupyter_sessions.server.routes import ROUTES
+from jupyter_sessions.host.http.routes import ROUTES
+from jupyter_sessions.host.settings import Settings
+from jupyter_sessions.ui.commands.verbs import EXPAND, VARIABLES, VERBS
 from tests.manual.pages import DOCS, PAGES, ROOT
 
 MAX_WORDS = 14_500

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from IPython.core.inputtransformer2 import TransformerManager
 
 from jupyter_sessions.client.errors import UsageError
-from jupyter_sessions.commands.verbs import VERBS, HelpWanted
-from jupyter_sessions.model.expand import expand
-from jupyter_sessions.notebook.parsing import parse
-from jupyter_sessions.notebook.transforms import protect
+from jupyter_sessions.ui.commands.verbs import VERBS, HelpWanted
+from jupyter_sessions.ui.notebook.parsing import parse
+from jupyter_sessions.ui.notebook.transforms import protect
+from jupyter_sessions.wire.expand import expand
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jupyter_sessions.model import shell_names
+from jupyter_sessions.wire import shell_names
 
 UNSET = [
     "echo out/$x/",

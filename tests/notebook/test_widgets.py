@@ -8,7 +8,7 @@ from ipywidgets.widgets import widget as widget_module
 import jupyter_sessions as js
 from jupyter_sessions.client import front_end
 from jupyter_sessions.client.lookup import Scope
-from jupyter_sessions.notebook.dashboard import Dashboard
+from jupyter_sessions.ui.notebook.dashboard import Dashboard
 from tests.support.waiting import eventually
 
 

@@ -60,7 +60,7 @@ def test_terminal_ipython_streams_output_and_fails_briefly(sandbox):
 
 @pytest.mark.parametrize("module", ["jupyter_server", "tornado", "ipywidgets", "jupyter_sessions.client"])
 def test_loading_starts_nothing_and_does_not_import(loaded_modules, module):
-    assert "jupyter_sessions.notebook.magics" in loaded_modules
+    assert "jupyter_sessions.ui.notebook.magics" in loaded_modules
     assert module not in loaded_modules
 
 

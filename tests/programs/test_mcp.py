@@ -16,8 +16,8 @@ from mcp.types import Implementation
 
 import jupyter_sessions as js
 from jupyter_sessions.client.lookup import Scope
-from jupyter_sessions.mcp import replies
-from jupyter_sessions.mcp.server import Server
+from jupyter_sessions.ui.mcp import replies
+from jupyter_sessions.ui.mcp.server import Server
 from tests.programs.steps import on_a_loop
 from tests.support.cli import Cli
 from tests.support.waiting import DEADLINE, is_running
@@ -192,7 +192,7 @@ async def test_a_silent_host_is_an_error(shared_host, monkeypatch):
         os.kill(shared_host.process.pid, signal.SIGSTOP)
         try:
             assert "suspended" in await agent("list_sessions", fails=True)
-            monkeypatch.setattr("jupyter_sessions.mcp.server.SLACK_SECONDS", 0.1)
+            monkeypatch.setattr("jupyter_sessions.ui.mcp.server.SLACK_SECONDS", 0.1)
             assert "did not answer in 0.1 s" in await agent("list_actions", fails=True)
         finally:
             os.kill(shared_host.process.pid, signal.SIGCONT)
@@ -271,7 +271,7 @@ def test_it_ends_on_a_signal_while_its_input_is_open(sandbox):
 
 
 def test_without_the_sdk_it_says_what_to_install(monkeypatch):
-    from jupyter_sessions.mcp import serve
+    from jupyter_sessions.ui.mcp import serve
 
     monkeypatch.setitem(sys.modules, "mcp", None)
     with pytest.raises(js.SessionError, match=re.escape("pip install 'jupyter-sessions[mcp]'")):

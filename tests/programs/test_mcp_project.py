@@ -23,7 +23,7 @@ def started_in(sandbox, folder, *options):
     ],
 )
 def test_it_does_not_serve_a_folder_that_nobody_chose(inside, monkeypatch, capsys, folder, options, cause):
-    from jupyter_sessions.cli.main import main
+    from jupyter_sessions.ui.cli.main import main
 
     (inside.root / "link").symlink_to(inside.home)
     monkeypatch.setenv("HOME", str(inside.root / "link"))

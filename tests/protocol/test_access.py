@@ -11,7 +11,7 @@ import pytest
 import websocket
 from jupyter_server.auth import Authorizer, passwd
 
-from jupyter_sessions.server.routes import ROUTES
+from jupyter_sessions.host.http.routes import ROUTES
 from tests.support.api import Api
 from tests.support.hosts import Server
 from tests.support.steps import IDLE, listed, output_of, refusal
@@ -120,7 +120,7 @@ def test_the_standalone_host_obeys_terminals_enabled(sandbox, request):
 
 
 def test_on_windows_the_server_works_and_says_to_use_wsl(jupyter, monkeypatch, capfd):
-    monkeypatch.setattr("jupyter_sessions.server.app.sys", type("sys", (), {"platform": "win32"}))
+    monkeypatch.setattr("jupyter_sessions.host.http.app.sys", type("sys", (), {"platform": "win32"}))
     server = jupyter()
     assert "use WSL" in capfd.readouterr().err
     assert (server.api.request("GET", "/api/status").status, server.host) == (200, None)

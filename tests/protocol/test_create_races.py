@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from jupyter_sessions.model.errors import ApiError
+from jupyter_sessions.wire.errors import ApiError
 from tests.support.steps import IDLE, action, details, events, listed, prompted, refusal, started, try_create
 from tests.support.waiting import DEADLINE, eventually
 
@@ -112,7 +112,7 @@ def test_a_delete_overtakes_a_create_whose_regex_is_still_being_checked(host, be
 def test_a_delete_overtakes_a_create_whose_target_is_still_being_read(host, begin, monkeypatch, route):
     disk = threading.Event()
     monkeypatch.setattr(
-        "jupyter_sessions.server.routes.sessions.target_of", lambda _: disk.wait(DEADLINE) and None
+        "jupyter_sessions.host.http.routes.sessions.target_of", lambda _: disk.wait(DEADLINE) and None
     )
     create = begin(try_create, host.api, sessionId="one", on="slow")
     delete = begin(host.api.request, *route)

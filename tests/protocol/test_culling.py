@@ -83,7 +83,7 @@ def test_an_admin_can_cap_that_or_turn_it_off(start, monkeypatch, limit, at_firs
     server = start(keep_alive_limit=limit)
     now = details(server.api, server.api.command(IDLE))["createdAt"]
     assert kept_alive(server) == (at_first, at_first)
-    monkeypatch.setattr("jupyter_sessions.runtime.housekeeping.now_ms", lambda: now + 3_600_001)
+    monkeypatch.setattr("jupyter_sessions.host.upkeep.housekeeping.now_ms", lambda: now + 3_600_001)
     assert kept_alive(server) == (False, False)
 
 
@@ -107,7 +107,7 @@ def test_the_terminal_culler_ends_a_quiet_plain_terminal_and_no_session(start, m
         return plain not in manager.terminals
 
     monkeypatch.setattr("jupyter_server_terminals.terminalmanager.utcnow", lambda: Later.now(UTC))
-    monkeypatch.setattr("jupyter_sessions.server.panel.datetime", Later)
+    monkeypatch.setattr("jupyter_sessions.host.http.panel.datetime", Later)
     eventually(is_culled_a_day_later)
     assert listed(server.api) == keys
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 
 import jupyter_sessions
-from jupyter_sessions.server.app import EVENT_SCHEMA
+from jupyter_sessions.host.http.app import EVENT_SCHEMA
 from tests.support.steps import IDLE, action, details, prompted, try_create
 from tests.support.waiting import eventually
 
@@ -42,7 +42,7 @@ def test_the_schema_names_every_kind_of_event_in_the_source():
 
 
 def test_the_history_keeps_its_newest_events_in_bounded_space(threaded, inside, monkeypatch):
-    monkeypatch.setattr("jupyter_sessions.runtime.history.MAX_EVENTS", 4)
+    monkeypatch.setattr("jupyter_sessions.store.history.MAX_EVENTS", 4)
     api = threaded().api
     for number in range(7):
         api.delete(api.command(IDLE, sessionId=f"s{number}"))

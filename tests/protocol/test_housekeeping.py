@@ -2,7 +2,7 @@
 
 import pytest
 
-from jupyter_sessions.runtime import housekeeping
+from jupyter_sessions.host.upkeep import housekeeping
 from tests.support.steps import IDLE, details, ending, events, listed, prompted, started, try_create
 from tests.support.waiting import eventually
 
@@ -196,8 +196,8 @@ def test_the_default_limits(start):
 
 
 def test_without_an_emulator_a_view_gets_the_last_output_and_a_screen_is_refused(threaded, monkeypatch):
-    for module in ("screens", "snapshots"):
-        monkeypatch.setattr(f"jupyter_sessions.runtime.{module}.has_emulator", lambda: False)
+    for module in ("screens", "terminal.snapshots"):
+        monkeypatch.setattr(f"jupyter_sessions.host.{module}.has_emulator", lambda: False)
     api = threaded().api
     api.wait(key := api.command("seq 200000"))
     with api.socket() as socket:

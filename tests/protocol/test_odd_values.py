@@ -2,7 +2,7 @@
 
 import pytest
 
-from jupyter_sessions.model.fields import fields_of, schema_of
+from jupyter_sessions.wire.fields import fields_of, schema_of
 from tests.support.fuzzing import EVERY_ROUTE, ended_run, name, send
 from tests.support.steps import IDLE, try_create
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jsonschema
 
-from jupyter_sessions.server.routes import ROUTES
+from jupyter_sessions.host.http.routes import ROUTES
 
 DOCS = Path(__file__).parents[2] / "docs"
 DOCUMENT = json.loads((DOCS / "openapi.json").read_text())

@@ -65,7 +65,7 @@ def test_the_host_answers_for_a_view_that_does_not(api, options):
 
 
 def test_of_many_views_one_answers(threaded, monkeypatch):
-    monkeypatch.setattr("jupyter_sessions.runtime.scanner.VIEW_ANSWER_SECONDS", 100)
+    monkeypatch.setattr("jupyter_sessions.host.scanner.VIEW_ANSWER_SECONDS", 100)
     host = threaded()
     api, key = host.api, asker(host.api, ATTRIBUTES)
     with api.socket() as first, api.socket() as second:
@@ -81,7 +81,7 @@ def test_of_many_views_one_answers(threaded, monkeypatch):
 
 
 def test_a_query_of_the_last_shell_is_not_answered_to_the_next(threaded, monkeypatch):
-    monkeypatch.setattr("jupyter_sessions.runtime.scanner.VIEW_ANSWER_SECONDS", 100)
+    monkeypatch.setattr("jupyter_sessions.host.scanner.VIEW_ANSWER_SECONDS", 100)
     host = threaded()
     api, key = host.api, prompted(host.api)
     with api.socket() as socket:

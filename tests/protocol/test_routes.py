@@ -3,7 +3,7 @@ import time
 import psutil
 import pytest
 
-from jupyter_sessions.server.routes import ROUTES
+from jupyter_sessions.host.http.routes import ROUTES
 from tests.support.steps import (
     IDLE,
     action,

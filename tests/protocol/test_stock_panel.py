@@ -109,7 +109,7 @@ def test_a_command_on_pipes_gets_its_line_ends_translated(api):
 
 
 def test_a_plain_terminal_under_the_same_name_is_never_overwritten(jupyter, monkeypatch):
-    monkeypatch.setattr("jupyter_sessions.runtime.rules.terminal_name", lambda name, run_id: "restored")
+    monkeypatch.setattr("jupyter_sessions.host.rules.terminal_name", lambda name, run_id: "restored")
     api = jupyter().api
     api.post("/api/terminals", name="restored")
     key = started(api, f"echo ready; {IDLE}")

@@ -137,7 +137,7 @@ def test_a_turn_that_cannot_begin_does_not_leave_the_session_busy(threaded, monk
     api = threaded().api
     key = busy_shell(api)
     with monkeypatch.context() as patch:
-        patch.setattr("jupyter_sessions.runtime.turns.JOB_SECONDS", 0)
+        patch.setattr("jupyter_sessions.host.terminal.turns.JOB_SECONDS", 0)
         reply = api.request("POST", f"{key}/exec", {"command": "echo typed"}).json
     assert (reply["code"], reply["fatal"]) == ("TURN_NOT_STARTED", True)
     api.post(f"{key}/input", input="\x03")

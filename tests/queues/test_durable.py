@@ -9,7 +9,7 @@ import pytest
 
 import jupyter_sessions as js
 from jupyter_sessions.client.hosts import owner
-from jupyter_sessions.model.store_paths import default_paths
+from jupyter_sessions.store.paths import default_paths
 from tests.support.hosts import ForkedStandalone, Server
 from tests.support.kernels import Kernel
 from tests.support.waiting import eventually

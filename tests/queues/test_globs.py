@@ -5,7 +5,7 @@ import functools
 import pytest
 
 import jupyter_sessions as js
-from jupyter_sessions.model import globs
+from jupyter_sessions import globs
 
 from .steps import lines
 

@@ -10,10 +10,10 @@ from tqdm import tqdm
 
 from jupyter_sessions.display.sweeps import sparkline
 from jupyter_sessions.holder import metrics
-from jupyter_sessions.model.metrics import pattern_for, value_of
+from jupyter_sessions.host.metrics import NO_MATCH, NOT_YET, metric_of
 from jupyter_sessions.output import log as logs
 from jupyter_sessions.output.notices import unwritten_notice
-from jupyter_sessions.runtime.metrics import NO_MATCH, NOT_YET, metric_of
+from jupyter_sessions.wire.metrics import pattern_for, value_of
 
 ANY = r"loss[ =](\S+)"
 

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from jupyter_sessions import ApiError, SessionError
 from jupyter_sessions.client import axes
-from jupyter_sessions.model.expand import expand
-from jupyter_sessions.model.grid import Grid
-from jupyter_sessions.model.record import Job
-from jupyter_sessions.runtime.queues import all_gpus
-from jupyter_sessions.runtime.scheduler import free_slot
+from jupyter_sessions.host.schedule.queues import all_gpus
+from jupyter_sessions.host.schedule.scheduler import free_slot
+from jupyter_sessions.store.record import Job
+from jupyter_sessions.wire.expand import expand
+from jupyter_sessions.wire.grid import Grid
 
 
 def filled(slots, gpus, running=()):

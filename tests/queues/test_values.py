@@ -6,8 +6,8 @@ import pytest
 
 import jupyter_sessions as js
 from jupyter_sessions.client import axes
-from jupyter_sessions.model.grid import Grid
-from jupyter_sessions.notebook.parsing import parse
+from jupyter_sessions.ui.notebook.parsing import parse
+from jupyter_sessions.wire.grid import Grid
 
 
 def values(found):

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from jupyter_sessions.backends.addresses import folder_on_target, from_here
-from jupyter_sessions.backends.base import Launch
-from jupyter_sessions.backends.ssh.forwards import Forwards
-from jupyter_sessions.model.create import CreateRequest
+from jupyter_sessions.host.backends.addresses import folder_on_target, from_here
+from jupyter_sessions.host.backends.base import Launch
+from jupyter_sessions.host.backends.ssh.forwards import Forwards
+from jupyter_sessions.wire.create import CreateRequest
 from tests.support.hosts import free_port
 
 

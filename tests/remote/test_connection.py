@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from jupyter_sessions.backends.ssh.command import Command
-from jupyter_sessions.backends.ssh.connection import Connection
-from jupyter_sessions.backends.ssh.diagnosis import Unreachable
+from jupyter_sessions.host.backends.ssh.command import Command
+from jupyter_sessions.host.backends.ssh.connection import Connection
+from jupyter_sessions.host.backends.ssh.diagnosis import Unreachable
 from tests.support.waiting import DEADLINE
 
 

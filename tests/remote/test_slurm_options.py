@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from jupyter_sessions.backends.slurm.srun_options import has_several_tasks, redirection
+from jupyter_sessions.host.backends.slurm.srun_options import has_several_tasks, redirection
 from tests.remote.cluster import api, host, path_with, slurm, target
 from tests.remote.steps import SAVES_ON_CTRL_C, until_state
 

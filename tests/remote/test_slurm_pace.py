@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from jupyter_sessions.backends.slurm import pace
-from jupyter_sessions.backends.slurm.queue import Cluster
+from jupyter_sessions.host.backends.slurm import pace
+from jupyter_sessions.host.backends.slurm.queue import Cluster
 from tests.remote.cluster import EXITS_ON_TERM, api, host, let_it_start, path_with, slurm, target
 from tests.remote.steps import until_state
 from tests.support.steps import details

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from jupyter_sessions.backends.ssh import batch
+from jupyter_sessions.host.backends.ssh import batch
 from tests.remote.daemons import Sshd
 from tests.remote.steps import far_runs, until_state
 from tests.support.cli import Cli

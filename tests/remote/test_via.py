@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from jupyter_sessions.backends.ssh.command import RELAY, Command
-from jupyter_sessions.backends.ssh.diagnosis import diagnose
+from jupyter_sessions.host.backends.ssh.command import RELAY, Command
+from jupyter_sessions.host.backends.ssh.diagnosis import diagnose
 from tests.remote.container import Container, need_root
 from tests.remote.steps import SAVES_ON_CTRL_C, SERVE, fetch, until_ready, until_state
 from tests.support.hosts import ForkedStandalone

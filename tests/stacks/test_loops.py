@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from jupyter_sessions.runtime.watching.loops import Loop, Round
+from jupyter_sessions.host.schedule.watching.loops import Loop, Round
 
 
 def edit(into, *paths, **more):

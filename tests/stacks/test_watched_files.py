@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from jupyter_sessions.runtime.watched_files import WatchedFiles
+from jupyter_sessions.host.runs.watched_files import WatchedFiles
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import multiprocessing.forkserver
 import os
 import sys
 
-from jupyter_sessions.server import standalone
+from jupyter_sessions.host.http import standalone
 
 _context = multiprocessing.get_context("forkserver")
 

@@ -3,7 +3,7 @@
 import json
 from urllib.parse import quote
 
-from jupyter_sessions.server.routes import ROUTES
+from jupyter_sessions.host.http.routes import ROUTES
 
 from .steps import refusal, try_create
 

@@ -8,7 +8,7 @@ import secrets
 import subprocess
 import sys
 
-from jupyter_sessions.runtime.ports import AUTO_PORTS, first_free
+from jupyter_sessions.host.runs.ports import AUTO_PORTS, first_free
 
 from .api import Api
 from .forking import ForkedHost
@@ -116,7 +116,7 @@ class Standalone(HostProcess):
 
     def __init__(self, sandbox, env=None):
         data, local = sandbox.sessions / "stores" / "0", sandbox.sessions / "run" / "0"
-        argv = [sys.executable, "-m", "jupyter_sessions.server.standalone", str(data), str(local)]
+        argv = [sys.executable, "-m", "jupyter_sessions.host.http.standalone", str(data), str(local)]
         super().__init__(sandbox, argv, Api(local / "host.sock", sandbox.project), env)
 
 

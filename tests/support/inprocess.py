@@ -6,13 +6,13 @@ import threading
 import time
 import types
 
-from jupyter_sessions.model import states
-from jupyter_sessions.model.errors import spawn_failed
-from jupyter_sessions.model.store_paths import default_paths
-from jupyter_sessions.runtime.settings import Settings
-from jupyter_sessions.runtime.store import Store
-from jupyter_sessions.server.host import Host
-from jupyter_sessions.server.private import PrivateSocket
+from jupyter_sessions.host.http.host import Host
+from jupyter_sessions.host.http.private import PrivateSocket
+from jupyter_sessions.host.settings import Settings
+from jupyter_sessions.store.paths import default_paths
+from jupyter_sessions.store.store import Store
+from jupyter_sessions.wire import states
+from jupyter_sessions.wire.errors import spawn_failed
 
 from .api import Api
 from .waiting import DEADLINE, eventually

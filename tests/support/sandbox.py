@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from jupyter_sessions.runtime.variables import MEMORY, prefix_of
+from jupyter_sessions.store.variables import MEMORY, prefix_of
 
 from .waiting import eventually
 

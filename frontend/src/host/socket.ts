@@ -4,7 +4,7 @@ import { Signal } from '@lumino/signaling';
 import { Api, messageOf, statusOf } from './api';
 import { Frame } from './wire';
 
-const PROTOCOL = 2; // As in jupyter_sessions/model/version.py.
+const PROTOCOL = 2; // As in jupyter_sessions/wire/version.py.
 const TAG = '\x01';
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 3000; // A restarted server is found again about as soon as its kernels are.

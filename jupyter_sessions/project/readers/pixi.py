@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from ...model.errors import ApiError
+from ...wire.errors import ApiError
 from .. import values
 from ..action import Definition
 from ..folder import Folder

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ...model.errors import ApiError
+from ...wire.errors import ApiError
 from ..action import Definition
 from ..env_file import read_env_file
 from ..files import is_present

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from ...model.service import Ready
+from ...wire.service import Ready
 from .. import values
 from ..action import Definition
 from ..files import Broken

@@ -1,0 +1,181 @@
+"""The backend for `ssh` and `via`. The job is a session on a remote host, and its log is mirrored here."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ....holder.channel import Message
+from ....tasks import Tasks
+from ....wire import fields
+from ....wire.errors import ApiError, spawn_failed
+from ....wire.limits import MAX_NAME_CHARS
+from ....wire.metrics import DEFAULT_ENV
+from ....wire.states import Exit, Leftover
+from ..addresses import folder_on_target
+from ..base import Handle, Launch, Process
+from .command import Command, connection_env
+from .connection import Connection, Dropped
+from .diagnosis import Unreachable, failure_code
+from .process import FarProcess
+from .protocol import far_id, machine_name
+from .releases import ReleaseFiles
+
+# The only fields of a request that are sent. The rest concern this host, or hold its environment.
+_SENT = (
+    *("mode", "command", "script", "cols", "rows", "shell", "loginShell", "rcFiles", "env", "inheritEnv"),
+    *("tty", "stdin", "echo", "timeout", "grace", "themeMode", "terminalBackground", "terminalForeground"),
+    *("capture", "inputId", "rc"),
+)
+UPLOAD_BYTES = 256 * 1024  # Small enough to cross a slow link well within the silence timeout.
+TRIES = 3
+
+
+class SshBackend:
+    name = "ssh"
+    durable = True
+
+    def __init__(self, store: Path) -> None:
+        self._store = store
+        self._connections: list[Connection] = []
+        self._tasks = Tasks()
+
+    def resume_releases(self) -> None:
+        """Resume the remote stops and closes that the last host could not finish."""
+        for release in ReleaseFiles(self._store).load():
+            self._connect(release.command, None).queue_release(release)
+
+    async def check(
+        self, target: Mapping[str, Any], project: str, env: Mapping[str, str | None] | None
+    ) -> Message:
+        """Check a target, and return its "problems" and "warnings". Raises ApiError if it is unusable."""
+        connection = self._connect(Command.of(target, project), env)
+        found = await _call(connection, "check", cwd=target.get("cwd") or project, slurm=target.get("slurm"))
+        self._offer_env(connection)
+        return found
+
+    def new_handle(self) -> Handle:
+        return {"backend": self.name, "token": secrets.token_hex(6)}
+
+    async def start(self, handle: Handle, launch: Launch) -> Process:
+        connection, order = self._connection(launch), _order(handle, launch)
+        where, key = connection.command.destination, order["request"]["sessionId"]
+        doubt = f"It may have started there as {key}, which will be stopped once the connection is back"
+        unanswered: set[str] = set()  # The machines that may have started it.
+        await _prepare(connection, launch)
+        try:
+            for _ in range(2):  # The relay starts an id once, however often it is asked.
+                try:
+                    reply = await connection.call("create", **order)
+                except Dropped:
+                    unanswered.add(connection.machine)
+                    continue
+                unanswered.discard(connection.machine)
+                handle.update(reply["handle"], machine=connection.machine)
+                handle["sharesOurPorts"] = connection.shares_our_ports
+                self._offer_env(connection)
+                return FarProcess(connection, handle, launch, self._tasks, reply["remote"])
+            raise spawn_failed(f"the connection to {where} keeps dropping. {doubt}")
+        except Unreachable as error:
+            if unanswered:
+                raise Unreachable(error.code, error.cause, f"{error.fix} {doubt}.") from None
+            raise
+        finally:
+            for machine in unanswered:
+                connection.release(key, machine)
+
+    async def adopt(self, handle: Handle, launch: Launch) -> Process:
+        return FarProcess(self._connection(launch), handle, replace(launch, parked=False), self._tasks, None)
+
+    async def read_stream(self, handle: Handle, launch: Launch, name: str, offset: int) -> bytes:
+        """Fetch a block of a captured stream, which stays on the remote machine."""
+        reply = await _call(self._connection(launch), "stream", key=_key(handle), name=name, offset=offset)
+        return bytes(reply["data"])
+
+    async def stop_daemons(self, handle: Handle, launch: Launch, exit: Exit, grace: float) -> None:
+        await _call(self._connection(launch), "daemons", key=_key(handle), grace=grace)
+
+    async def has_daemons(self, handle: Handle, launch: Launch, known: list[Leftover]) -> bool:
+        """Whether anything that an ended run left is alive. Raises ApiError."""
+        reply = await _call(self._connection(launch), "hasDaemons", farRun=_key(handle), known=known)
+        return bool(reply["hasDaemons"])
+
+    def purge(self, handle: Handle, launch: Launch) -> None:
+        """Have the target erase its copy of an ended run, as soon as it can be reached."""
+        connection = self._connection(launch)
+        connection.release(_key(handle), handle.get("machine", connection.machine), purge=True)
+
+    async def close(self) -> None:
+        await self._tasks.close()
+        for connection in self._connections:
+            await connection.close()
+
+    def _connection(self, launch: Launch) -> Connection:
+        request = launch.request
+        command = Command.of(launch.target or {}, request.project or request.cwd)
+        return self._connect(command, request.base_env)
+
+    def _connect(self, command: Command, callers_env: Mapping[str, str | None] | None) -> Connection:
+        env = connection_env(callers_env)
+        for connection in self._connections:
+            if (connection.command, connection.env) == (command, env):
+                return connection
+        self._connections.append(connection := Connection(command, env, self._store))
+        return connection
+
+    def _offer_env(self, working: Connection) -> None:
+        for connection in self._connections:
+            connection.learn_from(working)
+
+
+def _key(handle: Handle) -> str:
+    return str(handle.get("farRun") or far_id(handle["token"]))
+
+
+async def _call(connection: Connection, kind: str, data: bytes = b"", /, **fields: Any) -> Message:
+    """Make an idempotent call, and retry it if the connection drops."""
+    for _ in range(TRIES):
+        try:
+            return await connection.call(kind, data, **fields)
+        except Dropped:
+            continue
+    message = f"The connection to {connection.command.destination} keeps dropping. Try again later."
+    raise ApiError(409, "Target is unreachable", failure_code(connection.command), message)
+
+
+async def _prepare(connection: Connection, launch: Launch) -> None:
+    request = launch.request
+    if launch.input_file is None:
+        return
+    with await asyncio.to_thread(launch.input_file.open, "rb") as file:
+        offset, block = 0, None
+        while block is None or len(block) == UPLOAD_BYTES:
+            block = await asyncio.to_thread(file.read, UPLOAD_BYTES)
+            await _call(connection, "upload", block, input=request.input_id, offset=offset)
+            offset += len(block)
+
+
+def _order(handle: Handle, launch: Launch) -> Message:
+    request, machine = launch.request, "@" + machine_name()
+    given = {name: value for name, value in fields.to_wire(request).items() if name in _SENT}
+    if request.metrics:  # They are read here, from our copy of the log.
+        given["env"] = {**DEFAULT_ENV, **(request.env or {})}
+    return {
+        "request": {
+            **given,
+            "sessionId": far_id(handle["token"]),
+            # The suffix keeps it apart from the remote project's own action of that name.
+            "name": (request.name or "")[: MAX_NAME_CHARS - len(machine)] + machine,
+            "cwd": folder_on_target(launch, request.cwd),
+            "project": folder_on_target(launch, request.project or request.cwd),
+            "port": launch.port,
+            "setup": list(launch.setup) or None,
+            "readerPid": None if request.reader_pid is None else 0,
+        },
+        "anyPort": not isinstance(request.port, int),
+        "slurm": (launch.target or {}).get("slurm"),
+    }

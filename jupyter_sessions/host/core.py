@@ -1,0 +1,102 @@
+"""The runtime: one store's runs, and what every part that works on them shares."""
+
+from __future__ import annotations
+
+import logging
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..store.history import History
+from ..store.inputs import Inputs
+from ..store.record import Record, is_far
+from ..store.store import Store
+from ..tasks import Tasks
+from ..wire.create import CreateRequest
+from ..wire.errors import host_closing
+from . import services
+from .backends.base import Backend, Handle, Launch
+from .backends.local import HolderBackend
+from .backends.slurm.backend import SlurmBackend
+from .backends.ssh.backend import SshBackend
+from .backends.terminado import TerminadoBackend
+from .commits import Commits
+from .metrics import Metrics
+from .registry import Registry
+from .session import Session
+from .settings import Settings
+from .terminal.waits import Searches
+
+
+class Runtime:
+    def __init__(self, store: Store, settings: Settings, root: Path, log: logging.Logger) -> None:
+        self.store, self.settings, self.root, self.log = store, settings, root, log
+        self.history = History(store)
+        self.sessions = Registry(store, self.history)
+        self.inputs = Inputs(store)
+        self.sessions.observers.append(lambda session, _: self.inputs.note(session.record))
+        self.searches = Searches()
+        self.tasks = Tasks(log)
+        self.metrics = Metrics(store, self.sessions, settings, self.tasks)
+        self.commits = Commits(store, self.tasks)
+        self.holders = holders = HolderBackend(store.paths.local)
+        backends: list[Backend] = [holders, TerminadoBackend(store.paths.local)]
+        self.far = SshBackend(store.paths.data)
+        backends += [self.far, SlurmBackend(holders)]
+        self.backends = {backend.name: backend for backend in backends}
+        self.is_shutting_down = False
+
+    def backend_for(self, target: Mapping[str, Any] | None) -> Backend:
+        if target is None:
+            return self.backends[self.settings.backend]
+        return self.backends["ssh" if is_far(target) else "slurm"]  # A far host drives its own Slurm.
+
+    def new_handle(self, target: Mapping[str, Any] | None, *, is_sweep: bool) -> Handle:
+        return (self.backends["sweep"] if is_sweep else self.backend_for(target)).new_handle()
+
+    @property
+    def is_full(self) -> bool:
+        """Whether `max_sessions` is reached. A sweep's own run has no process, and does not count."""
+        active, limit = self.sessions.active, self.settings.max_sessions
+        return len(active) >= limit and sum(each.record.round is None for each in active) >= limit
+
+    def is_durable(self, session: Session) -> bool:
+        return self.backends[session.record.handle["backend"]].durable
+
+    def launch(self, record: Record) -> Launch:
+        return Launch(
+            record.run_id,
+            self.store.folder(record.run_id),
+            _with_variables(record, services.addresses(self.sessions, record)),
+            record.port,
+            record.target,
+            self.settings.max_log_bytes,
+            str(self.store.paths.socket),
+            input_file=self.inputs.path(key) if (key := record.request.input_id) else None,
+            generates=() if record.job_of else record.request.generates or (),  # A sweep notes its jobs'.
+        )
+
+    def refuse_if_shutting_down(self) -> None:
+        if self.is_shutting_down:
+            raise host_closing()
+
+
+def _with_variables(record: Record, addresses: dict[str, str]) -> CreateRequest:
+    """Add the slot, GPU and service variables. Adding them last keeps them out of joining and `once`."""
+    ours = dict(addresses)
+    if (job := record.job) and job.slot is not None:
+        ours["JUPYTER_SESSION_SLOT"] = str(job.slot)
+        ours.update({"CUDA_VISIBLE_DEVICES": job.gpu} if job.gpu else {})
+    request, target = record.request, record.target or {}
+    if not ours:
+        return request
+    env, setup = {**(request.env or {}), **ours}, request.setup
+    if job and (
+        request.rc or setup or target.get("setup")
+    ):  # Export ours again, in case those set the same names.
+        names = [*job.keys, "JUPYTER_SESSION_SLOT"]
+        names += ["CUDA_VISIBLE_DEVICES"] if job.gpu and target.get("slurm") is None else []
+        setup = (*(setup or ()), shlex.join(["export", *(f"{name}={env.get(name) or ''}" for name in names)]))
+    return replace(request, env=env, setup=setup)

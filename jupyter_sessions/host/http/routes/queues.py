@@ -1,0 +1,63 @@
+"""Routes for queues and their jobs."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ....wire import job_replies, jobs, replies
+from ...schedule import submitting
+from .actions import planned
+from .table import Call, Routes
+
+routes = Routes()
+
+
+@routes.add("POST actions/submit", jobs.SubmitRequest)
+async def submit(call: Call[jobs.SubmitRequest]) -> replies.Planned:
+    """Like `actions/run`, but put the job in a queue. Returns once the job is stored."""
+    with call.host.using_input(call.request.input_id):
+        return planned(call.host, *await call.host.submitting.submit(call.request))
+
+
+@routes.add("GET host/need", jobs.NeedQuery)
+async def need(call: Call[jobs.NeedQuery]) -> job_replies.Need:
+    """What a name in `after` means on this host. The user's other servers ask this."""
+    return submitting.describe_need(call.host.runtime.sessions, call.request)
+
+
+@routes.add("GET host/queues")
+async def list_queues(call: Call[None]) -> job_replies.Queues:
+    """Each queue's settings, and how many jobs it has."""
+    return {"queues": call.host.pending.queues.to_wire()}
+
+
+@routes.add("POST host/queues/{id}", jobs.QueueRequest)
+async def set_queue(call: Call[jobs.QueueRequest]) -> job_replies.Queue:
+    """Change a queue. `slots` or `gpus` creates one that does not exist."""
+    pending = call.host.pending
+    try:
+        await pending.queues.set(call.id, call.request)
+    finally:
+        pending.wake()
+        for session in list(call.host.runtime.sessions.pending):
+            if session.record.job and session.record.job.queue == call.id:
+                session.changed("state")  # Its `waitingFor` may have changed.
+    return next(queue for queue in pending.queues.to_wire() if queue["name"] == call.id)
+
+
+@routes.add("POST {id}/retry", jobs.RetryRequest)
+async def retry(call: Call[jobs.RetryRequest]) -> job_replies.Retried:
+    """Rerun a session that did not succeed, or a sweep's jobs that did not."""
+    host, session, asked = call.host, call.session(unlisted=True), call.request
+    record = session.record
+    if key := record.round.sweep if record.round else record.job_of:
+        sweep = host.sweeps.get(key)
+        asked = replace(asked, numbers=asked.numbers or (record.job.number,)) if record.job else asked
+        count = await host.sweep_starts.retry(sweep, asked)
+        host.sweeps.tally(sweep)
+        session = sweep.run
+    else:
+        again = await host.retries.retry(session, asked)
+        count, session = int(again is not None), again or session
+    await host.runtime.store.flush()
+    return {"count": count, "session": host.summary(session)}

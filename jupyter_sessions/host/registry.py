@@ -1,0 +1,208 @@
+"""The index of a store's runs, and the observers that are told when one changes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+
+from ..store.history import History
+from ..store.record import Record
+from ..store.store import Store
+from ..tasks import Changes
+from ..wire.create import CreateRequest
+from ..wire.errors import session_not_found
+from ..wire.states import Phase
+from . import rules
+from .lifecycle import ACTIVE
+from .session import Session
+
+# Called with "listed", "unlisted", "forgotten", or a change that a Session reports.
+Observer = Callable[[Session, str], None]
+
+
+class Index:
+    """A multimap from keys to sessions, so that a start or an exit need not scan every run."""
+
+    def __init__(self) -> None:
+        self._groups: dict[Hashable, dict[Session, None]] = {}
+        self._keys: dict[Session, set[Hashable]] = {}
+
+    def set(self, session: Session, keys: Iterable[Hashable] = ()) -> None:
+        old, new = self._keys.pop(session, set()), set(keys)
+        for key in old - new:
+            del self._groups[key][session]
+            if not self._groups[key]:
+                del self._groups[key]
+        for key in new - old:
+            self._groups.setdefault(key, {})[session] = None
+        if new:
+            self._keys[session] = new
+
+    def get(self, *keys: Hashable) -> list[Session]:
+        """The sessions that have any of these keys, oldest first within each key."""
+        return list({session: None for key in keys for session in self._groups.get(key, ())})
+
+
+class Registry:
+    def __init__(self, store: Store, history: History) -> None:
+        self.runs: dict[str, Session] = {}  # By run id.
+        self.listed: dict[str, Session] = {}  # By session id. Only a run that has started is here.
+        self.active: set[Session] = set()
+        self.pending: dict[Session, None] = {}  # The oldest first.
+        self.observers: list[Observer] = []
+        self.recall: Callable[[str], Session | None] = lambda key: None  # Loads a sweep's job, by either id.
+        self.changes = Changes()
+        self._by_slot, self._by_name, self._by_execution, self._by_awaited = (Index() for _ in range(4))
+        self._store, self._history = store, history
+
+    def __iter__(self) -> Iterator[Session]:
+        """The listed sessions, oldest first."""
+        return iter(sorted(self.listed.values(), key=lambda session: session.record.created_at))
+
+    def current(self, *, with_unstarted: bool) -> list[Session]:
+        """The runs that are listed or hidden, oldest first."""
+        found = (
+            s for s in self.runs.values() if s.record.is_current and (with_unstarted or s.record.has_started)
+        )
+        return sorted(found, key=lambda session: session.record.created_at)
+
+    def current_with_id(self, key: str) -> list[Session]:
+        """The current runs that have this session id or run id."""
+        run = self.runs.get(key) or self.recall(key)
+        return [run] if run and run.record.is_current else self.with_id(key)
+
+    def find(self, key: str, *, unlisted: bool = False) -> Session | None:
+        session = self.listed.get(key) or self.runs.get(key) or next(reversed(self.with_id(key)), None)
+        session = session or self.recall(key)
+        return session if session and (unlisted or session.record.listed) else None
+
+    def get(self, key: str, *, unlisted: bool = False) -> Session:
+        if session := self.find(key, unlisted=unlisted):
+            return session
+        raise session_not_found(key)
+
+    def with_id(self, session_id: str) -> list[Session]:
+        """The current runs with this session id: the last one, and any that is to follow it."""
+        return self._by_slot.get(session_id)
+
+    def shared_by(self, run: Session) -> Session:
+        """The run that it joined or reused in place of starting, or else itself."""
+        joined = run.record.schedule and run.record.schedule.joined
+        return self.runs.get(joined or "", run)
+
+    def newest_with_id(self, session_id: str) -> Session | None:
+        return max(self.with_id(session_id), key=lambda each: each.record.created_at, default=None)
+
+    def rivals(self, request: CreateRequest) -> list[Session]:
+        """The current runs that have the request's id or action, and so cannot run beside it."""
+        return self._by_slot.get(*rules.slots(request))
+
+    def named_like(self, request: CreateRequest) -> list[Session]:
+        """Every run of that name in that project, the newest first."""
+        return self.alike(request, None)
+
+    def alike(self, request: CreateRequest, base_name: str | None) -> list[Session]:
+        """Like `named_like`, but `base_name` finds the runs of that name and the jobs numbered after it."""
+        names = [(base_name, request.project, "numbered")] if base_name else []
+        found = self._by_name.get((base_name or request.name, request.project), *names)
+        return sorted(found, key=lambda session: session.record.created_at)[::-1]
+
+    def of_execution(self, request: CreateRequest) -> list[Session]:
+        return self._by_execution.get((request.project, request.purpose.execution_id))
+
+    def waiting_on(self, session: Session) -> list[Session]:
+        """The unstarted runs that need this one, are behind it, or are its reruns."""
+        return [each for each in self._by_awaited.get(session.record.run_id) if not each.record.has_started]
+
+    def add(self, record: Record) -> Session:
+        session, request = Session(record, str(self._store.folder(record.run_id)), self.tell), record.request
+        self.runs[record.run_id] = session
+        family = [(record.job.base_name, request.project, "numbered")] if record.job else []
+        self._by_name.set(session, [] if record.job_of else [(request.name, request.project), *family])
+        if request.purpose.execution_id:
+            self._by_execution.set(session, [(request.project, request.purpose.execution_id)])
+        self._index(session)
+        return session
+
+    def add_to_list(self, session: Session) -> None:
+        """List a run that has started, in place of the ended runs of its id and action."""
+        self.supersede_for(session)
+        self.listed[session.record.session_id] = session
+        self.tell(session, "listed")
+
+    def supersede_for(self, session: Session) -> None:
+        """Unlist the ended runs that this one replaces. If it never started, it replaces only such runs."""
+        record = session.record
+        for other in self.rivals(record.request):
+            is_older = other is not session and other.record.created_at <= record.created_at
+            if is_older and other.exit and (record.has_started or not other.record.has_started):
+                other.successor = session
+                self.unlist(other, "SUPERSEDED", "a new run took its place")
+
+    def unlist(self, session: Session, code: str, reason: str, *, hide: bool = False) -> None:
+        """Take a run off the list. Its views get the rest of its output, then a fatal error with `code`."""
+        record = session.record
+        if not record.is_current:
+            return
+        record.listed, record.hidden = False, hide
+        if self.listed.get(record.session_id) is session:
+            del self.listed[record.session_id]
+        if record.has_started and not hide:
+            self._history.add("superseded" if code == "SUPERSEDED" else "closed", record, reason)
+        session.changed("record")
+        for view in list(session.views):
+            view.evict(code, f'"{session.name}" left the list: {reason}.')
+        self.tell(session, "unlisted")
+
+    def erase(self, session: Session, reason: str) -> None:
+        self.unlist(session, "CLOSED", reason)
+        self.forget(session)
+        self._store.erase(session.record.run_id)
+
+    def forget(self, session: Session) -> None:
+        """Drop an ended run from memory, and leave its files."""
+        record = session.record
+        self.runs.pop(record.run_id, None)
+        for index in (self._by_slot, self._by_name, self._by_execution):
+            index.set(session)
+        if self.listed.get(record.session_id) is session:
+            del self.listed[record.session_id]
+        for observer in list(self.observers):
+            observer(session, "forgotten")
+
+    def tell(self, session: Session, what: str) -> None:
+        record = session.record
+        if what != "views":
+            self._index(session)
+        if what == "exit" and record.has_started and record.last_exit:
+            self._history.add("exited", record, record.last_exit.summary)
+        for observer in list(self.observers):
+            observer(session, what)
+        # After the observers: a run that is to follow an exit must be on the disk before that exit is.
+        if what in ("record", "exit"):
+            self._save(record)
+        self.changes.notify()
+
+    def _save(self, record: Record) -> None:
+        if record.phase is Phase.STARTING and not record.has_started:
+            return  # `starting` writes the record itself, and waits for that.
+        if record.job and record.job.shares_env and record.phase is Phase.PENDING:
+            return  # The sweep's files already describe a pending job.
+        if record.job_of and record.phase is Phase.RUNNING:
+            self._store.save_soon(record)  # Most jobs end before then, and adoption does not need it.
+        else:
+            self._store.save(record)
+        if not record.may_start_later:
+            self._store.drop_env(record.run_id)
+
+    def _index(self, session: Session) -> None:
+        record, schedule = session.record, session.record.schedule
+        (self.active.add if record.phase in ACTIVE else self.active.discard)(session)
+        if record.phase is Phase.PENDING:
+            self.pending[session] = None
+        else:
+            self.pending.pop(session, None)
+        self._by_slot.set(session, rules.slots(record.request) if record.is_current else ())
+        if schedule and not (record.has_started or record.exit):
+            self._by_awaited.set(session, filter(None, [*schedule.after, *schedule.behind, schedule.follows]))
+        else:
+            self._by_awaited.set(session)

@@ -1,0 +1,1 @@
+"""Runs as the routes describe them."""

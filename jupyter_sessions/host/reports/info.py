@@ -1,0 +1,71 @@
+"""What exactly produced a run."""
+
+from __future__ import annotations
+
+from ...wire import job_replies
+from .. import rules
+from ..core import Runtime
+from ..metrics import Metric, why_missing
+from ..schedule.sweeps import readings
+from ..schedule.sweeps.registry import Sweeps
+from ..schedule.sweeps.rows import for_json
+from ..session import Session
+
+
+async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replies.Info:
+    await runtime.commits.until_noted(session.record)
+    found = await _metrics(runtime, sweeps, session)
+    so_far = await session.process.usage() if session.process else None
+    record, request, exit, job = session.record, session.record.request, session.exit, session.record.job
+    used = exit.used if exit else None
+    sweep = sweeps.get(job.sweep) if job and job.sweep else None
+    place = job or record.round
+    return {
+        "name": session.name,
+        "runId": record.run_id,
+        "result": rules.result_of(record),
+        "exitCode": exit.code if exit else None,
+        "command": request.command,
+        "actionId": record.origin["actionId"] if record.origin else None,
+        "cwd": request.cwd,
+        "on": request.on,
+        "commit": record.commit.id if record.commit else None,
+        "dirty": record.commit.is_dirty if record.commit else None,
+        "startedAt": record.started_at if record.has_started else None,
+        "endedAt": exit.at if exit else None,
+        "cpuSeconds": used["cpuSeconds"] if used else so_far.cpu_seconds if so_far else None,
+        "peakMemoryBytes": used["peakMemoryBytes"] if used else None,
+        "queue": place.queue if place else None,
+        "slot": job.slot if job else None,
+        "gpu": job.gpu if job else None,
+        "params": for_json(sweep.spec.grid.values(job.number)) if sweep and job else {},
+        "metrics": for_json({name: each.value for name, each in found.items()}),
+        "notes": why_missing(found),
+        "attempts": _attempts(runtime, session),
+        "envNames": record.env_names,
+        "inheritedNames": sorted((sweep.run.record if sweep else record).inherited or ()),
+        "sources": list(request.sources or ()),
+        "generates": list(request.generates or ()),
+    }
+
+
+async def _metrics(runtime: Runtime, sweeps: Sweeps, session: Session) -> dict[str, Metric]:
+    """A job's are those of its row, which outlasts its log."""
+    job = session.record.job
+    if job and job.sweep and (sweep := sweeps.get(job.sweep)).attempt_of(job.number) == job.attempt:
+        if sweep.spec.metrics:
+            await readings.catch_up(runtime.store, sweep)
+        return readings.metrics_of(sweep, job.number)
+    return await runtime.metrics.of(session)
+
+
+def _attempts(runtime: Runtime, last: Session) -> list[job_replies.Attempt]:
+    """A job's attempts up to this one, oldest first, as far as they are kept."""
+    attempts: list[job_replies.Attempt] = []
+    run: Session | None = last
+    while run is not None:
+        record, job = run.record, run.record.job
+        code = run.exit.code if run.exit else None
+        attempts.append({"runId": record.run_id, "result": rules.result_of(record), "exitCode": code})
+        run = runtime.sessions.find(job.previous_run, unlisted=True) if job and job.previous_run else None
+    return attempts[::-1]

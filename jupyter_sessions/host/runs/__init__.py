@@ -1,0 +1,1 @@
+"""One run's life: admitting, starting, stopping and adopting it."""

@@ -1,0 +1,139 @@
+"""A host's start: reading the records, and carrying on whatever the last host had under way."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import replace
+
+from ...holder import torn
+from ...store.record import Record
+from ...wire.errors import ApiError
+from ...wire.states import EndReason, Exit, Phase
+from ..core import Runtime
+from ..lifecycle import Event
+from ..session import Session
+from . import joining, stopping
+
+# The wait for adoptions. A suspended holder is adopted later, once it answers, and delays no other.
+ADOPTION_SECONDS = 5
+ENV_GONE = (
+    "The environment that it was to start with is gone, as after a restart of the machine. Run it again."
+)
+
+
+def load(runtime: Runtime) -> None:
+    """Read the records, so that the sessions are known at once. `adopt_all` finds their processes."""
+    for record in runtime.store.load():
+        if record.handle["backend"] not in runtime.backends:
+            runtime.store.report(f"Run {record.run_id} needs a later release of jupyter-sessions.")
+            continue
+        if record.exit and not record.has_started and record.schedule is None:
+            runtime.store.erase(record.run_id)  # The last host died while erasing a failed start.
+            continue
+        take(runtime, record)
+
+
+def take(runtime: Runtime, record: Record) -> Session:
+    """Register a stored run, and restore its environment if that was kept."""
+    if record.exit and record.has_started:
+        exit = _with_damage(runtime, record, record.exit)
+        record.marks[-1] = replace(record.marks[-1], exit=exit)
+    session = runtime.sessions.add(record)
+    session.log.end = record.marks[-1].offset if record.marks else 0  # Retention may have dropped it.
+    session.log.refresh()
+    runtime.inputs.note(record)
+    if record.may_start_later and (memo := runtime.store.read_env(record.run_id)):
+        session.restore_env(memo)
+    if record.listed and record.has_started:
+        runtime.sessions.add_to_list(session)
+    if not record.may_start_later:
+        runtime.store.drop_env(record.run_id)
+    return session
+
+
+def _with_damage(runtime: Runtime, record: Record, exit: Exit) -> Exit:
+    """Add to a run's exit and notices what a power cut took from the end of its log."""
+    if not (damage := torn.mend(str(runtime.store.folder(record.run_id)))):
+        return exit
+    if damage.lost:
+        notice = f"A power cut or a crash of the machine took the last {damage.lost:,} bytes of its log."
+    else:
+        notice = (
+            f"Its log ends in {damage.zeros:,} zero bytes, which a power cut can leave in place of output."
+        )
+    record.marks = [replace(mark, offset=min(mark.offset, damage.end)) for mark in record.marks]
+    if notice in record.notices:
+        return exit
+    record.notices += (notice,)
+    missing = damage.lost or damage.zeros * (exit.reason is EndReason.LOST)
+    return replace(exit, lost_bytes=exit.lost_bytes + missing, unwritten_bytes=exit.unwritten_bytes + missing)
+
+
+async def adopt_all(runtime: Runtime) -> None:
+    runtime.far.resume_releases()
+    for are_sweeps in (False, True):  # A sweep's stop needs its jobs' processes.
+        runs = [each for each in runtime.sessions.active if bool(each.record.round) == are_sweeps]
+        if adoptions := [runtime.tasks.start(_adopt(runtime, each)) for each in runs]:
+            await asyncio.wait(adoptions, timeout=ADOPTION_SECONDS)
+    for session in list(runtime.sessions.pending)[::-1]:
+        # Goals first, since cancelling one cancels its needs.
+        _check_pending(runtime, session)
+
+
+def _check_pending(runtime: Runtime, session: Session) -> None:
+    schedule = session.record.schedule
+    if session.phase is not Phase.PENDING or schedule is None:
+        return
+    goal = runtime.sessions.runs.get(schedule.goal) if schedule.goal else session
+    if goal is None or goal.exit:  # The last host died while storing or cancelling the plan.
+        stopping.cancel(runtime, session, "What needed it was called off.")
+    elif not goal.knows_env or not session.knows_env:
+        failure = ApiError(
+            409, "Environment is not known", "ENV_UNKNOWN", f'"{goal.name}" was lost. {ENV_GONE}'
+        )
+        stopping.cancel(runtime, goal, ENV_GONE, failure, EndReason.LOST)
+
+
+async def _adopt(runtime: Runtime, session: Session) -> None:
+    record = session.record
+    try:
+        found = await runtime.backends[record.handle["backend"]].adopt(record.handle, runtime.launch(record))
+    except (KeyError, TypeError, ValueError) as error:  # Otherwise it would stay "running" for ever.
+        runtime.store.report(f"The record of run {record.run_id} does not say where it runs ({error!r}).")
+        found = Exit.lost("Its record does not say where it runs. Run it again.")
+    if found is None:
+        _forget_start(runtime, session)
+        return
+    if not record.has_started:
+        record.has_started = True
+        runtime.history.add("created", record, "it was asked for")
+        runtime.sessions.add_to_list(session)
+    if isinstance(found, Exit):
+        found = _with_damage(runtime, record, found)
+        session.log.end = record.marks[-1].offset if record.marks else 0  # It may have been cut short.
+        session.mark(found)
+        return
+    if found.memo is not None:
+        session.restore_env(found.memo)
+        if record.inherited is None and not record.job_of:
+            record.has_base_env = record.request.base_env is not None
+            record.inherited = joining.digests(record.request, record.run_id)
+    session.process = found
+    session.log.refresh()
+    session.scanner.pass_over_old_queries()
+    if session.phase is Phase.STARTING:
+        session.advance(Event.STARTED)
+    elif session.phase is Phase.STOPPING and record.stop_grace is not None:
+        stopping.begin(runtime, session, record.stop_grace)
+    runtime.history.add("recovered", record, "a new host found it running")
+    found.listen(session)
+
+
+def _forget_start(runtime: Runtime, session: Session) -> None:
+    """Requeue or cancel a run whose last host died before it had a process."""
+    if session.record.schedule and session.phase is Phase.STARTING:
+        session.advance(Event.NOT_STARTED)
+        _check_pending(runtime, session)
+    else:
+        runtime.inputs.release(session.record)  # Its client had no reply, and will ask again.
+        stopping.cancel(runtime, session, stopping.STOPPED_EARLY)

@@ -1,0 +1,198 @@
+"""Giving a run its record, and then its process. The record is on the disk first."""
+
+from __future__ import annotations
+
+import asyncio
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ...store.disk import says_disk_is_full
+from ...store.record import Job, Record, Round, Schedule, fingerprint
+from ...wire.create import CreateRequest
+from ...wire.errors import OUTAGES, ApiError, spawn_failed
+from ...wire.service import Readiness
+from ...wire.states import Phase, now_ms
+from .. import rules
+from ..backends import environment
+from ..backends.base import Process
+from ..core import Runtime
+from ..lifecycle import Event
+from ..session import Session
+from . import freshness, joining, stopping, watched_files
+from .ports import port_for
+
+FIRST_PAUSE_SECONDS, LAST_PAUSE_SECONDS = 0.5, 30
+
+
+@dataclass(frozen=True)
+class Step:
+    """One run to create: a request, and what the host itself adds to it."""
+
+    request: CreateRequest
+    target: Mapping[str, Any] | None = None
+    origin: Mapping[str, Any] | None = None
+    after: tuple[str, ...] = ()  # The names of earlier steps of its plan.
+    failures: int = 0
+    terminal_name: str | None = None
+    request_id: str | None = None
+    run_id: str | None = None  # None picks a random one.
+    job: Job | None = None
+    round: Round | None = None
+    may_reuse: bool = False
+
+
+def new_record(runtime: Runtime, step: Step) -> Record:
+    request, run_id, now = step.request, step.run_id or secrets.token_hex(12), now_ms()
+    session_id = request.session_id or f"s-{secrets.token_hex(4)}"
+    name = request.name or request.purpose.action_id or session_id
+    return Record(
+        run_id=run_id,
+        session_id=session_id,
+        request=replace(request, session_id=session_id, name=name),
+        fingerprint=fingerprint(request, run_id),
+        created_at=now,
+        started_at=now,
+        handle=runtime.new_handle(step.target, is_sweep=step.round is not None),
+        terminal_name=step.terminal_name or rules.terminal_name(name, run_id),
+        marks=[],
+        request_id=step.request_id,
+        env_names=sorted(request.env or {}),
+        notices=environment.notices(request),
+        has_base_env=request.base_env is not None,
+        inherited=None if step.job and step.job.sweep else joining.digests(request, run_id),
+        target=dict(step.target) if step.target else None,
+        origin=dict(step.origin) if step.origin else None,
+        readiness=Readiness.WAITING if request.ready else None,
+        failures=step.failures,
+        job=step.job,
+        round=step.round,
+        may_reuse=step.may_reuse,
+    )
+
+
+def register(runtime: Runtime, record: Record) -> Session:
+    session = runtime.sessions.add(record)
+    session.knows_env = True
+    return session
+
+
+def refuse_past_capacity(runtime: Runtime) -> None:
+    if runtime.is_full:
+        limit = runtime.settings.max_sessions
+        message = f"{limit} sessions are running. Stop one, or raise c.SessionsApp.max_sessions."
+        raise ApiError(429, "Maximum terminal sessions reached", "TOO_MANY_SESSIONS", message)
+
+
+def begin(runtime: Runtime, session: Session) -> None:
+    """Start a pending run. From here on it has its id, its action and its port."""
+    record = session.record
+    try:
+        if record.round is None:
+            refuse_past_capacity(runtime)
+        earlier = (each.record.port for each in runtime.sessions.rivals(record.request)[::-1] if each.exit)
+        others = (each.record for each in runtime.sessions.active)
+        record.port = port_for(record.request, others, next(filter(None, earlier), None))
+    except ApiError as error:
+        stopping.cancel(runtime, session, error.message, error)
+        return
+    record.handle = runtime.new_handle(record.target, is_sweep=record.round is not None)
+    runtime.commits.note(record)
+    record.created_at = record.started_at = session.last_input = session.last_activity = now_ms()
+    session.starting = runtime.tasks.start(_start(runtime, session))
+    session.advance(Event.START)
+
+
+async def _start(runtime: Runtime, session: Session) -> None:
+    record = session.record
+    try:
+        if (ready := record.request.ready) and ready.regex:
+            await runtime.searches.check(ready.regex)
+        await runtime.store.add([record])
+        goal = runtime.sessions.runs.get((record.schedule and record.schedule.goal) or "", session).record
+        for each in filter(lambda each: each.request.watch, [goal, record]):
+            await asyncio.to_thread(
+                watched_files.snapshot_of, each.request, runtime.store.folder(each.run_id)
+            )
+        if record.request.names_files and (earlier := await freshness.reusable(runtime, record)):
+            record.schedule = replace(record.schedule or Schedule(), joined=earlier.run_id, reused=True)
+        elif session.phase is Phase.STARTING:
+            process = await _start_process(runtime, session)
+            if process and session.closing and record.schedule is None:
+                await process.stop(None)
+            else:
+                session.process = process
+    except Exception as error:
+        record.failure = error if isinstance(error, ApiError) else spawn_failed(str(error))
+    finally:
+        session.starting = None
+    if record.is_reused:
+        stopping.cancel(runtime, session, "An earlier run is up to date.")
+        return
+    if record.schedule and record.failure and says_disk_is_full(record.failure.message):
+        runtime.store.is_full, record.failure = True, None
+    if session.process is None and record.failure is None and session.phase is Phase.STARTING:
+        session.advance(Event.NOT_STARTED)  # It waits for room, or under the next host, for its target.
+        return
+    if session.process is None:
+        failure = _closed_meanwhile() if session.closing and record.schedule is None else record.failure
+        stopping.cancel(runtime, session, failure.message if failure else stopping.STOPPED_EARLY, failure)
+        return
+    record.has_started = True
+    runtime.sessions.supersede_for(session)
+    runtime.history.add("created", record, "the last run failed" if record.failures else "it was asked for")
+    runtime.sessions.add_to_list(session)
+    session.advance(Event.STARTED)
+    session.process.listen(session)
+
+
+async def _start_process(runtime: Runtime, session: Session) -> Process | None:
+    """A queued job keeps its slot through an outage of a target that has worked. None if it is called off."""
+    record, pause = session.record, FIRST_PAUSE_SECONDS
+    while session.phase is Phase.STARTING:
+        try:
+            return await runtime.backends[record.handle["backend"]].start(
+                record.handle, runtime.launch(record)
+            )
+        except ApiError as error:
+            others = (each.record for each in runtime.sessions.runs.values() if not each.record.round)
+            if not (
+                record.job
+                and error.code in OUTAGES
+                and any(each.has_started and each.target == record.target for each in others)
+            ):
+                raise
+            session.on_remote({"state": "disconnected", "detail": error.message})
+        await session.changes.until(
+            lambda: session.phase is not Phase.STARTING or runtime.is_shutting_down, pause
+        )
+        session.remote, pause = None, min(2 * pause, LAST_PAUSE_SECONDS)
+        if runtime.is_shutting_down:
+            break
+        record.handle, record.started_at = runtime.new_handle(record.target, is_sweep=False), now_ms()
+        await runtime.store.add([record])
+    return None
+
+
+async def until_started(runtime: Runtime, session: Session) -> Session:
+    """Wait for the run to start, and return it or the run that it joined. Raises if it never starts."""
+    record = session.record
+
+    def is_left_to_next_host() -> bool:
+        return runtime.is_shutting_down and record.phase is Phase.PENDING
+
+    await session.changes.until(lambda: record.has_started or record.exit or is_left_to_next_host())
+    if record.has_started:
+        return session
+    if record.schedule and record.schedule.joined:
+        return await until_started(runtime, runtime.sessions.get(record.schedule.joined, unlisted=True))
+    if record.failure is None:
+        runtime.refuse_if_shutting_down()
+    message = f'"{session.name}" was stopped before it had started.'
+    raise record.failure or ApiError(409, "Session was stopped", "STOPPED", message)
+
+
+def _closed_meanwhile() -> ApiError:
+    message = "The session was closed before it had started. Create it again."
+    return ApiError(400, "Terminal session was closed during creation", "CLOSED", message)

@@ -1,0 +1,162 @@
+"""Stopping and closing. A stop changes the phase at once, so that nothing joins a run on its way out."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable
+from dataclasses import replace
+
+from ...tasks import outcome_of
+from ...wire.errors import ApiError, holder_silent, stop_failed
+from ...wire.states import EndReason, Exit, Leftover, Phase, now_ms
+from .. import lifecycle
+from ..core import Runtime
+from ..lifecycle import Event
+from ..session import Session
+
+STOPPED_EARLY = "It was stopped before it had started."
+
+
+async def stop(runtime: Runtime, session: Session, grace: float | None = None) -> None:
+    """End a run's process tree, and cancel any pending rerun. The session stays listed."""
+    cancel_reruns(runtime, session)
+    await outcome_of(begin(runtime, session, grace))
+
+
+async def stop_daemons(runtime: Runtime, session: Session, grace: float | None) -> None:
+    """End the daemons left by this run, and by earlier runs of its name in its folder."""
+    request = session.record.request
+    if (session.record.target or {}).get("slurm") is not None:
+        raise stop_failed(f'"{session.name}" has ended, but its daemons cannot be seen on a Slurm node.')
+    for run in [session] if session.record.job_of else runtime.sessions.named_like(request):
+        record, exit = run.record, run.exit
+        is_earlier = record.request.cwd == request.cwd and record.created_at <= session.record.created_at
+        if not (is_earlier and exit and any(each["fate"] == "left-running" for each in exit.background)):
+            continue
+        seconds = request.grace_seconds if grace is None else grace
+        backend = runtime.backends[record.handle["backend"]]
+        await backend.stop_daemons(record.handle, runtime.launch(record), exit, seconds)
+        stopped = replace(exit, background=tuple(map(_as_stopped, exit.background)))
+        record.marks[-1] = replace(record.marks[-1], exit=stopped)
+        run.changed("record")
+
+
+def _as_stopped(process: Leftover) -> Leftover:
+    return {**process, "fate": "stopped"} if process["fate"] == "left-running" else process
+
+
+def cancel_reruns(runtime: Runtime, session: Session) -> None:
+    for rerun in pending_reruns(runtime, session):
+        begin(runtime, rerun)
+
+
+def pending_reruns(runtime: Runtime, session: Session) -> list[Session]:
+    """The session's reruns that have yet to start."""
+    waiting = runtime.sessions.waiting_on(session)
+    return [s for s in waiting if s.record.schedule and s.record.schedule.follows == session.record.run_id]
+
+
+def begin(
+    runtime: Runtime, session: Session, grace: float | None = None, *, kill: bool = False
+) -> asyncio.Task[None]:
+    """Begin a stop without cancelling a pending rerun. The task is done once the processes are gone."""
+    if session.phase is Phase.PENDING:
+        needs = _own_needs(runtime, session)
+        cancel(runtime, session, STOPPED_EARLY)
+        unwanted = [need for need in needs if not runtime.sessions.waiting_on(need)]
+        return runtime.tasks.start(_all_of([begin(runtime, need) for need in unwanted]))
+    grace = session.record.request.grace_seconds if grace is None else grace
+    if lifecycle.allows(session.phase, Event.STOP) and (session.process or session.starting):
+        session.record.stop_grace = 0 if kill else grace
+        session.advance(Event.STOP)
+    return runtime.tasks.start(_end_process(runtime, session, None if kill else grace))
+
+
+async def _all_of(tasks: list[asyncio.Task[None]]) -> None:
+    await asyncio.gather(*tasks)
+
+
+async def _end_process(runtime: Runtime, session: Session, grace: float | None) -> None:
+    if session.starting is not None:
+        await asyncio.wait([session.starting])
+    if session.process is None:
+        if session.exit is None and session.starting is None:  # Its adoption is still waiting.
+            raise holder_silent(session.name)
+        return
+    try:
+        await session.process.stop(grace)
+    except ApiError as error:
+        is_under_way = error.extra.get("owed") or error.code == "HOST_CLOSING"
+        if not is_under_way and lifecycle.allows(session.phase, Event.STOP_FAILED):
+            session.advance(Event.STOP_FAILED)
+            for waiting in runtime.sessions.waiting_on(session)[::-1]:
+                schedule = waiting.record.schedule
+                if waiting.phase is Phase.PENDING and schedule and session.record.run_id in schedule.behind:
+                    cancel(runtime, waiting, f"The last run did not stop. {error.message}", error)
+        raise
+
+
+def _own_needs(runtime: Runtime, goal: Session) -> list[Session]:
+    """The goal's unmet needs that were created for it, not merely shared."""
+    schedule = goal.record.schedule
+    unmet = (runtime.sessions.runs.get(key) for key in schedule.after) if schedule else ()
+    return [s for s in unmet if s and s.record.schedule and s.record.schedule.goal == goal.record.run_id]
+
+
+def cancel(
+    runtime: Runtime,
+    session: Session,
+    cause: str,
+    failure: ApiError | None = None,
+    reason: EndReason = EndReason.STOPPED,
+) -> None:
+    """End a run that never had a process, along with its own needs that are still pending."""
+    record, schedule, sessions = session.record, session.record.schedule, runtime.sessions
+    record.failure = failure
+    session.mark(Exit(None, None, reason, now_ms(), cause=cause))
+    for need in _own_needs(runtime, session):
+        if need.phase is Phase.PENDING:
+            cancel(runtime, need, f'"{session.name}", which needed it, was called off.')
+    if failure:
+        runtime.history.add("gave-up" if record.failures else "failed", record, failure.error)
+    is_shared = schedule and schedule.joined and not record.job  # A job stays, so that its name works.
+    if schedule is None:  # Only its caller knows of it, and gets the error.
+        sessions.erase(session, "it did not start")
+    elif schedule.goal or is_shared or (schedule.follows and not (schedule.steps or failure)):
+        sessions.unlist(session, "CLOSED", "it did not start")  # Another run shows the outcome.
+    else:
+        sessions.supersede_for(session)
+
+
+async def close_all(runtime: Runtime, sessions: list[Session], reason: str, code: str = "CLOSED") -> None:
+    """Close the sessions, newest first, so that none starts because one it waited for has gone."""
+    await asyncio.gather(*[_begin_closing(runtime, each, reason, code) for each in reversed(sessions)])
+
+
+async def close(runtime: Runtime, session: Session, reason: str, code: str = "CLOSED") -> None:
+    """Stop a session and take it off the list. The code KILLED means SIGKILL at once."""
+    await _begin_closing(runtime, session, reason, code)
+
+
+def _begin_closing(runtime: Runtime, session: Session, reason: str, code: str) -> Awaitable[None]:
+    is_being_created = session.record.schedule is None and not session.record.has_started
+    closing = session.closing
+    if closing is None:
+        cancel_reruns(runtime, session)
+        ending = begin(runtime, session, kill=code == "KILLED")
+        closing = session.closing = runtime.tasks.start(_close(runtime, session, ending, reason, code))
+    for process in (session.retiring, session.process) if code == "KILLED" else ():
+        if process is not None:
+            runtime.tasks.start(process.stop(None))
+    # Do not wait for a start under way, which may be stalled. It kills its own process, and fails.
+    return asyncio.sleep(0) if is_being_created else outcome_of(closing)
+
+
+async def _close(runtime: Runtime, session: Session, ending: Awaitable[None], reason: str, code: str) -> None:
+    try:
+        if session.turn is not None:
+            await session.turn.cancel()
+        await ending
+        runtime.sessions.unlist(session, code, reason)
+    finally:
+        session.closing = None

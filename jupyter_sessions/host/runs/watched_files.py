@@ -1,0 +1,134 @@
+"""Which files a watch covers, and what is in them. Does blocking I/O."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import json
+import os
+import re
+import stat
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from ... import globs
+from ...project.git_ignore import Ignored
+from ...store.store import write_private
+from ...wire.create import CreateRequest
+
+FILE_NAME = "watched.json"
+MAX_HASHED_BYTES = 64 * 1024 * 1024  # A larger file is known by its size and mtime.
+TICK_SECONDS = 2  # Some file systems keep whole seconds, so a file can change again under the same times.
+OLD_SECONDS = 3600  # A file this old is past its tick, even if its server's clock is not ours.
+IGNORED_SECONDS = 10  # How long git's answers are used, since its rules may be edited.
+_NOT_ENTERED = {".git", ".hg", ".jj", ".svn", ".ipynb_checkpoints", *globs.TOOL_CACHES}
+# Backups and swap files of Emacs, Vim, Jupyter, Kate, JetBrains' editors and GNOME's.
+_TEMPORARY = re.compile(
+    r".*~|#.*#|\.[#~].*|\..*\.(?:sw[a-px]|kate-swp)|4913|.*___jb_(?:tmp|old)___|\.goutputstream-.*"
+)
+
+Snapshot = dict[str, str]  # A digest of each file, by its path.
+
+
+class _Reading(NamedTuple):
+    digest: str
+    stat: tuple[int, ...]
+    first_seen: float
+    is_settled: bool  # Any later write changes `stat`.
+
+
+class WatchedFiles:
+    """Reads a file again only if its size or times say that it may have changed."""
+
+    def __init__(self, cwd: str, watch: tuple[str, ...], generates: tuple[str, ...], store: Path) -> None:
+        self._cwd, self._watch, self._generates, self._store = cwd, watch, generates, store
+        self._readings: dict[str, _Reading] = {}
+        self._ignored, self._ignored_at = Ignored(cwd), time.monotonic()
+
+    def scan(self) -> Snapshot:
+        readings = {}
+        for path in self._paths():
+            with contextlib.suppress(OSError):  # It has gone since.
+                readings[path] = _read(os.path.join(self._cwd, path), self._readings.get(path))
+        self._readings = readings
+        return {path: reading.digest for path, reading in readings.items()}
+
+    def at_start(self, folder: Path) -> Snapshot:
+        """Load a run's snapshot, or take it on the first call, before any of its needs start."""
+        try:
+            stored = json.loads((folder / FILE_NAME).read_bytes())
+        except (OSError, ValueError):
+            self._ignored = Ignored(self._cwd)
+            snapshot = self.scan()
+            with contextlib.suppress(OSError):
+                write_private(folder / FILE_NAME, json.dumps(snapshot))
+            return snapshot
+        if any(isinstance(each, int) for each in stored.values()):  # Release 0.1 stored each file's ctime.
+            stored |= {path: now for path, now in self.scan().items() if stored.get(path) == self.ctime(path)}
+        return dict(stored)
+
+    def ctime(self, path: str) -> int | None:
+        """When a file of the last scan had changed, in epoch nanoseconds."""
+        return reading.stat[0] if (reading := self._readings.get(path)) else None
+
+    def _paths(self) -> set[str]:
+        cwd = self._cwd
+        if time.monotonic() - self._ignored_at > IGNORED_SECONDS:
+            self._ignored, self._ignored_at = Ignored(cwd), time.monotonic()
+        is_left_out, is_ours = globs.left_out(cwd, self._watch), globs.named_by(cwd, [str(self._store)])
+
+        def enter(folders: list[str]) -> set[str]:
+            kept = {
+                each for each in folders if not (_is_a_tools(cwd, each) or is_left_out(each) or is_ours(each))
+            }
+            return kept - self._ignored.among(kept)
+
+        found: set[str] = set()
+        for pattern in globs.wanted(self._watch):
+            paths = globs.files(cwd, pattern, enter)
+            found |= paths.intersection(
+                map(os.path.normpath, globs.spellings(cwd, pattern))
+            )  # Named in full.
+            kept = {path for path in paths if not _TEMPORARY.fullmatch(os.path.basename(path))}
+            # If all that `data/*.csv` matches is ignored, it can only mean those files.
+            is_folder = os.path.isdir(os.path.join(cwd, pattern))
+            found |= (kept - self._ignored.among(kept)) or (set() if is_folder else kept)
+        is_output = globs.named_by(cwd, globs.wanted(self._generates))
+        is_no_output = globs.left_out(cwd, self._generates)
+        return {
+            path for path in found if not is_left_out(path) and (not is_output(path) or is_no_output(path))
+        }
+
+
+_shared = functools.lru_cache(maxsize=32)(WatchedFiles)
+
+
+def of(request: CreateRequest, folder: Path) -> WatchedFiles:
+    """The files of the run that is stored in `folder`. A watch's runs share them, to read less."""
+    return _shared(request.cwd, tuple(request.watch or ()), tuple(request.generates or ()), folder.parents[1])
+
+
+def snapshot_of(request: CreateRequest, folder: Path) -> Snapshot:
+    return of(request, folder).at_start(folder)
+
+
+def _is_a_tools(cwd: str, folder: str) -> bool:
+    return os.path.basename(folder) in _NOT_ENTERED or os.path.exists(
+        os.path.join(cwd, folder, "CACHEDIR.TAG")
+    )
+
+
+def _read(path: str, last: _Reading | None) -> _Reading:
+    now, found = time.monotonic(), os.stat(path)
+    key = found.st_ctime_ns, found.st_mtime_ns, found.st_size, found.st_ino
+    if last and last.stat == key and last.is_settled:
+        return last
+    first_seen = last.first_seen if last and last.stat == key else now
+    digest = f"{found.st_size} {found.st_mtime_ns}"
+    if stat.S_ISREG(found.st_mode) and found.st_size <= MAX_HASHED_BYTES:
+        with contextlib.suppress(PermissionError), open(path, "rb") as file:
+            digest = hashlib.sha256(file.read()).hexdigest()[:32]
+    is_settled = now - first_seen > TICK_SECONDS or time.time() - found.st_ctime > OLD_SECONDS
+    return _Reading(digest, key, first_seen, is_settled)

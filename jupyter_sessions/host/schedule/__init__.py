@@ -1,0 +1,1 @@
+"""What waits, and for what: needs, queues, sweeps and watches."""

@@ -1,0 +1,243 @@
+"""A plan: an action and its needs. It is a view of their runs, and has no state of its own."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ...store.record import Record, Schedule
+from ...wire import replies
+from ...wire.create import CreateRequest, RunActionRequest
+from ...wire.errors import ApiError
+from ...wire.states import Phase, Purpose
+from ..core import Runtime
+from ..registry import Registry
+from ..runs import freshness, joining, starting, stopping
+from ..runs.sources import Sources
+from ..runs.starting import Step
+from ..session import Session
+from .creation import Creation
+from .launch import name_for, steps_for
+
+_PROGRESS = {"pending": 0, "running": 1, "met": 2, "failed": 2}
+
+
+@dataclass(frozen=True)
+class Plan:
+    sessions: Registry
+    goal: Session
+    found: str = ""  # "joined" or "reused", if the request started nothing.
+
+    @property
+    def id(self) -> str:
+        return "-".join(filter(None, [self.goal.record.run_id, self.found]))
+
+    @property
+    def session(self) -> Session | None:
+        """The goal's run, once it has started."""
+        run = self.sessions.shared_by(self.goal)
+        return run if run.record.has_started else None
+
+    def to_wire(self) -> replies.Progress:
+        goal = self.sessions.shared_by(self.goal)
+        failure = goal.record.failure
+        needs = self._schedule.steps if not self.found else {}
+        steps = [self._need(name, self.sessions.runs.get(key)) for name, key in needs.items()]
+        origin = self.goal.record.origin
+        state: replies.StepState = "met" if self._is_reused else "running" if self.session else "pending"
+        if failure and not self._schedule.after:
+            state = "failed"
+        steps.append(self._step(origin["actionId"] if origin else goal.name, self.goal, state))
+        is_decided = self.session is not None or goal.exit is not None
+        return {
+            "planId": self.id,
+            "name": goal.name,
+            "state": self._state,
+            "version": sum(_PROGRESS[step["state"]] for step in steps) + is_decided,
+            "steps": steps,
+            "failure": failure.to_wire() if failure else None,
+            "reused": self._is_reused,
+        }
+
+    @property
+    def _state(self) -> Literal["waiting", "started", "failed", "cancelled"]:
+        goal = self.sessions.shared_by(self.goal)
+        if goal.record.has_started:
+            return "started"
+        if goal.record.failure:
+            return "failed"
+        return "cancelled" if goal.exit else "waiting"
+
+    @property
+    def _is_reused(self) -> bool:
+        return self.found == "reused" or self._schedule.reused
+
+    @property
+    def _schedule(self) -> Schedule:
+        return self.goal.record.schedule or Schedule()
+
+    def _need(self, name: str, need: Session | None) -> replies.PlanStep:
+        if need is None:  # Retention has erased it.
+            return {
+                "actionId": name,
+                "state": "met",
+                "runId": None,
+                "adopted": False,
+                "reused": False,
+                "differs": [],
+            }
+        record, failure = self.sessions.shared_by(need).record, self.goal.record.failure
+        if record.failure or (failure and failure.extra.get("runId") == record.run_id):
+            return self._step(name, need, "failed")
+        is_met = {record.run_id, need.record.run_id}.isdisjoint(self._schedule.after)
+        return self._step(name, need, "pending" if not record.has_started else "met" if is_met else "running")
+
+    def _step(self, name: str, own: Session, state: replies.StepState) -> replies.PlanStep:
+        run = self.sessions.shared_by(own)
+        return {
+            "actionId": name,
+            "state": state,
+            "runId": run.record.run_id if run.record.has_started else None,
+            "adopted": run is not own or bool(self.found),
+            "reused": own.record.is_reused,
+            "differs": list(own.record.schedule.differs) if own.record.schedule else [],
+        }
+
+
+class Plans:
+    def __init__(self, runtime: Runtime, creation: Creation) -> None:
+        self._runtime, self._sessions, self._creation = runtime, runtime.sessions, creation
+
+    def waiting(self, *, every: bool) -> list[Plan]:
+        """A plan for each waiting run that was asked for. `every` adds needs, back-offs and watches."""
+        runs = [*self._sessions.pending, *(s for s in self._sessions.active if not s.record.has_started)]
+        return [
+            Plan(self._sessions, run)
+            for run in runs
+            if (schedule := run.record.schedule)
+            and not run.record.job_of
+            and (every or not (schedule.goal or schedule.not_before or schedule.awaits_change))
+        ]
+
+    def get(self, plan_id: str) -> Plan:
+        run_id, _, found = plan_id.partition("-")
+        if (goal := self._sessions.runs.get(run_id)) and found in ("", "joined", "reused"):
+            return Plan(self._sessions, goal, found)
+        message = "This host has no such plan: it may have been erased. Run the action again."
+        raise ApiError(404, "Plan not found", "PLAN_NOT_FOUND", message)
+
+    async def cancel(self, plan: Plan) -> None:
+        if plan.session is None and not plan.found:
+            await stopping.stop(self._runtime, plan.goal)
+
+    async def run(self, asked: RunActionRequest) -> tuple[Plan, list[str] | None]:
+        """Plan and start a request.
+
+        Returns the plan, and the variables that differ if an existing run was joined (otherwise None).
+        """
+        return await self.carry_out(asked, await asyncio.to_thread(steps_for, asked, self._runtime.root))
+
+    async def carry_out(
+        self, asked: RunActionRequest, steps: list[Step], after: tuple[str, ...] = ()
+    ) -> tuple[Plan, list[str] | None]:
+        """Like `run`, for steps that are already planned.
+
+        `after` lists other runs that must succeed first.
+        """
+        runtime = self._runtime
+        await self._refuse_outdated_run(asked, steps[-1].request)
+        done = self._shown_by_once(steps[-1].request, steps[-1]) if asked.once else None
+        if done and await freshness.has_newer_need(runtime, (each.request for each in steps[:-1]), done):
+            asked = replace(asked, force=True)
+        runtime.refuse_if_shutting_down()
+        plan, is_theirs = self._plan(asked, steps, after)
+        schedule = plan.goal.record.schedule
+        if plan.found or schedule is None or not (schedule.steps or asked.pending):
+            await starting.until_started(runtime, plan.goal)
+        else:
+            await runtime.store.flush()
+        return plan, joining.differing(steps[-1].request, plan.goal.record) if is_theirs else None
+
+    async def _refuse_outdated_run(self, asked: RunActionRequest, goal: CreateRequest) -> None:
+        """A running job whose sources have changed is not joined. With `replace`, it is stopped."""
+        held = (
+            self._creation.joinable(goal, with_needs=True) if goal.sources and not goal.is_service else None
+        )
+        if (
+            held is None
+            or not (held.record.has_started and held.record.request.sources)
+            or held.record.has_files_elsewhere
+        ):
+            return
+        reason = await asyncio.to_thread(
+            Sources().changed, goal, self._runtime.store.folder(held.record.run_id)
+        )
+        if reason and asked.replace:
+            stopping.begin(self._runtime, held)
+        elif reason and held.exit is None and not self._started_before(goal):
+            raise joining.differs(held.record, f'"{held.name}" is running, and {reason} after its start.')
+
+    def _plan(self, asked: RunActionRequest, steps: list[Step], after: tuple[str, ...]) -> tuple[Plan, bool]:
+        sessions, goal, job = self._sessions, steps[-1].request, steps[-1].job
+        is_unnamed = asked.name is None and (asked.command is not None or job is not None)
+        if earlier := self._started_before(goal, is_unnamed=is_unnamed):
+            return Plan(sessions, earlier), False
+        if is_unnamed and job is None:
+            goal = self._with_a_name_of_its_own(goal)
+        if asked.replace:
+            self._make_way(goal)
+        if held := self._creation.joinable(goal, with_needs=True):
+            joining.refuse_adoption(held.record, goal)
+            if held.phase is Phase.PENDING:
+                return Plan(sessions, held), True
+            self._runtime.history.add("adopted", held.record, "a create found it running")
+            return Plan(sessions, held, "joined"), True
+        if asked.once and not asked.force and (done := self._shown_by_once(goal, steps[-1])):
+            return Plan(sessions, sessions.runs[done.run_id], "reused"), True
+        if asked.adopt_only and not any(each.exit is None for each in sessions.rivals(goal)):
+            raise ApiError(404, "Action is not running", "NOT_RUNNING", f'"{goal.name}" is not running here.')
+        steps = [*self._to_run(steps[:-1]), replace(steps[-1], request=goal)]
+        return Plan(sessions, self._creation.add(steps, after)), False
+
+    def _shown_by_once(self, goal: CreateRequest, step: Step) -> Record | None:
+        """The run that `once` alone would reuse. A sweep, or a run that names files, decides at its start."""
+        is_plain = not (goal.names_files or goal.watch or step.round)
+        return freshness.last_success(self._sessions, goal, step.job) if is_plain else None
+
+    def _started_before(self, request: CreateRequest, *, is_unnamed: bool = False) -> Session | None:
+        """Find the run from an earlier try of this request, whose reply a host's restart cut off."""
+        for run in self._sessions.of_execution(request):
+            is_same = (
+                run.record.request.command == request.command if is_unnamed else run.name == request.name
+            )
+            if is_same and (run.record.has_started or run.exit is None):
+                return run
+        return None
+
+    def _to_run(self, needs: list[Step]) -> list[Step]:
+        """Drop the needs that an earlier try of this request has already completed."""
+        earlier = filter(None, (self._started_before(step.request) for step in needs))
+        done = {run.name for run in earlier if run.exit and run.exit.succeeded}
+        return [
+            replace(step, after=tuple(name for name in step.after if name not in done))
+            for step in needs
+            if step.request.name not in done
+        ]
+
+    def _with_a_name_of_its_own(self, goal: CreateRequest) -> CreateRequest:
+        """Give an unnamed command a new name if the same text is running with other variables or input."""
+        number = 0
+        while any(
+            s.exit is None and (joining.must_wait(goal, s.record) or joining.has_other_data(goal, s.record))
+            for s in self._sessions.rivals(goal)
+        ):
+            name = name_for(goal.command or "", is_script=goal.script, number=(number := number + 1))
+            goal = replace(goal, name=name, purpose=Purpose.of_action(name, goal.purpose.execution_id or ""))
+        return goal
+
+    def _make_way(self, goal: CreateRequest) -> None:
+        for other in self._sessions.rivals(goal):
+            is_pending_need = other.phase is Phase.PENDING and (other.record.schedule or Schedule()).goal
+            if not (other.exit or is_pending_need or joining.is_identical(other.record, goal)):
+                stopping.begin(self._runtime, other)

@@ -1,0 +1,97 @@
+"""Which pending run is next, and what becomes of it. These are functions of records, with no I/O."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ...store.record import Job, Record
+from ...wire.jobs import Elsewhere
+from ...wire.service import Readiness
+from ...wire.states import Phase
+from ..lifecycle import ACTIVE
+from ..runs import joining
+
+
+class Move(Enum):
+    START = auto()
+    QUEUE = auto()  # The run waits only for a slot.
+    JOIN = auto()  # Share `other`, which has the same id or action.
+    NEED_MET = auto()  # `other` is the need. Recorded at once, since a service may not stay ready.
+    NEED_FAILED = auto()
+
+
+@dataclass(frozen=True)
+class Decision:
+    run: Record
+    move: Move
+    other: Record | None = None
+
+
+@dataclass(frozen=True)
+class Runs:
+    find: Callable[[str], Record | None]  # By run id.
+    rivals: Callable[[Record], Iterable[Record]]  # The other runs with the same id or action.
+
+
+def next_to_start(candidates: Iterable[Record], runs: Runs, now: int) -> Decision | None:
+    """Decide the first candidate that can move. One that cannot is stuck until what it awaits changes."""
+    return next(filter(None, (_decide(run, runs, now) for run in candidates)), None)
+
+
+def _decide(run: Record, runs: Runs, now: int) -> Decision | None:
+    schedule = run.schedule
+    if run.phase is not Phase.PENDING or schedule is None or schedule.awaits_change:
+        return None
+    for need in map(runs.find, (key for key in schedule.after if not Elsewhere.parse(key))):
+        met = need is not None and is_met(need)
+        # A goal waits for every step of its plan, so it alone reports a failure, and calls off the rest.
+        if met or (met is False and schedule.goal is None):
+            return Decision(run, Move.NEED_MET if met else Move.NEED_FAILED, need)
+    if schedule.after or now < schedule.not_before or ahead_of(run, runs):
+        return None
+    rival = next((other for other in runs.rivals(run) if other.phase in ACTIVE), None)
+    if rival is None:
+        return Decision(run, Move.QUEUE if run.job else Move.START)
+    # A run with sources waits for its rival to end, and then reuses it if that is up to date.
+    waits = run.job is not None or bool(run.request.sources and not run.request.is_service)
+    if waits or rival.phase is Phase.STOPPING or joining.must_wait(run.request, rival):
+        return None
+    return Decision(run, Move.JOIN, rival)
+
+
+def free_slot(
+    slots: int, gpus: Sequence[str], running: Sequence[Job], claimed: Sequence[str] = ()
+) -> tuple[int, str | None] | None:
+    """Pick a free slot and its GPU. The running jobs may have got theirs under earlier settings.
+
+    `claimed` has a GPU for each daemon, or job of another server's, that takes a share of it.
+    """
+    if len(running) >= slots:
+        return None
+    taken, load = {job.slot for job in running}, Counter([*claimed, *(job.gpu for job in running)])
+    for slot in range(slots):
+        gpu = gpus[slot % len(gpus)] if gpus else None
+        if slot not in taken and (gpu is None or load[gpu] < len(range(slot % len(gpus), slots, len(gpus)))):
+            return slot, gpu
+    return None
+
+
+def ahead_of(run: Record, runs: Runs) -> list[Record]:
+    behind = run.schedule.behind if run.schedule else ()
+    return [other for other in map(runs.find, behind) if other and other.phase is not Phase.ENDED]
+
+
+def is_met(need: Record) -> bool | None:
+    """Whether a need is met: a job must succeed, and a service be ready. None while undecided."""
+    if need.exit:
+        return need.is_reused or (
+            need.readiness is None and (need.succeeded if need.job else need.exit.succeeded)
+        )
+    if need.phase is not Phase.RUNNING:
+        return None
+    if need.readiness is Readiness.LATE:
+        return False
+    return need.readiness is Readiness.READY or (need.readiness is None and need.request.background) or None

@@ -1,0 +1,138 @@
+"""Rebuilding a sweep's torn record or journal from what is left: each other, and its jobs' folders."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from ....holder import exit_file
+from ....output.log import TIME, Dropped, LogReader
+from ....store.record import Mark, Record, Round
+from ....store.store import is_abandoned_start
+from ....wire.errors import ApiError
+from ....wire.states import EndReason, Exit, Phase, now_ms
+from ... import rules
+from ...core import Runtime
+from ...runs import adoption, starting
+from ...session import Session
+from . import template
+from .files import Files
+from .sweep import NOT_STARTED, PENDING, RUNNING, SUCCEEDED, Sweep, read_record
+
+REBUILT = "Its record was damaged, and has been rebuilt from its jobs."
+ROW_LOST = "Its record was damaged."
+ROW_REBUILT = "Its record was damaged, so its time counts from its first output."
+
+
+def missing_runs(runtime: Runtime) -> Iterator[Session]:
+    """Give a run to each stored sweep that has lost its record. It has yet to end, and starts no job."""
+    store = runtime.store
+    known = {run.record.round.sweep: run.record for run in runtime.sessions.runs.values() if run.record.round}
+    for folder in store.sweeps.glob("*/") if not store.has_unread_records else ():
+        if folder.name in known and not store.damaged:
+            continue
+        files, earlier = Files(store, folder.name), known.get(folder.name)
+        rounds = [entry["outcome"]["round"] for entry in files.read_journal() if "outcome" in entry]
+        if earlier and store.damaged.isdisjoint(rounds[-1:]):
+            continue
+        if not (store.damaged or rounds or files.attempts()):
+            files.erase()  # Its host died before it had accepted it.
+            continue
+        try:
+            record = _record(runtime, files, rounds[-1] if rounds else None, earlier)
+            store.folder(record.run_id).mkdir(0o700, exist_ok=True)
+        except (ApiError, OSError) as error:
+            store.report(f"The sweep in {folder} has no record, and is not shown. {error}")
+            continue
+        store.report(f'The record of the sweep "{record.request.name}" was rebuilt from {folder}.')
+        yield adoption.take(runtime, record)
+
+
+def _record(runtime: Runtime, files: Files, run_id: str | None, earlier: Record | None) -> Record:
+    spec = files.read_spec()
+    job = next(filter(None, map(read_record, sorted(files.attempts(), reverse=True))), None)
+    request = template.of_sweep(spec.template, spec.digest)
+    round = Round(spec.id, 0, spec.grid.size, job.job.queue if job and job.job else None)
+    record = starting.new_record(runtime, starting.Step(request, run_id=run_id, round=round))
+    if like := earlier or job:
+        record.target, record.origin = like.target, like.origin
+        record.env_names = [name for name in like.env_names if name not in spec.grid.variables]
+    began = int((files.folder / "sweep.json").stat().st_mtime * 1000)
+    record.created_at = record.started_at = max(began, earlier.created_at + 1 if earlier else 0)
+    record.phase, record.has_started, record.has_base_env = Phase.RUNNING, True, True
+    record.notices, record.inherited = (REBUILT,), None
+    newer = (run.record for run in runtime.sessions.named_like(record.request))
+    record.listed = not any(run.has_started and run.created_at > record.created_at for run in newer)
+    runtime.store.drop_env(record.run_id)  # Whether it was paused or stopped is not known.
+    return record
+
+
+def end_if_idle(sweep: Sweep) -> None:
+    """End a rebuilt sweep as of its last job's end, unless some may still be running."""
+    if sweep.live:
+        return
+    outcomes = sweep.outcomes.values()
+    at = max((each["exit"]["endedAt"] or 0 for each in outcomes), default=sweep.run.record.started_at)
+    has_all = sum(each["state"] != NOT_STARTED for each in outcomes) == sweep.round.total
+    unknown = "Some jobs have no result. `retry` runs them."
+    sweep.run.mark(sweep.exit_at(at) if has_all else Exit.lost(unknown, at))
+    sweep.recount()
+
+
+def take_stored_jobs(runtime: Runtime, sweep: Sweep) -> None:
+    """Load the attempts that the journal lacks. Those of a live sweep become runs, to be adopted."""
+    found = sorted(filter(None, (rules.parse_job_id(each.name) for each in sweep.files.attempts())))
+    for _, number, attempt in found:
+        if attempt is None or number not in sweep.numbers or attempt < sweep.next_attempt(number):
+            continue
+        folder = runtime.store.folder(sweep.run_id_of(number, attempt))
+        record = read_record(folder)
+        if is_abandoned_start(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+        elif record and not record.exit and not sweep.run.exit:
+            session = adoption.take(runtime, record)
+            if record.job and record.job.shares_env and sweep.run.knows_env:
+                request = sweep.step_of(number, attempt).request
+                session.restore_env({"env": request.env, "baseEnv": request.base_env})
+            sweep.note_change(session)
+        else:
+            _settle(sweep, record if record and record.exit else _ended(sweep, number, attempt, folder))
+
+
+def check_rows(runtime: Runtime, sweep: Sweep) -> None:
+    """Bring an ended sweep's journal into line with the counts in its record."""
+    counted, exit = sweep.round.counts, sweep.run.exit
+    if exit is None or not counted or counted == +sweep.counts:
+        return
+    take_stored_jobs(runtime, sweep)
+    if sweep.counts[NOT_STARTED] <= sum(counted.get(each, 0) for each in (NOT_STARTED, PENDING, RUNNING)):
+        return
+    for number in [each for each in sweep.numbers if each not in sweep.outcomes]:
+        known = Exit(0, None, EndReason.EXITED, exit.at) if exit.succeeded else Exit.lost(ROW_LOST, exit.at)
+        outcome = sweep.outcome_of(sweep.new_record(number, 1), known, 0)
+        state = SUCCEEDED if exit.succeeded else str(EndReason.LOST)
+        sweep.set_state(number, sweep.settle({**outcome, "state": state})["state"])
+
+
+def _settle(sweep: Sweep, record: Record) -> None:
+    assert record.job is not None and record.exit is not None
+    outcome = sweep.settle(sweep.outcome_of(record, record.exit, record.marks[-1].offset))
+    sweep.set_state(record.job.number, outcome["state"])
+
+
+def _ended(sweep: Sweep, number: int, attempt: int, folder: Path) -> Record:
+    """The record of an attempt, from the exit that its holder left."""
+    record, exit = sweep.new_record(number, attempt), Exit.lost(ROW_LOST, now_ms())
+    for path in folder.glob("*.exit"):
+        with contextlib.suppress(KeyError, ValueError, TypeError):
+            exit = replace(Exit.from_wire(exit_file.read(str(path)) or {}), cause=ROW_REBUILT)
+            record.has_started, record.started_at = True, exit.at
+    with contextlib.suppress(Dropped, OSError):
+        first = LogReader(str(folder), "times").read(0, TIME.size)
+        record.started_at = TIME.unpack(first)[1] or record.started_at
+    (log := LogReader(str(folder))).refresh()
+    record.phase, record.marks = Phase.ENDED, [Mark(log.end, exit)]
+    return record

@@ -1,0 +1,118 @@
+"""Starting a sweep, and running again those of its jobs that did not succeed."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import secrets
+from dataclasses import replace
+
+from ....store.record import Round, Schedule, fingerprint
+from ....wire import job_replies
+from ....wire.create import CreateRequest
+from ....wire.fields import invalid
+from ....wire.jobs import RetryRequest, SweepRequest
+from ....wire.states import Phase
+from ...core import Runtime
+from ...runs.starting import Step
+from .. import other_stores
+from ..pending import Pending
+from ..plans import Plan, Plans
+from ..retries import Retries
+from ..submitting import Submitting, awaited
+from . import template
+from .files import Files, Spec
+from .sweep import Sweep
+
+MAX_PREVIEWED = 30
+
+
+class SweepStarts:
+    def __init__(
+        self, runtime: Runtime, pending: Pending, plans: Plans, submitting: Submitting, retries: Retries
+    ) -> None:
+        self._runtime, self._pending, self._plans = runtime, pending, plans
+        self._submitting, self._retries = submitting, retries
+
+    async def start(self, asked: SweepRequest) -> tuple[Plan, list[str] | None]:
+        """Store and start a sweep. Its run's record is written last, so it is stored whole or not at all."""
+        *needs, goal = await self._checked_steps(asked)
+        key, metrics = secrets.token_hex(8), asked.metrics or {}
+        rest = [list(asked.over.axes), metrics, asked.retries, asked.queue, asked.jobs or 1]
+        spec = Spec(
+            id=key,
+            template=goal.request,
+            fingerprint=fingerprint(goal.request, key),
+            digest=hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest(),
+            grid=asked.over,
+            metrics=metrics,
+            slots=asked.jobs or 1,
+            retries=asked.retries,
+        )
+        await (files := Files(self._runtime.store, key)).create(spec)
+        goal = replace(
+            goal,
+            request=template.of_sweep(replace(goal.request, metrics=None), spec.digest),
+            round=Round(key, self._pending.queues.next_order(first=asked.first), spec.grid.size, asked.queue),
+            may_reuse=(asked.once or goal.request.names_files) and not asked.force,
+        )
+        try:
+            after = await self._awaited(goal.request, asked)
+            return await self._plans.carry_out(replace(asked, pending=True), [*needs, goal], after)
+        finally:
+            runs = self._runtime.sessions.named_like(goal.request)
+            if not any(each.record.round and each.record.round.sweep == key for each in runs):
+                files.erase()  # It was refused, or has joined another.
+
+    async def preview(self, asked: SweepRequest) -> job_replies.Preview:
+        request, grid = (await self._checked_steps(asked))[-1].request, asked.over
+        await self._awaited(request, asked)
+        jobs: list[job_replies.PlannedJob] = [
+            {
+                "name": f"{request.name}-{number}",
+                "command": template.of_job(request, request, grid.texts(number)).command or "",
+                "params": grid.values(number),
+            }
+            for number in range(1, min(grid.size, MAX_PREVIEWED) + 1)
+        ]
+        return {"total": grid.size, "jobs": jobs}
+
+    async def _awaited(self, request: CreateRequest, asked: SweepRequest) -> tuple[str, ...]:
+        elsewhere = await other_stores.find(self._runtime.store.paths, request.project, asked.after)
+        return awaited(self._runtime.sessions, request, asked.after, elsewhere)
+
+    async def _checked_steps(self, asked: SweepRequest) -> list[Step]:
+        if asked.jobs and asked.queue:
+            raise invalid("Invalid sweep", "Give --jobs or --queue, not both: a queue has its own slots.")
+        asked.over.check(asked.metrics or {}, asked.env or {})
+        steps = await self._submitting.steps(asked)
+        template.check(steps[-1].request, asked.over)
+        if asked.args:  # A tool such as make would misread some characters, however they are quoted.
+            used = [
+                values
+                for key, values in asked.over.columns()
+                if any(f"{{{key}}}" in arg for arg in asked.args)
+            ]
+            characters = "".join({character for values in used for value in values for character in value})
+            await self._submitting.steps(replace(asked, args=(*asked.args, characters), metrics=None))
+        return steps
+
+    async def retry(self, sweep: Sweep, asked: RetryRequest) -> int:
+        """Rerun the jobs that did not succeed, and return how many those are."""
+        last = sweep.run
+        steps = await self._retries.steps(last, asked) if sweep.unsuccessful() else []
+        await last.changes.until(lambda: last.phase is not Phase.STOPPING)
+        numbers = sorted(set(sweep.unsuccessful()).intersection(asked.numbers or sweep.numbers))
+        if not (numbers and steps) or sweep.run is not last:
+            return 0
+        request = replace(steps[-1].request, sweep_digest=sweep.spec.digest)
+        if last.exit is None:
+            for number in numbers:  # Each is stored with its own environment, which is not the sweep's.
+                step = sweep.step_of(number, sweep.next_attempt(number), request)
+                job = step.job and replace(step.job, shares_env=False)
+                self._pending.submit([replace(step, job=job, target=steps[-1].target)], Schedule())
+        else:
+            only = tuple(numbers) if asked.numbers else None
+            round = replace(sweep.round, order=self._pending.queues.next_order(), only=only, paused=False)
+            self._retries.submit(last, [*steps[:-1], replace(steps[-1], request=request, round=round)])
+        return len(numbers)

@@ -1,0 +1,73 @@
+"""Ruling out that a run made a change: it had ended, or its processes read and wrote nothing meanwhile."""
+
+from __future__ import annotations
+
+import asyncio
+
+import psutil
+
+from ....wire.states import now_ms
+from ...registry import Registry
+from ...runs.watched_files import Snapshot, WatchedFiles
+from ...session import Session
+from .loops import SAME_POINT_MS, Round
+
+Counts = dict[int | str, tuple[int, ...]]  # How often each process has read and written, by its pid.
+
+
+def with_needs(sessions: Registry, goal: Session) -> list[Session]:
+    needs = goal.record.schedule.steps.values() if goal.record.schedule else ()
+    return [*filter(None, map(sessions.runs.get, needs)), goal]
+
+
+class Activity:
+    """What one run has been doing, from one look at its files to the next."""
+
+    def __init__(self, sessions: Registry, run: Session) -> None:
+        self._sessions, self._run = sessions, run
+        self._began = min(each.record.started_at for each in with_needs(sessions, run))
+        self._looks: list[tuple[int, Counts | None]] = [(self._began, None)]
+
+    async def begin_look(self, *, measure: bool) -> None:
+        self._looks = [self._looks[-1], (now_ms(), await self._counts() if measure else None)]
+
+    async def was_idle(self) -> bool:
+        """Whether it is known to have done nothing since the last look."""
+        counts = self._looks[0][1]
+        return counts is not None and counts == await self._counts()
+
+    def had_ended(self, at: int) -> bool:
+        return all(each.exit and each.exit.at < at for each in self._writers())
+
+    def time_of(self, files: WatchedFiles, path: str) -> int:
+        """When a file changed, since the last look. Its own clock may be coarse, or another machine's."""
+        return min(max(self._looks[0][0], (files.ctime(path) or 0) // 1_000_000), now_ms())
+
+    def round(self, at: int, paths: set[str], before: Snapshot) -> Round:
+        edited, exit = frozenset(paths & before.keys()), self._run.exit
+        is_at_its_end = exit is not None and abs(exit.at - at) < SAME_POINT_MS
+        return Round(edited, frozenset(paths - edited), at - self._began, is_at_its_end)
+
+    def _writers(self) -> list[Session]:
+        """The run, its needs, and the runs of other watches, which it may have set off."""
+        watches = (each for each in self._sessions.runs.values() if each.record.request.watch)
+        later = (each for each in watches if each.record.started_at > self._began)
+        return [each for each in {*with_needs(self._sessions, self._run), *later} if each.record.has_started]
+
+    async def _counts(self) -> Counts | None:
+        writers = self._writers()
+        live = [each for each in writers if each.exit is None]
+        pids = [
+            each.process.pid for each in live if each.process and each.process.pid and not each.record.target
+        ]
+        counts = await asyncio.to_thread(_counts, pids) if pids and len(pids) == len(live) else None
+        return counts and counts | {each.record.run_id: () for each in writers}  # One may come and go unseen.
+
+
+def _counts(pids: list[int]) -> Counts | None:
+    """None if they cannot be known, as on macOS. Blocks."""
+    try:
+        tops = list(map(psutil.Process, pids))
+        return {each.pid: each.io_counters()[:2] for top in tops for each in (top, *top.children(True))}
+    except (psutil.Error, AttributeError, OSError):
+        return None

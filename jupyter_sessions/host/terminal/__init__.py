@@ -1,0 +1,1 @@
+"""A run's terminal as its viewers meet it: views, waits and turns."""

@@ -1,0 +1,1 @@
+"""What a host does besides running things: expiry, purging, recovery and shutdown."""

@@ -1,0 +1,97 @@
+"""Purging: erasing all that is kept of ended runs, here and on their targets."""
+
+from __future__ import annotations
+
+import asyncio
+import fnmatch
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from ...store.record import Record
+from .. import rules
+from ..core import Runtime
+from ..schedule.sweeps.files import Files
+from ..schedule.sweeps.registry import Sweeps
+from ..schedule.sweeps.sweep import read_record
+from ..session import Session
+
+RUNS_AT_A_TIME = 20  # Then other requests get their turn.
+
+
+async def purge(runtime: Runtime, sweeps: Sweeps, runs: Iterable[Session]) -> None:
+    """Erase those of the runs that have ended, and return once their files are gone."""
+    store = runtime.store
+    for count, run in enumerate(runs, 1):
+        record = run.record
+        if record.is_far and record.round and run.exit and sweeps.is_last_round(run):
+            await _purge_far_jobs(runtime, Files(store, record.round.sweep).attempts)
+        if run.exit is None or runtime.sessions.runs.get(record.run_id) is not run:
+            continue
+        _purge_far(runtime, record)
+        runtime.sessions.erase(run, "it was asked for")
+        if record.job_of:
+            await sweeps.erase_readings(record.job_of, {record.run_id})
+        if count % RUNS_AT_A_TIME == 0:
+            await asyncio.wrap_future(store.later(lambda: None))
+    await store.erase_with(lambda: None)
+
+
+async def purge_earlier(
+    runtime: Runtime, sweeps: Sweeps, pattern: str, is_wanted: Callable[[str, str | None], bool]
+) -> list[str]:
+    """Purge the runs of a name or glob that are off the list, and every ended attempt of such a sweep's job.
+
+    `is_wanted` is given a run's folder and project. Returns the names that were purged.
+    """
+    here = [
+        run
+        for run in runtime.sessions.runs.values()
+        if is_wanted(run.record.request.cwd, run.record.request.project) and not run.record.job_of
+    ]
+    is_literal = any(run.name == pattern for run in here)
+
+    def matches(name: str) -> bool:
+        return name == pattern or (not is_literal and fnmatch.fnmatchcase(name, pattern))
+
+    earlier = [run for run in here if run.exit and not run.record.is_current and matches(run.name)]
+    names = [run.name for run in earlier]
+    for event in runtime.history.newest_first() if runtime.store.aside("").is_dir() else ():
+        is_ours = matches(event.get("name", "")) and is_wanted(event.get("cwd", ""), event.get("project"))
+        if is_ours and (key := event.get("runId", "")).isalnum() and runtime.store.aside(key).is_dir():
+            runtime.store.erase_folder(runtime.store.aside(key))
+            names.append(event["name"])
+    for run in here:
+        if run.record.round and not is_literal and not matches(run.name) and sweeps.is_last_round(run):
+            names += await _purge_jobs(runtime, sweeps, run, pattern)
+    await purge(runtime, sweeps, earlier)
+    return list(dict.fromkeys(names))
+
+
+async def _purge_jobs(runtime: Runtime, sweeps: Sweeps, run: Session, pattern: str) -> list[str]:
+    store, found = runtime.store, sweeps.numbers_named(run, pattern)
+    if not found:
+        return []
+    sweep = sweeps.get(run.record.round.sweep if run.record.round else "")
+    attempts = [(number, each) for number in found for each in range(1, sweep.next_attempt(number))]
+    keys = [rules.job_run_id(sweep.spec.id, *attempt) for attempt in attempts]
+    if run.record.is_far:
+        await _purge_far_jobs(runtime, lambda: map(store.folder, keys))
+    for count, key in enumerate(keys, 1):
+        if job := runtime.sessions.runs.get(key):
+            runtime.sessions.erase(job, "it was asked for")
+        else:
+            store.erase(key)
+        if count % RUNS_AT_A_TIME == 0:
+            await asyncio.wrap_future(store.later(lambda: None))
+    await sweeps.erase_readings(sweep.spec.id, set(keys))
+    return [sweep.name_of(number) for number, _ in attempts]
+
+
+async def _purge_far_jobs(runtime: Runtime, folders: Callable[[], Iterable[Path]]) -> None:
+    for record in await asyncio.to_thread(lambda: list(filter(None, map(read_record, folders())))):
+        _purge_far(runtime, record)
+
+
+def _purge_far(runtime: Runtime, record: Record) -> None:
+    if record.handle["backend"] == runtime.far.name and record.has_started:
+        runtime.far.purge(record.handle, runtime.launch(record))

@@ -1,1 +1,0 @@
-"""Requests, records, errors and frames: plain data, with no I/O."""

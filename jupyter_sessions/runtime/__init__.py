@@ -1,1 +1,0 @@
-"""Sessions and the rules that they follow."""

@@ -1,0 +1,1 @@
+"""What is kept on the disk: paths, locks, records and their retention."""

@@ -1,0 +1,346 @@
+"""What is stored about a run. It never holds the value of an environment variable.
+
+Its fields are checked for their types alone, so that it still opens if a limit is tightened.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..wire import fields
+from ..wire.create import CreateRequest
+from ..wire.errors import ApiError
+from ..wire.fields import COUNT, FLAG, SECONDS, Kind, choice
+from ..wire.service import Readiness
+from ..wire.states import EndReason, Exit, Phase
+
+FORMAT = 2
+
+
+def stored(kind: Kind, default: Any = dataclasses.MISSING) -> Any:
+    """Declare a record field. It is required if it has no default. A callable default is a factory."""
+    is_required = default is dataclasses.MISSING
+    meta = {"kind": kind, "doc": "", "error": "", "missing": "Damaged record" if is_required else ""}
+    if callable(default):
+        return dataclasses.field(default_factory=default, metadata=meta)
+    return dataclasses.field(default=default, metadata=meta)
+
+
+def _object(required: str = "", **properties: Mapping[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": required.split()}
+
+
+def _list(item: Mapping[str, Any], expected: str, build: Callable[[Any], Any] = list) -> Kind:
+    return Kind({"type": "array", "items": item}, expected, build, list)
+
+
+def _types_of(schema: Mapping[str, Any]) -> dict[str, Any]:
+    parts = {name: _types_of(part) for name, part in schema.get("properties", {}).items()}
+    return {"properties": parts, **({"type": schema["type"]} if "type" in schema else {})}
+
+
+_TEXT = Kind({"type": "string"}, "text")
+_OBJECT = Kind({"type": "object"}, "an object")
+_TEXTS = _list(_TEXT.schema, "a list of texts")
+_IDS = _list(_TEXT.schema, "a list of texts", tuple)
+_ORIGIN_LISTS = dict.fromkeys(["args", "envNames", "overrides"], _TEXTS.schema)
+_SERVICES = {"type": "array", "items": {**_TEXTS.schema, "minItems": 2, "maxItems": 2}}  # Names and folders.
+_ORIGIN = Kind(
+    _object("actionId args envNames overrides", actionId=_TEXT.schema, services=_SERVICES, **_ORIGIN_LISTS),
+    "an action",
+)
+_NUMBER_OR_NULL = {"type": ["integer", "null"]}
+
+
+@dataclass(frozen=True)
+class Mark:
+    """An exit or a restart at an offset of the log. `exit` is None for a restart."""
+
+    offset: int
+    exit: Exit | None = None
+
+
+_EXIT = _object(
+    "exitCode signal endReason endedAt",
+    exitCode=_NUMBER_OR_NULL,
+    signal=_NUMBER_OR_NULL,
+    endReason=choice(*EndReason).schema,
+    endedAt=COUNT.schema,
+    lostBytes=COUNT.schema,
+    unwrittenBytes=COUNT.schema,
+    cause={"type": ["string", "null"]},
+    streamBytes={"type": "object", "additionalProperties": COUNT.schema},
+    used=_object("cpuSeconds peakMemoryBytes", cpuSeconds={"type": "number"}, peakMemoryBytes=COUNT.schema),
+    background={
+        "type": "array",
+        "items": _object("pid started name fate", pid=COUNT.schema, name=_TEXT.schema),
+    },
+)
+_MARKS = Kind(
+    {
+        "type": "array",
+        "items": _object("offset exit", offset=COUNT.schema, exit={**_EXIT, "type": ["object", "null"]}),
+    },
+    "a list of exits and restarts",
+    lambda marks: [
+        Mark(int(each["offset"]), each["exit"] and Exit.from_wire(each["exit"])) for each in marks
+    ],
+    lambda marks: [{"offset": each.offset, "exit": each.exit and each.exit.to_wire()} for each in marks],
+)
+_SIZES = _list(
+    {"type": "array", "items": COUNT.schema, "minItems": 3, "maxItems": 3},
+    "a list of offsets and sizes",
+    lambda sizes: [(until, max(1, cols), max(1, rows)) for until, cols, rows in sizes],
+)
+_NEVER_STORED = {"env", "baseEnv", "inputDigest"}
+REQUEST = Kind(
+    {**_types_of(fields.schema_of(CreateRequest)), "required": ["cwd", "name", "project"]},
+    "a create request",
+    lambda body: fields.build(CreateRequest, body),
+    lambda request: {key: each for key, each in fields.to_wire(request).items() if key not in _NEVER_STORED},
+)
+_FAILURE = Kind(
+    _object("status error code message"),
+    "an error",
+    ApiError.from_wire,
+    lambda error: {"status": error.status, **error.to_wire()},
+)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """What a run waits or waited for. Other runs are named by their run ids."""
+
+    after: tuple[str, ...] = stored(_IDS, ())  # Needs that are not met yet.
+    behind: tuple[str, ...] = stored(_IDS, ())  # Runs that must end first, whatever their result.
+    not_before: int = stored(COUNT, 0)
+    follows: str | None = stored(_TEXT, None)  # The run of which this is a rerun.
+    goal: str | None = stored(_TEXT, None)  # Set on a need: the run that was asked for.
+    steps: Mapping[str, str] = stored(_OBJECT, dict)  # Set on a goal: its needs' run ids by action, in order.
+    joined: str | None = stored(_TEXT, None)  # An existing run that was shared instead of starting this one.
+    differs: tuple[str, ...] = stored(_IDS, ())  # The variables in which the joined run differs.
+    awaits_change: bool = stored(FLAG, False)  # A placeholder for a watch, until a file changes.
+    reused: bool = stored(FLAG, False)  # The joined run had succeeded, and its files are unchanged.
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run's place in a queue. The lowest `order` goes first, and within a sweep, the lowest `number`."""
+
+    order: int = stored(Kind({"type": "integer"}, "a whole number"))
+    queue: str | None = stored(_TEXT, None)  # None means the sweep's own queue.
+    retries: int = stored(COUNT, 0)
+    retries_left: int = stored(COUNT, 0)
+    attempt: int = stored(COUNT, 1)
+    previous_run: str | None = stored(_TEXT, None)
+    slot: int | None = stored(COUNT, None)
+    gpu: str | None = stored(_TEXT, None)
+    base_name: str | None = stored(_TEXT, None)  # The name before a number was added to make it unique.
+    sweep: str | None = stored(_TEXT, None)
+    number: int = stored(COUNT, 0)
+    keys: tuple[str, ...] = stored(_IDS, ())  # The variables that are its parameters.
+    shares_env: bool = stored(FLAG, False)  # The environment is stored once, with the sweep's run.
+
+
+@dataclass(frozen=True)
+class Round:
+    """The state of a sweep's own run. Each `retry` of an ended sweep is a new round over the same rows."""
+
+    sweep: str = stored(_TEXT)
+    order: int = stored(Kind({"type": "integer"}, "a whole number"))
+    total: int = stored(COUNT)
+    queue: str | None = stored(_TEXT, None)
+    only: tuple[int, ...] | None = stored(_list(COUNT.schema, "a list of numbers", tuple), None)
+    paused: bool = stored(FLAG, False)
+    counts: Mapping[str, int] = stored(
+        Kind({"type": "object", "additionalProperties": COUNT.schema}, "counts"), dict
+    )
+    seconds_left: float | None = stored(Kind({"type": "number"}, "a number"), None)
+    log_bytes: int = stored(COUNT, 0)
+
+
+@dataclass(frozen=True)
+class Commit:
+    """The state of the folder's git repository when the run started."""
+
+    id: str | None = stored(_TEXT, None)  # None before the first commit.
+    is_dirty: bool = stored(FLAG, False)
+
+
+def _part(cls: type, expected: str) -> Kind:
+    return Kind(_OBJECT.schema, expected, lambda body: fields.parse(cls, body), fields.to_wire)
+
+
+@dataclass(kw_only=True)
+class Record:
+    """One run, as stored in its record.json."""
+
+    run_id: str = stored(_TEXT)
+    session_id: str = stored(_TEXT)
+    request: CreateRequest = stored(REQUEST)  # Has real paths. Its environment is never stored.
+    fingerprint: str = stored(_TEXT)
+    created_at: int = stored(COUNT)
+    started_at: int = stored(COUNT)
+    # The backend's name, and whatever it needs to find the process again.
+    handle: dict[str, Any] = stored(Kind(_object("backend", backend=_TEXT.schema), "a backend's handle"))
+    terminal_name: str = stored(_TEXT)
+
+    phase: Phase = stored(choice(*Phase, build=Phase), Phase.PENDING)
+    has_started: bool = stored(FLAG, False)
+    schedule: Schedule | None = stored(_part(Schedule, "a schedule"), None)  # None if it never waited.
+    job: Job | None = stored(_part(Job, "a job"), None)
+    round: Round | None = stored(_part(Round, "a sweep"), None)
+    commit: Commit | None = stored(_part(Commit, "a commit"), None)
+    # The retry that followed this run, or the rerun that a watch replaced it with.
+    next_run: str | None = stored(_TEXT, None)
+    has_let_go: bool = stored(FLAG, False)  # Set on a stopped group, which no longer needs its members.
+    may_reuse: bool = stored(FLAG, False)  # An earlier run may be reused if it is up to date.
+    failure: ApiError | None = stored(_FAILURE, None)  # Why it could not start.
+    # Set during a stop, so that the next host can finish it.
+    stop_grace: float | None = stored(SECONDS, None)
+    request_id: str | None = stored(_TEXT, None)  # Identifies the last restart or rerun, to detect a retry.
+    marks: list[Mark] = stored(_MARKS)
+    listed: bool = stored(FLAG, True)
+    hidden: bool = stored(FLAG, False)  # Off the list only because the list is full.
+
+    env_names: list[str] = stored(_TEXTS, list)
+    notices: tuple[str, ...] = stored(_IDS, ())  # Sentences for the user, such as an option that was ignored.
+    has_base_env: bool | None = stored(FLAG, None)  # None in older records.
+    inherited: Mapping[str, str] | None = stored(_OBJECT, None)  # A salted digest of each variable.
+    target: dict[str, Any] | None = stored(_OBJECT, None)  # The definition of `request.on` at the start.
+    origin: dict[str, Any] | None = stored(_ORIGIN, None)  # The action and arguments behind the command.
+    port: int | None = stored(COUNT, None)
+    urls: list[str] = stored(_TEXTS, list)
+    readiness: Readiness | None = stored(choice(*Readiness, build=Readiness), None)
+    failures: int = stored(COUNT, 0)  # Failed runs in a row that led to this automatic one.
+    awaits_rerun: bool = stored(FLAG, False)  # Format 1's flag for a back-off that is under way.
+    input_q: int | None = stored(COUNT, None)  # The `q` just before the last `POST input` since its start.
+    may_echo: bool = stored(FLAG, False)  # Whether the terminal may have shown that input.
+    # (offset, cols, rows): the terminal's size up to each offset.
+    earlier_sizes: list[tuple[int, int, int]] = stored(_SIZES, list)
+
+    @property
+    def last_exit(self) -> Exit | None:
+        """The latest exit, or None if there is none or a restart has followed it."""
+        return self.marks[-1].exit if self.marks else None
+
+    @property
+    def exit(self) -> Exit | None:
+        return self.last_exit if self.phase is Phase.ENDED else None
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether it ended with the code that its user expects."""
+        exit = self.exit
+        return exit is not None and (exit.reason, exit.code) == (EndReason.EXITED, self.request.expected_exit)
+
+    @property
+    def continued_by(self) -> str | None:
+        """The id of the run that holds this ended run's result: its successor, or an up-to-date run."""
+        shared = self.schedule.joined if self.job and self.schedule else None
+        return self.next_run or shared if self.exit else None
+
+    @property
+    def awaits_change(self) -> bool:
+        return self.schedule is not None and self.schedule.awaits_change
+
+    @property
+    def is_reused(self) -> bool:
+        """Whether an earlier run was up to date, so that this one never started."""
+        return self.schedule is not None and self.schedule.reused
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether the host planned this run itself. Until it starts, its name finds the previous run."""
+        return bool(self.failures) or self.awaits_change
+
+    @property
+    def is_far(self) -> bool:
+        return is_far(self.target)
+
+    @property
+    def has_files_elsewhere(self) -> bool:
+        """Whether it works on other files than those in its folder here."""
+        return self.is_far or (self.target or {}).get("cwd") not in (None, self.request.project)
+
+    @property
+    def job_of(self) -> str | None:
+        """The id of the sweep that this job belongs to."""
+        return self.job.sweep if self.job else None
+
+    @property
+    def is_current(self) -> bool:
+        """Whether its name still finds it: it has been neither closed nor superseded."""
+        return self.listed or self.hidden
+
+    @property
+    def may_start_later(self) -> bool:
+        """Whether the host must keep its environment, to start it, a rerun or its connection unprompted."""
+        if self.phase is Phase.ENDED or (self.job and self.job.shares_env):
+            return False
+        waits = self.schedule is not None and not self.has_started
+        return waits or self.request.restart != "never" or self.needs_a_host or self.is_far
+
+    @property
+    def needs_a_host(self) -> bool:
+        """Whether it needs a live host to start something: a queued job, a retry, a hook or a watch."""
+        is_queued = self.job is not None and (not self.has_started or self.job.retries_left > 0)
+        return self.phase is not Phase.ENDED and bool(
+            is_queued or self.round or self.request.on_exit or self.request.watch
+        )
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **fields.to_wire(self)})
+
+    @classmethod
+    def from_json(cls, data: bytes) -> Record:
+        """Parse a stored record. Raises NewerFormat, or ValueError if it is damaged."""
+        try:
+            body = json.loads(data)
+            if body["format"] > FORMAT:
+                raise NewerFormat(body["format"])
+            record = fields.parse(cls, body)
+        except ApiError as error:
+            raise ValueError(error.message.rstrip(".")) from None
+        except (KeyError, TypeError, AttributeError, RecursionError, OverflowError) as error:
+            raise ValueError(f"{type(error).__name__}: {error}") from None
+        if body.get("phase") is None:
+            record.has_started = "pid" in record.handle or bool(record.marks)
+            record.phase = Phase.RUNNING if record.has_started else Phase.STARTING
+        if record.last_exit:  # This includes an ended shell whose restart was cut short.
+            record.phase = Phase.ENDED
+        elif record.phase is Phase.ENDED or (record.phase is Phase.PENDING and not record.schedule):
+            raise ValueError(f"it is {record.phase}, and does not say why")
+        return record
+
+
+def is_far(target: Mapping[str, Any] | None) -> bool:
+    """Whether a target is reached over ssh or `via`, and so lacks our files and environment."""
+    return bool(target and (target.get("ssh") or target.get("via")))
+
+
+def target_digest(target: Mapping[str, Any] | None) -> str | None:
+    """A digest of a target's definition. Keys that are not set are left out, as older records lack them."""
+    given = {key: value for key, value in (target or {}).items() if value is not None}
+    return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:16] if target else None
+
+
+class NewerFormat(Exception):
+    """A later release wrote this record. It must be left as it is."""
+
+
+def fingerprint(request: CreateRequest, salt: str) -> str:
+    """A digest of the command and the settings that the user gave: equal for identical runs."""
+    given: list[object] = [
+        *(request.command, request.script, request.env or {}, request.inherit_env, request.tty),
+        *(request.timeout, request.grace_seconds, request.shell, request.login_shell, request.on),
+    ]
+    newer = [request.capture, request.input_digest or request.input_id, request.rc, request.setup]
+    given += newer if any(newer) else []  # Left out when unset, so that older digests still match.
+    given += filter(None, [request.sweep_digest])
+    return hashlib.sha256(json.dumps([salt, *given], sort_keys=True).encode()).hexdigest()

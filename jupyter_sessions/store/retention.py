@@ -1,0 +1,91 @@
+"""What is kept of ended runs. Space is made by dropping the largest logs, and never a record."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..output import log
+from ..wire.data import STREAMS
+
+MAX_KEPT_RUNS = 5000  # A limit however small the logs are, since a host reads every record at start.
+FAILURE_BYTES = 32 * 1024  # The end of a failed run's log, with its traceback, stays as long as its record.
+_OUTPUT = ("log", log.UNREAD, *STREAMS)
+
+
+@dataclass(frozen=True)
+class Ended:
+    run_id: str
+    at: int
+    size: int  # The output that could be dropped.
+    listed: bool = True
+    project: str | None = None
+    is_current: bool = True  # It has been neither closed nor superseded.
+    is_failure: bool = False
+
+
+def to_erase(runs: list[Ended], now: int, max_days: float) -> list[Ended]:
+    """The runs that are too old, or too many. It is the project with the most that loses some."""
+    oldest, ranks, counts = now - max_days * 86_400_000, {}, Counter[str | None]()
+    for run in sorted(runs, key=lambda run: (not run.is_current, not run.is_failure, -run.at)):
+        if run.at >= oldest:
+            counts[run.project] += 1
+            ranks[run] = counts[run.project]
+    kept = set(sorted(ranks, key=ranks.__getitem__)[:MAX_KEPT_RUNS])
+    return [run for run in runs if run not in kept]
+
+
+def to_hide(runs: list[Ended], max_listed: int) -> list[Ended]:
+    """The runs for which their project's list has no room."""
+    hidden, counts = [], Counter[str | None]()
+    for run in sorted((run for run in runs if run.listed), key=lambda run: -run.at):
+        counts[run.project] += 1
+        if counts[run.project] > max_listed:
+            hidden.append(run)
+    return hidden
+
+
+def to_trim(runs: list[Ended], max_bytes: int) -> dict[str, int]:
+    """The runs whose output must make room, each with how much of it there is still room for.
+
+    The largest go first. The newest goes last, unless it takes most of the space.
+    """
+    excess, room = sum(run.size for run in runs) - max_bytes, {}
+    newest = max((run.at for run in runs), default=0)
+    for run in sorted(
+        runs, key=lambda run: (run.at == newest and 2 * run.size <= max_bytes, -run.size, run.at)
+    ):
+        if excess > 0 and run.size:
+            room[run.run_id] = max(0, run.size - excess)
+            excess -= run.size
+    return room
+
+
+def droppable_bytes(folder: Path, *, is_failure: bool) -> int:
+    """How much of a run's output `drop_output` would erase. Does blocking I/O."""
+    sizes = Counter[str]()
+    with contextlib.suppress(OSError), os.scandir(folder) as files:
+        for file in files:
+            if (kind := file.name.rpartition(".")[2]) in _OUTPUT:
+                sizes[kind] += file.stat().st_size
+    return sizes.total() - min(sizes["log"], FAILURE_BYTES * is_failure)
+
+
+def drop_output(folder: Path, *, is_failure: bool) -> None:
+    for kind in (*_OUTPUT, "times"):
+        log.drop_all_but(str(folder), kind, FAILURE_BYTES if is_failure and kind == "log" else 0)
+
+
+def trim_jobs(folders: Iterable[Path], succeeded: set[str], room: int) -> int:
+    """Drop the largest of a sweep's logs, failures last, until the rest fit. Returns their size. Blocks."""
+    sizes = {each: droppable_bytes(each, is_failure=each.name not in succeeded) for each in folders}
+    total = sum(sizes.values())
+    for folder in sorted(sizes, key=lambda each: (each.name not in succeeded, -sizes[each])):
+        if total > room and sizes[folder]:
+            drop_output(folder, is_failure=folder.name not in succeeded)
+            total -= sizes[folder]
+    return total

@@ -1,0 +1,298 @@
+"""A store: the records and logs that one host owns, under a lock."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..wire.errors import SessionError, spawn_failed
+from .disk import Batches, earlier_version
+from .disk import open_private as open_private
+from .disk import write_private as write_private
+from .locks import Locks
+from .paths import StorePaths, private_folder
+from .record import NewerFormat, Record
+from .variables import Variables
+
+T = TypeVar("T")
+
+LOCK_TRIES = 5  # A client that looks at a lock holds it for a moment.
+
+
+def read_record(folder: Path) -> Record:
+    """Read a run's record, or if a power cut tore it, the one before. Raises like `Record.from_json`."""
+    path = folder / "record.json"
+    try:
+        return Record.from_json(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        if not earlier_version(path).exists():
+            raise
+        return Record.from_json(earlier_version(path).read_bytes())
+
+
+def is_abandoned_start(folder: Path) -> bool:
+    """Whether a host died before it had written the first record in this run's folder."""
+    return {path.name for path in folder.iterdir()} <= {"record.new"}
+
+
+class Store:
+    """A store's files. All writes happen on one thread, in the order in which they were requested.
+
+    Starts wait for that thread, so syncing and erasing, which can take seconds, have threads of their own.
+    """
+
+    def __init__(self, paths: StorePaths, locks: Locks, log: logging.Logger) -> None:
+        self.paths = paths
+        self.problems: list[str] = []
+        self._locks, self._log = locks, log
+        self._runs = paths.data / "runs"
+        self.sweeps = paths.data / "sweeps"  # One folder per sweep, with its jobs' folders inside.
+        self._writer = ThreadPoolExecutor(1, "jupyter-sessions-store")
+        self._eraser = ThreadPoolExecutor(1, "jupyter-sessions-erase")
+        self.batches = Batches(self.report)  # Small files, for which a reply may wait.
+        self._results = Batches(self.report)  # Ended runs' logs, and the folders of sweeps' jobs.
+        self._unsynced: set[Path] = set()  # The folders for the next batch of `_results`.
+        self._unwritten: dict[Path, Callable[[], None]] = {}
+        self._due: dict[str, Record] = {}
+        self._was_erased = False
+        self.is_full = False  # A start has found the disk full, and no probe has found room since.
+        self.damaged: set[str] = set()  # The runs that `load` has set aside.
+        self.has_unread_records = False  # Some are a later release's, or may open at another time.
+        private_folder(self._runs)
+        self.variables = Variables(paths.local)
+        self._envs = {path.stem for path in paths.local.glob("*.env")}
+        self._trash = paths.data / "trash"
+        for folder in self._trash.glob("*"):
+            self._eraser.submit(shutil.rmtree, folder, ignore_errors=True)
+
+    @classmethod
+    def take(cls, paths: StorePaths, log: logging.Logger) -> Store | None:
+        """Lock and open a store. None if another host owns it."""
+        if (locks := Locks(paths)).take():
+            return cls(paths, locks, log)
+        locks.release()
+        return None
+
+    def folder(self, run_id: str) -> Path:
+        sweep, is_job, _ = run_id.partition("_")
+        return (self.sweeps / sweep if is_job else self._runs) / run_id
+
+    def load(self) -> list[Record]:
+        """Every record that opens, oldest first. The others are reported in `problems`."""
+        records = []
+        for folder in filter(Path.is_dir, self._runs.iterdir()):
+            try:
+                record = read_record(folder)
+                if record.run_id != folder.name:
+                    raise ValueError("it names another run")
+                records.append(record)
+            except NewerFormat:
+                self.has_unread_records = True
+                self.report(f"{folder} was written by a later release of jupyter-sessions, and is not shown.")
+            except (FileNotFoundError, ValueError) as error:
+                self._set_aside(folder, error)
+            except OSError as error:
+                self.has_unread_records = True
+                self.report(f"{folder} cannot be read ({error.strerror}), and is not shown.")
+        return sorted(records, key=lambda record: record.created_at)
+
+    def _set_aside(self, folder: Path, error: Exception) -> None:
+        self.drop_env(folder.name)
+        with contextlib.suppress(OSError):
+            if is_abandoned_start(folder):
+                shutil.rmtree(folder)
+                return
+        self.damaged.add(folder.name)
+        aside = self.aside(folder.name)
+        try:
+            aside.parent.mkdir(0o700, exist_ok=True)
+            folder.rename(aside)
+        except OSError:
+            aside = folder
+        self.report(f"A run's record is damaged ({error}). It is set aside, with its log, in {aside}.")
+
+    def aside(self, run_id: str) -> Path:
+        return self.paths.data / "damaged" / run_id
+
+    def report(self, problem: str) -> None:
+        self._log.warning("%s", problem)
+        self.problems = [*self.problems[-99:], problem]
+
+    def add(self, records: Sequence[Record], *, with_env: bool = True) -> asyncio.Future[None]:
+        """Write new records, and the environment of each that may start later. The future raises ApiError."""
+        writes = [self._write_of(record) for record in records]
+        envs = {
+            record.run_id: json.dumps({"env": record.request.env, "baseEnv": record.request.base_env})
+            for record in records
+            if with_env and record.may_start_later
+        }
+        self._envs.update(envs)
+
+        def write() -> None:
+            try:
+                self._repair()
+                for run_id, text in envs.items():
+                    self.variables.put(f"{run_id}.env", text)
+                for record, write_record in zip(records, writes, strict=True):
+                    self.folder(record.run_id).mkdir(0o700, exist_ok=True)
+                    write_record()
+            except OSError as error:
+                raise spawn_failed(f"its record could not be written ({error.strerror})") from None
+            except SessionError as error:
+                raise spawn_failed(str(error).rstrip(".")) from None
+
+        return asyncio.wrap_future(self.later(write))
+
+    def _write_of(self, record: Record) -> Callable[[], None]:
+        """A function that writes the record as it is now, and has it synced."""
+        folder, text = self.folder(record.run_id), record.to_json()
+        is_job, has_ended = record.job_of is not None, record.exit is not None
+
+        def write() -> None:
+            # A job's result is in its sweep's journal too, so no reply needs to wait for its record.
+            (write_private if is_job else self.batches.replace)(folder / "record.json", text)
+            self._unwritten.pop(folder / "record.json", None)
+            if is_job or has_ended:
+                self._unsynced.add(folder)
+
+        return write
+
+    def read_env(self, run_id: str) -> dict[str, Any] | None:
+        try:
+            memo: dict[str, Any] = json.loads((self.paths.local / f"{run_id}.env").read_bytes())
+        except (OSError, ValueError):
+            return None
+        return memo
+
+    def drop_env(self, run_id: str) -> None:
+        if run_id in self._envs:
+            self._envs.remove(run_id)
+            self.later(lambda: self.variables.drop(f"{run_id}.env"))
+
+    async def repair(self) -> bool:
+        """Recreate deleted folders and locks. True if any were deleted. Raises SessionError or OSError."""
+
+        def repair() -> bool:
+            self._repair()
+            was_erased, self._was_erased = self._was_erased, False
+            with contextlib.suppress(OSError):
+                self.variables.repair(links=was_erased)
+            return was_erased
+
+        return await asyncio.wrap_future(self.later(repair))
+
+    def _repair(self) -> None:
+        if self._locks.are_intact and self._runs.is_dir():
+            return
+        for _ in range(LOCK_TRIES):
+            if self._locks.take():
+                private_folder(self._runs)
+                self._was_erased = True
+                return
+            time.sleep(0.02)
+        raise SessionError(
+            f"{self.paths.data} was deleted, and another host has taken its place. "
+            f"Restart this one (pid {os.getpid()})."
+        )
+
+    async def why_unwritable(self) -> str | None:
+        def probe() -> str | None:
+            path = self.paths.data / "probe"
+            try:
+                write_private(path, " " * 8192)
+                path.unlink()
+            except OSError as error:
+                return (
+                    f"Nothing can be written in {self.paths.data}: {error.strerror}. Free some space there."
+                )
+            return None
+
+        return await asyncio.wrap_future(self.later(probe))
+
+    def save(self, record: Record) -> None:
+        """Write a record in the background. If the disk is full, `retry` writes it later."""
+        self._due.pop(record.run_id, None)
+        self.write_patiently(self.folder(record.run_id) / "record.json", self._write_of(record))
+
+    def write_patiently(self, path: Path, write: Callable[[], None]) -> None:
+        """Call `write` in the background, and at each `retry` until it succeeds or another replaces it."""
+        self.later(lambda: self._try(path, write))
+
+    def _try(self, path: Path, write: Callable[[], None]) -> None:
+        is_first_try = self._unwritten.pop(path, None) is None
+        try:
+            write()
+        except FileNotFoundError:  # It was erased.
+            pass
+        except OSError as error:
+            if is_first_try:
+                self.report(f"Could not write {path}: {error.strerror}. It will be tried again.")
+            self._unwritten[path] = write
+
+    def save_soon(self, record: Record) -> None:
+        """Save a record at the next `retry`, unless it is saved before then."""
+        self._due[record.run_id] = record
+
+    def retry(self) -> None:
+        """Write what is due or could not be written, and begin to sync all that has changed."""
+
+        def write_and_sync() -> None:
+            for path, write in list(self._unwritten.items()):
+                self._try(path, write)
+            folders, self._unsynced = self._unsynced, set()
+            self.batches.sync()
+            self._results.sync(folders)
+
+        for record in list(self._due.values()):
+            self.save(record)
+        self.later(write_and_sync)
+
+    def erase(self, run_id: str) -> None:
+        self.erase_folder(self.folder(run_id))
+
+    def erase_folder(self, folder: Path) -> None:
+        """Erase a folder. It is moved away first, so that a crash leaves no part that looks damaged."""
+
+        def move() -> None:
+            moved = folder
+            with contextlib.suppress(OSError):  # Even this can take more room than a full disk has.
+                self._trash.mkdir(0o700, exist_ok=True)
+                moved = folder.rename(self._trash / secrets.token_hex(8))
+            self.batches.add([folder])
+            self._eraser.submit(shutil.rmtree, moved, ignore_errors=True)
+
+        self.later(move)
+
+    async def erase_with(self, work: Callable[[], T]) -> T:
+        """Do work that erases files, once all that was written or erased before now has been."""
+        await asyncio.wrap_future(self.later(lambda: None))
+        return await asyncio.wrap_future(self._eraser.submit(work))
+
+    def later(self, work: Callable[[], T]) -> Future[T]:
+        return self._writer.submit(work)
+
+    async def flush(self) -> None:
+        """Wait until the records, journals and settings written so far would outlast a power cut."""
+        await asyncio.wrap_future(self.later(lambda: None))
+        await asyncio.wrap_future(self.batches.sync())
+
+    async def close(self) -> None:
+        self.retry()
+        await self.flush()
+        self._writer.shutdown()
+        self.release()
+        for close in (self.batches.close, self._results.close, self._eraser.shutdown):
+            await asyncio.to_thread(close)
+
+    def release(self) -> None:
+        self._locks.release()

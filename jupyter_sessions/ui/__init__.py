@@ -1,0 +1,1 @@
+"""The front ends: magics and widgets, the command line and MCP."""

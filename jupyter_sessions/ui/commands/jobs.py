@@ -1,0 +1,76 @@
+"""The verbs for queues and sweeps."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from ...client import axes, jobs, sweep
+from ...client.errors import UsageError
+from ...client.info import info_of
+from ...client.options import SubmitOptions, SweepOptions, display_options, leave_input_open
+from ...client.run import Run
+from ...client.session import Session, check_exit
+from ...display import jobs as tables
+from ...display import status
+from ...wire.limits import MAX_TABLE_ROWS
+from .base import Commands
+
+
+class JobCommands(Commands):
+    def do_submit(self) -> Session:
+        options = self._options(SubmitOptions)
+        leave_input_open(options)
+        with self._what_to_run() as (action, args):
+            run = jobs.SubmitCall(self.scope, self.front, action, args, options).submit()
+        # It ends at once if a run in its --after has already failed.
+        if run.exit and not run.state["hasStarted"] and self.args.check is not False:
+            check_exit(run, Session(run), self.args.expect_exit or 0)
+        self.show_submitted(run)
+        return Session(run)
+
+    def show_submitted(self, run: Run) -> None:
+        self._report(run)
+
+    def do_sweep(self) -> sweep.Sweep:
+        options, over = self._options(SweepOptions), axes.from_options(self.args.over or ())
+        with self._what_to_run() as (action, args):
+            return sweep.SweepCall(self.scope, self.front, action, args, over, options).sweep()
+
+    def do_retry(self) -> list[Session]:
+        runs = self.scope.find_each(self.args.names)
+        retried = jobs.retry(self.scope, self.front, runs, dict(self.args.env or ()))
+        for run, count in retried:
+            if run.state["sweep"]:
+                self.front.say(
+                    status.printable(f'Retrying {count:,} job{"s" * (count > 1)} of "{run.name}".')
+                )
+                self.front.follow(run, display_options(self._options()), lambda state: True)
+            else:
+                self._report(run)
+        for run, _ in retried:
+            if run.exit and not run.state["hasStarted"]:
+                check_exit(run, Session(run))
+        if not retried:
+            self.front.write("Nothing to retry: each has succeeded, or has not ended.\n")
+        return [Session(run) for run, _ in retried]
+
+    def do_queue(self) -> None:
+        args = self.args
+        if args.pause and args.resume:
+            raise UsageError("Give --pause or --resume, not both.")
+        changes = args.slots, args.gpus, True if args.pause else False if args.resume else None
+        if args.name is None and changes == (None, None, None):
+            queues = jobs.queues(self.scope)
+        else:
+            queues = [jobs.set_queue(self.scope, self.front, args.name or "default", *changes)]
+        found = list(map(asdict, queues))
+        self._show(tables.of_queues(found), {"queues": found})
+
+    def do_info(self) -> None:
+        run = self.scope.find(self.args.name)
+        info, tally = info_of(run), run.state["sweep"]
+        if tally and self.args.json:
+            info["rows"] = sweep.rows_of(run.endpoint, tally["id"], for_json=True)
+        self._show(tables.of_info(info), info)
+        if tally and not self.args.json:
+            self.front.show_bundle(sweep.table_of(run, plain=False, limit=MAX_TABLE_ROWS)["data"])

@@ -1,0 +1,1 @@
+"""Requests, replies, frames and errors: plain data, with no I/O."""
