@@ -233,7 +233,9 @@ def test_ctrl_c_reaches_a_job_that_refuses_our_signals_as_sudo_does(threaded, mo
     assert ending(api.post(f"{key}/stop")) == (None, 2, "stopped")
 
 
-@pytest.mark.parametrize(("verb", "step"), [("run", "runs.stopping.stop"), ("exec", "terminal.turns.Turn.interrupt")])
+@pytest.mark.parametrize(
+    ("verb", "step"), [("run", "runs.stopping.stop"), ("exec", "terminal.turns.Turn.interrupt")]
+)
 def test_a_ctrl_c_that_the_host_cannot_carry_out_says_why(threaded, monkeypatch, verb, step):
     threaded()
     command = ["jupyter-sessions", verb, "--", f"echo up; {IDLE}"]

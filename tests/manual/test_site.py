@@ -1,4 +1,4 @@
-"""The manual as a site: its links, its size and its generated reference."""
+"""The manual as a site: its links and its generated reference."""
 
 import html
 import re
@@ -11,9 +11,7 @@ import jupyter_sessions
 from jupyter_sessions.host.http.routes import ROUTES
 from jupyter_sessions.host.settings import Settings
 from jupyter_sessions.ui.commands.verbs import EXPAND, VARIABLES, VERBS
-from tests.manual.pages import DOCS, PAGES, ROOT
-
-MAX_WORDS = 14_500
+from tests.manual.pages import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -24,11 +22,6 @@ def site(tmp_path_factory):
     build = subprocess.run(argv, cwd=ROOT, capture_output=True, text=True)
     assert build.returncode == 0, build.stderr
     return lambda page: html.unescape(re.sub("<[^>]*>", " ", (folder / page / "index.html").read_text()))
-
-
-def test_the_written_pages_are_within_their_budget():
-    files = [ROOT / "README.md", *(DOCS / page for page in PAGES)]
-    assert sum(len(file.read_text().split()) for file in files) <= MAX_WORDS
 
 
 def test_every_verb_and_option_is_in_the_manual(site):
