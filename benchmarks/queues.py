@@ -118,7 +118,7 @@ def _host() -> Iterator[Standalone]:
 
 
 def _list(host: Standalone) -> float:
-    return seconds(lambda: host.api.get("sessions", pending=1))
+    return seconds(lambda: host.api.get("sessions"))
 
 
 def _echo(host: Standalone) -> float:

@@ -48,7 +48,7 @@ class Operations:
         return ["build"] if code else ["build", "deploy"]
 
     def join(self) -> list[str]:
-        plans = {seed: self._run("seeded", {"SEED": seed}, sameEnv=True, pending=True) for seed in "12"}
+        plans = {seed: self._run("seeded", {"SEED": seed}, sameEnv=True) for seed in "12"}
         for seed, plan in plans.items():
             key = self._decided(plan)["runId"]
             self._post(f"{key}/wait")
@@ -60,7 +60,7 @@ class Operations:
         self._post(f"{first}/wait", text="up")
         while self._get(f"sessions/{first}")["phase"] == "running":
             self._retry(lambda: self._begin_stop(first))
-        second = self._decided(self._run("web", pending=True))["runId"]
+        second = self._decided(self._run("web"))["runId"]
         assert second != first and self._post(f"{second}/wait", text="up")["matched"]
         self._post(f"{second}/stop")
         return ["up", "down", "up", "down"]
@@ -140,7 +140,7 @@ class Operations:
         return self._retry(lambda: self._api.post(path, **body))
 
     def _named(self, pattern: str) -> list[dict]:
-        return self._get("sessions", within=self._folder, name=pattern, pending=1)["sessions"]
+        return self._get("sessions", within=self._folder, name=pattern)["sessions"]
 
     def _run(
         self, action: str | None, inherited: dict | None = None, route: str = "run", **fields: object

@@ -67,7 +67,7 @@ class Scope:
 
     def listing(self, *, everywhere: bool = False, name: str | None = None) -> tuple[list[Run], int]:
         """Return the listed runs, oldest first, and how many more the list has no room for."""
-        replies = self._ask_all("sessions", within=None if everywhere else self.folder, name=name, pending=1)
+        replies = self._ask_all("sessions", within=None if everywhere else self.folder, name=name)
         runs = [Run(endpoint, state) for endpoint, reply in replies for state in reply["sessions"]]
         hidden = sum(reply.get("hidden", 0) for _, reply in replies)
         return sorted(runs, key=lambda run: run.state["createdAt"]), hidden
@@ -102,7 +102,7 @@ class Scope:
 
     def plans(self, pattern: str) -> list[tuple[Endpoint, Wire]]:
         """The plans that match a name or glob and have yet to start, oldest first."""
-        replies = self._ask_all("plans", within=self.folder, pending=1)
+        replies = self._ask_all("plans", within=self.folder)
         found = [(endpoint, plan) for endpoint, reply in replies for plan in reply["plans"]]
         matched = _matching(found, pattern, lambda each: each[1]["name"])
         if found and not matched:

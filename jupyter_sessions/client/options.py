@@ -211,7 +211,6 @@ def run_body(
         "ready": ready or None,
         "readyTimeout": lone_timeout,
         "ifExists": "same",
-        "pending": True,
         "expectedExit": options.get("expect_exit"),
         "executionId": secrets.token_hex(8),
         "once": options.get("once") and not options.get("force"),

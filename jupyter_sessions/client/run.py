@@ -135,9 +135,7 @@ class Run:
     def next_in_watch(self, wait: float) -> Run | None:
         """The watch's next run, or this one if there is none after `wait`. None if the watch is over."""
         state = self.state
-        listed = self.endpoint.get("sessions", cwd=state["cwd"], name=glob.escape(self.name), pending=1)[
-            "sessions"
-        ]
+        listed = self.endpoint.get("sessions", cwd=state["cwd"], name=glob.escape(self.name))["sessions"]
         later = [
             each for each in listed if each["sessionId"] == state["sessionId"] and each["runId"] != self.id
         ]

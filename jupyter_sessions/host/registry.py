@@ -58,11 +58,9 @@ class Registry:
         """The listed sessions, oldest first."""
         return iter(sorted(self.listed.values(), key=lambda session: session.record.created_at))
 
-    def current(self, *, with_unstarted: bool) -> list[Session]:
+    def current(self) -> list[Session]:
         """The runs that are listed or hidden, oldest first."""
-        found = (
-            s for s in self.runs.values() if s.record.is_current and (with_unstarted or s.record.has_started)
-        )
+        found = (s for s in self.runs.values() if s.record.is_current)
         return sorted(found, key=lambda session: session.record.created_at)
 
     def current_with_id(self, key: str) -> list[Session]:

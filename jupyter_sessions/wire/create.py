@@ -291,7 +291,6 @@ class RunActionRequest(StartFields):
     once: bool = wire(FLAG, "Answer with the last successful identical run, if there is one.", False)
     force: bool = wire(FLAG, "Run it even if an earlier run could be reused.", False)
     adopt_only: bool = wire(FLAG, "Start nothing: answer 404 unless there is a run to give.", False)
-    pending: bool = wire(FLAG, "Answer at once, even if an action with no needs has to wait.", False)
 
     @classmethod
     def from_body(cls, body: Mapping[str, Any]) -> Self:

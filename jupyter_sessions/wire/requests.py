@@ -25,7 +25,6 @@ class NoFields:
 class ListQuery:
     cwd: str | None = wire(PATH, "Only the sessions that run in this folder.", error=BAD_CWD)
     within: str | None = wire(PATH, "Only the sessions of the project that holds this folder.")
-    pending: bool = wire(FLAG, "Also the runs that have yet to start, or never did.", False)
 
 
 @dataclass(frozen=True)

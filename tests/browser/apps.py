@@ -30,7 +30,7 @@ class App:
         return self.api.get(f"/api/contents/{path}")["content"]["cells"][0]["outputs"]
 
     def state_of(self, name):
-        return self.api.get("sessions", name=name, pending=1)["sessions"][-1]
+        return self.api.get("sessions", name=name)["sessions"][-1]
 
     def second_click(self):
         """The rest of a double click, which a busy page gets after the first click has taken effect."""

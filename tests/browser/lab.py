@@ -179,7 +179,7 @@ class Lab:
         return run_id, self.cell()
 
     def end_all(self):
-        for session in reversed(self.api.get("sessions", pending=1)["sessions"]):
+        for session in reversed(self.api.get("sessions")["sessions"]):
             self.api.request("POST", "force-kill", {"sessionId": session["runId"]})
 
 

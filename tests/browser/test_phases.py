@@ -21,7 +21,7 @@ def test_a_service_in_its_back_off_is_pending_and_can_be_stopped(lab, sidebar):
     expect(sidebar.row("Running", "web")).to_contain_text("restarts in")
     sidebar.row("Running", "web").get_by_role("button", name="Stop web").click()
     expect(sidebar.row("Recent", "web")).to_have_count(1)
-    assert lab.api.get("plans", pending=1)["plans"] == []
+    assert lab.api.get("plans")["plans"] == []
 
 
 def test_run_again_shows_what_has_changed_and_runs_its_needs_with_its_variables(lab, sidebar):

@@ -70,7 +70,7 @@ def test_format_2_store_opens_whole(inside):
     with_store(inside, "format-2")
     api = Standalone(inside).start().api
     assert api.get("host")["problems"] == []
-    runs = {each["name"]: each["runId"] for each in api.get("sessions", pending=1)["sessions"]}
+    runs = {each["name"]: each["runId"] for each in api.get("sessions")["sessions"]}
     packed = js.get(runs["packed"])
     assert (packed.succeeded, packed.stdout, packed.stderr) == (True, b"a\r\n\xff", b"warned\n")
     assert (js.queue("gpu").gpus, js.queue("gpu").paused) == (["1"], True)

@@ -10,7 +10,7 @@ from tests.support.waiting import eventually
 
 
 def waits(api):
-    return {each["waitingFor"] for each in api.get("sessions", pending=1)["sessions"]}
+    return {each["waitingFor"] for each in api.get("sessions")["sessions"]}
 
 
 def test_a_queue_waits_for_room_and_goes_on_in_order_with_its_hooks(inside, standalone):

@@ -15,7 +15,7 @@ def phases(sandbox):
 
 
 def awaiting_a_change(api):
-    return [each["runId"] for each in api.get("sessions", pending=1)["sessions"] if each["awaitsChange"]]
+    return [each["runId"] for each in api.get("sessions")["sessions"] if each["awaitsChange"]]
 
 
 def test_a_stop_is_answered_once_it_is_stored(threaded, later, inside):

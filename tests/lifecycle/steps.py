@@ -18,7 +18,7 @@ def in_phase(api, name, phase):
     """The run of that name, once one is in that phase."""
 
     def find():
-        runs = api.get("sessions", name=name, pending=1)["sessions"]
+        runs = api.get("sessions", name=name)["sessions"]
         return next((run for run in runs if run["phase"] == phase), None)
 
     return eventually(find, f"{name} to be {phase}")

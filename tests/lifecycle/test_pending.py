@@ -49,8 +49,9 @@ def test_a_followed_action_goes_on_with_the_next_host(sandbox, standalone, cli):
     assert ledger(sandbox) == ["build", "deploy-"]
 
 
-def test_a_pending_run_is_opt_in_on_the_wire(inside, standalone, waiting):
-    assert [each["name"] for each in standalone.api.get("sessions")["sessions"]] == ["build"]
+def test_a_pending_run_is_listed_and_says_what_it_waits_for(inside, standalone, waiting):
+    listed = standalone.api.get("sessions")["sessions"]
+    assert {each["name"]: each["hasStarted"] for each in listed} == {"build": True, "deploy": False}
     assert waiting["steps"][-1]["runId"] is None and "runId" not in waiting
     deploy = js.get("deploy")
     assert (deploy.phase, deploy.status, deploy.waiting_for, deploy.pid) == (
@@ -89,7 +90,7 @@ def test_an_earlier_success_does_not_stand_for_a_run_whose_need_failed(sandbox, 
 
 def test_a_service_in_its_back_off_is_pending_and_can_be_stopped(inside, cli):
     (inside.config / "jupyter_server_config.py").write_text(
-        "from jupyter_sessions.host import reruns as s\ns.FIRST_BACK_OFF = 600"
+        "from jupyter_sessions.host.schedule import reruns as s\ns.FIRST_BACK_OFF = 600"
     )
     api = ForkedStandalone(inside).start().api
     define(inside, 'web = { command = "exit 7", restart = "on-failure" }')

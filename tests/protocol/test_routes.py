@@ -155,6 +155,7 @@ def test_actions_are_listed_without_running_and_run_after_their_needs(api, folde
     assert {each["id"]: each["command"] for each in found["actions"]}["last"] == "ls made"
     plan = api.post("actions/run", cwd=api.cwd, actionId="last")
     assert plan["state"] == "waiting"
-    api.post(f"{eventually(lambda: listed(api))[0]}/input", input="\r")
+    first = eventually(lambda: api.get(f"plans/{plan['planId']}")["steps"][0]["runId"])
+    api.post(f"{first}/input", input="\r")
     run = eventually(lambda: api.get(f"plans/{plan['planId']}").get("runId"))
     assert api.wait(run)["exitCode"] == 0

@@ -276,9 +276,9 @@ def test_a_setup_does_not_overwrite_a_parameter_or_the_gpu(here):
 def test_listing_the_jobs_keeps_none_and_a_vast_glob_is_refused(here, api):
     sweep = js.sweep(command=UNTIL_GO, over={"n": range(10_001)}, name="s", wait=False)
     eventually(lambda: js.get("s-1").phase == "running")
-    assert len(api.get("sessions", name="s-1??", pending=1)["sessions"]) == 100
+    assert len(api.get("sessions", name="s-1??")["sessions"]) == 100
     with api.socket() as socket:
-        socket.send("subscribe", pending=True)
+        socket.send("subscribe")
         assert len([each for each in socket.until("sessions")["sessions"] if each["cwd"] == str(here)]) == 3
     with pytest.raises(js.ApiError, match="Name their sweep"):
         js.retry("s-*")

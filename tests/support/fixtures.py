@@ -31,7 +31,7 @@ def api(shared_host, folder):
     api.headers = shared_host.api.headers
     logged = len(shared_host.log)
     yield api
-    for session in reversed(api.get("sessions", pending=1)["sessions"]):
+    for session in reversed(api.get("sessions")["sessions"]):
         api.request("POST", "force-kill", {"sessionId": session["runId"]})
     assert "Traceback" not in shared_host.log[logged:]
 

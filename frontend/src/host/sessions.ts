@@ -19,7 +19,7 @@ export class Sessions {
   constructor(socket: Socket) {
     socket.stateChanged.connect(() => {
       this.isCurrent = false;
-      socket.send('subscribe', { pending: true });
+      socket.send('subscribe');
       this.changed.emit();
     });
     socket.received.connect((_, frame) => this._onFrame(frame));

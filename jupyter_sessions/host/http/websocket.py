@@ -31,7 +31,7 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
         self.host = host
         self._views: dict[str, View] = {}  # By run id.
         self._changed: dict[str, Session] = {}  # Changes not yet sent to the subscriber, by run id.
-        self._is_sending_change = self._wants_pending = False
+        self._is_sending_change = False
 
     @property
     def max_message_size(self) -> int:
@@ -120,8 +120,7 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
         if kind == "subscribe":
             if self._observe not in sessions.observers:
                 sessions.observers.append(self._observe)
-            self._wants_pending = bool(frame.get("pending"))
-            current = sessions.current(with_unstarted=self._wants_pending)
+            current = sessions.current()
             return {"t": "sessions", "sessions": [self.host.summary(s) for s in current if s.record.listed]}
         if kind not in ("attach", "detach", "write", "resize", "seen"):
             raise BadFrame(f'There is no frame of type "{kind[:40]}".')
@@ -160,7 +159,6 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
             read_only=bool(frame.get("readOnly")),
             lease=bool(frame.get("lease")),
             output=frame.get("output") is not False,
-            gaps=bool(frame.get("gaps")),
             window=frame.get("window"),
             history_bytes=MAX_HISTORY_BYTES if history is None else history,
         )
@@ -208,8 +206,7 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
 
     def _observe(self, session: Session, what: str) -> None:
         record = session.record
-        is_news = what != "views" and (what != "forgotten" or (record.job_of and record.listed))
-        if is_news and (record.has_started or self._wants_pending):
+        if what != "views" and (what != "forgotten" or (record.job_of and record.listed)):
             self._changed[session.record.run_id] = session
             self._send_next_change()
 

@@ -109,16 +109,10 @@ class Plans:
     def __init__(self, runtime: Runtime, creation: Creation) -> None:
         self._runtime, self._sessions, self._creation = runtime, runtime.sessions, creation
 
-    def waiting(self, *, every: bool) -> list[Plan]:
-        """A plan for each waiting run that was asked for. `every` adds needs, back-offs and watches."""
+    def waiting(self) -> list[Plan]:
+        """A plan for each run that has yet to start."""
         runs = [*self._sessions.pending, *(s for s in self._sessions.active if not s.record.has_started)]
-        return [
-            Plan(self._sessions, run)
-            for run in runs
-            if (schedule := run.record.schedule)
-            and not run.record.job_of
-            and (every or not (schedule.goal or schedule.not_before or schedule.awaits_change))
-        ]
+        return [Plan(self._sessions, run) for run in runs if run.record.schedule and not run.record.job_of]
 
     def get(self, plan_id: str) -> Plan:
         run_id, _, found = plan_id.partition("-")
@@ -152,8 +146,7 @@ class Plans:
             asked = replace(asked, force=True)
         runtime.refuse_if_shutting_down()
         plan, is_theirs = self._plan(asked, steps, after)
-        schedule = plan.goal.record.schedule
-        if plan.found or schedule is None or not (schedule.steps or asked.pending):
+        if plan.found or plan.goal.record.schedule is None:
             await starting.until_started(runtime, plan.goal)
         else:
             await runtime.store.flush()

@@ -34,7 +34,7 @@ class Submitting:
         self._numbers = Counter[tuple[str, str | None]]()  # The last number given to each name in a project.
 
     async def submit(self, asked: SubmitRequest) -> tuple[Plan, list[str] | None]:
-        asked = replace(asked, queue=asked.queue or DEFAULT_QUEUE, pending=True)
+        asked = replace(asked, queue=asked.queue or DEFAULT_QUEUE)
         *needs, goal = await self.steps(asked)
         if asked.retries and goal.request.input_id:
             raise invalid(

@@ -99,7 +99,7 @@ def planned(host: Host, plan: Plan, differs: list[str] | None) -> replies.Planne
 async def list_plans(call: Call[requests.ListQuery]) -> replies.Plans:
     """The plans whose actions have yet to start."""
     wanted = await folder_filter(call.host, call.request.cwd, call.request.within)
-    plans = call.host.plans.waiting(every=call.request.pending)
+    plans = call.host.plans.waiting()
     return {"plans": [_plan(call.host, plan) for plan in plans if wanted.has(plan.goal)]}
 
 

@@ -53,15 +53,14 @@ async def list_sessions(call: Call[requests.SessionsQuery]) -> replies.Sessions:
     """The listed sessions, oldest first, without their commands. `hidden` counts those over the limit."""
     query, name, sessions = call.request, call.request.name, call.host.runtime.sessions
     wanted = await folder_filter(call.host, query.cwd, query.within)
-    found = list(filter(wanted.has, sessions.current(with_unstarted=query.pending)))
+    found = list(filter(wanted.has, sessions.current()))
     # A sweep's jobs are left out, unless they are active or asked for by name.
     found = [each for each in found if not each.record.job_of or (name is None and each in sessions.active)]
     if name is None:
         shown = [each for each in found if each.record.listed]
     else:
         found = shown = [each for each in found if each.name == name or fnmatch.fnmatchcase(each.name, name)]
-        jobs = await call.host.sweeps.jobs_named(name, wanted.has)
-        shown += [each for each in jobs if query.pending or each.record.has_started]
+        shown += await call.host.sweeps.jobs_named(name, wanted.has)
     return {
         "sessions": [_for_readers(call.host.summary(each)) for each in shown],
         "hidden": len(found) - len(shown),
@@ -95,7 +94,7 @@ async def force_kill(call: Call[requests.ForceKillRequest]) -> replies.Killed:
         raise invalid("sessionId or cwd is required", 'Say what to kill with "sessionId" or "cwd".')
     folder = None if key else real_path(runtime.root, cwd or "")
     await call.host.creation.until_prepared(key, folder)
-    everything = runtime.sessions.current(with_unstarted=True)
+    everything = runtime.sessions.current()
     sessions = (
         runtime.sessions.current_with_id(key)
         if key

@@ -58,7 +58,7 @@ class SweepStarts:
         )
         try:
             after = await self._awaited(goal.request, asked)
-            return await self._plans.carry_out(replace(asked, pending=True), [*needs, goal], after)
+            return await self._plans.carry_out(asked, [*needs, goal], after)
         finally:
             runs = self._runtime.sessions.named_like(goal.request)
             if not any(each.record.round and each.record.round.sweep == key for each in runs):
