@@ -92,7 +92,7 @@ def retry(
     ordered = sorted(runs, key=lambda run: (not run.state["hasStarted"], run.state["createdAt"]))
     groups: dict[str, list[Run]] = {}
     for run in ordered:
-        if run.state["sweep"] or (run.refresh().exit and run.state["label"]["tone"] != "good"):
+        if run.state["sweep"] or run.refresh().state["result"] not in (None, "succeeded"):
             groups.setdefault(run.state["jobOf"] or run.id, []).append(run)
     retried = []
     for group in groups.values():

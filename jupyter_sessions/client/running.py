@@ -79,7 +79,7 @@ class RunCall:
             said = filter(None, [of_metrics(info["metrics"]), *info["notes"]])
             self._front.say(status.printable(" · ".join(said)))
         if to_the_end and check:
-            check_exit(run, Session(run), display.expected_exit, lines_to_quote(self._front, display))
+            check_exit(run, Session(run), lines_to_quote(self._front, display))
         return Session(run)
 
     def ask(self, **fields: object) -> Run:

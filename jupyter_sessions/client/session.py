@@ -54,8 +54,7 @@ class Session:
         replaced = ""
         with contextlib.suppress(SessionError):
             replaced = "replaced by a new run" * self._run.refresh().is_replaced()
-        known = self._run.state
-        state = status.overall_status(known) if known["members"] else status.status_of(known)
+        state = status.overall_status(self._run.state)
         return f"<Session {self.name!r}: {', '.join(filter(None, [state.word, state.detail, replaced]))}>"
 
     def __eq__(self, other: object) -> bool:
@@ -97,7 +96,7 @@ class Session:
 
     @property
     def succeeded(self) -> bool:
-        """Whether it exited by itself with code 0. A run that was stopped or timed out did not."""
+        """Whether it exited by itself with code 0, or `expect_exit`. A stop or a timeout is no success."""
         exit = self._run.refresh().exit
         return exit is not None and exit.succeeded
 
@@ -324,13 +323,13 @@ def still_running(run: Run, timeout: float | None, session: Session) -> SessionT
     )
 
 
-def check_exit(run: Run, session: Session, expected_exit: int = 0, lines: int = 10) -> None:
+def check_exit(run: Run, session: Session, lines: int = 10) -> None:
     exit = run.refresh().exit
-    if exit is None or (exit.reason == "exited" and exit.code == expected_exit):
+    if exit is None or exit.succeeded:
         return
     if not run.state["hasStarted"]:
         raise SessionFailed(status.not_started(run.state), session)
-    expected = f", where {expected_exit} was expected" if expected_exit else ""
+    expected = f", where {code} was expected" if (code := run.state["expectedExit"]) else ""
     raise SessionFailed(exit.sentence(run.name, expected), session, output.last_lines(run, lines))
 
 

@@ -129,7 +129,7 @@ def run_output(
     """Render a run as a MIME bundle. A turn passes its own `state` and `seconds`."""
     session = screen["session"]
     is_running = session["status"] == "running"
-    state = state or status.status_of(session, display.expected_exit)
+    state = state or status.status_of(session)
     if screen["prompt"] and state.tone == "live" and (session["mode"] == "command" or seconds is not None):
         state = Status("waiting for input", "waiting") if state.word == "running" else state
     hides_name = display.plain and _GENERATED_NAME.fullmatch(session["name"])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ..wire.errors import some_of
 from ..wire.replies import Tone, Wire
-from ..wire.states import EndReason, Exit, signal_name
+from ..wire.states import EndReason, Exit, Result, signal_name
 
 SYMBOLS = {"good": "✔", "bad": "✖", "live": "●", "waiting": "◌", "quiet": "■"}
 
@@ -33,11 +33,11 @@ def exit_of(session: Wire) -> Exit | None:
     return Exit.from_wire(session) if session["endReason"] else None
 
 
-def status_of(session: Wire, expected_exit: int = 0) -> Status:
+def status_of(session: Wire) -> Status:
     exit = exit_of(session)
     if exit is None:
         return _until_the_end(session)
-    if not session["hasStarted"] and session["continuedBy"]:
+    if not session["hasStarted"] and exit.succeeded:
         return Status("up to date", "good")
     if not session["hasStarted"]:
         return Status("not started", "quiet" if exit.reason is EndReason.STOPPED else "bad")
@@ -45,10 +45,10 @@ def status_of(session: Wire, expected_exit: int = 0) -> Status:
     how = signal_name(exit.signal) if exit.signal else how
     if tally := session["sweep"]:
         how = f"{tally['counts'].get('succeeded', 0):,} of {tally['total']:,} succeeded"
-    if exit.reason is EndReason.EXITED:
-        if exit.code != expected_exit:
-            return Status("killed" if exit.signal else "failed", "bad", how)
-        return Status("ended as expected" if expected_exit else "succeeded", "good", how)
+    if exit.result is Result.FAILED:
+        return Status("killed" if exit.signal else "failed", "bad", how)
+    if exit.succeeded:
+        return Status("ended as expected" if exit.code else "succeeded", "good", how)
     if exit.reason is EndReason.STOPPED:
         return Status("stopped", "quiet", how if tally else "")
     return Status("timed out" if exit.reason is EndReason.TIMEOUT else "lost", "bad")
@@ -56,7 +56,7 @@ def status_of(session: Wire, expected_exit: int = 0) -> Status:
 
 def overall_status(session: Wire) -> Status:
     """Like `status_of`, except that a group that has come up takes its status from its members."""
-    own, members = status_of(session, session["expectedExit"]), session["members"]
+    own, members = status_of(session), session["members"]
     if not members or own.tone != "good":
         return own
     detail = ", ".join(f"{each['name']} {each['word']}" for each in members)
@@ -96,10 +96,9 @@ def is_finished(session: Wire) -> bool:
 
 def has_failed(session: Wire) -> bool:
     """Whether a run failed or never started. A stop is no failure; a sweep fails with its first job."""
-    tone = overall_status(session).tone
-    is_bad = session["phase"] == "ended" and (
-        tone == "bad" or (tone == "quiet" and not session["hasStarted"])
-    )
+    is_stop = session["result"] == Result.STOPPED and session["hasStarted"]
+    is_bad = session["result"] not in (None, Result.SUCCEEDED) and not is_stop
+    is_bad = is_bad or bool(session["members"] and overall_status(session).tone == "bad")
     return is_bad or bool(session["sweep"] and _failed_jobs(session["sweep"]))
 
 
@@ -175,8 +174,8 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\u200d" else " " if c.isspace() else "?" for c in text)
 
 
-def one_line(session: Wire, *, plain: bool = False, expected_exit: int = 0, note: str = "") -> str:
-    status = overall_status(session) if session["members"] else status_of(session, expected_exit)
+def one_line(session: Wire, *, plain: bool = False, note: str = "") -> str:
+    status = overall_status(session)
     elapsed = (
         duration(seconds_of(session)) if session["hasStarted"] and not (plain or session["members"]) else ""
     )

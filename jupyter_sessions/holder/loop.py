@@ -250,6 +250,7 @@ class HolderLoop:
     # Stopping
 
     def _stop(self, reason: str, grace: float) -> None:
+        self._reap()  # A command that has just ended by itself keeps its own result.
         if self._ending:
             self._ending.hurry(grace)
         elif self._is_running:
@@ -270,6 +271,7 @@ class HolderLoop:
             self._signal({pid}, signal.SIGHUP)
 
     def _kill(self) -> None:
+        self._reap()
         if self._is_running and not self._ending:
             self._reason = "stopped"
         (self._ending or self._begin_ending(0)).kill()

@@ -67,8 +67,4 @@ def parse_job_id(key: str) -> tuple[str, int, int | None] | None:
 
 def result_of(record: Record) -> str:
     """A run's result in one word, for programs. Until it ends, this is its phase."""
-    if (exit := record.exit) is None:
-        return str(record.phase)
-    return (
-        "succeeded" if record.succeeded else "failed" if exit.reason is EndReason.EXITED else str(exit.reason)
-    )
+    return str(record.result or record.phase)

@@ -22,7 +22,7 @@ from ..wire import statuses
 from ..wire.errors import ApiError, not_running
 from ..wire.limits import MAX_INPUT_BYTES
 from ..wire.service import Readiness
-from ..wire.states import EndReason, Exit, Mode, Phase, now_ms
+from ..wire.states import Exit, Mode, Phase, Result, now_ms
 from . import lifecycle, rules
 from .backends.base import Ack, Health, Process
 from .lifecycle import Event
@@ -247,17 +247,21 @@ class Session:
         """Record an exit, or with None a restart. An exit ends the run unless a restart is under way."""
         self.log.refresh()
         self.scanner.scan()
-        self.record.marks.append(Mark(self.log.end, exit and self._explained(exit)))
+        self.record.marks.append(Mark(self.log.end, exit and self._explained(self._judged(exit))))
         self.record.input_q, self.health = self.record.input_q if exit else None, Health()
         if exit and self.starting is None:
             self.record.phase = lifecycle.after(self.phase, Event.END)
         self.changed("record" if exit is None else "exit")
 
+    def _judged(self, exit: Exit) -> Exit:
+        """Decide the run's result. Nothing else does: all else reads what is stored here."""
+        result = Result.of(exit.reason, exit.code, self.record.request.expected_exit)
+        return replace(exit, verdict=Result.SUCCEEDED if self.record.is_reused else result)
+
     def _explained(self, exit: Exit) -> Exit:
         request, log = self.record.request, self.log
         status = 128 + exit.signal if exit.signal else exit.code or 0
-        is_failure = exit.reason is EndReason.EXITED and status not in (0, request.expected_exit)
-        if exit.cause or not is_failure or request.mode is not Mode.COMMAND:
+        if exit.cause or exit.result is not Result.FAILED or not status or request.mode is not Mode.COMMAND:
             return exit
         cause = statuses.explain(status)
         if cause is None and not request.rc:

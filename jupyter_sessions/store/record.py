@@ -17,9 +17,10 @@ from ..wire.create import CreateRequest
 from ..wire.errors import ApiError
 from ..wire.fields import COUNT, FLAG, SECONDS, Kind, choice
 from ..wire.service import Readiness
-from ..wire.states import EndReason, Exit, Phase
+from ..wire.states import EndReason, Exit, Phase, Result
+from . import migration
 
-FORMAT = 2
+FORMAT = 3
 
 
 def stored(kind: Kind, default: Any = dataclasses.MISSING) -> Any:
@@ -67,6 +68,7 @@ class Mark:
 
 _EXIT = _object(
     "exitCode signal endReason endedAt",
+    result=choice(*Result).schema,
     exitCode=_NUMBER_OR_NULL,
     signal=_NUMBER_OR_NULL,
     endReason=choice(*EndReason).schema,
@@ -234,10 +236,12 @@ class Record:
         return self.last_exit if self.phase is Phase.ENDED else None
 
     @property
+    def result(self) -> Result | None:
+        return self.exit.result if self.exit else None
+
+    @property
     def succeeded(self) -> bool:
-        """Whether it ended with the code that its user expects."""
-        exit = self.exit
-        return exit is not None and (exit.reason, exit.code) == (EndReason.EXITED, self.request.expected_exit)
+        return self.result is Result.SUCCEEDED
 
     @property
     def continued_by(self) -> str | None:
@@ -304,14 +308,11 @@ class Record:
             body = json.loads(data)
             if body["format"] > FORMAT:
                 raise NewerFormat(body["format"])
-            record = fields.parse(cls, body)
+            record = fields.parse(cls, migration.record(body))
         except ApiError as error:
             raise ValueError(error.message.rstrip(".")) from None
         except (KeyError, TypeError, AttributeError, RecursionError, OverflowError) as error:
             raise ValueError(f"{type(error).__name__}: {error}") from None
-        if body.get("phase") is None:
-            record.has_started = "pid" in record.handle or bool(record.marks)
-            record.phase = Phase.RUNNING if record.has_started else Phase.STARTING
         if record.last_exit:  # This includes an ended shell whose restart was cut short.
             record.phase = Phase.ENDED
         elif record.phase is Phase.ENDED or (record.phase is Phase.PENDING and not record.schedule):

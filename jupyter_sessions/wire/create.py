@@ -166,7 +166,7 @@ class StartFields(Appearance):
         "adopt",
     )
     same_env: bool = wire(FLAG, "Never join a job that inherited other variables, or has piped data.", False)
-    expected_exit: int = wire(COUNT, "The exit code that lists show as a success.", 0)
+    expected_exit: int = wire(COUNT, "The exit code that counts as success.", 0)
     ready: Ready | None = wire(READY, "Makes it a service, which is ready once these tests pass.")
     port: int | str | None = wire(PORT, "Exported as PORT. `auto` picks a free one.")
     on: str | None = wire(NAME, "A target of the project's to run on.")

@@ -91,7 +91,6 @@ class DataQuery:
 @dataclass(frozen=True)
 class DisplayQuery:
     tail: int | None = wire(integer(0, MAX_LINES), "How many last lines. Default: 50, cut to 64 KiB.")
-    expected_exit: int = wire(COUNT, "The exit code that counts as success.", 0)
 
 
 @dataclass(frozen=True)

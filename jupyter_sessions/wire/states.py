@@ -40,6 +40,20 @@ class EndReason(StrEnum):
     LOST = "lost"
 
 
+class Result(StrEnum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    STOPPED = "stopped"
+    TIMEOUT = "timeout"
+    LOST = "lost"
+
+    @classmethod
+    def of(cls, reason: str, code: int | None, expected_code: int = 0) -> Result:
+        if reason != EndReason.EXITED:
+            return cls(reason)
+        return cls.SUCCEEDED if code == expected_code else cls.FAILED
+
+
 class WirePurpose(TypedDict):
     type: str
     actionId: NotRequired[str]
@@ -65,6 +79,7 @@ class Used(TypedDict):
 class Ending(TypedDict):
     """How a run ended. Every field is null until then."""
 
+    result: Result | None
     exitCode: int | None
     signal: int | None
     endReason: EndReason | None
@@ -112,10 +127,15 @@ class Exit:
     stream_bytes: Mapping[str, int] | None = None
     background: tuple[Leftover, ...] = ()
     used: Used | None = None
+    verdict: Result | None = None  # Set once, by the host, which knows what was asked of the run.
+
+    @property
+    def result(self) -> Result:
+        return self.verdict or Result.of(self.reason, self.code)
 
     @property
     def succeeded(self) -> bool:
-        return self.reason is EndReason.EXITED and self.code == 0
+        return self.result is Result.SUCCEEDED
 
     @property
     def summary(self) -> str:
@@ -128,7 +148,9 @@ class Exit:
             return f"was killed by {signal_name(self.signal)}"
         if self.code is None:
             return "ended with an unknown status"
-        return f"failed with exit code {self.code}" if self.code else "exited with code 0"
+        if self.succeeded or self.code == 0:
+            return f"exited with code {self.code}"
+        return f"failed with exit code {self.code}"
 
     def sentence(self, name: str, more: str = "") -> str:
         return f'"{name}" {self.summary}{more}. {self.cause or ""}'.rstrip()
@@ -151,10 +173,12 @@ class Exit:
             stream_bytes=body.get("streamBytes"),
             background=tuple(body.get("background") or ()),
             used=body.get("used"),
+            verdict=Result(body["result"]) if body.get("result") else None,
         )
 
     def to_wire(self) -> Ending:
         wire: Ending = {
+            "result": self.result,
             "exitCode": self.code,
             "signal": self.signal,
             "endReason": self.reason,
@@ -174,7 +198,14 @@ class Exit:
 
 def ending(exit: Exit | None) -> Ending:
     if exit is None:
-        return {"exitCode": None, "signal": None, "endReason": None, "endedAt": None, "cause": None}
+        return {
+            "result": None,
+            "exitCode": None,
+            "signal": None,
+            "endReason": None,
+            "endedAt": None,
+            "cause": None,
+        }
     return exit.to_wire()
 
 

@@ -35,7 +35,7 @@ def last_success(sessions: Registry, asked: CreateRequest, job: Job | None) -> R
     for run in (each.record for each in sessions.alike(asked, job.base_name if job else None)):
         is_filter = asked.has_piped_input or run.request.has_piped_input
         is_same = run.request.cwd == asked.cwd and joining.is_identical(run, asked)
-        if is_same and not is_filter and run.exit and run.exit.succeeded:
+        if is_same and not is_filter and run.has_started and run.succeeded:
             return run
     return None
 

@@ -62,6 +62,7 @@ def is_identical(held: Record, asked: CreateRequest) -> bool:
     if asked.any_streams or (held.request.any_streams and not asked.capture):
         asked = replace(asked, tty=held.request.tty, capture=held.request.capture)
     is_same = held.fingerprint == fingerprint(asked, held.run_id)
+    is_same &= asked.expected_exit == held.request.expected_exit
     is_same &= asked.target_digest in (None, target_digest(held.target))
     # A request for a watch, metrics or an exit hook is not satisfied by a run without it.
     has_all = asked.watch in (None, held.request.watch) and (

@@ -10,7 +10,7 @@ from ...store.record import Record, Schedule
 from ...tasks import outcome_of
 from ...wire.errors import ApiError, env_unknown
 from ...wire.requests import RerunRequest
-from ...wire.states import EndReason, Lifetime, Mode, Phase, now_ms
+from ...wire.states import Lifetime, Mode, Phase, Result, now_ms
 from ..core import Runtime
 from ..folders import real_folder
 from ..runs import joining, starting, stopping
@@ -49,7 +49,7 @@ class Reruns:
 
     def _back_off(self, session: Session) -> None:
         runtime, record, exit = self._runtime, session.record, session.exit
-        if exit is None or exit.reason is not EndReason.EXITED or exit.succeeded:
+        if exit is None or exit.result is not Result.FAILED:
             return
         if record.request.restart != "on-failure" or record.request.mode is not Mode.COMMAND:
             return

@@ -87,9 +87,7 @@ def ahead_of(run: Record, runs: Runs) -> list[Record]:
 def is_met(need: Record) -> bool | None:
     """Whether a need is met: a job must succeed, and a service be ready. None while undecided."""
     if need.exit:
-        return need.is_reused or (
-            need.readiness is None and (need.succeeded if need.job else need.exit.succeeded)
-        )
+        return need.is_reused or (need.readiness is None and need.succeeded)
     if need.phase is not Phase.RUNNING:
         return None
     if need.readiness is Readiness.LATE:

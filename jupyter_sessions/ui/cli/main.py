@@ -57,7 +57,7 @@ class ShellCommands(JobCommands):
         if session._run.state["watched"]:
             session = Session(last := self._follow_watch(session._run))
             if self.args.check is not False and last.state["endReason"] != "stopped":
-                check_exit(last, session, self.args.expect_exit or 0)
+                check_exit(last, session)
         return session
 
     def _follow_watch(self, run: Run) -> Run:

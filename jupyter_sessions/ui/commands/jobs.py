@@ -24,7 +24,7 @@ class JobCommands(Commands):
             run = jobs.SubmitCall(self.scope, self.front, action, args, options).submit()
         # It ends at once if a run in its --after has already failed.
         if run.exit and not run.state["hasStarted"] and self.args.check is not False:
-            check_exit(run, Session(run), self.args.expect_exit or 0)
+            check_exit(run, Session(run))
         self.show_submitted(run)
         return Session(run)
 

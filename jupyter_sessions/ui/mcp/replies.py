@@ -26,7 +26,7 @@ def clipped(text: str, limit: int = MAX_CHARS) -> str:
 
 
 def state_of(run: Run) -> str:
-    line = status.one_line(run.state, expected_exit=run.state["expectedExit"])
+    line = status.one_line(run.state)
     return f"{clipped(line, 3 * MAX_QUOTED_CHARS)} · id {run.id}"
 
 

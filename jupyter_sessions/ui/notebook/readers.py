@@ -63,11 +63,6 @@ class PrintedDisplay(LiveDisplay):
             print(self._bundle_of_turn["text/plain"])
         elif self.screen is not None:
             display = self.display
-            line = status.one_line(
-                self.screen["session"],
-                plain=display.plain,
-                expected_exit=display.expected_exit,
-                note=display.note,
-            )
+            line = status.one_line(self.screen["session"], plain=display.plain, note=display.note)
             print("\n" * (self._last != "\n") + line)
         sys.stdout.flush()

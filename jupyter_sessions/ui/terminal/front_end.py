@@ -98,8 +98,7 @@ class TerminalFrontEnd(FrontEnd):
             self.say(status.printable(" ".join(status.remarks(state, plain=display.plain))))
 
     def _say_status(self, state: Wire, display: DisplayOptions) -> None:
-        expected, note = display.expected_exit, display.note
-        print(status.one_line(state, plain=display.plain, expected_exit=expected, note=note), file=sys.stderr)
+        print(status.one_line(state, plain=display.plain, note=display.note), file=sys.stderr)
 
     def _say_it_goes_on(self, run: Run) -> None:
         if run.refresh().exit is None:

@@ -154,7 +154,7 @@ async def snapshot(call: Call[requests.SnapshotQuery]) -> replies.Snapshot:
 @routes.add("GET {id}/display", requests.DisplayQuery, cancellable=True)
 async def display(call: Call[requests.DisplayQuery]) -> replies.Display:
     """The status line and the last lines, as a cell saves them."""
-    options = DisplayOptions(tail=call.request.tail, expected_exit=call.request.expected_exit)
+    options = DisplayOptions(tail=call.request.tail)
     query = requests.ScreenQuery(lines=DEFAULT_LINES if options.tail is None else options.tail)
     shown = await describe.screen(call.session(unlisted=True), query, call.host.summary)
     data = await asyncio.to_thread(run_output, shown, options)
