@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -74,21 +75,24 @@ class Definition:
             raise self._refusal('has no place for arguments at its end. Write "$@" where they belong.')
         return line
 
-    def environment(self) -> dict[str, str]:
+    def environment(self, outer: Mapping[str, str] = os.environ) -> dict[str, str]:
         """The variables that this action adds: those of `env_file`, then `env` over them."""
         if self.env_file is None:
             return dict(self.env)
-        return {**read_env_file(self.env_file, expands_single_quotes=self.expands_single_quotes), **self.env}
+        filed = read_env_file(self.env_file, outer, expands_single_quotes=self.expands_single_quotes)
+        return {**filed, **self.env}
 
     def adapted(self, env: Mapping[str, str]) -> Definition:
         """Adapt the action to a run's `env`, which has no PATH if that cannot be known beforehand."""
         return self.adapt(replace(self, adapt=None), env) if self.adapt else self
 
     def launch(
-        self, args: Sequence[str], given: Mapping[str, str | None]
+        self, args: Sequence[str], given: Mapping[str, str | None], callers: Mapping[str, str] | None = None
     ) -> tuple[str, dict[str, str | None]]:
         """The shell text and the variables of a run, with those `given` over the action's own."""
-        line, env = self.command_line(args), {**self.environment(), **given}
+        outer = {**(os.environ if callers is None else callers), **given}
+        own = self.environment({name: value for name, value in outer.items() if value is not None})
+        line, env = self.command_line(args), {**own, **given}
         if late := [f"{name}={word}" for name, word in self.late_env.items() if name not in env]:
             # A command is stored and shown, so the values travel beside it.
             env[_EXPORTS] = f"export {' '.join(late)}"

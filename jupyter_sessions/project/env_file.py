@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import io
-import os
 from collections import ChainMap
+from collections.abc import Mapping
 from pathlib import Path
 
 from dotenv.parser import Binding, parse_stream
@@ -18,12 +18,12 @@ MAX_BYTES = 64 * 1024
 MAX_EXPANDED = 1024 * 1024  # About what exec accepts. `A=${A}${A}` doubles on every line.
 
 
-def read_env_file(path: Path, *, expands_single_quotes: bool) -> dict[str, str]:
-    """Read an env file. python-dotenv expands `'${NAME}'` and honcho does not, hence the option."""
+def read_env_file(path: Path, outer: Mapping[str, str], *, expands_single_quotes: bool) -> dict[str, str]:
+    """`${NAME}` falls back on `outer`. python-dotenv expands it in single quotes, and honcho does not."""
     try:
         if is_planted(path):
             raise Broken("It belongs to another user, in a folder that anyone can write to.")
-        return _variables(read_text(path, MAX_BYTES).content, expands_single_quotes)
+        return _variables(read_text(path, MAX_BYTES).content, outer, expands_single_quotes)
     except Broken as broken:
         problem = Problem(short_path(path), broken.line, broken.message)
         raise ApiError(
@@ -36,10 +36,10 @@ def read_env_file(path: Path, *, expands_single_quotes: bool) -> dict[str, str]:
         ) from None
 
 
-def _variables(content: str, expands_single_quotes: bool) -> dict[str, str]:
+def _variables(content: str, outer: Mapping[str, str], expands_single_quotes: bool) -> dict[str, str]:
     # `dotenv_values` would skip a bad line with only a warning in the host's log.
     variables: dict[str, str] = {}
-    known = ChainMap(variables, dict(os.environ))
+    known = ChainMap(variables, dict(outer))
     room = MAX_EXPANDED
     for binding in parse_stream(io.StringIO(content)):
         if binding.error or "=" in (binding.key or ""):

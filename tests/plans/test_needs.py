@@ -1,4 +1,5 @@
 import json
+import os
 
 from tests.support.waiting import eventually
 
@@ -133,6 +134,18 @@ def test_retry_after_a_hosts_restart_repeats_no_step(project, host):
     project.api.wait(top["runId"])
     assert project.run("top", executionId="e")["runId"] == top["runId"]
     assert [event["name"] for event in project.events("created")] == ["quick", "slow", "top"]
+
+
+def test_an_env_file_expands_the_callers_variables_for_a_need_too(project):
+    project.define("""
+        first = { command = "echo $OUT > first", env_file = ".env" }
+        show = { command = "cat first; echo $OUT", env_file = ".env", needs = ["first"] }
+    """)
+    (project.folder / ".env").write_text("OUT=${DATA}/${PART:-all}\n")
+    callers = {"PATH": os.environ["PATH"], "DATA": "/data"}
+    run = project.until(project.run("show", baseEnv=callers, env={"PART": "one"}))["goal"]
+    project.api.wait(run["runId"])
+    assert project.api.output(run["runId"]).split()[-2:] == ["/data/one", "/data/one"]
 
 
 def test_rerun_after_a_hosts_restart_has_the_actions_variables_but_not_the_users(project, host):

@@ -162,7 +162,7 @@ def _step(
         "cwd": str(action.cwd),
         **{name: getattr(action, name) for name in _DEFINED},
     }
-    command, env = action.launch(args, given["env"] or {})
+    command, env = action.launch(args, given["env"] or {}, given["base_env"])
     options = {
         **defined,
         **{name: value for name, value in given.items() if value is not None},

@@ -67,5 +67,5 @@ def _with_a_port(place: int, action: Definition, env: Mapping[str, str]) -> Defi
 
 def _sets_port(env_file: Path) -> bool:
     with suppress(ApiError):  # A run reports it.
-        return "PORT" in read_env_file(env_file, expands_single_quotes=False)
+        return "PORT" in read_env_file(env_file, {}, expands_single_quotes=False)
     return False
