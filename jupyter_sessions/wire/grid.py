@@ -40,7 +40,7 @@ _OF_SHELLS = {
     "path pipestatus prompt signals status watch",
     "fish": "argv history hostname pipestatus status umask version",
 }
-_KEY = r"[A-Za-z_]\w*+(?:\.\w++)*+"
+_KEY = r"[A-Za-z_]\w*+(?>(?:\.\w++)*)"
 _NUMBER = re.compile(r"[-+]?(?:(?:\d{1,300}\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)", re.ASCII | re.IGNORECASE)
 WORDS = {"True": True, "False": False, "None": None}
 

@@ -14,7 +14,7 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
-_LITERAL_ENDS = {"'": r"[^']*+'?", "$'": r"(?:[^'\\]|\\.)*+'?", "#": r"[^\n]*+"}
+_LITERAL_ENDS = {"'": r"[^']*+'?", "$'": r"(?>(?:[^'\\]|\\.)*)'?", "#": r"[^\n]*+"}
 _KEYWORD = re.compile("if|then|elif|else|do|while|until|!|time|command|builtin|and|or")
 _DECLARING = re.compile("read|local|declare|typeset|export|readonly|let|getopts|mapfile|readarray|set")
 _SET_BY_BASH = ("HOSTNAME", "HOSTTYPE", "OSTYPE", "REPLY", "OPTARG", "PIPESTATUS", "FUNCNAME", "EPOCHSECONDS")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.hosts import Standalone
+from tests.support.hosts import ReleasedStandalone
 from tests.support.waiting import need
 
 RELEASES = ["500086f", "7045870"]
@@ -27,4 +27,4 @@ def release(request, tmp_path_factory):
 
 @pytest.fixture
 def released_host(sandbox, release):
-    return Standalone(sandbox, env=release).start()
+    return ReleasedStandalone(sandbox, env=release).start()

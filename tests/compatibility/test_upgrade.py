@@ -9,7 +9,7 @@ import pytest
 
 import jupyter_sessions as js
 from jupyter_sessions.wire.version import PROTOCOL
-from tests.support.hosts import Server, Standalone
+from tests.support.hosts import ReleasedStandalone, Server
 from tests.support.steps import action, details, ending, holder_of, prompted, started
 from tests.support.waiting import DEADLINE, eventually
 
@@ -81,7 +81,7 @@ def test_an_older_server_is_left_alone_and_the_client_says_to_restart_it(inside,
 @last_release
 def test_an_older_host_whose_sessions_would_end_with_it_is_not_replaced(inside, release):
     inside.configure(SessionsApp={"backend": "terminado"})
-    host = Standalone(inside, env=release).start()
+    host = ReleasedStandalone(inside, env=release).start()
     job = started(host.api, "echo ready; cat")
     with pytest.raises(js.ApiError, match=f"kill {host.process.pid}"):
         js.list_sessions()

@@ -41,7 +41,7 @@ def test_a_failure_keeps_its_traceback_however_little_room_there_is(inside):
     command = f"{LARGE}; echo Traceback; exit 1"
     jobs = [
         js.start(command=command),
-        *js.sweep(command=command, over={"n": [1]}, wait=False).wait().sessions,
+        *js.sweep(command=command, name="all", over={"n": [1]}, wait=False).wait().sessions,
     ]
     eventually(lambda: all(each.missing_bytes for each in jobs), "retention")
     host.stop()

@@ -127,7 +127,7 @@ def test_a_stop_calls_off_a_rerun_that_waits_for_the_last_run(project, later):
 
 def test_the_next_host_makes_a_restart_that_was_due_unless_it_was_stopped(sandbox):
     (sandbox.config / "jupyter_server_config.py").write_text(
-        "from jupyter_sessions.host import reruns as s\ns.FIRST_BACK_OFF = 600"
+        "from jupyter_sessions.host.schedule import reruns as s\ns.FIRST_BACK_OFF = 600"
     )
     host = ForkedStandalone(sandbox).start()
     api, flaky = host.api, "[ -e again ] && cat"
@@ -146,7 +146,7 @@ def test_the_next_host_makes_a_restart_that_was_due_unless_it_was_stopped(sandbo
 
 def test_restarts_give_up_at_the_limit(sandbox):
     (sandbox.config / "jupyter_server_config.py").write_text(
-        "from jupyter_sessions.host import reruns\nreruns.FIRST_BACK_OFF = 0.001"
+        "from jupyter_sessions.host.schedule import reruns\nreruns.FIRST_BACK_OFF = 0.001"
     )
     sandbox.write("jupyter-sessions.toml", '[actions.bad]\ncommand = "false"\nrestart = "on-failure"')
     api = ForkedStandalone(sandbox).start().api

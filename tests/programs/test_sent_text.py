@@ -10,7 +10,7 @@ LINE = "until [ -e go ]; do sleep 0.02; done; echo DONE"
 
 
 @pytest.fixture
-def shell(sandbox):
+def shell(inside):
     return {"command": "PS1='go> ' bash --norc", "name": "term", "ready_text": "go>"}
 
 

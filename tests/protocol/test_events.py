@@ -35,7 +35,7 @@ def test_the_history_is_emitted_as_jupyter_events_that_fit_their_schema(jupyter)
 
 
 def test_the_schema_names_every_kind_of_event_in_the_source():
-    schema = yaml.safe_load((PACKAGE / "server/event.yaml").read_text())
+    schema = yaml.safe_load((PACKAGE / "host/http/event.yaml").read_text())
     source = "".join(path.read_text() for path in PACKAGE.rglob("*.py"))
     kinds = set(re.findall(r'history\.add\(\s*"([\w-]+)"', source))
     assert "recovered" in kinds and kinds <= set(schema["properties"]["event"]["enum"])

@@ -28,7 +28,7 @@ ODD = [
 ]
 VALID = {"input": "x", "keys": ["x"], "cols": 9, "rows": 9, "sessionIds": [], "timeout": 0}
 VALID |= {"command": "true", "mode": "command", "rcFiles": False}
-VALID |= {"over": [{"keys": ["n"], "rows": [["1"]]}], "runs": ["x"]}
+VALID |= {"over": [{"keys": ["n"], "rows": [["1"]]}], "runs": ["x"], "name": "stdout", "on": "x"}
 JUST_PAST = {
     "minimum": lambda limit: limit - 1,
     "maximum": lambda limit: limit + 1,

@@ -114,10 +114,18 @@ class Server(HostProcess):
 class Standalone(HostProcess):
     """The standalone host of the sandbox's default store. It starts several times faster than a server."""
 
+    MODULE = "jupyter_sessions.host.http.standalone"
+
     def __init__(self, sandbox, env=None):
         data, local = sandbox.sessions / "stores" / "0", sandbox.sessions / "run" / "0"
-        argv = [sys.executable, "-m", "jupyter_sessions.host.http.standalone", str(data), str(local)]
+        argv = [sys.executable, "-m", self.MODULE, str(data), str(local)]
         super().__init__(sandbox, argv, Api(local / "host.sock", sandbox.project), env)
+
+
+class ReleasedStandalone(Standalone):
+    """That of the release which `env` puts on Python's path."""
+
+    MODULE = "jupyter_sessions.server.standalone"
 
 
 class ForkedStandalone(Standalone):

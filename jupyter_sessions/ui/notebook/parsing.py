@@ -15,7 +15,7 @@ PREFIX = "%session"
 
 _WORD = re.compile(r"""\s*+((?>(?:[^\s'"\\]++|\\.|'[^']*+'|"(?>(?:[^"\\]++|\\.)*)")+))(?!\S)""", re.DOTALL)
 _OVER = re.compile(r"""\s--over[\s=]+(?P<quote>["']?)(?P<key>[\w.]+)=""")
-_PART = re.compile(r"""\\.|'[^']*+'|"(?:[^"\\]|\\.)*+"|,|[^\\'",]++""", re.DOTALL)
+_PART = re.compile(r"""\\.|'[^']*+'|"(?>(?:[^"\\]|\\.)*)"|,|[^\\'",]++""", re.DOTALL)
 _SEND_OPTIONS = ("--secret", "--no-enter", "--expand", "--help", "-h")
 _SEND_VALUES = {"--key", "--timeout"}  # Options with a value, which come before the name.
 
