@@ -11,6 +11,8 @@ from ..wire.replies import Wire
 from . import status
 from .tables import Cell, Table
 
+MAX_NAMED = 100  # Of a run's code. `--json` has every file.
+
 
 def of_queues(queues: Sequence[Wire]) -> Table:
     rows = [
@@ -55,8 +57,15 @@ def of_info(info: Wire) -> Table:
         "Action": info["action_id"],
         "Command": info["command"] and info["command"].strip().replace("\n", " ↵ "),
         "Folder": short_path(info["cwd"]),
+        "Snapshot": info["snapshot"] and short_path(info["snapshot"]),
+        "Own folder": info["dir"] and short_path(info["dir"]),
         "On": info["on"],
         "Commit": info["dirty"] is not None and commit,
+        "Changed": some_of(info["changed_files"]),
+        "Code": info["code_files"] and f"{info['code']}: {some_of(info['code_files'], MAX_NAMED)}",
+        "Not saved": some_of(info["unsaved_files"]),
+        "Python": info["python"] and f"{info['python_version']}, {short_path(info['python'])}",
+        "Packages": ", ".join(f"{name} {version}" for name, version in info["packages"].items()),
         "Started": _date(info["started_at"]),
         "Ended": _date(info["ended_at"]),
         "CPU": info["cpu_seconds"] is not None and status.duration(info["cpu_seconds"]),

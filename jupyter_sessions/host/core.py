@@ -22,7 +22,7 @@ from .backends.local import HolderBackend
 from .backends.slurm.backend import SlurmBackend
 from .backends.ssh.backend import SshBackend
 from .backends.terminado import TerminadoBackend
-from .commits import Commits
+from .code.versions import Versions
 from .metrics import Metrics
 from .registry import Registry
 from .session import Session
@@ -40,7 +40,7 @@ class Runtime:
         self.searches = Searches()
         self.tasks = Tasks(log)
         self.metrics = Metrics(store, self.sessions, settings, self.tasks)
-        self.commits = Commits(store, self.tasks)
+        self.versions = Versions(store, self.tasks)
         self.holders = holders = HolderBackend(store.paths.local)
         backends: list[Backend] = [holders, TerminadoBackend(store.paths.local)]
         self.far = SshBackend(store.paths.data)

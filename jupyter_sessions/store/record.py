@@ -171,7 +171,22 @@ class Commit:
     """The state of the folder's git repository when the run started."""
 
     id: str | None = stored(_TEXT, None)  # None before the first commit.
-    is_dirty: bool = stored(FLAG, False)
+    is_dirty: bool = stored(FLAG, False)  # A tracked file differs from it, or git has yet to say.
+    changes: str | None = stored(_TEXT, None)  # The saved list of those files.
+
+
+@dataclass(frozen=True)
+class Code:
+    """The version of the code that the run started with. What it names is in the store's saved code."""
+
+    id: str = stored(_TEXT)  # The list of its files.
+    unsaved: tuple[str, ...] = stored(_IDS, ())  # What else it names or imports, such as an ignored file.
+    is_tracked: bool = stored(FLAG, False)  # git tracks every program and setting of both kinds.
+    python: str | None = stored(_TEXT, None)  # The interpreter and its packages.
+
+    @property
+    def short(self) -> str:
+        return self.id[:8]
 
 
 def _part(cls: type, expected: str) -> Kind:
@@ -198,6 +213,9 @@ class Record:
     job: Job | None = stored(_part(Job, "a job"), None)
     round: Round | None = stored(_part(Round, "a sweep"), None)
     commit: Commit | None = stored(_part(Commit, "a commit"), None)
+    code: Code | None = stored(_part(Code, "a version of code"), None)
+    dir: str | None = stored(_TEXT, None)  # Its `{dir}`, if it asks for one.
+    snapshot: str | None = stored(_TEXT, None)  # The copy of the project in which it runs.
     # The retry that followed this run, or the rerun that a watch replaced it with.
     next_run: str | None = stored(_TEXT, None)
     has_let_go: bool = stored(FLAG, False)  # Set on a stopped group, which no longer needs its members.

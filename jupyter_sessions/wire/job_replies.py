@@ -103,7 +103,21 @@ class Attempt(TypedDict):
     exitCode: int | None
 
 
-class Info(TypedDict):
+class CodeInfo(TypedDict):
+    """`dirty` is true if a tracked file differs from the commit, or the commit lacks some of the code."""
+
+    commit: str | None
+    dirty: bool | None
+    changedFiles: list[str]
+    code: str | None
+    codeFiles: list[str]
+    unsavedFiles: list[str]
+    python: str | None
+    pythonVersion: str | None
+    packages: dict[str, str]
+
+
+class Info(CodeInfo):
     """What produced a run. Times are epoch milliseconds. `notes` says why each null metric is missing."""
 
     name: str
@@ -114,8 +128,8 @@ class Info(TypedDict):
     actionId: str | None
     cwd: str
     on: str | None
-    commit: str | None
-    dirty: bool | None
+    dir: str | None
+    snapshot: str | None
     startedAt: int | None
     endedAt: int | None
     cpuSeconds: float | None

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
+
+from ...store.record import Record
+from ...store.saved_code import SavedCode
 from ...wire import job_replies
 from .. import rules
 from ..core import Runtime
@@ -13,12 +17,13 @@ from ..session import Session
 
 
 async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replies.Info:
-    await runtime.commits.until_noted(session.record)
+    await runtime.versions.until_noted(session.record)
     found = await _metrics(runtime, sweeps, session)
     so_far = await session.process.usage() if session.process else None
     record, request, exit, job = session.record, session.record.request, session.exit, session.record.job
     used = exit.used if exit else None
     sweep = sweeps.get(job.sweep) if job and job.sweep else None
+    code = await asyncio.to_thread(_code, runtime.versions.saved, record)
     place = job or record.round
     return {
         "name": session.name,
@@ -29,8 +34,9 @@ async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replie
         "actionId": record.origin["actionId"] if record.origin else None,
         "cwd": request.cwd,
         "on": request.on,
-        "commit": record.commit.id if record.commit else None,
-        "dirty": record.commit.is_dirty if record.commit else None,
+        "dir": record.dir,
+        "snapshot": record.snapshot,
+        **code,
         "startedAt": record.started_at if record.has_started else None,
         "endedAt": exit.at if exit else None,
         "cpuSeconds": used["cpuSeconds"] if used else so_far.cpu_seconds if so_far else None,
@@ -46,6 +52,22 @@ async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replie
         "inheritedNames": sorted((sweep.run.record if sweep else record).inherited or ()),
         "sources": list(request.sources or ()),
         "generates": list(request.generates or ()),
+    }
+
+
+def _code(saved: SavedCode, record: Record) -> job_replies.CodeInfo:
+    code, commit = record.code, record.commit
+    python = saved.table(code.python if code else None)
+    return {
+        "commit": commit.id if commit else None,
+        "dirty": commit.is_dirty or bool(code and not code.is_tracked) if commit else None,
+        "changedFiles": list(saved.table(commit.changes if commit else None)),
+        "code": code.short if code else None,
+        "codeFiles": list(saved.table(code.id if code else None)),
+        "unsavedFiles": list(code.unsaved) if code else [],
+        "python": python.get("path"),
+        "pythonVersion": python.get("version"),
+        "packages": python.get("packages", {}),
     }
 
 

@@ -98,7 +98,6 @@ def begin(runtime: Runtime, session: Session) -> None:
         stopping.cancel(runtime, session, error.message, error)
         return
     record.handle = runtime.new_handle(record.target, is_sweep=record.round is not None)
-    runtime.commits.note(record)
     record.created_at = record.started_at = session.last_input = session.last_activity = now_ms()
     session.starting = runtime.tasks.start(_start(runtime, session))
     session.advance(Event.START)
@@ -109,6 +108,7 @@ async def _start(runtime: Runtime, session: Session) -> None:
     try:
         if (ready := record.request.ready) and ready.regex:
             await runtime.searches.check(ready.regex)
+        await runtime.versions.note(record)
         await runtime.store.add([record])
         goal = runtime.sessions.runs.get((record.schedule and record.schedule.goal) or "", session).record
         for each in filter(lambda each: each.request.watch, [goal, record]):

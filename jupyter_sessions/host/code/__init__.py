@@ -1,0 +1,1 @@
+"""What a run saw of its project: noting it, comparing it, and writing it out again."""

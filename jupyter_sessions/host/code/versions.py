@@ -1,0 +1,207 @@
+"""Noting the version of the code that a run starts with.
+
+The code itself is noted before the start, which takes one `stat` for each of its files while they are
+unchanged. To find the other changes, git looks at every tracked file, so that happens beside the start.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import os
+import re
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ...project.code import interpreter
+from ...project.code.repository import Repository
+from ...project.code.rule import Asked, Finder, Found
+from ...project.code.stamps import stamp
+from ...store.record import Code, Commit, Record
+from ...store.saved_code import SavedCode
+from ...store.store import Store
+from ...tasks import Changes, Tasks
+from ...wire.create import CreateRequest
+from ...wire.states import Mode
+from ..backends import environment
+
+MAX_PROJECTS, MAX_COMMANDS = 16, 64  # How many are remembered.
+GIT_SHARE = 0.03  # Of the time, during a flood of runs in a large repository.
+GIT_BURST_SECONDS = 30  # That share is taken over this long, so a few runs in a row never wait for it.
+NEW_CODE_SECONDS = 1  # How long a run of edited code waits for git, lest the next edit come first.
+INFO_SECONDS = 30
+NOT_SAVED = ""  # In place of a changed file's digest. That of a deleted file is None.
+
+
+@dataclass(frozen=True)
+class Version:
+    code: Code
+    found: Found
+
+
+def asked_for(requests: Sequence[CreateRequest], origin: dict[str, Any] | None) -> Asked:
+    """What decides the code of a run, or of all the jobs of a sweep."""
+    env, texts = environment.of_request(requests[0]), []
+    for each in requests:
+        given = {name: value for name, value in (each.env or {}).items() if value}
+        command = "\n".join([*(each.setup or ()), each.command or ""])
+        filled = re.sub(r"\$\{?(\w+)\}?", lambda found: given.get(found[1], found[0]), command)  # noqa: B023
+        texts += [filled, *given.values()]
+    names = {*interpreter.VARIABLES, *(requests[0].env or ()), *re.findall(r"\$\{?(\w+)", texts[0])}
+    return Asked(
+        requests[0].cwd,
+        tuple(dict.fromkeys(texts)),
+        tuple((name, env[name]) for name in sorted(names) if name in env),
+        tuple(dict.fromkeys(pattern for each in requests for pattern in each.generates or ())),
+        origin.get("source") if origin else None,
+    )
+
+
+class Project:
+    """What is known of one project. Its methods do blocking I/O."""
+
+    def __init__(self, root: str, saved: SavedCode) -> None:
+        self.root, self._saved, self._lock = root, saved, threading.Lock()
+        self._finder: Finder | None = None
+        self._versions: dict[Asked, Version] = {}
+        self._digests: dict[str, str] = {}
+        self.commit: Commit | None = None  # As git last gave it.
+        self.has_new_code = False  # Since then.
+        self.waiting: dict[str, tuple[Record, int]] = {}  # For git, each with its start in epoch nanoseconds.
+        self.git_is_due = 0.0
+
+    @property
+    def finder(self) -> Finder:
+        if self._finder is None or not self._finder.repository.stamps.are_unchanged():
+            repository = Repository(self.root)
+            self._finder, self._versions, self._digests = Finder(repository, self._saved.put), {}, {}
+            self.commit = Commit(repository.head, is_dirty=True) if repository.is_readable else None
+            self.has_new_code = True
+        return self._finder
+
+    def version(self, asked: Asked) -> Version:
+        """The code as it is now, which this saves. Raises OSError."""
+        with self._lock:
+            finder, known = self.finder, self._versions.get(asked)
+            if known and known.found.stamps.are_settled and known.found.stamps.are_unchanged():
+                return known
+            found = finder.find(asked)
+            python = found.python and {
+                key: getattr(found.python, key) for key in ("path", "version", "packages")
+            }
+            code = Code(
+                id=self._saved.put_table(found.files),
+                unsaved=tuple(sorted(found.unsaved)),
+                is_tracked=finder.repository.tracked
+                >= {*found.files, *filter(_is_own_program, found.unsaved)},
+                python=self._saved.put_table(python) if python else None,
+            )
+            self.has_new_code |= not found.files.items() <= self._digests.items()
+            self._digests.update(found.files)
+            if len(self._versions) >= MAX_COMMANDS:
+                self._versions.clear()
+            self._versions[asked] = version = Version(code, found)
+            return version
+
+    def commits(self, starts: list[tuple[Record, int]]) -> list[Commit | None]:
+        """Ask git, and give each run its commit with the other changes, which this saves. Raises OSError."""
+        with self._lock:
+            finder, self.has_new_code = self.finder, False
+        if (status := finder.repository.status()) is None:
+            return [record.commit for record, _ in starts]
+        head, paths = status
+        changes, times = dict[str, str | None].fromkeys(paths), {}
+        for path in paths:
+            if found := stamp(whole := os.path.join(self.root, path)):
+                is_text = not (
+                    path.endswith(".ipynb") or os.path.islink(whole) or b"\0" in (finder.read(path) or b"\0")
+                )
+                changes[path], times[path] = (
+                    (is_text and finder.file(path, found).digest) or NOT_SAVED,
+                    found[3],
+                )
+        table = functools.cache(self._saved.table)
+
+        @functools.cache
+        def commit(late: tuple[str, ...], code: str | None, before: str | None) -> Commit:
+            """A file that was edited after the start is unknown, unless it is code, which was noted then."""
+            seen = changes | dict.fromkeys(late, NOT_SAVED)
+            for path in set(late).intersection(table(code)).difference(table(before)) if before else ():
+                del seen[path]
+            return Commit(head, bool(seen), self._saved.put_table(seen))
+
+        self.commit = commit((), None, None)
+        return [
+            commit(
+                tuple(path for path in times if times[path] > at),
+                record.code and record.code.id,
+                record.commit.changes,
+            )
+            if record.commit and record.commit.id == head
+            else record.commit
+            for record, at in starts
+        ]
+
+
+def _is_own_program(path: str) -> bool:
+    return not (path.startswith("../") or path.endswith(".json"))
+
+
+class Versions:
+    def __init__(self, store: Store, tasks: Tasks) -> None:
+        self._store, self._tasks, self._noted = store, tasks, Changes()
+        self.saved = SavedCode(store.paths.data / "code", store.batches)
+        self._projects = functools.lru_cache(MAX_PROJECTS)(lambda root: Project(root, self.saved))
+
+    def project(self, request: CreateRequest) -> Project:
+        return self._projects(request.project or request.cwd)
+
+    def forget(self) -> None:
+        """Call this once saved code has been erased."""
+        self._projects.cache_clear()
+
+    async def note(self, record: Record, asked: Asked | None = None) -> None:
+        """Give a run that is starting its code and commit."""
+        if record.request.mode is not Mode.COMMAND or record.has_files_elsewhere:
+            return
+        project, asked = self.project(record.request), asked or asked_for([record.request], record.origin)
+        try:
+            record.code = (await asyncio.to_thread(project.version, asked)).code
+        except OSError as error:
+            record.notices += (f"Its code could not be saved: {error.strerror}.",)
+        if (commit := project.commit) is None:
+            return
+        is_new, record.commit = project.has_new_code, commit
+        if not project.waiting:
+            self._tasks.start(self._ask_git(project))
+        project.waiting[record.run_id] = record, time.time_ns()
+        if is_new:
+            await self.until_noted(record, NEW_CODE_SECONDS)
+
+    async def until_noted(self, record: Record, timeout: float = INFO_SECONDS) -> None:
+        project = self.project(record.request)
+        await self._noted.until(lambda: record.run_id not in project.waiting, timeout)
+
+    async def _ask_git(self, project: Project) -> None:
+        while project.waiting:
+            await asyncio.sleep(project.git_is_due - time.monotonic())
+            starts, began = list(project.waiting.values()), time.monotonic()
+            try:
+                commits = await asyncio.to_thread(project.commits, starts)
+            except OSError:  # The disk is full.
+                commits = [
+                    each.commit and replace(each.commit, is_dirty=True, changes=None) for each, _ in starts
+                ]
+            spent = time.monotonic() - began
+            project.git_is_due = (
+                max(project.git_is_due, began - GIT_BURST_SECONDS) + min(spent, 1) / GIT_SHARE
+            )
+            for (record, _), commit in zip(starts, commits, strict=True):
+                del project.waiting[record.run_id]
+                if commit != record.commit:
+                    record.commit = commit
+                    self._store.save(record)
+            self._noted.notify()

@@ -1,0 +1,51 @@
+"""Saved code. Each file, and each list of files, is stored once, under its digest. Does blocking I/O."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import secrets
+from pathlib import Path
+from typing import Any
+
+from .disk import Batches, open_private
+
+EXECUTABLE = "+x"  # In a list of files, this follows the digest of one that is.
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+class SavedCode:
+    def __init__(self, folder: Path, batches: Batches) -> None:
+        self.folder, self._batches = folder, batches
+
+    def put(self, data: bytes) -> str:
+        """Save bytes, unless they are there already, and return their digest. Raises OSError."""
+        key = digest_of(data)
+        if self.get(key) is None:
+            self.folder.mkdir(0o700, exist_ok=True)
+            draft = self.folder / f"{secrets.token_hex(8)}.new"
+            try:
+                with open(draft, "xb", opener=open_private) as file:
+                    file.write(data)
+                self._batches.add([draft.replace(self.folder / key)])
+            finally:
+                draft.unlink(missing_ok=True)
+        return key
+
+    def get(self, key: str) -> bytes | None:
+        """None if it is gone, or a power cut has torn it."""
+        key = key.removesuffix(EXECUTABLE)
+        with contextlib.suppress(OSError):
+            data = (self.folder / key).read_bytes()
+            return data if digest_of(data) == key else None
+        return None
+
+    def put_table(self, table: dict[str, Any]) -> str:
+        return self.put(json.dumps(table, sort_keys=True).encode())
+
+    def table(self, key: str | None) -> dict[str, Any]:
+        return dict(json.loads((key and self.get(key)) or "{}"))
