@@ -38,3 +38,49 @@ def test_a_version_is_saved_once_and_nothing_that_git_ignores(here, shared_sandb
     js.run(command="python fit.py keys.yaml again").info()
     assert set(folder.iterdir()) == set(saved)
     assert b"changed notes" in saved.values() and b"hunter2" not in b"".join(saved.values())
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_checkout_is_the_project_as_the_run_saw_it(here, cli, tmp_path):
+    commit(
+        here, {"a/kept.bin": b"\0", "notes.txt": "a", "gone.txt": "", "b.bin": b"\0", ".gitignore": "data\n"}
+    )
+    write(here, {"go": "#!/bin/sh\necho first", "notes.txt": "b\r\n", "b.bin": b"\0\0", "data": "1"})
+    (here / "gone.txt").unlink()
+    (here / "go").chmod(0o755)
+    first = js.run(command="./go", name="draft")
+    commit(here, {"go": "#!/bin/sh\necho second", "notes.txt": "c"})
+    js.run(command="./go", name="draft")
+    assert "b.bin" in cli("checkout", first.run_id, str(tmp_path)).stdout
+    assert files_in(tmp_path) == {
+        "a/kept.bin": b"\0",
+        "notes.txt": b"b\r\n",
+        "b.bin": b"\0",
+        ".gitignore": b"data\n",
+        "go": b"#!/bin/sh\necho first",
+    }
+    assert os.access(tmp_path / "go", os.X_OK) and not git(here, "status", "--porcelain")
+    assert "not empty" in cli("checkout", "draft", ".", code=1).stderr
+
+
+def test_a_project_inside_a_repository_is_checked_out_alone(here, cli, monkeypatch, tmp_path):
+    commit(here, {"other.txt": "", "inner/jupyter-sessions.toml": "", "inner/a.txt": "1"})
+    write(here, {"other.txt": "2", "inner/a.txt": "2"})
+    monkeypatch.chdir(here / "inner")
+    cli("checkout", js.run(command="true").run_id, str(tmp_path))
+    assert files_in(tmp_path) == {"jupyter-sessions.toml": b"", "a.txt": b"2"}
+
+
+def test_diff_shows_the_command_and_the_code(here, cli):
+    commit(here, {"fit.py": "import scale\n", "scale.py": "SCALE = 1\n", "notes.txt": "a\n"})
+    js.run(command="python fit.py", name="old")
+    assert cli("diff", "old").stdout.startswith("Nothing differs")
+    write(here, {"scale.py": "SCALE = 2\n", "notes.txt": "b\n"})
+    js.run(command="python fit.py 2", name="new")
+    patch = "--- a/notes.txt\n+++ b/notes.txt\n@@ -1 +1 @@\n-a\n+b\n"
+    patch += "--- a/scale.py\n+++ b/scale.py\n@@ -1 +1 @@\n-SCALE = 1\n+SCALE = 2\n"
+    assert cli("diff", "old").stdout == patch
+    assert cli("diff", "old", "new").stdout == f"Command: python fit.py → python fit.py 2\n{patch}"

@@ -12,7 +12,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -106,6 +106,14 @@ class Project:
             self._versions[asked] = version = Version(code, found)
             return version
 
+    def digests(self, paths: Iterable[str]) -> dict[str, str | None]:
+        """Some files as they are now, which this saves. None is one that is gone. Raises OSError."""
+        with self._lock:
+            finder, stamps = self.finder, {path: stamp(f"{self.root}/{path}") for path in paths}
+            return {
+                path: finder.file(path, found).digest if found else None for path, found in stamps.items()
+            }
+
     def commits(self, starts: list[tuple[Record, int]]) -> list[Commit | None]:
         """Ask git, and give each run its commit with the other changes, which this saves. Raises OSError."""
         with self._lock:
@@ -162,6 +170,17 @@ class Versions:
     def forget(self) -> None:
         """Call this once saved code has been erased."""
         self._projects.cache_clear()
+
+    def as_now(self, record: Record) -> Record:
+        """A copy of a run, with the code and commit that it would have now. Does blocking I/O."""
+        project = self.project(record.request)
+        version = project.version(asked_for([record.request], record.origin))
+        files = (
+            project.digests(self.saved.table(record.code.id if record.code else None)) | version.found.files
+        )
+        key = self.saved.put_table({path: digest for path, digest in files.items() if digest})
+        now = replace(record, code=replace(version.code, id=key), commit=project.commit)
+        return replace(now, commit=project.commits([(now, time.time_ns())])[0])
 
     async def note(self, record: Record, asked: Asked | None = None) -> None:
         """Give a run that is starting its code and commit."""

@@ -23,7 +23,7 @@ async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replie
     record, request, exit, job = session.record, session.record.request, session.exit, session.record.job
     used = exit.used if exit else None
     sweep = sweeps.get(job.sweep) if job and job.sweep else None
-    code = await asyncio.to_thread(_code, runtime.versions.saved, record)
+    code = await asyncio.to_thread(code_info, runtime.versions.saved, record)
     place = job or record.round
     return {
         "name": session.name,
@@ -55,7 +55,7 @@ async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replie
     }
 
 
-def _code(saved: SavedCode, record: Record) -> job_replies.CodeInfo:
+def code_info(saved: SavedCode, record: Record) -> job_replies.CodeInfo:
     code, commit = record.code, record.commit
     python = saved.table(code.python if code else None)
     return {

@@ -7,7 +7,14 @@ from dataclasses import asdict
 from ...client import axes, jobs, sweep
 from ...client.errors import UsageError
 from ...client.info import info_of
-from ...client.options import SubmitOptions, SweepOptions, display_options, leave_input_open
+from ...client.options import (
+    SubmitOptions,
+    SweepOptions,
+    display_options,
+    folder_of,
+    inherited,
+    leave_input_open,
+)
 from ...client.run import Run
 from ...client.session import Session, check_exit
 from ...display import jobs as tables
@@ -65,6 +72,18 @@ class JobCommands(Commands):
             queues = [jobs.set_queue(self.scope, self.front, args.name or "default", *changes)]
         found = list(map(asdict, queues))
         self._show(tables.of_queues(found), {"queues": found})
+
+    def do_diff(self) -> None:
+        run, other = self.scope.find(self.args.name), self.args.other and self.scope.find(self.args.other)
+        body = {"other": other.id} if other else inherited(self.scope, self.front, has_keyboard=False)
+        text = run.endpoint.post(f"{run.id}/diff", body)["text"]
+        self.front.write(text or "Nothing differs in command, parameters, code or packages.\n")
+
+    def do_checkout(self) -> None:
+        run, folder = self.scope.find(self.args.name), folder_of(self.scope, {"cwd": self.args.folder})
+        done = run.endpoint.post(f"{run.id}/checkout", {"folder": folder}, repeatable=False)
+        lead = f'Wrote {done["folder"]} as "{run.name}" saw it, without data that git does not track.'
+        self.front.write(status.printable(" ".join([lead, *done["notes"]])) + "\n")
 
     def do_info(self) -> None:
         run = self.scope.find(self.args.name)

@@ -54,6 +54,7 @@ _PORT = {"type": _number(int, 'a port or "auto"', "auto"), "metavar": "PORT|auto
 
 NAME = _arg("name", "an action, a --name in this project, or a session id", metavar="NAME")
 NAMES = _arg("names", "actions, names, ids or globs", metavar="NAME", nargs="+")
+RUN_ID = _arg("name", "a run's name or id", metavar="RUN")
 JSON = _flag("--json", "print JSON")
 EXPAND = _flag("--expand", "replace {expr} with its Python value, shell-quoted")
 VARIABLES = [
@@ -251,6 +252,14 @@ VERBS = {
         [_flag("-a --all", "those of every project"), _flag("--failed", "only failures"), JSON, PLAIN],
     ),
     "info": Verb("Show what exactly produced a run, or a sweep's rows.", [NAME, JSON]),
+    "diff": Verb(
+        "Show how two runs differ in command, parameters, code and packages.",
+        [RUN_ID, _arg("other", "default: the project as it is now", nargs="?", metavar="RUN")],
+    ),
+    "checkout": Verb(
+        "Write the project as a run saw it into a new folder.",
+        [RUN_ID, _arg("folder", "where to write it", metavar="FOLDER")],
+    ),
     "actions": Verb("List this project's actions.", [JSON]),
     "history": Verb(
         "List what happened to this project's sessions, newest first.",

@@ -22,7 +22,7 @@ _SEND_VALUES = {"--key", "--timeout"}  # Options with a value, which come before
 
 def parse(line: str, cell: str | None, evaluate: Callable[[str], object]) -> Namespace:
     if "--expand" in line.partition(" -- ")[0].split() and _may_be_an_option(line, cell):
-        keys = _keys(line)
+        keys = {*_keys(line), *["dir"] * (evaluate("dir") is dir)}  # A Python variable of that name wins.
         try:
             rest, lists = _without_lists(line, evaluate)
             args = _parse(expand(rest, evaluate, but=keys), cell, quoted=True)

@@ -1,0 +1,28 @@
+"""How two runs differ, apart from their files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...wire.job_replies import Info
+
+
+def between(old: Info, new: Info) -> Iterator[str]:
+    before, after = _facts(old), _facts(new)
+    for name in before | after:
+        if before.get(name) != after.get(name):
+            yield f"{name}: {before.get(name, 'none')} → {after.get(name, 'none')}"
+
+
+def _facts(info: Info) -> dict[str, object]:
+    facts = {
+        "Command": info["command"] and info["command"].strip().replace("\n", " ↵ "),
+        "Folder": info["cwd"],
+        "On": info["on"],
+        **{f"Parameter {name}": value for name, value in info["params"].items()},
+        "Variables given": ", ".join(name for name in info["envNames"] if name not in info["params"]) or None,
+        "Commit": info["commit"] and info["commit"][:12],
+        "Python": info["python"] and f"{info['pythonVersion']}, {info['python']}",
+        **{f"Package {name}": version for name, version in info["packages"].items()},
+    }
+    return {name: value for name, value in facts.items() if value is not None}
