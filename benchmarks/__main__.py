@@ -15,7 +15,7 @@ BENCHMARKS = {
         *(terminals.throughput, terminals.echo, cells.cells, cells.start_up, logs.long_log, logs.text),
         *(terminals.stalled_viewer, scale.idle_sessions, scale.growth, project_files.project_files),
         *(cells.commands, data.data, queues.jobs, queues.pending),
-        listing.listing,
+        *(listing.listing, scale.results),
     ]
 }
 

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import secrets
 import time
+from dataclasses import replace
 
 import psutil
 
+from jupyter_sessions.store import record_files
+from jupyter_sessions.store.results import Results
 from tests.support.hosts import Server, Standalone
 from tests.support.sandbox import Sandbox
 
 from .workloads import MB, Row, growth_row, medians, seconds
 
 IDLE_SECONDS = 20
+RESULTS = 100_000
 
 
 def idle_sessions(server: Server) -> list[Row]:
@@ -83,4 +88,66 @@ def growth(server: Server) -> list[Row]:
     usual, tenfold = _costs(200), _costs(2000)
     return [
         growth_row(work, usual[work], tenfold[work], "MB" if "memory" in work else "ms") for work in usual
+    ]
+
+
+def _run_true(host: Standalone, name: str) -> None:
+    host.api.wait(host.api.post("actions/run", cwd=host.api.cwd, command="true", name=name)["runId"])
+
+
+def _host_with(server: Server, results: int) -> Standalone:
+    """A host with a full list of real runs, and copies of one as results. Half of those share a name."""
+    sandbox = Sandbox()
+    server.sandbox.cleanup.callback(sandbox.close)
+    host, data = Standalone(sandbox).start(), sandbox.sessions / "stores/0"
+    for number in range(200):
+        _run_true(host, f"listed-{number}")
+    host.stop()
+    real, file = record_files.read(next(data.glob("live/*"))), Results(data, print)
+    for start in range(0, results, 1000):
+        batch = []
+        for number in range(start, start + 1000):
+            key, is_hidden = secrets.token_hex(12), number % 2 == 1
+            request = replace(real.request, name=f"past-{number}" if is_hidden else "again")
+            ids = {
+                "run_id": key,
+                "session_id": f"s-{key[:8]}",
+                "created_at": real.created_at - results + number,
+            }
+            batch.append((replace(real, **ids, request=request, listed=False, hidden=is_hidden), 100))
+        file.add(batch)
+    file.save_index()
+    return host
+
+
+def results(server: Server) -> list[Row]:
+    hosts = [_host_with(server, count).start() for count in (RESULTS, 0)]
+    assert hosts[0].api.get("sessions")["hidden"] == RESULTS // 2
+
+    def start(host: Standalone) -> float:
+        host.stop()
+        return seconds(host.start)
+
+    works = {
+        "a host's start": start,
+        "a run of `true`": lambda host: seconds(lambda: _run_true(host, "again")),
+        "a list": lambda host: seconds(lambda: host.api.get("sessions", within=host.api.cwd)),
+    }
+    rows = []
+    for name, work in works.items():
+        many, few = (1000 * each for each in medians(9, *(lambda h=h, work=work: work(h) for h in hosts)))
+        rows.append(
+            Row(
+                f"100,000 results: {name}",
+                f"{many:.0f} ms",
+                f"with 200 {few:.0f} ms",
+                "2 times",
+                many < 2 * few,
+            )
+        )
+    time.sleep(5)  # For the first passes of housekeeping.
+    many, few = (psutil.Process(host.process.pid).memory_info().rss / MB for host in hosts)
+    return [
+        *rows,
+        Row("100,000 results: added memory", f"{many - few:.0f} MB", "", "30 MB", many - few <= 30),
     ]

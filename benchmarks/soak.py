@@ -165,7 +165,7 @@ class Soak:
             "holder sockets": len(list(self.server.sandbox.sessions.glob("run/*/*.holder"))),
             **{
                 kind: len(list(self.server.sandbox.sessions.glob(f"stores/*/{kind}/*")))
-                for kind in ("runs", "sweeps", "inputs")
+                for kind in ("logs", "live", "sweeps", "inputs")
             },
             "memory (MB)": round(process.memory_info().rss / MB, 1),
         }
@@ -215,7 +215,14 @@ def main() -> None:
     faults = [name for name in ("tasks", "descriptors") if after[name] > before[name]]
     faults += [
         name
-        for name, left in {"processes": 1, "holder sockets": 0, "runs": 0, "sweeps": 0, "inputs": 0}.items()
+        for name, left in {
+            "processes": 1,
+            "holder sockets": 0,
+            "logs": 0,
+            "live": 0,
+            "sweeps": 0,
+            "inputs": 0,
+        }.items()
         if after[name] > left
     ]
     faults += ["memory"] * (after["memory (MB)"] - before["memory (MB)"] > MAX_GROWTH_MB)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import random
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from tests.support.hosts import Server
@@ -164,14 +162,7 @@ class Operations:
             time.sleep(0.1)
 
     def _purge(self) -> None:
-        for file in self._server.sandbox.sessions.glob("stores/*/runs/*/record.json"):
-            if _folder_of(file) == str(self._folder):
-                reply = self._retry(lambda file=file: self._api.request("DELETE", file.parent.name, purge=1))
-                assert reply.status in (200, 404), reply.text
-
-
-def _folder_of(record: Path) -> str | None:
-    try:
-        return json.loads(record.read_text())["request"]["cwd"]
-    except FileNotFoundError:  # Another operation has purged it.
-        return None
+        for run in self._named("*"):
+            reply = self._retry(lambda run=run: self._api.request("DELETE", run["runId"], purge=1))
+            assert reply.status in (200, 404), reply.text
+        self._post("host/purge", name="*", within=str(self._folder))

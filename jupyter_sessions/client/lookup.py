@@ -142,7 +142,7 @@ class Scope:
             if error.code == "ACTION_AMBIGUOUS":
                 raise
             project = self.project()
-            known = [*(each.name for each in self.named("*")), *(each["id"] for each in project["actions"])]
+            known = [*(each.name for each in self.runs()), *(each["id"] for each in project["actions"])]
             message = f'No session "{name}" in {short_path(project["root"])}.{did_you_mean(name, known)}'
             raise SessionNotFound(message + self._how_to_find_closed(name)) from None
         if found := self._by_name(action) or self._started_elsewhere(action):

@@ -1,22 +1,35 @@
-"""The index of a store's runs, and the observers that are told when one changes."""
+"""The index of a store's runs, and the observers that are told when one changes.
+
+An ended run that is off the list is shelved: it is only a line of the store's results. A lookup opens it
+again, and it stays the same object while anybody holds it. A change takes it off the shelf.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+import asyncio
+import heapq
+from collections import UserDict
+from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator
+from itertools import islice
+from weakref import WeakValueDictionary
 
 from ..store.history import History
 from ..store.record import Record
+from ..store.results import command_key
 from ..store.store import Store
 from ..tasks import Changes
 from ..wire.create import CreateRequest
 from ..wire.errors import session_not_found
 from ..wire.states import Phase
 from . import rules
+from .damage import note_damage
 from .lifecycle import ACTIVE
 from .session import Session
 
 # Called with "listed", "unlisted", "forgotten", or a change that a Session reports.
 Observer = Callable[[Session, str], None]
+
+READ_AT_A_TIME = 100  # Shelved runs. Then other requests get their turn.
 
 
 class Index:
@@ -42,9 +55,26 @@ class Index:
         return list({session: None for key in keys for session in self._groups.get(key, ())})
 
 
+class Runs(UserDict[str, Session]):
+    """The runs in memory, by run id. Looking one up, unlike going through them, finds a shelved one too."""
+
+    def __init__(self, open_shelved: Callable[[str], Session | None]) -> None:
+        super().__init__()
+        self._open_shelved = open_shelved
+
+    def __missing__(self, key: str) -> Session:
+        if session := self._open_shelved(key):
+            return session
+        raise KeyError(key)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.data or (isinstance(key, str) and self._open_shelved(key) is not None)
+
+
 class Registry:
     def __init__(self, store: Store, history: History) -> None:
-        self.runs: dict[str, Session] = {}  # By run id.
+        self.runs = Runs(self._open_shelved)
+        self._opened: WeakValueDictionary[str, Session] = WeakValueDictionary()  # Shelved, and still in use.
         self.listed: dict[str, Session] = {}  # By session id. Only a run that has started is here.
         self.active: set[Session] = set()
         self.pending: dict[Session, None] = {}  # The oldest first.
@@ -52,6 +82,7 @@ class Registry:
         self.recall: Callable[[str], Session | None] = lambda key: None  # Loads a sweep's job, by either id.
         self.changes = Changes()
         self._by_slot, self._by_name, self._by_execution, self._by_awaited = (Index() for _ in range(4))
+        self._by_command = Index()
         self._store, self._history = store, history
 
     def __iter__(self) -> Iterator[Session]:
@@ -59,7 +90,7 @@ class Registry:
         return iter(sorted(self.listed.values(), key=lambda session: session.record.created_at))
 
     def current(self) -> list[Session]:
-        """The runs that are listed or hidden, oldest first."""
+        """The runs that are listed, or hidden and not shelved yet, oldest first."""
         found = (s for s in self.runs.values() if s.record.is_current)
         return sorted(found, key=lambda session: session.record.created_at)
 
@@ -80,7 +111,9 @@ class Registry:
 
     def with_id(self, session_id: str) -> list[Session]:
         """The current runs with this session id: the last one, and any that is to follow it."""
-        return self._by_slot.get(session_id)
+        if found := self._by_slot.get(session_id):
+            return found
+        return [run for run in self._last_shelved("session", session_id) if run.record.is_current]
 
     def shared_by(self, run: Session) -> Session:
         """The run that it joined or reused in place of starting, or else itself."""
@@ -95,27 +128,91 @@ class Registry:
         return self._by_slot.get(*rules.slots(request))
 
     def named_like(self, request: CreateRequest) -> list[Session]:
-        """Every run of that name in that project, the newest first."""
+        """The runs of that name in that project, the newest first. Of those shelved, only the last."""
         return self.alike(request, None)
 
     def alike(self, request: CreateRequest, base_name: str | None) -> list[Session]:
         """Like `named_like`, but `base_name` finds the runs of that name and the jobs numbered after it."""
         names = [(base_name, request.project, "numbered")] if base_name else []
         found = self._by_name.get((base_name or request.name, request.project), *names)
-        return sorted(found, key=lambda session: session.record.created_at)[::-1]
+        found += self._last_shelved("name", (base_name or request.name, request.project))
+        found += self._last_shelved("base_name", (base_name, request.project)) if base_name else []
+        return sorted(dict.fromkeys(found), key=lambda session: session.record.created_at)[::-1]
+
+    def before(self, record: Record) -> Iterator[Session]:
+        """All the earlier runs of its name, the newest first. Those shelved are read as they are reached."""
+        key, time = (record.request.name, record.request.project), record.created_at
+        earlier = [each for each in self._by_name.get(key) if each.record.created_at < time]
+        return self._newest_first(earlier, self._store.results.find("name", key, before=time))
+
+    def same_command(self, request: CreateRequest) -> Iterator[Session]:
+        """All the runs of its command in its folder, like `before`. A sweep's jobs are not among them."""
+        key = command_key(request)
+        return self._newest_first(self._by_command.get(key), self._store.results.find("command", key))
+
+    def _newest_first(self, in_memory: list[Session], shelved: Iterable[Record]) -> Iterator[Session]:
+        def time(session: Session) -> int:
+            return session.record.created_at
+
+        in_memory = sorted(in_memory, key=time)[::-1]
+        return heapq.merge(in_memory, self._open_each(shelved), key=time, reverse=True)
 
     def of_execution(self, request: CreateRequest) -> list[Session]:
-        return self._by_execution.get((request.project, request.purpose.execution_id))
+        key = request.project, request.purpose.execution_id
+        shelved = self._store.results.find("execution", key) if request.purpose.execution_id else ()
+        return [*reversed(list(self._open_each(shelved))), *self._by_execution.get(key)]
+
+    async def shelved(self, rows: list[int]) -> AsyncIterator[Session]:
+        """Open these rows of the store's results, and let the event loop do other work meanwhile."""
+        for start in range(0, len(rows), READ_AT_A_TIME):
+            records = self._store.results.read(rows[start : start + READ_AT_A_TIME])
+            for session in self._open_each(await asyncio.to_thread(list, records)):
+                yield session
+
+    async def shelve(self, sessions: list[Session]) -> None:
+        """Drop ended runs from memory, once their results would outlast a power cut."""
+        sessions = [each for each in sessions if each.exit and not self.is_shelved(each.record.run_id)]
+        stored = await self._store.shelve([each.record for each in sessions])
+        for session in sessions:
+            if session.record.run_id in stored:
+                self._drop(session)
+                self._opened[session.record.run_id] = session
+
+    def is_shelved(self, run_id: str) -> bool:
+        return run_id not in self.runs.data
+
+    def _open_shelved(self, run_id: str) -> Session | None:
+        found = self._opened.get(run_id)
+        return (
+            found or next(self._open_each(self._store.results.find("id", run_id)), None) if run_id else None
+        )
+
+    def _last_shelved(self, key: str, value: object) -> list[Session]:
+        return list(islice(self._open_each(self._store.results.find(key, value)), 1))
+
+    def _open_each(self, records: Iterable[Record]) -> Iterator[Session]:
+        for record in records:
+            key, folder = record.run_id, str(self._store.folder(record.run_id))
+            if self.is_shelved(key) and self._store.results.has(key):  # It may have been erased meanwhile.
+                if (session := self._opened.get(key)) is None:
+                    note_damage(folder, record)
+                    session = self._opened[key] = Session(record, folder, self.tell)
+                    session.log.end = record.marks[-1].offset
+                yield session
 
     def waiting_on(self, session: Session) -> list[Session]:
         """The unstarted runs that need this one, are behind it, or are its reruns."""
         return [each for each in self._by_awaited.get(session.record.run_id) if not each.record.has_started]
 
     def add(self, record: Record) -> Session:
-        session, request = Session(record, str(self._store.folder(record.run_id)), self.tell), record.request
+        return self._keep(Session(record, str(self._store.folder(record.run_id)), self.tell))
+
+    def _keep(self, session: Session) -> Session:
+        record, request = session.record, session.record.request
         self.runs[record.run_id] = session
         family = [(record.job.base_name, request.project, "numbered")] if record.job else []
         self._by_name.set(session, [] if record.job_of else [(request.name, request.project), *family])
+        self._by_command.set(session, [] if record.job_of else [command_key(request)])
         if request.purpose.execution_id:
             self._by_execution.set(session, [(request.project, request.purpose.execution_id)])
         self._index(session)
@@ -130,7 +227,12 @@ class Registry:
     def supersede_for(self, session: Session) -> None:
         """Unlist the ended runs that this one replaces. If it never started, it replaces only such runs."""
         record = session.record
-        for other in self.rivals(record.request):
+        slots = [] if record.job_of else rules.slots(record.request)
+        hidden = (
+            self._last_shelved("hidden_name", (record.request.name, record.request.project)) if slots else []
+        )
+        hidden = [each for each in hidden if not set(slots).isdisjoint(rules.slots(each.record.request))]
+        for other in [*self.rivals(record.request), *hidden]:
             is_older = other is not session and other.record.created_at <= record.created_at
             if is_older and other.exit and (record.has_started or not other.record.has_started):
                 other.successor = session
@@ -158,18 +260,24 @@ class Registry:
 
     def forget(self, session: Session) -> None:
         """Drop an ended run from memory, and leave its files."""
+        self._drop(session)
+        for observer in list(self.observers):
+            observer(session, "forgotten")
+
+    def _drop(self, session: Session) -> None:
         record = session.record
-        self.runs.pop(record.run_id, None)
-        for index in (self._by_slot, self._by_name, self._by_execution):
+        self.runs.data.pop(record.run_id, None)
+        self._opened.pop(record.run_id, None)
+        for index in (self._by_slot, self._by_name, self._by_command, self._by_execution):
             index.set(session)
         if self.listed.get(record.session_id) is session:
             del self.listed[record.session_id]
-        for observer in list(self.observers):
-            observer(session, "forgotten")
 
     def tell(self, session: Session, what: str) -> None:
         record = session.record
         if what != "views":
+            if self._opened.pop(record.run_id, None):
+                self._keep(session)
             self._index(session)
         if what == "exit" and record.has_started and record.last_exit:
             self._history.add("exited", record, record.last_exit.summary)

@@ -61,7 +61,7 @@ class LocalHost:
         self._resolver = _ToSocket(address=address)
 
     def folder(self, run_id: str) -> Path:
-        return self._paths.data / "runs" / run_id
+        return self._paths.data / "logs" / run_id
 
     async def use(self, call: Callable[[Endpoint], T]) -> T:
         """Await a call of the blocking client. Raises ApiError or HostGone."""

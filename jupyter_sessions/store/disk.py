@@ -17,22 +17,37 @@ def open_private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def write_private(path: Path, text: str) -> None:
+def write_all(fd: int, data: bytes) -> None:
+    while data:
+        data = data[os.write(fd, data) :]
+
+
+def fsync(path: Path) -> None:
+    """Sync a file or a folder, if it is still there and its file system can."""
+    try:
+        fd = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(fd)
+        finally:
+            os.close(fd)
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.EINVAL):
+            raise
+
+
+def write_private(path: Path, text: str, *, sync: bool = False) -> None:
     """Replace the file whole, or raise OSError and leave it as it was."""
     draft = path.with_suffix(".new")
     try:
         draft.unlink(missing_ok=True)
         with open(draft, "x", encoding="utf-8", opener=open_private) as file:
             file.write(text)
+        if sync:
+            fsync(draft)
         draft.replace(path)
     except OSError:
         draft.unlink(missing_ok=True)
         raise
-
-
-def earlier_version(path: Path) -> Path:
-    """Where a file's last durable version stays until the next one is durable."""
-    return path.with_suffix(".old")
 
 
 def says_disk_is_full(message: str) -> bool:
@@ -55,13 +70,9 @@ class Batches:
             self._due.update(paths)
 
     def replace(self, path: Path, text: str) -> None:
-        """Like `write_private`, but keep the earlier version until the next batch has synced this one."""
-        with self._lock:
-            if path not in self._due:
-                with contextlib.suppress(OSError):  # It is new, or is kept already, or there are no links.
-                    os.link(path, earlier_version(path))
-            write_private(path, text)
-            self._due.add(path)
+        """Like `write_private`, but a power cut leaves the old text or the new. It waits for the disk."""
+        write_private(path, text, sync=True)
+        self.add([path])
 
     def sync(self, folders: Iterable[Path] = ()) -> Future[None]:
         """Sync all that is due, and every file in `folders`."""
@@ -72,27 +83,13 @@ class Batches:
 
     def _sync(self, folders: Iterable[Path]) -> None:
         with self._lock:
-            due, self._due = self._due, set()
-        files = due.copy()
+            files, self._due = self._due, set()
         for folder in folders:
             with contextlib.suppress(OSError):
                 files.update(folder.iterdir())
-        above = {folder for path in files for folder in path.parents[:2]}
-        synced = set(filter(self._fsync, [*files, *above]))
-        for path in due:
-            with self._lock, contextlib.suppress(OSError):
-                if {path, path.parent} <= synced and path not in self._due:
-                    earlier_version(path).unlink()
-
-    def _fsync(self, path: Path) -> bool:
-        try:
-            fd = os.open(path, os.O_RDONLY)
+        above = {folder for file in files for folder in file.parents[:2]}
+        for path in [*files, *above]:
             try:
-                os.fsync(fd)
-            finally:
-                os.close(fd)
-        except OSError as error:
-            if error.errno not in (errno.ENOENT, errno.EINVAL):  # It was erased, or cannot be synced at all.
+                fsync(path)
+            except OSError as error:
                 self._report(f"{path} may not outlast a power cut: {error.strerror}.")
-                return False
-        return True

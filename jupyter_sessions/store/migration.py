@@ -2,11 +2,46 @@
 
 from __future__ import annotations
 
+import contextlib
+import shutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
+import psutil
+
 from ..wire.states import Result
+from .disk import fsync
 
 Json = dict[str, Any]
+
+
+def layout(data: Path, live: Path, logs: Path) -> None:
+    """Move each `runs/RUN/record.json` to `live`, and the folders to `logs`. Safe to repeat after a crash.
+
+    `runs` becomes a link. Running holders write through it, and release 0.1, which would take every folder
+    for a damaged run, refuses a store that has it.
+    """
+    runs = data / "runs"
+    if runs.is_dir() and not runs.is_symlink():
+        folders = list(filter(Path.is_dir, runs.iterdir()))
+        for folder in folders:
+            file = live / f"{folder.name}.jsonl"
+            if (folder / "record.json").exists():
+                (folder / "record.json").rename(file)
+            elif {path.name for path in folder.iterdir()} - {"record.new"}:
+                file.touch(0o600)  # So that it is reported as damaged.
+            elif not file.exists():
+                shutil.rmtree(folder)
+        fsync(live)
+        if logs.exists():
+            for folder in filter(Path.exists, folders):
+                folder.rename(logs / folder.name)
+            shutil.rmtree(runs)
+        else:
+            runs.rename(logs)
+    with contextlib.suppress(OSError):
+        runs.symlink_to(logs.name)
 
 
 def record(body: Json) -> Json:
@@ -21,6 +56,10 @@ def _add_phase(body: Json) -> None:
     if body.get("phase") is None:  # Format 1.
         body["hasStarted"] = "pid" in body["handle"] or bool(body["marks"])
         body["phase"] = "running" if body["hasStarted"] else "starting"
+        if body.pop(
+            "awaitsRerun", False
+        ):  # Adoption finds the exit again in its file, and so plans the rerun.
+            body["marks"] = body["marks"][:-1]
 
 
 def _add_results(body: Json) -> None:
@@ -29,3 +68,21 @@ def _add_results(body: Json) -> None:
         exit["result"] = (
             "succeeded" if is_reused else Result.of(exit["endReason"], exit["exitCode"], expected)
         )
+
+
+def variables(file: Path) -> str | None:
+    """The values that release 0.1 left beside the sockets, if they are from this boot and container."""
+    try:
+        began = psutil.Process(1).create_time()
+    except psutil.Error:
+        began = psutil.boot_time()
+    return file.read_text("utf-8", "replace") if file.stat().st_mtime >= began else None
+
+
+def watched_files(
+    stored: Json, scan: Callable[[], Mapping[str, Any]], ctime: Callable[[str], int | None]
+) -> Json:
+    """Release 0.1 stored each watched file's ctime. A file that still has that one gets its digest."""
+    if any(isinstance(each, int) for each in stored.values()):
+        return stored | {path: now for path, now in scan().items() if stored.get(path) == ctime(path)}
+    return stored

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..wire import fields
+from ..wire import fast_json, fields
 from ..wire.create import CreateRequest
 from ..wire.errors import ApiError
 from ..wire.fields import COUNT, FLAG, SECONDS, Kind, choice
@@ -195,7 +195,7 @@ def _part(cls: type, expected: str) -> Kind:
 
 @dataclass(kw_only=True)
 class Record:
-    """One run, as stored in its record.json."""
+    """One run, as it is stored."""
 
     run_id: str = stored(_TEXT)
     session_id: str = stored(_TEXT)
@@ -316,14 +316,20 @@ class Record:
             is_queued or self.round or self.request.on_exit or self.request.watch
         )
 
+    def to_wire(self) -> dict[str, Any]:
+        return {"format": FORMAT, **fields.to_wire(self)}
+
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **fields.to_wire(self)})
+        return json.dumps(self.to_wire())
 
     @classmethod
     def from_json(cls, data: bytes) -> Record:
+        return cls.from_wire(fast_json.loads(data))
+
+    @classmethod
+    def from_wire(cls, body: Any) -> Record:
         """Parse a stored record. Raises NewerFormat, or ValueError if it is damaged."""
         try:
-            body = json.loads(data)
             if body["format"] > FORMAT:
                 raise NewerFormat(body["format"])
             record = fields.parse(cls, migration.record(body))
@@ -344,7 +350,7 @@ def is_far(target: Mapping[str, Any] | None) -> bool:
 
 
 def target_digest(target: Mapping[str, Any] | None) -> str | None:
-    """A digest of a target's definition. Keys that are not set are left out, as older records lack them."""
+    """A digest of a target's definition. A key that is not set counts as absent."""
     given = {key: value for key, value in (target or {}).items() if value is not None}
     return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:16] if target else None
 

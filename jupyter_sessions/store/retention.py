@@ -1,4 +1,4 @@
-"""What is kept of ended runs. Space is made by dropping the largest logs, and never a record."""
+"""What is kept of ended runs' output. Space is made by dropping the largest logs, and never a result."""
 
 from __future__ import annotations
 
@@ -12,8 +12,7 @@ from pathlib import Path
 from ..output import log
 from ..wire.data import STREAMS
 
-MAX_KEPT_RUNS = 5000  # A limit however small the logs are, since a host reads every record at start.
-FAILURE_BYTES = 32 * 1024  # The end of a failed run's log, with its traceback, stays as long as its record.
+FAILURE_BYTES = 32 * 1024  # The end of a failed run's log, with its traceback, stays until the log expires.
 _OUTPUT = ("log", log.UNREAD, *STREAMS)
 
 
@@ -22,31 +21,7 @@ class Ended:
     run_id: str
     at: int
     size: int  # The output that could be dropped.
-    listed: bool = True
-    project: str | None = None
-    is_current: bool = True  # It has been neither closed nor superseded.
     is_failure: bool = False
-
-
-def to_erase(runs: list[Ended], now: int, max_days: float) -> list[Ended]:
-    """The runs that are too old, or too many. It is the project with the most that loses some."""
-    oldest, ranks, counts = now - max_days * 86_400_000, {}, Counter[str | None]()
-    for run in sorted(runs, key=lambda run: (not run.is_current, not run.is_failure, -run.at)):
-        if run.at >= oldest:
-            counts[run.project] += 1
-            ranks[run] = counts[run.project]
-    kept = set(sorted(ranks, key=ranks.__getitem__)[:MAX_KEPT_RUNS])
-    return [run for run in runs if run not in kept]
-
-
-def to_hide(runs: list[Ended], max_listed: int) -> list[Ended]:
-    """The runs for which their project's list has no room."""
-    hidden, counts = [], Counter[str | None]()
-    for run in sorted((run for run in runs if run.listed), key=lambda run: -run.at):
-        counts[run.project] += 1
-        if counts[run.project] > max_listed:
-            hidden.append(run)
-    return hidden
 
 
 def to_trim(runs: list[Ended], max_bytes: int) -> dict[str, int]:
@@ -78,6 +53,15 @@ def droppable_bytes(folder: Path, *, is_failure: bool) -> int:
 def drop_output(folder: Path, *, is_failure: bool) -> None:
     for kind in (*_OUTPUT, "times"):
         log.drop_all_but(str(folder), kind, FAILURE_BYTES if is_failure and kind == "log" else 0)
+
+
+def expire(folder: Path) -> None:
+    """Drop all of a shelved run's output. Its folder stays only for its metrics and its notes of files."""
+    drop_output(folder, is_failure=False)
+    with contextlib.suppress(OSError):
+        for path in [*folder.glob("*.exit"), *folder.glob("watched.json")]:
+            path.unlink()
+        folder.rmdir()
 
 
 def trim_jobs(folders: Iterable[Path], succeeded: set[str], room: int) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import json
 import logging
 import os
@@ -16,12 +17,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..wire.errors import SessionError, spawn_failed
-from .disk import Batches, earlier_version
+from . import migration, record_files, retention
+from .disk import Batches
 from .disk import open_private as open_private
 from .disk import write_private as write_private
 from .locks import Locks
 from .paths import StorePaths, private_folder
 from .record import NewerFormat, Record
+from .results import Results
 from .variables import Variables
 
 T = TypeVar("T")
@@ -30,14 +33,8 @@ LOCK_TRIES = 5  # A client that looks at a lock holds it for a moment.
 
 
 def read_record(folder: Path) -> Record:
-    """Read a run's record, or if a power cut tore it, the one before. Raises like `Record.from_json`."""
-    path = folder / "record.json"
-    try:
-        return Record.from_json(path.read_bytes())
-    except (FileNotFoundError, ValueError):
-        if not earlier_version(path).exists():
-            raise
-        return Record.from_json(earlier_version(path).read_bytes())
+    """Read the record of a sweep's job. Raises like `record_files.read`."""
+    return record_files.read(folder / "record.json")
 
 
 def is_abandoned_start(folder: Path) -> bool:
@@ -46,29 +43,36 @@ def is_abandoned_start(folder: Path) -> bool:
 
 
 class Store:
-    """A store's files. All writes happen on one thread, in the order in which they were requested.
+    """A store's files. A run's record has a file of its own until it is shelved, as a line of `results`.
 
-    Starts wait for that thread, so syncing and erasing, which can take seconds, have threads of their own.
+    Those files are written on one thread, in the order in which they were requested. Starts wait for that
+    thread, so syncing has another, and erasing and shelving, which can take seconds, have a third.
     """
 
     def __init__(self, paths: StorePaths, locks: Locks, log: logging.Logger) -> None:
         self.paths = paths
         self.problems: list[str] = []
         self._locks, self._log = locks, log
-        self._runs = paths.data / "runs"
+        self._live = paths.data / "live"  # The records that a host's start reads.
+        self._logs = paths.data / "logs"  # One folder per run.
         self.sweeps = paths.data / "sweeps"  # One folder per sweep, with its jobs' folders inside.
         self._writer = ThreadPoolExecutor(1, "jupyter-sessions-store")
         self._eraser = ThreadPoolExecutor(1, "jupyter-sessions-erase")
         self.batches = Batches(self.report)  # Small files, for which a reply may wait.
-        self._results = Batches(self.report)  # Ended runs' logs, and the folders of sweeps' jobs.
-        self._unsynced: set[Path] = set()  # The folders for the next batch of `_results`.
+        self._log_batches = Batches(self.report)  # Ended runs' logs, and the folders of sweeps' jobs.
+        self._unsynced: set[Path] = set()  # The folders for the next of those.
+        self.results = Results(paths.data, self.report)
+        self._files = record_files.Writer()
+        self._shelving: set[str] = set()  # The runs that are being shelved, and have not changed since.
         self._unwritten: dict[Path, Callable[[], None]] = {}
         self._due: dict[str, Record] = {}
         self._was_erased = False
         self.is_full = False  # A start has found the disk full, and no probe has found room since.
         self.damaged: set[str] = set()  # The runs that `load` has set aside.
         self.has_unread_records = False  # Some are a later release's, or may open at another time.
-        private_folder(self._runs)
+        private_folder(self._live)
+        migration.layout(paths.data, self._live, self._logs)
+        private_folder(self._logs)
         self.variables = Variables(paths.local)
         self._envs = {path.stem for path in paths.local.glob("*.env")}
         self._trash = paths.data / "trash"
@@ -85,40 +89,47 @@ class Store:
 
     def folder(self, run_id: str) -> Path:
         sweep, is_job, _ = run_id.partition("_")
-        return (self.sweeps / sweep if is_job else self._runs) / run_id
+        return (self.sweeps / sweep if is_job else self._logs) / run_id
+
+    def _record_file(self, run_id: str) -> Path:
+        return self.folder(run_id) / "record.json" if "_" in run_id else self._live / f"{run_id}.jsonl"
 
     def load(self) -> list[Record]:
-        """Every record that opens, oldest first. The others are reported in `problems`."""
+        """Every record that opens and is not shelved, oldest first. The others are reported in `problems`."""
+        self.results.load()
         records = []
-        for folder in filter(Path.is_dir, self._runs.iterdir()):
+        for path in self._live.glob("*.jsonl"):
             try:
-                record = read_record(folder)
-                if record.run_id != folder.name:
+                record = record_files.read(path)
+                if record.run_id != path.stem:
                     raise ValueError("it names another run")
                 records.append(record)
             except NewerFormat:
                 self.has_unread_records = True
-                self.report(f"{folder} was written by a later release of jupyter-sessions, and is not shown.")
-            except (FileNotFoundError, ValueError) as error:
-                self._set_aside(folder, error)
+                self.report(f"{path} was written by a later release of jupyter-sessions, and is not shown.")
+            except ValueError as error:
+                self._set_aside(path, error)
             except OSError as error:
                 self.has_unread_records = True
-                self.report(f"{folder} cannot be read ({error.strerror}), and is not shown.")
+                self.report(f"{path} cannot be read ({error.strerror}), and is not shown.")
         return sorted(records, key=lambda record: record.created_at)
 
-    def _set_aside(self, folder: Path, error: Exception) -> None:
-        self.drop_env(folder.name)
-        with contextlib.suppress(OSError):
-            if is_abandoned_start(folder):
-                shutil.rmtree(folder)
-                return
-        self.damaged.add(folder.name)
-        aside = self.aside(folder.name)
+    def _set_aside(self, path: Path, error: Exception) -> None:
+        run_id, aside = path.stem, self.aside(path.stem)
+        self.drop_env(run_id)
+        is_abandoned = not (path.stat().st_size or self.folder(run_id).exists())
+        if is_abandoned or self.results.has(run_id):  # Of a shelved run, only a later change is lost.
+            self._remove_record(run_id)
+            return
+        self.damaged.add(run_id)
         try:
             aside.parent.mkdir(0o700, exist_ok=True)
-            folder.rename(aside)
+            with contextlib.suppress(FileNotFoundError):
+                self.folder(run_id).rename(aside)
+            aside.mkdir(0o700, exist_ok=True)
+            path.rename(aside / "record.json")
         except OSError:
-            aside = folder
+            aside = self.folder(run_id)
         self.report(f"A run's record is damaged ({error}). It is set aside, with its log, in {aside}.")
 
     def aside(self, run_id: str) -> Path:
@@ -130,7 +141,7 @@ class Store:
 
     def add(self, records: Sequence[Record], *, with_env: bool = True) -> asyncio.Future[None]:
         """Write new records, and the environment of each that may start later. The future raises ApiError."""
-        writes = [self._write_of(record) for record in records]
+        snapshots = [record_files.snapshot(record) for record in records]
         envs = {
             record.run_id: json.dumps({"env": record.request.env, "baseEnv": record.request.base_env})
             for record in records
@@ -143,9 +154,13 @@ class Store:
                 self._repair()
                 for run_id, text in envs.items():
                     self.variables.put(f"{run_id}.env", text)
-                for record, write_record in zip(records, writes, strict=True):
+                for record in snapshots:
+                    # The record comes first, so that an empty one with no folder is an abandoned start.
+                    if record.job_of is None:
+                        self._write(record)
                     self.folder(record.run_id).mkdir(0o700, exist_ok=True)
-                    write_record()
+                    if record.job_of:
+                        self._write(record)
             except OSError as error:
                 raise spawn_failed(f"its record could not be written ({error.strerror})") from None
             except SessionError as error:
@@ -153,19 +168,16 @@ class Store:
 
         return asyncio.wrap_future(self.later(write))
 
-    def _write_of(self, record: Record) -> Callable[[], None]:
-        """A function that writes the record as it is now, and has it synced."""
-        folder, text = self.folder(record.run_id), record.to_json()
-        is_job, has_ended = record.job_of is not None, record.exit is not None
-
-        def write() -> None:
-            # A job's result is in its sweep's journal too, so no reply needs to wait for its record.
-            (write_private if is_job else self.batches.replace)(folder / "record.json", text)
-            self._unwritten.pop(folder / "record.json", None)
-            if is_job or has_ended:
-                self._unsynced.add(folder)
-
-        return write
+    def _write(self, record: Record) -> None:
+        """Write a snapshot of a record, and have it synced."""
+        self._files.write(path := self._record_file(record.run_id), record)
+        self._unwritten.pop(path, None)
+        if record.job_of is None:  # A job's result is in its sweep's files too, so no reply waits for this.
+            self.batches.add([path])
+        elif record.exit:
+            self._files.forget(record.run_id)
+        if record.job_of or record.exit:
+            self._unsynced.add(self.folder(record.run_id))
 
     def read_env(self, run_id: str) -> dict[str, Any] | None:
         try:
@@ -192,11 +204,13 @@ class Store:
         return await asyncio.wrap_future(self.later(repair))
 
     def _repair(self) -> None:
-        if self._locks.are_intact and self._runs.is_dir():
+        if self._locks.are_intact and self._live.is_dir() and self._logs.is_dir():
             return
         for _ in range(LOCK_TRIES):
             if self._locks.take():
-                private_folder(self._runs)
+                private_folder(self._live)
+                private_folder(self._logs)
+                self._eraser.submit(self.results.load)
                 self._was_erased = True
                 return
             time.sleep(0.02)
@@ -222,7 +236,45 @@ class Store:
     def save(self, record: Record) -> None:
         """Write a record in the background. If the disk is full, `retry` writes it later."""
         self._due.pop(record.run_id, None)
-        self.write_patiently(self.folder(record.run_id) / "record.json", self._write_of(record))
+        self._shelving.discard(record.run_id)
+        snapshot = record_files.snapshot(record)
+
+        def write() -> None:
+            key = record.run_id
+            if self._files.knows(key) or self.folder(key).is_dir() or self.results.has(key):  # Not erased.
+                self._write(snapshot)
+
+        self.write_patiently(self._record_file(record.run_id), write)
+
+    async def shelve(self, records: Sequence[Record]) -> set[str]:
+        """Move ended runs' records to `results`. Returns the ids of those that have not changed meanwhile."""
+        snapshots, keys = list(map(record_files.snapshot, records)), {record.run_id for record in records}
+        self._shelving |= keys
+
+        def add() -> None:
+            self.results.add([(each, self.droppable_bytes(each)) for each in snapshots])
+
+        with contextlib.suppress(OSError):  # They keep their own files until there is room.
+            await asyncio.wrap_future(self._eraser.submit(add))
+            shelved, self._shelving = keys & self._shelving, self._shelving - keys
+            for key in shelved:
+                self.later(functools.partial(self._remove_record, key))
+            return shelved
+        return set()
+
+    def droppable_bytes(self, record: Record) -> int:
+        return retention.droppable_bytes(self.folder(record.run_id), is_failure=not record.succeeded)
+
+    def _remove_record(self, run_id: str) -> None:
+        path = self._record_file(run_id)
+        self._files.forget(run_id)
+        self._unwritten.pop(path, None)
+        with contextlib.suppress(OSError):
+            path.unlink()
+        self.batches.add([path])
+
+    def has_record(self, run_id: str) -> bool:
+        return self._record_file(run_id).exists()
 
     def write_patiently(self, path: Path, write: Callable[[], None]) -> None:
         """Call `write` in the background, and at each `retry` until it succeeds or another replaces it."""
@@ -251,14 +303,25 @@ class Store:
                 self._try(path, write)
             folders, self._unsynced = self._unsynced, set()
             self.batches.sync()
-            self._results.sync(folders)
+            self._log_batches.sync(folders)
 
         for record in list(self._due.values()):
             self.save(record)
         self.later(write_and_sync)
 
     def erase(self, run_id: str) -> None:
+        """Erase all that is kept of a run. Its record goes last, so that a crash leaves no log unnamed."""
+        self._due.pop(run_id, None)
         self.erase_folder(self.folder(run_id))
+        self.later(lambda: self._remove_record(run_id))
+        if run_id in self._shelving or self.results.has(run_id):
+            self._shelving.discard(run_id)
+            self.results.erasing.add(run_id)
+            self._eraser.submit(self._erase_result, run_id)
+
+    def _erase_result(self, run_id: str) -> None:
+        self.results.erase(run_id)
+        self.batches.add([self.results.path])
 
     def erase_folder(self, folder: Path) -> None:
         """Erase a folder. It is moved away first, so that a crash leaves no part that looks damaged."""
@@ -289,9 +352,10 @@ class Store:
     async def close(self) -> None:
         self.retry()
         await self.flush()
+        await self.erase_with(self.results.save_index)
         self._writer.shutdown()
         self.release()
-        for close in (self.batches.close, self._results.close, self._eraser.shutdown):
+        for close in (self.batches.close, self._log_batches.close, self._eraser.shutdown):
             await asyncio.to_thread(close)
 
     def release(self) -> None:

@@ -13,9 +13,8 @@ import secrets
 from collections import Counter
 from pathlib import Path
 
-import psutil
-
 from ..holder import takeover, tree
+from . import migration
 from .disk import write_private
 
 # macOS has no such folder, and empties /tmp as it starts.
@@ -50,8 +49,8 @@ class Variables:
             text = link.read_text("utf-8", "replace")
             self._files.setdefault(text, link.readlink())
             self.put(link.name, text)
-        elif not link.is_symlink() and link.stat().st_mtime >= _began():  # Release 0.1 wrote values here.
-            self.put(link.name, link.read_text("utf-8", "replace"))
+        elif not link.is_symlink() and (values := migration.variables(link)):
+            self.put(link.name, values)
         else:
             link.unlink()
 
@@ -101,11 +100,3 @@ class Variables:
 
 def _digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:12]
-
-
-def _began() -> float:
-    """When this container started, or with none, the machine."""
-    try:
-        return psutil.Process(1).create_time()
-    except psutil.Error:
-        return psutil.boot_time()

@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from tests.support.records import record_file, store, stored
 from tests.support.steps import (
     IDLE,
     action,
@@ -22,10 +23,6 @@ from tests.support.waiting import eventually, is_running
 LOST = (None, None, "lost")
 
 
-def record_of(sandbox, run):
-    return sandbox.sessions / "stores/0/runs" / run / "record.json"
-
-
 @pytest.mark.parametrize("rebooted", [False, True])
 def test_a_run_whose_holder_has_gone_is_lost_with_its_log_kept(standalone, sandbox, rebooted):
     api = standalone.api
@@ -36,9 +33,9 @@ def test_a_run_whose_holder_has_gone_is_lost_with_its_log_kept(standalone, sandb
     eventually(lambda: not is_running(holder.pid))
     if rebooted:  # So whatever has that pid now is a stranger.
         shutil.rmtree(sandbox.sessions / "run")
-        record = json.loads(record_of(sandbox, found["runId"]).read_text())
+        record = stored(sandbox, found["runId"])
         record["handle"]["bootId"] = "an earlier boot"
-        record_of(sandbox, found["runId"]).write_text(json.dumps(record))
+        store(sandbox, found["runId"], record)
     standalone.start()
     assert (ending(details(api, key)), api.output(key)) == (LOST, "ready\n")
     assert is_running(found["pid"]) == rebooted
@@ -95,11 +92,11 @@ def test_a_damaged_record_is_set_aside_and_reported_and_the_rest_load(standalone
     for run in runs:
         api.wait(run)
     standalone.stop()
-    good, cut, empty, newer = (record_of(sandbox, run) for run in runs)
+    good, cut, empty, newer = (record_file(sandbox, run) for run in runs)
     cut.write_text(cut.read_text()[:50])
     empty.write_text("")
     newer.write_text('{"format": 99}')
-    (good.parent.parent / ".DS_Store").touch()
+    (good.parent / ".DS_Store").touch()
     with (sandbox.sessions / "stores/0/history.jsonl").open("ab") as history:
         history.write(b'\n[]\n\xff\n{"at": 1')
     standalone.start()
@@ -133,13 +130,13 @@ def test_no_spoiled_field_keeps_a_host_from_serving_or_leaves_a_run_that_cannot_
     run = try_create(api, "echo out", purpose=action(), ready={"text": "up"}).json["runId"]
     api.wait(run)
     standalone.stop()
-    original = json.loads(record_of(sandbox, run).read_text())
+    original = stored(sandbox, run)
     original["marks"] *= has_ended
     for number, record in enumerate(spoiled(original)):
         name = f"copy{number}"
-        shutil.copytree(record_of(sandbox, run).parent, record_of(sandbox, name).parent)
+        shutil.copytree(sandbox.sessions / "stores/0/logs" / run, sandbox.sessions / "stores/0/logs" / name)
         text = json.dumps(record).replace(run, name).replace(original["sessionId"], name)
-        record_of(sandbox, name).write_text(text.replace('"build"', f'"{name}"'))
+        record_file(sandbox, name).write_text(text.replace('"build"', f'"{name}"'))
     sandbox.configure(SessionsApp={"retention_listed": 9999, "retention_days": 99_999})
     standalone.start()
     for session in api.get("sessions")["sessions"]:

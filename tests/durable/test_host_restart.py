@@ -1,7 +1,6 @@
 """A host is stopped or killed, and another takes its store."""
 
 import asyncio
-import json
 import os
 import threading
 
@@ -9,6 +8,7 @@ import psutil
 import pytest
 
 from jupyter_sessions.host.http.standalone import _until_unused
+from tests.support.records import stored
 from tests.support.steps import (
     IDLE,
     action,
@@ -252,8 +252,7 @@ def test_a_shutdown_waits_for_a_start_in_flight_and_refuses_new_ones(threaded, l
     assert try_create(host.api).json["code"] == "HOST_CLOSING"
     host.spawns.release()
     eventually(shutdown.done)
-    (record,) = inside.sessions.glob(f"stores/0/runs/{create.result().json['runId']}/record.json")
-    assert is_running(json.loads(record.read_text())["handle"]["pid"])
+    assert is_running(stored(inside, create.result().json["runId"])["handle"]["pid"])
 
 
 def test_no_view_hears_of_a_restart_that_the_next_host_would_not_know(threaded, later):

@@ -7,9 +7,10 @@ import threading
 import pytest
 
 import jupyter_sessions as js
-from jupyter_sessions.store import disk
+from jupyter_sessions.store import disk, record_files
 from tests.queues.steps import UNTIL_GO, lines, until_lines
 from tests.queues.test_durable import kill_for_good
+from tests.support.records import record_file, stored
 from tests.support.waiting import DEADLINE, eventually
 
 
@@ -28,7 +29,7 @@ def zero_the_end(path, count):
     path.write_bytes(path.read_bytes()[:-count] + bytes(count))
 
 
-RECORD, JOURNAL, JOBS = "runs/*/record.json", "sweeps/*/journal", "sweeps/*/*/record.json"
+RECORD, JOURNAL, JOBS = "live/*", "sweeps/*/journal", "sweeps/*/*/record.json"
 
 
 @pytest.mark.parametrize("torn", [[RECORD], [JOURNAL], [RECORD, JOURNAL], [RECORD, JOURNAL, JOBS]])
@@ -58,7 +59,7 @@ def test_a_sweep_whose_last_round_lost_its_record_is_rebuilt(inside, standalone)
     sweep.retry().wait(check=True)
     key = js.get("s").run_id
     standalone.stop()
-    empty(inside, f"runs/{key}/record.json")
+    empty(inside, f"live/{key}.jsonl")
     standalone.start()
     assert (js.get("s").run_id, js.get("s").succeeded) == (key, True)
 
@@ -66,7 +67,6 @@ def test_a_sweep_whose_last_round_lost_its_record_is_rebuilt(inside, standalone)
 def test_a_live_sweep_that_lost_its_record_keeps_its_running_job_and_can_be_resumed(inside, standalone):
     js.sweep(command=f"echo $n >> ran; [ $n = 1 ] || {UNTIL_GO}", over={"n": [1, 2, 3]}, name="s", wait=False)
     until_lines(inside.project / "ran", 2)
-    eventually(lambda: not files(inside, "runs/*/record.old"))
     kill_for_good(standalone)
     empty(inside, RECORD)
     standalone.start()
@@ -111,7 +111,7 @@ def test_a_lost_runs_zeros_are_not_taken_for_its_output(inside, standalone):
     job = js.start(command="echo first; echo last", tty=False).wait()
     standalone.stop()
     (record,) = files(inside, RECORD)
-    record.write_text(record.read_text().replace('"endReason": "exited"', '"endReason": "lost"'))
+    record.write_text(record.read_text().replace('"endReason":"exited"', '"endReason":"lost"'))
     empty(inside, "runs/*/*.exit")
     zero_the_end(files(inside, "runs/*/*.log")[0], 5)
     assert standalone.start().api.get(f"sessions/{job.run_id}")["missingBytes"] == 5
@@ -152,7 +152,7 @@ def test_work_is_synced_before_it_is_accepted_and_results_soon_after_they_end(in
     threaded()
     js.queue("default", paused=True)
     job = js.submit(command="echo out")
-    assert synced(*files(inside, RECORD), *files(inside, "runs/*"), *files(inside, "runs"))
+    assert synced(*files(inside, RECORD), *files(inside, "live"))
     sweep = js.sweep(command="echo out", over={"n": [1]}, name="s", queue="default", wait=False)
     assert synced(*files(inside, "sweeps/*/sweep.json"), *files(inside, "sweeps/*"))
     js.queue("default", paused=False)
@@ -166,11 +166,13 @@ def test_a_slow_disk_delays_no_run_and_a_torn_record_has_its_last_version(inside
     host, slow = threaded(), threading.Event()
     key = js.start(command=f"{UNTIL_GO}; exit 3").run_id
     host.runtime.store.batches.sync().result()
-    monkeypatch.setattr(disk.Batches, "_fsync", lambda *_: slow.wait(DEADLINE))
+    synced = record_file(inside, key).stat().st_size
+    monkeypatch.setattr(disk, "fsync", lambda *_: slow.wait(DEADLINE))
     try:
         inside.write("go", "")
         assert host.api.wait(key)["exitCode"] == 3 and js.run(command="true").succeeded
-        empty(inside, f"runs/{key}/record.json")
-        assert key in [record.run_id for record in host.runtime.store.load()]
+        eventually(lambda: stored(inside, key)["phase"] == "ended")
+        zero_the_end(path := record_file(inside, key), path.stat().st_size - synced)
+        assert record_files.read(path).run_id == key
     finally:
         slow.set()

@@ -43,7 +43,7 @@ def test_a_purge_spares_another_projects_name_and_by_id_the_names_other_runs(ins
 def test_a_log_that_was_set_aside_goes_too(inside, standalone):
     js.run(command=TELL, name="job")
     standalone.stop()
-    next(inside.sessions.glob("stores/0/runs/*/record.json")).write_text("")
+    next(inside.sessions.glob("stores/0/live/*")).write_text("")
     standalone.start()
     Cli(inside)("close", "--purge", "job")
     assert with_the_secret(inside) == []

@@ -58,13 +58,6 @@ def test_the_largest_go_first_but_not_the_one_that_has_just_ended():
     assert retention.to_trim(runs, 70) == {"newest": 9}
 
 
-def test_too_many_runs_cost_only_the_project_that_has_them(monkeypatch):
-    monkeypatch.setattr(retention, "MAX_KEPT_RUNS", 4)
-    runs = [Ended("other", 0, 0, project="a"), Ended("failed", 1, 0, project="b", is_failure=True)]
-    runs += [Ended(str(n), n, 0, project="b", is_current=n != 5) for n in range(2, 6)]
-    assert [run.run_id for run in retention.to_erase(runs, 9, 1)] == ["2", "5"]
-
-
 def test_what_stays_of_a_log_is_exactly_its_end(tmp_path):
     chance = random.Random(1)
     for number in range(60):

@@ -1,17 +1,16 @@
 """What the disk says at each moment, since the next host has nothing else to go by."""
 
-import json
 import threading
 
 import pytest
 
-from jupyter_sessions.store import disk as disk_module
+from jupyter_sessions.store import record_files
+from tests.support.records import all_stored, store, stored
 from tests.support.waiting import DEADLINE, eventually
 
 
 def phases(sandbox):
-    records = (json.loads(path.read_text()) for path in sandbox.sessions.glob("stores/0/runs/*/record.json"))
-    return {record["runId"]: record["phase"] for record in records}
+    return {run: record["phase"] for run, record in all_stored(sandbox).items()}
 
 
 def awaiting_a_change(api):
@@ -32,17 +31,17 @@ def test_a_stop_is_answered_once_it_is_stored(threaded, later, inside):
 
 
 def test_a_watch_has_a_live_record_after_every_write(threaded, inside, monkeypatch):
-    host, seen, write = threaded(), [], disk_module.write_private
+    host, seen, write = threaded(), [], record_files.write_all
     (source := inside.project / "source").write_text("1")
     host.api.post("actions/run", cwd=host.api.cwd, command="true", name="w", watch=["source"])
     (first,) = eventually(lambda: awaiting_a_change(host.api))
     eventually(lambda: first in phases(inside))
 
-    def write_and_look(path, text):
-        write(path, text)
+    def write_and_look(fd, data):
+        write(fd, data)
         seen.append(set(phases(inside).values()))
 
-    monkeypatch.setattr(disk_module, "write_private", write_and_look)
+    monkeypatch.setattr(record_files, "write_all", write_and_look)
     source.write_text("22")
     eventually(lambda: set(awaiting_a_change(host.api)) - {first})
     assert seen and {"ended"} not in seen
@@ -61,12 +60,12 @@ def test_an_upload_outlives_a_start_that_a_crash_cut_short(standalone, sandbox):
     api.request("PUT", f"host/inputs/{upload}", b"kept")
     standalone.stop()
     folder = sandbox.sessions / "stores/0/runs" / key
-    record = json.loads((folder / "record.json").read_text())
+    record = stored(sandbox, key)
     for path in folder.iterdir():
         path.unlink()
     record["handle"] = {name: record["handle"][name] for name in ("backend", "token", "bootId")}
     record.update(phase="starting", hasStarted=False, marks=[], listed=False)
-    (folder / "record.json").write_text(json.dumps(record))
+    store(sandbox, key, record)
 
     standalone.start()
     eventually(lambda: not folder.exists())

@@ -2,7 +2,6 @@
 
 import contextlib
 import http.client
-import json
 import os
 import select
 import signal
@@ -13,6 +12,7 @@ import pytest
 import jupyter_sessions as js
 from jupyter_sessions.ui.cli import main
 from tests.lifecycle.steps import GATE, ledger
+from tests.support.records import store, stored
 from tests.support.steps import holder_of
 from tests.support.waiting import DEADLINE, eventually, is_running
 
@@ -71,7 +71,7 @@ def test_a_shell_is_restarted_once(inside, kill_at):
     shell = js.shell()
     kill_at("/restart")
     shell.restart()
-    record = json.loads((inside.sessions / "stores/0/runs" / shell.run_id / "record.json").read_text())
+    record = stored(inside, shell.run_id)
     assert shell.exec("true").succeeded and [mark["exit"] for mark in record["marks"]] == [None]
 
 
@@ -148,10 +148,10 @@ def test_a_reboot_is_the_cause_and_its_downtime_does_not_count(inside, standalon
     with contextlib.suppress(ProcessLookupError):
         os.kill(pid, signal.SIGKILL)
     folder = inside.sessions / "stores/0/runs" / job.run_id
-    record = json.loads((folder / "record.json").read_text())
+    record = stored(inside, job.run_id)
     record["handle"]["bootId"] = "an earlier boot"
     record["startedAt"] -= 86_400_000
-    (folder / "record.json").write_text(json.dumps(record))
+    store(inside, job.run_id, record)
     for file in folder.iterdir():
         os.utime(file, (record["startedAt"] / 1000 + 60,) * 2)
     with pytest.raises(js.SessionFailed, match="The machine restarted while it ran"):
@@ -162,7 +162,6 @@ def test_a_reboot_is_the_cause_and_its_downtime_does_not_count(inside, standalon
 def test_a_failed_start_that_a_host_died_erasing_is_erased_by_the_next(inside, standalone):
     folder = inside.sessions / "stores/0/runs" / js.run(command="true").run_id
     standalone.stop()
-    record = json.loads((folder / "record.json").read_text())
-    (folder / "record.json").write_text(json.dumps({**record, "hasStarted": False, "listed": False}))
+    store(inside, folder.name, {**stored(inside, folder.name), "hasStarted": False, "listed": False})
     standalone.start()
     eventually(lambda: not folder.exists())

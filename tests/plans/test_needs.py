@@ -58,7 +58,7 @@ def test_a_variable_that_is_made_from_another_is_not_stored_and_can_be_overridde
         key = project.run("show", env=env)["runId"]
         project.api.wait(key)
         assert project.api.output(key) == output
-        assert "hunter2" not in (host.sandbox.sessions / "stores/0/runs" / key / "record.json").read_text()
+        assert "hunter2" not in (host.sandbox.sessions / f"stores/0/live/{key}.jsonl").read_text()
     assert "hunter2" not in project.api.request("GET", "actions", cwd=project.folder).text
 
 

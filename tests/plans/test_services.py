@@ -136,8 +136,8 @@ def test_the_next_host_makes_a_restart_that_was_due_unless_it_was_stopped(sandbo
         api.wait(key)
     api.post(f"{stopped}/stop")
     host.stop()
-    for record in sandbox.sessions.glob("stores/0/runs/*/record.json"):  # The ten minutes pass.
-        record.write_text(re.sub(r'"notBefore": \d+', '"notBefore": 1', record.read_text()))
+    for record in sandbox.sessions.glob("stores/0/live/*"):  # The ten minutes pass.
+        record.write_text(re.sub(r'"notBefore":\d+', '"notBefore": 1', record.read_text()))
     sandbox.write("again", "")
     host.start()
     eventually(lambda: api.get(f"sessions/{due}")["status"] == "running")

@@ -165,15 +165,21 @@ def test_retention_lists_only_the_newest_ended_runs_and_keeps_the_logs_of_the_re
     assert host.api.output(runs[0]) == "out\n"
 
 
-def test_retention_erases_old_runs_but_never_a_running_one(start):
+def test_retention_takes_an_old_runs_log_and_keeps_its_result(start, inside):
     host = start()
-    running, (old,) = host.api.command(IDLE), finished_runs(host, 1)
-    for days, status in ((29, 200), (2, 404)):
+    running, (old,) = host.api.command(IDLE), finished_runs(host, 1, "echo out; exit 3")
+
+    def missing_after(days):
         host.shift_date(days * 86_400)
         for _ in range(housekeeping.RETENTION_PASSES):
             host.call(host.host.housekeeping.run_pass)
-        assert host.api.request("GET", f"sessions/{old}").status == status
-    assert listed(host.api) == [running]
+        return details(host.api, old)["missingBytes"]
+
+    assert missing_after(29) == 0 and len(listed(host.api)) == 2
+    missing_after(2)
+    eventually(lambda: missing_after(0) == 5 and not (inside.sessions / "stores/0/logs" / old).exists())
+    assert ending(details(host.api, old)) == (3, None, "exited") and listed(host.api) == [running]
+    assert "dropped" in host.api.output(old)
 
 
 def test_a_pass_that_fails_does_not_end_housekeeping(start, monkeypatch, caplog):

@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import itertools
-import json
 
 import psutil
 import pytest
@@ -17,6 +16,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from tests.support.records import stored
 from tests.support.steps import action
 from tests.support.waiting import eventually
 
@@ -131,9 +131,7 @@ class Machine(RuleBasedStateMachine):
         actions = {}
         for pid, run in self.shells().items():
             try:
-                record = json.loads(
-                    (self.sandbox.sessions / "stores/0/runs" / run / "record.json").read_text()
-                )
+                record = stored(self.sandbox, run)
             except FileNotFoundError:
                 assert not psutil.pid_exists(pid), "a process has no session"
                 continue

@@ -1,5 +1,4 @@
 import hashlib
-import json
 import os
 import socket
 import sys
@@ -25,6 +24,7 @@ from tests.remote.steps import (
     until_state,
 )
 from tests.support.hosts import ForkedStandalone, free_port
+from tests.support.records import store, stored
 from tests.support.steps import details, python
 from tests.support.waiting import eventually, is_running
 
@@ -218,10 +218,9 @@ def test_a_new_host_goes_on_from_the_same_byte_and_input_is_applied_once(api, ho
 def test_another_login_node_is_not_taken_for_the_jobs_end(api, host, far_api):
     run = details(api, api.command("cat", on="gpu", name="astray"))["runId"]
     host.stop()
-    record = host.sandbox.sessions / "stores" / "0" / "runs" / run / "record.json"
-    stored = json.loads(record.read_text())
-    stored["handle"].update(machine="login2", farRun="0" * 24)
-    record.write_text(json.dumps(stored))
+    record = stored(host.sandbox, run)
+    record["handle"].update(machine="login2", farRun="0" * 24)
+    store(host.sandbox, run, record)
     host.start()
     until_state(api, run, "disconnected", "but this runs on login2")
     assert "login2" in api.request("POST", f"{run}/stop").json["message"]

@@ -10,6 +10,7 @@ from tests.remote.daemons import Sshd
 from tests.remote.steps import far_runs, until_state
 from tests.support.cli import Cli
 from tests.support.hosts import ForkedStandalone
+from tests.support.records import record_file
 from tests.support.steps import details, try_create
 from tests.support.waiting import eventually, need
 
@@ -85,7 +86,7 @@ def test_a_stop_that_is_owed_survives_this_host(host, sshd, far_api, how, end):
     with sshd.down():
         until_state(api, run, "disconnected")
         api.request("POST", f"{run}/stop") if how == "stop" else api.post("force-kill", sessionId=run)
-        record = host.sandbox.sessions / "stores/0/runs" / run / "record.json"
+        record = record_file(host.sandbox, run)
         stored = '"stopping"' if how == "stop" else '"lost"'
         eventually(lambda: stored in record.read_text(), "the record to be written")
         getattr(host, end)()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import re
 import time
 from collections.abc import Callable
@@ -73,9 +74,10 @@ class Panels:
             if isinstance(terminal := self._manager.terminals.get(name), Terminal):
                 terminal.asked_for_at = time.monotonic()
                 return self._manager.get(name)
-            runs = (
-                run for run in self._host.runtime.sessions.runs.values() if run.record.terminal_name == name
-            )
+            runtime = self._host.runtime
+            records = [run.record for run in runtime.sessions.runs.values()]
+            records += itertools.islice(runtime.store.results.find("terminal", name), 1)
+            runs = (each.request for each in records if each.terminal_name == name)
             if is_a_job or any(run.name != stock_shell_name(name) for run in runs):
                 raise web.HTTPError(404, "The session of terminal %s has been closed.", name)
         return stock_create(**kwargs)

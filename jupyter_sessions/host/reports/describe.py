@@ -119,8 +119,7 @@ async def details(
     usage = await session.process.usage() if session.process and measure else None
     dropped = await asyncio.to_thread(session.log.start)
     record, exit = session.record, session.exit
-    real = (each.record for each in sessions.named_like(record.request) if each.record.has_started)
-    earlier = (each.run_id for each in real if each.created_at < record.created_at)
+    earlier = (each.record.run_id for each in sessions.before(record) if each.record.has_started)
     return {
         **summarise(session),
         "command": record.request.command,

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from dataclasses import replace
 
-from ...holder import torn
 from ...store.record import Record
 from ...wire.errors import ApiError
 from ...wire.states import EndReason, Exit, Phase
+from .. import damage
 from ..core import Runtime
 from ..lifecycle import Event
 from ..session import Session
@@ -35,9 +34,7 @@ def load(runtime: Runtime) -> None:
 
 def take(runtime: Runtime, record: Record) -> Session:
     """Register a stored run, and restore its environment if that was kept."""
-    if record.exit and record.has_started:
-        exit = _with_damage(runtime, record, record.exit)
-        record.marks[-1] = replace(record.marks[-1], exit=exit)
+    damage.note_damage(str(runtime.store.folder(record.run_id)), record)
     session = runtime.sessions.add(record)
     session.log.end = record.marks[-1].offset if record.marks else 0  # Retention may have dropped it.
     session.log.refresh()
@@ -49,24 +46,6 @@ def take(runtime: Runtime, record: Record) -> Session:
     if not record.may_start_later:
         runtime.store.drop_env(record.run_id)
     return session
-
-
-def _with_damage(runtime: Runtime, record: Record, exit: Exit) -> Exit:
-    """Add to a run's exit and notices what a power cut took from the end of its log."""
-    if not (damage := torn.mend(str(runtime.store.folder(record.run_id)))):
-        return exit
-    if damage.lost:
-        notice = f"A power cut or a crash of the machine took the last {damage.lost:,} bytes of its log."
-    else:
-        notice = (
-            f"Its log ends in {damage.zeros:,} zero bytes, which a power cut can leave in place of output."
-        )
-    record.marks = [replace(mark, offset=min(mark.offset, damage.end)) for mark in record.marks]
-    if notice in record.notices:
-        return exit
-    record.notices += (notice,)
-    missing = damage.lost or damage.zeros * (exit.reason is EndReason.LOST)
-    return replace(exit, lost_bytes=exit.lost_bytes + missing, unwritten_bytes=exit.unwritten_bytes + missing)
 
 
 async def adopt_all(runtime: Runtime) -> None:
@@ -109,7 +88,7 @@ async def _adopt(runtime: Runtime, session: Session) -> None:
         runtime.history.add("created", record, "it was asked for")
         runtime.sessions.add_to_list(session)
     if isinstance(found, Exit):
-        found = _with_damage(runtime, record, found)
+        found = damage.with_damage(str(runtime.store.folder(record.run_id)), record, found)
         session.log.end = record.marks[-1].offset if record.marks else 0  # It may have been cut short.
         session.mark(found)
         return

@@ -32,7 +32,12 @@ class Result:
 
 def last_success(sessions: Registry, asked: CreateRequest, job: Job | None) -> Record | None:
     """Find the latest identical run that succeeded."""
-    for run in (each.record for each in sessions.alike(asked, job.base_name if job else None)):
+    for run in (each.record for each in sessions.same_command(asked)):
+        family = job.base_name if job else None
+        if run.request.name != (family or asked.name) and not (
+            family and run.job and run.job.base_name == family
+        ):
+            continue
         is_filter = asked.has_piped_input or run.request.has_piped_input
         is_same = run.request.cwd == asked.cwd and joining.is_identical(run, asked)
         if is_same and not is_filter and run.has_started and run.succeeded:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from ... import globs
 from ...project.git_ignore import Ignored
+from ...store import migration
 from ...store.store import write_private
 from ...wire.create import CreateRequest
 
@@ -65,9 +66,7 @@ class WatchedFiles:
             with contextlib.suppress(OSError):
                 write_private(folder / FILE_NAME, json.dumps(snapshot))
             return snapshot
-        if any(isinstance(each, int) for each in stored.values()):  # Release 0.1 stored each file's ctime.
-            stored |= {path: now for path, now in self.scan().items() if stored.get(path) == self.ctime(path)}
-        return dict(stored)
+        return migration.watched_files(stored, self.scan, self.ctime)
 
     def ctime(self, path: str) -> int | None:
         """When a file of the last scan had changed, in epoch nanoseconds."""

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-import functools
 from collections.abc import Callable
 
-from ...holder import tree
-from ...store import retention
 from ...wire.limits import MAX_HISTORY_BYTES
 from ...wire.states import Lifetime, Phase, now_ms
 from .. import rules
@@ -15,23 +12,22 @@ from ..core import Runtime
 from ..runs import stopping
 from ..schedule.sweeps.registry import Sweeps
 from ..session import Session
+from .retiring import Retiring
 
 PASS_SECONDS = 2
 UNWATCHED_SECONDS = 5  # Long enough for a page to reload.
 QUIET_MS = 10_000  # A shell that has been silent and idle this long is checked only this often.
-READER_MS = 86_400_000  # After this long, a reader's pid has probably been reused.
-RETENTION_PASSES = 300  # Passes between retention checks. An exit brings the next one forward.
+RETENTION_PASSES = 300  # Passes between searches for what is too old.
 
 
 class Housekeeping:
     def __init__(self, runtime: Runtime, sweeps: Sweeps) -> None:
-        self._sweeps = sweeps
+        self._retiring = Retiring(runtime, sweeps)
         self.on_work: Callable[[], None] = lambda: None  # Called on each pass that finds a job at work.
         self._runtime = runtime
         self._unwatched: dict[str, asyncio.TimerHandle] = {}
         self._seen_clean: set[tuple[str, int]] = set()  # Exits, by run and by number of marks.
-        self._sizes: dict[tuple[str, int], int] = {}
-        self._passes_to_retention = 0
+        self._passes_to_expiry = 0
         self._checkpointing: asyncio.Task[None] | None = None
         self._seen_idle: dict[Session, int] = {}
 
@@ -57,11 +53,12 @@ class Housekeeping:
     def run_pass(self) -> None:
         self._close_clean_exits()
         self._close_idle()
-        self._passes_to_retention -= 1
-        if self._passes_to_retention <= 0:
-            self._passes_to_retention = RETENTION_PASSES
-            self._apply_retention()
+        self._passes_to_expiry -= 1
+        if self._passes_to_expiry <= 0:
+            self._passes_to_expiry = RETENTION_PASSES
+            self._retiring.is_expiry_due = self._retiring.has_news = True
             self._runtime.inputs.discard_abandoned()
+        self._retiring.run_pass()
         self._runtime.store.retry()
         self._make_checkpoints()
         if self.has_work():
@@ -97,8 +94,7 @@ class Housekeeping:
     def _observe(self, session: Session, what: str) -> None:
         if what == "exit":
             session.screens.forget()
-            if not session.record.job_of:
-                self._passes_to_retention = 0
+        self._retiring.has_news |= session.exit is not None and not session.record.job_of
         lifetime, run_id = session.record.request.lifetime, session.record.run_id
         if (
             lifetime is Lifetime.PERSISTENT
@@ -153,51 +149,6 @@ class Housekeeping:
                 runtime.tasks.start(
                     stopping.close(runtime, session, f"it was idle for {limit:g} s", "IDLE_TIMEOUT")
                 )
-
-    def _apply_retention(self) -> None:
-        runtime = self._runtime
-        sessions, settings = runtime.sessions, runtime.settings
-        ended, sizes = [], {}
-        for run_id, session in sessions.runs.items():
-            record, exit = session.record, session.exit
-            if exit is None or record.job_of or self._is_in_use(session):
-                continue
-            key, is_failure = _exit_key(session), not exit.succeeded
-            if (size := record.round.log_bytes if record.round else self._sizes.get(key)) is None:
-                size = retention.droppable_bytes(runtime.store.folder(run_id), is_failure=is_failure)
-            sizes[key], project = size, record.request.project
-            ended.append(
-                retention.Ended(run_id, exit.at, size, record.listed, project, record.is_current, is_failure)
-            )
-        self._sizes = sizes
-        for run in retention.to_erase(ended, now_ms(), settings.retention_days):
-            if run.run_id in sessions.runs:  # A sweep takes its earlier rounds with it.
-                sessions.erase(sessions.runs[run.run_id], "it was past the retention limits")
-        ended = [run for run in ended if run.run_id in sessions.runs]
-        for run in retention.to_hide(ended, settings.retention_listed):
-            sessions.unlist(sessions.runs[run.run_id], "CLOSED", "the list has no room for it", hide=True)
-        for run_id, room in retention.to_trim(ended, settings.retention_bytes).items():
-            self._trim(sessions.runs[run_id], room)
-
-    def _is_in_use(self, session: Session) -> bool:
-        runtime = self._runtime
-        is_read = _is_being_read(session) or runtime.metrics.is_reading(session)
-        return is_read or bool(runtime.sessions.waiting_on(session))
-
-    def _trim(self, session: Session, room: int) -> None:
-        store, exit = self._runtime.store, session.exit
-        if session.record.round:
-            self._runtime.tasks.start(self._sweeps.trim_logs(session, room))
-        elif exit:
-            folder, self._sizes[_exit_key(session)] = store.folder(session.record.run_id), 0
-            drop = functools.partial(retention.drop_output, folder, is_failure=not exit.succeeded)
-            self._runtime.tasks.start(store.erase_with(drop))
-
-
-def _is_being_read(session: Session) -> bool:
-    """Whether the command line that started this ended run may still be reading its streams."""
-    pid = session.record.request.reader_pid
-    return bool(pid and session.exit and now_ms() - session.exit.at < READER_MS and tree.look_up(pid))
 
 
 def _exit_key(session: Session) -> tuple[str, int]:

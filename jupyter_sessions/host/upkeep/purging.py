@@ -33,7 +33,7 @@ async def purge(runtime: Runtime, sweeps: Sweeps, runs: Iterable[Session]) -> No
             await sweeps.erase_readings(record.job_of, {record.run_id})
         if count % RUNS_AT_A_TIME == 0:
             await asyncio.wrap_future(store.later(lambda: None))
-    await store.erase_with(lambda: None)
+    await store.erase_with(store.results.save_index)
 
 
 async def purge_earlier(
@@ -43,9 +43,10 @@ async def purge_earlier(
 
     `is_wanted` is given a run's folder and project. Returns the names that were purged.
     """
+    shelved = runtime.sessions.shelved(await asyncio.to_thread(runtime.store.results.select, pattern))
     here = [
         run
-        for run in runtime.sessions.runs.values()
+        for run in [*[each async for each in shelved], *runtime.sessions.runs.values()]
         if is_wanted(run.record.request.cwd, run.record.request.project) and not run.record.job_of
     ]
     is_literal = any(run.name == pattern for run in here)

@@ -13,7 +13,9 @@ async def repair(runtime: Runtime) -> None:
     if not await store.repair():
         return
     known = list(runs)
-    gone = await asyncio.to_thread(lambda: {key for key in known if not store.folder(key).is_dir()})
+    gone = await asyncio.to_thread(
+        lambda: {key for key in known if not (store.has_record(key) and store.folder(key).is_dir())}
+    )
     if gone:
         store.report(f"{store.paths.data} was deleted. Running jobs go on, without their earlier output.")
     writes = []

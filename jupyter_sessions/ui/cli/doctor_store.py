@@ -20,7 +20,7 @@ def orphans(host: Endpoint, paths: StorePaths) -> Iterator[str]:
     """Report jobs whose record was deleted. They are found by the file that their holder keeps open."""
     for holder in psutil.process_iter(["cmdline"]):
         files = open_files(holder.pid) if (holder.info["cmdline"] or [""])[-1] == HOLDER_WORD else []
-        runs = {Path(file).parent.name for file in files if Path(file).parent.parent == paths.data / "runs"}
+        runs = {Path(file).parent.name for file in files if Path(file).parent.parent == paths.data / "logs"}
         if not all(_is_known(host, run) for run in runs):
             with contextlib.suppress(psutil.Error):
                 for job in holder.children():
@@ -42,7 +42,7 @@ def other_machines(paths: StorePaths) -> str | None:
     ours = paths.data.parent
     if os.environ.get(DIR_VARIABLE) or not ours.parent.is_dir():
         return None
-    names = sorted(each.name for each in ours.parent.iterdir() if each != ours and (each / "0/runs").is_dir())
+    names = sorted(each.name for each in ours.parent.iterdir() if each != ours and (each / "0").is_dir())
     if not names:
         return None
     return (

@@ -56,14 +56,19 @@ async def list_sessions(call: Call[requests.SessionsQuery]) -> replies.Sessions:
     found = list(filter(wanted.has, sessions.current()))
     # A sweep's jobs are left out, unless they are active or asked for by name.
     found = [each for each in found if not each.record.job_of or (name is None and each in sessions.active)]
+    results, hidden = call.host.runtime.store.results, 0
     if name is None:
         shown = [each for each in found if each.record.listed]
+        hidden = results.count_hidden(wanted.folder, wanted.projects)
     else:
+        rows = results.select(name, hidden=True)
+        found = [each async for each in sessions.shelved(rows[::-1]) if wanted.has(each)] + found
+        found = sorted(dict.fromkeys(found), key=lambda each: each.record.created_at)
         found = shown = [each for each in found if each.name == name or fnmatch.fnmatchcase(each.name, name)]
         shown += await call.host.sweeps.jobs_named(name, wanted.has)
     return {
         "sessions": [_for_readers(call.host.summary(each)) for each in shown],
-        "hidden": len(found) - len(shown),
+        "hidden": hidden + len(found) - len(shown),
     }
 
 
