@@ -119,7 +119,8 @@ class TerminadoBackend(LocalBackend):
         argv = helper_argv("leader", "lead(*sys.argv[2:4])", str(path.parent), path.name, tree.HOLDER_WORD)
         try:
             with sockets.listen(path) as listener:
-                pty = PtyWithClients(argv, helper_env(), "/").ptyproc
+                env = {"PWD": "/", **helper_env()}  # terminado 0.18 starts nothing if it is empty.
+                pty = PtyWithClients(argv, env, "/").ptyproc
                 cleanup.callback(_close, pty)
                 listener.settimeout(START_SECONDS)
                 leader = cleanup.enter_context(listener.accept()[0])

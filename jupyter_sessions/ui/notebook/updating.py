@@ -17,6 +17,7 @@ from .threads import start_thread
 
 RETRY_SECONDS = 2
 THREAD_NAME = "session-widget"
+VIEW_TYPE = "application/vnd.jupyter.widget-view+json"
 # By this, the JupyterLab extension takes over the output once the kernel has gone.
 WIDGET_TYPE = "application/vnd.jupyter-sessions.widget+json"
 
@@ -35,6 +36,8 @@ def close_all(widget: Any) -> None:
 
 class UpdatingBox(ipywidgets.VBox):
     """A box that refreshes itself on a thread from `begin` to `close`. Each click gets a thread too."""
+
+    _ipython_display_ = None  # Or ipywidgets 7, which Colab has, leaves out what is saved.
 
     def __init__(self) -> None:
         self._closed = threading.Event()
@@ -55,8 +58,8 @@ class UpdatingBox(ipywidgets.VBox):
         raise NotImplementedError
 
     def _repr_mimebundle_(self, **options: Any) -> Bundle:
-        ipywidget = ipywidgets.VBox._repr_mimebundle_(self, **options)
-        return {**ipywidget, WIDGET_TYPE: {"version": 1}, **self.as_saved()}
+        view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
+        return {VIEW_TYPE: view, WIDGET_TYPE: {"version": 1}, **self.as_saved()}
 
     def begin(self) -> None:
         self._refreshing = start_thread(THREAD_NAME, self._keep_up, self.refresh())

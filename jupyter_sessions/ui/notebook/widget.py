@@ -64,7 +64,7 @@ class SessionWidget(RunBox):
         if hidden.layout.display is None:
             shown.layout.display, hidden.layout.display = None, "none"
             if time.monotonic() - self._entered_at < FOCUS_SECONDS:
-                shown.focus()
+                shown.send({"do": "focus"})  # ipywidgets 7 has no `focus`.
 
     def _on_message(self, box: Any, content: dict[str, Any], buffers: object) -> None:
         if content.get("event") == "submit":
