@@ -77,7 +77,7 @@ def _tasks(folder: Folder) -> Iterator[tuple[str, Table, str | None]]:
 
 def _file_names(folder: Folder) -> Iterator[str]:
     yield from _FILES
-    for parts in filter(folder.has, (".mise/conf.d", ".config/mise/conf.d")):
+    for parts in filter(folder.has, ("mise/conf.d", ".mise/conf.d", ".config/mise/conf.d")):
         yield from sorted(glob.glob(f"{parts}/*.toml", root_dir=folder.path))
 
 
