@@ -13,20 +13,10 @@ from ..wire.version import PROTOCOL, RELEASE
 from . import blocking, hosts
 from .errors import Interrupted
 
-_agreed: dict[StorePaths | str, object] = {}  # For each store or URL, the host that was last asked.
 
-
-def agree(paths: StorePaths | None, url: str, call: Callable[..., Any]) -> None:
-    """Ask each host once. Replace an older standalone host, and raise for any other that differs."""
-    place = paths or url
-    if place in _agreed and _agreed[place] == _identity(paths):
-        return
-    try:
-        host = call("GET", "host")
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return  # The caller may only list sessions, if that: its own request will say.
+def agree(paths: StorePaths | None, call: Callable[..., Any]) -> None:
+    """Replace an older standalone host, and raise for any other whose protocol differs."""
+    host = call("GET", "host")
     deadline = time.monotonic() + hosts.START_SECONDS
     # A loop, since a host that leaves work behind may be followed by another of its own release.
     while host.get("protocol") != PROTOCOL:
@@ -36,15 +26,6 @@ def agree(paths: StorePaths | None, url: str, call: Callable[..., Any]) -> None:
         while paths and hosts.owner(paths) == host["pid"] and time.monotonic() < deadline:
             blocking.sleep(0.02)
         host = call("GET", "host")
-    _agreed[place] = _identity(paths)
-
-
-def _identity(paths: StorePaths | None) -> object:
-    """What changes when a store gets another host: each makes its own socket."""
-    try:
-        return paths and paths.socket.lstat().st_ctime_ns
-    except OSError:
-        return None
 
 
 def _hands_over(host: Wire, call: Callable[..., Any]) -> bool:

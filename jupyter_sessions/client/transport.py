@@ -13,12 +13,13 @@ import ssl
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import urlencode, urlsplit
 
 from ..store.paths import StorePaths
 from ..wire.errors import ApiError, SessionError, refuse_too_large
 from ..wire.replies import Wire
+from ..wire.version import PROTOCOL_PATH
 from . import blocking, hosts, patience, protocol
 from .errors import HostSilent, HostUnreachable, Interrupted, UsageError
 from .sockets import WaitingSocket
@@ -30,6 +31,8 @@ CONNECT_SECONDS = 10
 @dataclass(frozen=True)
 class Endpoint:
     """A store on this machine, or a Jupyter server at a URL."""
+
+    prefix: ClassVar[str] = PROTOCOL_PATH
 
     paths: StorePaths | None = None
     url: str = "http://localhost/"
@@ -56,8 +59,7 @@ class Endpoint:
         return {"Authorization": f"token {self.token}"} if self.token else {}
 
     def connect(self) -> socket.socket:
-        """Open a socket to a host of our protocol. For a local store, this starts one if there is none."""
-        protocol.agree(self.paths, self.url, _Unchecked(self.paths, self.url, self.token).call)
+        """Open a socket to the host. For a local store, this starts one if there is none."""
         return blocking.call(self._connect)
 
     def _connect(self) -> socket.socket:
@@ -140,7 +142,7 @@ class Endpoint:
         refuse_too_large(len(body or b""))  # A host or a proxy might hang up, which looks like a restart.
         parts = urlsplit(self.url)
         given = {name: value for name, value in (query or {}).items() if value is not None}
-        target = f"{parts.path}api/terminal/{path}?{urlencode(given, errors='surrogateescape')}"
+        target = f"{parts.path}api/terminal/{self.prefix}{path}?{urlencode(given, errors='surrogateescape')}"
         connection = http.client.HTTPConnection(parts.netloc)
         try:
             sock = self.connect()
@@ -178,11 +180,10 @@ class Endpoint:
             )
 
 
-class _Unchecked(Endpoint):
+class _AnyProtocol(Endpoint):
     """Reaches a host of any protocol, to ask which it has."""
 
-    def connect(self) -> socket.socket:
-        return blocking.call(self._connect)
+    prefix = ""
 
 
 class Retries:
@@ -191,9 +192,14 @@ class Retries:
     def __init__(self, endpoint: Endpoint, *, repeatable: bool = True) -> None:
         self._endpoint, self._repeatable = endpoint, repeatable
         self._deadline: float | None = None  # Set once the host is known to have gone.
+        self._may_differ = bool(endpoint.prefix)  # The host's protocol has not been asked for.
 
     def after(self, error: SessionError) -> None:
         """Pause for the next try, or raise."""
+        if self._may_differ and isinstance(error, ApiError) and error.code == "NOT_FOUND":
+            self._may_differ, ours = False, self._endpoint
+            protocol.agree(ours.paths, _AnyProtocol(ours.paths, ours.url, ours.token).call)
+            return
         if not self._is_temporary(error):
             raise error
         self._deadline = self._deadline or time.monotonic() + RECONNECT_SECONDS

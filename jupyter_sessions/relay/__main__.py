@@ -49,7 +49,7 @@ def main() -> None:
         sys.exit("The relay's standard input is missing, or is a terminal.")
     try:
         paths = default_paths() if place is None else own_store(place)
-        Endpoint(paths).connect().close()  # This starts the host here, or replaces an older one.
+        Endpoint(paths).get("host")  # This starts the host here, or replaces an older one.
         with socket_address(paths.socket) as address:
             asyncio.run(serve(paths, address))
     except SessionError as error:

@@ -99,7 +99,7 @@ def test_follow_resumes_across_a_killed_host_with_no_line_lost(standalone, insid
     assert job.exit_code == 7
 
 
-def test_a_host_is_asked_for_its_protocol_once(inside, standalone, monkeypatch):
+def test_a_host_of_our_protocol_is_never_asked_for_it(inside, standalone, monkeypatch):
     asked, fetch = [], Endpoint.fetch
 
     def noting(self, method, path, *args, **more):
@@ -108,7 +108,7 @@ def test_a_host_is_asked_for_its_protocol_once(inside, standalone, monkeypatch):
 
     monkeypatch.setattr(Endpoint, "fetch", noting)
     assert [js.run(command="echo fine", capture=True).stdout for _ in range(2)] == [b"fine\n"] * 2
-    assert asked.count("host") == 1
+    assert "actions/run" in asked and "host" not in asked
     standalone.stop()
     standalone.start()
     js.list_sessions()

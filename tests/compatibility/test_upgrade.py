@@ -90,6 +90,7 @@ def test_an_older_host_whose_sessions_would_end_with_it_is_not_replaced(inside, 
 
 def test_a_newer_host_is_not_replaced(inside, standalone, monkeypatch):
     monkeypatch.setattr("jupyter_sessions.client.protocol.PROTOCOL", PROTOCOL - 1)
+    monkeypatch.setattr("jupyter_sessions.client.transport.Endpoint.prefix", f"protocol/{PROTOCOL - 1}/")
     with pytest.raises(js.ApiError, match="restart this kernel"):
         js.list_sessions()
     assert standalone.process.poll() is None

@@ -14,6 +14,7 @@ from tornado.iostream import StreamClosedError
 
 from ...wire import fast_json, fields
 from ...wire.errors import ApiError, refuse_too_large
+from ...wire.version import PROTOCOL_PATH
 from .host import Host
 from .routes import ROUTES
 from .routes.table import Call, Download, Route
@@ -25,14 +26,17 @@ def rules(http: type[RouteHandler], socket: type[web.RequestHandler], host: Host
     by_path: dict[str, dict[str, Route]] = {}
     for route in ROUTES:
         by_path.setdefault(route.path, {})[route.method] = route
-    patterns = {re.escape(path).replace(r"\{id\}", "([^/]+)"): routes for path, routes in by_path.items()}
-    # A fixed word comes before an id, and a route that starts with one before those that start with an id.
-    ordered = sorted(patterns.items(), key=lambda item: item[0].startswith("("))
+    # A route that starts with a fixed word comes before those that start with an id.
+    ordered = sorted(by_path.items(), key=lambda item: item[0].startswith("{id}"))
     return [
         (PREFIX + "ws", socket, {"host": host}),
-        *((PREFIX + pattern, http, {"host": host, "routes": routes}) for pattern, routes in ordered),
+        *((_pattern(path), http, {"host": host, "routes": routes}) for path, routes in ordered),
         (PREFIX + ".*", http, {"host": host, "routes": {}}),
     ]
+
+
+def _pattern(path: str) -> str:
+    return f"{PREFIX}(?:{PROTOCOL_PATH})?" + re.escape(path).replace(r"\{id\}", "([^/]+)")
 
 
 class ErrorsAsJson(web.RequestHandler):
