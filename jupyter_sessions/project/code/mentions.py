@@ -32,7 +32,7 @@ ACTION_FILES = {
 
 _NOT_READ = re.compile(r"""(?m)^\s*#.*|(?<![=-])>[>|]?[ \t]*(?:"[^"\n]*"|'[^'\n]*'|[^\s;|&]*)""")
 _WORD = re.compile(r"""[^\s'"`=;|&()<>,:\[\]{}@\\]+""")
-_QUOTED = re.compile(r"""'([^'\n]+)'|"([^"\n]+)"|(?<![\w./-])((?:[\w./-]*+\\ )++[\w./-]++)""")
+_QUOTED = re.compile(r"""'([^'\n]+)'|"([^"\n]+)"|(?<![\w./-])((?:[\w./-]*+\\ )+[\w./-]++)""")
 _FOLDER = re.compile(r"""\b(?:cd|pushd|make -C)\s+(?:'([^'\n]+)'|"([^"\n]+)"|([^\s;&|)]+))""")
 _IMPORT = re.compile(r"(?:\bfrom\s+([\w.]+)\s+import\b|\bimport\b|(?<!\S)-m)[\s(]*([\w.]*(?: *, *[\w.]+)*)")
 _ENTRY = re.compile(r"(?m)^(?:export |@)?([^\s#:=][^\n:=]*)[:=].*(?:\n(?:[ \t].*)?$)*")
