@@ -8,6 +8,8 @@ import pytest
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
+import jupyter_sessions as js
+
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 
 
@@ -62,11 +64,14 @@ def test_training_outlives_the_kernel_and_is_plotted(execute, inside, standalone
     assert "The loss fell from" in text_of(rest) and "image/svg+xml" in nbformat.writes(rest)
 
 
-def test_lesson_keeps_its_shell_between_cells(execute, standalone):
+def test_lesson_keeps_its_shell_between_cells(execute, inside, standalone):
+    authors = js.shell("lesson")
     text = text_of(execute("04-lesson.ipynb"))
     assert "?? notes.txt" in text
     assert "nothing to commit" in text
     assert "● lesson · running\n" in text  # With no timing, since the page is `plain`.
+    assert text.endswith("Closed lesson.\n") and str(inside.project) not in text
+    assert authors.status == "running"
 
 
 def test_sweep_finds_the_best_rate_and_plots_every_job(execute, standalone):

@@ -203,7 +203,7 @@ class Commands:
 
     def _mention_namesakes(self) -> None:
         """Mention runs of the same name in other folders, which the verb did not affect."""
-        for run in self.scope.runs():
+        for run in () if getattr(self.args, "plain", False) else self.scope.runs():
             if run.name in self.args.names and not (run.exit or run.state["private"]):
                 key, where = run.state["sessionId"], short_path(run.state["cwd"])
                 self.front.write(status.printable(f"Another {run.name}, {key}, runs in {where}.") + "\n")

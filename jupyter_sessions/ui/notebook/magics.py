@@ -60,7 +60,7 @@ class SessionMagics(Magics):
             return None
         defaults = {name: getattr(self, name) for name in self.trait_names(config=True)}
         defaults["shell"] = defaults.pop("default_shell")
-        if args.verb in ("wait", "stop", "send"):  # Their --timeout and --grace mean something else.
+        if args.verb in ("wait", "stop", "send", "close"):  # Their --timeout and --grace differ from a run's.
             defaults, args.plain = {}, self.plain
         elif args.verb == "exec" and self.default_shell not in ("sh", "dash"):
             # sh and dash cannot take turns.
