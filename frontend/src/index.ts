@@ -11,7 +11,7 @@ import { ITranslator, nullTranslator } from '@jupyterlab/translation';
 import { Signal } from '@lumino/signaling';
 
 import { MIME_TYPE } from './cell/format';
-import { JustRun } from './cell/just-run';
+import { onNewView } from './cell/just-run';
 import { SessionOutput } from './cell/renderer';
 import { WIDGET_TYPE, WidgetOutput } from './cell/widget-output';
 import { Files } from './files';
@@ -20,6 +20,7 @@ import { Channels } from './host/channel';
 import { Sessions } from './host/sessions';
 import { Socket } from './host/socket';
 import { ignoreRepeatedClicks } from './key-repeat';
+import { Keyboard } from './keyboard';
 import { Operations } from './operations';
 import { keepSessionsOnQuit } from './quitting';
 import { addCommands, SHOW } from './sidebar/commands';
@@ -64,8 +65,9 @@ const core: JupyterFrontEndPlugin<IWorkbench> = {
     );
     const operations = new Operations(api, app.commands, trans);
     const [sessions, channels] = [new Sessions(socket), new Channels(socket)];
-    const files = new Files(api, app.serviceManager.contents, app.commands);
-    const workbench = { api, socket, sessions, channels, operations, files, settings, lookChanged, trans };
+    const services = { api, operations, sessions, trans };
+    const [files, keyboard] = [new Files(api, app), new Keyboard(app.shell, services)];
+    const workbench = { ...services, socket, channels, files, keyboard, settings, lookChanged };
     operations.openSweep = (sweep, name) => openSweep(app.shell, workbench, sweep, name);
     ignoreRepeatedClicks();
     return workbench;
@@ -85,12 +87,11 @@ const cells: JupyterFrontEndPlugin<void> = {
     notebooks: INotebookTracker | null,
     consoles: IConsoleTracker | null,
   ) {
-    const justRun = new JustRun(view => void (view.open && workbench.operations.open(view)));
     rendermime.addFactory({
       safe: true, // An untrusted output gets its sanitised HTML, and nothing else.
       mimeTypes: [MIME_TYPE],
       defaultRank: 0,
-      createRenderer: options => new SessionOutput(workbench, justRun, options),
+      createRenderer: options => new SessionOutput(workbench, options),
     });
     rendermime.addFactory({
       safe: true,
@@ -111,8 +112,14 @@ const cells: JupyterFrontEndPlugin<void> = {
         createRenderer: () => new WidgetOutput(workbench, rendermime, ownerOf),
       });
     }
-    notebooks?.widgetAdded.connect((_, panel) => justRun.watch(panel.sessionContext));
-    consoles?.widgetAdded.connect((_, panel) => justRun.watch(panel.sessionContext));
+    const openPanels = (_: unknown, { sessionContext }: { sessionContext: ISessionContext }) =>
+      onNewView(sessionContext, view => {
+        if (view.open) {
+          void workbench.keyboard.show(view, workbench.trans.__('%1 can be opened in a panel.', view.name));
+        }
+      });
+    notebooks?.widgetAdded.connect(openPanels);
+    consoles?.widgetAdded.connect(openPanels);
   },
 };
 

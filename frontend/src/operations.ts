@@ -18,6 +18,8 @@ type Run = Pick<ISession, 'runId' | 'name'>;
 export class Operations {
   /** `pending` changed. */
   readonly changed = new Signal<this, void>(this);
+  /** The user has started this run with Run again. */
+  readonly started = new Signal<this, Run>(this);
   /** What is under way for each run id. A stop can take its whole grace period. */
   readonly pending = new Map<string, 'stop' | 'again' | 'close'>();
 
@@ -41,6 +43,14 @@ export class Operations {
 
   /** For a sweep, that is its jobs that did not succeed. */
   async runAgain(session: ISession): Promise<ISession | undefined> {
+    const next = await this._runAgain(session);
+    if (next) {
+      this.started.emit(next);
+    }
+    return next;
+  }
+
+  private async _runAgain(session: ISession): Promise<ISession | undefined> {
     const { runId, name, mode, sweep, jobOf, awaitsChange } = session;
     const [api, trans] = [this._api, this._trans];
     const isRetry = Boolean(sweep ?? jobOf);

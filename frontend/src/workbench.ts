@@ -7,6 +7,7 @@ import { Api } from './host/api';
 import { Channels } from './host/channel';
 import { Sessions } from './host/sessions';
 import { Socket } from './host/socket';
+import { Keyboard } from './keyboard';
 import { Operations } from './operations';
 
 /** As in schema/plugin.json. */
@@ -25,6 +26,7 @@ export interface IWorkbench {
   readonly channels: Channels;
   readonly operations: Operations;
   readonly files: Files;
+  readonly keyboard: Keyboard;
   readonly settings: Readonly<ISettings>;
   /** The theme or the settings changed. */
   readonly lookChanged: ISignal<unknown, void>;

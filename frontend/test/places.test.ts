@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
-import { mentionsIn, placeOfUrl, underRoot } from '../src/terminal/places';
+import { mentionsIn, placeOfUrl, underRoot, visitsIn, whereIs } from '../src/terminal/places';
 
 const places = (text: string) => mentionsIn(text).map(({ path, line, column }) => [path, line, column]);
 
@@ -26,4 +26,26 @@ test('a file URL may have its line in either way', () => {
 test('a path is taken from the folder of the run, and must be under the root', () => {
   assert.equal(underRoot('../b.py', '/home/me/p/src', '/home/me'), 'p/b.py');
   assert.equal(underRoot('/home/mean/b.py', '/home/me', '/home/me'), null);
+});
+
+const foldersOf = (...lines: string[]) =>
+  lines.flatMap((line, row) => (line.includes(':2') ? [whereIs(line, row, visitsIn(lines))] : []));
+const enter = (folder: string, level = 1) => `make[${level}]: Entering directory '${folder}'`;
+const leave = (folder: string, level = 1) => `make[${level}]: Leaving directory '${folder}'`;
+
+test('a line is from the folder that make has entered, until it leaves', () => {
+  const lines = [enter('/p/a'), 'x.c:2', enter('/p/a/b', 2), 'y.c:2', leave('/p/a/b', 2)];
+  lines.push('make[1]: *** [Makefile:2: all] Error 2', leave('/p/a'), 'make: *** [Makefile:2: all] Error 2');
+  assert.deepEqual(foldersOf(...lines), [['/p/a'], ['/p/a/b'], ['/p/a'], ['.']]);
+  assert.deepEqual(foldersOf("make: Entering directory `/p/my app'", 'x.c:2'), [['/p/my app']]);
+});
+
+test('the end of an output has only the line that leaves', () => {
+  assert.deepEqual(foldersOf('x.c:2', leave('/p/a'), 'y.c:2'), [['/p/a'], ['.']]);
+});
+
+test('parallel makes give each folder that it may be, and a silent one gives none', () => {
+  const own = 'make: *** [Makefile:2: a] Error 2';
+  assert.deepEqual(foldersOf(enter('/a'), enter('/b'), 'x.c:2', own), [['/a', '/b'], ['.']]);
+  assert.deepEqual(foldersOf('make[1]: *** [Makefile:2: all] Error 1'), [[]]);
 });

@@ -38,7 +38,7 @@ class App:
         self.page.mouse.up(click_count=2)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def notebook_7(browser):
     with contextlib.closing(Sandbox()) as sandbox:
         lab = Lab(browser, start_server(sandbox, app="notebook"))

@@ -15,6 +15,7 @@ import * as React from 'react';
 import { AgainButton, Facts, FocusKeeper, IconButton, Links, Mark, Remarks, StopButton } from '../components';
 import { ISession } from '../host/wire';
 import type { IMatches } from '../terminal/screen';
+import { Want } from '../terminal/wants';
 import { connectionProblem, IState, stateOf } from '../wording';
 import { IWorkbench } from '../workbench';
 import { IViewData } from './format';
@@ -35,7 +36,7 @@ export interface IBarProps {
   isLive: boolean;
   /** Whether the terminal lacks the run's earlier lines. */
   isCut: boolean;
-  isAsking: boolean;
+  want: Want;
   search: ISearch | null;
   onFind: () => void;
   onShowTerminal: () => void;
@@ -80,7 +81,7 @@ function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
   const { operations, trans } = workbench;
   const isRunning = session.status === 'running';
   const isAsking =
-    props.isAsking && liveState(workbench, view, session).tone === 'active' && !session.readiness;
+    props.want === 'input' && liveState(workbench, view, session).tone === 'active' && !session.readiness;
   const state: IState = isAsking
     ? { text: trans.__('waiting for input'), tone: 'waiting' }
     : liveState(workbench, view, session);
@@ -101,7 +102,11 @@ function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
       {!view.readOnly && isRunning && session.stdin && (
         <span className="jp-Sessions-hint">{trans.__('Ctrl+M to leave')}</span>
       )}
-      {isAsking && <span className="jp-Sessions-askHint">{trans.__('Click below to answer')}</span>}
+      {props.want && (
+        <span className="jp-Sessions-askHint">
+          {props.want === 'input' ? trans.__('Click below to answer') : trans.__('Click below to type')}
+        </span>
+      )}
       {search && (
         <Search
           workbench={workbench}

@@ -18,11 +18,14 @@ export interface IViewData {
   /** Null is the default. It is unknown in the oldest outputs. */
   tail: number | null | undefined;
   open: string | null;
+  /** Whether it stands in for a turn's or a quiet run's text, only while that is being answered. */
+  answering: boolean;
 }
 
 /** Null for a version that we do not know, and for anything malformed. */
 export function readView(bundle: ReadonlyPartialJSONObject): IViewData | null {
-  const { version, runId, name, readOnly, finished, maxRows, expectedExit, tail, open } = entryOf(bundle);
+  const { version, runId, name, readOnly, finished, maxRows, expectedExit, tail, open, answering } =
+    entryOf(bundle);
   if (version !== 1 || !isRunId(runId)) {
     return null;
   }
@@ -36,6 +39,7 @@ export function readView(bundle: ReadonlyPartialJSONObject): IViewData | null {
     expectedExit: typeof expectedExit === 'number' ? expectedExit : 0,
     tail: typeof tail === 'number' || tail === null ? tail : undefined,
     open: typeof open === 'string' ? open : null,
+    answering: answering === true,
   };
 }
 

@@ -13,8 +13,9 @@ import { IWorkbench } from '../workbench';
 import { Bar, liveState, OpenButton } from './bar';
 import { removeFailure } from './errors';
 import { IViewData, readFollowed, readView, textOf, withDisplay, withFollowed } from './format';
-import { JustRun } from './just-run';
+import { wasRunHere } from './just-run';
 import { FollowedRun } from './run';
+import { addLinks, mentionsInText } from './saved-links';
 
 const KERNEL_MS = 1000; // For a kernel that still reaches this output to write the run's end itself.
 
@@ -31,13 +32,13 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
   private _isSaving = false;
   /** An ended run that has been saved, though its view is unfinished since it is watched. */
   private _savedWhileWatched: string | null = null;
-  private _startedAt = 0;
+  /** The saved output whose places have been looked up. */
+  private _linked: Element | null = null;
   /** Null while the search box is closed. */
   private _matches: IMatches | null = null;
 
   constructor(
     private readonly _workbench: IWorkbench,
-    private readonly _justRun: JustRun,
     private readonly _options: IRenderMime.IRendererOptions,
   ) {
     super();
@@ -50,6 +51,13 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
     _workbench.operations.changed.connect(() => this._controls.update(), this);
     for (const type of ['pointerenter', 'focusin']) {
       this.node.addEventListener(type, () => void this._run?.want());
+    }
+  }
+
+  /** The keyboard would fall to the page's top as the text takes the terminal's place again. */
+  protected override onBeforeDetach(): void {
+    if (this._view?.answering && this.node.contains(document.activeElement)) {
+      this._terminal?.onLeave();
     }
   }
 
@@ -77,7 +85,6 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
   }
 
   private _start(model: IRenderMime.IMimeModel, view: IViewData | null): void {
-    this._startedAt = performance.now();
     this._dropTerminal();
     this._run?.dispose();
     this._run = null;
@@ -107,6 +114,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
     } else if (this._wantsTerminal || hasMoved) {
       (this._terminal ??= this._makeTerminal(this._view!)).setSession(session);
     }
+    this._linkSaved();
     this._saveFollowed();
     void this._saveLatest();
     this._controls.update();
@@ -147,18 +155,11 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
 
   private _isOutdated(): boolean {
     const [view, session] = [this._view, this._run?.session];
-    if (this.isDisposed || !session || view?.tail === undefined) {
+    if (this.isDisposed || !session || view?.tail === undefined || view.answering) {
       return false;
     }
     const isSaved = view.finished || (session.watched && this._savedWhileWatched === session.runId);
     return session.runId !== view.runId || (session.status === 'exited' && !isSaved);
-  }
-
-  private _onTerminalChange(): void {
-    if (this._terminal?.isAsking && this._justRun.has(this._view!.runId, this._startedAt)) {
-      this._terminal.focus(); // As `input()` does. Or the answer would be typed into the next cell.
-    }
-    this._controls.update();
   }
 
   /** Each update from the kernel replaces the metadata, so this may have to be done again. */
@@ -173,20 +174,24 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
     });
   }
 
-  private _makeTerminal({ name, readOnly, maxRows }: IViewData): TerminalView {
+  private _makeTerminal({ name, readOnly, maxRows, answering }: IViewData): TerminalView {
     const { trans } = this._workbench;
     const terminal = new TerminalView(this._workbench, {
       label: trans.__('Terminal of %1. Press Ctrl+M to leave it.', name),
       readOnly,
       maxRows,
+      answering,
       onDrawn: () => this._setLive(terminal === this._terminal),
-      onChange: () => this._onTerminalChange(),
+      onChange: () => this._controls.update(),
       onMissing: () => this._run?.setMissing(),
       onError: error => showError(trans.__('The terminal of %1 has a problem.', name), messageOf(error)),
       onFind: () => this._openSearch(),
       onMatches: matches => this._setMatches(this._matches && matches),
     });
     this.addWidget(terminal);
+    const isFirstRun = !this._view!.finished && !this._run!.hasMoved;
+    // By then this output has been put in its cell.
+    queueMicrotask(() => isFirstRun && !terminal.isDisposed && wasRunHere(this) && terminal.expectKeys());
     return terminal;
   }
 
@@ -230,8 +235,26 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
     if (html) {
       // Never typeset: a terminal's output is full of dollar signs.
       await renderHTML({ ...this._options, host, source: html, trusted, shouldTypeset: false });
+      this._linkSaved();
     } else {
       host.replaceChildren(plain && Object.assign(document.createElement('pre'), { textContent: plain }));
+    }
+  }
+
+  /** The host is asked for the run's folder only if the output names a place. */
+  private _linkSaved(): void {
+    const [output, run] = [this._saved.node.querySelector('pre'), this._run];
+    const mentions = output && output !== this._linked ? mentionsInText(output.textContent) : [];
+    if (!output || !run || !this._view?.finished || mentions.length === 0) {
+      return;
+    }
+    if (run.session || run.isMissing) {
+      this._linked = output;
+      void addLinks(output, mentions, place =>
+        this._workbench.files.openerOf(place, run.session?.cwd ?? null),
+      );
+    } else {
+      void run.want();
     }
   }
 
@@ -261,7 +284,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
         view={view}
         run={run}
         isLive={this._isLive}
-        isAsking={terminal?.isAsking ?? false}
+        want={terminal?.want ?? null}
         isCut={terminal?.isCut ?? false}
         search={terminal && matches && { matches, close, find: (...search) => terminal.find(...search) }}
         onFind={() => this._openSearch()}

@@ -77,8 +77,9 @@ export class Api {
     return (this._root ??= (await this._json<IHost>('GET', 'host')).root);
   }
 
-  async isAsking(runId: string): Promise<boolean> {
-    return (await this._json<IScreen>('GET', `${encodeURIComponent(runId)}/screen?lines=1`)).prompt !== null;
+  /** Its last line, and whether it waits for input. */
+  screen(runId: string): Promise<IScreen> {
+    return this._json('GET', `${encodeURIComponent(runId)}/screen?lines=1`);
   }
 
   change(runId: string, verb: 'stop' | 'rerun' | 'restart', body: object = {}): Promise<ISession> {
@@ -124,7 +125,12 @@ export class Api {
   }
 
   runAction(cwd: string, actionId: string, appearance: object): Promise<IPlan> {
-    return this._json('POST', 'actions/run', { cwd, actionId, pending: true, ...appearance });
+    return this._json('POST', 'actions/run', { cwd, actionId, ...appearance });
+  }
+
+  /** How far the needs of a pending run have come. */
+  plan(runId: string): Promise<IPlan> {
+    return this._json('GET', `plans/${encodeURIComponent(runId)}`);
   }
 
   /** If it `waits`, it answers once the plan has changed. */

@@ -54,7 +54,7 @@ export class Project {
   }
 
   async run(actionId: string): Promise<void> {
-    const { api, operations, trans } = this._workbench;
+    const { api, keyboard, operations, trans } = this._workbench;
     const root = this.found?.root ?? this.folder;
     const key = `${root}\0${actionId}`;
     if (this._starting.has(key)) {
@@ -64,11 +64,17 @@ export class Project {
     await reporting(trans.__('Could not run %1.', actionId), async () => {
       if (await isApproved(this._workbench, root, actionId)) {
         const plan = await this._follow(await api.runAction(root, actionId, appearance()));
+        const need = plan.steps.find(step => step.runId && step.runId === plan.failure?.runId);
+        if (need && operations.canOpen) {
+          const name = need.actionId;
+          void keyboard.show({ runId: need.runId!, name }, trans.__('The output of %1 says why.', name));
+        }
         if (plan.failure) {
           throw new Error(plan.failure.message);
         }
         if (plan.runId && operations.canOpen) {
-          void operations.open({ runId: plan.runId, name: actionId });
+          const run = { runId: plan.runId, name: actionId };
+          void keyboard.show(run, trans.__('%1 has started.', actionId)).then(() => keyboard.expect(run));
         }
       }
     });
@@ -93,6 +99,7 @@ export class Project {
   /** Until it waits no more. The host carries it on whether or not a request gets through. */
   private async _follow(plan: IPlan): Promise<IPlan> {
     while (plan.state === 'waiting') {
+      this._workbench.keyboard.expectNeeds(plan);
       const waits = this._starting.size <= MAX_LONG_POLLS;
       try {
         if (!waits) {

@@ -131,7 +131,12 @@ export class Screen {
     this._resize();
   }
 
+  get isFullScreen(): boolean {
+    return this._isFullScreen;
+  }
+
   focus(): void {
+    this._layOut(); // It may only now have come into sight.
     this._xterm.focus();
   }
 

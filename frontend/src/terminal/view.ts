@@ -5,21 +5,22 @@ import { statusOf } from '../host/api';
 import { Channel, HISTORY_BYTES, IViewer } from '../host/channel';
 import { ISession, ISize } from '../host/wire';
 import { IWorkbench } from '../workbench';
+import { Claim } from './claim';
 import { IPlace } from './places';
 import type { IMatches, IScreenOwner, Screen } from './screen';
-
-// After output. The host takes a line for a prompt only once 300 ms have passed, and a program may be slow to read.
-const PROMPT_PAUSES_MS = [350, 500, 1000, 2000, 4000, 8000];
+import { mayWantKeys, Want, wantOf, WantPoll } from './wants';
 
 export interface ITerminalOptions {
   label: string;
   readOnly: boolean;
   maxRows: number;
+  /** Whether it is there for a prompt, which in a shell is then a turn's. */
+  answering: boolean;
   onFind(): void;
   onMatches(matches: IMatches): void;
   onMissing(): void;
   onDrawn(): void;
-  /** `isCut` or `isAsking` changed. */
+  /** `isCut` or `want` changed. */
   onChange(): void;
   onError(error: unknown): void;
 }
@@ -35,14 +36,17 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
   size: ISize | null = null;
   /** Whether the run has printed lines that this terminal does not have. */
   isCut = false;
-  /** Whether its program waits for input. */
-  isAsking = false;
+  want: Want = null;
 
   private readonly _screen: Promise<Screen | null>;
   private _session: ISession | null = null;
   private _channel: Channel | null = null;
-  private _looks = 0;
-  private _timer = 0;
+  private _claim: Claim | null = null;
+  private _isFullScreen = false;
+  private readonly _poll = new WantPoll(
+    async () => wantOf(await this._workbench.api.screen(this._session!.runId)),
+    want => this._setWant(want),
+  );
 
   constructor(
     private readonly _workbench: IWorkbench,
@@ -65,11 +69,22 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
     const configure = () => void this._use(screen => screen.configure(_workbench.settings));
     _workbench.lookChanged.connect(configure, this);
     configure();
+    if (!this.readOnly) {
+      _workbench.keyboard.terminals.add(this);
+    }
+    this.node.addEventListener('focusin', () => this._claim?.update(this.want));
+  }
+
+  get runId(): string | undefined {
+    return this._session?.runId;
   }
 
   override dispose(): void {
     if (!this.isDisposed) {
       this._detach();
+      this._poll.stop();
+      this._claim?.update(null);
+      this._workbench.keyboard.terminals.delete(this);
       void this._screen.then(screen => screen?.dispose());
       Signal.clearData(this);
       super.dispose();
@@ -79,7 +94,12 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
   /** Show this run, or take note of its new state. */
   setSession(session: ISession): void {
     const isNew = session.runId !== this._session?.runId;
+    const hasChanged = isNew || mayWantKeys(session) !== mayWantKeys(this._session!);
     this._session = session;
+    if (isNew) {
+      this._claim?.update(null); // Somebody else may have started this one.
+      [this._claim, this._isFullScreen] = [null, false];
+    }
     const input =
       this.readOnly || session.status !== 'running' ? 'none' : session.stdin ? 'keys' : 'interrupt';
     this.toggleClass('jp-mod-typing', input === 'keys');
@@ -94,10 +114,25 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
         this.onMissing();
       }
     }
+    if (hasChanged) {
+      this._lookAgain();
+    }
+  }
+
+  /** The user has just started its run. */
+  expectKeys(): void {
+    this._claim?.update(null);
+    this._claim = this._workbench.keyboard.claimFor(this, this._session?.name ?? '');
+    this._claim.update(this.want);
   }
 
   focus(): void {
-    void this._use(screen => screen.focus());
+    void this._use(screen => {
+      screen.focus();
+      if (this.want) {
+        this.node.scrollIntoView({ block: 'nearest' });
+      }
+    });
   }
 
   find(...search: Parameters<Screen['find']>): void {
@@ -108,13 +143,16 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
     await this._use(async screen => {
       await screen.redraw(history, truncated);
       this._options.onDrawn();
+      this._onOutput(screen);
     });
-    this._lookForPrompt();
   }
 
   draw(text: string, answers: boolean): Promise<void> {
-    this._lookForPrompt();
-    return this._use(screen => screen.draw(text, answers));
+    return this._use(screen => {
+      const drawn = screen.draw(text, answers);
+      this._onOutput(screen);
+      return drawn;
+    });
   }
 
   openerOf(place: IPlace): Promise<(() => void) | null> {
@@ -131,6 +169,8 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
   }
 
   onInput(text: string): void {
+    this._claim?.onInput();
+    this._lookAgain();
     this._channel?.write(this, this._session?.tty ? text : text.replaceAll('\r', '\n'));
   }
 
@@ -183,28 +223,29 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
     }
   }
 
-  private _lookForPrompt(pauses = PROMPT_PAUSES_MS): void {
-    const [session, look] = [this._session, ++this._looks];
-    window.clearTimeout(this._timer);
-    this._setAsking(false);
-    if (pauses.length === 0 || this.readOnly || session?.mode !== 'command' || !session.stdin) {
-      return;
-    }
-    const ask = async () => {
-      const isLive = !this.isDisposed && this._session?.status === 'running';
-      const isAsking = isLive && (await this._workbench.api.isAsking(session.runId).catch(() => false));
-      if (isLive && look === this._looks) {
-        return isAsking ? this._setAsking(true) : this._lookForPrompt(pauses.slice(1));
-      }
-    };
-    this._timer = window.setTimeout(() => void ask(), pauses[0]);
+  private _onOutput(screen: Screen): void {
+    this._isFullScreen = screen.isFullScreen;
+    this._lookAgain();
   }
 
-  private _setAsking(isAsking: boolean): void {
-    if (isAsking !== this.isAsking) {
-      this.isAsking = isAsking;
+  /** Output or input has come, so what it wanted may no longer hold. */
+  private _lookAgain(): void {
+    const session = this._session;
+    const takesKeys = session !== null && !this.readOnly && !this.isDisposed && mayWantKeys(session);
+    this._poll.stop();
+    this._setWant(takesKeys && this._isFullScreen ? 'keys' : null);
+    // A shell always waits for a line, which is no news.
+    if (takesKeys && !this._isFullScreen && (session.mode === 'command' || this._options.answering)) {
+      this._poll.start();
+    }
+  }
+
+  private _setWant(want: Want): void {
+    if (want !== this.want) {
+      this.want = want;
       this._options.onChange();
     }
+    this._claim?.update(want);
   }
 
   /** Calls reach the screen in the order in which they were made. */

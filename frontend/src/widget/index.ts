@@ -4,6 +4,7 @@ import type { AnyModel, RenderProps } from '@anywidget/types';
 import { DisposableDelegate } from '@lumino/disposable';
 
 import { ignoreRepeatedClicks } from '../key-repeat';
+import { STARTED } from '../terminal/claim';
 import { KernelLink, onKernelGone, serverOf } from './routes';
 import { WidgetTerminal } from './terminal';
 
@@ -21,9 +22,18 @@ function watchButtons(model: AnyModel, node: HTMLElement): () => void {
     const isDone = api && (await api.change(runId, 'stop').catch(() => null));
     return isDone || kernel.send(verb, { s: runId });
   };
+  let wasClicked = false; // Every page that shows the dashboard hears of the run.
+  const onMessage = ({ t, ...detail }: { t: string }) => {
+    if (t === 'started' && wasClicked) {
+      wasClicked = false;
+      window.dispatchEvent(new CustomEvent(STARTED, { detail }));
+    }
+  };
+  model.on('msg:custom', onMessage);
   const listener = (event: MouseEvent) => {
     const button = (event.target as Element).closest('button');
     if (button && node.closest('.jp-Sessions-box')?.contains(button)) {
+      wasClicked = true;
       const [, verb, runId] = BUTTON.exec(button.className) ?? [];
       if (verb && runId) {
         event.stopPropagation();
@@ -36,6 +46,7 @@ function watchButtons(model: AnyModel, node: HTMLElement): () => void {
   document.addEventListener('click', listener, true);
   return () => {
     document.removeEventListener('click', listener, true);
+    model.off('msg:custom', onMessage);
     kernel.dispose();
   };
 }

@@ -27,6 +27,7 @@ class Bundled(anywidget.AnyWidget):
 
     kind = traitlets.Unicode().tag(sync=True)
     state: Any = traitlets.Dict().tag(sync=True)
+    was_shown = traitlets.Bool().tag(sync=True)  # Only the first view may take the keyboard.
 
     def __init__(self, kind: str) -> None:
         vars(self).update(bundle() or {})

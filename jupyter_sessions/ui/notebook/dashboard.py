@@ -112,9 +112,10 @@ class Dashboard(UpdatingBox):
             cell.value = f'<div style="color:{GREY};{_ONE_LINE}">{name}</div>'
         self._lines, self._notes = ipywidgets.VBox(), ipywidgets.HTML()
         self.children = [self._lines, self._notes]
-        if bundle():
-            self.children += (clicks := Bundled("buttons"),)
-            clicks.listen(self._on_click)
+        self._page = Bundled("buttons") if bundle() else None
+        if self._page:
+            self.children += (self._page,)
+            self._page.listen(self._on_click)
         self.begin()
 
     def _on_click(self, click: Wire) -> None:
@@ -123,12 +124,16 @@ class Dashboard(UpdatingBox):
             self.carry_out(lambda: self.press(row, click["t"], click["s"]))
 
     def press(self, row: Row | None, verb: str, clicked_on: str | None = None) -> None:
-        self._pressed = row
-        if row and row.run is None and verb == "again" and clicked_on is None:
+        self._pressed, run = row, row.run if row else None
+        if row and run is None and verb == "again" and clicked_on is None:
             body = run_body(self._scope, self._front, row.name, (), {})
-            self._scope.home.post("actions/run", {**body, "ifExists": "adopt", "lifetime": None})
+            plan = self._scope.home.post("actions/run", {**body, "ifExists": "adopt", "lifetime": None})
+            started = plan["goal"]
         else:
-            self.buttons.act(verb, row.run if row else None, clicked_on)
+            self.buttons.act(verb, run, clicked_on)
+            started = run.state if run and verb == "again" else None
+        if self._page and started:
+            self._page.tell({"t": "started", "runId": started["runId"], "name": started["name"]})
 
     def as_saved(self) -> Bundle:
         return {**self._table.to_bundle(), WIDGET_TYPE: {"version": 1, "project": self._root}}

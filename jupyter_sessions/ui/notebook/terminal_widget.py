@@ -42,11 +42,10 @@ class TerminalWidget(RunBox):
 
     def draw(self, screen: Wire, html: str) -> None:
         self.terminal.state = {
-            "session": screen["session"],
+            **{key: screen[key] for key in ("session", "prompt", "readsKeys")},
             "readOnly": self.read_only,
             "isLive": is_live(screen["session"]),
             "again": again_button(screen["session"]),
-            "isAsking": bool(screen["prompt"]),
             # The HTML stands in until the terminal has drawn, which a busy kernel can hold up.
             "html": "" if self._views else html,
         }
