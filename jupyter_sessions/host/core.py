@@ -40,7 +40,7 @@ class Runtime:
         self.searches = Searches()
         self.tasks = Tasks(log)
         self.metrics = Metrics(store, self.sessions, settings, self.tasks)
-        self.versions = Versions(store, self.tasks)
+        self.versions = Versions(store, self.sessions, self.tasks)
         self.holders = holders = HolderBackend(store.paths.local)
         backends: list[Backend] = [holders, TerminadoBackend(store.paths.local)]
         self.far = SshBackend(store.paths.data)

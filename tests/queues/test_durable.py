@@ -154,7 +154,7 @@ def test_a_cut_journal_costs_no_result_and_runs_nothing_twice(inside, standalone
     kill_for_good(standalone)
     (journal,) = inside.sessions.glob("stores/0/sweeps/*/journal")
     journal.write_bytes(journal.read_bytes()[:30])
-    assert json.loads(journal.with_name("sweep.json").read_text())["format"] == 1
+    assert json.loads(journal.with_name("sweep.json").read_text())["format"] == 2
     standalone.start()
     (inside.project / "go").touch()
     sweep.wait(check=True)

@@ -27,6 +27,7 @@ from ...tasks import Changes, Tasks
 from ...wire.create import CreateRequest
 from ...wire.states import Mode
 from ..backends import environment
+from ..registry import Registry
 
 MAX_PROJECTS, MAX_COMMANDS = 16, 64  # How many are remembered.
 GIT_SHARE = 0.03  # Of the time, during a flood of runs in a large repository.
@@ -159,8 +160,8 @@ def _is_own_program(path: str) -> bool:
 
 
 class Versions:
-    def __init__(self, store: Store, tasks: Tasks) -> None:
-        self._store, self._tasks, self._noted = store, tasks, Changes()
+    def __init__(self, store: Store, sessions: Registry, tasks: Tasks) -> None:
+        self._sessions, self._tasks, self._noted = sessions, tasks, Changes()
         self.saved = SavedCode(store.paths.data / "code", store.batches)
         self._projects = functools.lru_cache(MAX_PROJECTS)(lambda root: Project(root, self.saved))
 
@@ -220,7 +221,7 @@ class Versions:
             )
             for (record, _), commit in zip(starts, commits, strict=True):
                 del project.waiting[record.run_id]
-                if commit != record.commit:
-                    record.commit = commit
-                    self._store.save(record)
+                if commit != record.commit and (run := self._sessions.find(record.run_id, unlisted=True)):
+                    run.record.commit = commit
+                    run.changed("record")
             self._noted.notify()

@@ -72,9 +72,9 @@ def merge(runtime: Runtime, sweeps: Sweeps, asked: LogsRequest) -> Merge:
         if run.record.round:
             sweep = sweeps.get(run.record.round.sweep)
             for number, outcome in sorted(sweep.outcomes.items()):
-                key, began = sweep.run_id_of(number, outcome["attempt"]), outcome["startedAt"]
+                key, began = sweep.run_id_of(number, outcome.attempt), outcome.started_at
                 if began and number not in sweep.live:
-                    found[key] = Source(sweep.name_of(number), key, began, outcome["logBytes"], is_live=False)
+                    found[key] = Source(sweep.name_of(number), key, began, outcome.log_bytes, is_live=False)
             members = [sweep.run, *sweep.live.values()]
         else:
             members = [run, *groups.runs_of(sessions, run)]

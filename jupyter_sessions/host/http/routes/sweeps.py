@@ -6,7 +6,8 @@ import asyncio
 
 from ....wire import job_replies, jobs, replies
 from ...schedule.sweeps import readings, rows
-from ...schedule.sweeps.sweep import RUNNING, Sweep
+from ...schedule.sweeps.files import RUNNING
+from ...schedule.sweeps.sweep import Sweep
 from ..host import Host
 from .actions import planned
 from .table import Call, Routes

@@ -1,4 +1,7 @@
-"""A sweep on the disk: `sweep.json`, a journal of how its jobs ended, and a folder for each attempt."""
+"""A sweep on the disk: `sweep.json`, a journal, and a folder for each attempt.
+
+The journal has a line for each ended attempt, which is its record and so its one result.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +9,13 @@ import asyncio
 import contextlib
 import json
 import re
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
+from ....holder.metrics import Reading
+from ....store import migration, old_sweeps
 from ....store.disk import open_private
 from ....store.paths import private_folder
 from ....store.record import REQUEST, stored
@@ -21,9 +26,12 @@ from ....wire.errors import ApiError, SessionError, spawn_failed
 from ....wire.fields import COUNT, Kind
 from ....wire.grid import Grid
 from ....wire.jobs import GRID
-from ....wire.states import Ending
+from ....wire.states import Exit, Result
 
-FORMAT = 1
+FORMAT = 2
+PENDING, RUNNING, SUCCEEDED, NOT_STARTED = "pending", "running", "succeeded", "not started"
+# What a line keeps of a job's request. The template and the grid give the rest.
+_OWN = ("cwd", "name", "project", "cols", "rows", "on", "pythonFolder")
 _READING = re.compile(rb'^\{"reading":.*?"runId": ?"(\w+)".*', re.MULTILINE)
 _TEXT = Kind({"type": "string"}, "text")
 
@@ -34,7 +42,6 @@ class Spec:
 
     id: str = stored(_TEXT)
     template: CreateRequest = stored(REQUEST)  # The request for each job, with `{K}` still in it.
-    fingerprint: str = stored(_TEXT)  # The template's fingerprint, salted with the id.
     digest: str = stored(_TEXT)  # A digest of the grid, metrics, retries, queue and slots.
     grid: Grid = stored(GRID)
     metrics: Mapping[str, str] = stored(
@@ -44,24 +51,43 @@ class Spec:
     retries: int = stored(COUNT, 0)
 
 
-class Outcome(TypedDict):
-    """How a job's last attempt ended.
+class JobReading(Reading):
+    number: int
+    runId: str
 
-    `round` is the id of the sweep's run at the time. An attempt that never started does not replace an
-    earlier result.
-    """
 
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """An ended attempt of a job: its line of the journal, and what a row shows of that."""
+
+    line: bytes
+    under: str  # The id of the sweep's own run at the time.
     number: int
     attempt: int
-    lastAttempt: int
-    tries: int  # How many of its attempts had their turn.
-    round: str
     state: str
-    startedAt: int | None
-    exit: Ending
-    logBytes: int
-    fingerprint: tuple[str, str]  # A salt, and the digest of its command and settings.
-    target: str | None  # The digest of its target's definition.
+    started_at: int | None
+    exit: Exit
+    log_bytes: int
+    notices: tuple[str, ...]
+
+    @classmethod
+    def of(cls, record: dict[str, Any], under: str, line: bytes = b"") -> Attempt:
+        """Take a record's JSON, and the line that it was read from, if it was."""
+        if not line:
+            request = {key: record["request"].get(key) for key in _OWN}
+            record = {**record, "request": {key: each for key, each in request.items() if each}, "urls": []}
+            line = fast_json.dumps({"job": record, "under": under})
+        job, mark, has_started = record["job"], record["marks"][-1], record.get("hasStarted")
+        exit = Exit.from_wire(mark["exit"])
+        state = "timed out" if exit.result is Result.TIMEOUT else exit.result.value
+        if exit.result is Result.STOPPED and not has_started:
+            state = "failed" if record.get("failure") else NOT_STARTED
+        began, notices = record["startedAt"] if has_started else None, tuple(record.get("notices", ()))
+        return cls(line, under, job["number"], job["attempt"], state, began, exit, mark["offset"], notices)
+
+    @property
+    def milliseconds(self) -> int | None:
+        return max(0, self.exit.at - self.started_at) if self.started_at else None
 
 
 class Files:
@@ -95,17 +121,27 @@ class Files:
             message = f"The sweep in {self.folder} cannot be read: {error}"
             raise ApiError(409, "Sweep is damaged", "SWEEP_DAMAGED", message) from None
 
-    def read_journal(self) -> Iterator[dict[str, Any]]:
+    def read_journal(self) -> tuple[list[Attempt], list[JobReading]]:
+        """The journal's entries, oldest first. An attempt's last line is the one that holds."""
+        attempts, readings, outcomes = [], [], []
         with contextlib.suppress(FileNotFoundError), open(self.folder / "journal", "rb") as file:
-            for line in file:
-                with contextlib.suppress(ValueError):  # A crash or a full disk cuts a line.
-                    if isinstance(entry := fast_json.loads(line.rstrip(b"\0")), dict):
-                        yield entry
+            for line in (each.rstrip(b"\0\n") for each in file):
+                with contextlib.suppress(ValueError, LookupError, TypeError):  # A crash cuts a line.
+                    if "job" in (entry := fast_json.loads(line)):
+                        attempts.append(Attempt.of(migration.record(entry["job"]), entry["under"], line))
+                    elif "reading" in entry:
+                        readings.append(entry["reading"])
+                    else:
+                        outcomes.append(entry)
+        known = {(each.number, each.attempt) for each in attempts} if outcomes else set()
+        older = [Attempt.of(*each) for each in old_sweeps.jobs(self.folder, outcomes, known)]
+        for each in older:
+            self.append(each.line)
+        return [*older, *attempts], readings
 
-    def append(self, kind: str, entry: Mapping[str, Any]) -> None:
-        """Add a journal entry. It is written after this loop iteration's saves, such as the job's record."""
-        # The newline leads, so that a cut line cannot spoil the next.
-        self._unwritten.append(b"\n" + fast_json.dumps({kind: entry}))
+    def append(self, line: bytes) -> None:
+        """Add a line to the journal. It is written after this loop iteration's saves, such as a retry's."""
+        self._unwritten.append(b"\n" + line)  # The newline leads, so that a cut line cannot spoil the next.
         if not self._is_due:
             self._is_due = True
             asyncio.get_running_loop().call_soon(self.flush)

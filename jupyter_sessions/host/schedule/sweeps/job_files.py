@@ -10,7 +10,8 @@ from ....wire.errors import some_of
 from ...core import Runtime
 from ...runs import freshness
 from ...runs.sources import Sources
-from .sweep import SUCCEEDED, Sweep
+from .files import SUCCEEDED
+from .sweep import Sweep
 
 
 def note_outputs(sweep: Sweep) -> None:

@@ -14,7 +14,8 @@ from ...runs import adoption, stopping
 from ..pending import Pending
 from ..queues import Queue
 from . import job_files, reuse
-from .sweep import PENDING, RUNNING, Sweep
+from .files import PENDING, RUNNING
+from .sweep import Sweep
 
 
 class SweepProcess:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from ....holder.metrics import LOST, Source
 from ....store.store import Store
-from ....wire.states import EndReason, Exit
+from ....wire.states import EndReason
 from ... import metrics
 from ...metrics import Metric
-from .sweep import NOT_STARTED, PENDING, RUNNING, SUCCEEDED, JobReading, Sweep
+from .files import NOT_STARTED, PENDING, RUNNING, SUCCEEDED, JobReading
+from .sweep import Sweep
 
 BATCH = 2000  # How many jobs one helper process reads.
 
@@ -21,7 +22,7 @@ def reading_of(sweep: Sweep, number: int) -> JobReading | None:
 def metrics_of(sweep: Sweep, number: int) -> dict[str, Metric]:
     reading, state = reading_of(sweep, number), sweep.state_of(number)
     has_ended = state not in (PENDING, RUNNING)
-    if has_ended and (state == NOT_STARTED or not sweep.outcomes[number]["startedAt"]):
+    if has_ended and (state == NOT_STARTED or not sweep.outcomes[number].started_at):
         is_rebuilt = state in (SUCCEEDED, EndReason.LOST)  # Its result is known, and its folder is gone.
         return dict.fromkeys(sweep.spec.metrics, Metric("", LOST if is_rebuilt else metrics.NOT_STARTED))
     if has_ended and number in sweep.unread and not (reading and reading["isFinal"]):
@@ -37,9 +38,7 @@ async def catch_up(store: Store, sweep: Sweep) -> None:
             batch = due[start : start + BATCH]
             found = await metrics.read([source for _, _, source in batch])
             for (number, run_id, _), reading in zip(batch, found, strict=True):
-                sweep.readings[number] = {**reading, "number": number, "runId": run_id}
-                if reading["isFinal"]:
-                    sweep.files.append("reading", sweep.readings[number])
+                sweep.note_reading({**reading, "number": number, "runId": run_id})
 
 
 def _to_read(store: Store, sweep: Sweep, number: int) -> Source | None:
@@ -49,8 +48,7 @@ def _to_read(store: Store, sweep: Sweep, number: int) -> Source | None:
         end, unwritten, exit = session.log.end, session.unwritten_bytes, None
     elif sweep.state_of(number) != PENDING:
         outcome = sweep.outcomes[number]
-        exit = Exit.from_wire(outcome["exit"])
-        end, unwritten = outcome["logBytes"], exit.unwritten_bytes
+        end, unwritten, exit = outcome.log_bytes, outcome.exit.unwritten_bytes, outcome.exit
     else:
         return None
     last = reading_of(sweep, number)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ....holder import exit_file
 from ....output.log import TIME, Dropped, LogReader
-from ....store.record import Mark, Record, Round
+from ....store.record import Record, Round
 from ....store.store import is_abandoned_start
 from ....wire.errors import ApiError
 from ....wire.states import EndReason, Exit, Phase, now_ms
@@ -19,8 +19,8 @@ from ...core import Runtime
 from ...runs import adoption, starting
 from ...session import Session
 from . import template
-from .files import Files
-from .sweep import NOT_STARTED, PENDING, RUNNING, SUCCEEDED, Sweep, read_record
+from .files import NOT_STARTED, PENDING, RUNNING, Files
+from .sweep import Sweep, read_record
 
 REBUILT = "Its record was damaged, and has been rebuilt from its jobs."
 ROW_LOST = "Its record was damaged."
@@ -35,7 +35,8 @@ def missing_runs(runtime: Runtime) -> Iterator[Session]:
         if folder.name in known and not store.damaged:
             continue
         files, earlier = Files(store, folder.name), known.get(folder.name)
-        rounds = [entry["outcome"]["round"] for entry in files.read_journal() if "outcome" in entry]
+        ended = sorted(files.read_journal()[0], key=lambda each: each.exit.at)
+        rounds = [each.under for each in ended]
         if earlier and store.damaged.isdisjoint(rounds[-1:]):
             continue
         if not (store.damaged or rounds or files.attempts()):
@@ -75,8 +76,8 @@ def end_if_idle(sweep: Sweep) -> None:
     if sweep.live:
         return
     outcomes = sweep.outcomes.values()
-    at = max((each["exit"]["endedAt"] or 0 for each in outcomes), default=sweep.run.record.started_at)
-    has_all = sum(each["state"] != NOT_STARTED for each in outcomes) == sweep.round.total
+    at = max((each.exit.at for each in outcomes), default=sweep.run.record.started_at)
+    has_all = sum(each.state != NOT_STARTED for each in outcomes) == sweep.round.total
     unknown = "Some jobs have no result. `retry` runs them."
     sweep.run.mark(sweep.exit_at(at) if has_all else Exit.lost(unknown, at))
     sweep.recount()
@@ -86,7 +87,7 @@ def take_stored_jobs(runtime: Runtime, sweep: Sweep) -> None:
     """Load the attempts that the journal lacks. Those of a live sweep become runs, to be adopted."""
     found = sorted(filter(None, (rules.parse_job_id(each.name) for each in sweep.files.attempts())))
     for _, number, attempt in found:
-        if attempt is None or number not in sweep.numbers or attempt < sweep.next_attempt(number):
+        if attempt is None or number not in sweep.numbers or sweep.ended(number, attempt):
             continue
         folder = runtime.store.folder(sweep.run_id_of(number, attempt))
         record = read_record(folder)
@@ -99,7 +100,7 @@ def take_stored_jobs(runtime: Runtime, sweep: Sweep) -> None:
                 session.restore_env({"env": request.env, "baseEnv": request.base_env})
             sweep.note_change(session)
         else:
-            _settle(sweep, record if record and record.exit else _ended(sweep, number, attempt, folder))
+            _settle(sweep, record or sweep.new_record(number, attempt), folder, is_rebuilt=record is None)
 
 
 def check_rows(runtime: Runtime, sweep: Sweep) -> None:
@@ -110,29 +111,22 @@ def check_rows(runtime: Runtime, sweep: Sweep) -> None:
     take_stored_jobs(runtime, sweep)
     if sweep.counts[NOT_STARTED] <= sum(counted.get(each, 0) for each in (NOT_STARTED, PENDING, RUNNING)):
         return
+    known = Exit(sweep.spec.template.expected_exit, None, EndReason.EXITED, exit.at)
     for number in [each for each in sweep.numbers if each not in sweep.outcomes]:
-        known = Exit(0, None, EndReason.EXITED, exit.at) if exit.succeeded else Exit.lost(ROW_LOST, exit.at)
-        outcome = sweep.outcome_of(sweep.new_record(number, 1), known, 0)
-        state = SUCCEEDED if exit.succeeded else str(EndReason.LOST)
-        sweep.set_state(number, sweep.settle({**outcome, "state": state})["state"])
+        sweep.settle_as(
+            sweep.new_record(number, 1), known if exit.succeeded else Exit.lost(ROW_LOST, exit.at)
+        )
 
 
-def _settle(sweep: Sweep, record: Record) -> None:
-    assert record.job is not None and record.exit is not None
-    outcome = sweep.settle(sweep.outcome_of(record, record.exit, record.marks[-1].offset))
-    sweep.set_state(record.job.number, outcome["state"])
-
-
-def _ended(sweep: Sweep, number: int, attempt: int, folder: Path) -> Record:
-    """The record of an attempt, from the exit that its holder left."""
-    record, exit = sweep.new_record(number, attempt), Exit.lost(ROW_LOST, now_ms())
+def _settle(sweep: Sweep, record: Record, folder: Path, *, is_rebuilt: bool) -> None:
+    """End an attempt with the exit that its holder left."""
+    exit = record.exit or Exit.lost(ROW_LOST, now_ms())
     for path in folder.glob("*.exit"):
         with contextlib.suppress(KeyError, ValueError, TypeError):
-            exit = replace(Exit.from_wire(exit_file.read(str(path)) or {}), cause=ROW_REBUILT)
-            record.has_started, record.started_at = True, exit.at
-    with contextlib.suppress(Dropped, OSError):
-        first = LogReader(str(folder), "times").read(0, TIME.size)
-        record.started_at = TIME.unpack(first)[1] or record.started_at
+            exit, record.has_started = Exit.from_wire(exit_file.read(str(path)) or {}), True
+    if is_rebuilt and record.has_started:
+        exit, record.started_at = replace(exit, cause=ROW_REBUILT), exit.at
+        with contextlib.suppress(Dropped, OSError):
+            record.started_at = TIME.unpack(LogReader(str(folder), "times").read(0, TIME.size))[1] or exit.at
     (log := LogReader(str(folder))).refresh()
-    record.phase, record.marks = Phase.ENDED, [Mark(log.end, exit)]
-    return record
+    sweep.settle_as(record, exit, log.end)

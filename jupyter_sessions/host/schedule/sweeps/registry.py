@@ -20,9 +20,9 @@ from ...runs import stopping
 from ...session import Session
 from ..pending import Pending
 from . import readings, rebuilding
-from .files import Files
+from .files import PENDING, SUCCEEDED, Files
 from .process import SweepBackend, SweepProcess
-from .sweep import NO_TURN, PENDING, SUCCEEDED, Sweep
+from .sweep import NO_TURN, Sweep
 
 HELD = "Its queue is paused."
 MAX_ENDED_JOBS = 256  # How many are kept in memory as runs. The others are loaded on demand.
@@ -167,9 +167,7 @@ class Sweeps:
         record = session.record
         if record.round and what != "views":
             self._on_own_run(session, record.round.sweep, what)
-        elif (key := record.job_of) in self._runs and (
-            what == "exit" or (what != "views" and not session.exit)
-        ):
+        elif (key := record.job_of) in self._runs and what in ("record", "exit", "state"):
             sweep = self.get(key or "")
             sweep.note_change(session)
             if session.exit:

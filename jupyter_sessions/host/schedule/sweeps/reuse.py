@@ -1,22 +1,24 @@
-"""`--once` for a sweep: a job takes over the result of an earlier sweep's job with the same values."""
+"""`--once` for a sweep: a job takes over the result of an earlier sweep's job that did the same work."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
 import os
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ....store.record import Record, fingerprint, target_digest
-from ....store.store import write_private
+from ....store.record import Record, target_digest
 from ....wire.errors import ApiError, some_of
 from ...core import Runtime
 from ...runs import freshness, joining, stopping
-from .sweep import PENDING, SUCCEEDED, Sweep, read_record
+from .files import PENDING
+from .sweep import Sweep
 
-Source = tuple[Sweep, int]  # An earlier sweep, and a job's number in it.
+JOBS_AT_A_TIME = 100  # Then other requests get their turn.
+NO_LOGS = "Retention has erased their logs, so they have no metrics. --force runs them."
 
 
 async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[str], Sweep]) -> None:
@@ -24,115 +26,104 @@ async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[
     if sweep.spec.template.names_files and record.has_files_elsewhere:
         record.notices += (freshness.ON_A_TARGET,)
         return
-    earlier = _earlier_sweeps(runtime, sweep, sweep_of)
-    found, reasons = await asyncio.to_thread(
-        _matches, runtime, sweep, earlier, freshness.Check(freshness.needs_of(runtime.sessions, record))
-    )
-    for number, source in found.items():
-        if sweep.state_of(number) == PENDING:
-            _take_over(runtime, sweep, number, *source)
-    if found:
-        record.notices += await asyncio.to_thread(_about_reused, runtime, sweep, list(found.values()))
-    if reasons:
-        record.notices += (f"{len(reasons):,} ran again, since {some_of(list(dict.fromkeys(reasons)), 2)}.",)
+    search = await asyncio.to_thread(_Search, runtime, sweep, _earlier_sweeps(runtime, sweep, sweep_of))
+    numbers, used = list(search.candidates), Counter[Sweep]()
+    for start in range(0, len(numbers), JOBS_AT_A_TIME):
+        batch = search.up_to_date(numbers[start : start + JOBS_AT_A_TIME])
+        for number, other, earlier in await asyncio.to_thread(list, batch):
+            if sweep.state_of(number) == PENDING:
+                _take_over(runtime, sweep, number, other, earlier)
+                used[other] += 1
+    notices = [NO_LOGS] * search.lacks_logs
+    if used:
+        notices.insert(
+            0, f"{used.total():,} of its jobs had succeeded in an earlier sweep, and were not run again."
+        )
+    if differs := {name for other in used for name in joining.differing(record.request, other.run.record)}:
+        notices.append(f"The earlier sweep's environment differs from yours in {some_of(sorted(differs))}.")
+    if reasons := search.reasons:
+        notices.append(f"{reasons.total():,} ran again, since {some_of(list(reasons), 2)}.")
+    record.notices += tuple(notices)
     await runtime.store.flush()
 
 
-def _about_reused(runtime: Runtime, sweep: Sweep, reused: list[Source]) -> tuple[str, ...]:
-    """Notices of the results that were taken over, and of how they fall short. Does blocking I/O."""
-    notices = [f"{len(reused):,} of its jobs had succeeded in an earlier sweep, and were not run again."]
-    metrics, request = sweep.spec.metrics, sweep.run.record.request
-    unread = ((other, n) for other, n in reused if metrics and other.spec.metrics != metrics)
-    if any(_lacks_log(runtime, *each) for each in unread):
-        notices.append("Retention has erased their logs, so they have no metrics. --force runs them.")
-    earlier = {other for other, _ in reused}
-    if differs := {name for other in earlier for name in joining.differing(request, other.run.record)}:
-        notices.append(f"The earlier sweep's environment differs from yours in {some_of(sorted(differs))}.")
-    return tuple(notices)
-
-
-def _lacks_log(runtime: Runtime, sweep: Sweep, number: int) -> bool:
-    folder = runtime.store.folder(sweep.run_id_of(number))
-    return bool(sweep.outcomes[number]["logBytes"]) and not any(folder.glob("*.log"))
-
-
 def _earlier_sweeps(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[str], Sweep]) -> list[Sweep]:
-    """The earlier sweeps with the same name, command and settings, newest first."""
-    request = sweep.run.record.request
-    ours, found = replace(sweep.spec.template, env=request.env), []
-    for run in runtime.sessions.named_like(request):
-        if run.record.round is None or run.record.request.cwd != request.cwd:
-            continue
-        with contextlib.suppress(ApiError):
-            if (other := sweep_of(run.record.run_id)) is sweep or other in found:
+    """The earlier sweeps of that name and command in that folder, newest first."""
+    request, found = sweep.run.record.request, []
+    for record in (each.record for each in runtime.sessions.named_like(request)):
+        if record.round and (record.request.cwd, record.request.command) == (request.cwd, request.command):
+            with contextlib.suppress(ApiError):
+                found.append(sweep_of(record.run_id))
+    return [each for each in dict.fromkeys(found) if each is not sweep]
+
+
+class _Search:
+    """Finds the results that a sweep can reuse. Does blocking I/O."""
+
+    def __init__(self, runtime: Runtime, sweep: Sweep, earlier: list[Sweep]) -> None:
+        self._store, self._sweep = runtime.store, sweep
+        self._check = freshness.Check(freshness.needs_of(runtime.sessions, sweep.run.record))
+        self.reasons = Counter[str]()  # Why successes are out of date.
+        self.lacks_logs = False
+        # For each job, the earlier ones that started with its values, newest first.
+        self.candidates: dict[int, list[tuple[Sweep, int]]] = {}
+        ours = _by_values(sweep) if earlier else {}
+        for other in earlier:
+            for values, theirs in _by_values(other).items():
+                if values in ours and theirs in other.outcomes and other.outcomes[theirs].started_at:
+                    self.candidates.setdefault(ours[values], []).append((other, theirs))
+
+    def up_to_date(self, numbers: list[int]) -> Iterator[tuple[int, Sweep, Record]]:
+        sweep = self._sweep
+        target, metrics = target_digest(sweep.run.record.target), sweep.spec.metrics
+        for number in numbers:
+            # New metrics are read from the old log.
+            request = replace(sweep.step_of(number, 1).request, metrics=None, target_digest=target)
+            earlier = ((other, n, other.record_of(other.outcomes[n])) for other, n in self.candidates[number])
+            last = next((each for each in earlier if joining.is_identical(each[2], request)), None)
+            if last is None or not last[2].succeeded or last[1] in last[0].live:
                 continue
-            if other.spec.fingerprint == fingerprint(ours, other.spec.id):
-                found.append(other)
+            other, _, record = last
+            folder = self._store.folder(record.run_id)
+            if reason := self._check.why_stale(
+                request, freshness.Result(folder, other.files.folder, record.started_at)
+            ):
+                self.reasons[reason] += 1
+                continue
+            if metrics and other.spec.metrics != metrics and record.marks[-1].offset:
+                self.lacks_logs |= not any(folder.glob("*.log"))
+            yield number, other, record
+
+
+def _by_values(sweep: Sweep) -> dict[Hashable, int]:
+    """Each job's number by its values, and by how often they have come before: a repeat is another job."""
+    seen, found = Counter[Hashable](), dict[Hashable, int]()
+    for number in sweep.numbers:
+        seen[values := tuple(sorted(sweep.spec.grid.texts(number).items()))] += 1
+        found[values, seen[values]] = number
     return found
 
 
-def _matches(
-    runtime: Runtime, sweep: Sweep, earlier: list[Sweep], check: freshness.Check
-) -> tuple[dict[int, Source], list[str]]:
-    """Match jobs to reusable results, and list why any other successes are stale. Does blocking I/O."""
-    latest: dict[frozenset[tuple[str, str]], list[Source]] = {}
-    for other in earlier:
-        own: dict[frozenset[tuple[str, str]], list[Source]] = {}
-        for number, outcome in sorted(other.outcomes.items(), reverse=True):
-            if outcome["startedAt"]:
-                own.setdefault(frozenset(other.spec.grid.texts(number).items()), []).append((other, number))
-        latest = {**own, **latest}
-    found, reasons, target = {}, [], target_digest(sweep.run.record.target)
-    for number in sweep.in_state(PENDING) if latest else ():
-        if not (sources := latest.get(frozenset(sweep.spec.grid.texts(number).items()))):
-            continue
-        other, theirs = sources.pop()
-        outcome, request = other.outcomes[theirs], sweep.step_of(number, 1).request
-        salt, digest = outcome["fingerprint"]  # A `retry` may have given it other variables.
-        is_same = fingerprint(request, salt) == digest and outcome["target"] == target
-        if other.state_of(theirs) == SUCCEEDED and is_same:
-            folder = runtime.store.folder(other.run_id_of(theirs))
-            result = freshness.Result(folder, other.files.folder, outcome["startedAt"] or 0)
-            if reason := check.why_stale(request, result):
-                reasons.append(reason)
-            else:
-                found[number] = other, theirs
-    return found, reasons
-
-
-def _take_over(runtime: Runtime, sweep: Sweep, number: int, other: Sweep, theirs: int) -> None:
+def _take_over(runtime: Runtime, sweep: Sweep, number: int, other: Sweep, earlier: Record) -> None:
     if (waiting := sweep.live.get(number)) and (job := waiting.record.job):
         # The job is already a pending run, which a client may hold.
         waiting.record.next_run = sweep.run_id_of(number, job.attempt + 1)
         stopping.cancel(runtime, waiting, "An earlier run is up to date.")
-    attempt, store = sweep.next_attempt(number), runtime.store
-    step, old = sweep.step_of(number, attempt), other.run_id_of(theirs)
-    key = sweep.run_id_of(number, attempt)
-
-    def renamed(record: Record) -> Record:
-        place = step.job and record.job and replace(step.job, slot=record.job.slot, gpu=record.job.gpu)
-        record = replace(record, run_id=key, session_id=step.request.session_id or "", terminal_name=key)
-        return replace(record, request=step.request, job=place, listed=True)
-
-    store.later(lambda: _link(store.folder(old), store.folder(key), renamed))
-    outcome = other.outcomes[theirs]
-    sweep.settle({**outcome, "number": number, "attempt": attempt, "lastAttempt": attempt})
-    sweep.set_state(number, SUCCEEDED)
-    if (
-        (reading := other.readings.get(theirs))
-        and reading["runId"] == old
-        and other.spec.metrics == sweep.spec.metrics
-    ):
-        sweep.readings[number] = {**reading, "number": number, "runId": key}
-        sweep.files.append("reading", sweep.readings[number])
+    new, store = sweep.new_record(number, sweep.next_attempt(number)), runtime.store
+    assert new.job is not None and earlier.job is not None
+    ours = replace(earlier, run_id=new.run_id, session_id=new.session_id, terminal_name=new.run_id)
+    job = replace(new.job, slot=earlier.job.slot, gpu=earlier.job.gpu)
+    store.later(lambda: _link(store.folder(earlier.run_id), store.folder(new.run_id)))
+    sweep.settle(replace(ours, request=new.request, fingerprint=new.fingerprint, job=job, listed=True))
+    reading = other.readings.get(earlier.job.number)
+    if reading and reading["runId"] == earlier.run_id and other.spec.metrics == sweep.spec.metrics:
+        sweep.note_reading({**reading, "number": number, "runId": new.run_id})
 
 
-def _link(old: Path, new: Path, renamed: Callable[[Record], Record]) -> None:
+def _link(old: Path, new: Path) -> None:
     """Hard-link a reused job's files, so that its log outlives the earlier sweep. Failure is harmless."""
     with contextlib.suppress(OSError):
         paths = [path for path in old.iterdir() if path.stem != "record"]
         new.mkdir(0o700, exist_ok=True)
-        if record := read_record(old):  # Retention in release 0.1 erased it.
-            write_private(new / "record.json", renamed(record).to_json())
         for path in paths:
             os.link(path, new / path.name)

@@ -17,9 +17,9 @@ from ....wire.replies import Wire
 from ....wire.states import Phase, now_ms
 from ...metrics import NOT_STARTED as NO_START
 from ...metrics import NOT_YET, Metric, why_missing
-from .files import Outcome
+from .files import NOT_STARTED, PENDING, RUNNING, SUCCEEDED, Attempt
 from .readings import metrics_of, reading_of
-from .sweep import NOT_STARTED, PENDING, RUNNING, SUCCEEDED, Sweep
+from .sweep import Sweep
 
 _RANKS = {RUNNING: 2, SUCCEEDED: 3, PENDING: 4, "stopped": 1, NOT_STARTED: 4}  # Failures are 0.
 
@@ -32,7 +32,7 @@ def row(sweep: Sweep, number: int) -> job_replies.Row:
         "runId": sweep.run_id_of(number),
         "phase": session.phase if session else Phase.PENDING if state == PENDING else Phase.ENDED,
         "succeeded": state == SUCCEEDED,
-        "exitCode": outcome["exit"]["exitCode"] if outcome else None,
+        "exitCode": outcome.exit.code if outcome else None,
         "duration": _seconds(sweep, number),
         "attempts": sweep.tries_of(number),
         "lastLine": "".join(_last_lines(sweep, number)[-1:]),
@@ -83,7 +83,12 @@ def _notices(sweep: Sweep, number: int, *, plain: bool = False) -> list[str]:
     if session := sweep.live.get(number):
         facts: Wire = {"unwrittenBytes": session.unwritten_bytes, "notices": session.record.notices}
     elif outcome := _outcome(sweep, number):
-        facts = {"unwrittenBytes": 0, **outcome["exit"], "notices": outcome.get("notices", ())}
+        exit = outcome.exit
+        facts = {
+            "unwrittenBytes": exit.unwritten_bytes,
+            "background": exit.background,
+            "notices": outcome.notices,
+        }
     else:
         return []
     if not (facts["unwrittenBytes"] or facts["notices"] or facts.get("background")):
@@ -102,7 +107,7 @@ def _line(sweep: Sweep, number: int) -> display.JobLine:
         name=sweep.name_of(number),
         run_id=sweep.run_id_of(number),
         state=state,
-        exit=outcome["exit"] if outcome else None,
+        exit=outcome.exit.to_wire() if outcome else None,
         attempt=sweep.tries_of(number) + (state == PENDING),
         seconds=_seconds(sweep, number),
         params=list(sweep.spec.grid.texts(number).values()),
@@ -145,7 +150,7 @@ def _by_value(value_of: Callable[[int], Any], *, descending: bool) -> Callable[[
     return key
 
 
-def _outcome(sweep: Sweep, number: int) -> Outcome | None:
+def _outcome(sweep: Sweep, number: int) -> Attempt | None:
     """How the job ended. None while it waits or runs, even if an earlier attempt has ended."""
     return None if sweep.state_of(number) in (PENDING, RUNNING) else sweep.outcomes.get(number)
 
@@ -153,9 +158,9 @@ def _outcome(sweep: Sweep, number: int) -> Outcome | None:
 def _seconds(sweep: Sweep, number: int) -> float | None:
     if sweep.state_of(number) == RUNNING:
         return max(0, now_ms() - sweep.live[number].record.started_at) / 1000
-    if (outcome := _outcome(sweep, number)) is None or not outcome["startedAt"]:
+    if (outcome := _outcome(sweep, number)) is None or outcome.milliseconds is None:
         return None
-    return max(0, (outcome["exit"]["endedAt"] or 0) - outcome["startedAt"]) / 1000
+    return outcome.milliseconds / 1000
 
 
 def _last_lines(sweep: Sweep, number: int) -> list[str]:

@@ -7,7 +7,7 @@ import json
 import secrets
 from dataclasses import replace
 
-from ....store.record import Round, Schedule, fingerprint
+from ....store.record import Round, Schedule
 from ....wire import job_replies
 from ....wire.create import CreateRequest
 from ....wire.fields import invalid
@@ -42,7 +42,6 @@ class SweepStarts:
         spec = Spec(
             id=key,
             template=goal.request,
-            fingerprint=fingerprint(goal.request, key),
             digest=hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest(),
             grid=asked.over,
             metrics=metrics,

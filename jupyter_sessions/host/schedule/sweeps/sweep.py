@@ -7,27 +7,21 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from ....holder.metrics import Reading
 from ....store import store
-from ....store.record import Job, Mark, NewerFormat, Record, Round, Schedule, target_digest
+from ....store.record import Job, Mark, NewerFormat, Record, Round, Schedule
+from ....wire import fast_json
 from ....wire.create import CreateRequest
 from ....wire.errors import some_of
-from ....wire.states import EndReason, Exit, Phase, now_ms
+from ....wire.states import EndReason, Exit, Phase, Result, now_ms
 from ... import rules
 from ...core import Runtime
 from ...runs import adoption, starting
 from ...runs.starting import Step
 from ...session import Session
 from . import template
-from .files import Files, Outcome
+from .files import NOT_STARTED, PENDING, RUNNING, SUCCEEDED, Attempt, Files, JobReading
 
-PENDING, RUNNING, SUCCEEDED, NOT_STARTED = "pending", "running", "succeeded", "not started"
 NO_TURN = "Its sweep ended before its turn came."
-
-
-class JobReading(Reading):
-    number: int
-    runId: str
 
 
 class Sweep:
@@ -36,22 +30,22 @@ class Sweep:
         self._runtime, self.run = runtime, run
         self.files = Files(runtime.store, self.round.sweep)
         self.spec = self.files.read_spec()
-        self.outcomes: dict[int, Outcome] = {}
-        self.readings: dict[int, JobReading] = {}
+        attempts, readings = self.files.read_journal()
+        self.attempts: dict[int, list[Attempt]] = {}  # Each job's ended attempts, in their order.
+        self.outcomes: dict[int, Attempt] = {}  # The last of those that had its turn, or else the last.
+        self.readings = {each["number"]: each for each in readings}
         self.unread: set[int] = set()  # The jobs whose last attempts may have no final reading.
         self.reading_lock = asyncio.Lock()
         self.live: dict[int, Session] = {}  # The jobs that are runs, and have not ended.
         self._states: list[str] = []
         self.counts = Counter[str]()
-        self.log_bytes = self.round.log_bytes if run.exit else 0
-        self._timed, self._spent_ms = 0, 0
-        self._next = 1  # No job before this number still needs to be made a run.
+        self.log_bytes = self._timed = self._spent_ms = 0
+        self._next = 1  # The cursor: no job before this number still needs to be made a run.
         self._head: Session | None = None
-        for entry in self.files.read_journal():
-            if outcome := entry.get("outcome"):
-                self._note(outcome, is_stored=run.exit is not None)
-            elif reading := entry.get("reading"):
-                self.readings[reading["number"]] = reading
+        for attempt in attempts:
+            self._note(attempt)
+        if run.exit:  # Retention may have dropped some.
+            self.log_bytes = self.round.log_bytes
         self.recount()
 
     @property
@@ -85,16 +79,19 @@ class Sweep:
         if (session := self.live.get(number)) and session.record.job:
             return session.record.job.attempt
         if number in self.outcomes and self.state_of(number) != PENDING:
-            return self.outcomes[number]["attempt"]
+            return self.outcomes[number].attempt
         return self.next_attempt(number)
 
     def tries_of(self, number: int) -> int:
         """How many attempts the job has begun. One that was called off as it waited does not count."""
-        outcome = self.outcomes.get(number)
-        return (outcome["tries"] if outcome else 0) + (self.state_of(number) == RUNNING)
+        ended = self.attempts.get(number, ())
+        return sum(each.state != NOT_STARTED for each in ended) + (self.state_of(number) == RUNNING)
 
     def next_attempt(self, number: int) -> int:
-        return self.outcomes[number]["lastAttempt"] + 1 if number in self.outcomes else 1
+        return self.attempts[number][-1].attempt + 1 if number in self.attempts else 1
+
+    def ended(self, number: int, attempt: int) -> Attempt | None:
+        return next((each for each in self.attempts.get(number, ()) if each.attempt == attempt), None)
 
     def run_id_of(self, number: int, attempt: int | None = None) -> str:
         return rules.job_run_id(self.spec.id, number, attempt or self.attempt_of(number))
@@ -107,9 +104,9 @@ class Sweep:
 
         def state(number: int) -> str:
             outcome = self.outcomes.get(number)
-            is_settled = outcome and (outcome["state"] == SUCCEEDED or outcome["round"] == key)
+            is_settled = outcome and (outcome.state == SUCCEEDED or self.attempts[number][-1].under == key)
             if is_settled or self.run.exit or (only and number not in only):
-                return outcome["state"] if outcome else NOT_STARTED
+                return outcome.state if outcome else NOT_STARTED
             return PENDING
 
         self._states, self._next = list(map(state, self.numbers)), 1
@@ -118,59 +115,44 @@ class Sweep:
             self.note_change(session)
 
     def note_change(self, session: Session) -> None:
-        record, job = session.record, session.record.job
+        job = session.record.job
         assert job is not None
-        held = self.live.get(job.number)
-        is_latest = held is None or held.record.job is None or held.record.job.attempt <= job.attempt
-        if exit := session.exit:
-            outcome = self.settle(self.outcome_of(record, exit, session.log.end))
-            if held is session:
+        if session.exit:
+            if self.live.get(job.number) is session:
                 del self.live[job.number]
-            state = outcome["state"]
-        else:
-            state = PENDING if session.phase is Phase.PENDING else RUNNING
-            if is_latest:
-                self.live[job.number] = session
-        if is_latest:
-            self.set_state(job.number, state)
+            self.settle(session.record)
+        elif job.number not in self.live or self.attempt_of(job.number) <= job.attempt:
+            self.live[job.number] = session
+            self._set_state(job.number, PENDING if session.phase is Phase.PENDING else RUNNING)
 
-    def outcome_of(self, record: Record, exit: Exit, log_bytes: int) -> Outcome:
+    def settle(self, record: Record) -> None:
+        """Store an ended attempt's record, or a change of it."""
         assert record.job is not None
-        result, earlier = rules.result_of(record), self.outcomes.get(record.job.number)
-        if not record.has_started and result == "stopped":
-            result = "failed" if record.failure else NOT_STARTED
-        return {
-            "number": record.job.number,
-            "attempt": record.job.attempt,
-            "lastAttempt": record.job.attempt,
-            "tries": (earlier["tries"] if earlier else 0) + (result != NOT_STARTED),
-            "round": self.run.record.run_id,
-            "state": "timed out" if result == "timeout" else result,
-            "startedAt": record.started_at if record.has_started else None,
-            "exit": exit.to_wire(),
-            "logBytes": log_bytes,
-            "fingerprint": (record.run_id, record.fingerprint),
-            "target": target_digest(record.target),
-        }
+        number, known = record.job.number, self.ended(record.job.number, record.job.attempt)
+        under = known.under if known else self.run.record.run_id
+        attempt = Attempt.of(record.to_wire(), under)
+        if attempt != known:
+            self._note(attempt)
+            self.files.append(attempt.line)
+        if not (known or number in self.live):
+            self._set_state(number, self.outcomes[number].state)
 
-    def settle(self, outcome: Outcome) -> Outcome:
-        """Record an outcome in the journal, and return what the job's row now shows."""
-        if (earlier := self.outcomes.get(outcome["number"])) and outcome["state"] == NOT_STARTED:
-            outcome = {**earlier, "lastAttempt": outcome["attempt"], "round": outcome["round"]}
-        self._note(outcome)
-        self.files.append("outcome", outcome)
-        return outcome
+    def _note(self, new: Attempt) -> None:
+        before = self.attempts.get(new.number, [])
+        others = [each for each in before if each.attempt != new.attempt]
+        self.attempts[new.number] = found = sorted([*others, new], key=lambda each: each.attempt)
+        self.outcomes[new.number] = max(found, key=lambda each: (each.state != NOT_STARTED, each.attempt))
+        self.unread.add(new.number)
+        if new.milliseconds is not None and len(found) > len(before):
+            self._timed, self._spent_ms = self._timed + 1, self._spent_ms + new.milliseconds
+            self.log_bytes += min(new.log_bytes, self._runtime.settings.max_log_bytes)
 
-    def _note(self, outcome: Outcome, *, is_stored: bool = False) -> None:
-        self.outcomes[outcome["number"]] = outcome
-        self.unread.add(outcome["number"])
-        if outcome["startedAt"] and outcome["attempt"] == outcome["lastAttempt"]:
-            self._timed += 1
-            self._spent_ms += max(0, (outcome["exit"]["endedAt"] or 0) - outcome["startedAt"])
-            kept = min(outcome["logBytes"], self._runtime.settings.max_log_bytes)
-            self.log_bytes += 0 if is_stored else kept
+    def note_reading(self, reading: JobReading) -> None:
+        self.readings[reading["number"]] = reading
+        if reading["isFinal"]:
+            self.files.append(fast_json.dumps({"reading": reading}))
 
-    def set_state(self, number: int, state: str) -> None:
+    def _set_state(self, number: int, state: str) -> None:
         self.counts[self._states[number - 1]] -= 1
         self.counts[state] += 1
         self._states[number - 1] = state
@@ -178,7 +160,7 @@ class Sweep:
     def exit_at(self, at: int) -> Exit:
         """The exit of a sweep whose jobs have all ended."""
         outcomes = ((number, self.outcomes.get(number)) for number in self.numbers)
-        names = [self.name_of(number) for number, each in outcomes if not each or each["state"] != SUCCEEDED]
+        names = [self.name_of(number) for number, each in outcomes if not each or each.state != SUCCEEDED]
         cause = f"{len(names):,} of {self.round.total:,} jobs did not succeed: {some_of(names)}."
         return Exit(int(bool(names)), None, EndReason.EXITED, at, cause=cause if names else None)
 
@@ -235,9 +217,21 @@ class Sweep:
     def _ended_record(self, number: int, attempt: int) -> Record | None:
         if number not in self.outcomes and attempt == 1:
             exit = Exit(None, None, EndReason.STOPPED, now_ms(), cause=NO_TURN)
-            self.settle(self.outcome_of(self.new_record(number, 1), exit, 0))
-        record = read_record(self._runtime.store.folder(self.run_id_of(number, attempt)))
-        return record if record and record.exit else self._from_outcome(number, attempt)
+            self.settle_as(self.new_record(number, 1), exit)
+        return self.record_of(ended) if (ended := self.ended(number, attempt)) else None
+
+    def settle_as(self, record: Record, exit: Exit, log_bytes: int = 0) -> None:
+        """End an attempt that is no run of this host's."""
+        result = Result.of(exit.reason, exit.code, record.request.expected_exit)
+        record.phase, record.marks = Phase.ENDED, [Mark(log_bytes, replace(exit, verdict=result))]
+        self.settle(record)
+
+    def record_of(self, ended: Attempt) -> Record:
+        record = Record.from_wire(fast_json.loads(ended.line)["job"])
+        own = record.request
+        request = self.step_of(ended.number, ended.attempt, own).request
+        record.request = replace(request, cols=own.cols, rows=own.rows, env=None)
+        return record
 
     def step_of(self, number: int, attempt: int, environment: CreateRequest | None = None) -> Step:
         spec, run = self.spec, self.run.record
@@ -266,17 +260,6 @@ class Sweep:
         session = self._runtime.sessions.add(self.new_record(number, self.next_attempt(number)))
         session.knows_env = self.run.knows_env
         return session
-
-    def _from_outcome(self, number: int, attempt: int) -> Record | None:
-        """Rebuild a record from the journal, for a job that has no folder."""
-        outcome = self.outcomes.get(number)
-        if outcome is None or outcome["attempt"] != attempt:
-            return None
-        exit = Exit.from_wire(outcome["exit"])
-        record, began = self.new_record(number, attempt), outcome["startedAt"] or exit.at
-        record.phase, record.marks = Phase.ENDED, [Mark(outcome["logBytes"], exit)]
-        record.has_started, record.created_at, record.started_at = bool(outcome["startedAt"]), began, began
-        return record
 
 
 def read_record(folder: Path) -> Record | None:
