@@ -13,7 +13,7 @@ from ..output import log
 from ..wire.data import STREAMS
 
 FAILURE_BYTES = 32 * 1024  # The end of a failed run's log, with its traceback, stays until the log expires.
-_OUTPUT = ("log", log.UNREAD, *STREAMS)
+OUTPUT = ("log", log.UNREAD, *STREAMS)
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,13 @@ def droppable_bytes(folder: Path, *, is_failure: bool) -> int:
     sizes = Counter[str]()
     with contextlib.suppress(OSError), os.scandir(folder) as files:
         for file in files:
-            if (kind := file.name.rpartition(".")[2]) in _OUTPUT:
+            if (kind := file.name.rpartition(".")[2]) in OUTPUT:
                 sizes[kind] += file.stat().st_size
     return sizes.total() - min(sizes["log"], FAILURE_BYTES * is_failure)
 
 
 def drop_output(folder: Path, *, is_failure: bool) -> None:
-    for kind in (*_OUTPUT, "times"):
+    for kind in (*OUTPUT, "times"):
         log.drop_all_but(str(folder), kind, FAILURE_BYTES if is_failure and kind == "log" else 0)
 
 

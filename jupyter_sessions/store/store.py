@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..wire.errors import SessionError, spawn_failed
-from . import migration, record_files, retention
+from . import machines, migration, record_files, retention
 from .disk import Batches
 from .disk import open_private as open_private
 from .disk import write_private as write_private
@@ -72,6 +72,7 @@ class Store:
         self.has_unread_records = False  # Some are a later release's, or may open at another time.
         private_folder(self._live)
         migration.layout(paths.data, self._live, self._logs)
+        machines.take_in_results(paths, self.report)
         private_folder(self._logs)
         self.variables = Variables(paths.local)
         self._envs = {path.stem for path in paths.local.glob("*.env")}

@@ -19,7 +19,7 @@ from ...client.patience import patience
 from ...wire.errors import SessionError
 from ...wire.version import RELEASE
 from .doctor_platform import warnings
-from .doctor_store import orphans, other_machines
+from .doctor_store import orphans, other_machines, sizes
 
 Finding = tuple[str, str]  # "ok", "note" or "fix", and a sentence.
 
@@ -97,6 +97,7 @@ def _host(scope: Scope) -> Iterator[Finding]:
     if host["version"] != RELEASE:
         yield "note", f"That host runs jupyter-sessions {host['version']}. Restart it; sessions keep running."
     if paths := scope.home.paths:
+        yield "ok", sizes(paths)
         yield from (("fix", orphan) for orphan in orphans(scope.home, paths))
         if note := other_machines(paths):
             yield "note", note

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
 
 from ...client.transport import Endpoint
+from ...display.status import size
 from ...holder.tree import HOLDER_WORD, open_files
+from ...store import machines, retention
 from ...store.paths import StorePaths
 from ...wire.errors import ApiError
-from ...wire.variables import DIR_VARIABLE
 
 
 def orphans(host: Endpoint, paths: StorePaths) -> Iterator[str]:
@@ -39,13 +41,24 @@ def _is_known(host: Endpoint, run: str) -> bool:
 
 
 def other_machines(paths: StorePaths) -> str | None:
+    if not (names := sorted({store.parent.name for store in machines.under_other_names(paths)})):
+        return None
     ours = paths.data.parent
-    if os.environ.get(DIR_VARIABLE) or not ours.parent.is_dir():
-        return None
-    names = sorted(each.name for each in ours.parent.iterdir() if each != ours and (each / "0").is_dir())
-    if not names:
-        return None
     return (
         f"Sessions are kept by the machine's name, here {ours.name}. {ours.parent} also has those of "
-        f"{', '.join(names)}. If this machine has been renamed, its earlier runs are there."
+        f"{', '.join(names)}, which may still be in use. If this machine has been renamed, its earlier runs "
+        "are there."
     )
+
+
+def sizes(paths: StorePaths) -> str:
+    """How much room the store takes, by what lasts and what retention drops."""
+    totals = Counter[str]()
+    for folder, _, names in os.walk(paths.data):
+        for name in names:
+            is_log = name.rpartition(".")[2] in (*retention.OUTPUT, "times", "exit")
+            kind = "logs" if is_log else "code" if Path(folder) == paths.data / "code" else "results"
+            with contextlib.suppress(OSError):
+                totals[kind] += os.lstat(os.path.join(folder, name)).st_size
+    results, code, logs = (size(totals[kind]) for kind in ("results", "code", "logs"))
+    return f"Results take {results}, saved code {code}, and logs {logs}. Only logs expire"

@@ -1,0 +1,128 @@
+"""Finding results that were stored under another machine name, as by an earlier JupyterHub pod.
+
+They are moved into this machine's store, and only once locks prove that no host and no job uses theirs.
+A machine that shares a network home and is no container keeps its own, since it may be used again.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+from ..holder import exit_file
+from . import migration
+from .disk import fsync, open_private
+from .paths import StorePaths
+
+CONTAINER = "container"  # A file in a store that a host in a container has used.
+_FOLDERS = ("logs", "code", "owed", "damaged", "trash", "sweeps", "live")
+_LOCAL = {"ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "apfs", "hfs", "overlay", "tmpfs"}
+_LOCAL |= {"virtiofs", "fakeowner"}  # Docker Desktop's.
+_WITH_SHARED_LOCKS = ("nfs", "nfs4", "ceph")
+_WITHOUT_SHARED_LOCKS = {"nolock", "local_lock=all", "local_lock=flock"}
+
+
+def under_other_names(paths: StorePaths) -> list[Path]:
+    """The stores of other machine names that have runs. There are none with JUPYTER_SESSIONS_DIR."""
+    root = paths.data.parent.parent
+    stores = [] if root == paths.local.parent.parent else sorted(root.glob("*/[0-9]*"))
+    return [
+        store
+        for store in stores
+        if store.parent != paths.data.parent and any((store / each).is_dir() for each in ("live", "runs"))
+    ]
+
+
+def take_in_results(paths: StorePaths, report: Callable[[str], None]) -> None:
+    """Call it with the store locked, before anything reads it. Safe to repeat after a crash."""
+    if _is_in_a_container():
+        with contextlib.suppress(OSError):
+            (paths.data / CONTAINER).touch(0o600)
+    others = under_other_names(paths) if paths.number == 0 else []
+    if not others or _is_a_targets(paths.data):
+        return
+    mount = max(
+        (each for each in psutil.disk_partitions(all=True) if paths.data.is_relative_to(each.mountpoint)),
+        key=lambda each: len(each.mountpoint),
+        default=None,
+    )
+    for store in others:
+        try:
+            if mount and may_take(mount.fstype, mount.opts, (store / CONTAINER).exists()):
+                _take_if_unused(store, paths.data)
+        except OSError as error:
+            report(f"The results in {store} could not be taken in: {error.strerror}.")
+
+
+def may_take(kind: str, options: str, was_a_container: bool) -> bool:
+    """Whether an unlocked store on this file system is one that its machine has left for good."""
+    if kind in _LOCAL:
+        return True
+    has_shared_locks = kind in _WITH_SHARED_LOCKS and _WITHOUT_SHARED_LOCKS.isdisjoint(options.split(","))
+    return was_a_container and has_shared_locks
+
+
+def _take_if_unused(theirs: Path, ours: Path) -> None:
+    with open(theirs / "host.lock", "a", opener=open_private) as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return
+        if _has_a_job(theirs) or _is_a_targets(theirs):
+            return
+        (theirs / "live").mkdir(0o700, exist_ok=True)
+        migration.layout(theirs, theirs / "live", theirs / "logs")
+        if not (ours / "results.jsonl").exists():
+            _move(theirs / "results.index", ours / "results.index")
+        for name in ("results.jsonl", "history.jsonl", *_FOLDERS):
+            _move(theirs / name, ours / name)
+        for name in ("results.index", "runs"):
+            (theirs / name).unlink(missing_ok=True)
+        shutil.rmtree(theirs / "inputs", ignore_errors=True)
+
+
+def _has_a_job(store: Path) -> bool:
+    """Whether a holder lives, as one may with no host."""
+    folders = [store / "logs" / file.stem for file in store.glob("live/*")]
+    folders += [
+        file.parent for each in ("runs/*", "sweeps/*/*") for file in store.glob(f"{each}/record.json")
+    ]
+    return any(exit_file.is_held(str(file)) for folder in folders for file in folder.glob("*.exit"))
+
+
+def _move(source: Path, target: Path) -> None:
+    """Move a file or a folder. Where both exist, folders are merged, and lines are appended."""
+    if not source.exists():
+        return
+    if not target.exists():
+        source.rename(target)
+    elif source.is_dir():
+        for each in source.iterdir():
+            _move(each, target / each.name)
+        source.rmdir()
+    elif source.suffix == ".jsonl":
+        with source.open("rb") as lines, target.open("ab") as file:
+            file.write(b"\n")
+            shutil.copyfileobj(lines, file)
+        fsync(target)
+        source.unlink()
+    else:
+        source.replace(target)
+
+
+def _is_a_targets(store: Path) -> bool:
+    """Whether another host has had runs here through a relay, and so will look for them here."""
+    with contextlib.suppress(FileNotFoundError):
+        return b'"sessionId": "ssh-' in (store / "history.jsonl").read_bytes()
+    return False
+
+
+def _is_in_a_container() -> bool:
+    has_file = any(map(os.path.exists, ("/.dockerenv", "/run/.containerenv")))
+    return has_file or "KUBERNETES_SERVICE_HOST" in os.environ
