@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, Self
 from ..client import client as _client
 from ..client import session as _session
 from ..client import sweep as _sweep
+from ..wire.times import Time
 from . import bridge
 from .handles import Handle, method
 from .seen import Seen, SeenSession
@@ -172,7 +173,7 @@ class Client(Handle[_client.Client], of=_client.Client):
     list_actions = method(_client.Client.list_actions)
 
     async def wait_all(
-        self, sessions: Iterable[Session], timeout: float | None = None, *, check: bool = False
+        self, sessions: Iterable[Session], timeout: Time | None = None, *, check: bool = False
     ) -> list[Session]:
         """Wait for all to end, within one `timeout`. With `check`, then raise for the first failure."""
         sessions = list(sessions)

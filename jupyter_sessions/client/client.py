@@ -7,10 +7,11 @@ from collections.abc import Iterable, Mapping
 from typing import Unpack
 
 from ..display.status import printable
+from ..wire.times import Time
 from . import axes, front_end, jobs, sweep
 from .errors import UsageError
 from .lookup import Scope
-from .options import RunOptions, ShellOptions, SubmitOptions, SweepOptions, Word, leave_input_open
+from .options import RunOptions, ShellOptions, SubmitOptions, SweepOptions, Word, leave_input_open, seconds
 from .results import Action
 from .running import RunCall
 from .session import Session
@@ -115,10 +116,10 @@ class Client:
         return [Action(a["id"], a["command"], a["description"], a["source"], a["problem"]) for a in found]
 
     def wait_all(
-        self, sessions: Iterable[Session], timeout: float | None = None, *, check: bool = False
+        self, sessions: Iterable[Session], timeout: Time | None = None, *, check: bool = False
     ) -> list[Session]:
         """Wait for all to end, within one `timeout`. With `check`, then raise for the first failure."""
-        sessions, started = list(sessions), time.monotonic()
+        sessions, started, timeout = list(sessions), time.monotonic(), seconds(timeout)
         for session in sessions:
             session.wait(
                 None if timeout is None else round(max(0, timeout - (time.monotonic() - started)), 2)

@@ -9,12 +9,14 @@ import secrets
 import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
 from typing import Any, Literal, TypedDict
 
 from ..display.options import ALL_LINES, DisplayOptions
-from ..wire import metrics
+from ..wire import metrics, times
 from ..wire.errors import did_you_mean
 from ..wire.expand import word
+from ..wire.times import Time
 from .data import Input
 from .environment import for_commands, limits
 from .errors import UsageError
@@ -46,8 +48,8 @@ class RunOptions(CommonOptions, total=False):
     command: str | os.PathLike[str] | Sequence[Word] | None
     script: bool
     name: str | None
-    timeout: float | None
-    grace: float | None
+    timeout: Time | None
+    grace: Time | None
     check: bool
     expect_exit: int
     stdin: bool | None
@@ -68,7 +70,7 @@ class RunOptions(CommonOptions, total=False):
     ready_regex: str | None
     ready_port: int | Literal["auto"] | None
     ready_url: str | None
-    ready_timeout: float | None
+    ready_timeout: Time | None
     tail: int | Literal["all"] | None
     quiet: bool
     plain: bool
@@ -91,6 +93,14 @@ def as_list(value: Any) -> list[Any]:
     """Turn an option that takes one value or several into a list."""
     is_one = isinstance(value, str | bytes) or not isinstance(value, Iterable)
     return [] if value is None else [value] if is_one else list(value)
+
+
+def seconds(time: Time | None) -> float | None:
+    try:
+        given = times.parse(time) if isinstance(time, str) else time
+    except ValueError as error:
+        raise UsageError(f"{error}.") from None
+    return given.total_seconds() if isinstance(given, timedelta) else given
 
 
 def regex_text(regex: str | re.Pattern[str]) -> str:
@@ -183,7 +193,8 @@ def run_body(
         raise UsageError("Give either an action's name or a command.")
     if command is not None and not isinstance(command, str):
         command = shlex.join(map(word, command if isinstance(command, Iterable) else [command]))
-    ready = {key: options.get(f"ready_{key}") for key in ("text", "regex", "port", "url", "timeout")}
+    ready = {key: options.get(f"ready_{key}") for key in ("text", "regex", "port", "url")}
+    ready["timeout"] = seconds(options.get("ready_timeout"))
     ready = {key: value for key, value in ready.items() if value is not None}
     lone_timeout = ready.pop("timeout") if list(ready) == ["timeout"] else None
     if lone_timeout is not None and action is None:
@@ -214,13 +225,12 @@ def run_body(
         "expectedExit": options.get("expect_exit"),
         "executionId": secrets.token_hex(8),
         "once": options.get("once") and not options.get("force"),
+        "timeout": seconds(options.get("timeout")),
+        "grace": seconds(options.get("grace")),
         "onExit": options.get("on_exit"),
         **{
             key: [word(each) for each in as_list(options.get(key))] or None
             for key in ("sources", "generates", "watch")
         },
-        **{
-            key: options.get(key)
-            for key in ("name", "script", "timeout", "grace", "tty", "rc", "port", "replace", "force")
-        },
+        **{key: options.get(key) for key in ("name", "script", "tty", "rc", "port", "replace", "force")},
     }

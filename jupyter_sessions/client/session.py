@@ -13,10 +13,11 @@ from ..display import status
 from ..output.plain import whole_lines
 from ..wire import statuses
 from ..wire.errors import SessionError
+from ..wire.times import Time
 from . import data, front_end, merged, output, reading
 from .errors import HostSilent, NotRead, UsageError
 from .info import info_of
-from .options import regex_text
+from .options import regex_text, seconds
 from .patience import SLACK_SECONDS, patience
 from .results import ReadResult, TurnResult
 from .run import Run, unless_gone
@@ -187,9 +188,9 @@ class Session:
         """The same for standard error."""
         return data.whole_stream(self._run, "stderr")
 
-    def wait(self, timeout: float | None = None, *, check: bool = False) -> Session:
+    def wait(self, timeout: Time | None = None, *, check: bool = False) -> Session:
         """Wait for its end. Raises SessionTimeout, and with `check`, SessionFailed unless it succeeded."""
-        with within(timeout, self):
+        with within(timeout := seconds(timeout), self):
             if self._run.wait(timeout)["timedOut"]:
                 raise still_running(self._run, timeout, self)
         if check:
@@ -197,7 +198,7 @@ class Session:
         return self
 
     def wait_for(
-        self, text: str | re.Pattern[str], timeout: float | None = None, *, screen: bool = False
+        self, text: str | re.Pattern[str], timeout: Time | None = None, *, screen: bool = False
     ) -> str:
         """Wait until it prints the text or the compiled pattern, and return what matched.
 
@@ -211,7 +212,7 @@ class Session:
         wanted = (
             f'"{wanted}"' if screen or self._run.last_input is None else f'"{wanted}" after its last input'
         )
-        with within(timeout, self):
+        with within(timeout := seconds(timeout), self):
             reply = self._run.wait(timeout, {**pattern, "screen": screen})
         if reply["matched"]:
             return str(reply["match"])
@@ -220,28 +221,28 @@ class Session:
             raise SessionFailed(exit.sentence(self.name, f" before it printed {wanted}"), self, last_lines)
         raise SessionTimeout(f'"{self.name}" did not print {wanted} in {timeout:g} s.', self, last_lines)
 
-    def send(self, text: str, *, enter: bool = True, timeout: float | None = None) -> None:
+    def send(self, text: str, *, enter: bool = True, timeout: Time | None = None) -> None:
         """Type the text, and Enter. It returns once the process has room for it all.
 
         After `timeout` it raises SessionTimeout, which says how much of the text is still on its way.
         """
-        with _typing(timeout, self):
+        with _typing(seconds(timeout), self):
             self._run.send(text, enter=enter)
 
-    def press(self, *keys: str, timeout: float | None = None) -> None:
+    def press(self, *keys: str, timeout: Time | None = None) -> None:
         """Type named keys, such as "down", "enter" or "ctrl-c", as the program has asked to get them."""
-        with _typing(timeout, self):
+        with _typing(seconds(timeout), self):
             self._run.press(keys)
 
     def screen(self) -> str:
         """The visible screen as text."""
         return self._run.visible_text()
 
-    def exec(self, command: str, *, timeout: float | None = None, check: bool = True) -> TurnResult:
+    def exec(self, command: str, *, timeout: Time | None = None, check: bool = True) -> TurnResult:
         """Run a command in this shell, where `cd` and variables carry over. Raises SessionFailed."""
         from .turns import take_turn  # Its threads are slow to import.
 
-        result = take_turn(front_end.current(), self._run, command, None, timeout)
+        result = take_turn(front_end.current(), self._run, command, None, seconds(timeout))
         if check:
             check_turn(self, result)
         return result
@@ -250,7 +251,7 @@ class Session:
         """The log, or its last lines, as text. With `raw`, with its escape sequences."""
         return output.whole(self._run, lines, raw=raw)
 
-    def read(self, cursor: int | None = None, timeout: float | None = 0) -> ReadResult:
+    def read(self, cursor: int | None = None, timeout: Time | None = 0) -> ReadResult:
         """Read plain text from `cursor`, or from the start, waiting up to `timeout` for some.
 
         A notice marks any output that the log's cap dropped.
@@ -259,7 +260,7 @@ class Session:
             raise UsageError(
                 f'"{self.name}" has the output of several runs. Read each, or use `output` or `follow`.'
             )
-        return reading.read(self._run, cursor, timeout)
+        return reading.read(self._run, cursor, seconds(timeout))
 
     def follow(self) -> Iterator[str]:
         """Yield each line from the start as it is printed, without its ending, until the session ends."""
@@ -270,13 +271,13 @@ class Session:
         )
         return (line.removesuffix("\n") for line in whole_lines(parts))
 
-    def stop(self, grace: float | None = None, *, daemons: bool = False) -> Session:
+    def stop(self, grace: Time | None = None, *, daemons: bool = False) -> Session:
         """Send Ctrl-C, then after `grace` seconds SIGTERM and SIGKILL. Returns once every process is gone.
 
         An automatic rerun is stopped too, and the handle switches to it. `daemons` also ends what it left
         running.
         """
-        self._run.stop(grace, daemons=daemons)
+        self._run.stop(seconds(grace), daemons=daemons)
         return self
 
     def restart(self) -> Session:
@@ -285,7 +286,7 @@ class Session:
         return self
 
     def close(self, *, purge: bool = False) -> None:
-        """Stop it and take it off the list. `purge` erases its log too. Safe to repeat."""
+        """Stop it and take it off the list. `purge` erases its log and result too. Safe to repeat."""
         self._run.close(purge=purge)
 
     def info(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from ..display.jobs import of_preview
 from ..wire.errors import SessionError, did_you_mean
 from ..wire.grid import Axis, Grid
 from ..wire.replies import Wire
+from ..wire.times import Time
 from . import front_end, jobs
 from .errors import SessionNotFound, UsageError
 from .front_end import FrontEnd
@@ -61,7 +62,7 @@ class Sweep:
         endpoint = self._run.endpoint
         return [Session(Run(endpoint, state)) for state in endpoint.get(f"{self._path}/jobs")["sessions"]]
 
-    def wait(self, timeout: float | None = None, check: bool = False) -> Sweep:
+    def wait(self, timeout: Time | None = None, check: bool = False) -> Sweep:
         """Wait for every job. Raises SessionTimeout, and with `check`, SessionFailed unless all succeeded."""
         Session(self._latest()).wait(timeout, check=check)
         return self

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from traitlets import Bool, Enum, Float, Integer
+from traitlets import Bool, Enum, Integer
 from traitlets.config import Configurable
+
+from ..time_traits import TimeTrait
 
 MIB = 1024 * 1024
 
@@ -23,19 +25,15 @@ class Settings(Configurable):
     retention_bytes = Integer(1024 * MIB, min=0, help="The most output kept of all ended runs together.").tag(
         config=True
     )
-    retention_days = Float(30, min=0, help="How long an ended run's record and log are kept.").tag(
-        config=True
-    )
+    retention_days = TimeTrait(30, unit="d", help="How long an ended run's log is kept.").tag(config=True)
     retention_listed = Integer(200, min=0, help="The most ended runs of a project that the list shows.").tag(
         config=True
     )
-    idle_timeout = Float(
-        0, min=0, help="Seconds with no input, output or touch after which a session is closed. 0 is never."
+    idle_timeout = TimeTrait(
+        0, help="Seconds with no input, output or touch after which a session is closed. 0 is never."
     ).tag(config=True)
-    keep_alive_limit = Float(
+    keep_alive_limit = TimeTrait(
         None,
-        min=0,
-        allow_none=True,
         help="For how many seconds a job counts as server activity. None is no limit, and 0 turns that off.",
     ).tag(config=True)
     on_shutdown = Enum(
@@ -48,6 +46,6 @@ class Settings(Configurable):
         allow_none=True,
         help="Link to services through jupyter-server-proxy. None does so under JupyterHub, if it is there.",
     ).tag(config=True)
-    standalone_idle_seconds = Float(
-        60, min=0, help="How long the standalone host stays with no client and nothing running."
+    standalone_idle_seconds = TimeTrait(
+        60, help="How long the standalone host stays with no client and nothing running."
     ).tag(config=True)

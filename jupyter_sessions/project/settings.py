@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..wire import times
 from ..wire.limits import MAX_SECONDS
 from ..wire.service import Ready
 from . import values
@@ -64,8 +66,10 @@ def _with_one_port(action: Definition) -> Definition:
 
 
 def _grace(value: object, key: str) -> float:
+    with contextlib.suppress(ValueError):
+        value = times.parse(value) if isinstance(value, str) else value
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= MAX_SECONDS:
-        raise expected(key, "a number of seconds, without quotes, from 0 to ten years")
+        raise expected(key, 'a number of seconds or a time such as "15m", from 0 to ten years')
     return value
 
 

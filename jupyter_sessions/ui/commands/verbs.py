@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from ...client.errors import UsageError
+from ...wire import times
 from ...wire.errors import did_you_mean
 
 
@@ -23,6 +24,13 @@ def _number(kind: Callable[[str], float], expected: str, *words: str) -> Callabl
         raise argparse.ArgumentTypeError(f'"{text}" is not {expected}')
 
     return convert
+
+
+def _time(text: str) -> float:
+    try:
+        return times.parse(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _variable(text: str) -> tuple[str, str]:
@@ -47,7 +55,7 @@ def _switch(name: str, help: str) -> Argument:
     return _arg(name, help, action=argparse.BooleanOptionalAction)
 
 
-_SECONDS = {"type": _number(float, "a number of seconds"), "metavar": "SECONDS"}
+_TIME = {"type": _time, "metavar": "TIME"}
 _COUNT = {"type": _number(int, "a whole number"), "metavar": "N"}
 _GLOBS = {"action": "append", "metavar": "GLOB"}
 _PORT = {"type": _number(int, 'a port or "auto"', "auto"), "metavar": "PORT|auto"}
@@ -91,8 +99,8 @@ SHELL_OPTIONS = [
 RUN = [
     _arg("--name", "what to call it; makes a separate run of an action"),
     *SHELL_OPTIONS,
-    _arg("--timeout", "stop it after this long", **_SECONDS),
-    _arg("--grace", "the time between Ctrl-C and SIGTERM when it is stopped", **_SECONDS),
+    _arg("--timeout", "stop it after this long", **_TIME),
+    _arg("--grace", "the time between Ctrl-C and SIGTERM when it is stopped", **_TIME),
     *CHECK,
     _switch("--stdin", "keep standard input open (the default where somebody can type)"),
     _switch("--tty", "give it a terminal (the default, unless `run` has a pipe or a file), or pipes"),
@@ -117,7 +125,7 @@ RUN = [
     _arg("--ready-regex", "it is ready once its output matches this", metavar="REGEX"),
     _arg("--ready-port", "it is ready once it listens on this port", **_PORT),
     _arg("--ready-url", "it is ready once this URL answers", metavar="URL"),
-    _arg("--ready-timeout", "how long it has to get ready (60)", **_SECONDS),
+    _arg("--ready-timeout", "how long it has to get ready (60)", **_TIME),
     *DISPLAY_OPTIONS,
     _arg(
         "words",
@@ -183,7 +191,7 @@ VERBS = {
             _arg("--text", "wait for this text instead"),
             _arg("--regex", "wait for a match of this instead"),
             _flag("--screen", "look for it on the visible screen, in place of the stream"),
-            _arg("--timeout", "give up after this long", **_SECONDS),
+            _arg("--timeout", "give up after this long", **_TIME),
         ],
     ),
     "send": Verb(
@@ -191,7 +199,7 @@ VERBS = {
         [
             _flag("--secret", "ask for the text, and keep it out of the notebook and the history"),
             _flag("--no-enter", "leave Enter out"),
-            _arg("--timeout", "give up if it has not taken the input after this long", **_SECONDS),
+            _arg("--timeout", "give up if it has not taken the input after this long", **_TIME),
             _arg(
                 "--key",
                 "press this key in place of Enter, such as down or ctrl-c; may be repeated",
@@ -217,7 +225,7 @@ VERBS = {
         "End sessions' processes, and keep their output.",
         [
             NAMES,
-            _arg("--grace", "the time between Ctrl-C and SIGTERM", **_SECONDS),
+            _arg("--grace", "the time between Ctrl-C and SIGTERM", **_TIME),
             _flag("--daemons", "also end what it left running"),
         ],
     ),
@@ -225,7 +233,8 @@ VERBS = {
         "Stop an action and run it again, or put a new shell in place of one.", [NAME, *DISPLAY_OPTIONS]
     ),
     "close": Verb(
-        "Stop sessions and take them off the list.", [NAMES, _flag("--purge", "erase their logs too")]
+        "Stop sessions and take them off the list.",
+        [NAMES, _flag("--purge", "erase their logs and results too")],
     ),
     "shell": Verb(
         "Open a persistent shell, or the one that has this name.",
@@ -240,7 +249,7 @@ VERBS = {
         "Run a command in a persistent shell, with its exit code.",
         [
             _arg("name", 'a shell; default: "shell", started if need be', nargs="?", metavar="NAME"),
-            _arg("--timeout", "interrupt it after this long", **_SECONDS),
+            _arg("--timeout", "interrupt it after this long", **_TIME),
             *CHECK,
             *DISPLAY_OPTIONS,
         ],
