@@ -62,6 +62,10 @@ def test_any_text_can_be_searched_for_names(command):
         "def f(inner):\n    %session run -- touch ran$inner\nf(1)",
         "%session run -- . /dev/null; touch ran$run_dir",
         "%session exec -- touch ran$run_dir",
+        "%session run --on-exit 'rm -r out/$run_dir/' -- touch ran",
+        "%session run --env OUT=out/$run_dir -- touch ran",
+        '%%session sweep --over "D=$run_dir"\ntouch ran',
+        "%session run build -- $run_dir",
     ],
 )
 def test_a_python_variable_is_not_silently_empty(kernel, cell):
@@ -79,6 +83,8 @@ def test_a_python_variable_is_not_silently_empty(kernel, cell):
         "%session sweep --over run_dir=set -- echo got $run_dir",
         "%session run -- echo run_dir=set > vars; source vars; echo got $run_dir",
         "%session exec -- run_dir=set\n%session exec -- echo got $run_dir",
+        "%session run --env 'D=$run_dir' -- test $D = '$run_dir' && echo got set",
+        "PORT = 1\n%session run --env URL=localhost:$PORT -- echo got set",
         "%session run -- echo got set$not_in_python$In",
     ],
 )

@@ -46,7 +46,7 @@ class SessionMagics(Magics):
         `%session --help` lists every verb, and `%session VERB --help` its options.
         """
         from ...client.session import SessionFailed
-        from ..commands.verbs import HelpWanted
+        from ..commands.verbs import TAKE_A_COMMAND, HelpWanted
         from . import python_names
         from .commands import NotebookCommands
         from .parsing import parse
@@ -69,9 +69,9 @@ class SessionMagics(Magics):
             if getattr(args, name, False) is None:
                 setattr(args, name, value)
         commands = NotebookCommands(args)
-        if args.command:
+        if args.verb in TAKE_A_COMMAND:
             names = {*shell.user_ns, *(local_ns or ())} - shell.user_ns_hidden.keys()
-            args.command = python_names.checked(args, names, commands.scope)
+            python_names.check(args, line, names, commands.scope)
         variables = Variables(args, shell.user_ns, local_ns or {})
         try:
             result = commands.execute()

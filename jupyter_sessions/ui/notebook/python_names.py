@@ -14,12 +14,24 @@ from ...wire import shell_names
 from ...wire.grid import is_a_shells, is_reserved, variable_of
 
 
-def checked(args: Namespace, python: Container[str], scope: Scope) -> str:
+def check(args: Namespace, line: str, python: Container[str], scope: Scope) -> None:
+    """Check the options of a magic's line, and the shell text in `args`, which this may change."""
+    for use in shell_names.unset(line.partition(" -- ")[0] if args.command else line)[0]:
+        if use.name in python and not is_reserved(use.name):
+            raise UsageError(
+                f"{use.name} is a Python variable, and here ${use.name} would stay those characters. For its "
+                f"value, write {{{use.name}}} and use --expand. If they are meant, put them in single quotes."
+            )
+    for key in ("command", "on_exit"):
+        if command := getattr(args, key, None):
+            setattr(args, key, _checked(command, args, python, scope))
+
+
+def _checked(command: str, args: Namespace, python: Container[str], scope: Scope) -> str:
     """The command, unless it would expand a Python variable's name that nothing sets.
 
     Where only the shell can know, as after `source`, the command is changed so that the shell refuses.
     """
-    command: str = args.command
     keys = (
         each.partition("=")[0] if isinstance(each, str) else next(iter(each)) for each in _all(args, "over")
     )
