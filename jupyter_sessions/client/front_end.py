@@ -36,6 +36,10 @@ class FrontEnd(ABC):
     def size(self) -> tuple[int, int]:
         """Columns and rows for a new session."""
 
+    def first_lines(self, display: DisplayOptions) -> int | None:
+        """How many last lines the reply to a start should bring, or None if it should come at once."""
+        return 0 if display.quiet else None
+
     @abstractmethod
     def follow(self, run: Run, display: DisplayOptions, until: Until | None = None) -> None:
         """Show a run until it exits or `until` is true. The view stays live afterwards if it can."""

@@ -20,7 +20,6 @@ from . import colours, status
 from .options import DisplayOptions
 from .status import SYMBOLS, Status
 
-DEFAULT_LINES = 50
 DEFAULT_BYTES = 56 * 1024  # The budget for text and HTML as JSON, to keep a cell under 64 KiB.
 
 Span = Sequence[Any]  # Text, foreground, background and flags.

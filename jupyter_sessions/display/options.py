@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..wire.limits import MAX_TABLE_ROWS
 
-ALL_LINES = 1_000_000
+DEFAULT_LINES, ALL_LINES = 50, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,11 @@ class DisplayOptions:
     rows: int | None = None  # The height asked for a cell's live terminal.
     is_kernel_free: bool = False  # Another cell can run, and so answer a prompt.
     note: str = ""
+
+    @property
+    def lines(self) -> int:
+        """How many last lines to fetch. A quiet run needs one, for its prompt."""
+        return 1 if self.quiet else DEFAULT_LINES if self.tail is None else self.tail
 
     @property
     def table_rows(self) -> int | None:

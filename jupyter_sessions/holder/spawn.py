@@ -48,10 +48,7 @@ def spawn(launch: Message, terminal: int | None, streams: list[int], signals: It
     can_borrow = all(_can_borrow(kind, *pair) for kind, pair in others.items())
     if not (IS_AVAILABLE and can_borrow and limits.get("nice", nice) == nice):
         return None
-    argv, env = (
-        _strings(launch["argv"]),
-        _strings([f"{name}={value}" for name, value in launch["env"].items()]),
-    )
+    argv, env = _strings(launch["argv"]), _strings(list(map("=".join, launch["env"].items())))
     actions, attributes, defaults, pid = _Opaque(), _Opaque(), _Opaque(), ctypes.c_int()
     _libc.posix_spawn_file_actions_init(actions)
     _libc.posix_spawnattr_init(attributes)
@@ -80,8 +77,8 @@ def _can_borrow(kind: int, soft: int, hard: int) -> bool:
 
 
 def _strings(texts: list[str]) -> ctypes.Array[ctypes.c_char_p]:
-    encoded = list(map(os.fsencode, texts))
-    if any(b"\0" in each for each in encoded):
+    encoded = os.fsencode("\0".join(texts)).split(b"\0") if texts else []  # One call, not one for each.
+    if len(encoded) != len(texts):
         raise ValueError("embedded null byte")
     return (ctypes.c_char_p * (len(encoded) + 1))(*encoded)
 

@@ -82,6 +82,7 @@ class Link(asyncio.Protocol):
         self.memo: Mapping[str, Any] | None = None
         self.ledger: Mapping[str, int] = {}
         self._handle, self._launch = handle, launch
+        self._limit = {"type": "limit", "maxLogBytes": launch.max_log_bytes}  # For an earlier host's holder.
         self._loop = asyncio.get_running_loop()
         self._hello: asyncio.Future[Message] = self._loop.create_future()
         self._unpacker = channel.Unpacker(fast_json.loads)
@@ -115,8 +116,7 @@ class Link(asyncio.Protocol):
         """
         link = cls(handle, launch, address)
         await link._loop.create_unix_connection(lambda: link, sock=connection)
-        if start is not None:
-            link._send(start)
+        link._send(start or link._limit)
         try:
             async with asyncio.timeout(START_SECONDS if start else None):
                 hello = await asyncio.shield(link._hello)
@@ -278,6 +278,7 @@ class Link(asyncio.Protocol):
                 self._fail_writes("the connection to its holder was lost, though it may have arrived")
                 self._unpacker = channel.Unpacker(fast_json.loads)
                 await self._loop.create_unix_connection(lambda: self, sock=found)
+                self._send(self._limit)
                 if self._detached and self._transport is not None:
                     self._transport.close()
                 return
@@ -296,7 +297,6 @@ class Link(asyncio.Protocol):
         self.pid, self.memo = hello["pid"], hello.get("memo")
         self._root, self._terminal = hello["root"], hello["terminal"]
         self._handle.update(pid=hello["pid"], started=hello["started"], shell=hello["shell"])
-        self._send({"type": "limit", "maxLogBytes": self._launch.max_log_bytes})
         self._on_health(Health())
         if not self._hello.done():
             self._hello.set_result(hello)

@@ -19,7 +19,7 @@ from ...display.status import Status
 from ...wire.replies import Wire
 from ...wire.variables import SOCKET_VARIABLE
 from . import asking, render
-from .live import IDLE_SECONDS, PACE_SECONDS, LiveDisplay, allows_stdin
+from .live import IDLE_SECONDS, LIVE_LINES, PACE_SECONDS, LiveDisplay, allows_stdin
 from .readers import PrintedDisplay, is_voila, only_prints
 from .sweep import SweepDisplay
 
@@ -54,6 +54,9 @@ class KernelFrontEnd(FrontEnd):
 
     def report_missing(self, run: Run, dropped: int, *, at_start: int = 0) -> None:
         """Do nothing: a person reads a cell, and sees the notice at each gap."""
+
+    def first_lines(self, display: DisplayOptions) -> int:
+        return min(display.lines, LIVE_LINES)
 
     def follow(self, run: Run, display: DisplayOptions, until: Until | None = None) -> None:
         if run.state["sweep"]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...client.patience import patience
 from ...client.run import Run
-from ...display.cell import DEFAULT_LINES, Bundle, run_output
+from ...display.cell import Bundle, run_output
 from ...display.options import DisplayOptions
 from ...wire.errors import SessionError
 from ...wire.replies import Wire
@@ -34,6 +34,7 @@ class LiveDisplay:
         # A copy, which stays on this run.
         self.run, self.display, self._turn = Run(run.endpoint, run.state), display, turn
         self.screen: Wire | None = None
+        self._first_screen: Wire | None = run.state.get("screen")  # The reply to a start may have one.
         self._shell, self._publisher = shell, shell.display_pub
         self._id = secrets.token_hex(16)
         self._cell = cell_id(shell)
@@ -47,12 +48,14 @@ class LiveDisplay:
 
     def poll(self, wait: float = 0, pace: float = 0) -> Wire:
         """Fetch the screen, once there is something new or `wait` is over."""
-        display, last = self.display, self.screen
-        lines = 1 if display.quiet else DEFAULT_LINES if display.tail is None else display.tail
-        if pace and last and last.get("isDrawn") and not self._is_only_text:
+        lines, last = self.display.lines, self.screen
+        if pace and last and last["isDrawn"] and not self._is_only_text:
             pace = MAX_PACE_SECONDS  # A live terminal shows it, and this is only for the saved notebook.
         query = {"turn": self._turn, "lines": min(lines, LIVE_LINES)}
-        screen = self.run.screen(**query, after=last["version"] if last else "none", wait=wait, pace=pace)
+        given, self._first_screen = self._first_screen, None
+        screen = given or self.run.screen(
+            **query, after=last["version"] if last else "none", wait=wait, pace=pace
+        )
         while screen["session"]["continuedBy"]:  # A job's next attempt.
             screen, self.screen = self.run.refresh().screen(**query), None
         if lines > LIVE_LINES and (screen["session"]["status"] == "exited" or screen["turnEnded"]):

@@ -78,7 +78,8 @@ class TerminalFrontEnd(FrontEnd):
         self._follow(run, display, until, is_need=True)
 
     def _follow(self, run: Run, display: DisplayOptions, until: Until | None, *, is_need: bool) -> None:
-        if until is None or not until(run.state) or run.state["readiness"] or run.state["endReason"]:
+        has_more = until is None or not until(run.state) or run.state["readiness"] or run.state["endReason"]
+        if has_more and not (display.quiet and run.is_final):
             viewer = Viewer(self, run, display, raw=False, is_need=is_need, is_followed=until is None)
             self._viewers[run.id] = viewer
             try:

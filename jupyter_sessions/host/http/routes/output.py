@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ....display import status
-from ....display.cell import DEFAULT_LINES, run_output
+from ....display.cell import run_output
 from ....display.options import DisplayOptions
 from ....output import reading, replay
 from ....output.notices import dropped_notice, unwritten_notice
@@ -155,7 +155,7 @@ async def snapshot(call: Call[requests.SnapshotQuery]) -> replies.Snapshot:
 async def display(call: Call[requests.DisplayQuery]) -> replies.Display:
     """The status line and the last lines, as a cell saves them."""
     options = DisplayOptions(tail=call.request.tail)
-    query = requests.ScreenQuery(lines=DEFAULT_LINES if options.tail is None else options.tail)
+    query = requests.ScreenQuery(lines=options.lines)
     shown = await describe.screen(call.session(unlisted=True), query, call.host.summary)
     data = await asyncio.to_thread(run_output, shown, options)
     return {"data": data, "finished": status.is_finished(shown["session"])}
