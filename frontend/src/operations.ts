@@ -71,7 +71,7 @@ export class Operations {
       return undefined;
     }
     const ask = (anyEnv: boolean) =>
-      isRetry ? api.retry(runId, anyEnv) : api.change(runId, 'rerun', { again: true, anyEnv });
+      isRetry ? api.retry(runId, anyEnv) : api.change(runId, 'rerun', { anyEnv });
     return this._once(runId, 'again', failure, async () => {
       try {
         const next = await ask(false);
@@ -119,7 +119,7 @@ export class Operations {
       }
       if (session?.members?.length) {
         for (const member of session.members) {
-          await this.open(member);
+          await (member.runId && this.open({ runId: member.runId, name: member.name }));
         }
         return;
       }

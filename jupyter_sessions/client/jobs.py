@@ -104,4 +104,6 @@ def retry(
         reply = first.endpoint.post(f"{first.id}/retry", body)
         if reply["count"]:
             retried.append((Run(first.endpoint, reply["session"]), reply["count"]))
+        elif retried and not first.state["hasStarted"] and (following := first.successor()):
+            retried.append((Run(first.endpoint, following), 1))  # The retry of its `after` brought it along.
     return retried

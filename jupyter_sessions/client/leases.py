@@ -15,10 +15,16 @@ CHECK_SECONDS = 0.5  # A new session has 5 s to get its lease.
 
 _requests: dict[Endpoint, queue.SimpleQueue[Wire]] = {}
 _lock = threading.Lock()
+_session_ids: set[str] = set()
+
+
+def holds(session: Wire) -> bool:
+    return session["sessionId"] in _session_ids
 
 
 def hold(endpoint: Endpoint, session: Wire) -> None:
     """Lease this run and any that replace it, as when a failed service is restarted."""
+    _session_ids.add(session["sessionId"])
     with _lock:
         if endpoint not in _requests:
             wanted = _requests.setdefault(endpoint, queue.SimpleQueue())
@@ -29,7 +35,6 @@ def hold(endpoint: Endpoint, session: Wire) -> None:
 
 
 def _keep(endpoint: Endpoint, wanted: queue.SimpleQueue[Wire]) -> None:
-    ids: set[str] = set()
     held: set[str] = set()
     running: dict[str, Wire] = {}  # By run id. A run may be replaced before we are told to hold it.
     try:
@@ -47,10 +52,9 @@ def _keep(endpoint: Endpoint, wanted: queue.SimpleQueue[Wire]) -> None:
                     else:
                         running.pop(session["runId"], None)
                 asked = [wanted.get() for _ in range(wanted.qsize())]
-                ids.update(each["sessionId"] for each in asked)
                 for session in [*asked, *running.values()] if asked else seen:
                     key = session["runId"]
-                    if key not in held and session["listed"] and session["sessionId"] in ids:
+                    if key not in held and session["listed"] and holds(session):
                         held.add(key)
                         stream.attach(key, lease=True, readOnly=True, output=False)
                 if frame.get("fatal"):

@@ -16,7 +16,7 @@ from ..wire.errors import ApiError, SessionError
 from ..wire.limits import parts_of
 from ..wire.replies import Wire
 from ..wire.states import Exit
-from . import patience
+from . import leases, patience
 from .environment import for_commands
 from .errors import NoAnswer, NotRead
 from .transport import Endpoint
@@ -237,24 +237,28 @@ class Run:
             self.endpoint.call("DELETE", self.id, query={"purge": int(purge)})
 
     def restart(self) -> None:
-        _sent_at.pop(self.id, None)
-        if self.state["members"] is not None:
-            self.run_again()
-        elif self.state["mode"] == "command":
-            self._start_anew("rerun", {"reread": True})
-        else:
-            self._start_anew("restart", {})
+        """Like `run_again`, but wait for its needs. A job is left in its queue."""
+        self.run_again()
+        if self.state["hasStarted"] or self.state["queue"]:
+            return
+        plan = self.endpoint.get(f"plans/{self.id}")
+        while plan["state"] == "waiting":
+            for key in filter(None, (step["runId"] for step in plan["steps"] if leases.holds(self.state))):
+                leases.hold(self.endpoint, self.endpoint.session(key))
+            with patience.patience(None):
+                plan = self.endpoint.get(f"plans/{self.id}", after=plan["version"], wait=30)
+        self.state = plan["goal"]
+        if plan["state"] != "started":
+            raise SessionError(status.not_started(self.state))
 
     def run_again(self, *, any_env: bool = False) -> None:
-        """Rerun with the current definition and needs, and the same arguments and environment.
-
-        Raises ENV_UNKNOWN if that environment is gone.
-        """
+        """Replace a shell, or run a command again. Raises ENV_UNKNOWN if variables that it had are gone."""
+        _sent_at.pop(self.id, None)
         if self.state["mode"] != "command":
-            self.restart()
+            self._start_anew("restart", {})
             return
         ours = for_commands(os.environ, has_keyboard=True) if self.endpoint.paths else None
-        self._start_anew("rerun", {"again": True, "anyEnv": any_env, "baseEnv": ours})
+        self._start_anew("rerun", {"anyEnv": any_env, "baseEnv": ours, "leased": leases.holds(self.state)})
 
     def _start_anew(self, route: str, body: Wire) -> None:
         body = {**body, "requestId": secrets.token_hex(8)}

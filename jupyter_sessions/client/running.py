@@ -59,7 +59,7 @@ class RunCall:
             with interrupts.deferred():  # An interrupt here would leave us unsure whether a run started.
                 self._ask()
             with patience(None):
-                self._follow_needs()
+                self._follow_needs(is_start=not to_the_end)
                 if self._needs and self._plan["goal"]["watched"]:
                     self._front.leave_first_round(Run(self._endpoint, self._plan["goal"]), self._display)
                 if failed_need := self._failed_need():
@@ -133,7 +133,7 @@ class RunCall:
             leases.hold(self._endpoint, state)
         return Run(self._endpoint, state, adopted=adopted)
 
-    def _follow_needs(self) -> None:
+    def _follow_needs(self, *, is_start: bool) -> None:
         shown: set[str] = set()
         awaited = None
         while True:
@@ -145,7 +145,11 @@ class RunCall:
                 if step["reused"]:
                     self._front.say(status.printable(f'"{step["actionId"]}" is up to date.'))
                     continue
-                self._front.show_need(self._needs[step["runId"]], display, self._is_decided)
+                need, is_group = self._needs[step["runId"]], self._plan["goal"]["members"] == []
+                if is_start and is_group and not (need.exit or need.state["readiness"] or len(shown) > 1):
+                    hint = f'"{self._plan["name"]}" waits for "{need.name}" to end. A server needs `ready`.'
+                    self._front.say(status.printable(hint))
+                self._front.show_need(need, display, self._is_decided)
             elif self._plan["state"] != "waiting":
                 return
             elif not self._poll_plan(POLL_SECONDS) and all(step["state"] != "running" for step in needs):

@@ -73,7 +73,7 @@ class Sweep:
         return self
 
     def retry(self) -> Sweep:
-        """Rerun the jobs that did not succeed, in this process's environment, without waiting."""
+        """Rerun the jobs that did not succeed, without waiting. `js.retry` also takes `env`."""
         jobs.retry(Scope(self._run.endpoint, "."), front_end.current(), [self._latest()])
         return self
 

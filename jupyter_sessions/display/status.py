@@ -55,16 +55,19 @@ def status_of(session: Wire) -> Status:
 
 
 def overall_status(session: Wire) -> Status:
-    """Like `status_of`, except that a group that has come up takes its status from its members."""
-    own, members = status_of(session), session["members"]
-    if not members or own.tone != "good":
-        return own
-    detail = ", ".join(f"{each['name']} {each['word']}" for each in members)
+    """Like `status_of`, except that a group stands as its members do, once it or any of them has come up."""
+    members = session["members"] or []
     live = [each for each in members if each["phase"] != "ended"]
-    if any(each["tone"] == "bad" for each in members):
+    if not (members and session["result"] and (live or session["result"] == Result.SUCCEEDED)):
+        return status_of(session)
+    detail = ", ".join(f"{each['name']} {each['word']}" for each in members)
+    tones = {"live" if each["word"] == "watching" else each["tone"] for each in members}
+    if "bad" in tones:
         return Status("degraded" if live else "failed", "bad", detail)
-    if len(live) == len(members):
-        return Status("running", "live", detail)
+    if len(live) == len(members) and tones <= {"live", "waiting"}:
+        return (
+            Status("starting", "waiting", detail) if "waiting" in tones else Status("running", "live", detail)
+        )
     return Status("partly running", "waiting", detail) if live else Status("stopped", "quiet", detail)
 
 
@@ -96,9 +99,10 @@ def is_finished(session: Wire) -> bool:
 
 def has_failed(session: Wire) -> bool:
     """Whether a run failed or never started. A stop is no failure; a sweep fails with its first job."""
+    if session["members"] and (overall := overall_status(session)) != status_of(session):
+        return overall.tone == "bad"
     is_stop = session["result"] == Result.STOPPED and session["hasStarted"]
     is_bad = session["result"] not in (None, Result.SUCCEEDED) and not is_stop
-    is_bad = is_bad or bool(session["members"] and overall_status(session).tone == "bad")
     return is_bad or bool(session["sweep"] and _failed_jobs(session["sweep"]))
 
 

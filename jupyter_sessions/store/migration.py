@@ -49,6 +49,7 @@ def record(body: Json) -> Json:
     if body["format"] < 3:
         _add_phase(body)
         _add_results(body)
+        body["membersReleasedAt"] = body["startedAt"] if body.get("hasLetGo") else None
     return body
 
 

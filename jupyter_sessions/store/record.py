@@ -121,6 +121,7 @@ class Schedule:
     after: tuple[str, ...] = stored(_IDS, ())  # Needs that are not met yet.
     behind: tuple[str, ...] = stored(_IDS, ())  # Runs that must end first, whatever their result.
     not_before: int = stored(COUNT, 0)
+    since: int = stored(COUNT, 0)  # Set on a watch's need: the time of the edit that its run must follow.
     follows: str | None = stored(_TEXT, None)  # The run of which this is a rerun.
     goal: str | None = stored(_TEXT, None)  # Set on a need: the run that was asked for.
     steps: Mapping[str, str] = stored(_OBJECT, dict)  # Set on a goal: its needs' run ids by action, in order.
@@ -218,7 +219,7 @@ class Record:
     snapshot: str | None = stored(_TEXT, None)  # The copy of the project in which it runs.
     # The retry that followed this run, or the rerun that a watch replaced it with.
     next_run: str | None = stored(_TEXT, None)
-    has_let_go: bool = stored(FLAG, False)  # Set on a stopped group, which no longer needs its members.
+    members_released_at: int | None = stored(COUNT, None)  # When a group was stopped.
     may_reuse: bool = stored(FLAG, False)  # An earlier run may be reused if it is up to date.
     failure: ApiError | None = stored(_FAILURE, None)  # Why it could not start.
     # Set during a stop, so that the next host can finish it.
@@ -238,7 +239,6 @@ class Record:
     urls: list[str] = stored(_TEXTS, list)
     readiness: Readiness | None = stored(choice(*Readiness, build=Readiness), None)
     failures: int = stored(COUNT, 0)  # Failed runs in a row that led to this automatic one.
-    awaits_rerun: bool = stored(FLAG, False)  # Format 1's flag for a back-off that is under way.
     input_q: int | None = stored(COUNT, None)  # The `q` just before the last `POST input` since its start.
     may_echo: bool = stored(FLAG, False)  # Whether the terminal may have shown that input.
     # (offset, cols, rows): the terminal's size up to each offset.

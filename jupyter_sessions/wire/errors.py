@@ -94,7 +94,7 @@ def env_unknown(name: str, variables: list[str]) -> ApiError:
         "Environment is not known",
         "ENV_UNKNOWN",
         f'"{name}" was given {some_of(variables) or "its environment"}, which the host has not kept since '
-        "it restarted. Run the cell or command that started it.",
+        "it restarted. Run the cell or command that started it, or use `retry` with the same --env.",
         variables=variables,
     )
 

@@ -10,7 +10,7 @@ from .create import ENV, NAME, PATH, RunActionRequest
 from .fields import FLAG, Kind, integer, list_of, text, wire
 from .grid import MAX_JOBS, MAX_VALUE_CHARS, Grid
 from .limits import MAX_TABLE_ROWS
-from .requests import PAUSE
+from .requests import PAUSE, RerunRequest
 
 DEFAULT_QUEUE = "default"
 MAX_SLOTS = 4096
@@ -97,13 +97,7 @@ class QueueRequest:
 
 
 @dataclass(frozen=True)
-class RetryRequest:
-    env: Mapping[str, str | None] | None = wire(
-        ENV, "Variables that it was given, if the host has them no more."
-    )
-    base_env: Mapping[str, str | None] | None = wire(ENV, "The caller's own environment.")
-    python_folder: str | None = wire(PATH, "With `baseEnv`: a folder to put first on PATH.")
-    any_env: bool = wire(FLAG, "With no `baseEnv`: go on even if the environment that it had is gone.", False)
+class RetryRequest(RerunRequest):
     numbers: tuple[int, ...] | None = wire(
         list_of(integer(1, MAX_JOBS), MAX_JOBS), "Of a sweep: only these jobs."
     )

@@ -46,7 +46,7 @@ class Member(TypedDict):
     """The current state of one of a group's services."""
 
     name: str
-    runId: str
+    runId: str | None
     phase: Phase
     word: str
     tone: Tone

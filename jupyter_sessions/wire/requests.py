@@ -151,10 +151,10 @@ class StopRequest:
 
 @dataclass(frozen=True)
 class RerunRequest:
-    reread: bool = wire(FLAG, "Take an action's command and settings from the project's files again.", False)
-    again: bool = wire(FLAG, "As `reread`, but after its needs, and only in the environment it had.", False)
-    any_env: bool = wire(FLAG, "With `again`: go on even if that environment is gone.", False)
-    base_env: Mapping[str, str | None] | None = wire(ENV, "With `again`: the caller's, if that one is gone.")
+    env: Mapping[str, str | None] | None = wire(ENV, "Variables to give it, over those that it was given.")
+    base_env: Mapping[str, str | None] | None = wire(ENV, "The caller's environment, for if its own is gone.")
+    any_env: bool = wire(FLAG, "Go on even if variables that it had are gone.", False)
+    leased: bool = wire(FLAG, "The caller holds its lease. Otherwise the next run needs none.", False)
     request_id: str | None = wire(NAME, "Makes a retry safe: the same id starts one run.")
 
 

@@ -90,7 +90,7 @@ def test_an_earlier_success_does_not_stand_for_a_run_whose_need_failed(sandbox, 
 
 def test_a_service_in_its_back_off_is_pending_and_can_be_stopped(inside, cli):
     (inside.config / "jupyter_server_config.py").write_text(
-        "from jupyter_sessions.host.schedule import reruns as s\ns.FIRST_BACK_OFF = 600"
+        "from jupyter_sessions.host.schedule import after_exit as s\ns.FIRST_BACK_OFF = 600"
     )
     api = ForkedStandalone(inside).start().api
     define(inside, 'web = { command = "exit 7", restart = "on-failure" }')

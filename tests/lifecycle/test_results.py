@@ -36,3 +36,13 @@ def test_a_job_that_ends_just_as_a_stop_arrives_has_succeeded(inside, standalone
     finally:
         holder.send_signal(signal.SIGCONT)
     assert stop.result()["result"] == "succeeded"
+
+
+def test_a_later_failure_ends_reuse(inside, standalone):
+    make = "echo partial > model; test ! -e broken && echo good > model"
+    js.run(command=make, name="fit", once=True)
+    broken = inside.write("broken", "")
+    js.run(command=make, name="fit", check=False)
+    broken.unlink()
+    js.run(command=make, name="fit", once=True)
+    assert (inside.project / "model").read_text() == "good\n"

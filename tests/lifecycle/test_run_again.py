@@ -3,14 +3,14 @@ import pytest
 import jupyter_sessions as js
 from jupyter_sessions.client.lookup import Scope
 from jupyter_sessions.ui.notebook.buttons import Buttons
-from tests.lifecycle.steps import define, ledger
+from tests.lifecycle.steps import GATE, define, in_phase, ledger
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("without_bundle")
 
 
 def define_train(sandbox, word):
-    script = sandbox.write("train.sh", 'echo "$1-$2-$EPOCHS-$KERNELS" >> ledger')
+    script = sandbox.write("train.sh", 'echo "$1-$2-$EPOCHS-$KERNELS" >> ledger; test $1 = new')
     train = f'command = "sh {script.name} {word}", needs = ["data"]'
     define(sandbox, f'data = "echo data >> ledger"\ntrain = {{ {train} }}')
 
@@ -20,24 +20,67 @@ def trained(inside, standalone, monkeypatch):
     define_train(inside, "old")
     with monkeypatch.context() as patch:
         patch.setenv("KERNELS", "k")
-        session = js.run("train", "arg", env={"EPOCHS": 5})
+        session = js.run("train", "arg", env={"EPOCHS": 5}, check=False)
     (inside.project / "ledger").unlink()
     define_train(inside, "new")
     return session
 
 
-@pytest.mark.parametrize(
-    ("body", "expected"),
-    [
-        ({}, ["old-arg-5-k"]),
-        ({"reread": True}, ["new-arg-5-k"]),
-        ({"again": True}, ["data", "new-arg-5-k"]),
-    ],
-    ids=["rerun", "reread", "again"],
-)
-def test_what_each_kind_of_rerun_runs(inside, standalone, trained, body, expected):
-    standalone.api.wait(standalone.api.post(f"{trained.run_id}/rerun", **body)["runId"])
-    assert ledger(inside) == expected
+WAYS = {
+    "restart": lambda api, cli, run: run.restart(),
+    "the verb": lambda api, cli, run: cli("restart", "train"),
+    "rerun": lambda api, cli, run: api.post(f"{run.run_id}/rerun"),
+    "retry": lambda api, cli, run: cli("retry", "train"),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_every_way_to_run_it_again_means_the_same(inside, standalone, cli, trained, way):
+    WAYS[way](standalone.api, cli, trained)
+    eventually(lambda: ledger(inside) == ["data", "new-arg-5-k"])
+
+
+def test_a_caller_is_told_that_its_environment_is_not_the_one_used(trained, cli):
+    assert "differs from yours in KERNELS" in cli("retry", "train").stdout
+
+
+def test_a_restart_of_what_waits_for_its_need_goes_on_waiting(inside, standalone, cli):
+    db = f'db = {{ command = "{GATE}; echo db >> ledger; echo up; sleep 600", ready.text = "up" }}'
+    define(inside, f'{db}\napp = {{ command = "echo app >> ledger", needs = ["db"] }}')
+    api = standalone.api
+    waiting = api.post("actions/run", cwd=api.cwd, actionId="app")["goal"]["runId"]
+    in_phase(api, "db", "running")
+    assert api.post(f"{waiting}/rerun")["runId"] == waiting
+    define(inside, f'{db}\napp = {{ command = "echo edited >> ledger", needs = ["db"] }}')
+    edited = api.post(f"{waiting}/rerun")["runId"]
+    inside.write("go", "")
+    api.wait(edited)
+    assert ledger(inside) == ["db", "edited"]
+    assert [each["name"] for each in api.get("history")["events"] if each["event"] == "created"] == [
+        "app",
+        "db",
+    ]
+
+
+def test_a_dependant_waits_through_its_needs_restart(inside, standalone):
+    db = "test -e tried || { touch tried; exit 1; }; echo up; sleep 600"
+    define(
+        inside,
+        f'db = {{ command = "{db}", ready.text = "up", restart = "on-failure" }}\n'
+        'app = { command = "echo app >> ledger", needs = ["db"] }',
+    )
+    js.run("app")
+    assert ledger(inside) == ["app"]
+
+
+def test_a_retry_runs_the_jobs_that_came_after_the_failure(inside, standalone, cli):
+    js.submit(command="test -e fixed && echo fit >> ledger", name="fit")
+    js.submit(command="echo score >> ledger", name="score", after="fit")
+    assert not js.submit(command="echo report >> ledger", name="report", after="score").wait().succeeded
+    inside.write("fixed", "")
+    cli("retry", "fit")
+    cli("wait", "report")
+    assert ledger(inside) == ["fit", "score", "report"]
 
 
 def test_a_widget_runs_it_again_in_the_same_way(inside, trained):

@@ -35,7 +35,7 @@ def test_a_port_that_is_asked_for_is_the_one_that_is_tested_and_compared(project
         assert project.run("web", port=port, ifExists="same")["runId"] == first["runId"]
     other = free_port()
     assert project.request("web", port=other, ifExists="same").json["code"] == "RUN_DIFFERS"
-    assert project.run("web", port=other, replace=True)["port"] == other
+    assert project.until(project.run("web", port=other, replace=True))["port"] == other
 
 
 def test_port_that_another_program_holds_does_not_count(project):
@@ -127,7 +127,7 @@ def test_a_stop_calls_off_a_rerun_that_waits_for_the_last_run(project, later):
 
 def test_the_next_host_makes_a_restart_that_was_due_unless_it_was_stopped(sandbox):
     (sandbox.config / "jupyter_server_config.py").write_text(
-        "from jupyter_sessions.host.schedule import reruns as s\ns.FIRST_BACK_OFF = 600"
+        "from jupyter_sessions.host.schedule import after_exit as s\ns.FIRST_BACK_OFF = 600"
     )
     host = ForkedStandalone(sandbox).start()
     api, flaky = host.api, "[ -e again ] && cat"
@@ -146,7 +146,7 @@ def test_the_next_host_makes_a_restart_that_was_due_unless_it_was_stopped(sandbo
 
 def test_restarts_give_up_at_the_limit(sandbox):
     (sandbox.config / "jupyter_server_config.py").write_text(
-        "from jupyter_sessions.host.schedule import reruns\nreruns.FIRST_BACK_OFF = 0.001"
+        "from jupyter_sessions.host.schedule import after_exit as s\ns.FIRST_BACK_OFF = 0.001"
     )
     sandbox.write("jupyter-sessions.toml", '[actions.bad]\ncommand = "false"\nrestart = "on-failure"')
     api = ForkedStandalone(sandbox).start().api

@@ -83,15 +83,15 @@ def test_a_stopped_job_is_not_retried(here):
     assert (job.end_reason, lines(here / "tries")) == ("stopped", ["x"])
 
 
-def test_a_job_never_starts_after_a_failure_and_retry_keeps_the_order(here, monkeypatch):
+def test_a_job_never_starts_after_a_failure_and_retry_keeps_the_order(here):
     js.queue("two", slots=2)
     js.submit(command='sleep 0.1; echo a >> log; [ "$FIXED" ]', name="job-a", queue="two")
     second = js.submit(command="echo b >> log", name="job-b", after="job-a", queue="two")
     js.submit(command="echo c >> other", name="job-c").wait()
     with pytest.raises(js.SessionFailed, match='needs "job-a", which failed'):
         second.wait(check=True)
-    monkeypatch.setenv("FIXED", "1")
-    assert [each.name for each in js.wait_all(js.retry("job-*"), check=True)] == ["job-a", "job-b"]
+    again = js.wait_all(js.retry("job-*", env={"FIXED": 1}), check=True)
+    assert [each.name for each in again] == ["job-a", "job-b"]
     assert (lines(here / "log"), lines(here / "other"), js.retry("job-*")) == (["a", "a", "b"], ["c"], [])
 
 

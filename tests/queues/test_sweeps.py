@@ -125,12 +125,11 @@ def test_a_sweep_says_that_its_queue_is_paused_and_a_closed_one_gives_its_id(her
     assert js.get_sweep(sweep.run_id).rows()[0]["succeeded"]
 
 
-def test_a_retry_while_it_is_live_has_the_callers_environment(here, monkeypatch):
+def test_a_retry_while_it_is_live_has_the_variables_that_it_is_given(here):
     command = f'echo "$n$FIXED" >> log; [ $n != 2 ] || {UNTIL_GO}; [ $n != 1 ] || [ "$FIXED" ]'
     sweep = js.sweep(command=command, over={"n": [1, 2, 3]}, wait=False)
     until_lines(here / "log", 2)
-    monkeypatch.setenv("FIXED", "+")
-    sweep.retry()
+    js.retry(sweep.name, env={"FIXED": "+"})
     (here / "go").touch()
     sweep.wait(check=True)
     assert lines(here / "log") == ["1", "2", "1+", "3"]

@@ -1,5 +1,6 @@
 """A dev stack as one."""
 
+import json
 import re
 import urllib.request
 
@@ -9,7 +10,7 @@ import pytest
 import jupyter_sessions as js
 from jupyter_sessions.output import merging
 from jupyter_sessions.output.log import LogWriter
-from tests.queues.steps import lines
+from tests.queues.steps import lines, until_lines
 from tests.support.waiting import eventually
 
 
@@ -134,3 +135,78 @@ def test_a_dependant_learns_where_a_service_is_which_keeps_its_port(here):
     assert f":{port}/" in eventually(lambda: web.url)
     assert js.run("probe", once=True).run_id == first.run_id
     assert js.run("probe", env={"WEB_2_PORT": "1"}).output().split()[0] == "1"
+
+
+def standing(cli, name="dev"):
+    label = next(
+        each for each in json.loads(cli("list", "--json").stdout)["sessions"] if each["name"] == name
+    )["label"]
+    return label["word"], label["detail"]
+
+
+def define(folder, *actions):
+    (folder / "jupyter-sessions.toml").write_text("\n".join(["[actions]", *actions]))
+
+
+def test_a_group_that_did_not_start_is_running_once_its_servers_are(here, cli):
+    define(
+        here,
+        'check = "test -e ok"',
+        service("web", ["check"]),
+        service("api", ["check"]),
+        'dev.needs = ["web", "api"]',
+    )
+    cli("start", "dev", code=1)
+    assert standing(cli)[0] == "not started"
+    (here / "ok").touch()
+    js.start("web")
+    assert standing(cli) == ("partly running", "web ready, api not started")
+    js.start("api")
+    assert standing(cli) == ("running", "web ready, api ready")
+    assert "dev" not in cli("list", "--failed").stdout
+
+
+def test_a_failed_rebuild_that_leaves_a_member_down_is_named(here, cli):
+    web = service("web", ["build"]).replace(" needs", ' watch = ["source"], needs')
+    define(here, 'build = "grep -q good source"', web, service("api"), 'dev.needs = ["web", "api"]')
+    (here / "source").write_text("good")
+    js.start("dev")
+    (here / "source").write_text("bad")
+    eventually(lambda: standing(cli) == ("degraded", "web not started (build failed), api ready"))
+    (here / "source").write_text("good again")
+    eventually(lambda: standing(cli) == ("running", "web ready, api ready"))
+
+
+def test_a_stopped_group_stays_stopped_when_a_member_is_run(stack, cli):
+    js.run("dev").stop()
+    js.start("web")
+    assert standing(cli) == ("stopped", "db stopped, web stopped, worker stopped")
+
+
+def test_a_group_of_servers_without_ready_says_what_it_lacks(here, cli):
+    define(here, 'web = "sleep 600"', 'dev.needs = ["web"]')
+    start = cli.begin("start", "dev")
+    assert '"dev" waits for "web" to end. A server needs `ready`.' in start.stderr.readline()
+    assert standing(cli) == ("pending", "waiting for web to end; a server needs `ready`")
+    cli("stop", "dev")
+    cli.finish(start, code=1)
+
+
+def test_one_edit_that_two_services_watch_builds_once_and_then_starts_both(here):
+    def watcher(name, on_stop):
+        command = f"trap '{on_stop}; exit' INT; echo {name} >> order; echo up; sleep 600"
+        return (
+            f'{name} = {{ command = "{command}", ready.text = "up", watch = ["source"], needs = ["build"] }}'
+        )
+
+    slow = watcher("slow", "until [ -e go ]; do sleep 0.02; done")
+    define(
+        here, 'build = "echo build >> order"', watcher("quick", "true"), slow, 'dev.needs = ["quick", "slow"]'
+    )
+    (here / "source").write_text("old")
+    js.start("dev")
+    (here / "order").unlink()
+    (here / "source").write_text("new")
+    until_lines(here / "order", 2)
+    (here / "go").touch()
+    assert until_lines(here / "order", 3) == ["build", "quick", "slow"]

@@ -16,12 +16,11 @@ from ...wire.errors import ApiError, SessionError
 from ..core import Runtime
 from ..reports import describe
 from ..runs import adoption, readiness
-from ..schedule import groups, on_exit
+from ..schedule import groups
+from ..schedule.again import Reruns
 from ..schedule.creation import Creation
 from ..schedule.pending import Pending
 from ..schedule.plans import Plans
-from ..schedule.reruns import Reruns
-from ..schedule.retries import Retries
 from ..schedule.submitting import Submitting
 from ..schedule.sweeps.registry import Sweeps
 from ..schedule.sweeps.starting import SweepStarts
@@ -47,10 +46,9 @@ class Host:
         self.creation = Creation(runtime, self.pending)
         self.plans = Plans(runtime, self.creation)
         self.reruns = Reruns(runtime, self.pending)
-        self.watches = Watches(runtime, self.pending, self.reruns)
-        self.retries = Retries(runtime, self.pending)
+        self.watches = Watches(runtime, self.reruns)
         self.submitting = Submitting(runtime, self.plans, self.pending.queues)
-        self.sweep_starts = SweepStarts(runtime, self.pending, self.plans, self.submitting, self.retries)
+        self.sweep_starts = SweepStarts(runtime, self.pending, self.plans, self.submitting, self.reruns)
         self.housekeeping = Housekeeping(runtime, self.sweeps)
         self.enabled = enabled
         self.link: Callable[[str], str] = lambda url: url  # Maps a session's URL to one for a browser.
@@ -66,14 +64,11 @@ class Host:
         await asyncio.shield(self._starting)
 
     async def _start(self) -> None:
-        self.reruns.start()
         self.runtime.metrics.start()
         if self.enabled:
             self.sweeps.start()
-        on_exit.watch_exits(self.runtime, self.pending)
         readiness.watch_services(self.runtime)
         groups.report_members(self.runtime)
-        self.watches.observe_exits()
         await adoption.adopt_all(self.runtime)
         if self.enabled:
             Takeover(self.runtime).start()
@@ -121,17 +116,9 @@ class Host:
                 self.runtime.inputs.discard(key)
 
     def summary(self, session: Session) -> replies.Session:
-        found = groups.members(self.runtime.sessions, session).items()
-        members = (
-            [self._member(name, run) for name, run in found] if groups.is_group(session.record) else None
-        )
+        members = groups.members(self.runtime.sessions, session, self.summary)
         waiting_for, watched = self.pending.waiting_for(session), is_watched(self.runtime, session)
         return describe.summary(session, self.link, waiting_for, members, watched)
-
-    def _member(self, name: str, run: Session) -> replies.Member:
-        schedule = run.record.schedule if run.record.awaits_change else None
-        before = self.runtime.sessions.runs.get(schedule.follows or "") if schedule else None
-        return describe.member(name, self.summary(run), self.summary(before) if before else None)
 
 
 def _allow_more_files() -> None:

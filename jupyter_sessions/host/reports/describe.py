@@ -88,21 +88,6 @@ def summary(
     return {**facts, "label": label}
 
 
-def member(name: str, run: replies.Session, before: replies.Session | None) -> replies.Member:
-    """Describe a group's member.
-
-    A waiting watch shows the state of its last run, `before`, if that failed.
-    """
-    label = before["label"] if before and before["label"]["tone"] == "bad" else run["label"]
-    return {
-        "name": name,
-        "runId": run["runId"],
-        "phase": run["phase"],
-        "word": label["word"],
-        "tone": label["tone"],
-    }
-
-
 def _tally(round: Round) -> replies.Tally:
     return {
         "id": round.sweep,

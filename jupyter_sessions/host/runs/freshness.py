@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from ...wire.create import CreateRequest
 from ...wire.errors import some_of
 from ..core import Runtime
 from ..registry import Registry
-from . import joining
+from .admission import Index, admit
 from .sources import Sources
 
 ON_A_TARGET = "Its files are on its target, so an earlier run is never reused."
@@ -30,19 +30,12 @@ class Result:
     started_at: int
 
 
-def last_success(sessions: Registry, asked: CreateRequest, job: Job | None) -> Record | None:
-    """Find the latest identical run that succeeded."""
+def earlier_runs(sessions: Registry, asked: CreateRequest, job: Job | None) -> Iterator[Record]:
+    """The runs that a request might reuse, the newest first."""
+    family = job.base_name if job else None
     for run in (each.record for each in sessions.same_command(asked)):
-        family = job.base_name if job else None
-        if run.request.name != (family or asked.name) and not (
-            family and run.job and run.job.base_name == family
-        ):
-            continue
-        is_filter = asked.has_piped_input or run.request.has_piped_input
-        is_same = run.request.cwd == asked.cwd and joining.is_identical(run, asked)
-        if is_same and not is_filter and run.has_started and run.succeeded:
-            return run
-    return None
+        if run.request.name == (family or asked.name) or (family and run.job and run.job.base_name == family):
+            yield run
 
 
 async def reusable(runtime: Runtime, record: Record) -> Record | None:
@@ -54,7 +47,7 @@ async def reusable(runtime: Runtime, record: Record) -> Record | None:
     if record.has_files_elsewhere:
         record.notices += (ON_A_TARGET,)
         return None
-    earlier = last_success(runtime.sessions, request, record.job) if record.may_reuse else None
+    earlier = _last_success(runtime, request, record.job) if record.may_reuse else None
     check = Check(needs_of(runtime.sessions, record))
     if earlier is None:
         reason = await asyncio.to_thread(check.sources.unreadable, request)
@@ -70,12 +63,16 @@ async def has_newer_need(runtime: Runtime, needs: Iterable[CreateRequest], earli
     """Whether any need that names files is out of date, or has run since `earlier`."""
     check = Check([])
     for need in filter(lambda each: each.names_files, needs):
-        last = last_success(runtime.sessions, need, None)
+        last = _last_success(runtime, need, None)
         if last is None or last.has_files_elsewhere or last.started_at > earlier.started_at:
             return True
         if await asyncio.to_thread(check.why_stale, need, _result(runtime, last)):
             return True
     return False
+
+
+def _last_success(runtime: Runtime, asked: CreateRequest, job: Job | None) -> Record | None:
+    return admit(asked, Index(earlier=earlier_runs(runtime.sessions, asked, job))).run
 
 
 def _result(runtime: Runtime, record: Record) -> Result:

@@ -1,4 +1,4 @@
-"""Whether a request may share an existing run. A caller never gets another job's result unawares."""
+"""Whether a request and a run are the same work. `is_identical` is the one test, for joining and reuse."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from ...store.record import Record, fingerprint, target_digest
 from ...wire.create import CreateRequest
-from ...wire.errors import ApiError
 from ...wire.service import Ready
 from ..backends import environment
 
@@ -80,47 +79,3 @@ def _accepts_service(asked: CreateRequest, port: int | str | None, ready: Ready 
     """Whether a run has the port and readiness tests that were asked for, which its fingerprint omits."""
     same_tests = asked.ready is None or (ready and replace(ready, timeout=asked.ready.timeout)) == asked.ready
     return same_tests and asked.port in (None, "auto", port)
-
-
-def refuse_other_request(held: Record, asked: CreateRequest) -> None:
-    """Raise if the id is in use for another folder, purpose, mode or command."""
-    ours = held.request
-    if ours.cwd != asked.cwd:
-        differs = "working directory"
-    elif ours.purpose.action_id != asked.purpose.action_id:
-        differs = "purpose"
-    elif ours.purpose.action_id is not None:
-        return
-    elif ours.mode is not asked.mode:
-        differs = "mode"
-    elif ours.command != asked.command:
-        differs = "command"
-    else:
-        return
-    if not held.has_started:
-        error = f"Terminal session is already being created with a different {differs}"
-    elif differs == "working directory":
-        error = "Terminal session belongs to a different working directory"
-    else:
-        error = f"Terminal session is already running with a different {differs}"
-    message = f'The id "{held.session_id}" is in use with another {differs}. Close it, or use another id.'
-    raise ApiError(400, error, "SESSION_CONFLICT", message)
-
-
-def refuse_adoption(held: Record, asked: CreateRequest) -> None:
-    if held.session_id == asked.session_id:
-        refuse_other_request(held, asked)
-    extra = {"sessionId": held.session_id, "runId": held.run_id}
-    has_needs = held.schedule is not None and bool(held.schedule.after)
-    state = f'"{held.request.name}" is {"waiting for its needs" if has_needs else "already running"}'
-    if asked.if_exists == "fail" and not has_needs:
-        message = f"{state}. Stop it first."
-        raise ApiError(409, "Terminal session already exists", "ALREADY_RUNNING", message, **extra)
-    if asked.if_exists == "fail" or (asked.if_exists == "same" and not is_identical(held, asked)):
-        raise differs(held, f"{state} with another command or other settings.")
-
-
-def differs(held: Record, conflict: str) -> ApiError:
-    extra = {"sessionId": held.session_id, "runId": held.run_id, "conflict": conflict}
-    message = f"{conflict} Stop it first, or use another name."
-    return ApiError(409, "Terminal session is running with other settings", "RUN_DIFFERS", message, **extra)

@@ -41,6 +41,7 @@ class Step:
     job: Job | None = None
     round: Round | None = None
     may_reuse: bool = False
+    notices: tuple[str, ...] = ()
 
 
 def new_record(runtime: Runtime, step: Step) -> Record:
@@ -59,7 +60,7 @@ def new_record(runtime: Runtime, step: Step) -> Record:
         marks=[],
         request_id=step.request_id,
         env_names=sorted(request.env or {}),
-        notices=environment.notices(request),
+        notices=(*environment.notices(request), *step.notices),
         has_base_env=request.base_env is not None,
         inherited=None if step.job and step.job.sweep else joining.digests(request, run_id),
         target=dict(step.target) if step.target else None,

@@ -122,7 +122,7 @@ def cancel(
     is_shared = schedule and schedule.joined and not record.job  # A job stays, so that its name works.
     if schedule is None:  # Only its caller knows of it, and gets the error.
         sessions.erase(session, "it did not start")
-    elif schedule.goal or is_shared or (schedule.follows and not (schedule.steps or failure)):
+    elif schedule.goal or is_shared or (schedule.follows and not (schedule.steps or failure or record.round)):
         sessions.unlist(session, "CLOSED", "it did not start")  # Another run shows the outcome.
     else:
         sessions.supersede_for(session)

@@ -10,7 +10,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ...store.record import Schedule
+from ...store.record import Record, Schedule
 from ...tasks import Changes
 from ...wire.create import CreateRequest
 from ...wire.errors import being_closed
@@ -18,14 +18,15 @@ from ...wire.fields import invalid
 from ...wire.states import Phase
 from ..core import Runtime
 from ..folders import real_folder, real_path
-from ..runs import joining, starting
+from ..runs import starting
+from ..runs.admission import Index, admit, id_conflict
 from ..runs.starting import Step
 from ..session import Session
 from .pending import Pending
 
 
 class Creation:
-    """Decides whether a request joins a run, waits behind one or starts a new one."""
+    """Does what `admit` decides for a `create`, and adds new runs."""
 
     def __init__(self, runtime: Runtime, pending: Pending) -> None:
         self._runtime, self._pending = runtime, pending
@@ -65,36 +66,23 @@ class Creation:
         while True:
             self._runtime.refuse_if_shutting_down()
             self._refuse_id(request)
-            held = self.joinable(request, with_needs=False)
+            # The caller waits for the start, so it cannot join a run that waits for needs or a slot.
+            rivals = [each for each in self.rivals(request) if not _may_wait_long(each)]
+            admission = admit(request, Index(rivals))
+            held = self._runtime.sessions.runs[admission.run.run_id] if admission.run else None
             if held is None or held.starting is None or not held.is_restarting:
                 break
             await asyncio.wait([held.starting])  # The restart may yet fail.
-        if held is not None:
-            joining.refuse_adoption(held.record, request)
+        if admission.error:
+            raise admission.error
         run = held or self.add([replace(step, request=request)])
         session = await starting.until_started(self._runtime, run)
         if held is not None:
             self._runtime.history.add("adopted", session.record, "a create found it running")
         return session, held is not None or session is not run
 
-    def joinable(self, request: CreateRequest, *, with_needs: bool) -> Session | None:
-        """Find a run that the request could share. One that is stopping or in its back-off never counts."""
-
-        def can_join(session: Session) -> bool:
-            schedule = session.record.schedule
-            if session.phase is Phase.PENDING and schedule:
-                return not (schedule.goal or schedule.not_before or schedule.awaits_change) and (
-                    with_needs or not (schedule.after or session.record.job)
-                )
-            return session.phase in (Phase.STARTING, Phase.RUNNING)
-
-        found = sorted(filter(can_join, self._runtime.sessions.rivals(request)), key=_is_pending)
-        for session in found:
-            if not (
-                joining.must_wait(request, session.record) and joining.is_identical(session.record, request)
-            ):
-                return session
-        return None
+    def rivals(self, request: CreateRequest) -> list[Record]:
+        return [each.record for each in self._runtime.sessions.rivals(request)]
 
     def add(self, steps: Sequence[Step], after: tuple[str, ...] = ()) -> Session:
         """Add a run of the last step, with the others as its needs. It starts now unless it has to wait."""
@@ -114,9 +102,9 @@ class Creation:
         for session in sessions.with_id(request.session_id or ""):
             if session.closing:
                 raise being_closed(session.name)
-            if session in sessions.active:
-                joining.refuse_other_request(session.record, request)
+            if session in sessions.active and (error := id_conflict(session.record, request)):
+                raise error
 
 
-def _is_pending(session: Session) -> bool:
-    return session.phase is Phase.PENDING
+def _may_wait_long(run: Record) -> bool:
+    return run.phase is Phase.PENDING and bool(run.job or (run.schedule and run.schedule.after))

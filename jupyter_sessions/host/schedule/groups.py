@@ -5,10 +5,12 @@ from __future__ import annotations
 import asyncio
 
 from ...store.record import Record
-from ...wire.states import Phase
+from ...wire import replies
+from ...wire.states import Phase, now_ms
 from .. import services
 from ..core import Runtime
 from ..registry import Registry
+from ..reports.describe import Summarise
 from ..runs import stopping
 from ..session import Session
 
@@ -19,14 +21,44 @@ def is_group(record: Record) -> bool:
     return bool(record.origin and record.origin.get("isGroup"))
 
 
-def members(sessions: Registry, group: Session) -> dict[str, Session]:
-    """Each member's current run, by name: the live one, or else the last."""
-    found = services.needed_by(sessions, group.record) if is_group(group.record) else {}
-    return {
-        name: next((each for each in reversed(runs) if each.exit is None), runs[-1])
-        for name, runs in found.items()
-        if runs
-    }
+def is_about_a_spared_member(notice: str) -> bool:
+    return notice.startswith(SPARED)
+
+
+def members(sessions: Registry, group: Session, summarise: Summarise) -> list[replies.Member] | None:
+    """How each member of a group stands, by its live run or else its last. None for any other run."""
+    if not is_group(group.record):
+        return None
+    released_at, found = group.record.members_released_at, list[replies.Member]()
+    for name, runs in services.needed_by(sessions, group.record).items():
+        # A group that was stopped does not come back with a later run of a member.
+        runs = [each for each in runs if released_at is None or each.record.created_at <= released_at]
+        if run := max(reversed(runs), key=lambda each: each.exit is None, default=None):
+            word, tone = _standing(sessions, run, summarise)
+            found.append(
+                {"name": name, "runId": run.record.run_id, "phase": run.phase, "word": word, "tone": tone}
+            )
+        else:
+            word = "stopped" if released_at or group.record.succeeded else "not started"
+            found.append({"name": name, "runId": None, "phase": Phase.ENDED, "word": word, "tone": "quiet"})
+    return found
+
+
+def _standing(sessions: Registry, run: Session, summarise: Summarise) -> tuple[str, replies.Tone]:
+    """Between two runs, a member stands as the last one ended. A watched job that succeeded is well."""
+    record = run.record
+    last = sessions.runs.get(record.schedule.follows or "") if record.schedule else None
+    if (
+        last
+        and record.is_automatic
+        and run.phase is Phase.PENDING
+        and (record.request.is_service or not last.record.succeeded)
+    ):
+        run = last
+    label, failure = summarise(run)["label"], run.record.failure
+    if need := sessions.runs.get(failure.extra.get("runId", "") if failure else ""):
+        return f"not started ({need.name} {summarise(need)['label']['word']})", "bad"
+    return label["word"], "bad" if failure else label["tone"]
 
 
 def runs_of(sessions: Registry, group: Session) -> list[Session]:
@@ -74,7 +106,7 @@ async def stop_members(runtime: Runtime, group: Session, grace: float | None = N
         return
     ours = {run for run in runs_of(sessions, group) if run.exit is None and _is_lasting(run)}
     spared = _spared(sessions, group, ours)
-    record.has_let_go = True
+    record.members_released_at = now_ms()
     record.notices = (
         *(each for each in record.notices if not each.startswith(SPARED)),
         *(f'{SPARED}: {run.name}, which "{needer.name}" needs.' for run, needer in spared.items()),
@@ -107,7 +139,7 @@ def _spared(sessions: Registry, group: Session, ours: set[Session]) -> dict[Sess
             continue
         if other.phase not in (Phase.ENDED, Phase.STOPPING):
             needs = [run for runs in services.needed_by(sessions, record).values() for run in runs]
-        elif is_group(record) and record.is_current and record.succeeded and not record.has_let_go:
+        elif is_group(record) and record.is_current and record.succeeded and not record.members_released_at:
             ids = {run.record.session_id for run in _used_by(sessions, other).values()}
             needs = [run for run in ours if run.record.session_id in ids]
         else:

@@ -18,7 +18,7 @@ from ..lifecycle import ACTIVE
 from ..runs import joining, starting, stopping
 from ..runs.starting import Step
 from ..session import Session
-from . import other_stores, scheduler
+from . import groups, other_stores, scheduler
 from .queues import Queues
 from .scheduler import Move
 
@@ -44,16 +44,19 @@ class Pending:
         other_stores.follow(self._runtime)
         self.wake(list(self._sessions.pending))
 
-    def submit(self, steps: Sequence[Step], schedule: Schedule, *, is_owed: bool = False) -> Session:
+    def submit(
+        self, steps: Sequence[Step], schedule: Schedule, *, is_owed: bool = False, since: int = 0
+    ) -> Session:
         """Store the steps as pending runs, and return the last, which is the goal and gets `schedule`.
 
         A full disk refuses new work. What `is_owed` to an earlier run, as any rerun is, waits for room.
+        With `since`, a need is met by any identical run that started after that time.
         """
         *needs, goal = records = [starting.new_record(self._runtime, step) for step in steps]
         ids = {need.request.name or "": need.run_id for need in needs}
         for need, step in zip(needs, steps, strict=False):
             after = (*schedule.after, *dict.fromkeys(ids[name] for name in step.after))
-            need.schedule = Schedule(after=after, behind=schedule.behind, goal=goal.run_id)
+            need.schedule = Schedule(after=after, behind=schedule.behind, goal=goal.run_id, since=since)
         goal.schedule = replace(schedule, after=(*schedule.after, *ids.values()), steps=ids)
         stored = self._runtime.store.add(records)
         sessions = [starting.register(self._runtime, record) for record in records]
@@ -81,6 +84,8 @@ class Pending:
         names = names or ", ".join(
             other.name for key in schedule.after[:3] if (other := Elsewhere.parse(key))
         )
+        if begun and groups.is_group(record) and not any(need.request.is_service for need in begun):
+            return f"{names} to end; a server needs `ready`"
         if record.job and not names:
             return self.queues.waiting_for(record.job)
         return names or ("its restart" if schedule.not_before else "its start")
@@ -183,8 +188,8 @@ class Pending:
                 starting.begin(self._runtime, session)
             elif decision.move is Move.QUEUE:
                 self.queues.add(session)
-            elif decision.move is Move.NEED_FAILED or other is None:
-                failure = _need_failed(session, other)
+            elif decision.move in (Move.REFUSE, Move.NEED_FAILED) or other is None:
+                failure = decision.error or _need_failed(session, other)
                 stopping.cancel(self._runtime, session, failure.message, failure)
             elif decision.move is Move.NEED_MET:
                 self._replace_need(session, other.run_id, None)
@@ -193,11 +198,6 @@ class Pending:
 
     def _join(self, session: Session, other: Record) -> None:
         record = session.record
-        try:
-            joining.refuse_adoption(other, record.request)
-        except ApiError as error:
-            stopping.cancel(self._runtime, session, error.message, error)
-            return
         self.pass_dependants(session, other)
         _reschedule(session, joined=other.run_id, differs=tuple(joining.differing(record.request, other)))
         self._runtime.history.add("adopted", other, "a pending run found it running")
@@ -208,8 +208,17 @@ class Pending:
     def pass_dependants(self, session: Session, other: Record) -> None:
         """Make the runs that need `session` need `other` instead."""
         for dependant in self._sessions.waiting_on(session):
-            if dependant.record is not other:
-                self._replace_need(dependant, session.record.run_id, other.run_id)
+            schedule, key = dependant.record.schedule, session.record.run_id
+            if schedule and key in schedule.after and dependant.record is not other:
+                if other.schedule and other.schedule.follows == key:  # Its plan shows the next run too.
+                    used = {name: self._shared(each) for name, each in schedule.steps.items()}
+                    steps = {name: other.run_id for name, each in used.items() if each == key}
+                    dependant.record.schedule = replace(schedule, steps={**schedule.steps, **steps})
+                self._replace_need(dependant, key, other.run_id)
+
+    def _shared(self, key: str) -> str:
+        run = self._sessions.runs.get(key)
+        return self._sessions.shared_by(run).record.run_id if run else key
 
     def _replace_need(self, session: Session, old: str, new: str | None) -> None:
         assert session.record.schedule is not None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -14,6 +15,7 @@ from ...wire.states import Phase, Purpose
 from ..core import Runtime
 from ..registry import Registry
 from ..runs import freshness, joining, starting, stopping
+from ..runs.admission import Index, Verdict, admit, differs, is_joinable
 from ..runs.sources import Sources
 from ..runs.starting import Step
 from ..session import Session
@@ -141,7 +143,7 @@ class Plans:
         """
         runtime = self._runtime
         await self._refuse_outdated_run(asked, steps[-1].request)
-        done = self._shown_by_once(steps[-1].request, steps[-1]) if asked.once else None
+        done = admit(steps[-1].request, Index(earlier=self._earlier(asked, steps[-1]))).run
         if done and await freshness.has_newer_need(runtime, (each.request for each in steps[:-1]), done):
             asked = replace(asked, force=True)
         runtime.refuse_if_shutting_down()
@@ -154,22 +156,20 @@ class Plans:
 
     async def _refuse_outdated_run(self, asked: RunActionRequest, goal: CreateRequest) -> None:
         """A running job whose sources have changed is not joined. With `replace`, it is stopped."""
-        held = (
-            self._creation.joinable(goal, with_needs=True) if goal.sources and not goal.is_service else None
-        )
-        if (
-            held is None
-            or not (held.record.has_started and held.record.request.sources)
-            or held.record.has_files_elsewhere
-        ):
-            return
-        reason = await asyncio.to_thread(
-            Sources().changed, goal, self._runtime.store.folder(held.record.run_id)
-        )
-        if reason and asked.replace:
-            stopping.begin(self._runtime, held)
-        elif reason and held.exit is None and not self._started_before(goal):
-            raise joining.differs(held.record, f'"{held.name}" is running, and {reason} after its start.')
+        for held in self._sessions.rivals(goal) if goal.sources and not goal.is_service else ():
+            record = held.record
+            if (
+                record.has_started
+                and is_joinable(record)
+                and record.request.sources
+                and not record.has_files_elsewhere
+            ):
+                folder = self._runtime.store.folder(record.run_id)
+                reason = await asyncio.to_thread(Sources().changed, goal, folder)
+                if reason and asked.replace:
+                    stopping.begin(self._runtime, held)
+                elif reason and held.exit is None and not self._started_before(goal):
+                    raise differs(record, f'"{held.name}" is running, and {reason} after its start.')
 
     def _plan(self, asked: RunActionRequest, steps: list[Step], after: tuple[str, ...]) -> tuple[Plan, bool]:
         sessions, goal, job = self._sessions, steps[-1].request, steps[-1].job
@@ -180,23 +180,27 @@ class Plans:
             goal = self._with_a_name_of_its_own(goal)
         if asked.replace:
             self._make_way(goal)
-        if held := self._creation.joinable(goal, with_needs=True):
-            joining.refuse_adoption(held.record, goal)
+        step = replace(steps[-1], request=goal)
+        admission = admit(goal, Index(self._creation.rivals(goal), self._earlier(asked, step)))
+        if admission.error:
+            raise admission.error
+        if admission.run:
+            held = sessions.get(admission.run.run_id, unlisted=True)
+            if admission.verdict is Verdict.REUSE:
+                return Plan(sessions, held, "reused"), True
             if held.phase is Phase.PENDING:
                 return Plan(sessions, held), True
             self._runtime.history.add("adopted", held.record, "a create found it running")
             return Plan(sessions, held, "joined"), True
-        if asked.once and not asked.force and (done := self._shown_by_once(goal, steps[-1])):
-            return Plan(sessions, sessions.runs[done.run_id], "reused"), True
         if asked.adopt_only and not any(each.exit is None for each in sessions.rivals(goal)):
             raise ApiError(404, "Action is not running", "NOT_RUNNING", f'"{goal.name}" is not running here.')
-        steps = [*self._to_run(steps[:-1]), replace(steps[-1], request=goal)]
-        return Plan(sessions, self._creation.add(steps, after)), False
+        return Plan(sessions, self._creation.add([*self._to_run(steps[:-1]), step], after)), False
 
-    def _shown_by_once(self, goal: CreateRequest, step: Step) -> Record | None:
-        """The run that `once` alone would reuse. A sweep, or a run that names files, decides at its start."""
-        is_plain = not (goal.names_files or goal.watch or step.round)
-        return freshness.last_success(self._sessions, goal, step.job) if is_plain else None
+    def _earlier(self, asked: RunActionRequest, step: Step) -> Iterable[Record]:
+        """The runs that `once` alone may reuse. A sweep, or a run that names files, decides at its start."""
+        goal = step.request
+        is_once = asked.once and not (asked.force or goal.names_files or goal.watch or step.round)
+        return freshness.earlier_runs(self._sessions, goal, step.job) if is_once else ()
 
     def _started_before(self, request: CreateRequest, *, is_unnamed: bool = False) -> Session | None:
         """Find the run from an earlier try of this request, whose reply a host's restart cut off."""

@@ -66,13 +66,6 @@ class Queues:
         self._last_order = max(self._last_order + 1, time.time_ns() // 1000)
         return -self._last_order if first else self._last_order
 
-    def place_again(self, job: Job | None) -> Job | None:
-        """A job's place for a manual rerun: at the back of the queue, with all its retries."""
-        if job is None:
-            return None
-        fresh = replace(job, order=self.next_order(), retries_left=job.retries, attempt=job.attempt + 1)
-        return replace(fresh, slot=None, gpu=None)
-
     def get(self, name: str) -> Queue:
         if name not in self.named:
             hint = did_you_mean(name, self.named) or f" Make it with `queue {name[:64]} --slots N`."

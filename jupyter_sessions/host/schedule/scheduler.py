@@ -8,17 +8,18 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from ...store.record import Job, Record
+from ...wire.errors import ApiError
 from ...wire.jobs import Elsewhere
 from ...wire.service import Readiness
 from ...wire.states import Phase
-from ..lifecycle import ACTIVE
-from ..runs import joining
+from ..runs.admission import Index, Verdict, admit
 
 
 class Move(Enum):
     START = auto()
     QUEUE = auto()  # The run waits only for a slot.
     JOIN = auto()  # Share `other`, which has the same id or action.
+    REFUSE = auto()
     NEED_MET = auto()  # `other` is the need. Recorded at once, since a service may not stay ready.
     NEED_FAILED = auto()
 
@@ -28,6 +29,7 @@ class Decision:
     run: Record
     move: Move
     other: Record | None = None
+    error: ApiError | None = None
 
 
 @dataclass(frozen=True)
@@ -52,14 +54,18 @@ def _decide(run: Record, runs: Runs, now: int) -> Decision | None:
             return Decision(run, Move.NEED_MET if met else Move.NEED_FAILED, need)
     if schedule.after or now < schedule.not_before or ahead_of(run, runs):
         return None
-    rival = next((other for other in runs.rivals(run) if other.phase in ACTIVE), None)
-    if rival is None:
-        return Decision(run, Move.QUEUE if run.job else Move.START)
-    # A run with sources waits for its rival to end, and then reuses it if that is up to date.
-    waits = run.job is not None or bool(run.request.sources and not run.request.is_service)
-    if waits or rival.phase is Phase.STOPPING or joining.must_wait(run.request, rival):
+    rivals = [other for other in runs.rivals(run) if other.phase is not Phase.PENDING]
+    # A job takes its own turn. A run with sources reuses its rival afterwards, if that is up to date.
+    if (run.job or (run.request.sources and not run.request.is_service)) and not all(
+        each.exit for each in rivals
+    ):
         return None
-    return Decision(run, Move.JOIN, rival)
+    admission = admit(run.request, Index(rivals), is_due=True, since=schedule.since)
+    if admission.verdict is Verdict.START:
+        return Decision(run, Move.QUEUE if run.job else Move.START)
+    if admission.verdict is Verdict.WAIT:
+        return None
+    return Decision(run, Move.REFUSE if admission.error else Move.JOIN, admission.run, admission.error)
 
 
 def free_slot(

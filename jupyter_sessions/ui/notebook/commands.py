@@ -56,8 +56,8 @@ class NotebookCommands(JobCommands):
             super().watch_group(group)
             return
         options = replace(display_options(self._options()), keyboard=self.args.verb == "attach")
-        for member in group.state["members"]:
-            self.front.watch(self.scope.find(member["runId"]), options)
+        for key in filter(None, (member["runId"] for member in group.state["members"])):
+            self.front.watch(self.scope.find(key), options)
 
     def show_submitted(self, run: Run) -> None:
         self.front.follow(run, display_options(self._options()), lambda state: True)

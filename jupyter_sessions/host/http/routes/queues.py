@@ -57,7 +57,7 @@ async def retry(call: Call[jobs.RetryRequest]) -> job_replies.Retried:
         host.sweeps.tally(sweep)
         session = sweep.run
     else:
-        again = await host.retries.retry(session, asked)
+        again = await host.reruns.retry(session, asked)
         count, session = int(again is not None), again or session
     await host.runtime.store.flush()
     return {"count": count, "session": host.summary(session)}

@@ -16,9 +16,9 @@ from ....wire.states import Phase
 from ...core import Runtime
 from ...runs.starting import Step
 from .. import other_stores
+from ..again import Reruns
 from ..pending import Pending
 from ..plans import Plan, Plans
-from ..retries import Retries
 from ..submitting import Submitting, awaited
 from . import template
 from .files import Files, Spec
@@ -29,10 +29,10 @@ MAX_PREVIEWED = 30
 
 class SweepStarts:
     def __init__(
-        self, runtime: Runtime, pending: Pending, plans: Plans, submitting: Submitting, retries: Retries
+        self, runtime: Runtime, pending: Pending, plans: Plans, submitting: Submitting, reruns: Reruns
     ) -> None:
         self._runtime, self._pending, self._plans = runtime, pending, plans
-        self._submitting, self._retries = submitting, retries
+        self._submitting, self._reruns = submitting, reruns
 
     async def start(self, asked: SweepRequest) -> tuple[Plan, list[str] | None]:
         """Store and start a sweep. Its run's record is written last, so it is stored whole or not at all."""
@@ -99,7 +99,7 @@ class SweepStarts:
     async def retry(self, sweep: Sweep, asked: RetryRequest) -> int:
         """Rerun the jobs that did not succeed, and return how many those are."""
         last = sweep.run
-        steps = await self._retries.steps(last, asked) if sweep.unsuccessful() else []
+        steps = await self._reruns.steps(last, asked) if sweep.unsuccessful() else []
         await last.changes.until(lambda: last.phase is not Phase.STOPPING)
         numbers = sorted(set(sweep.unsuccessful()).intersection(asked.numbers or sweep.numbers))
         if not (numbers and steps) or sweep.run is not last:
@@ -113,5 +113,6 @@ class SweepStarts:
         else:
             only = tuple(numbers) if asked.numbers else None
             round = replace(sweep.round, order=self._pending.queues.next_order(), only=only, paused=False)
-            self._retries.submit(last, [*steps[:-1], replace(steps[-1], request=request, round=round)])
+            steps[-1] = replace(steps[-1], request=request, round=round)
+            await self._reruns.as_asked(last, steps, asked)
         return len(numbers)

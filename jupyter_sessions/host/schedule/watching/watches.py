@@ -11,17 +11,15 @@ import time
 from dataclasses import replace
 
 from ....store.paths import short_path
-from ....store.record import Schedule
 from ....wire.errors import ApiError, some_of
-from ....wire.requests import RerunRequest
-from ....wire.states import EndReason, Phase, now_ms
+from ....wire.states import Phase, now_ms
 from ...core import Runtime
 from ...runs import stopping, watched_files
 from ...runs.watched_files import Snapshot, WatchedFiles
 from ...session import Session
 from .. import groups
-from ..pending import Pending
-from ..reruns import Reruns, next_step
+from ..after_exit import Next, Why
+from ..again import Reruns
 from . import events
 from .activity import Activity, with_needs
 from .loops import Loop
@@ -46,36 +44,27 @@ def is_watched(runtime: Runtime, run: Session) -> bool:
 
 
 class Watches:
-    def __init__(self, runtime: Runtime, pending: Pending, reruns: Reruns) -> None:
+    def __init__(self, runtime: Runtime, reruns: Reruns) -> None:
         self._runtime, self._sessions = runtime, runtime.sessions
-        self._pending, self._reruns = pending, reruns
+        self._reruns = reruns
         self._tasks: dict[str, asyncio.Task[None]] = {}  # By the id of the run whose files are watched.
         self._loops: dict[str, Loop] = {}  # By session id.
-        self._has_started = False
-
-    def observe_exits(self) -> None:
-        """Start observing exits. Call it before adoption, to see those that happened while no host ran."""
-        self._sessions.observers.append(self._observe)
 
     def start(self) -> None:
-        self._has_started = True
+        self._sessions.observers.append(self._observe)
         for session in [*self._sessions.active, *self._sessions.pending]:
             self._observe(session, "record")
 
     def _observe(self, session: Session, what: str) -> None:
         record = session.record
         goal = record.schedule and self._sessions.runs.get(record.schedule.goal or "")
-        if goal and goal.record.request.watch and session.phase is Phase.RUNNING and self._has_started:
+        if goal and goal.record.request.watch and session.phase is Phase.RUNNING:
             self._begin(goal)
         if not record.request.watch:
             return
-        if what == "exit" and self._goes_on(session):
-            schedule = Schedule(follows=record.run_id, awaits_change=True)
-            self._pending.submit([next_step(record)], schedule)
-            if need := self._sessions.runs.get(
-                record.failure.extra.get("runId", "") if record.failure else ""
-            ):
-                record.notices += (f"`logs {shlex.quote(need.name)}` shows why.",)
+        failed_need = record.failure.extra.get("runId", "") if what == "exit" and record.failure else ""
+        if need := self._sessions.runs.get(failed_need):
+            record.notices += (f"`logs {shlex.quote(need.name)}` shows why.",)
         if what == "listed" and record.exit is None:  # One watch of an action is enough.
             for other in self._sessions.rivals(record.request):
                 if other.record.awaits_change:
@@ -84,22 +73,14 @@ class Watches:
         run = self._sessions.runs.get(key or "", session)
         if what == "exit" and run is not session:
             run.changed("state")  # Its watch may have ended.
-        if self._has_started and run.phase not in (Phase.PENDING, Phase.STARTING) and self._live_run_of(run):
+        if run.phase not in (Phase.PENDING, Phase.STARTING) and self._live_run_of(run):
             self._begin(run)
-        elif run is session and record.awaits_change and record.exit is None and self._has_started:
+        elif run is session and record.awaits_change and record.exit is None:
             stopping.cancel(self._runtime, session, "The record of its last run is gone.")
 
     def _begin(self, run: Session) -> None:
         if run.record.run_id not in self._tasks:
             self._tasks[run.record.run_id] = self._runtime.tasks.start(self._watch(run))
-
-    def _goes_on(self, session: Session) -> bool:
-        record, exit = session.record, session.exit
-        is_stopped = exit is None or (exit.reason is EndReason.STOPPED and record.failure is None)
-        if is_stopped or record.stop_grace is not None or session.closing:
-            return False
-        is_known = record.has_started or record.schedule is not None
-        return is_known and session.knows_env and not stopping.pending_reruns(self._runtime, session)
 
     def _live_run_of(self, run: Session) -> Session | None:
         """The run that keeps the watch alive: this one, or once it has ended, its pending successor."""
@@ -135,7 +116,7 @@ class Watches:
     ) -> None:
         """Compare the files with `before` again and again, until the run is replaced or the watch is over."""
         loop, activity = self._loops.setdefault(run.record.session_id, Loop()), Activity(self._sessions, run)
-        seen, edits, pause = before, set[str](), 0
+        seen, edits, pause, changed_at = before, set[str](), 0, 0
         while live := self._live_run_of(run):
             is_in_doubt, began = loop.streak > 1 or bool(loop.files), time.monotonic()
             await activity.begin_look(measure=is_in_doubt)
@@ -155,10 +136,17 @@ class Watches:
                     # The run had changed these itself, so an edit that undoes it is a change too.
                     before = before | dict.fromkeys(by_others & loop.files, CHANGED)
                     loop.rule_out(by_others)
+                changed_at = max(
+                    (
+                        activity.time_of(files, path) if path in now else now_ms()
+                        for path in _differing(seen, now)
+                    ),
+                    default=changed_at,
+                )
                 seen, edits = now, _differing(before, now) - loop.files
                 pause = loop.pause_after(activity.round(at, edits, before)) if edits and not by_others else 0
                 edits -= loop.files
-            if edits and await self._run_again(run, sorted(edits), files, pause):
+            if edits and await self._run_again(run, sorted(edits), files, pause, changed_at):
                 return
             if own := loop.files and sorted(loop.files & _differing(before, now)):
                 for each in {run, live}:
@@ -178,23 +166,23 @@ class Watches:
                 each.cancel()
         news.clear()
 
-    async def _run_again(self, run: Session, paths: list[str], files: WatchedFiles, pause: int) -> bool:
+    async def _run_again(
+        self, run: Session, paths: list[str], files: WatchedFiles, pause: int, changed_at: int
+    ) -> bool:
         """Start the rerun. False if none was started, and this run's files must still be watched."""
         if (live := self._live_run_of(run)) is None:
             return True
         try:
-            steps = await self._reruns.steps(live, RerunRequest(again=True, any_env=True), is_automatic=True)
+            steps = await self._reruns.steps(live, None)
             await groups.stop_members(self._runtime, run)
             if self._live_run_of(run) is None:
                 return True
             self._runtime.refuse_if_shutting_down()
-            following, _ = self._reruns.follow(run, steps)
+            following = self._reruns.again(run, Next(Why.CHANGED, changed_at=changed_at), steps)
         except ApiError as error:
             _say(live, f"It could not be run again: {error.message}")
             return False
         following.record.notices += (f"Run again, since {some_of(paths, 3)} changed.",)
-        if run.exit is None:  # Anyone waiting for this run gets the next run's result.
-            run.record.next_run = following.record.run_id
         stopping.begin(self._runtime, run)
         if pause:
             self._put_off(following, now_ms() + MAX_PAUSE_MS)

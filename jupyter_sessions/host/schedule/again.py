@@ -1,0 +1,250 @@
+"""Running a command again. Whatever the reason, `again` adds the next run as a pending one.
+
+The next run is on the disk before the exit that it follows, so a crash between the two loses neither.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import secrets
+from dataclasses import replace
+
+from ...store.record import Job, Record, Schedule
+from ...tasks import outcome_of
+from ...wire.errors import ApiError, env_unknown, some_of
+from ...wire.requests import RerunRequest
+from ...wire.states import Lifetime, Mode, Phase, now_ms
+from ..core import Runtime
+from ..folders import real_folder
+from ..rules import job_run_id
+from ..runs import joining, starting, stopping
+from ..runs.starting import Step
+from ..session import Session
+from . import groups
+from .after_exit import MAX_FAILURES, Next, Why, after_exit, exit_hook, failures_in_a_row
+from .launch import on_its_target, steps_again
+from .pending import Pending
+
+
+class Reruns:
+    def __init__(self, runtime: Runtime, pending: Pending) -> None:
+        """Create this before adoption, to see the exits that happened while no host ran."""
+        self._runtime, self._sessions, self._pending = runtime, runtime.sessions, pending
+        runtime.sessions.observers.append(self._observe)
+
+    def again(self, run: Session, cause: Next, steps: list[Step] | None = None) -> Session:
+        """Add the run that follows `run` once that has ended. Without `steps`, it has the same request."""
+        record, key, why = run.record, run.record.run_id, cause.why
+        planned = stopping.pending_reruns(self._runtime, run)
+        if same := next((each for each in planned if not (steps and each.record.is_automatic)), None):
+            following = same  # A second click, or the last host's work.
+        else:
+            *needs, goal = steps or [_same_step(record)]
+            job = record.job and self._next_place(record.job, key, why)
+            run_id = job_run_id(job.sweep, job.number, job.attempt) if job and job.sweep else None
+            schedule = Schedule(
+                after=self._unmet_after(record) if steps else (),
+                behind=(key,),
+                follows=key,
+                not_before=cause.pause_ms and now_ms() + cause.pause_ms,
+                awaits_change=why is Why.WATCH,
+            )
+            goal = replace(goal, job=job, run_id=run_id, failures=cause.failures)
+            following = self._pending.submit([*needs, goal], schedule, since=cause.changed_at)
+            following.record.notices += tuple(filter(groups.is_about_a_spared_member, record.notices))
+            for other in planned:  # Only now, or a crash between the two would leave neither.
+                if other.phase is Phase.PENDING:
+                    stopping.begin(self._runtime, other)
+        if why is Why.RETRY or (why is Why.CHANGED and run.exit is None):
+            record.next_run = following.record.run_id  # Whoever waits for this run gets that one's result.
+        if why is not Why.WATCH:
+            self._pending.pass_dependants(run, following.record)
+        return following
+
+    def _next_place(self, job: Job, last: str, why: Why) -> Job:
+        """An automatic attempt keeps its place in the queue. Any other goes to the back."""
+        job = replace(job, slot=None, gpu=None, attempt=job.attempt + 1, previous_run=last)
+        if why in (Why.ASKED, Why.CHANGED):
+            return replace(job, order=self._pending.queues.next_order(), retries_left=job.retries)
+        return replace(job, retries_left=job.retries_left - (why is Why.RETRY))
+
+    def _unmet_after(self, record: Record) -> tuple[str, ...]:
+        """For a job that never got past its `--after`, the latest run of each that it was waiting for."""
+
+        def latest(key: str) -> str:
+            run = self._sessions.find(key, unlisted=True)
+            return (self._sessions.newest_with_id(run.record.session_id) or run).record.run_id if run else key
+
+        schedule = record.schedule if record.job or record.round else None
+        return (
+            tuple(latest(key) for key in schedule.after if key not in schedule.steps.values())
+            if schedule
+            else ()
+        )
+
+    # When a run ends
+
+    def _observe(self, session: Session, what: str) -> None:
+        if what == "exit":
+            self._on_exit(session)
+        elif what == "unlisted" and not session.record.hidden:
+            for rerun in stopping.pending_reruns(self._runtime, session):
+                if rerun.record.is_automatic and not (rerun.record.awaits_change and session.successor):
+                    stopping.begin(self._runtime, rerun)
+
+    def _on_exit(self, run: Session) -> None:
+        record, history = run.record, self._runtime.history
+        cause = None if run.closing else after_exit(record)
+        if cause and (
+            run.knows_env or (cause.why is Why.BACK_OFF and not (record.env_names or record.has_base_env))
+        ):
+            self.again(run, cause)
+        elif cause and cause.why is Why.BACK_OFF:
+            history.add("gave-up", record, "its environment is not known")
+        if (failures := failures_in_a_row(record)) >= MAX_FAILURES:
+            history.add("gave-up", record, f"it failed {failures} times in a row")
+        if (hook := exit_hook(record)) and hook.run_id not in self._sessions.runs:
+            self._pending.submit([hook], Schedule(), is_owed=True)
+
+    # On request
+
+    async def rerun(self, run: Session, asked: RerunRequest) -> tuple[Session, bool]:
+        """Stop the run if need be, and run it again. Returns the next run, and whether it already existed."""
+        runtime, record = self._runtime, run.record
+        if record.round or record.job_of:
+            message = f'"{run.name}" belongs to a sweep. Use `retry`, or run the sweep again.'
+            raise ApiError(400, "Session is a sweep", "IS_A_SWEEP", message)
+        earlier = self._sessions.named_like(record.request) if asked.request_id else []
+        following = next((each for each in earlier if each.record.request_id == asked.request_id), None)
+        is_ours = True
+        if following is None:
+            steps = await self.steps(run, asked)
+            if (
+                run.phase is Phase.PENDING
+                and not record.is_automatic
+                and joining.is_identical(record, steps[-1].request)
+            ):
+                return run, True  # It has yet to run, and goes on waiting.
+            await groups.stop_members(runtime, run)
+            is_ours = all(each.record.is_automatic for each in stopping.pending_reruns(runtime, run))
+            following = await self.as_asked(run, steps, asked)
+        try:
+            await outcome_of(stopping.begin(runtime, run))
+        except ApiError as error:
+            if error.code != "HOST_CLOSING":  # On HOST_CLOSING, the next host finishes the rerun.
+                stopping.cancel_reruns(runtime, run)
+            raise
+        schedule = following.record.schedule
+        if following.record.job or (schedule and schedule.steps):  # It may wait for hours.
+            await runtime.store.flush()
+            return following, not is_ours
+        started = await starting.until_started(runtime, following)
+        return started, not is_ours or started is not following
+
+    async def retry(self, run: Session, asked: RerunRequest) -> Session | None:
+        """Run it again if it did not succeed. None if it did, is live, or has been run again since."""
+        steps = await self.steps(run, asked) if self._is_due(run) else None
+        return await self.as_asked(run, steps, asked) if steps and self._is_due(run) else None
+
+    def _is_due(self, run: Session) -> bool:
+        is_latest = self._sessions.newest_with_id(run.record.session_id) is run
+        return is_latest and run.exit is not None and not run.record.succeeded
+
+    async def as_asked(self, run: Session, steps: list[Step], asked: RerunRequest) -> Session:
+        """Add the next run, and after it the jobs that never started for want of this one."""
+        self._runtime.refuse_if_shutting_down()
+        following = self.again(run, Next(Why.ASKED), steps)
+        if run.phase is Phase.PENDING:  # Not a stop, which would end the needs that the next run shares.
+            stopping.cancel(self._runtime, run, "A new run has taken its place.")
+        if run.exit:
+            await self.revive_dependants([following], asked)
+        return following
+
+    async def revive_dependants(self, runs: list[Session], asked: RerunRequest) -> None:
+        """Run again each job that did not start because an earlier run of one of these failed."""
+        stranded: dict[str, list[Session]] = {}
+        for each in self._sessions.runs.values():
+            if each.record.failure and each.record.is_current:
+                for key in each.record.schedule.after if each.record.schedule else ():
+                    if (need := self._sessions.find(key, unlisted=True)) and self._unmet_after(each.record):
+                        stranded.setdefault(need.record.session_id, []).append(each)
+        asked, ids = replace(asked, request_id=None), [each.record.session_id for each in runs]
+        for key in ids:
+            for each in filter(self._is_due, stranded.get(key, ())):
+                with contextlib.suppress(ApiError):  # It stays as it is, and its own `retry` says why.
+                    steps = await self.steps(each, asked)
+                    if self._is_due(each):
+                        ids.append(self.again(each, Next(Why.ASKED), steps).record.session_id)
+
+    async def steps(self, run: Session, asked: RerunRequest | None) -> list[Step]:
+        """Plan the run as it was asked for, from the project's files as they are now.
+
+        `asked` is None if nobody asked, as for a watch.
+        """
+        record = run.record
+        if record.request.mode is not Mode.COMMAND:
+            raise ApiError(400, "Session is a shell", "NOT_A_COMMAND", f'Restart "{run.name}" instead.')
+        if record.request.has_unkept_input:
+            message = f'The input of "{run.name}" was not kept. Run the cell or command that started it.'
+            raise ApiError(409, "Input is not known", "INPUT_UNKNOWN", message)
+        step = _same_step(_for_caller(run, asked) if asked else record)
+        # Do not join a different run of it that has begun since.
+        step = replace(step, request=replace(step.request, if_exists="same", same_env=True))
+        needs: list[Step] = []
+        if step.origin is None:
+            real_folder(self._runtime.root, step.request.cwd)  # Fail before any stop if the folder is gone.
+            step = await asyncio.to_thread(on_its_target, step)
+        else:
+            asked_again = replace(record, request=step.request, origin=dict(step.origin))
+            *needs, fresh = await asyncio.to_thread(steps_again, asked_again, self._runtime.root)
+            new = replace(fresh.request, session_id=record.session_id)
+            if record.round:  # Its rows must all come from one command.
+                new = replace(step.request, env=new.env, on=new.on, target_digest=new.target_digest)
+            step = replace(step, request=new, target=fresh.target, origin=fresh.origin, after=fresh.after)
+        if record.round:
+            order = self._pending.queues.next_order()
+            step = replace(step, round=replace(record.round, order=order, only=None, paused=False))
+        if asked:
+            step = replace(step, request_id=asked.request_id, notices=_about_env(run, asked))
+        return [*needs, step]
+
+
+def _same_step(record: Record) -> Step:
+    purpose = record.request.purpose
+    if purpose.action_id:
+        purpose = replace(purpose, execution_id=secrets.token_hex(8))
+    # Echo was off for data that was piped to the last run alone.
+    request = replace(
+        record.request, purpose=purpose, if_exists="adopt", same_env=False, echo=True, reader_pid=None
+    )
+    return Step(request, record.target, record.origin)
+
+
+def _for_caller(run: Session, asked: RerunRequest) -> Record:
+    """The record, with the owner and the variables that its next run gets. Raises if those are not known."""
+    record, request = run.record, run.record.request
+    env = {**(request.env or {}), **(asked.env or {})}
+    given = record.origin["envNames"] if record.origin else record.env_names
+    request = replace(request, env=env or None, started_by=None)
+    if request.lifetime is Lifetime.LEASED and not asked.leased:
+        request = replace(request, lifetime=Lifetime.PERSISTENT)
+    if not run.knows_env:
+        request = replace(request, base_env=asked.base_env)
+        missing = [name for name in given if name not in env]
+        differing = joining.differing(request, record) if record.has_base_env else []
+        if (missing or (differing and asked.base_env is None)) and not asked.any_env:
+            raise env_unknown(run.name, [*missing, *differing])
+    origin = record.origin and {**record.origin, "envNames": sorted({*given, *(asked.env or {})})}
+    return replace(record, request=request, origin=origin)
+
+
+def _about_env(run: Session, asked: RerunRequest) -> tuple[str, ...]:
+    """A notice if the environment that the run had is not the caller's, since only one can be used."""
+    theirs = replace(run.record.request, base_env=asked.base_env, env=asked.env)
+    if asked.base_env is None or not (names := joining.differing(theirs, run.record)):
+        return ()
+    if run.knows_env:
+        how = "`retry --env` changes it."
+        return (f"It has the environment that it had, which differs from yours in {some_of(names)}. {how}",)
+    return (f"Its environment is gone, so it has yours, which differs in {some_of(names)}.",)
