@@ -121,6 +121,7 @@ class Relay:
             "farRun": session["runId"],
             "farPort": session["port"],
             "farFolder": str(self._host.folder(session["runId"])),
+            "code": await self._host.request("GET", f"{session['runId']}/code"),
         }
         return {"handle": handle, "remote": session["remote"]}
 

@@ -184,6 +184,8 @@ class Code:
     unsaved: tuple[str, ...] = stored(_IDS, ())  # What else it names or imports, such as an ignored file.
     is_tracked: bool = stored(FLAG, False)  # git tracks every program and setting of both kinds.
     python: str | None = stored(_TEXT, None)  # The interpreter and its packages.
+    edited: tuple[str, ...] = stored(_IDS, ())  # Those of its files that were written while it ran.
+    there: str | None = stored(_TEXT, None)  # In place of all those: what its target said of them.
 
     @property
     def short(self) -> str:
@@ -215,6 +217,7 @@ class Record:
     round: Round | None = stored(_part(Round, "a sweep"), None)
     commit: Commit | None = stored(_part(Commit, "a commit"), None)
     code: Code | None = stored(_part(Code, "a version of code"), None)
+    sources: str | None = stored(_TEXT, None)  # The saved list of its sources, with a digest of each.
     dir: str | None = stored(_TEXT, None)  # Its `{dir}`, if it asks for one.
     snapshot: str | None = stored(_TEXT, None)  # The copy of the project in which it runs.
     # The retry that followed this run, or the rerun that a watch replaced it with.

@@ -104,8 +104,13 @@ class Attempt(TypedDict):
 
 
 class CodeInfo(TypedDict):
-    """`dirty` is true if a tracked file differs from the commit, or the commit lacks some of the code."""
+    """What a run started with, on the machine where it ran.
 
+    `dirty` is true if a tracked file differs from the commit, or the commit lacks some of the code.
+    """
+
+    cwd: str
+    inheritedNames: list[str]
     commit: str | None
     dirty: bool | None
     changedFiles: list[str]
@@ -126,7 +131,6 @@ class Info(CodeInfo):
     exitCode: int | None
     command: str | None
     actionId: str | None
-    cwd: str
     on: str | None
     dir: str | None
     snapshot: str | None
@@ -142,7 +146,6 @@ class Info(CodeInfo):
     notes: list[str]
     attempts: list[Attempt]
     envNames: list[str]
-    inheritedNames: list[str]
     sources: list[str]
     generates: list[str]
 

@@ -164,3 +164,15 @@ def test_an_action_shows_its_via_for_approval(api, host):
 def test_other_runtimes_words_are_understood(said, code):
     failure = diagnose(Command("box", ("runtime",), "python3", "/"), 1, said)
     assert failure.code == code and said in failure.message
+
+
+def test_info_has_the_folder_variables_and_code_that_the_job_had_there(api, host, sandbox):
+    sandbox.write("fit.py", "")
+    there = {**sandbox.env, "ONLY_THERE": "1"}
+    target(
+        host, ["env", "-i", *(f"{name}={value}" for name, value in there.items())], cwd=str(sandbox.project)
+    )
+    api.wait(key := api.command("python fit.py", on="box", baseEnv={"ONLY_HERE": "1"}))
+    info = api.get(f"{key}/info")
+    assert (info["cwd"], info["codeFiles"]) == (str(sandbox.project), ["fit.py"])
+    assert "ONLY_THERE" in info["inheritedNames"] and "ONLY_HERE" not in info["inheritedNames"]

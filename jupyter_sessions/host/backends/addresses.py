@@ -11,17 +11,22 @@ from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
 from ...output.urls import LOCAL_NAMES
+from ...wire.create import CreateRequest
 from .base import Launch
 
 CONNECT_SECONDS = 2
 
 
 def folder_on_target(launch: Launch, folder: str) -> str:
+    return on_target(launch.target, launch.request, folder)
+
+
+def on_target(target: Mapping[str, Any] | None, request: CreateRequest, folder: str) -> str:
     """Map a local folder to the target, whose `cwd` is the project's root there.
 
     A folder outside the project keeps its path.
     """
-    there, project = (launch.target or {}).get("cwd"), launch.request.project or launch.request.cwd
+    there, project = (target or {}).get("cwd"), request.project or request.cwd
     if there is None or not PurePath(folder).is_relative_to(project):
         return folder
     return posixpath.normpath(posixpath.join(there, PurePath(folder).relative_to(project)))

@@ -7,6 +7,7 @@ unchanged. To find the other changes, git looks at every tracked file, so that h
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import functools
 import os
 import re
@@ -200,6 +201,14 @@ class Versions:
         project.waiting[record.run_id] = record, time.time_ns()
         if is_new:
             await self.until_noted(record, NEW_CODE_SECONDS)
+
+    async def note_far(self, record: Record) -> None:
+        """Keep what a target has said of a run's code as it started it. The files stay there."""
+        if there := record.handle.pop("code", None):
+            with contextlib.suppress(OSError):
+                key = await asyncio.to_thread(self.saved.put_table, there)
+                record.code = Code(there["code"] or "", there=key)
+                record.commit = None if there["dirty"] is None else Commit(there["commit"], there["dirty"])
 
     async def until_noted(self, record: Record, timeout: float = INFO_SECONDS) -> None:
         project = self.project(record.request)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+from dataclasses import replace
+from typing import cast
 
 from ...store.record import Record
 from ...store.saved_code import SavedCode
 from ...wire import job_replies
 from .. import rules
+from ..backends.addresses import on_target
 from ..core import Runtime
 from ..metrics import Metric, why_missing
 from ..schedule.sweeps import readings
@@ -23,7 +26,8 @@ async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replie
     record, request, exit, job = session.record, session.record.request, session.exit, session.record.job
     used = exit.used if exit else None
     sweep = sweeps.get(job.sweep) if job and job.sweep else None
-    code = await asyncio.to_thread(code_info, runtime.versions.saved, record)
+    inherited = (sweep.run.record if sweep else record).inherited
+    code = await asyncio.to_thread(code_info, runtime.versions.saved, replace(record, inherited=inherited))
     place = job or record.round
     return {
         "name": session.name,
@@ -32,7 +36,6 @@ async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replie
         "exitCode": exit.code if exit else None,
         "command": request.command,
         "actionId": record.origin["actionId"] if record.origin else None,
-        "cwd": request.cwd,
         "on": request.on,
         "dir": record.dir,
         "snapshot": record.snapshot,
@@ -49,7 +52,6 @@ async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replie
         "notes": why_missing(found),
         "attempts": _attempts(runtime, session),
         "envNames": record.env_names,
-        "inheritedNames": sorted((sweep.run.record if sweep else record).inherited or ()),
         "sources": list(request.sources or ()),
         "generates": list(request.generates or ()),
     }
@@ -57,8 +59,12 @@ async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replie
 
 def code_info(saved: SavedCode, record: Record) -> job_replies.CodeInfo:
     code, commit = record.code, record.commit
+    if code and record.is_far and (there := saved.table(code.there)):
+        return cast(job_replies.CodeInfo, there)
     python = saved.table(code.python if code else None)
     return {
+        "cwd": on_target(record.target, record.request, record.request.cwd),
+        "inheritedNames": [] if record.is_far else sorted(record.inherited or ()),
         "commit": commit.id if commit else None,
         "dirty": commit.is_dirty or bool(code and not code.is_tracked) if commit else None,
         "changedFiles": list(saved.table(commit.changes if commit else None)),

@@ -120,6 +120,7 @@ async def _start(runtime: Runtime, session: Session) -> None:
             record.schedule = replace(record.schedule or Schedule(), joined=earlier.run_id, reused=True)
         elif session.phase is Phase.STARTING:
             process = await _start_process(runtime, session)
+            await runtime.versions.note_far(record)
             if process and session.closing and record.schedule is None:
                 await process.stop(None)
             else:

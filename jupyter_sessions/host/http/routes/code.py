@@ -10,6 +10,7 @@ from ....store.record import Record
 from ....wire import code as wire
 from ....wire.errors import ApiError
 from ....wire.fields import invalid
+from ....wire.job_replies import CodeInfo
 from ...code.seen import Seen
 from ...code.versions import Versions
 from ...folders import real_path
@@ -18,6 +19,13 @@ from ...reports.info import code_info, info
 from .table import Call, Routes
 
 routes = Routes()
+
+
+@routes.add("GET {id}/code")
+async def get_code(call: Call[None]) -> CodeInfo:
+    """The part of `info` that is known at the start. It does not wait for git to confirm `dirty`."""
+    record = call.session(unlisted=True).record
+    return await asyncio.to_thread(code_info, call.host.runtime.versions.saved, record)
 
 
 @routes.add("POST {id}/diff", wire.DiffRequest, cancellable=True)
