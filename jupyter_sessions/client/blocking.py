@@ -82,3 +82,17 @@ def result_of(future: futures.Future[T]) -> T:
 
 def call(function: Callable[[], T]) -> T:
     return _thread.waits.call(function)
+
+
+def in_background(function: Callable[[], T], name: str) -> futures.Future[T]:
+    """Call it on a daemon thread. An executor's thread would keep an interrupted program alive."""
+    outcome: futures.Future[T] = futures.Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(function())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name=name, daemon=True).start()
+    return outcome

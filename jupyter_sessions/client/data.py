@@ -14,7 +14,6 @@ from typing import IO, Any
 from ..wire.errors import not_captured, not_whole
 from ..wire.limits import DATA_BLOCK_BYTES
 from . import blocking
-from .background import in_background
 from .errors import UsageError
 from .run import Run
 from .transport import Endpoint
@@ -26,7 +25,7 @@ def upload(endpoint: Endpoint, source: Input) -> dict[str, Any]:
     """Upload a run's input, and return the request fields that refer to it."""
     key, digest, offset = secrets.token_hex(16), hashlib.sha256(), 0
     for block in _blocks(source):
-        hashing = in_background(functools.partial(digest.update, block), "session-digest")
+        hashing = blocking.in_background(functools.partial(digest.update, block), "session-digest")
         endpoint.put(f"host/inputs/{key}", block, offset=offset)
         blocking.result_of(hashing)
         offset += len(block)

@@ -69,7 +69,7 @@ class Scope:
         """Return the listed runs, oldest first, and how many more the list has no room for."""
         replies = self._ask_all("sessions", within=None if everywhere else self.folder, name=name)
         runs = [Run(endpoint, state) for endpoint, reply in replies for state in reply["sessions"]]
-        hidden = sum(reply.get("hidden", 0) for _, reply in replies)
+        hidden = sum(reply["hidden"] for _, reply in replies)
         return sorted(runs, key=lambda run: run.state["createdAt"]), hidden
 
     def runs(self, *, everywhere: bool = False) -> list[Run]:

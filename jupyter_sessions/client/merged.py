@@ -23,12 +23,8 @@ class MergedLogs:
                 "These runs are on two of your servers, so their logs cannot be merged. Ask for each."
             )
         names = len(runs) > 1 or has_members(runs[0])
-        self._body: dict[str, Any] = {
-            "runs": [run.id for run in runs],
-            "names": names,
-            "timestamps": timestamps,
-        }
-        self._body.update(colour=colour, follow=follow)
+        self._body: dict[str, Any] = {"runs": [run.id for run in runs], "names": names}
+        self._body.update(timestamps=timestamps, colour=colour, follow=follow)
         self._cursor: dict[str, Any] = {}
 
     def so_far(self, lines: int | None) -> Iterator[str]:

@@ -8,10 +8,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..output import notices
-from ..output.plain import PlainText
 from ..wire.errors import SessionError
 from ..wire.frames import Frame
-from .patience import patience
 from .run import Run, unless_gone
 
 if TYPE_CHECKING:
@@ -90,13 +88,6 @@ def last_lines(run: Run, count: int = 10) -> str:
     return ""
 
 
-def dropped_bytes(run: Run) -> int:
-    """How much of its log's beginning the cap has taken."""
-    download = Download(run, 0)
-    list(download)
-    return download.dropped_before
-
-
 class Cursor:
     """A position in a run's output. It turns the frames that follow into text."""
 
@@ -128,23 +119,3 @@ class Cursor:
     def _line(self, notice: str) -> str:
         start, self._is_at_line_start = "" if self._is_at_line_start else "\r\n", True
         return f"{start}{notice}\r\n"
-
-    def follow(self) -> Iterator[str]:
-        """Yield plain text until the run ends."""
-        from .stream import Stream  # Slow to import.
-
-        plain = PlainText()
-        with Stream(self.run.endpoint) as stream:
-            self.attach(stream, readOnly=True)
-            while True:
-                frame = stream.receive() or {}
-                yield plain.feed(self.take(frame).encode())
-                may_be_last = frame.get("endReason") or frame.get("t") == "resumed"
-                if frame.get("fatal") or (may_be_last and self._is_at_the_end()):
-                    return
-
-    def _is_at_the_end(self) -> bool:
-        with patience(None), unless_gone():
-            now = self.run.wait(0)
-            return bool(now["exited"] and now["q"] <= self.q)
-        return False  # A fatal frame is on its way.

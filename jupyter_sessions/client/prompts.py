@@ -71,7 +71,7 @@ class Unattended:
             self._version, self._still_since = screen["version"], now
         if now - self._still_since < STILL_SECONDS or not screen["session"]["tty"]:
             return
-        self._idle_checks = self._idle_checks + 1 if run.screen(lines=0, keys=1).get("waitsForKeys") else 0
+        self._idle_checks = self._idle_checks + 1 if run.screen(lines=0, keys=1)["waitsForKeys"] else 0
         self._still_since, waiting = time.monotonic(), f'"{run.name}" is waiting for keys'
         if screen["session"]["stdin"] and not self._ends_open_input:
             if self._idle_checks == 1:
@@ -86,7 +86,7 @@ class Unattended:
 
 
 def is_same_prompt(asked: Wire, now: Wire | None) -> bool:
-    return now is not None and (now["text"], now.get("inputs")) == (asked["text"], asked.get("inputs"))
+    return now is not None and (now["text"], now["inputs"]) == (asked["text"], asked["inputs"])
 
 
 def answer(run: Run, asked: Wire, text: str) -> bool:
@@ -97,7 +97,7 @@ def answer(run: Run, asked: Wire, text: str) -> bool:
     screen = _once_quiet(run)
     if not is_same_prompt(asked, screen["prompt"]):
         return False
-    if text and screen.get("readsKeys"):  # It may want one key, as `read -n1` does, or be a line editor.
+    if text and screen["readsKeys"]:  # It may want one key, as `read -n1` does, or be a line editor.
         run.send(text[0], enter=False)
         screen = _once_quiet(run)
         line = "".join(span[0] for span in screen["lines"][-1]) if screen["lines"] else ""
@@ -113,7 +113,7 @@ def _once_quiet(run: Run) -> Wire:
     """Fetch the screen once the output has paused, since only then does the host detect a prompt."""
     screen = run.screen(lines=1)
     for _ in range(QUIET_TRIES):
-        if screen["prompt"] or screen.get("readsKeys") or run.exit:
+        if screen["prompt"] or screen["readsKeys"] or run.exit:
             break
         blocking.sleep(0.1)
         screen = run.screen(lines=1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 import zlib
+from collections.abc import Iterator
 
 from ..wire.replies import Wire
 from .errors import UsageError
@@ -49,6 +50,16 @@ def first_part(run: Run, q: int, timeout: float | None) -> Wire:
             if reply["text"] or reply["ended"] or time.monotonic() >= deadline:
                 return reply
             q = reply["q"]
+
+
+def follow(run: Run, q: int) -> Iterator[str]:
+    """Yield the text that follows `q`, until the run ends."""
+    while True:
+        reply = first_part(run, q, None)
+        yield reply["text"]
+        if reply["ended"]:
+            return
+        q = reply["q"]
 
 
 def read(run: Run, cursor: int | None, timeout: float | None) -> ReadResult:

@@ -21,6 +21,7 @@ from .options import regex_text, seconds
 from .patience import SLACK_SECONDS, patience
 from .results import ReadResult, TurnResult
 from .run import Run, unless_gone
+from .turns import take_turn
 
 if TYPE_CHECKING:
     from ipywidgets import Widget
@@ -170,7 +171,7 @@ class Session:
     @property
     def missing_bytes(self) -> int:
         """Bytes of output lost to the log's size limit or a full disk."""
-        return output.dropped_bytes(self._run) + int(self._run.refresh().state["unwrittenBytes"])
+        return int(self._run.refresh().details()["missingBytes"])
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -240,8 +241,6 @@ class Session:
 
     def exec(self, command: str, *, timeout: Time | None = None, check: bool = True) -> TurnResult:
         """Run a command in this shell, where `cd` and variables carry over. Raises SessionFailed."""
-        from .turns import take_turn  # Its threads are slow to import.
-
         result = take_turn(front_end.current(), self._run, command, None, seconds(timeout))
         if check:
             check_turn(self, result)
@@ -264,11 +263,7 @@ class Session:
 
     def follow(self) -> Iterator[str]:
         """Yield each line from the start as it is printed, without its ending, until the session ends."""
-        parts = (
-            merged.follow(self._run)
-            if merged.has_members(self._run)
-            else output.Cursor(self._run, 0).follow()
-        )
+        parts = merged.follow(self._run) if merged.has_members(self._run) else reading.follow(self._run, 0)
         return (line.removesuffix("\n") for line in whole_lines(parts))
 
     def stop(self, grace: Time | None = None, *, daemons: bool = False) -> Session:

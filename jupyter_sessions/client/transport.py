@@ -116,10 +116,7 @@ class Endpoint:
         *,
         repeatable: bool = True,
     ) -> tuple[bytes, http.client.HTTPMessage]:
-        """Make a request, and return its body and headers.
-
-        A repeatable one is resent after a host's restart.
-        """
+        """Make a request, and return its body and headers. A repeatable one outlasts a host's restart."""
         retries = self.retries(repeatable=repeatable)
         while True:
             try:

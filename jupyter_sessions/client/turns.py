@@ -11,7 +11,6 @@ from ..display.status import printable
 from ..wire.errors import SessionError
 from ..wire.replies import Wire
 from . import blocking
-from .background import in_background
 from .errors import HostUnreachable, Interrupted
 from .front_end import FrontEnd
 from .interrupts import explain
@@ -28,7 +27,7 @@ def take_turn(
     """Run a command in a shell, and show it unless `display` is None. An interrupt is passed on to it."""
     turn_id = secrets.token_hex(8)
     body = {"command": command, "timeout": timeout, "turnId": turn_id}
-    reply = in_background(lambda: _ask(shell, body), "session-turn")
+    reply = blocking.in_background(lambda: _ask(shell, body), "session-turn")
     try:
         if display is not None:
             if wait([reply], BEGIN_SECONDS).done:
@@ -44,7 +43,7 @@ def take_turn(
             except SessionError as error:
                 explain(interrupt, f'The command in "{shell.name}" may still be running. {error}')
         raise
-    if ended.get("shellEnded"):
+    if ended["shellEnded"]:
         front.say(printable(f'The shell "{shell.name}" has ended, and its folder and variables with it.'))
     return TurnResult(ended["exitCode"], ended["output"], ended["timedOut"], ended["truncated"])
 

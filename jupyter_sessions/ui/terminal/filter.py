@@ -10,7 +10,7 @@ import signal
 import sys
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 
-from ...client.background import in_background
+from ...client.blocking import in_background
 from ...client.data import block_of
 from ...client.front_end import Until
 from ...client.patience import patience

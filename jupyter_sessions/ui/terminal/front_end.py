@@ -109,9 +109,7 @@ class TerminalFrontEnd(FrontEnd):
 
     def stop(self, run: Run) -> None:
         """Stop a run, and show what it prints during its grace, such as where it saved its work."""
-        from ...client.background import in_background
-
-        stopping = in_background(run.stop, "session-stop")
+        stopping = blocking.in_background(run.stop, "session-stop")
         if viewer := self._viewers.pop(run.id, None):
             print(f'[Stopping "{status.printable(run.name)}"]', file=sys.stderr)
             viewer.run(lambda _: stopping.done())
