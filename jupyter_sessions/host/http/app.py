@@ -64,11 +64,13 @@ class SessionsApp(ExtensionApp, Settings):
         self.log.info("Sessions are kept in %s", store.paths.data)
 
     def _join_server(self, server: ServerApp, host: Host) -> None:
+        from ..schedule.watching.activity import note_save
         from .panels import Panels
         from .public import ACTIVITY
 
         settings = server.web_app.settings
         host.housekeeping.on_work = lambda: settings.update({ACTIVITY: datetime.now(UTC)})
+        server.contents_manager.register_post_save_hook(note_save)
         events = settings["event_logger"]
         events.register_event_schema(Path(__file__).with_name("event.yaml"))
         host.runtime.history.emit = lambda event: events.emit(schema_id=EVENT_SCHEMA, data=event)

@@ -1,8 +1,11 @@
-"""Ruling out that a run made a change: it had ended, or its processes read and wrote nothing meanwhile."""
+"""Ruling out that a run made a change: Jupyter saved the file, or the run had ended or was idle."""
 
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import os
+from collections import deque
 
 import psutil
 
@@ -13,6 +16,14 @@ from ...session import Session
 from .loops import SAME_POINT_MS, Round
 
 Counts = dict[int | str, tuple[int, ...]]  # How often each process has read and written, by its pid.
+
+_saves = deque[int](maxlen=1000)  # The ctime that each of this server's latest saves gave its file.
+
+
+def note_save(os_path: str, **_: object) -> None:
+    """A hook for Jupyter's contents manager. An error in it would fail the save."""
+    with contextlib.suppress(OSError, TypeError, ValueError):
+        _saves.append(os.stat(os_path).st_ctime_ns)
 
 
 def with_needs(sessions: Registry, goal: Session) -> list[Session]:
@@ -36,8 +47,9 @@ class Activity:
         counts = self._looks[0][1]
         return counts is not None and counts == await self._counts()
 
-    def had_ended(self, at: int) -> bool:
-        return all(each.exit and each.exit.at < at for each in self._writers())
+    def did_not_change(self, files: WatchedFiles, path: str) -> bool:
+        at = self.time_of(files, path)
+        return files.ctime(path) in _saves or all(each.exit and each.exit.at < at for each in self._writers())
 
     def time_of(self, files: WatchedFiles, path: str) -> int:
         """When a file changed, since the last look. Its own clock may be coarse, or another machine's."""

@@ -129,9 +129,7 @@ class Watches:
                 was_idle = await activity.was_idle()
                 now = await _after_burst(files, now)
                 if by_others := {
-                    path
-                    for path in _differing(seen, now)
-                    if was_idle or activity.had_ended(activity.time_of(files, path))
+                    path for path in _differing(seen, now) if was_idle or activity.did_not_change(files, path)
                 }:
                     # The run had changed these itself, so an edit that undoes it is a change too.
                     before = before | dict.fromkeys(by_others & loop.files, CHANGED)
