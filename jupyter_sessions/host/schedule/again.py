@@ -165,10 +165,11 @@ class Reruns:
         """Run again each job that did not start because an earlier run of one of these failed."""
         stranded: dict[str, list[Session]] = {}
         for each in self._sessions.runs.values():
-            if each.record.failure and each.record.is_current:
-                for key in each.record.schedule.after if each.record.schedule else ():
-                    if (need := self._sessions.find(key, unlisted=True)) and self._unmet_after(each.record):
-                        stranded.setdefault(need.record.session_id, []).append(each)
+            for key in (
+                self._unmet_after(each.record) if each.record.failure and each.record.is_current else ()
+            ):
+                if need := self._sessions.find(key, unlisted=True):
+                    stranded.setdefault(need.record.session_id, []).append(each)
         asked, ids = replace(asked, request_id=None), [each.record.session_id for each in runs]
         for key in ids:
             for each in filter(self._is_due, stranded.get(key, ())):

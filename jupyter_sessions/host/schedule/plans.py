@@ -29,11 +29,7 @@ _PROGRESS = {"pending": 0, "running": 1, "met": 2, "failed": 2}
 class Plan:
     sessions: Registry
     goal: Session
-    found: str = ""  # "joined" or "reused", if the request started nothing.
-
-    @property
-    def id(self) -> str:
-        return "-".join(filter(None, [self.goal.record.run_id, self.found]))
+    found: Verdict | None = None  # JOIN or REUSE, if the request started nothing.
 
     @property
     def session(self) -> Session | None:
@@ -42,69 +38,42 @@ class Plan:
         return run if run.record.has_started else None
 
     def to_wire(self) -> replies.Progress:
-        goal = self.sessions.shared_by(self.goal)
-        failure = goal.record.failure
-        needs = self._schedule.steps if not self.found else {}
-        steps = [self._need(name, self.sessions.runs.get(key)) for name, key in needs.items()]
-        origin = self.goal.record.origin
-        state: replies.StepState = "met" if self._is_reused else "running" if self.session else "pending"
-        if failure and not self._schedule.after:
-            state = "failed"
-        steps.append(self._step(origin["actionId"] if origin else goal.name, self.goal, state))
-        is_decided = self.session is not None or goal.exit is not None
+        own, run = self.goal.record, self.sessions.shared_by(self.goal).record
+        needs = own.schedule.steps if own.schedule and not self.found else {}
+        steps = [self._step(name, self.sessions.runs.get(key)) for name, key in needs.items()]
+        steps.append(self._step(own.origin["actionId"] if own.origin else self.goal.name, self.goal))
+        ending: Literal["failed", "cancelled"] = "failed" if run.failure else "cancelled"
         return {
-            "planId": self.id,
-            "name": goal.name,
-            "state": self._state,
-            "version": sum(_PROGRESS[step["state"]] for step in steps) + is_decided,
+            "planId": own.run_id,
+            "name": self.goal.name,
+            "state": "started" if run.has_started else ending if run.exit else "waiting",
+            "version": sum(_PROGRESS[step["state"]] for step in steps) + bool(run.has_started or run.exit),
             "steps": steps,
-            "failure": failure.to_wire() if failure else None,
-            "reused": self._is_reused,
+            "failure": run.failure.to_wire() if run.failure else None,
+            "reused": self.found is Verdict.REUSE or own.is_reused,
         }
 
-    @property
-    def _state(self) -> Literal["waiting", "started", "failed", "cancelled"]:
-        goal = self.sessions.shared_by(self.goal)
-        if goal.record.has_started:
-            return "started"
-        if goal.record.failure:
-            return "failed"
-        return "cancelled" if goal.exit else "waiting"
-
-    @property
-    def _is_reused(self) -> bool:
-        return self.found == "reused" or self._schedule.reused
-
-    @property
-    def _schedule(self) -> Schedule:
-        return self.goal.record.schedule or Schedule()
-
-    def _need(self, name: str, need: Session | None) -> replies.PlanStep:
-        if need is None:  # Retention has erased it.
-            return {
-                "actionId": name,
-                "state": "met",
-                "runId": None,
-                "adopted": False,
-                "reused": False,
-                "differs": [],
-            }
-        record, failure = self.sessions.shared_by(need).record, self.goal.record.failure
-        if record.failure or (failure and failure.extra.get("runId") == record.run_id):
-            return self._step(name, need, "failed")
-        is_met = {record.run_id, need.record.run_id}.isdisjoint(self._schedule.after)
-        return self._step(name, need, "pending" if not record.has_started else "met" if is_met else "running")
-
-    def _step(self, name: str, own: Session, state: replies.StepState) -> replies.PlanStep:
-        run = self.sessions.shared_by(own)
+    def _step(self, name: str, own: Session | None) -> replies.PlanStep:
+        run = self.sessions.shared_by(own).record if own else None
+        schedule = (own.record.schedule if own else None) or Schedule()
         return {
             "actionId": name,
-            "state": state,
-            "runId": run.record.run_id if run.record.has_started else None,
-            "adopted": run is not own or bool(self.found),
-            "reused": own.record.is_reused,
-            "differs": list(own.record.schedule.differs) if own.record.schedule else [],
+            "state": self._state_of(own.record, run) if own and run else "met",  # None if it was erased.
+            "runId": run.run_id if run and run.has_started else None,
+            "adopted": bool(schedule.joined or self.found),
+            "reused": schedule.reused,
+            "differs": list(schedule.differs),
         }
+
+    def _state_of(self, own: Record, run: Record) -> replies.StepState:
+        goal = self.goal.record
+        unmet = goal.schedule.after if goal.schedule else ()
+        if own is goal:
+            is_failed, is_met = run.failure and not unmet, self.found is Verdict.REUSE or own.is_reused
+        else:
+            is_failed = run.failure or (goal.failure and goal.failure.extra.get("runId") == run.run_id)
+            is_met = {run.run_id, own.run_id}.isdisjoint(unmet)
+        return "failed" if is_failed else "pending" if not run.has_started else "met" if is_met else "running"
 
 
 class Plans:
@@ -117,14 +86,13 @@ class Plans:
         return [Plan(self._sessions, run) for run in runs if run.record.schedule and not run.record.job_of]
 
     def get(self, plan_id: str) -> Plan:
-        run_id, _, found = plan_id.partition("-")
-        if (goal := self._sessions.runs.get(run_id)) and found in ("", "joined", "reused"):
-            return Plan(self._sessions, goal, found)
+        if goal := self._sessions.runs.get(plan_id):
+            return Plan(self._sessions, goal)
         message = "This host has no such plan: it may have been erased. Run the action again."
         raise ApiError(404, "Plan not found", "PLAN_NOT_FOUND", message)
 
     async def cancel(self, plan: Plan) -> None:
-        if plan.session is None and not plan.found:
+        if plan.session is None:
             await stopping.stop(self._runtime, plan.goal)
 
     async def run(self, asked: RunActionRequest) -> tuple[Plan, list[str] | None]:
@@ -186,12 +154,11 @@ class Plans:
             raise admission.error
         if admission.run:
             held = sessions.get(admission.run.run_id, unlisted=True)
-            if admission.verdict is Verdict.REUSE:
-                return Plan(sessions, held, "reused"), True
             if held.phase is Phase.PENDING:
                 return Plan(sessions, held), True
-            self._runtime.history.add("adopted", held.record, "a create found it running")
-            return Plan(sessions, held, "joined"), True
+            if admission.verdict is Verdict.JOIN:
+                self._runtime.history.add("adopted", held.record, "a create found it running")
+            return Plan(sessions, held, admission.verdict), True
         if asked.adopt_only and not any(each.exit is None for each in sessions.rivals(goal)):
             raise ApiError(404, "Action is not running", "NOT_RUNNING", f'"{goal.name}" is not running here.')
         return Plan(sessions, self._creation.add([*self._to_run(steps[:-1]), step], after)), False
