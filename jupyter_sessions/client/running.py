@@ -53,6 +53,7 @@ class RunCall:
 
     def go(self, *, to_the_end: bool) -> Session:
         self._body.setdefault("sameEnv", to_the_end and not self._front.is_attended)
+        self._body["lines"] = self._front.first_lines(self._display) if to_the_end else None
         check = self._options.get("check", True)
         self._prepare()
         try:

@@ -307,6 +307,13 @@ class RunActionRequest(StartFields):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ShownRunRequest(RunActionRequest):
+    lines: int | None = wire(
+        integer(0, 1000), "Wait a moment for its end, and answer with a `screen` of this many last lines."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class RestartRequest(Appearance):
     """New settings for a restarted shell. A field that is left out keeps its value."""
 

@@ -253,6 +253,7 @@ class Plan(Progress):
 class Planned(Plan):
     adopted: bool
     differs: list[str]
+    screen: NotRequired[Screen]
 
 
 class Plans(TypedDict):

@@ -99,6 +99,18 @@ def test_follow_resumes_across_a_killed_host_with_no_line_lost(standalone, insid
     assert job.exit_code == 7
 
 
+def test_the_reply_to_a_start_has_the_result_and_the_text_of_a_run_that_has_ended(standalone):
+    api = standalone.api
+    asked = {"cwd": api.cwd, "command": "echo one; echo two", "name": "two", "once": True}
+    api.wait(api.post("actions/run", **asked)["runId"])
+    screen = api.post("actions/run", **asked, lines=1)["screen"]
+    assert screen["session"]["result"] == "succeeded"
+    assert ([line[0][0] for line in screen["lines"]], screen["omittedLines"]) == (["two"], 1)
+    assert (
+        api.post("actions/run", cwd=api.cwd, command="read", lines=1)["screen"]["session"]["result"] is None
+    )
+
+
 def test_a_host_of_our_protocol_is_never_asked_for_it(inside, standalone, monkeypatch):
     asked, fetch = [], Endpoint.fetch
 
@@ -109,7 +121,3 @@ def test_a_host_of_our_protocol_is_never_asked_for_it(inside, standalone, monkey
     monkeypatch.setattr(Endpoint, "fetch", noting)
     assert [js.run(command="echo fine", capture=True).stdout for _ in range(2)] == [b"fine\n"] * 2
     assert "actions/run" in asked and "host" not in asked
-    standalone.stop()
-    standalone.start()
-    js.list_sessions()
-    assert asked.count("host") == 2

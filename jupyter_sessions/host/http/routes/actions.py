@@ -11,15 +11,18 @@ from typing import cast
 from ....project.action import Definition, Target
 from ....project.project import Project, load_project
 from ....wire import replies, requests
-from ....wire.create import RunActionRequest
+from ....wire.create import ShownRunRequest
 from ... import metrics
 from ...folders import real_folder
+from ...reports import describe
 from ...schedule.plans import Plan
 from ..host import Host
 from .folder_filter import folder_filter
 from .table import Call, Routes
 
 routes = Routes()
+
+MOMENT_SECONDS = 0.05  # Most short commands end within it, and a person does not notice the wait.
 
 
 @routes.add("GET actions", requests.ActionsQuery)
@@ -81,14 +84,19 @@ def _describe_target(target: Target) -> replies.Target:
     return {**described, "via": list(target.via)} if target.via else described
 
 
-@routes.add("POST actions/run", RunActionRequest)
-async def run_action(call: Call[RunActionRequest]) -> replies.Planned:
-    """Start or adopt an action after its needs. Returns the plan at once."""
+@routes.add("POST actions/run", ShownRunRequest)
+async def run_action(call: Call[ShownRunRequest]) -> replies.Planned:
+    """Start or adopt an action after its needs. Returns the plan once it has started or has to wait."""
     if call.request.ready and call.request.ready.regex:
         await call.host.runtime.searches.check(call.request.ready.regex)
     await metrics.check(call.host.runtime.searches, call.request.metrics)
     with call.host.using_input(call.request.input_id):
-        return planned(call.host, *await call.host.plans.run(call.request))
+        plan, differs = await call.host.plans.run(call.request)
+    if call.request.lines is None or (run := plan.session) is None:
+        return planned(call.host, plan, differs)
+    await run.changes.until(lambda: run.exit, MOMENT_SECONDS)
+    screen = await describe.screen(run, requests.ScreenQuery(call.request.lines), call.host.summary)
+    return {**planned(call.host, plan, differs), "screen": screen}
 
 
 def planned(host: Host, plan: Plan, differs: list[str] | None) -> replies.Planned:
