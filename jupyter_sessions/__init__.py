@@ -29,6 +29,7 @@ if TYPE_CHECKING:
         queue,
         retry,
         run,
+        runs,
         shell,
         start,
         submit,
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from .client.errors import HostUnreachable, SessionNotFound
     from .client.jobs import Queue
     from .client.results import Action, ReadResult, TurnResult
+    from .client.runs import Runs
     from .client.session import Session, SessionFailed, SessionTimeout
     from .client.sweep import Sweep
     from .host.http.panels import DurableTerminalManager
@@ -54,6 +56,7 @@ __all__ = [
     "HostUnreachable",
     "Queue",
     "ReadResult",
+    "Runs",
     "Session",
     "SessionError",
     "SessionFailed",
@@ -68,6 +71,7 @@ __all__ = [
     "queue",
     "retry",
     "run",
+    "runs",
     "shell",
     "start",
     "submit",
@@ -76,9 +80,10 @@ __all__ = [
 ]
 
 _HOMES = {
-    "client.api": "get list_actions list_sessions run shell start wait_all "
+    "client.api": "get list_actions list_sessions run runs shell start wait_all "
     "get_sweep queue retry submit sweep",
     "client.jobs": "Queue",
+    "client.runs": "Runs",
     "client.sweep": "Sweep",
     "client.client": "Client",
     "client.errors": "HostUnreachable SessionNotFound",

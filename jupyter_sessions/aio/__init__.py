@@ -37,6 +37,7 @@ __all__ = [
     "queue",
     "retry",
     "run",
+    "runs",
     "shell",
     "start",
     "submit",
@@ -170,6 +171,7 @@ class Client(Handle[_client.Client], of=_client.Client):
     shell = method(_client.Client.shell)
     get = method(_client.Client.get)
     list_sessions = method(_client.Client.list_sessions)
+    runs = method(_client.Client.runs)
     list_actions = method(_client.Client.list_actions)
 
     async def wait_all(
@@ -189,6 +191,7 @@ start = _here.start
 shell = _here.shell
 get = _here.get
 list_sessions = _here.list_sessions
+runs = _here.runs
 list_actions = _here.list_actions
 wait_all = _here.wait_all
 submit = _here.submit

@@ -9,6 +9,7 @@ start = _client.start
 shell = _client.shell
 get = _client.get
 list_sessions = _client.list_sessions
+runs = _client.runs
 list_actions = _client.list_actions
 wait_all = _client.wait_all
 submit = _client.submit

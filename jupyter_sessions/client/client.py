@@ -14,6 +14,7 @@ from .lookup import Scope
 from .options import RunOptions, ShellOptions, SubmitOptions, SweepOptions, Word, leave_input_open, seconds
 from .results import Action
 from .running import RunCall
+from .runs import Runs
 from .session import Session
 from .shells import DEFAULT_NAME, announce, open_shell
 from .sweep import Sweep
@@ -76,7 +77,7 @@ class Client:
         return sweep.SweepCall(self._scope(), front_end.current(), action, args, grid, options).sweep()
 
     def get_sweep(self, name: str) -> Sweep:
-        """The newest sweep of that name in this project. Raises SessionNotFound."""
+        """The newest sweep of that name in this project, or that of a job's id. Raises SessionNotFound."""
         return sweep.find(self._scope(), name)
 
     def queue(
@@ -109,6 +110,15 @@ class Client:
     def list_sessions(self, *, all: bool = False) -> list[Session]:
         """This project's sessions, oldest first; with `all`, those of every project."""
         return [Session(run) for run in self._scope().runs(everywhere=all)]
+
+    def runs(
+        self, name: str | None = None, since: Time | None = None, *, failed: bool = False, all: bool = False
+    ) -> Runs:
+        """Every run and job of this project, closed ones too. `name` may be a glob or a sweep's.
+
+        `since` is a time such as "7d". `all` adds those of every project.
+        """
+        return Runs(self._scope().results(name, seconds(since), failed=failed, everywhere=all))
 
     def list_actions(self) -> list[Action]:
         """This project's actions. Nothing is run to find them."""

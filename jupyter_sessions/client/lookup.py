@@ -16,6 +16,7 @@ from typing import TypeVar
 from ..display.status import printable
 from ..store.paths import client_paths, short_path
 from ..wire.errors import ApiError, SessionError, did_you_mean
+from ..wire.ids import short_id
 from ..wire.replies import Wire
 from .errors import SessionNotFound
 from .hosts import is_owned
@@ -89,6 +90,21 @@ class Scope:
         events = (event for _, reply in replies for event in reply["events"])
         return sorted(events, key=lambda event: -event["at"])[:limit]
 
+    def results(
+        self,
+        name: str | None,
+        since: float | None,
+        *,
+        failed: bool,
+        everywhere: bool,
+        limit: int | None = None,
+    ) -> list[Wire]:
+        """The rows of every run and job, newest first."""
+        query = {"within": None if everywhere else self.folder, "since": since, "failed": int(failed)}
+        replies = self._ask_all("host/runs", name=name, limit=limit, **query)
+        rows = (row for _, reply in replies for row in reply["rows"])
+        return sorted(rows, key=lambda row: -row["startedAt"])[:limit]
+
     def purge_earlier(self, pattern: str) -> list[str]:
         """Erase the runs of a name or glob that are off the list, and return their names."""
         body = {"name": pattern, "within": self.folder}
@@ -155,7 +171,9 @@ class Scope:
         last = next((event for event in self.history(CLOSED_EVENTS) if event["name"] == name), None)
         is_kept = last and last["event"] == "closed" and self._by_id(last["runId"])
         return (
-            f" Its last run was closed, and is kept under the id {last['runId']}." if last and is_kept else ""
+            f" Its last run was closed, and is kept under the id {short_id(last['runId'])}."
+            if last and is_kept
+            else ""
         )
 
     def _by_name(self, name: str) -> Run | None:
@@ -184,9 +202,13 @@ class Scope:
 
     def _by_id(self, key: str) -> Run | None:
         for endpoint in [self.home, *self.others()] if re.fullmatch(r"[\w-]{1,128}", key, re.ASCII) else ():
-            with contextlib.suppress(ApiError):
+            try:
                 run = Run(endpoint, endpoint.session(key))
-                run.is_pinned = run.id == key
+            except ApiError as error:
+                if error.error == "Invalid id":  # A short one that several runs have.
+                    raise
+            else:
+                run.is_pinned = key in (run.id, short_id(run.id))
                 return run
         return None
 
@@ -207,8 +229,8 @@ def _live(runs: list[Run]) -> list[Run]:
     return [run for run in unended if run.state["hasStarted"] or not run.state["failures"]]
 
 
-def _ids(run: Run) -> tuple[str, str]:
-    return run.id, run.state["sessionId"]
+def _ids(run: Run) -> tuple[str, ...]:
+    return run.id, short_id(run.id), run.state["sessionId"]
 
 
 def _matching(items: list[T], pattern: str, name_of: Callable[[T], str]) -> list[T]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -19,6 +18,7 @@ from .front_end import FrontEnd
 from .lookup import Scope
 from .options import SweepOptions, Word, inherited
 from .run import Run
+from .runs import frame_of, row_of
 from .session import Session
 from .transport import Endpoint
 
@@ -80,7 +80,8 @@ class Sweep:
     def rows(self) -> list[dict[str, Any]]:
         """One dict per job: name, phase, succeeded, exit_code, duration, parameters, metrics and notes.
 
-        A missing metric is None, and `notes` says why. It has the job's notices too.
+        A missing metric is None, and `notes` says why. It has the job's notices too. Then come run_id,
+        started_at, result, commit, code, dir and reused.
         """
         return rows_of(self._run.endpoint, self._run.state["sweep"]["id"], for_json=False)
 
@@ -109,15 +110,7 @@ class Sweep:
 
     def to_pandas(self) -> Any:
         """The rows as a DataFrame. A missing metric is NaN."""
-        try:
-            pandas = importlib.import_module("pandas")
-        except ImportError:
-            raise UsageError(
-                "to_pandas needs pandas, which is not installed. `rows()` needs nothing."
-            ) from None
-        frame = pandas.DataFrame(self.rows())
-        empty = [name for name in frame.columns if frame[name].isna().all()]
-        return frame.astype({**dict.fromkeys(empty, "float64"), "exit_code": "Int64"})
+        return frame_of(self.rows(), [])
 
 
 class PlannedSweep(Sweep):
@@ -145,6 +138,10 @@ class PlannedSweep(Sweep):
 
     def rows(self) -> list[dict[str, Any]]:
         blank = {**dict.fromkeys(_COLUMNS), "phase": "pending", "succeeded": False, "notes": ""}
+        blank |= {
+            **dict.fromkeys(["run_id", "started_at", "result", "commit", "code", "dir"]),
+            "reused": False,
+        }
         numbers = range(1, self._grid.size + 1)
         return [{**blank, "name": f"{self.name}-{each}", **self._grid.values(each)} for each in numbers]
 
@@ -181,25 +178,16 @@ class SweepCall(jobs.SubmitCall):
 
 def find(scope: Scope, name: str) -> Sweep:
     runs = [run for run in scope.named(name) if run.state["sweep"] and run.name == name] or [scope.find(name)]
+    if key := runs[-1].state["jobOf"]:
+        return Sweep(Run(runs[-1].endpoint, runs[-1].endpoint.get(f"host/sweeps/{key}")))
     if not runs[-1].state["sweep"]:
         raise SessionNotFound(f'"{name}" is no sweep. `get` gives its Session.')
     return Sweep(runs[-1])
 
 
 def rows_of(endpoint: Endpoint, key: str, *, for_json: bool) -> list[dict[str, Any]]:
-    def value(each: object) -> object:
-        return float(str(each)) if each in ("nan", "inf", "-inf") and not for_json else each
-
     reply = endpoint.get(f"host/sweeps/{key}/rows")
-    return [
-        {
-            **{ours: row[theirs] for ours, theirs in _COLUMNS.items()},
-            **{name: value(each) if name in reply["typed"] else each for name, each in row["params"].items()},
-            **{name: value(each) for name, each in row["metrics"].items()},
-            **({} if "notes" in {**row["params"], **row["metrics"]} else {"notes": " ".join(row["notes"])}),
-        }
-        for row in reply["rows"]
-    ]
+    return [row_of(row, _COLUMNS, reply["typed"], for_json=for_json) for row in reply["rows"]]
 
 
 def table_of(run: Run, *, plain: bool, after: Wire | None = None, **query: object) -> Wire:

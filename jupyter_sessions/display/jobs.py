@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from ..store.paths import short_path
 from ..wire.errors import some_of
+from ..wire.ids import short_id
 from ..wire.replies import Wire
 from . import status
 from .tables import Cell, Table
@@ -74,12 +75,12 @@ def of_info(info: Wire) -> Table:
         "Parameters": ", ".join(f"{key}={value}" for key, value in info["params"].items()),
         "Metrics": of_metrics(info["metrics"]),
         "Attempts": len(info["attempts"]) > 1
-        and "; ".join(f"{each['run_id']} {_result(each)}" for each in info["attempts"]),
+        and "; ".join(f"{short_id(each['run_id'])} {_result(each)}" for each in info["attempts"]),
         "Sources": ", ".join(info["sources"]),
         "Generates": ", ".join(info["generates"]),
         "Variables given": ", ".join(info["env_names"]),
         "Inherited": some_of(info["inherited_names"]),
-        "Run": info["run_id"],
+        "Id": short_id(info["run_id"]),
     }
     rows = [[Cell(name), Cell(text, is_code=name == "Command")] for name, text in facts.items() if text]
     return Table(["Name", info["name"]], rows, info["notes"], keeps_case=True)

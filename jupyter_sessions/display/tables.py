@@ -9,6 +9,7 @@ from html import escape
 
 from ..store.paths import short_path
 from ..wire.errors import some_of
+from ..wire.ids import short_id
 from ..wire.replies import Wire
 from . import status
 from .cell import NO_MATH, TONES, Bundle, link
@@ -125,7 +126,7 @@ def of_sessions(sessions: Sequence[Wire], *, hint: str, hidden: int = 0, plain: 
             Cell(session.get("startedBy") or ""),
             Cell(short_path(session["cwd"])),
             link_cell(session),
-            Cell(session["sessionId"], is_code=True),
+            Cell(short_id(session["runId"]), is_code=True),
         ]
         for session in sessions
     ]
@@ -133,7 +134,7 @@ def of_sessions(sessions: Sequence[Wire], *, hint: str, hidden: int = 0, plain: 
     notes = remarks_on(sessions) if rows or hidden else [hint]
     if hidden:
         count = "1 older run is" if hidden == 1 else f"{hidden:,} older runs are"
-        notes.append(f"{count} not shown. A name or a glob still finds them.")
+        notes.append(f"{count} not shown. `runs` lists them.")
     if plain:  # Nothing that would differ the next time.
         rows = [
             [
@@ -182,10 +183,10 @@ def of_events(events: Sequence[Wire]) -> Table:
             Cell(event["name"]),
             Cell(event["event"]),
             Cell(event["reason"]),
-            Cell(event["runId"], is_code=True),
+            Cell(short_id(event["runId"]), is_code=True),
         ]
         for event in events
     ]
     return Table(
-        ["Time", "Name", "Event", "Reason", "Run"], rows, [] if rows else ["Nothing has run here yet."]
+        ["Time", "Name", "Event", "Reason", "Id"], rows, [] if rows else ["Nothing has run here yet."]
     )

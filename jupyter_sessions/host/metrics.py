@@ -10,6 +10,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from ..holder.metrics import LOST, TOO_SLOW, Reading, Source
+from ..store.record import Record
 from ..store.store import Store
 from ..tasks import Tasks
 from ..wire.create import CreateRequest
@@ -115,6 +116,21 @@ class Metrics:
         if (last := self._last.get(session)) is None or last[0] != source:
             self._last[session] = last = source, (await read([source]))[0]
         return {name: metric_of(last[1], name, has_ended=source["isFinal"]) for name in patterns}
+
+    async def of_each(self, records: list[Record]) -> dict[str, dict[str, Metric]]:
+        """The metrics of those runs that have any, by run id. One process reads all that have ended."""
+        found, sources = {}, {}
+        for record in filter(lambda each: each.request.metrics, records):
+            key, exit = record.run_id, record.exit
+            if exit:
+                folder, end = str(self._store.folder(key)), record.marks[-1].offset
+                patterns, cols = record.request.metrics or {}, width_of(record.request)
+                sources[key] = source_of(folder, patterns, cols, end, exit.unwritten_bytes, exit)
+            elif session := self._sessions.runs.get(key):
+                found[key] = await self.of(session)
+        for key, reading in zip(sources, await read(list(sources.values())) if sources else [], strict=True):
+            found[key] = {name: metric_of(reading, name, has_ended=True) for name in sources[key]["patterns"]}
+        return found
 
     def is_reading(self, session: Session) -> bool:
         return session in self._reading

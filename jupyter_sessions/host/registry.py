@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import heapq
+import re
 from collections import UserDict
 from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator
 from itertools import islice
@@ -15,11 +16,13 @@ from weakref import WeakValueDictionary
 
 from ..store.history import History
 from ..store.record import Record
-from ..store.results import command_key
+from ..store.results import ID_START_CHARS, command_key
 from ..store.store import Store
 from ..tasks import Changes
 from ..wire.create import CreateRequest
 from ..wire.errors import session_not_found
+from ..wire.fields import invalid
+from ..wire.ids import SHORT_CHARS, short_id
 from ..wire.states import Phase
 from . import rules
 from .damage import note_damage
@@ -101,13 +104,26 @@ class Registry:
 
     def find(self, key: str, *, unlisted: bool = False) -> Session | None:
         session = self.listed.get(key) or self.runs.get(key) or next(reversed(self.with_id(key)), None)
-        session = session or self.recall(key)
+        session = session or self.recall(key) or self._with_short_id(key)
         return session if session and (unlisted or session.record.listed) else None
 
     def get(self, key: str, *, unlisted: bool = False) -> Session:
         if session := self.find(key, unlisted=unlisted):
             return session
         raise session_not_found(key)
+
+    def _with_short_id(self, key: str) -> Session | None:
+        if not (parts := re.fullmatch(rf"([0-9a-f]{{{SHORT_CHARS}}})(_\d+_\d+)?", key)):
+            return None
+        records = [run.record for run in self.runs.values()]
+        if parts[2]:
+            ids = {each.round.sweep + parts[2] for each in records if each.round}
+        else:
+            records += self._store.results.find("id_start", key[:ID_START_CHARS])
+            ids = {each.run_id for each in records}
+        if len(found := sorted(each for each in ids if short_id(each) == key)) > 1:
+            raise invalid("Invalid id", f"Several runs begin with {key}. Give one of {', '.join(found)}.")
+        return self.find(found[0], unlisted=True) if found and found != [key] else None
 
     def with_id(self, session_id: str) -> list[Session]:
         """The current runs with this session id: the last one, and any that is to follow it."""
@@ -227,11 +243,10 @@ class Registry:
     def supersede_for(self, session: Session) -> None:
         """Unlist the ended runs that this one replaces. If it never started, it replaces only such runs."""
         record = session.record
-        slots = [] if record.job_of else rules.slots(record.request)
-        hidden = (
-            self._last_shelved("hidden_name", (record.request.name, record.request.project)) if slots else []
-        )
-        hidden = [each for each in hidden if not set(slots).isdisjoint(rules.slots(each.record.request))]
+        key, slots = (record.request.name, record.request.project), set(rules.slots(record.request))
+        is_hidden = not record.job_of and self._store.results.last_is_hidden("name", key)
+        last = self._last_shelved("name", key) if is_hidden else []
+        hidden = [each for each in last if slots.intersection(rules.slots(each.record.request))]
         for other in [*self.rivals(record.request), *hidden]:
             is_older = other is not session and other.record.created_at <= record.created_at
             if is_older and other.exit and (record.has_started or not other.record.has_started):

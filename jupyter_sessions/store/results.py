@@ -16,6 +16,7 @@ import threading
 import zlib
 from array import array
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from ..wire import fast_json
@@ -32,13 +33,12 @@ UNSAVED_LINES, MAX_UNSAVED_LINES = 100, 2000
 KEYS: dict[str, Callable[[Record], object]] = {
     "id": lambda record: record.run_id,
     "id_start": lambda record: record.run_id[:ID_START_CHARS],
-    "terminal": lambda record: record.terminal_name,
     "session": lambda record: record.session_id,
     "name": lambda record: (record.request.name, record.request.project),
     "base_name": lambda record: record.job and (record.job.base_name, record.request.project),
     "command": lambda record: command_key(record.request),
     "execution": lambda record: (record.request.project, record.request.purpose.execution_id),
-    "hidden_name": lambda record: record.hidden and (record.request.name, record.request.project),
+    "project": lambda record: record.request.project,
     "hidden_in_project": lambda record: record.hidden and record.request.project,
     "hidden_in_folder": lambda record: record.hidden and record.request.cwd,
 }
@@ -73,6 +73,9 @@ class Results:
         times = self._columns["created_at"]
         return self.read(row for row in self._rows(key, value) if before is None or times[row] < before)
 
+    def last_is_hidden(self, key: str, value: object) -> bool:
+        return any(self._columns["is_hidden"][row] for row in islice(self._rows(key, value), 1))
+
     def has(self, run_id: str) -> bool:
         return run_id not in self.erasing and any(True for _ in self._rows("id", run_id))
 
@@ -85,9 +88,15 @@ class Results:
         return sum(counts or self._columns["is_hidden"])
 
     def select(
-        self, pattern: str | None = None, *, since: int = 0, hidden: bool = False, failed: bool = False
+        self,
+        pattern: str | None = None,
+        projects: Iterable[str] = (),
+        *,
+        since: int = 0,
+        hidden: bool = False,
+        failed: bool = False,
     ) -> list[int]:
-        """The rows for `read` whose name is or matches `pattern`, newest first."""
+        """The rows for `read` whose name is or matches `pattern`, newest first. No `projects` means all."""
         with self._lock:
             names, columns = self._names[:], self._columns
         rows: Iterable[int] = range(len(names))
@@ -95,6 +104,8 @@ class Results:
             is_glob = any(sign in pattern for sign in "*?[")
             wanted = {pattern, *fnmatch.filter(names if is_glob else (), pattern)}
             rows = [] if wanted.isdisjoint(names) else [row for row in rows if names[row] in wanted]
+        if wanted_projects := set(map(_digest, projects)):
+            rows = [row for row in rows if columns["project"][row] in wanted_projects]
         for column in ["size", *["is_hidden"] * hidden, *["is_failure"] * failed]:
             rows = filter(columns[column].__getitem__, rows)
         times = columns["created_at"]

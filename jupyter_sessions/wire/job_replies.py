@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, TypedDict
 
 from .replies import Session, Tone
+from .results import Provenance
 from .states import Phase
 
 
@@ -38,7 +39,7 @@ class Retried(TypedDict):
     session: Session
 
 
-class Row(TypedDict):
+class Row(Provenance):
     """One job of a sweep. A number that JSON cannot hold is the text "nan", "inf" or "-inf".
 
     `notes` says why each null metric is missing, and has the job's notices.

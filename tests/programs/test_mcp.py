@@ -247,7 +247,7 @@ async def test_actions_only_refuses_commands_arguments_and_variables(sandbox):
 
 @on_a_loop
 async def test_each_tool_says_what_it_may_do_and_read_only_offers_no_others(sandbox):
-    reading = {"list_actions", "list_sessions", "read", "screen", "wait"}
+    reading = {"list_actions", "list_sessions", "list_results", "read", "screen", "wait"}
     async with connected() as agent:
         tools = (await agent.client.list_tools()).tools
     hints = {

@@ -28,7 +28,7 @@ def test_rows_have_parameters_and_metrics_as_numbers(here):
         int,
         *[float] * 4,
     ]
-    assert frame.iloc[0].drop(["duration", "never"]).to_dict() == {
+    assert frame.iloc[0][:"notes"].drop(["duration", "never"]).to_dict() == {
         "name": "lr-1",
         "phase": "ended",
         "succeeded": True,
@@ -120,7 +120,7 @@ def test_a_sweep_says_that_its_queue_is_paused_and_a_closed_one_gives_its_id(her
     sweep.wait(check=True)
     assert "paused" not in cli("info", "s").stdout
     js.get("s").close()
-    with pytest.raises(js.SessionNotFound, match=sweep.run_id):
+    with pytest.raises(js.SessionNotFound, match=sweep.run_id[:8]):
         js.get_sweep("s")
     assert js.get_sweep(sweep.run_id).rows()[0]["succeeded"]
 

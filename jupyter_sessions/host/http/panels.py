@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import itertools
 import re
 import time
 from collections.abc import Callable
@@ -76,7 +75,7 @@ class Panels:
                 return self._manager.get(name)
             runtime = self._host.runtime
             records = [run.record for run in runtime.sessions.runs.values()]
-            records += itertools.islice(runtime.store.results.find("terminal", name), 1)
+            records += runtime.store.results.find("id_start", name.rstrip("_").rpartition("_")[2])
             runs = (each.request for each in records if each.terminal_name == name)
             if is_a_job or any(run.name != stock_shell_name(name) for run in runs):
                 raise web.HTTPError(404, "The session of terminal %s has been closed.", name)

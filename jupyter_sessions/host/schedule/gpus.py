@@ -15,6 +15,7 @@ from urllib.parse import quote, unquote
 
 from ...store.record import Record
 from ...wire.errors import ApiError
+from ...wire.ids import short_id
 from ...wire.states import Leftover
 from ..backends.this_machine import has_daemons
 from ..core import Runtime
@@ -83,7 +84,7 @@ class GpuClaims:
         names = [f"{each['name']} (pid {each['pid']})" for each in _daemons(record)] or ["a daemon"]
         left = f"GPU {claim.gpu}, where {record.request.name if record else 'a job'} left {', '.join(names)}"
         is_kept = self._runtime.sessions.find(claim.run_id, unlisted=True)
-        return f"{left}. `stop --daemons {claim.run_id}` ends that" if is_kept else left
+        return f"{left}. `stop --daemons {short_id(claim.run_id)}` ends that" if is_kept else left
 
     def _path(self, claim: Claim) -> Path:
         return self._paths.local / f"{claim.run_id}.{quote(claim.gpu, safe='')}.gpu"

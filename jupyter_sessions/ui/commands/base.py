@@ -22,12 +22,15 @@ from ...client.merged import has_members
 from ...client.options import RunOptions, ShellOptions, display_options
 from ...client.run import Run
 from ...client.running import RunCall, follow_until_ready
+from ...client.runs import SHOWN_ROWS
 from ...client.session import Session, check_turn
 from ...client.shells import DEFAULT_NAME, announce, open_shell
 from ...client.transport import Endpoint
 from ...display import status, tables
+from ...display.runs import of_runs
 from ...store.paths import short_path
 from ...wire.errors import ApiError, SessionError, did_you_mean
+from ...wire.ids import short_id
 from ...wire.replies import Wire
 from .logs import show_log, show_merged
 from .waiting import Waiter
@@ -205,7 +208,7 @@ class Commands:
         """Mention runs of the same name in other folders, which the verb did not affect."""
         for run in () if getattr(self.args, "plain", False) else self.scope.runs():
             if run.name in self.args.names and not (run.exit or run.state["private"]):
-                key, where = run.state["sessionId"], short_path(run.state["cwd"])
+                key, where = short_id(run.id), short_path(run.state["cwd"])
                 self.front.write(status.printable(f"Another {run.name}, {key}, runs in {where}.") + "\n")
 
     def do_stop(self) -> None:
@@ -222,7 +225,7 @@ class Commands:
         done = [name for name, purged in earlier.items() if purged]
         runs = self._in_parallel(lambda run: run.close(purge=purge), with_earlier=True, may_be_gone=done)
         for run in runs if purge and not any(map(is_glob, args.names)) else ():
-            if {run.name, run.id, run.state["sessionId"]}.isdisjoint(
+            if {run.name, run.id, short_id(run.id), run.state["sessionId"]}.isdisjoint(
                 args.names
             ):  # An action's other spelling.
                 self.scope.purge_earlier(run.name)
@@ -230,7 +233,9 @@ class Commands:
             self.front.write(f"Closed {status.printable(name)}.\n")
         for run in runs:
             if run.exit and any(each["fate"] == "left-running" for each in run.exit.background):
-                self.front.say(status.printable(" ".join(status.about_leftovers(run.state, run.id))))
+                self.front.say(
+                    status.printable(" ".join(status.about_leftovers(run.state, short_id(run.id))))
+                )
         self._mention_namesakes()
 
     def _waited_for(self, waiter: Waiter) -> list[Run]:
@@ -297,6 +302,13 @@ class Commands:
             {"sessions": sessions, "hidden": hidden},
         )
 
+    def do_runs(self) -> None:
+        args = self.args
+        limit = SHOWN_ROWS if args.limit is None and not args.json else args.limit
+        options = {"failed": bool(args.failed), "everywhere": bool(args.all)}
+        rows = self.scope.results(args.name, args.since, **options, limit=limit and limit + 1)
+        self._show(of_runs(rows, limit or len(rows), "-n shows more."), {"rows": rows[:limit]})
+
     def do_actions(self) -> None:
         project = self.scope.project()
         self._show(tables.of_actions(project), project)
@@ -309,7 +321,9 @@ class Commands:
                 name = self.scope.action_id(name)
             known = {event["name"] for event in events}
             events = [
-                event for event in events if name in (event["name"], event["sessionId"], event["runId"])
+                event
+                for event in events
+                if name in (event["name"], event["sessionId"], event["runId"], short_id(event["runId"]))
             ]
             if not events:
                 raise SessionNotFound(f'Nothing is known of "{name}" here.{did_you_mean(name, known)}')

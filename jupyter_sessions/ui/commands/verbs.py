@@ -260,6 +260,17 @@ VERBS = {
         "List this project's sessions.",
         [_flag("-a --all", "those of every project"), _flag("--failed", "only failures"), JSON, PLAIN],
     ),
+    "runs": Verb(
+        "List every run and job of this project, newest first, with its result and metrics.",
+        [
+            _arg("name", "only this name, sweep or glob", nargs="?", metavar="GLOB"),
+            _arg("--since", "only those that started within this time, such as 7d", **_TIME),
+            _flag("--failed", "only failures"),
+            _flag("-a --all", "those of every project"),
+            _arg("-n --limit", "how many (50, or all with --json)", **_COUNT),
+            JSON,
+        ],
+    ),
     "info": Verb("Show what exactly produced a run, or a sweep's rows.", [NAME, JSON]),
     "diff": Verb(
         "Show how two runs differ in command, parameters, code and packages.",

@@ -8,6 +8,7 @@ from ...client import reading
 from ...client.run import Run
 from ...display import status
 from ...wire.errors import ApiError
+from ...wire.ids import short_id
 from ...wire.replies import Wire
 from .access import is_an_agents
 from .watching import Outcome
@@ -27,7 +28,7 @@ def clipped(text: str, limit: int = MAX_CHARS) -> str:
 
 def state_of(run: Run) -> str:
     line = status.one_line(run.state)
-    return f"{clipped(line, 3 * MAX_QUOTED_CHARS)} · id {run.id}"
+    return f"{clipped(line, 3 * MAX_QUOTED_CHARS)} · id {short_id(run.id)}"
 
 
 def about(outcome: Outcome, since: int, notes: list[str], *, is_paged: bool) -> str:

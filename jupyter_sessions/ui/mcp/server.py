@@ -37,6 +37,7 @@ STOPS = ToolAnnotations(
 TOOLS = {
     "list_actions": READS,
     "list_sessions": READS,
+    "list_results": READS,
     "run": RUNS,
     "start": RUNS,
     "read": READS,

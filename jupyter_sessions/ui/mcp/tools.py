@@ -11,8 +11,10 @@ from ...client.errors import NoAnswer, UsageError
 from ...client.options import RunOptions
 from ...client.patience import patience
 from ...client.running import RunCall
+from ...client.runs import SHOWN_ROWS
 from ...client.session import Session
 from ...display import tables
+from ...display.runs import of_runs
 from ...wire.errors import ApiError
 from . import replies
 from .access import Access
@@ -51,6 +53,11 @@ class Tools:
         runs, hidden = self._scope.listing()
         states = [run.state for run in runs]
         return tables.of_sessions(states, hint="No sessions in this project.", hidden=hidden).to_text()
+
+    def list_results(self, name: Annotated[str | None, Field(description="A name or a glob")] = None) -> str:
+        """List the project's earlier runs and jobs, newest first, with their parameters and metrics."""
+        rows = self._scope.results(name, None, failed=False, everywhere=False, limit=SHOWN_ROWS + 1)
+        return of_runs(rows, SHOWN_ROWS, "Give a name to see others.").to_text()
 
     def run(
         self,

@@ -18,7 +18,7 @@ from ....holder.metrics import Reading
 from ....store import migration, old_sweeps
 from ....store.disk import open_private
 from ....store.paths import private_folder
-from ....store.record import REQUEST, stored
+from ....store.record import REQUEST, Code, stored
 from ....store.store import Store
 from ....wire import fast_json, fields
 from ....wire.create import CreateRequest
@@ -26,6 +26,7 @@ from ....wire.errors import ApiError, SessionError, spawn_failed
 from ....wire.fields import COUNT, Kind
 from ....wire.grid import Grid
 from ....wire.jobs import GRID
+from ....wire.results import Provenance
 from ....wire.states import Exit, Result
 
 FORMAT = 2
@@ -69,6 +70,7 @@ class Attempt:
     exit: Exit
     log_bytes: int
     notices: tuple[str, ...]
+    provenance: Provenance
 
     @classmethod
     def of(cls, record: dict[str, Any], under: str, line: bytes = b"") -> Attempt:
@@ -83,7 +85,16 @@ class Attempt:
         if exit.result is Result.STOPPED and not has_started:
             state = "failed" if record.get("failure") else NOT_STARTED
         began, notices = record["startedAt"] if has_started else None, tuple(record.get("notices", ()))
-        return cls(line, under, job["number"], job["attempt"], state, began, exit, mark["offset"], notices)
+        made: Provenance = {
+            "result": exit.result,
+            "startedAt": began,
+            "commit": record.get("commit", {}).get("id"),
+            "code": Code(record["code"]["id"]).short if "code" in record else None,
+            "dir": record.get("dir"),
+            "reused": record.get("schedule", {}).get("reused", False),
+        }
+        number, attempt = job["number"], job["attempt"]
+        return cls(line, under, number, attempt, state, began, exit, mark["offset"], notices, made)
 
     @property
     def milliseconds(self) -> int | None:

@@ -109,10 +109,13 @@ class Sweeps:
 
     def numbers_named(self, run: Session, pattern: str) -> list[int]:
         """The numbers of those of a sweep's jobs that match a name or glob."""
-        start = re.split(r"[*?\[]", pattern)[0]
-        if not (start.startswith(f"{run.name}-") or f"{run.name}-".startswith(start)):
+        if not may_name_a_job(run.name, pattern):
             return []
-        return _numbers(self._of_run(run.record.run_id), pattern, is_glob=start != pattern)
+        return _numbers(self._of_run(run.record.run_id), pattern, is_glob=_start_of(pattern) != pattern)
+
+    def latest_runs(self) -> list[Session]:
+        """Each sweep's own run, the newest first."""
+        return sorted(self._runs.values(), key=lambda run: run.record.created_at, reverse=True)
 
     def is_last_round(self, run: Session) -> bool:
         return run.record.round is not None and self._runs.get(run.record.round.sweep) is run
@@ -250,6 +253,15 @@ class Sweeps:
             ]:
                 with contextlib.suppress(ApiError, OSError):  # A request for its rows reports the error.
                     await readings.catch_up(self._runtime.store, sweep)
+
+
+def may_name_a_job(sweep_name: str, pattern: str) -> bool:
+    start = _start_of(pattern)
+    return start.startswith(f"{sweep_name}-") or f"{sweep_name}-".startswith(start)
+
+
+def _start_of(pattern: str) -> str:
+    return re.split(r"[*?\[]", pattern)[0]
 
 
 def _numbers(sweep: Sweep, pattern: str, *, is_glob: bool) -> list[int]:

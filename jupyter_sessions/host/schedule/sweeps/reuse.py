@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ....store.record import Record, target_digest
+from ....store.record import Record, Schedule, target_digest
 from ....wire.errors import ApiError, some_of
 from ...core import Runtime
 from ...runs import freshness, joining, stopping
@@ -114,6 +114,7 @@ def _take_over(runtime: Runtime, sweep: Sweep, number: int, other: Sweep, earlie
     ours = replace(earlier, run_id=new.run_id, session_id=new.session_id, terminal_name=new.run_id)
     job = replace(new.job, slot=earlier.job.slot, gpu=earlier.job.gpu)
     store.later(lambda: _link(store.folder(earlier.run_id), store.folder(new.run_id)))
+    ours.schedule = Schedule(reused=True)
     sweep.settle(replace(ours, request=new.request, fingerprint=new.fingerprint, job=job, listed=True))
     reading = other.readings.get(earlier.job.number)
     if reading and reading["runId"] == earlier.run_id and other.spec.metrics == sweep.spec.metrics:

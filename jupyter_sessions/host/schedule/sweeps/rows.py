@@ -9,11 +9,13 @@ from typing import Any
 
 from ....display import status
 from ....display import sweeps as display
+from ....store.record import Record
 from ....wire import job_replies, replies
 from ....wire.fields import invalid
 from ....wire.grid import Value, as_number
 from ....wire.jobs import TableQuery
 from ....wire.replies import Wire
+from ....wire.results import Provenance
 from ....wire.states import Phase, now_ms
 from ...metrics import NOT_STARTED as NO_START
 from ...metrics import NOT_YET, Metric, why_missing
@@ -34,11 +36,23 @@ def row(sweep: Sweep, number: int) -> job_replies.Row:
         "succeeded": state == SUCCEEDED,
         "exitCode": outcome.exit.code if outcome else None,
         "duration": _seconds(sweep, number),
+        **(outcome.provenance if outcome else provenance(session.record if session else None)),
         "attempts": sweep.tries_of(number),
         "lastLine": "".join(_last_lines(sweep, number)[-1:]),
         "params": for_json(sweep.spec.grid.values(number)),
         "metrics": for_json({name: each.value for name, each in metrics.items()}),
         "notes": [*why_missing(metrics), *_notices(sweep, number)],
+    }
+
+
+def provenance(record: Record | None) -> Provenance:
+    return {
+        "result": record.result if record else None,
+        "startedAt": record.started_at if record and record.has_started else None,
+        "commit": record.commit.id if record and record.commit else None,
+        "code": record.code.short if record and record.code else None,
+        "dir": record.dir if record else None,
+        "reused": record is not None and record.is_reused,
     }
 
 

@@ -1,0 +1,49 @@
+"""The table of every run and job."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from .create import PATH
+from .fields import COUNT, FLAG, SECONDS, wire
+
+
+@dataclass(frozen=True)
+class RunsQuery:
+    within: str | None = wire(PATH, "Only the runs of the project that holds this folder.")
+    name: str | None = wire(PATH, "Only this name or glob. A sweep's name means its jobs.")
+    since: float | None = wire(SECONDS, "Only those that started in this many last seconds.")
+    failed: bool = wire(FLAG, "Only those that failed, timed out or were lost.", False)
+    limit: int | None = wire(COUNT, "Only this many of the newest.")
+
+
+class Provenance(TypedDict):
+    """How a run ended and what made it. For one that was `reused`, that is what made the earlier run."""
+
+    result: str | None
+    startedAt: int | None
+    commit: str | None
+    code: str | None
+    dir: str | None
+    reused: bool
+
+
+class RunRow(Provenance):
+    """A run, or an attempt of a sweep's job. `typed` names the parameters that are not text."""
+
+    name: str
+    runId: str
+    sweep: str | None
+    command: str | None
+    cwd: str
+    exitCode: int | None
+    duration: float
+    params: dict[str, Any]
+    typed: list[str]
+    metrics: dict[str, Any]
+    notes: list[str]
+
+
+class RunRows(TypedDict):
+    rows: list[RunRow]
