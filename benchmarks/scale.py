@@ -131,6 +131,9 @@ def results(server: Server) -> list[Row]:
     works = {
         "a host's start": start,
         "a run of `true`": lambda host: seconds(lambda: _run_true(host, "again")),
+        "the newest 50 of `runs`": lambda host: seconds(
+            lambda: host.api.get("host/runs", within=host.api.cwd, limit=50)
+        ),
         "a list": lambda host: seconds(lambda: host.api.get("sessions", within=host.api.cwd)),
     }
     rows = []

@@ -66,9 +66,11 @@ class Scope:
                 _warn_once(f"The sessions of another of your servers are left out. {error}")
         return replies
 
-    def listing(self, *, everywhere: bool = False, name: str | None = None) -> tuple[list[Run], int]:
+    def listing(
+        self, *, everywhere: bool = False, name: str | None = None, **query: object
+    ) -> tuple[list[Run], int]:
         """Return the listed runs, oldest first, and how many more the list has no room for."""
-        replies = self._ask_all("sessions", within=None if everywhere else self.folder, name=name)
+        replies = self._ask_all("sessions", within=None if everywhere else self.folder, name=name, **query)
         runs = [Run(endpoint, state) for endpoint, reply in replies for state in reply["sessions"]]
         hidden = sum(reply["hidden"] for _, reply in replies)
         return sorted(runs, key=lambda run: run.state["createdAt"]), hidden

@@ -30,6 +30,7 @@ class ListQuery:
 @dataclass(frozen=True)
 class SessionsQuery(ListQuery):
     name: str | None = wire(PATH, "Only this name or glob, whether or not the list has room for it.")
+    for_failures: bool = wire(FLAG, "With `name`, a success that is off the list may be left out.", False)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import jupyter_sessions as js
 from tests.compatibility.surface import surface
 from tests.compatibility.wire import wire
 from tests.support.hosts import Standalone
-from tests.support.waiting import DEADLINE
+from tests.support.waiting import DEADLINE, eventually
 
 HERE = Path(__file__).parent
 
@@ -63,6 +63,17 @@ def test_format_1_store_opens_whole(sandbox):
         assert view.until("exit")["exitCode"] == 3
     events = api.get("history", actionId="build")["events"]
     assert [event["event"] for event in events] == ["exited", "created", "superseded", "exited", "created"]
+
+
+def test_a_back_off_of_format_1_goes_on(sandbox):
+    with_store(sandbox, "format-1")
+    files = sandbox.sessions.glob("stores/0/runs/*/record.json")
+    file = next(each for each in files if '"unseen"' in each.read_text())
+    record, exit = json.loads(file.read_text()), json.loads(next(file.parent.glob("*.exit")).read_text())
+    record["request"].update(restart="on-failure", cwd=str(sandbox.project), command="touch again")
+    file.write_text(json.dumps({**record, "awaitsRerun": True, "marks": [{"offset": 0, "exit": exit}]}))
+    Standalone(sandbox).start()
+    eventually((sandbox.project / "again").exists)
 
 
 def test_format_2_store_opens_whole(inside):

@@ -20,6 +20,9 @@ def crowded(sandbox):
 
 def test_a_name_and_a_glob_reach_past_the_list(crowded, cli):
     assert '"seed-0" failed with exit code 3' in cli("wait", "seed-*", code=3).stderr
+    assert [each["name"] for each in json.loads(cli("list", "--failed", "--json").stdout)["sessions"]] == [
+        "seed-0"
+    ]
     assert cli("logs", "seed-0").stdout == "seed 0\n"
     assert cli("close", "--purge", "seed-*").stdout.count("Closed") == 6
 

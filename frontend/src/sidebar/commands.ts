@@ -33,8 +33,9 @@ export function addCommands(
     const execute = async () => {
       const choices = among().reverse();
       const isShared = ({ name }: ISession) => choices.filter(other => other.name === name).length > 1;
+      const shortId = ({ runId }: ISession) => runId.replace(/^([0-9a-f]{8})[0-9a-f]*/, '$1');
       const names = choices.map(each =>
-        isShared(each) ? `${each.name} (${each.cwd}, ${each.sessionId})` : each.name,
+        isShared(each) ? `${each.name} (${each.cwd}, ${shortId(each)})` : each.name,
       );
       const session = choices[await choose(label, trans.__('Session'), names)];
       await (session && act(session));

@@ -287,7 +287,7 @@ class Commands:
 
     def do_list(self) -> None:
         every_name = "*" if self.args.failed else None  # A name also finds runs past the list's limit.
-        runs, hidden = self.scope.listing(everywhere=bool(self.args.all), name=every_name)
+        runs, hidden = self.scope.listing(everywhere=bool(self.args.all), name=every_name, forFailures=1)
         sessions = [run.state for run in runs if not run.state["jobOf"]]
         where = "" if self.args.all else " in this project"
         hint = f"No sessions{where}. `{self.front.prefix} actions` lists what can be run."

@@ -15,6 +15,7 @@ from ...client.options import run_body
 from ...client.run import Run
 from ...display import status, tables
 from ...display.cell import GREY, Bundle
+from ...wire.ids import short_id
 from ...wire.replies import Wire
 from .bundle import Bundled, bundle
 from .buttons import again_button, is_live
@@ -148,7 +149,7 @@ class Dashboard(UpdatingBox):
         runs: dict[str, Run] = {}
         for state in states:
             name = state["name"]  # One name may run in two folders.
-            runs[f"{name} ({state['sessionId']})" if name in runs else name] = listed[state["runId"]]
+            runs[f"{name} ({short_id(state['runId'])})" if name in runs else name] = listed[state["runId"]]
         old, names = self.rows, [*actions, *(name for name in runs if name not in actions)]
         self.rows = {name: old.pop(name) if name in old else Row(self, name) for name in names}
         for name, row in self.rows.items():
