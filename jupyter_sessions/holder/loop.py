@@ -105,19 +105,19 @@ class HolderLoop:
 
     def _watch(self) -> None:
         host, child, outputs = self._host, self._child, self._output.wanted if self._output else None
-        is_reported_on = not (child.ended and child.status is None)  # Otherwise `wake_fd` is always readable.
+        leader_is_alive = not (child.ended and child.status is None)  # Or `wake_fd` is always readable.
         state = (
             host,
             host and host.is_blocked,
             outputs and tuple(outputs),
             self._input.is_blocked,
-            is_reported_on,
+            leader_is_alive,
             self._listener and self._listener.socket,
         )
         if state == self._watched:
             return
         wanted = dict.fromkeys(outputs or (), READ)
-        if is_reported_on:
+        if leader_is_alive:
             wanted[child.wake_fd] = READ
         if self._listener:
             wanted[self._listener.socket.fileno()] = READ

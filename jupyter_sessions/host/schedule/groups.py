@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
 
 from ...store.record import Record
 from ...wire import replies
@@ -10,10 +11,10 @@ from ...wire.states import Phase, now_ms
 from .. import services
 from ..core import Runtime
 from ..registry import Registry
-from ..reports.describe import Summarise
 from ..runs import stopping
 from ..session import Session
 
+Summarise = Callable[[Session], replies.Session]
 SPARED = "Left running"  # How the notice of a spared member begins.
 
 
