@@ -90,6 +90,13 @@ class Run:
         self._note(screen["session"])
         return screen
 
+    def plan(self, wait: float) -> Wire:
+        """The run with its needs. If it has yet to start, this first waits up to `wait` for a change."""
+        plan: Wire = self.endpoint.get(f"plans/{self.id}")
+        if plan["state"] == "waiting":
+            plan = self.endpoint.get(f"plans/{self.id}", after=plan["version"], wait=wait)
+        return plan
+
     def visible_text(self) -> str:
         return str(self.endpoint.get(f"{self.id}/visible")["text"])
 
@@ -134,18 +141,14 @@ class Run:
 
     def next_in_watch(self, wait: float) -> Run | None:
         """The watch's next run, or this one if there is none after `wait`. None if the watch is over."""
-        state = self.state
-        listed = self.endpoint.get("sessions", cwd=state["cwd"], name=glob.escape(self.name))["sessions"]
-        later = [
-            each for each in listed if each["sessionId"] == state["sessionId"] and each["runId"] != self.id
-        ]
-        later = [each for each in later if each["createdAt"] >= state["createdAt"]]
+        listed = self.endpoint.get("sessions", cwd=self.state["cwd"], name=glob.escape(self.name))["sessions"]
+        key, since = self.state["sessionId"], self.state["createdAt"]
+        others = (each for each in listed if each["sessionId"] == key and each["runId"] != self.id)
+        later = [each for each in others if each["createdAt"] >= since]
         if ran := [each for each in later if each["hasStarted"] or each["phase"] == "ended"]:
             return Run(self.endpoint, ran[-1])
         for waiting in later[-1:]:
-            plan = self.endpoint.get(f"plans/{waiting['runId']}")
-            if plan["state"] == "waiting":
-                self.endpoint.get(f"plans/{waiting['runId']}", after=plan["version"], wait=wait)
+            Run(self.endpoint, waiting).plan(wait)
         return self if later else None
 
     # Typing
@@ -241,12 +244,11 @@ class Run:
         self.run_again()
         if self.state["hasStarted"] or self.state["queue"]:
             return
-        plan = self.endpoint.get(f"plans/{self.id}")
-        while plan["state"] == "waiting":
-            for key in filter(None, (step["runId"] for step in plan["steps"] if leases.holds(self.state))):
-                leases.hold(self.endpoint, self.endpoint.session(key))
-            with patience.patience(None):
-                plan = self.endpoint.get(f"plans/{self.id}", after=plan["version"], wait=30)
+        with patience.patience(None):
+            while (plan := self.plan(leases.CHECK_SECONDS))["state"] == "waiting":
+                for step in plan["steps"] if leases.holds(self.state) else ():
+                    if step["runId"]:
+                        leases.hold(self.endpoint, self.endpoint.session(step["runId"]))
         self.state = plan["goal"]
         if plan["state"] != "started":
             raise SessionError(status.not_started(self.state))

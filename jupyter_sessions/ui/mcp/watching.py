@@ -70,10 +70,7 @@ def _progress(run: Run, pause: float) -> tuple[Run, list[Run]]:
     """Return the plan's current run, and until that starts, its needs that are running or have failed."""
     if run.state["hasStarted"]:
         return run, []
-    endpoint, path = run.endpoint, f"plans/{run.id}"
-    plan = endpoint.get(path)
-    if plan["state"] == "waiting":
-        plan = endpoint.get(path, after=plan["version"], wait=pause)
+    endpoint, plan = run.endpoint, run.plan(pause)
     if plan["state"] == "started":
         return Run(endpoint, plan["goal"]), []
     wanted = "running" if plan["state"] == "waiting" else "failed"
