@@ -48,7 +48,8 @@ export function stateOf(
 }
 
 export function runTime(session: ISession): number {
-  return session.hasStarted ? (session.endedAt ?? Date.now()) - session.startedAt : 0;
+  const earlier = session.sweep?.earlierMs ?? 0;
+  return session.hasStarted ? earlier + (session.endedAt ?? Date.now()) - session.startedAt : 0;
 }
 
 export function endOfRun(session: ISession, workbench: IWorkbench): string {

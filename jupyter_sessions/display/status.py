@@ -152,7 +152,8 @@ def seconds_of(session: Wire, now_ms: float | None = None) -> float:
     if not session["hasStarted"]:
         return 0.0
     end: float = session["endedAt"] or now_ms or time.time() * 1000
-    return max(0.0, (end - float(session["startedAt"])) / 1000)
+    earlier: int = session["sweep"]["earlierMs"] if session["sweep"] else 0
+    return (earlier + max(0.0, end - float(session["startedAt"]))) / 1000
 
 
 def duration(seconds: float) -> str:

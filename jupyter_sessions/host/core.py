@@ -53,14 +53,14 @@ class Runtime:
             return self.backends[self.settings.backend]
         return self.backends["ssh" if is_far(target) else "slurm"]  # A far host drives its own Slurm.
 
-    def new_handle(self, target: Mapping[str, Any] | None, *, is_sweep: bool) -> Handle:
-        return (self.backends["sweep"] if is_sweep else self.backend_for(target)).new_handle()
+    def new_handle(self, target: Mapping[str, Any] | None) -> Handle:
+        return self.backend_for(target).new_handle()
 
     @property
     def is_full(self) -> bool:
-        """Whether `max_sessions` is reached. A sweep's own run has no process, and does not count."""
+        """Whether `max_sessions` is reached. Only a run with a command counts."""
         active, limit = self.sessions.active, self.settings.max_sessions
-        return len(active) >= limit and sum(each.record.round is None for each in active) >= limit
+        return len(active) >= limit and sum(each.record.has_command for each in active) >= limit
 
     def is_durable(self, session: Session) -> bool:
         return self.backends[session.record.handle["backend"]].durable

@@ -117,7 +117,7 @@ class Registry:
             return None
         records = [run.record for run in self.runs.values()]
         if parts[2]:
-            ids = {each.round.sweep + parts[2] for each in records if each.round}
+            ids = {each.sweep.id + parts[2] for each in records if each.sweep}
         else:
             records += self._store.results.find("id_start", key[:ID_START_CHARS])
             ids = {each.run_id for each in records}

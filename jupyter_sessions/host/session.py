@@ -120,7 +120,7 @@ class Session:
     def is_unreachable(self) -> bool:
         """Whether its holder lives, and cannot be reached or does not answer."""
         is_not_adopted = self.phase in lifecycle.ACTIVE and not (self.process or self.starting)
-        return is_not_adopted or self.health.is_unreachable
+        return (is_not_adopted and self.record.has_command) or self.health.is_unreachable
 
     @property
     def unwritten_bytes(self) -> int:
@@ -207,6 +207,8 @@ class Session:
             raise ApiError(400, "Invalid terminal input", "BAD_INPUT", message)
         if client is None and seq is not None:
             raise ApiError(400, "Invalid terminal input", "BAD_INPUT", 'Give "clientId" with "seq".')
+        if not self.record.has_command:
+            raise not_running(f'"{self.name}" has no terminal of its own. Name one of its jobs.')
         if self.process is None:
             state = "has ended. Run it again first" if self.exit else "has not started. Wait for it"
             raise not_running(f'"{self.name}" {state}.')

@@ -151,10 +151,10 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Round:
-    """The state of a sweep's own run. Each `retry` of an ended sweep is a new round over the same rows."""
+class SweepState:
+    """What a sweep's own run knows of it. A `retry` of an ended sweep is a new run over the same jobs."""
 
-    sweep: str = stored(_TEXT)
+    id: str = stored(_TEXT)
     order: int = stored(Kind({"type": "integer"}, "a whole number"))
     total: int = stored(COUNT)
     queue: str | None = stored(_TEXT, None)
@@ -165,6 +165,7 @@ class Round:
     )
     seconds_left: float | None = stored(Kind({"type": "number"}, "a number"), None)
     log_bytes: int = stored(COUNT, 0)
+    earlier_ms: int = stored(COUNT, 0)  # How long its runs before this one took.
 
 
 @dataclass(frozen=True)
@@ -214,7 +215,7 @@ class Record:
     has_started: bool = stored(FLAG, False)
     schedule: Schedule | None = stored(_part(Schedule, "a schedule"), None)  # None if it never waited.
     job: Job | None = stored(_part(Job, "a job"), None)
-    round: Round | None = stored(_part(Round, "a sweep"), None)
+    sweep: SweepState | None = stored(_part(SweepState, "a sweep"), None)
     commit: Commit | None = stored(_part(Commit, "a commit"), None)
     code: Code | None = stored(_part(Code, "a version of code"), None)
     sources: str | None = stored(_TEXT, None)  # The saved list of its sources, with a digest of each.
@@ -294,6 +295,16 @@ class Record:
         return self.is_far or (self.target or {}).get("cwd") not in (None, self.request.project)
 
     @property
+    def has_command(self) -> bool:
+        """False for a run that only stands for others. It has no process, no terminal and no log."""
+        return self.sweep is None
+
+    @property
+    def place(self) -> Job | SweepState | None:
+        """Its queue and its order in that, if it was submitted."""
+        return self.job or self.sweep
+
+    @property
     def job_of(self) -> str | None:
         """The id of the sweep that this job belongs to."""
         return self.job.sweep if self.job else None
@@ -316,7 +327,7 @@ class Record:
         """Whether it needs a live host to start something: a queued job, a retry, a hook or a watch."""
         is_queued = self.job is not None and (not self.has_started or self.job.retries_left > 0)
         return self.phase is not Phase.ENDED and bool(
-            is_queued or self.round or self.request.on_exit or self.request.watch
+            is_queued or self.sweep or self.request.on_exit or self.request.watch
         )
 
     def to_wire(self) -> dict[str, Any]:

@@ -32,11 +32,6 @@ T = TypeVar("T")
 LOCK_TRIES = 5  # A client that looks at a lock holds it for a moment.
 
 
-def read_record(folder: Path) -> Record:
-    """Read the record of a sweep's job. Raises like `record_files.read`."""
-    return record_files.read(folder / "record.json")
-
-
 def is_abandoned_start(folder: Path) -> bool:
     """Whether a host died before it had written the first record in this run's folder."""
     return {path.name for path in folder.iterdir()} <= {"record.new"}
@@ -171,12 +166,14 @@ class Store:
 
     def _write(self, record: Record) -> None:
         """Write a snapshot of a record, and have it synced."""
-        self._files.write(path := self._record_file(record.run_id), record)
-        self._unwritten.pop(path, None)
-        if record.job_of is None:  # A job's result is in its sweep's files too, so no reply waits for this.
-            self.batches.add([path])
-        elif record.exit:
+        path = self._record_file(record.run_id)
+        if record.job_of and record.exit:  # From now on, its record is a line of its sweep's journal.
             self._files.forget(record.run_id)
+        else:
+            self._files.write(path, record)
+        self._unwritten.pop(path, None)
+        if record.job_of is None:  # No reply waits for a job's, since its sweep describes it.
+            self.batches.add([path])
         if record.job_of or record.exit:
             self._unsynced.add(self.folder(record.run_id))
 

@@ -33,12 +33,16 @@ class Label(TypedDict):
 
 
 class Tally(TypedDict):
-    """A sweep's progress. `counts` has the number of jobs in each state, such as "failed" or "pending"."""
+    """A sweep's progress. `counts` has the number of jobs in each state, such as "failed" or "pending".
+
+    `earlierMs` is how long it ran before its latest `retry`.
+    """
 
     id: str
     total: int
     counts: dict[str, int]
     secondsLeft: float | None
+    earlierMs: int
     paused: bool
 
 

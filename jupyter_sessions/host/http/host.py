@@ -72,6 +72,7 @@ class Host:
         await adoption.adopt_all(self.runtime)
         if self.enabled:
             Takeover(self.runtime).start()
+            self.sweeps.resume()
         self.pending.start()
         self.watches.start()
         self.housekeeping.start()

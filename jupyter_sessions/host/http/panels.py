@@ -88,8 +88,7 @@ class Panels:
             sessions.find(name)
             return True
         *words, id_start = name.rstrip("_").split("_")
-        sweeps = {run.record.round.sweep for run in sessions.runs.values() if run.record.round}
-        found = [sweep for sweep in sweeps if words and sweep[:6] == id_start]
+        found = [sweep for sweep in self._host.sweeps.runs if words and sweep[:6] == id_start]
         for sweep in found:
             sessions.find(f"{sweep}_{words[-1]}")
         return bool(found)
@@ -97,7 +96,7 @@ class Panels:
     def _observe(self, session: Session, what: str) -> None:
         terminals, record = self._manager.terminals, session.record
         held = terminals.get(record.terminal_name)
-        if record.round:  # A sweep has a table, and no terminal.
+        if not record.has_command:
             return
         if what in ("unlisted", "forgotten") and isinstance(held, Terminal) and held.session is session:
             if next_run := self._next_run(session):  # It is listed next, and takes the open panels over.

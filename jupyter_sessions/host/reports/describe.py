@@ -9,7 +9,7 @@ from ...display.status import overall_status, remarks
 from ...output import reading
 from ...output.rows import Line
 from ...store.paths import short_path
-from ...store.record import Round
+from ...store.record import SweepState
 from ...wire import replies
 from ...wire.requests import ScreenQuery
 from ...wire.states import Phase, ending, now_ms
@@ -75,9 +75,9 @@ def summary(
         "startedBy": request.started_by,
         "on": request.on,
         "remote": None if session.remote is None else dict(session.remote),
-        "queue": place.queue if (place := record.job or record.round) else None,
+        "queue": record.place.queue if record.place else None,
         "continuedBy": record.continued_by,
-        "sweep": _tally(record.round) if record.round else None,
+        "sweep": _tally(record.sweep) if record.sweep else None,
         "jobOf": record.job_of,
         "members": members,
         "watched": is_watched,
@@ -88,13 +88,14 @@ def summary(
     return {**facts, "label": label}
 
 
-def _tally(round: Round) -> replies.Tally:
+def _tally(sweep: SweepState) -> replies.Tally:
     return {
-        "id": round.sweep,
-        "total": round.total,
-        "counts": dict(round.counts),
-        "secondsLeft": round.seconds_left,
-        "paused": round.paused,
+        "id": sweep.id,
+        "total": sweep.total,
+        "counts": dict(sweep.counts),
+        "secondsLeft": sweep.seconds_left,
+        "earlierMs": sweep.earlier_ms,
+        "paused": sweep.paused,
     }
 
 

@@ -28,7 +28,6 @@ async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replie
     sweep = sweeps.get(job.sweep) if job and job.sweep else None
     inherited = (sweep.run.record if sweep else record).inherited
     code = await asyncio.to_thread(code_info, runtime.versions.saved, replace(record, inherited=inherited))
-    place = job or record.round
     return {
         "name": session.name,
         "runId": record.run_id,
@@ -44,7 +43,7 @@ async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replie
         "endedAt": exit.at if exit else None,
         "cpuSeconds": used["cpuSeconds"] if used else so_far.cpu_seconds if so_far else None,
         "peakMemoryBytes": used["peakMemoryBytes"] if used else None,
-        "queue": place.queue if place else None,
+        "queue": record.place.queue if record.place else None,
         "slot": job.slot if job else None,
         "gpu": job.gpu if job else None,
         "params": for_json(sweep.spec.grid.values(job.number)) if sweep and job else {},

@@ -69,8 +69,8 @@ def merge(runtime: Runtime, sweeps: Sweeps, asked: LogsRequest) -> Merge:
     sessions, found, is_live = runtime.sessions, dict[str, Source](), False
     runs = [sessions.get(key, unlisted=True) for key in asked.runs]
     for run in runs:
-        if run.record.round:
-            sweep = sweeps.get(run.record.round.sweep)
+        if run.record.sweep:
+            sweep = sweeps.of(run)
             for number, outcome in sorted(sweep.outcomes.items()):
                 key, began = sweep.run_id_of(number, outcome.attempt), outcome.started_at
                 if began and number not in sweep.live:
@@ -88,8 +88,8 @@ def merge(runtime: Runtime, sweeps: Sweeps, asked: LogsRequest) -> Merge:
 
 
 def _has_a_log(run: Session) -> bool:
-    is_whole = run.record.round is not None or groups.is_group(run.record)
-    return not is_whole and (run.record.has_started or run.phase is Phase.STARTING)
+    has_command = run.record.has_command and not groups.is_group(run.record)
+    return has_command and (run.record.has_started or run.phase is Phase.STARTING)
 
 
 def _source(run: Session) -> Source:

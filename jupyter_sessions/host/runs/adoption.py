@@ -50,10 +50,9 @@ def take(runtime: Runtime, record: Record) -> Session:
 
 async def adopt_all(runtime: Runtime) -> None:
     runtime.far.resume_releases()
-    for are_sweeps in (False, True):  # A sweep's stop needs its jobs' processes.
-        runs = [each for each in runtime.sessions.active if bool(each.record.round) == are_sweeps]
-        if adoptions := [runtime.tasks.start(_adopt(runtime, each)) for each in runs]:
-            await asyncio.wait(adoptions, timeout=ADOPTION_SECONDS)
+    runs = [each for each in runtime.sessions.active if each.record.has_command]
+    if adoptions := [runtime.tasks.start(_adopt(runtime, each)) for each in runs]:
+        await asyncio.wait(adoptions, timeout=ADOPTION_SECONDS)
     for session in list(runtime.sessions.pending)[::-1]:
         # Goals first, since cancelling one cancels its needs.
         _check_pending(runtime, session)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...store.disk import says_disk_is_full
-from ...store.record import Job, Record, Round, Schedule, fingerprint
+from ...store.record import Job, Record, Schedule, SweepState, fingerprint
 from ...wire.create import CreateRequest
 from ...wire.errors import OUTAGES, ApiError, spawn_failed
 from ...wire.service import Readiness
@@ -39,7 +39,7 @@ class Step:
     request_id: str | None = None
     run_id: str | None = None  # None picks a random one.
     job: Job | None = None
-    round: Round | None = None
+    sweep: SweepState | None = None
     may_reuse: bool = False
     notices: tuple[str, ...] = ()
 
@@ -55,7 +55,7 @@ def new_record(runtime: Runtime, step: Step) -> Record:
         fingerprint=fingerprint(request, run_id),
         created_at=now,
         started_at=now,
-        handle=runtime.new_handle(step.target, is_sweep=step.round is not None),
+        handle=runtime.new_handle(None if step.sweep else step.target),
         terminal_name=step.terminal_name or rules.terminal_name(name, run_id),
         marks=[],
         request_id=step.request_id,
@@ -68,7 +68,7 @@ def new_record(runtime: Runtime, step: Step) -> Record:
         readiness=Readiness.WAITING if request.ready else None,
         failures=step.failures,
         job=step.job,
-        round=step.round,
+        sweep=step.sweep,
         may_reuse=step.may_reuse,
     )
 
@@ -90,18 +90,27 @@ def begin(runtime: Runtime, session: Session) -> None:
     """Start a pending run. From here on it has its id, its action and its port."""
     record = session.record
     try:
-        if record.round is None:
+        if record.has_command:
             refuse_past_capacity(runtime)
+            record.handle = runtime.new_handle(record.target)
         earlier = (each.record.port for each in runtime.sessions.rivals(record.request)[::-1] if each.exit)
         others = (each.record for each in runtime.sessions.active)
         record.port = port_for(record.request, others, next(filter(None, earlier), None))
     except ApiError as error:
         stopping.cancel(runtime, session, error.message, error)
         return
-    record.handle = runtime.new_handle(record.target, is_sweep=record.round is not None)
     record.created_at = record.started_at = session.last_input = session.last_activity = now_ms()
-    session.starting = runtime.tasks.start(_start(runtime, session))
+    start = _start if record.has_command else _start_without_command
+    session.starting = runtime.tasks.start(start(runtime, session))
     session.advance(Event.START)
+
+
+async def _start_without_command(runtime: Runtime, session: Session) -> None:
+    try:
+        await runtime.versions.note(session.record)
+    finally:
+        session.starting = None
+        _note_start(runtime, session)
 
 
 async def _start(runtime: Runtime, session: Session) -> None:
@@ -141,12 +150,17 @@ async def _start(runtime: Runtime, session: Session) -> None:
         failure = _closed_meanwhile() if session.closing and record.schedule is None else record.failure
         stopping.cancel(runtime, session, failure.message if failure else stopping.STOPPED_EARLY, failure)
         return
+    _note_start(runtime, session)
+    session.process.listen(session)
+
+
+def _note_start(runtime: Runtime, session: Session) -> None:
+    record = session.record
     record.has_started = True
     runtime.sessions.supersede_for(session)
     runtime.history.add("created", record, "the last run failed" if record.failures else "it was asked for")
     runtime.sessions.add_to_list(session)
     session.advance(Event.STARTED)
-    session.process.listen(session)
 
 
 async def _start_process(runtime: Runtime, session: Session) -> Process | None:
@@ -158,7 +172,7 @@ async def _start_process(runtime: Runtime, session: Session) -> Process | None:
                 record.handle, runtime.launch(record)
             )
         except ApiError as error:
-            others = (each.record for each in runtime.sessions.runs.values() if not each.record.round)
+            others = (each.record for each in runtime.sessions.runs.values() if each.record.has_command)
             if not (
                 record.job
                 and error.code in OUTAGES
@@ -172,7 +186,7 @@ async def _start_process(runtime: Runtime, session: Session) -> Process | None:
         session.remote, pause = None, min(2 * pause, LAST_PAUSE_SECONDS)
         if runtime.is_shutting_down:
             break
-        record.handle, record.started_at = runtime.new_handle(record.target, is_sweep=False), now_ms()
+        record.handle, record.started_at = runtime.new_handle(record.target), now_ms()
         await runtime.store.add([record])
     return None
 

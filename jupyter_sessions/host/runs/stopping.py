@@ -66,14 +66,24 @@ def begin(
         unwanted = [need for need in needs if not runtime.sessions.waiting_on(need)]
         return runtime.tasks.start(_all_of([begin(runtime, need) for need in unwanted]))
     grace = session.record.request.grace_seconds if grace is None else grace
-    if lifecycle.allows(session.phase, Event.STOP) and (session.process or session.starting):
+    is_adopted = session.process or session.starting or not session.record.has_command
+    if lifecycle.allows(session.phase, Event.STOP) and is_adopted:
         session.record.stop_grace = 0 if kill else grace
         session.advance(Event.STOP)
-    return runtime.tasks.start(_end_process(runtime, session, None if kill else grace))
+    end = _end_process if session.record.has_command else _end_jobs
+    return runtime.tasks.start(end(runtime, session, None if kill else grace))
 
 
 async def _all_of(tasks: list[asyncio.Task[None]]) -> None:
     await asyncio.gather(*tasks)
+
+
+async def _end_jobs(runtime: Runtime, session: Session, grace: float | None) -> None:
+    """Stop a sweep's running jobs. It starts no more while it is stopping, and ends after the last."""
+    if (sweep := session.record.sweep) and session.exit is None:
+        jobs = [each for each in runtime.sessions.active if each.record.job_of == sweep.id]
+        await asyncio.gather(*[outcome_of(begin(runtime, each, grace, kill=grace is None)) for each in jobs])
+        await session.changes.until(lambda: session.exit)
 
 
 async def _end_process(runtime: Runtime, session: Session, grace: float | None) -> None:
@@ -122,7 +132,7 @@ def cancel(
     is_shared = schedule and schedule.joined and not record.job  # A job stays, so that its name works.
     if schedule is None:  # Only its caller knows of it, and gets the error.
         sessions.erase(session, "it did not start")
-    elif schedule.goal or is_shared or (schedule.follows and not (schedule.steps or failure or record.round)):
+    elif schedule.goal or is_shared or (schedule.follows and not (schedule.steps or failure or record.sweep)):
         sessions.unlist(session, "CLOSED", "it did not start")  # Another run shows the outcome.
     else:
         sessions.supersede_for(session)
@@ -145,6 +155,8 @@ def _begin_closing(runtime: Runtime, session: Session, reason: str, code: str) -
         cancel_reruns(runtime, session)
         ending = begin(runtime, session, kill=code == "KILLED")
         closing = session.closing = runtime.tasks.start(_close(runtime, session, ending, reason, code))
+    elif code == "KILLED":
+        runtime.tasks.start(_end_jobs(runtime, session, None))
     for process in (session.retiring, session.process) if code == "KILLED" else ():
         if process is not None:
             runtime.tasks.start(process.stop(None))

@@ -41,7 +41,7 @@ class Reruns:
             following = same  # A second click, or the last host's work.
         else:
             *needs, goal = steps or [_same_step(record)]
-            job = record.job and self._next_place(record.job, key, why)
+            job = goal.job or (record.job and self._next_place(record.job, key, why))
             run_id = job_run_id(job.sweep, job.number, job.attempt) if job and job.sweep else None
             schedule = Schedule(
                 after=self._unmet_after(record) if steps else (),
@@ -76,7 +76,7 @@ class Reruns:
             run = self._sessions.find(key, unlisted=True)
             return (self._sessions.newest_with_id(run.record.session_id) or run).record.run_id if run else key
 
-        schedule = record.schedule if record.job or record.round else None
+        schedule = record.schedule if record.place else None
         return (
             tuple(latest(key) for key in schedule.after if key not in schedule.steps.values())
             if schedule
@@ -112,7 +112,7 @@ class Reruns:
     async def rerun(self, run: Session, asked: RerunRequest) -> tuple[Session, bool]:
         """Stop the run if need be, and run it again. Returns the next run, and whether it already existed."""
         runtime, record = self._runtime, run.record
-        if record.round or record.job_of:
+        if record.sweep or record.job_of:
             message = f'"{run.name}" belongs to a sweep. Use `retry`, or run the sweep again.'
             raise ApiError(400, "Session is a sweep", "IS_A_SWEEP", message)
         earlier = self._sessions.named_like(record.request) if asked.request_id else []
@@ -200,12 +200,12 @@ class Reruns:
             asked_again = replace(record, request=step.request, origin=dict(step.origin))
             *needs, fresh = await asyncio.to_thread(steps_again, asked_again, self._runtime.root)
             new = replace(fresh.request, session_id=record.session_id)
-            if record.round:  # Its rows must all come from one command.
+            if record.sweep:  # Its rows must all come from one command.
                 new = replace(step.request, env=new.env, on=new.on, target_digest=new.target_digest)
             step = replace(step, request=new, target=fresh.target, origin=fresh.origin, after=fresh.after)
-        if record.round:
+        if record.sweep:
             order = self._pending.queues.next_order()
-            step = replace(step, round=replace(record.round, order=order, only=None, paused=False))
+            step = replace(step, sweep=replace(record.sweep, order=order, only=None, paused=False))
         if asked:
             step = replace(step, request_id=asked.request_id, notices=_about_env(run, asked))
         return [*needs, step]

@@ -89,7 +89,7 @@ class Creation:
         runtime = self._runtime
         rivals = runtime.sessions.rivals(steps[-1].request)
         in_the_way = [each for each in rivals if each in runtime.sessions.active]
-        if len(steps) > 1 or in_the_way or steps[-1].job or steps[-1].round:
+        if len(steps) > 1 or in_the_way or steps[-1].job or steps[-1].sweep:
             behind = tuple(each.record.run_id for each in in_the_way)
             return self._pending.submit(steps, Schedule(after=after, behind=behind))
         starting.refuse_past_capacity(runtime)

@@ -124,7 +124,7 @@ class Pending:
             session.changed("state")
 
     def _find(self, run_id: str) -> Record | None:
-        session = self._sessions.runs.get(run_id)
+        session = self._sessions.runs.get(run_id) or self._sessions.recall(run_id)
         return session.record if session else None
 
     def _rivals(self, record: Record) -> list[Record]:
@@ -253,7 +253,7 @@ def _need_failed(goal: Session, need: Record | None) -> ApiError:
 def outcome_of_need(need: Record) -> str:
     """How a need has failed, as a phrase to follow its name."""
     how = need.exit.summary if need.exit else "was not ready in time"
-    if need.round and need.exit and need.exit.code:
+    if not need.has_command and need.exit and need.exit.code:
         how = "has jobs that did not succeed"
     if need.exit and need.readiness:
         how += " before it was ready"

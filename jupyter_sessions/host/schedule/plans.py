@@ -166,7 +166,7 @@ class Plans:
     def _earlier(self, asked: RunActionRequest, step: Step) -> Iterable[Record]:
         """The runs that `once` alone may reuse. A sweep, or a run that names files, decides at its start."""
         goal = step.request
-        is_once = asked.once and not (asked.force or goal.names_files or goal.watch or step.round)
+        is_once = asked.once and not (asked.force or goal.watch or step.may_reuse)
         return freshness.earlier_runs(self._sessions, goal, step.job) if is_once else ()
 
     def _started_before(self, request: CreateRequest, *, is_unnamed: bool = False) -> Session | None:

@@ -61,7 +61,7 @@ class Queues:
 
     def next_order(self, *, first: bool = False) -> int:
         if not self._last_order:  # The clock may have been set back since the last host.
-            places = (each.record.job or each.record.round for each in self._runtime.sessions.runs.values())
+            places = (each.record.place for each in self._runtime.sessions.runs.values())
             self._last_order = max((abs(place.order) for place in places if place), default=0)
         self._last_order = max(self._last_order + 1, time.time_ns() // 1000)
         return -self._last_order if first else self._last_order
@@ -85,7 +85,7 @@ class Queues:
         slots = asked.slots or (len(gpus) if asked.gpus else old.slots)
         self.named[name] = Queue(slots, gpus, old.paused if asked.paused is None else asked.paused)
         for each in list(self._runtime.sessions.active):
-            if each.record.round and each.record.round.queue == name:
+            if each.record.sweep and each.record.sweep.queue == name:
                 each.changed("record")  # A sweep's time left depends on its queue.
         text = json.dumps({key: fields.to_wire(queue) for key, queue in self.named.items()})
         try:
@@ -157,8 +157,8 @@ class Queues:
         sessions = self._runtime.sessions
         running, pending = Counter[str | None](), Counter[str | None]()
         for each in [*sessions.active, *sessions.pending]:
-            if round := each.record.round:
-                pending[round.queue] += round.counts.get("pending", 0)
+            if sweep := each.record.sweep:
+                pending[sweep.queue] += sweep.counts.get("pending", 0)
             elif (job := each.record.job) and each.phase is not Phase.PENDING:
                 running[job.queue] += 1
             elif job and not job.sweep:

@@ -132,8 +132,8 @@ def _resolve(sessions: Registry, project: str | None, name: str) -> Session | No
         return max((each for each in alike if each.record.is_current), key=_requested_at, default=None)
 
     sweep_name, _, number = name.rpartition("-")
-    sweep = (run := newest(sweep_name or name)) and run.record.round
-    found = newest(name) or sessions.find(f"{sweep.sweep}_{number}" if sweep else name, unlisted=True)
+    sweep = (run := newest(sweep_name or name)) and run.record.sweep
+    found = newest(name) or sessions.find(f"{sweep.id}_{number}" if sweep else name, unlisted=True)
     while found and found.record.continued_by:
         found = sessions.find(found.record.continued_by, unlisted=True)
     return found

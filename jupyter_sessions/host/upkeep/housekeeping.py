@@ -144,7 +144,7 @@ class Housekeeping:
     def _close_idle(self) -> None:
         runtime, limit = self._runtime, self._runtime.settings.idle_timeout
         for session in runtime.sessions.listed.values() if limit else ():
-            is_idle = now_ms() - session.last_activity > limit * 1000 and not session.record.round
+            is_idle = now_ms() - session.last_activity > limit * 1000 and session.record.has_command
             if session.phase is Phase.RUNNING and is_idle:
                 runtime.tasks.start(
                     stopping.close(runtime, session, f"it was idle for {limit:g} s", "IDLE_TIMEOUT")

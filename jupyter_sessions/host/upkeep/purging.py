@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import fnmatch
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
 from ...store.record import Record
-from .. import rules
+from ...wire.errors import ApiError
 from ..core import Runtime
-from ..schedule.sweeps.files import Files
 from ..schedule.sweeps.registry import Sweeps
-from ..schedule.sweeps.sweep import read_record
+from ..schedule.sweeps.sweep import Sweep
 from ..session import Session
 
 RUNS_AT_A_TIME = 20  # Then other requests get their turn.
@@ -23,8 +22,9 @@ async def purge(runtime: Runtime, sweeps: Sweeps, runs: Iterable[Session]) -> No
     store = runtime.store
     for count, run in enumerate(runs, 1):
         record = run.record
-        if record.is_far and record.round and run.exit and sweeps.is_last_round(run):
-            await _purge_far_jobs(runtime, Files(store, record.round.sweep).attempts)
+        if record.is_far and run.exit and run in sweeps.runs.values():
+            with contextlib.suppress(ApiError):  # A damaged sweep can still be purged here.
+                await _purge_far_jobs(runtime, sweep := sweeps.of(run), sweep.numbers)
         if run.exit is None or runtime.sessions.runs.get(record.run_id) is not run:
             continue
         _purge_far(runtime, record)
@@ -61,22 +61,18 @@ async def purge_earlier(
         if is_ours and (key := event.get("runId", "")).isalnum() and runtime.store.aside(key).is_dir():
             runtime.store.erase_folder(runtime.store.aside(key))
             names.append(event["name"])
-    for run in here:
-        if run.record.round and not is_literal and not matches(run.name) and sweeps.is_last_round(run):
-            names += await _purge_jobs(runtime, sweeps, run, pattern)
+    for run in set(sweeps.runs.values()).intersection(here) if not is_literal else ():
+        if not matches(run.name) and (numbers := sweeps.numbers_named(run, pattern)):
+            names += await _purge_jobs(runtime, sweeps, sweeps.of(run), numbers)
     await purge(runtime, sweeps, earlier)
     return list(dict.fromkeys(names))
 
 
-async def _purge_jobs(runtime: Runtime, sweeps: Sweeps, run: Session, pattern: str) -> list[str]:
-    store, found = runtime.store, sweeps.numbers_named(run, pattern)
-    if not found:
-        return []
-    sweep = sweeps.get(run.record.round.sweep if run.record.round else "")
-    attempts = [(number, each) for number in found for each in range(1, sweep.next_attempt(number))]
-    keys = [rules.job_run_id(sweep.spec.id, *attempt) for attempt in attempts]
-    if run.record.is_far:
-        await _purge_far_jobs(runtime, lambda: map(store.folder, keys))
+async def _purge_jobs(runtime: Runtime, sweeps: Sweeps, sweep: Sweep, numbers: list[int]) -> list[str]:
+    store, attempts = runtime.store, sweep.attempts_of(numbers)
+    keys = [sweep.run_id_of(each.number, each.attempt) for each in attempts]
+    if sweep.run.record.is_far:
+        await _purge_far_jobs(runtime, sweep, numbers)
     for count, key in enumerate(keys, 1):
         if job := runtime.sessions.runs.get(key):
             runtime.sessions.erase(job, "it was asked for")
@@ -85,11 +81,11 @@ async def _purge_jobs(runtime: Runtime, sweeps: Sweeps, run: Session, pattern: s
         if count % RUNS_AT_A_TIME == 0:
             await asyncio.wrap_future(store.later(lambda: None))
     await sweeps.erase_readings(sweep.spec.id, set(keys))
-    return [sweep.name_of(number) for number, _ in attempts]
+    return [sweep.name_of(each.number) for each in attempts]
 
 
-async def _purge_far_jobs(runtime: Runtime, folders: Callable[[], Iterable[Path]]) -> None:
-    for record in await asyncio.to_thread(lambda: list(filter(None, map(read_record, folders())))):
+async def _purge_far_jobs(runtime: Runtime, sweep: Sweep, numbers: Iterable[int]) -> None:
+    for record in await asyncio.to_thread(list, map(sweep.record_of, sweep.attempts_of(numbers))):
         _purge_far(runtime, record)
 
 

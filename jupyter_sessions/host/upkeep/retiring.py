@@ -58,7 +58,7 @@ class Retiring:
 
     async def _retire(self, runs: list[Session]) -> None:
         sessions, results = self._runtime.sessions, self._runtime.store.results
-        off_the_list = [each for each in runs if not (each.record.listed or each.record.round)]
+        off_the_list = [each for each in runs if not (each.record.listed or each.record.sweep)]
         off_the_list.sort(key=lambda run: run.record.created_at)
         for start in range(0, len(off_the_list), AT_A_TIME):
             await sessions.shelve(off_the_list[start : start + AT_A_TIME])
@@ -68,7 +68,7 @@ class Retiring:
             self.is_expiry_due = False
             await self._runtime.store.erase_with(functools.partial(self._expire, self._oldest))
             for run in kept:
-                if run.record.round and run.record.round.log_bytes and _ended_at(run) < self._oldest:
+                if run.record.sweep and run.record.sweep.log_bytes and _ended_at(run) < self._oldest:
                     await self._sweeps.trim_logs(run, 0)
         logs = [self._log_of(each) for each in kept if each.exit]
         room = self._runtime.settings.retention_bytes - results.log_bytes
@@ -89,8 +89,8 @@ class Retiring:
 
     def _log_of(self, session: Session) -> Ended:
         record = session.record
-        if record.round:
-            self._sizes[session] = session.q, record.round.log_bytes
+        if record.sweep:
+            self._sizes[session] = session.q, record.sweep.log_bytes
         elif self._sizes.get(session, (None,))[0] != session.q:
             self._sizes[session] = session.q, self._runtime.store.droppable_bytes(record)
         return Ended(record.run_id, _ended_at(session), self._sizes[session][1], not record.succeeded)
@@ -106,7 +106,7 @@ class Retiring:
             session = self._runtime.sessions.runs.get(run_id)
             if session is None or session.exit is None:
                 continue
-            if session.record.round:
+            if session.record.sweep:
                 await self._sweeps.trim_logs(session, left)
             else:
                 self._sizes[session] = session.q, 0

@@ -39,7 +39,7 @@ async def output(call: Call[requests.OutputQuery]) -> Download:
     session, query = call.session(unlisted=True), call.request
     name = rules.terminal_name(session.name, session.record.run_id)
     attachment = {"Content-Disposition": f'attachment; filename="{name}.log"'}
-    if query.format == "text" and (session.record.round or groups.is_group(session.record)):
+    if query.format == "text" and (not session.record.has_command or groups.is_group(session.record)):
         merged = await _merged(call.host, requests.LogsRequest((session.record.run_id,), query.lines))
         return replace(merged, headers={**merged.headers, **attachment, "X-Dropped-Bytes": "0", "X-Q": "0"})
     q = session.q if query.until is None else min(query.until, session.q)

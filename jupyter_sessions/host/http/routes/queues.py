@@ -50,7 +50,7 @@ async def retry(call: Call[jobs.RetryRequest]) -> job_replies.Retried:
     """Rerun a session that did not succeed, or a sweep's jobs that did not."""
     host, session, asked = call.host, call.session(unlisted=True), call.request
     record = session.record
-    if key := record.round.sweep if record.round else record.job_of:
+    if key := record.sweep.id if record.sweep else record.job_of:
         sweep = host.sweeps.get(key)
         asked = replace(asked, numbers=asked.numbers or (record.job.number,)) if record.job else asked
         count = await host.sweep_starts.retry(sweep, asked)

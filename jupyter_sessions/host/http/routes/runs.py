@@ -77,7 +77,7 @@ class Listing:
 
     def _in_memory(self) -> list[Record]:
         records = (run.record for run in self._runtime.sessions.runs.values())
-        plain = (each for each in records if not (each.round or each.job_of) and self._is_here(each))
+        plain = (each for each in records if not (each.sweep or each.job_of) and self._is_here(each))
         return [each for each in plain if self._has_name(each.request.name) and self._is_wanted(each)]
 
     def _shelved(self) -> list[Record]:
@@ -86,12 +86,12 @@ class Listing:
         return list(islice(filter(self._is_wanted, results.read(found)), query.limit))
 
     async def _jobs(self, run: Record, since: int) -> list[Record]:
-        assert run.round is not None
+        assert run.sweep is not None
         is_whole = self._has_name(run.request.name)
         if not (is_whole or may_name_a_job(run.request.name or "", self._query.name or "")):
             return []
         try:
-            sweep = self._sweeps.get(run.round.sweep)
+            sweep = self._sweeps.get(run.sweep.id)
         except ApiError as error:  # One damaged sweep must not hide every other result.
             if error.code == "SWEEP_DAMAGED" and error.message not in self._runtime.store.problems:
                 self._runtime.store.report(error.message)

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from ....holder.metrics import Reading
-from ....store import migration, old_sweeps
+from ....store import migration
 from ....store.disk import open_private
 from ....store.paths import private_folder
 from ....store.record import REQUEST, Code, stored
@@ -145,7 +145,7 @@ class Files:
                     else:
                         outcomes.append(entry)
         known = {(each.number, each.attempt) for each in attempts} if outcomes else set()
-        older = [Attempt.of(*each) for each in old_sweeps.jobs(self.folder, outcomes, known)]
+        older = [Attempt.of(*each) for each in migration.jobs(self.folder, outcomes, known)]
         for each in older:
             self.append(each.line)
         return [*older, *attempts], readings
@@ -187,7 +187,7 @@ class Files:
             self._erased |= run_ids
             self._store.later(blank)
 
-    def attempts(self) -> list[Path]:
+    def attempt_folders(self) -> list[Path]:
         return list(self.folder.glob("*_*"))
 
     def erase(self) -> None:

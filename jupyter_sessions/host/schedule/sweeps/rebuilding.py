@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import shutil
+import struct
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from ....holder import exit_file
 from ....output.log import TIME, Dropped, LogReader
-from ....store.record import Record, Round
+from ....store import record_files
+from ....store.record import Mark, NewerFormat, Record, SweepState
 from ....store.store import is_abandoned_start
 from ....wire.errors import ApiError
 from ....wire.states import EndReason, Exit, Phase, now_ms
@@ -20,7 +21,7 @@ from ...runs import adoption, starting
 from ...session import Session
 from . import template
 from .files import NOT_STARTED, PENDING, RUNNING, Files
-from .sweep import Sweep, read_record
+from .sweep import Sweep
 
 REBUILT = "Its record was damaged, and has been rebuilt from its jobs."
 ROW_LOST = "Its record was damaged."
@@ -30,20 +31,20 @@ ROW_REBUILT = "Its record was damaged, so its time counts from its first output.
 def missing_runs(runtime: Runtime) -> Iterator[Session]:
     """Give a run to each stored sweep that has lost its record. It has yet to end, and starts no job."""
     store = runtime.store
-    known = {run.record.round.sweep: run.record for run in runtime.sessions.runs.values() if run.record.round}
+    known = {run.record.sweep.id: run.record for run in runtime.sessions.runs.values() if run.record.sweep}
     for folder in store.sweeps.glob("*/") if not store.has_unread_records else ():
         if folder.name in known and not store.damaged:
             continue
         files, earlier = Files(store, folder.name), known.get(folder.name)
         ended = sorted(files.read_journal()[0], key=lambda each: each.exit.at)
-        rounds = [each.under for each in ended]
-        if earlier and store.damaged.isdisjoint(rounds[-1:]):
+        run_ids = [each.under for each in ended]
+        if earlier and store.damaged.isdisjoint(run_ids[-1:]):
             continue
-        if not (store.damaged or rounds or files.attempts()):
+        if not (store.damaged or run_ids or files.attempt_folders()):
             files.erase()  # Its host died before it had accepted it.
             continue
         try:
-            record = _record(runtime, files, rounds[-1] if rounds else None, earlier)
+            record = _record(runtime, files, run_ids[-1] if run_ids else None, earlier)
             store.folder(record.run_id).mkdir(0o700, exist_ok=True)
         except (ApiError, OSError) as error:
             store.report(f"The sweep in {folder} has no record, and is not shown. {error}")
@@ -54,10 +55,10 @@ def missing_runs(runtime: Runtime) -> Iterator[Session]:
 
 def _record(runtime: Runtime, files: Files, run_id: str | None, earlier: Record | None) -> Record:
     spec = files.read_spec()
-    job = next(filter(None, map(read_record, sorted(files.attempts(), reverse=True))), None)
+    job = next(filter(None, map(_first_record, sorted(files.attempt_folders(), reverse=True))), None)
     request = template.of_sweep(spec.template, spec.digest)
-    round = Round(spec.id, 0, spec.grid.size, job.job.queue if job and job.job else None)
-    record = starting.new_record(runtime, starting.Step(request, run_id=run_id, round=round))
+    state = SweepState(spec.id, 0, spec.grid.size, job.job.queue if job and job.job else None)
+    record = starting.new_record(runtime, starting.Step(request, run_id=run_id, sweep=state))
     if like := earlier or job:
         record.target, record.origin = like.target, like.origin
         record.env_names = [name for name in like.env_names if name not in spec.grid.variables]
@@ -77,35 +78,39 @@ def end_if_idle(sweep: Sweep) -> None:
         return
     outcomes = sweep.outcomes.values()
     at = max((each.exit.at for each in outcomes), default=sweep.run.record.started_at)
-    has_all = sum(each.state != NOT_STARTED for each in outcomes) == sweep.round.total
+    has_all = sum(each.state != NOT_STARTED for each in outcomes) == sweep.state.total
     unknown = "Some jobs have no result. `retry` runs them."
-    sweep.run.mark(sweep.exit_at(at) if has_all else Exit.lost(unknown, at))
+    exit, record = sweep.exit_at(at) if has_all else Exit.lost(unknown, at), sweep.run.record
+    record.phase, record.marks = Phase.ENDED, [Mark(0, exit)]  # No news of an exit: its hook may have run.
     sweep.recount()
 
 
 def take_stored_jobs(runtime: Runtime, sweep: Sweep) -> None:
-    """Load the attempts that the journal lacks. Those of a live sweep become runs, to be adopted."""
-    found = sorted(filter(None, (rules.parse_job_id(each.name) for each in sweep.files.attempts())))
-    for _, number, attempt in found:
-        if attempt is None or number not in sweep.numbers or sweep.ended(number, attempt):
+    """Load the attempts that the journal lacks. One that may be running, or be owed a retry, is adopted."""
+    ids = (rules.parse_job_id(each.name) for each in sweep.files.attempt_folders())
+    found = sorted((number, attempt) for _, number, attempt in filter(None, ids) if attempt)
+    last, run = dict(found), sweep.run
+    for number, attempt in found:
+        if number not in sweep.numbers or sweep.ended(number, attempt):
             continue
         folder = runtime.store.folder(sweep.run_id_of(number, attempt))
-        record = read_record(folder)
+        record, exit = _first_record(folder), _holders_exit(folder)
+        is_over = run.exit or attempt < last[number] or (exit and not run.knows_env)
         if is_abandoned_start(folder):
             shutil.rmtree(folder, ignore_errors=True)
-        elif record and not record.exit and not sweep.run.exit:
+        elif record and not (record.exit or is_over):
             session = adoption.take(runtime, record)
-            if record.job and record.job.shares_env and sweep.run.knows_env:
+            if record.job and record.job.shares_env and run.knows_env:
                 request = sweep.step_of(number, attempt).request
                 session.restore_env({"env": request.env, "baseEnv": request.base_env})
             sweep.note_change(session)
         else:
-            _settle(sweep, record or sweep.new_record(number, attempt), folder, is_rebuilt=record is None)
+            _settle(sweep, record or _rebuilt(sweep.new_record(number, attempt), folder, exit), folder, exit)
 
 
 def check_rows(runtime: Runtime, sweep: Sweep) -> None:
     """Bring an ended sweep's journal into line with the counts in its record."""
-    counted, exit = sweep.round.counts, sweep.run.exit
+    counted, exit = sweep.state.counts, sweep.run.exit
     if exit is None or not counted or counted == +sweep.counts:
         return
     take_stored_jobs(runtime, sweep)
@@ -118,15 +123,30 @@ def check_rows(runtime: Runtime, sweep: Sweep) -> None:
         )
 
 
-def _settle(sweep: Sweep, record: Record, folder: Path, *, is_rebuilt: bool) -> None:
-    """End an attempt with the exit that its holder left."""
-    exit = record.exit or Exit.lost(ROW_LOST, now_ms())
+def _settle(sweep: Sweep, record: Record, folder: Path, exit: Exit | None) -> None:
+    record.has_started |= exit is not None
+    (log := LogReader(str(folder))).refresh()
+    sweep.settle_as(record, record.exit or exit or Exit.lost(ROW_LOST, now_ms()), log.end)
+
+
+def _rebuilt(record: Record, folder: Path, exit: Exit | None) -> Record:
+    if exit:
+        record.started_at, record.notices = exit.at, (ROW_REBUILT,)
+        with contextlib.suppress(Dropped, OSError, struct.error):
+            record.started_at = TIME.unpack(LogReader(str(folder), "times").read(0, TIME.size))[1] or exit.at
+    return record
+
+
+def _holders_exit(folder: Path) -> Exit | None:
     for path in folder.glob("*.exit"):
         with contextlib.suppress(KeyError, ValueError, TypeError):
-            exit, record.has_started = Exit.from_wire(exit_file.read(str(path)) or {}), True
-    if is_rebuilt and record.has_started:
-        exit, record.started_at = replace(exit, cause=ROW_REBUILT), exit.at
-        with contextlib.suppress(Dropped, OSError):
-            record.started_at = TIME.unpack(LogReader(str(folder), "times").read(0, TIME.size))[1] or exit.at
-    (log := LogReader(str(folder))).refresh()
-    sweep.settle_as(record, exit, log.end)
+            return Exit.from_wire(exit_file.read(str(path)) or {})
+    return None
+
+
+def _first_record(folder: Path) -> Record | None:
+    """The record with which an attempt started, which is not kept up to date once that has ended."""
+    try:
+        return record_files.read(folder / "record.json")
+    except (OSError, ValueError, NewerFormat):
+        return None

@@ -13,15 +13,14 @@ from dataclasses import replace
 from ....store import retention
 from ....wire.errors import ApiError
 from ....wire.fields import invalid
-from ....wire.states import Phase
+from ....wire.states import Exit, Phase
 from ... import rules
 from ...core import Runtime
 from ...runs import stopping
 from ...session import Session
 from ..pending import Pending
-from . import readings, rebuilding
+from . import progress, readings, rebuilding
 from .files import PENDING, SUCCEEDED, Files
-from .process import SweepBackend, SweepProcess
 from .sweep import NO_TURN, Sweep
 
 HELD = "Its queue is paused."
@@ -35,25 +34,21 @@ READ_SECONDS = 10  # How often metrics are read unasked, before the log's cap dr
 
 class Sweeps:
     def __init__(self, runtime: Runtime, pending: Pending) -> None:
-        """Create this before the records are loaded, since some of them name its backend."""
         self._runtime, self._pending = runtime, pending
-        self._runs: dict[str, Session] = {}  # Each sweep's latest run, by sweep id.
+        self.runs: dict[str, Session] = {}  # Each sweep's latest run, by sweep id.
         self._loaded: OrderedDict[str, Sweep] = OrderedDict()
         self._ended_jobs: OrderedDict[Session, None] = OrderedDict()
         self._changed: set[Sweep] = set()
         self._has_news = asyncio.Event()
-        runtime.backends["sweep"] = SweepBackend(runtime, pending, self._of_run)
         runtime.sessions.recall = self._recall
 
     def start(self) -> None:
         """Load the live sweeps' jobs. Call it before adoption, which then finds their processes too."""
         runtime = self._runtime
         rebuilt = list(rebuilding.missing_runs(runtime))
-        self._runs = {
-            run.record.round.sweep: run for run in runtime.sessions.runs.values() if run.record.round
-        }
-        for key, run in self._runs.items():
-            with contextlib.suppress(ApiError):  # Its adoption reports the error.
+        self.runs = {run.record.sweep.id: run for run in runtime.sessions.runs.values() if run.record.sweep}
+        for key, run in self.runs.items():
+            with contextlib.suppress(ApiError):  # `resume` reports the error.
                 if run.exit is None:
                     rebuilding.take_stored_jobs(runtime, sweep := self.get(key))
                     if run in rebuilt:
@@ -65,8 +60,24 @@ class Sweeps:
         runtime.tasks.start(self._keep_reporting())
         runtime.tasks.start(self._keep_reading())
 
+    def resume(self) -> None:
+        """Carry on with the live sweeps, once their jobs have been adopted."""
+        for run in [each for each in self.runs.values() if each in self._runtime.sessions.active]:
+            self._see_through(run, is_new=False)
+            if run.phase is Phase.STOPPING:
+                stopping.begin(self._runtime, run, run.record.stop_grace)
+
+    def _see_through(self, run: Session, *, is_new: bool) -> None:
+        try:
+            sweep = self.of(run)
+        except ApiError as error:
+            run.mark(Exit.lost(error.message))
+            return
+        work = progress.see_through(self._runtime, self._pending, sweep, self.of, is_new=is_new)
+        self._runtime.tasks.start(work)
+
     def get(self, key: str) -> Sweep:
-        if key not in self._runs:
+        if key not in self.runs:
             raise ApiError(
                 404,
                 "Sweep not found",
@@ -74,18 +85,18 @@ class Sweeps:
                 "This host has no such sweep. It may have been erased.",
             )
         if key not in self._loaded:
-            self._loaded[key] = Sweep(self._runtime, self._runs[key])
+            self._loaded[key] = Sweep(self._runtime, self.runs[key])
             rebuilding.check_rows(self._runtime, self._loaded[key])
         self._loaded.move_to_end(key)
         return self._loaded[key]
 
-    def _of_run(self, run_id: str) -> Sweep:
-        round = self._runtime.sessions.runs[run_id].record.round
-        return self.get(round.sweep if round else "")
+    def of(self, run: Session) -> Sweep:
+        """The sweep that this is, or was, the own run of. Raises ApiError."""
+        return self.get(run.record.sweep.id if run.record.sweep else "")
 
     def _recall(self, key: str) -> Session | None:
         found = rules.parse_job_id(key)
-        session = self.get(found[0]).session_of(*found[1:]) if found and found[0] in self._runs else None
+        session = self.get(found[0]).session_of(*found[1:]) if found and found[0] in self.runs else None
         if session and session.exit:
             self._cache(session)
         return session
@@ -101,7 +112,7 @@ class Sweeps:
     async def jobs_named(self, pattern: str, is_wanted: Callable[[Session], bool]) -> list[Session]:
         """The jobs that match a name or glob. A glob that matches a sweep's own name skips its jobs."""
         found: list[Session] = []
-        for key, run in list(self._runs.items()):
+        for key, run in list(self.runs.items()):
             is_meant = run.record.is_current and is_wanted(run) and not fnmatch.fnmatchcase(run.name, pattern)
             if is_meant and (numbers := self.numbers_named(run, pattern)):
                 found += [job async for job in self.jobs(self.get(key), numbers)]
@@ -111,18 +122,15 @@ class Sweeps:
         """The numbers of those of a sweep's jobs that match a name or glob."""
         if not may_name_a_job(run.name, pattern):
             return []
-        return _numbers(self._of_run(run.record.run_id), pattern, is_glob=_start_of(pattern) != pattern)
+        return _numbers(self.of(run), pattern, is_glob=_start_of(pattern) != pattern)
 
     def latest_runs(self) -> list[Session]:
         """Each sweep's own run, the newest first."""
-        return sorted(self._runs.values(), key=lambda run: run.record.created_at, reverse=True)
-
-    def is_last_round(self, run: Session) -> bool:
-        return run.record.round is not None and self._runs.get(run.record.round.sweep) is run
+        return sorted(self.runs.values(), key=lambda run: run.record.created_at, reverse=True)
 
     async def erase_readings(self, key: str, run_ids: set[str]) -> None:
         """Forget what was read from these attempts' logs, which are being erased."""
-        if key not in self._runs:
+        if key not in self.runs:
             return
         async with (sweep := self.get(key)).reading_lock:
             for _, number, _ in filter(None, map(rules.parse_job_id, run_ids)):
@@ -133,18 +141,16 @@ class Sweeps:
             await asyncio.wrap_future(self._runtime.store.later(lambda: None))
 
     def pause(self, sweep: Sweep, *, paused: bool) -> None:
-        sweep.run.record.round = replace(sweep.round, paused=paused and sweep.run.exit is None)
+        sweep.run.record.sweep = replace(sweep.state, paused=paused and sweep.run.exit is None)
         sweep.run.changed("record")
-        if isinstance(sweep.run.process, SweepProcess):
-            sweep.run.process.advance(is_resumed=True)
 
     def tally(self, sweep: Sweep) -> None:
         """Update the counts and the time left in the record of the sweep's own run."""
-        queue = self._pending.queues.named.get(sweep.round.queue or "")
+        queue = self._pending.queues.named.get(sweep.state.queue or "")
         is_held, record = bool(queue and queue.paused and sweep.counts[PENDING]), sweep.run.record
         record.notices = (*(each for each in record.notices if each != HELD), *[HELD] * is_held)
-        record.round = replace(
-            sweep.round,
+        record.sweep = replace(
+            sweep.state,
             counts=dict(+sweep.counts),
             seconds_left=None if is_held else sweep.seconds_left(queue.slots if queue else sweep.spec.slots),
             log_bytes=sweep.log_bytes,
@@ -152,14 +158,14 @@ class Sweeps:
 
     async def trim_logs(self, run: Session, room: int) -> None:
         """Drop the largest logs of an ended sweep's jobs, until the rest take no more than `room`."""
-        sweep, store = self._of_run(run.record.run_id), self._runtime.store
+        sweep, store = self.of(run), self._runtime.store
         await readings.catch_up(store, sweep)
         if sweep.run is run:
             succeeded = set(map(sweep.run_id_of, sweep.in_state(SUCCEEDED)))
             left = await store.erase_with(
-                lambda: retention.trim_jobs(sweep.files.attempts(), succeeded, room)
+                lambda: retention.trim_jobs(sweep.files.attempt_folders(), succeeded, room)
             )
-            if sweep.run is run and self._runs.get(sweep.spec.id) is run:
+            if sweep.run is run and self.runs.get(sweep.spec.id) is run:
                 sweep.log_bytes = left
                 self.tally(sweep)
                 run.changed("record")
@@ -168,56 +174,57 @@ class Sweeps:
 
     def _observe(self, session: Session, what: str) -> None:
         record = session.record
-        if record.round and what != "views":
-            self._on_own_run(session, record.round.sweep, what)
-        elif (key := record.job_of) in self._runs and what in ("record", "exit", "state"):
+        if record.sweep and what != "views":
+            self._on_own_run(session, record.sweep.id, what)
+        elif (key := record.job_of) in self.runs and what in ("record", "exit", "state"):
             sweep = self.get(key or "")
             sweep.note_change(session)
             if session.exit:
                 self._cache(session)
-            if isinstance(sweep.run.process, SweepProcess):
-                sweep.run.process.advance()
+            progress.advance(self._runtime, self._pending, sweep)
             self._changed.add(sweep)
             self._has_news.set()
 
     def _on_own_run(self, run: Session, key: str, what: str) -> None:
-        last = self._runs.get(key)
+        last = self.runs.get(key)
         if what == "forgotten":
             if last is run:
                 self._erase(key)
             return
         if last is not run and run.exit is None:
-            self._begin_round(key, run, last)
-        if self._runs.get(key) is not run or (sweep := self._loaded.get(key)) is None:
+            self._take_next_run(key, run, last)
+        if self.runs.get(key) is not run or (sweep := self._loaded.get(key)) is None:
             return
+        if what in ("record", "exit"):
+            progress.advance(self._runtime, self._pending, sweep)
         if what == "exit":
             for job in [each for each in sweep.live.values() if each.phase is Phase.PENDING]:
                 stopping.cancel(self._runtime, job, NO_TURN)
             sweep.files.flush()
             sweep.recount()
-        elif run.phase is Phase.STOPPING and isinstance(run.process, SweepProcess):
-            run.process.advance()
+        elif what == "listed":
+            self._see_through(run, is_new=True)
         if what in ("record", "exit"):
             self.tally(sweep)
 
-    def _begin_round(self, key: str, run: Session, last: Session | None) -> None:
+    def _take_next_run(self, key: str, run: Session, last: Session | None) -> None:
         sweep = self.get(key) if last else None
-        self._runs[key] = run
+        self.runs[key] = run
         if last and sweep:
-            last.record.round = replace(sweep.round, log_bytes=0)  # So that retention counts the logs once.
+            last.record.sweep = replace(sweep.state, log_bytes=0)  # So that retention counts the logs once.
             last.changed("record")
             sweep.run = run
             sweep.recount()
         self.tally(self.get(key))
 
     def _erase(self, key: str) -> None:
-        last = self._runs.pop(key)
+        last = self.runs.pop(key)
         self._loaded.pop(key, None)
         for job in [each for each in self._ended_jobs if each.record.job_of == key]:
             self._forget(job)
         Files(self._runtime.store, key).erase()
         for run in self._runtime.sessions.named_like(last.record.request):
-            if run.exit and run.record.round and run.record.round.sweep == key:
+            if run.exit and run.record.sweep and run.record.sweep.id == key:
                 self._runtime.sessions.erase(run, "its sweep was erased")
 
     def _cache(self, job: Session) -> None:

@@ -14,6 +14,8 @@ from ....store.record import Record, Schedule, target_digest
 from ....wire.errors import ApiError, some_of
 from ...core import Runtime
 from ...runs import freshness, joining, stopping
+from ...runs.admission import Index, admit
+from ...session import Session
 from .files import PENDING
 from .sweep import Sweep
 
@@ -21,7 +23,7 @@ JOBS_AT_A_TIME = 100  # Then other requests get their turn.
 NO_LOGS = "Retention has erased their logs, so they have no metrics. --force runs them."
 
 
-async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[str], Sweep]) -> None:
+async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[Session], Sweep]) -> None:
     record = sweep.run.record
     if sweep.spec.template.names_files and record.has_files_elsewhere:
         record.notices += (freshness.ON_A_TARGET,)
@@ -47,13 +49,13 @@ async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[
     await runtime.store.flush()
 
 
-def _earlier_sweeps(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[str], Sweep]) -> list[Sweep]:
+def _earlier_sweeps(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[Session], Sweep]) -> list[Sweep]:
     """The earlier sweeps of that name and command in that folder, newest first."""
     request, found = sweep.run.record.request, []
-    for record in (each.record for each in runtime.sessions.named_like(request)):
-        if record.round and (record.request.cwd, record.request.command) == (request.cwd, request.command):
+    for run in runtime.sessions.same_command(request):
+        if run.record.sweep and run.name == sweep.run.name:
             with contextlib.suppress(ApiError):
-                found.append(sweep_of(record.run_id))
+                found.append(sweep_of(run))
     return [each for each in dict.fromkeys(found) if each is not sweep]
 
 
@@ -62,15 +64,16 @@ class _Search:
 
     def __init__(self, runtime: Runtime, sweep: Sweep, earlier: list[Sweep]) -> None:
         self._store, self._sweep = runtime.store, sweep
+        self._earlier = {each.spec.id: each for each in earlier}
         self._check = freshness.Check(freshness.needs_of(runtime.sessions, sweep.run.record))
         self.reasons = Counter[str]()  # Why successes are out of date.
         self.lacks_logs = False
-        # For each job, the earlier ones that started with its values, newest first.
+        # For each job, the earlier ones with its values, newest first.
         self.candidates: dict[int, list[tuple[Sweep, int]]] = {}
         ours = _by_values(sweep) if earlier else {}
         for other in earlier:
             for values, theirs in _by_values(other).items():
-                if values in ours and theirs in other.outcomes and other.outcomes[theirs].started_at:
+                if values in ours and theirs in other.outcomes:
                     self.candidates.setdefault(ours[values], []).append((other, theirs))
 
     def up_to_date(self, numbers: list[int]) -> Iterator[tuple[int, Sweep, Record]]:
@@ -79,11 +82,10 @@ class _Search:
         for number in numbers:
             # New metrics are read from the old log.
             request = replace(sweep.step_of(number, 1).request, metrics=None, target_digest=target)
-            earlier = ((other, n, other.record_of(other.outcomes[n])) for other, n in self.candidates[number])
-            last = next((each for each in earlier if joining.is_identical(each[2], request)), None)
-            if last is None or not last[2].succeeded or last[1] in last[0].live:
+            earlier = (each.record_of(each.outcomes[n]) for each, n in self.candidates[number])
+            if (record := admit(request, Index(earlier=earlier)).run) is None:
                 continue
-            other, _, record = last
+            other = self._earlier[record.job_of or ""]
             folder = self._store.folder(record.run_id)
             if reason := self._check.why_stale(
                 request, freshness.Result(folder, other.files.folder, record.started_at)

@@ -7,15 +7,18 @@ import json
 import secrets
 from dataclasses import replace
 
-from ....store.record import Round, Schedule
+from ....store.record import SweepState
 from ....wire import job_replies
 from ....wire.create import CreateRequest
 from ....wire.fields import invalid
 from ....wire.jobs import RetryRequest, SweepRequest
 from ....wire.states import Phase
 from ...core import Runtime
+from ...rules import parse_job_id
 from ...runs.starting import Step
+from ...session import Session
 from .. import other_stores
+from ..after_exit import Next, Why
 from ..again import Reruns
 from ..pending import Pending
 from ..plans import Plan, Plans
@@ -52,7 +55,9 @@ class SweepStarts:
         goal = replace(
             goal,
             request=template.of_sweep(replace(goal.request, metrics=None), spec.digest),
-            round=Round(key, self._pending.queues.next_order(first=asked.first), spec.grid.size, asked.queue),
+            sweep=SweepState(
+                key, self._pending.queues.next_order(first=asked.first), spec.grid.size, asked.queue
+            ),
             may_reuse=(asked.once or goal.request.names_files) and not asked.force,
         )
         try:
@@ -60,7 +65,7 @@ class SweepStarts:
             return await self._plans.carry_out(asked, [*needs, goal], after)
         finally:
             runs = self._runtime.sessions.named_like(goal.request)
-            if not any(each.record.round and each.record.round.sweep == key for each in runs):
+            if not any(each.record.sweep and each.record.sweep.id == key for each in runs):
                 files.erase()  # It was refused, or has joined another.
 
     async def preview(self, asked: SweepRequest) -> job_replies.Preview:
@@ -104,15 +109,33 @@ class SweepStarts:
         numbers = sorted(set(sweep.unsuccessful()).intersection(asked.numbers or sweep.numbers))
         if not (numbers and steps) or sweep.run is not last:
             return 0
-        request = replace(steps[-1].request, sweep_digest=sweep.spec.digest)
+        *needs, goal = steps
         if last.exit is None:
-            for number in numbers:  # Each is stored with its own environment, which is not the sweep's.
-                step = sweep.step_of(number, sweep.next_attempt(number), request)
-                job = step.job and replace(step.job, shares_env=False)
-                self._pending.submit([replace(step, job=job, target=steps[-1].target)], Schedule())
+            for number in numbers:
+                self._retry_now(sweep, number, goal)
         else:
+            assert goal.sweep is not None
+            took = max(0, last.exit.at - last.record.started_at) * last.record.has_started
             only = tuple(numbers) if asked.numbers else None
-            round = replace(sweep.round, order=self._pending.queues.next_order(), only=only, paused=False)
-            steps[-1] = replace(steps[-1], request=request, round=round)
-            await self._reruns.as_asked(last, steps, asked)
+            state = replace(goal.sweep, only=only, earlier_ms=sweep.state.earlier_ms + took)
+            goal = replace(goal, request=replace(goal.request, sweep_digest=sweep.spec.digest), sweep=state)
+            await self._reruns.as_asked(last, [*needs, goal], asked)
+        await self._reruns.revive_dependants(self._awaited_jobs(sweep, numbers), asked)
         return len(numbers)
+
+    def _retry_now(self, sweep: Sweep, number: int, goal: Step) -> None:
+        """Retry a job of a live sweep, in its old place. It is stored with the environment of `goal`."""
+        attempt = sweep.next_attempt(number)
+        step = sweep.step_of(number, attempt, goal.request)
+        step = replace(step, job=step.job and replace(step.job, shares_env=False), target=goal.target)
+        last = self._runtime.sessions.get(sweep.run_id_of(number, attempt - 1), unlisted=True)
+        self._reruns.again(last, Next(Why.ASKED), [step])
+
+    def _awaited_jobs(self, sweep: Sweep, numbers: list[int]) -> list[Session]:
+        """The runs of those of these jobs that another run has given up waiting for."""
+        failed = (
+            each.record.schedule for each in self._runtime.sessions.runs.values() if each.record.failure
+        )
+        ids = filter(None, (parse_job_id(key) for schedule in failed if schedule for key in schedule.after))
+        awaited = {number for key, number, _ in ids if key == sweep.spec.id}.intersection(numbers)
+        return list(filter(None, map(sweep.session_of, awaited)))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import asyncio
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
-from ....store import store
-from ....store.record import Job, Mark, NewerFormat, Record, Round, Schedule
+from ....store.record import Job, Mark, Record, Schedule, SweepState
+from ....tasks import Changes
 from ....wire import fast_json
 from ....wire.create import CreateRequest
 from ....wire.errors import some_of
@@ -28,7 +28,7 @@ class Sweep:
     def __init__(self, runtime: Runtime, run: Session) -> None:
         """Load a sweep from its files. Raises ApiError if they cannot be read."""
         self._runtime, self.run = runtime, run
-        self.files = Files(runtime.store, self.round.sweep)
+        self.files = Files(runtime.store, self.state.id)
         self.spec = self.files.read_spec()
         attempts, readings = self.files.read_journal()
         self.attempts: dict[int, list[Attempt]] = {}  # Each job's ended attempts, in their order.
@@ -37,6 +37,8 @@ class Sweep:
         self.unread: set[int] = set()  # The jobs whose last attempts may have no final reading.
         self.reading_lock = asyncio.Lock()
         self.live: dict[int, Session] = {}  # The jobs that are runs, and have not ended.
+        self.is_prepared = False  # Its run has found what it can reuse, so its jobs may start.
+        self.changes = Changes()
         self._states: list[str] = []
         self.counts = Counter[str]()
         self.log_bytes = self._timed = self._spent_ms = 0
@@ -45,13 +47,13 @@ class Sweep:
         for attempt in attempts:
             self._note(attempt)
         if run.exit:  # Retention may have dropped some.
-            self.log_bytes = self.round.log_bytes
+            self.log_bytes = self.state.log_bytes
         self.recount()
 
     @property
-    def round(self) -> Round:
-        assert self.run.record.round is not None
-        return self.run.record.round
+    def state(self) -> SweepState:
+        assert self.run.record.sweep is not None
+        return self.run.record.sweep
 
     @property
     def numbers(self) -> range:
@@ -90,6 +92,9 @@ class Sweep:
     def next_attempt(self, number: int) -> int:
         return self.attempts[number][-1].attempt + 1 if number in self.attempts else 1
 
+    def attempts_of(self, numbers: Iterable[int]) -> list[Attempt]:
+        return [each for number in numbers for each in self.attempts.get(number, ())]
+
     def ended(self, number: int, attempt: int) -> Attempt | None:
         return next((each for each in self.attempts.get(number, ()) if each.attempt == attempt), None)
 
@@ -100,7 +105,7 @@ class Sweep:
 
     def recount(self) -> None:
         """Recompute every job's state, after the sweep's run has ended or a retry has replaced it."""
-        key, only = self.run.record.run_id, self.round.only and set(self.round.only)
+        key, only = self.run.record.run_id, self.state.only and set(self.state.only)
 
         def state(number: int) -> str:
             outcome = self.outcomes.get(number)
@@ -161,7 +166,7 @@ class Sweep:
         """The exit of a sweep whose jobs have all ended."""
         outcomes = ((number, self.outcomes.get(number)) for number in self.numbers)
         names = [self.name_of(number) for number, each in outcomes if not each or each.state != SUCCEEDED]
-        cause = f"{len(names):,} of {self.round.total:,} jobs did not succeed: {some_of(names)}."
+        cause = f"{len(names):,} of {self.state.total:,} jobs did not succeed: {some_of(names)}."
         return Exit(int(bool(names)), None, EndReason.EXITED, at, cause=cause if names else None)
 
     def seconds_left(self, slots: int) -> float | None:
@@ -240,8 +245,8 @@ class Sweep:
             request, name=self.name_of(number), session_id=rules.job_session_id(spec.id, number)
         )
         job = Job(
-            order=self.round.order,
-            queue=self.round.queue,
+            order=self.state.order,
+            queue=self.state.queue,
             retries=spec.retries,
             retries_left=spec.retries,
             attempt=attempt,
@@ -260,10 +265,3 @@ class Sweep:
         session = self._runtime.sessions.add(self.new_record(number, self.next_attempt(number)))
         session.knows_env = self.run.knows_env
         return session
-
-
-def read_record(folder: Path) -> Record | None:
-    try:
-        return store.read_record(folder)
-    except (OSError, ValueError, NewerFormat):
-        return None

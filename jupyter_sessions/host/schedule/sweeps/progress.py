@@ -1,0 +1,78 @@
+"""Seeing a sweep through: its jobs join their queue one at a time, and its own run ends after the last."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+
+from ....wire.errors import ApiError
+from ....wire.states import EndReason, Exit, Phase, now_ms
+from ...core import Runtime
+from ...runs import adoption
+from ...session import Session
+from ..pending import Pending
+from ..queues import Queue
+from . import job_files, reuse
+from .files import PENDING, RUNNING
+from .sweep import Sweep
+
+
+def advance(runtime: Runtime, pending: Pending, sweep: Sweep) -> None:
+    """Let the sweep's jobs start, or hold them back. Call it after any change."""
+    run, open_sweeps = sweep.run, pending.queues.open_sweeps
+    is_held = sweep.state.paused or not sweep.is_prepared or runtime.is_shutting_down
+    if is_held or run.phase is not Phase.RUNNING:
+        open_sweeps.pop(sweep.spec.id, None)
+    else:
+        if sweep.spec.id not in open_sweeps:
+            open_sweeps[sweep.spec.id] = Queue(sweep.spec.slots)
+            pending.wake(sweep.live.values())
+        if run.knows_env:
+            sweep.keep_one_waiting()
+    sweep.changes.notify()
+
+
+async def see_through(
+    runtime: Runtime, pending: Pending, sweep: Sweep, sweep_of: Callable[[Session], Sweep], *, is_new: bool
+) -> None:
+    run, template = sweep.run, sweep.spec.template
+    is_here = not run.record.has_files_elsewhere
+    try:
+        if is_new and template.generates:
+            await asyncio.to_thread(job_files.forget_intact_outputs, sweep)
+        if run.record.may_reuse:
+            await reuse.take_over_results(runtime, sweep, sweep_of)
+            run.record.may_reuse = False
+            run.changed("record")
+        sweep.is_prepared, exit = True, None
+        advance(runtime, pending, sweep)
+        while exit is None:  # A `retry` may come while the files are being noted.
+            await sweep.changes.until(lambda: _ending(sweep))
+            if is_here and template.generates:
+                await asyncio.to_thread(job_files.note_outputs, sweep)
+            if is_here and template.sources and _ending(sweep) is EndReason.EXITED:
+                await job_files.note_outdated_rows(runtime, sweep)
+            exit = _exit(sweep)
+    except (ApiError, OSError) as error:
+        exit = Exit.lost(str(error))
+    sweep.is_prepared = False
+    sweep.files.flush()
+    run.mark(exit)
+
+
+def _ending(sweep: Sweep) -> EndReason | None:
+    if sweep.counts[RUNNING]:
+        return None
+    if sweep.run.phase is Phase.STOPPING:
+        return EndReason.STOPPED
+    if sweep.counts[PENDING]:
+        return None if sweep.run.knows_env or sweep.live else EndReason.LOST
+    return EndReason.EXITED
+
+
+def _exit(sweep: Sweep) -> Exit | None:
+    reason = _ending(sweep)
+    if reason is EndReason.EXITED:
+        return sweep.exit_at(now_ms())
+    cause = adoption.ENV_GONE if reason is EndReason.LOST else None
+    return Exit(None, None, reason, now_ms(), cause=cause) if reason else None
