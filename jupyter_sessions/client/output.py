@@ -98,7 +98,7 @@ class Cursor:
         self._is_at_line_start = True
 
     def attach(self, stream: Stream, **fields: Any) -> None:
-        stream.attach(self.run.id, q=self.q, **fields)
+        stream.attach(self.run.id, q=self.q, gaps=True, **fields)
 
     def take(self, frame: Frame, *, with_queries: bool = False) -> str:
         """Return a frame's text. Use `with_queries` only if the terminal's answers will reach the program."""

@@ -13,7 +13,7 @@ TAG = b"\x01"
 Frame = dict[str, Any]
 
 # Checked by hand, not by a schema: this is on the path of every keystroke.
-_FLAGS = ("readOnly", "lease", "output")
+_FLAGS = ("readOnly", "lease", "output", "gaps")
 _RANGES = {
     "q": (0, 2**53),
     "seq": (0, 2**53),

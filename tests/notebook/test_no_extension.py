@@ -67,7 +67,7 @@ def test_a_started_run_shows_its_prompt_and_how_to_answer(kernel):
 def test_a_published_page_is_the_same_each_time(kernel):
     kernel.run("%session run --name odd --expect-exit 3 -- exit 3")
     assert kernel.run("%session list --plain").shown.split("\n") == ["NAME  STATE", "odd   ended as expected"]
-    assert kernel.run("%session watch --plain odd").shown == "✖ odd · failed · exit code 3"
+    assert kernel.run("%session watch --plain odd").shown == "✔ odd · ended as expected · exit code 3"
     assert "opens" in kernel.run("%session open odd", attended=False).shown
     assert "where 2 was expected" in kernel.execute("%session exec --expect-exit 2 -- true").error
 

@@ -159,6 +159,7 @@ class SessionSocket(ErrorsAsJson, WebSocketHandler):
             read_only=bool(frame.get("readOnly")),
             lease=bool(frame.get("lease")),
             output=frame.get("output") is not False,
+            gaps=bool(frame.get("gaps")),
             window=frame.get("window"),
             history_bytes=MAX_HISTORY_BYTES if history is None else history,
         )

@@ -43,11 +43,7 @@ class ViewOptions:
     history_bytes: int = MAX_HISTORY_BYTES
     # Set for a terminal with little scrollback, so that we make the cut and report it.
     history_lines: int | None = None
-
-    @property
-    def is_terminal(self) -> bool:
-        """A terminal gets a new snapshot where output was dropped. Any other reader gets a gap frame."""
-        return self.window is not None or self.history_lines is not None
+    gaps: bool = False  # Report dropped output with a gap frame instead of a new snapshot.
 
 
 async def warm_up(session: Session, q: int | None) -> None:
@@ -191,7 +187,7 @@ class View:
         session, q, self._has_begun = self.session, self._resume_at, True
         if q is not None and q <= session.q:
             self._offset, self._marks = rules.position(session.record.marks, q)
-            if not self.options.is_terminal or self._offset >= session.log.start():
+            if self.options.gaps or self._offset >= session.log.start():
                 return {"t": "resumed", "q": q}
         return self._snapshot()
 
@@ -209,7 +205,7 @@ class View:
             try:
                 return self._output(min(end, self._offset + min(BATCH_BYTES, window or BATCH_BYTES)))
             except Dropped:
-                return self._snapshot() if self.options.is_terminal else self._gap(end)
+                return self._gap(end) if self.options.gaps else self._snapshot()
         if mark is None:
             return None
         self._offset, self._marks = mark.offset, self._marks + 1
