@@ -199,10 +199,10 @@ class RunCall:
         return bool(self._plan["version"] != version)
 
     def _on_interrupt(self, interrupt: KeyboardInterrupt) -> None:
-        if not self._plan or self._front.is_going_away():
+        if not self._plan:
             return
         name = self._plan["name"]
-        if not self._is_ours:
+        if not self._is_ours or self._front.is_going_away():
             explain(interrupt, f'"{name}" goes on running.')
             return
         explain(interrupt, f'"{name}" was stopped.')

@@ -17,6 +17,7 @@ from ..wire.times import Time
 from . import data, front_end, merged, output, reading
 from .errors import HostSilent, NotRead, UsageError
 from .info import info_of
+from .interrupts import explain
 from .options import regex_text, seconds
 from .patience import SLACK_SECONDS, patience
 from .results import ReadResult, TurnResult
@@ -304,6 +305,9 @@ def within(timeout: float | None, session: Session, slack: float = SLACK_SECONDS
         raise SessionTimeout(str(error), session) from None
     except HostSilent as error:
         raise SessionTimeout(f'The wait for "{session.name}" ran out. {error}', session) from None
+    except KeyboardInterrupt as interrupt:
+        explain(interrupt, f'"{session.name}" was not stopped.')
+        raise
 
 
 def _typing(timeout: float | None, session: Session) -> contextlib.AbstractContextManager[None]:

@@ -36,7 +36,9 @@ def take_turn(
                 front.show_turn(shell, display, turn_id, reply)
         ended = blocking.result_of(reply)
     except KeyboardInterrupt as interrupt:
-        if not reply.done() and not front.is_going_away():
+        if not reply.done() and front.is_going_away():
+            explain(interrupt, f'The command in "{shell.name}" goes on running.')
+        elif not reply.done():
             explain(interrupt, f'The command in "{shell.name}" was interrupted.')
             try:
                 _interrupt(shell, turn_id, reply)

@@ -1,9 +1,14 @@
 """Interrupts, restarts and prompts, in a kernel where somebody can type."""
 
+import re
+
+import pytest
+
 from tests.support.kernels import Kernel
 from tests.support.waiting import eventually, is_running
 
 GATED = "echo pid $$; until [ -e go ]; do sleep 0.05; done; echo done"
+BEGUN = "touch begun; sleep 600"
 
 
 def begin_and_see(kernel, code, text="\npid "):
@@ -72,6 +77,30 @@ def test_restart_stops_nothing_and_run_all_adopts(sandbox, standalone):
     sandbox.write("go", "")
     assert kernel.finish(again).ok
     assert pid_in(again) == pid
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        f"%session run --name job -- {BEGUN}",
+        pytest.param(f"%session exec -- {BEGUN}", marks=pytest.mark.slow),
+    ],
+)
+def test_a_kernels_shutdown_says_in_one_line_that_the_job_goes_on(sandbox, standalone, code):
+    kernel = Kernel(sandbox)
+    cell = kernel.begin(code)
+    eventually((sandbox.project / "begun").exists)
+    kernel.manager.interrupt_kernel()
+    kernel.manager.request_shutdown()
+    kernel.until(lambda: cell.error)
+    assert re.fullmatch(r"KeyboardInterrupt: .* goes on running\.", cell.error)
+
+
+def test_interrupting_a_wait_in_python_shows_no_traceback(kernel):
+    kernel.run(f"job = %session start --name job -- {GATED}")
+    kernel.run("import os, signal, threading")
+    cell = kernel.begin("threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start(); job.wait()")
+    assert kernel.finish(cell).error == 'KeyboardInterrupt: "job" was not stopped.'
 
 
 def test_prompt_is_asked_in_the_kernels_input_box_and_masked_without_echo(kernel):
