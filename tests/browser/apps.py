@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from tests.browser.lab import Lab, start_server
+from tests.browser.lab import Lab, set_up, start_server
 from tests.support.sandbox import Sandbox
 
 
@@ -41,6 +41,7 @@ class App:
 @pytest.fixture(scope="package")
 def notebook_7(browser):
     with contextlib.closing(Sandbox()) as sandbox:
+        set_up(sandbox, "@jupyterlab/terminal-extension:plugin", screenReaderMode=True)
         lab = Lab(browser, start_server(sandbox, app="notebook"))
         lab.page.on("dialog", lambda dialog: dialog.accept())  # On leaving a notebook that is not saved.
         with contextlib.closing(lab.context):
@@ -54,4 +55,6 @@ def app(request):
     for session in lab.api.get("/api/sessions"):
         lab.api.request("DELETE", f"/api/sessions/{session['id']}")
     lab.end_all()
+    for page in lab.context.pages[1:]:
+        page.close()
     assert lab.errors == []

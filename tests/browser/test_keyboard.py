@@ -183,6 +183,7 @@ def reach(app, act):
 
 
 def answer_in(panel):
+    expect(panel.locator(".xterm-accessibility-tree")).to_contain_text("Key:")
     expect(keyboard_of(panel)).to_be_focused()
     panel.page.keyboard.type(f"{PASSWORD}\n")
 
