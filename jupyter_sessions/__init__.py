@@ -108,10 +108,10 @@ def __dir__() -> list[str]:
 def _front_end() -> Any:
     shell = (ipython := sys.modules.get("IPython")) and ipython.get_ipython()
     if hasattr(shell, "kernel"):
-        from .ui.notebook.front_end import KernelFrontEnd
+        from .ui.notebook.kernel import KernelFrontEnd
 
         return KernelFrontEnd(shell)
-    from .ui.terminal.front_end import TerminalFrontEnd
+    from .ui.terminal.console import TerminalFrontEnd
 
     return TerminalFrontEnd("%session" if shell else "jupyter sessions")
 

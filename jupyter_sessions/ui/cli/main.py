@@ -25,8 +25,8 @@ from ..commands import verbs
 from ..commands.jobs import JobCommands
 from ..commands.waiting import Waiter
 from ..terminal import pipes
+from ..terminal.console import TerminalFrontEnd
 from ..terminal.filter import FilterFrontEnd
-from ..terminal.front_end import TerminalFrontEnd
 from ..terminal.pipes import Piped
 from ..terminal.viewer import MAIN_SCREEN, OTHER_SCREEN, is_terminal
 

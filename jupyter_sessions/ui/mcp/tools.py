@@ -18,8 +18,8 @@ from ...display.runs import of_runs
 from ...wire.errors import ApiError
 from . import replies
 from .access import Access
+from .agent import AgentFrontEnd
 from .calls import current_call
-from .front_end import AgentFrontEnd
 from .watching import Outcome, Waiter
 
 MERGED_LINES = 100

@@ -19,7 +19,7 @@ from ...client.run import Run
 from ...display import status
 from ..commands.jobs import JobCommands
 from . import render
-from .front_end import KernelFrontEnd
+from .kernel import KernelFrontEnd
 from .live import cell_id
 
 MAX_LOG_CHARS = 500_000  # Past 1 MB a second, the server drops a kernel's output.

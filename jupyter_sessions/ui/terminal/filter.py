@@ -20,7 +20,7 @@ from ...display.options import DisplayOptions
 from ...wire.data import INPUT_CLOSED, STREAMS
 from ...wire.errors import OUTAGES, ApiError, SessionError
 from ...wire.limits import MAX_INPUT_BYTES
-from .front_end import TerminalFrontEnd
+from .console import TerminalFrontEnd
 from .pipes import Piped, StandardInput
 from .viewer import is_terminal
 

@@ -21,7 +21,7 @@ from ...wire.variables import SOCKET_VARIABLE
 from . import asking, render
 from .live import IDLE_SECONDS, LIVE_LINES, PACE_SECONDS, LiveDisplay, allows_stdin
 from .readers import PrintedDisplay, is_voila, only_prints
-from .sweep import SweepDisplay
+from .sweep_table import SweepDisplay
 
 SIZE = (100, 24)  # What fits a cell on a laptop.
 FIRST_PACE_SECONDS = 0.05  # A run that ends this soon is shown only once.

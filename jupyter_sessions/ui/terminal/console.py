@@ -19,7 +19,7 @@ from ...display.options import DisplayOptions
 from ...wire.limits import MAX_COLS, MAX_ROWS
 from ...wire.replies import Wire
 from .pipes import Piped
-from .sweep import follow_sweep
+from .sweep_progress import follow_sweep
 from .viewer import DETACH_NAME, TICK_SECONDS, Viewer, is_terminal
 
 if TYPE_CHECKING:
