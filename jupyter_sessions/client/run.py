@@ -269,8 +269,8 @@ class Run:
 
 
 def is_automatic(state: Wire) -> bool:
-    """Whether the host planned this run itself, after a failure or for a watch."""
-    return bool(state["failures"] or state["awaitsChange"])
+    """Whether it is a back-off or a waiting watch. A job's next attempt is neither."""
+    return bool((state["failures"] and not (state["queue"] or state["jobOf"])) or state["awaitsChange"])
 
 
 @contextlib.contextmanager

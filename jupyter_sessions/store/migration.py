@@ -50,6 +50,7 @@ def record(body: Json) -> Json:
     if body["format"] < 3:
         _add_phase(body)
         _add_results(body)
+        _rename_links(body)
         _rename_round(body)
         body["membersReleasedAt"] = body["startedAt"] if body.get("hasLetGo") else None
     return body
@@ -63,6 +64,16 @@ def _add_phase(body: Json) -> None:
             "awaitsRerun", False
         ):  # Adoption finds the exit again in its file, and so plans the rerun.
             body["marks"] = body["marks"][:-1]
+
+
+def _rename_links(body: Json) -> None:
+    schedule, job = body.get("schedule") or {}, body.get("job") or {}
+    if job.get("retries"):
+        body["failures"] = job["retries"] - job.get("retriesLeft", 0)
+    body["rerunOf"] = schedule.get("follows") or job.get("previousRun")
+    if schedule:
+        waits_for = schedule.get("behind") or list(filter(None, [schedule.get("follows")]))
+        schedule.update(needs=schedule.get("after"), waitsForExitOf=waits_for)
 
 
 def _add_results(body: Json) -> None:

@@ -118,11 +118,10 @@ _FAILURE = Kind(
 class Schedule:
     """What a run waits or waited for. Other runs are named by their run ids."""
 
-    after: tuple[str, ...] = stored(_IDS, ())  # Needs that are not met yet.
-    behind: tuple[str, ...] = stored(_IDS, ())  # Runs that must end first, whatever their result.
+    needs: tuple[str, ...] = stored(_IDS, ())  # Those that are not met yet.
+    waits_for_exit_of: tuple[str, ...] = stored(_IDS, ())  # Whatever their results.
     not_before: int = stored(COUNT, 0)
     since: int = stored(COUNT, 0)  # Set on a watch's need: the time of the edit that its run must follow.
-    follows: str | None = stored(_TEXT, None)  # The run of which this is a rerun.
     goal: str | None = stored(_TEXT, None)  # Set on a need: the run that was asked for.
     steps: Mapping[str, str] = stored(_OBJECT, dict)  # Set on a goal: its needs' run ids by action, in order.
     joined: str | None = stored(_TEXT, None)  # An existing run that was shared instead of starting this one.
@@ -138,9 +137,7 @@ class Job:
     order: int = stored(Kind({"type": "integer"}, "a whole number"))
     queue: str | None = stored(_TEXT, None)  # None means the sweep's own queue.
     retries: int = stored(COUNT, 0)
-    retries_left: int = stored(COUNT, 0)
     attempt: int = stored(COUNT, 1)
-    previous_run: str | None = stored(_TEXT, None)
     slot: int | None = stored(COUNT, None)
     gpu: str | None = stored(_TEXT, None)
     base_name: str | None = stored(_TEXT, None)  # The name before a number was added to make it unique.
@@ -221,6 +218,7 @@ class Record:
     sources: str | None = stored(_TEXT, None)  # The saved list of its sources, with a digest of each.
     dir: str | None = stored(_TEXT, None)  # Its `{dir}`, if it asks for one.
     snapshot: str | None = stored(_TEXT, None)  # The copy of the project in which it runs.
+    rerun_of: str | None = stored(_TEXT, None)
     # The retry that followed this run, or the rerun that a watch replaced it with.
     next_run: str | None = stored(_TEXT, None)
     members_released_at: int | None = stored(COUNT, None)  # When a group was stopped.
@@ -282,8 +280,8 @@ class Record:
 
     @property
     def is_automatic(self) -> bool:
-        """Whether the host planned this run itself. Until it starts, its name finds the previous run."""
-        return bool(self.failures) or self.awaits_change
+        """Whether it is a back-off or a waiting watch. Until it starts, its name finds the previous run."""
+        return bool(self.failures and not self.job) or self.awaits_change
 
     @property
     def is_far(self) -> bool:
@@ -325,7 +323,7 @@ class Record:
     @property
     def needs_a_host(self) -> bool:
         """Whether it needs a live host to start something: a queued job, a retry, a hook or a watch."""
-        is_queued = self.job is not None and (not self.has_started or self.job.retries_left > 0)
+        is_queued = self.job is not None and (not self.has_started or self.failures < self.job.retries)
         return self.phase is not Phase.ENDED and bool(
             is_queued or self.sweep or self.request.on_exit or self.request.watch
         )

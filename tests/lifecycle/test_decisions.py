@@ -83,7 +83,7 @@ def test_a_failing_service_backs_off_four_times():
 
 def test_a_watch_outlives_a_failure_and_nothing_follows_a_stop():
     assert after_exit(run(replace(BUILD, watch=("*.c",)), code=1)).why is Why.WATCH
-    eager, job = replace(BUILD, watch=("*.c",), restart="on-failure"), Job(order=1, retries=2, retries_left=2)
+    eager, job = replace(BUILD, watch=("*.c",), restart="on-failure"), Job(order=1, retries=2)
     assert after_exit(run(eager, code=1, job=job)).why is Why.RETRY
     assert after_exit(run(eager, code=1, job=job, reason=EndReason.STOPPED)) is None
     assert after_exit(run(eager, code=1, job=job, stop_grace=5)) is None

@@ -80,7 +80,7 @@ def test_only_a_restart_follows_the_end():
 def test_a_job_that_is_needed_must_succeed(code, reason, move):
     world = World()
     need = world.add("build", Phase.RUNNING)
-    world.add("deploy", after=(need.run_id,))
+    world.add("deploy", needs=(need.run_id,))
     assert world.move() is None
     end(need, code, reason)
     assert world.move() is move
@@ -90,7 +90,7 @@ def test_a_ready_service_that_is_stopping_meets_no_need():
     world = World()
     need = world.add("db", Phase.STOPPING)
     need.readiness = Readiness.READY
-    world.add("web", after=(need.run_id,))
+    world.add("web", needs=(need.run_id,))
     assert world.move() is None
 
 
@@ -109,7 +109,7 @@ def test_a_rival_is_joined_unless_it_is_stopping(phase, move):
 
 
 def test_a_waiting_record_keeps_its_schedule():
-    waiting = World().add("deploy", after=("build",))
+    waiting = World().add("deploy", needs=("build",))
     assert Record.from_json(waiting.to_json().encode()).schedule == waiting.schedule
 
 
@@ -125,8 +125,8 @@ def test_any_order_of_events_keeps_the_rules(seed):
                 assert now >= run.schedule.not_before
                 run.phase = lifecycle.after(run.phase, Event.START)
             elif decision.move is Move.NEED_MET:
-                left = tuple(key for key in run.schedule.after if key != other.run_id)
-                run.schedule = replace(run.schedule, after=left)
+                left = tuple(key for key in run.schedule.needs if key != other.run_id)
+                run.schedule = replace(run.schedule, needs=left)
             else:
                 assert decision.move is Move.NEED_FAILED or other.phase in (Phase.STARTING, Phase.RUNNING)
                 end(run, None, EndReason.STOPPED)
@@ -141,7 +141,7 @@ def test_any_order_of_events_keeps_the_rules(seed):
             recent = list(world.records.values())[-4:]
             wanted = rng.sample(recent, min(len(recent), rng.choice([0, 0, 1, 2])))
             after, due = tuple(each.run_id for each in wanted), now + rng.choice([0, 0, 5])
-            needs[world.add(rng.choice("abcd"), after=after, not_before=due).run_id] = wanted
+            needs[world.add(rng.choice("abcd"), needs=after, not_before=due).run_id] = wanted
         else:
             run = rng.choice(active())
             event = rng.choice(list(TRANSITIONS[run.phase]))

@@ -122,7 +122,7 @@ async def details(
         "inputQ": record.input_q,
         "hasMetrics": bool(record.request.metrics),
         "missingBytes": dropped + session.unwritten_bytes,
-        "previousRunId": (record.job and record.job.previous_run) or next(earlier, None),
+        "previousRunId": (record.job and record.rerun_of) or next(earlier, None),
     }
 
 

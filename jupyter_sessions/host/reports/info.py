@@ -94,5 +94,5 @@ def _attempts(runtime: Runtime, last: Session) -> list[job_replies.Attempt]:
         record, job = run.record, run.record.job
         code = run.exit.code if run.exit else None
         attempts.append({"runId": record.run_id, "result": rules.result_of(record), "exitCode": code})
-        run = runtime.sessions.find(job.previous_run, unlisted=True) if job and job.previous_run else None
+        run = runtime.sessions.find(record.rerun_of, unlisted=True) if job and record.rerun_of else None
     return attempts[::-1]

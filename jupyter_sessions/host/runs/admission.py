@@ -81,7 +81,7 @@ def _refusal(held: Record, asked: CreateRequest) -> ApiError | None:
     if held.session_id == asked.session_id and (error := id_conflict(held, asked)):
         return error
     extra = {"sessionId": held.session_id, "runId": held.run_id}
-    has_needs = held.schedule is not None and bool(held.schedule.after)
+    has_needs = held.schedule is not None and bool(held.schedule.needs)
     state = f'"{held.request.name}" is {"waiting for its needs" if has_needs else "already running"}'
     if asked.if_exists == "fail" and not has_needs:
         message = f"{state}. Stop it first."

@@ -33,7 +33,8 @@ class Step:
     request: CreateRequest
     target: Mapping[str, Any] | None = None
     origin: Mapping[str, Any] | None = None
-    after: tuple[str, ...] = ()  # The names of earlier steps of its plan.
+    needs: tuple[str, ...] = ()  # The names of earlier steps of its plan.
+    rerun_of: str | None = None
     failures: int = 0
     terminal_name: str | None = None
     request_id: str | None = None
@@ -66,6 +67,7 @@ def new_record(runtime: Runtime, step: Step) -> Record:
         target=dict(step.target) if step.target else None,
         origin=dict(step.origin) if step.origin else None,
         readiness=Readiness.WAITING if request.ready else None,
+        rerun_of=step.rerun_of,
         failures=step.failures,
         job=step.job,
         sweep=step.sweep,

@@ -53,7 +53,7 @@ def cancel_reruns(runtime: Runtime, session: Session) -> None:
 def pending_reruns(runtime: Runtime, session: Session) -> list[Session]:
     """The session's reruns that have yet to start."""
     waiting = runtime.sessions.waiting_on(session)
-    return [s for s in waiting if s.record.schedule and s.record.schedule.follows == session.record.run_id]
+    return [s for s in waiting if s.record.rerun_of == session.record.run_id]
 
 
 def begin(
@@ -101,7 +101,11 @@ async def _end_process(runtime: Runtime, session: Session, grace: float | None) 
             session.advance(Event.STOP_FAILED)
             for waiting in runtime.sessions.waiting_on(session)[::-1]:
                 schedule = waiting.record.schedule
-                if waiting.phase is Phase.PENDING and schedule and session.record.run_id in schedule.behind:
+                if (
+                    waiting.phase is Phase.PENDING
+                    and schedule
+                    and session.record.run_id in schedule.waits_for_exit_of
+                ):
                     cancel(runtime, waiting, f"The last run did not stop. {error.message}", error)
         raise
 
@@ -109,7 +113,7 @@ async def _end_process(runtime: Runtime, session: Session, grace: float | None) 
 def _own_needs(runtime: Runtime, goal: Session) -> list[Session]:
     """The goal's unmet needs that were created for it, not merely shared."""
     schedule = goal.record.schedule
-    unmet = (runtime.sessions.runs.get(key) for key in schedule.after) if schedule else ()
+    unmet = (runtime.sessions.runs.get(key) for key in schedule.needs) if schedule else ()
     return [s for s in unmet if s and s.record.schedule and s.record.schedule.goal == goal.record.run_id]
 
 
@@ -130,9 +134,10 @@ def cancel(
     if failure:
         runtime.history.add("gave-up" if record.failures else "failed", record, failure.error)
     is_shared = schedule and schedule.joined and not record.job  # A job stays, so that its name works.
+    is_rerun = schedule and record.rerun_of in schedule.waits_for_exit_of
     if schedule is None:  # Only its caller knows of it, and gets the error.
         sessions.erase(session, "it did not start")
-    elif schedule.goal or is_shared or (schedule.follows and not (schedule.steps or failure or record.sweep)):
+    elif schedule.goal or is_shared or (is_rerun and not (schedule.steps or failure or record.sweep)):
         sessions.unlist(session, "CLOSED", "it did not start")  # Another run shows the outcome.
     else:
         sessions.supersede_for(session)

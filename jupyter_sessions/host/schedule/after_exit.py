@@ -42,8 +42,8 @@ def after_exit(record: Record) -> Next | None:
         return None
     if record.stop_grace is not None or (exit.reason is EndReason.STOPPED and record.failure is None):
         return None
-    if job and job.retries_left and record.has_started and not exit.succeeded:
-        return Next(Why.RETRY)
+    if job and record.failures < job.retries and record.has_started and not exit.succeeded:
+        return Next(Why.RETRY, record.failures + 1)
     if 0 < (failures := failures_in_a_row(record)) < MAX_FAILURES:
         return Next(Why.BACK_OFF, failures)
     if request.watch and (record.has_started or record.schedule):

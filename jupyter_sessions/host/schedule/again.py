@@ -41,33 +41,30 @@ class Reruns:
             following = same  # A second click, or the last host's work.
         else:
             *needs, goal = steps or [_same_step(record)]
-            job = goal.job or (record.job and self._next_place(record.job, key, why))
+            job = goal.job or (record.job and self._next_place(record.job, why))
             run_id = job_run_id(job.sweep, job.number, job.attempt) if job and job.sweep else None
             schedule = Schedule(
-                after=self._unmet_after(record) if steps else (),
-                behind=(key,),
-                follows=key,
+                needs=self._unmet_after(record) if steps else (),
+                waits_for_exit_of=(key,),
                 not_before=cause.pause_ms and now_ms() + cause.pause_ms,
                 awaits_change=why is Why.WATCH,
             )
-            goal = replace(goal, job=job, run_id=run_id, failures=cause.failures)
+            goal = replace(goal, job=job, run_id=run_id, rerun_of=key, failures=cause.failures)
             following = self._pending.submit([*needs, goal], schedule, since=cause.changed_at)
             following.record.notices += tuple(filter(groups.is_about_a_spared_member, record.notices))
             for other in planned:  # Only now, or a crash between the two would leave neither.
                 if other.phase is Phase.PENDING:
                     stopping.begin(self._runtime, other)
-        if why is Why.RETRY or (why is Why.CHANGED and run.exit is None):
+        if (record.job and cause.failures) or (why is Why.CHANGED and run.exit is None):
             record.next_run = following.record.run_id  # Whoever waits for this run gets that one's result.
         if why is not Why.WATCH:
             self._pending.pass_dependants(run, following.record)
         return following
 
-    def _next_place(self, job: Job, last: str, why: Why) -> Job:
+    def _next_place(self, job: Job, why: Why) -> Job:
         """An automatic attempt keeps its place in the queue. Any other goes to the back."""
-        job = replace(job, slot=None, gpu=None, attempt=job.attempt + 1, previous_run=last)
-        if why in (Why.ASKED, Why.CHANGED):
-            return replace(job, order=self._pending.queues.next_order(), retries_left=job.retries)
-        return replace(job, retries_left=job.retries_left - (why is Why.RETRY))
+        order = self._pending.queues.next_order() if why in (Why.ASKED, Why.CHANGED) else job.order
+        return replace(job, order=order, slot=None, gpu=None, attempt=job.attempt + 1)
 
     def _unmet_after(self, record: Record) -> tuple[str, ...]:
         """For a job that never got past its `--after`, the latest run of each that it was waiting for."""
@@ -78,7 +75,7 @@ class Reruns:
 
         schedule = record.schedule if record.place else None
         return (
-            tuple(latest(key) for key in schedule.after if key not in schedule.steps.values())
+            tuple(latest(key) for key in schedule.needs if key not in schedule.steps.values())
             if schedule
             else ()
         )
@@ -102,7 +99,7 @@ class Reruns:
             self.again(run, cause)
         elif cause and cause.why is Why.BACK_OFF:
             history.add("gave-up", record, "its environment is not known")
-        if (failures := failures_in_a_row(record)) >= MAX_FAILURES:
+        if (failures := failures_in_a_row(record)) >= MAX_FAILURES and not record.next_run:
             history.add("gave-up", record, f"it failed {failures} times in a row")
         if (hook := exit_hook(record)) and hook.run_id not in self._sessions.runs:
             self._pending.submit([hook], Schedule(), is_owed=True)
@@ -202,7 +199,7 @@ class Reruns:
             new = replace(fresh.request, session_id=record.session_id)
             if record.sweep:  # Its rows must all come from one command.
                 new = replace(step.request, env=new.env, on=new.on, target_digest=new.target_digest)
-            step = replace(step, request=new, target=fresh.target, origin=fresh.origin, after=fresh.after)
+            step = replace(step, request=new, target=fresh.target, origin=fresh.origin, needs=fresh.needs)
         if record.sweep:
             order = self._pending.queues.next_order()
             step = replace(step, sweep=replace(record.sweep, order=order, only=None, paused=False))

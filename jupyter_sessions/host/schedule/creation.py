@@ -90,8 +90,8 @@ class Creation:
         rivals = runtime.sessions.rivals(steps[-1].request)
         in_the_way = [each for each in rivals if each in runtime.sessions.active]
         if len(steps) > 1 or in_the_way or steps[-1].job or steps[-1].sweep:
-            behind = tuple(each.record.run_id for each in in_the_way)
-            return self._pending.submit(steps, Schedule(after=after, behind=behind))
+            ids = tuple(each.record.run_id for each in in_the_way)
+            return self._pending.submit(steps, Schedule(needs=after, waits_for_exit_of=ids))
         starting.refuse_past_capacity(runtime)
         session = starting.register(runtime, starting.new_record(runtime, steps[0]))
         starting.begin(runtime, session)
@@ -107,4 +107,4 @@ class Creation:
 
 
 def _may_wait_long(run: Record) -> bool:
-    return run.phase is Phase.PENDING and bool(run.job or (run.schedule and run.schedule.after))
+    return run.phase is Phase.PENDING and bool(run.job or (run.schedule and run.schedule.needs))

@@ -48,7 +48,7 @@ def members(sessions: Registry, group: Session, summarise: Summarise) -> list[re
 def _standing(sessions: Registry, run: Session, summarise: Summarise) -> tuple[str, replies.Tone]:
     """Between two runs, a member stands as the last one ended. A watched job that succeeded is well."""
     record = run.record
-    last = sessions.runs.get(record.schedule.follows or "") if record.schedule else None
+    last = sessions.runs.get(record.rerun_of or "")
     if (
         last
         and record.is_automatic

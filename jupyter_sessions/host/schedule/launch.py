@@ -191,7 +191,7 @@ def _step(
     }
     targets = load_project(action.home) if action.home and action.on and not given.get("on") else project
     names = tuple(map(_as_name, after))
-    return on_its_target(Step(request, origin=origin, after=names, may_reuse=_may_reuse(request)), targets)
+    return on_its_target(Step(request, origin=origin, needs=names, may_reuse=_may_reuse(request)), targets)
 
 
 def _may_reuse(request: CreateRequest) -> bool:

@@ -97,7 +97,7 @@ def follow(runtime: Runtime) -> None:
 
 def _awaited(runtime: Runtime, session: Session) -> list[Elsewhere]:
     schedule = session.record.schedule if session in runtime.sessions.pending else None
-    return list(filter(None, map(Elsewhere.parse, schedule.after))) if schedule else []
+    return list(filter(None, map(Elsewhere.parse, schedule.needs))) if schedule else []
 
 
 def _settle(runtime: Runtime, session: Session, other: Elsewhere, need: job_replies.Need | None) -> None:
@@ -105,7 +105,7 @@ def _settle(runtime: Runtime, session: Session, other: Elsewhere, need: job_repl
     assert schedule is not None
     if need and need["isMet"]:
         session.record.schedule = replace(
-            schedule, after=tuple(key for key in schedule.after if key != other.key)
+            schedule, needs=tuple(key for key in schedule.needs if key != other.key)
         )
         session.changed("record")
     elif (need is None or need["isMet"] is False) and schedule.goal is None:  # A goal calls off its needs.

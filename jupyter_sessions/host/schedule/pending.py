@@ -55,13 +55,15 @@ class Pending:
         *needs, goal = records = [starting.new_record(self._runtime, step) for step in steps]
         ids = {need.request.name or "": need.run_id for need in needs}
         for need, step in zip(needs, steps, strict=False):
-            after = (*schedule.after, *dict.fromkeys(ids[name] for name in step.after))
-            need.schedule = Schedule(after=after, behind=schedule.behind, goal=goal.run_id, since=since)
-        goal.schedule = replace(schedule, after=(*schedule.after, *ids.values()), steps=ids)
+            unmet = (*schedule.needs, *dict.fromkeys(ids[name] for name in step.needs))
+            need.schedule = Schedule(
+                needs=unmet, waits_for_exit_of=schedule.waits_for_exit_of, goal=goal.run_id, since=since
+            )
+        goal.schedule = replace(schedule, needs=(*schedule.needs, *ids.values()), steps=ids)
         stored = self._runtime.store.add(records)
         sessions = [starting.register(self._runtime, record) for record in records]
         self._unstored.update(sessions)
-        self._runtime.tasks.start(self._admit(sessions, stored, waits=is_owed or bool(schedule.follows)))
+        self._runtime.tasks.start(self._admit(sessions, stored, waits=is_owed or bool(goal.rerun_of)))
         for session in sessions:
             session.changed("state")
         return sessions[-1]
@@ -72,17 +74,17 @@ class Pending:
         if record.phase is not Phase.PENDING or schedule is None:
             return None
         if schedule.awaits_change:
-            return _a_change(self._find(schedule.follows or ""))
+            return _a_change(self._find(record.rerun_of or ""))
         if self._runtime.store.is_full:
             return "room on the disk"
         rivals = [other for other in self._rivals(record) if other.phase in ACTIVE]
-        if ahead := scheduler.ahead_of(record, self._runs) or ([] if schedule.after else rivals):
+        if ahead := scheduler.ahead_of(record, self._runs) or ([] if schedule.needs else rivals):
             return f"the last run to {'stop' if ahead[0].phase is Phase.STOPPING else 'end'}"
-        needs = list(filter(None, map(self._find, schedule.after)))
+        needs = list(filter(None, map(self._find, schedule.needs)))
         begun = [need for need in needs if need.phase is not Phase.PENDING]
         names = ", ".join(need.request.name or "" for need in (begun or needs)[:3])
         names = names or ", ".join(
-            other.name for key in schedule.after[:3] if (other := Elsewhere.parse(key))
+            other.name for key in schedule.needs[:3] if (other := Elsewhere.parse(key))
         )
         if begun and groups.is_group(record) and not any(need.request.is_service for need in begun):
             return f"{names} to end; a server needs `ready`"
@@ -209,8 +211,8 @@ class Pending:
         """Make the runs that need `session` need `other` instead."""
         for dependant in self._sessions.waiting_on(session):
             schedule, key = dependant.record.schedule, session.record.run_id
-            if schedule and key in schedule.after and dependant.record is not other:
-                if other.schedule and other.schedule.follows == key:  # Its plan shows the next run too.
+            if schedule and key in schedule.needs and dependant.record is not other:
+                if other.rerun_of == key:  # Its plan shows the next run too.
                     used = {name: self._shared(each) for name, each in schedule.steps.items()}
                     steps = {name: other.run_id for name, each in used.items() if each == key}
                     dependant.record.schedule = replace(schedule, steps={**schedule.steps, **steps})
@@ -222,8 +224,8 @@ class Pending:
 
     def _replace_need(self, session: Session, old: str, new: str | None) -> None:
         assert session.record.schedule is not None
-        after = (new if key == old else key for key in session.record.schedule.after)
-        _reschedule(session, after=tuple(dict.fromkeys(filter(None, after))))
+        needs = (new if key == old else key for key in session.record.schedule.needs)
+        _reschedule(session, needs=tuple(dict.fromkeys(filter(None, needs))))
 
 
 def _a_change(last: Record | None) -> str:

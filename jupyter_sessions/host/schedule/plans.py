@@ -67,7 +67,7 @@ class Plan:
 
     def _state_of(self, own: Record, run: Record) -> replies.StepState:
         goal = self.goal.record
-        unmet = goal.schedule.after if goal.schedule else ()
+        unmet = goal.schedule.needs if goal.schedule else ()
         if own is goal:
             is_failed, is_met = run.failure and not unmet, self.found is Verdict.REUSE or own.is_reused
         else:
@@ -184,7 +184,7 @@ class Plans:
         earlier = filter(None, (self._started_before(step.request) for step in needs))
         done = {run.name for run in earlier if run.exit and run.exit.succeeded}
         return [
-            replace(step, after=tuple(name for name in step.after if name not in done))
+            replace(step, needs=tuple(name for name in step.needs if name not in done))
             for step in needs
             if step.request.name not in done
         ]

@@ -47,12 +47,12 @@ def _decide(run: Record, runs: Runs, now: int) -> Decision | None:
     schedule = run.schedule
     if run.phase is not Phase.PENDING or schedule is None or schedule.awaits_change:
         return None
-    for need in map(runs.find, (key for key in schedule.after if not Elsewhere.parse(key))):
+    for need in map(runs.find, (key for key in schedule.needs if not Elsewhere.parse(key))):
         met = need is not None and is_met(need)
         # A goal waits for every step of its plan, so it alone reports a failure, and calls off the rest.
         if met or (met is False and schedule.goal is None):
             return Decision(run, Move.NEED_MET if met else Move.NEED_FAILED, need)
-    if schedule.after or now < schedule.not_before or ahead_of(run, runs):
+    if schedule.needs or now < schedule.not_before or ahead_of(run, runs):
         return None
     rivals = [other for other in runs.rivals(run) if other.phase is not Phase.PENDING]
     # A job takes its own turn. A run with sources reuses its rival afterwards, if that is up to date.
@@ -86,8 +86,8 @@ def free_slot(
 
 
 def ahead_of(run: Record, runs: Runs) -> list[Record]:
-    behind = run.schedule.behind if run.schedule else ()
-    return [other for other in map(runs.find, behind) if other and other.phase is not Phase.ENDED]
+    ids = run.schedule.waits_for_exit_of if run.schedule else ()
+    return [other for other in map(runs.find, ids) if other and other.phase is not Phase.ENDED]
 
 
 def is_met(need: Record) -> bool | None:

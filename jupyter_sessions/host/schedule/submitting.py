@@ -45,7 +45,6 @@ class Submitting:
             order=self._queues.next_order(first=asked.first),
             queue=asked.queue,
             retries=asked.retries,
-            retries_left=asked.retries,
             base_name=None if asked.name else goal.request.name,
         )
         request = goal.request if asked.name else self._numbered(goal.request)
@@ -100,7 +99,7 @@ def awaited(
             request.name,
             request.project,
         )
-        keys = run.record.schedule.after if run.record.schedule and run.exit is None else ()
+        keys = run.record.schedule.needs if run.record.schedule and run.exit is None else ()
         waiting += (fresh := set(filter(None, map(sessions.runs.get, keys))) - seen)
         seen |= fresh
     if is_cycle:

@@ -136,6 +136,6 @@ class SweepStarts:
         failed = (
             each.record.schedule for each in self._runtime.sessions.runs.values() if each.record.failure
         )
-        ids = filter(None, (parse_job_id(key) for schedule in failed if schedule for key in schedule.after))
+        ids = filter(None, (parse_job_id(key) for schedule in failed if schedule for key in schedule.needs))
         awaited = {number for key, number, _ in ids if key == sweep.spec.id}.intersection(numbers)
         return list(filter(None, map(sweep.session_of, awaited)))

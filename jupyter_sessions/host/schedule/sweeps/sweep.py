@@ -248,15 +248,17 @@ class Sweep:
             order=self.state.order,
             queue=self.state.queue,
             retries=spec.retries,
-            retries_left=spec.retries,
             attempt=attempt,
-            previous_run=self.run_id_of(number, attempt - 1) if attempt > 1 else None,
             sweep=spec.id,
             number=number,
             keys=tuple(spec.grid.variables),
             shares_env=True,
         )
-        return Step(request, run.target, run.origin, job=job, run_id=self.run_id_of(number, attempt))
+        key, last = (
+            self.run_id_of(number, attempt),
+            self.run_id_of(number, attempt - 1) if attempt > 1 else None,
+        )
+        return Step(request, run.target, run.origin, job=job, run_id=key, rerun_of=last)
 
     def new_record(self, number: int, attempt: int) -> Record:
         return replace(starting.new_record(self._runtime, self.step_of(number, attempt)), schedule=Schedule())

@@ -69,7 +69,7 @@ class Watches:
             for other in self._sessions.rivals(record.request):
                 if other.record.awaits_change:
                     stopping.begin(self._runtime, other)
-        key = record.schedule.follows if record.schedule and record.awaits_change else record.run_id
+        key = record.rerun_of if record.awaits_change else record.run_id
         run = self._sessions.runs.get(key or "", session)
         if what == "exit" and run is not session:
             run.changed("state")  # Its watch may have ended.
