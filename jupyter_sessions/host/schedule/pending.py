@@ -63,7 +63,7 @@ class Pending:
         stored = self._runtime.store.add(records)
         sessions = [starting.register(self._runtime, record) for record in records]
         self._unstored.update(sessions)
-        self._runtime.tasks.start(self._admit(sessions, stored, waits=is_owed or bool(goal.rerun_of)))
+        self._runtime.tasks.start(self._until_stored(sessions, stored, waits=is_owed or bool(goal.rerun_of)))
         for session in sessions:
             session.changed("state")
         return sessions[-1]
@@ -92,7 +92,7 @@ class Pending:
             return self.queues.waiting_for(record.job)
         return names or ("its restart" if schedule.not_before else "its start")
 
-    async def _admit(self, sessions: list[Session], stored: Awaitable[None], *, waits: bool) -> None:
+    async def _until_stored(self, sessions: list[Session], stored: Awaitable[None], *, waits: bool) -> None:
         store, goal = self._runtime.store, sessions[-1]
         while True:
             try:
