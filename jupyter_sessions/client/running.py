@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import cast
 
 from ..display import status
-from ..display.jobs import of_metrics
+from ..display.job_tables import of_metrics
 from ..display.options import DisplayOptions
 from ..wire.errors import ApiError, SessionError
 from ..wire.replies import Wire

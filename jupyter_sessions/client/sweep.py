@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..display import status
-from ..display.jobs import of_preview
+from ..display.job_tables import of_preview
 from ..wire.errors import SessionError, did_you_mean
 from ..wire.grid import Axis, Grid
 from ..wire.replies import Wire

@@ -10,7 +10,7 @@ from ..wire.ids import short_id
 from ..wire.replies import Wire
 from ..wire.states import Result
 from . import status
-from .jobs import of_metrics
+from .job_tables import of_metrics
 from .tables import Cell, Table, clipped
 
 _TONES: dict[str | None, str] = {None: "live", Result.SUCCEEDED: "good", Result.STOPPED: "quiet"}

@@ -86,7 +86,7 @@ def test_a_progress_bar_on_a_target_gives_its_whole_value(cli, tmp_path, target)
     command = f"{sys.executable} {tmp_path}/train.py 3.45e-5 0"
     cli(f"sweep --name bar-{target} --on {target} --over n=1 --metric val_loss", command)
     assert rows(cli, f"bar-{target}", "val_loss", "notes") == [(3.45e-5, "")]
-    assert f"|{'█' * 20}|" in cli(f"run --name one-{target} --on {target} --metric val_loss", command)
+    assert f"|{'█' * 20}|" in cli(f"run --tty --name one-{target} --on {target} --metric val_loss", command)
     assert json.loads(cli(f"info one-{target} --json"))["metrics"] == {"val_loss": 3.45e-5}
 
 

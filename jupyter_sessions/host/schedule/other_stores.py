@@ -14,7 +14,7 @@ from ...client.transport import Endpoint
 from ...store.paths import StorePaths
 from ...wire import job_replies
 from ...wire.errors import ApiError, SessionError
-from ...wire.jobs import Elsewhere
+from ...wire.job_requests import Elsewhere
 from ..core import Runtime
 from ..runs import stopping
 from ..session import Session

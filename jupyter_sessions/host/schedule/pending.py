@@ -11,7 +11,7 @@ from typing import Any
 from ...store.disk import says_disk_is_full
 from ...store.record import Record, Schedule
 from ...wire.errors import ApiError
-from ...wire.jobs import Elsewhere
+from ...wire.job_requests import Elsewhere
 from ...wire.states import Phase, now_ms
 from ..core import Runtime
 from ..lifecycle import ACTIVE

@@ -18,7 +18,7 @@ from ...store.record import Job, stored
 from ...wire import fields, job_replies
 from ...wire.errors import ApiError, did_you_mean
 from ...wire.fields import FLAG, invalid
-from ...wire.jobs import DEFAULT_QUEUE, GPUS, QUEUE_NAME, SLOTS, QueueRequest
+from ...wire.job_requests import DEFAULT_QUEUE, GPUS, QUEUE_NAME, SLOTS, QueueRequest
 from ...wire.states import Phase
 from ..core import Runtime
 from ..session import Session

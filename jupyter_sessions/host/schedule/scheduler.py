@@ -9,7 +9,7 @@ from enum import Enum, auto
 
 from ...store.record import Job, Record
 from ...wire.errors import ApiError
-from ...wire.jobs import Elsewhere
+from ...wire.job_requests import Elsewhere
 from ...wire.service import Readiness
 from ...wire.states import Phase
 from ..runs.admission import Index, Verdict, admit

@@ -13,7 +13,7 @@ from ...wire import job_replies
 from ...wire.create import CreateRequest
 from ...wire.errors import ApiError, did_you_mean
 from ...wire.fields import invalid
-from ...wire.jobs import DEFAULT_QUEUE, NeedQuery, SubmitRequest
+from ...wire.job_requests import DEFAULT_QUEUE, NeedQuery, SubmitRequest
 from ...wire.limits import MAX_NAME_CHARS
 from ...wire.states import Lifetime, Purpose
 from .. import metrics

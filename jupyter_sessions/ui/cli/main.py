@@ -22,7 +22,7 @@ from ...client.session import Session, SessionFailed, SessionTimeout, check_exit
 from ...display import status, tables
 from ...wire.errors import SessionError
 from ..commands import verbs
-from ..commands.jobs import JobCommands
+from ..commands.job_commands import JobCommands
 from ..commands.waiting import Waiter
 from ..terminal import pipes
 from ..terminal.console import TerminalFrontEnd

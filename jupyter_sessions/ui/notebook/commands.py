@@ -17,7 +17,7 @@ from ...client.errors import UsageError
 from ...client.options import display_options
 from ...client.run import Run
 from ...display import status
-from ..commands.jobs import JobCommands
+from ..commands.job_commands import JobCommands
 from . import render
 from .kernel import KernelFrontEnd
 from .live import cell_id

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ....wire import job_replies, jobs, replies
+from ....wire import job_replies, job_requests, replies
 from ...schedule import submitting
 from .actions import planned
 from .table import Call, Routes
@@ -12,15 +12,15 @@ from .table import Call, Routes
 routes = Routes()
 
 
-@routes.add("POST actions/submit", jobs.SubmitRequest)
-async def submit(call: Call[jobs.SubmitRequest]) -> replies.Planned:
+@routes.add("POST actions/submit", job_requests.SubmitRequest)
+async def submit(call: Call[job_requests.SubmitRequest]) -> replies.Planned:
     """Like `actions/run`, but put the job in a queue. Returns once the job is stored."""
     with call.host.using_input(call.request.input_id):
         return planned(call.host, *await call.host.submitting.submit(call.request))
 
 
-@routes.add("GET host/need", jobs.NeedQuery)
-async def need(call: Call[jobs.NeedQuery]) -> job_replies.Need:
+@routes.add("GET host/need", job_requests.NeedQuery)
+async def need(call: Call[job_requests.NeedQuery]) -> job_replies.Need:
     """What a name in `after` means on this host. The user's other servers ask this."""
     return submitting.describe_need(call.host.runtime.sessions, call.request)
 
@@ -31,8 +31,8 @@ async def list_queues(call: Call[None]) -> job_replies.Queues:
     return {"queues": call.host.pending.queues.to_wire()}
 
 
-@routes.add("POST host/queues/{id}", jobs.QueueRequest)
-async def set_queue(call: Call[jobs.QueueRequest]) -> job_replies.Queue:
+@routes.add("POST host/queues/{id}", job_requests.QueueRequest)
+async def set_queue(call: Call[job_requests.QueueRequest]) -> job_replies.Queue:
     """Change a queue. `slots` or `gpus` creates one that does not exist."""
     pending = call.host.pending
     try:
@@ -45,8 +45,8 @@ async def set_queue(call: Call[jobs.QueueRequest]) -> job_replies.Queue:
     return next(queue for queue in pending.queues.to_wire() if queue["name"] == call.id)
 
 
-@routes.add("POST {id}/retry", jobs.RetryRequest)
-async def retry(call: Call[jobs.RetryRequest]) -> job_replies.Retried:
+@routes.add("POST {id}/retry", job_requests.RetryRequest)
+async def retry(call: Call[job_requests.RetryRequest]) -> job_replies.Retried:
     """Rerun a session that did not succeed, or a sweep's jobs that did not."""
     host, session, asked = call.host, call.session(unlisted=True), call.request
     record = session.record

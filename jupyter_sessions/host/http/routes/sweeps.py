@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 
-from ....wire import job_replies, jobs, replies
+from ....wire import job_replies, job_requests, replies
 from ...schedule.sweeps import readings, rows
 from ...schedule.sweeps.files import RUNNING
 from ...schedule.sweeps.sweep import Sweep
@@ -17,15 +17,15 @@ routes = Routes()
 ROWS_AT_A_TIME = 500  # Yield to the event loop after this many rows.
 
 
-@routes.add("POST actions/sweep", jobs.SweepRequest)
-async def start(call: Call[jobs.SweepRequest]) -> replies.Planned:
+@routes.add("POST actions/sweep", job_requests.SweepRequest)
+async def start(call: Call[job_requests.SweepRequest]) -> replies.Planned:
     """Store a sweep, or join an identical live one. Its id is `goal.sweep.id`."""
     with call.host.using_input(call.request.input_id):
         return planned(call.host, *await call.host.sweep_starts.start(call.request))
 
 
-@routes.add("POST actions/preview", jobs.SweepRequest)
-async def preview(call: Call[jobs.SweepRequest]) -> job_replies.Preview:
+@routes.add("POST actions/preview", job_requests.SweepRequest)
+async def preview(call: Call[job_requests.SweepRequest]) -> job_replies.Preview:
     """Check a sweep and return its first 30 jobs, without starting any."""
     return await call.host.sweep_starts.preview(call.request)
 
@@ -58,8 +58,8 @@ async def all_jobs(call: Call[None]) -> replies.Sessions:
     return {"sessions": found, "hidden": 0}
 
 
-@routes.add("GET host/sweeps/{id}/table", jobs.TableQuery, cancellable=True)
-async def table(call: Call[jobs.TableQuery]) -> job_replies.Table:
+@routes.add("GET host/sweeps/{id}/table", job_requests.TableQuery, cancellable=True)
+async def table(call: Call[job_requests.TableQuery]) -> job_replies.Table:
     """A sweep's table for display, optionally after waiting for a change."""
     host, query = call.host, call.request
     sweep = host.sweeps.get(call.id)
@@ -76,8 +76,8 @@ async def table(call: Call[jobs.TableQuery]) -> job_replies.Table:
     return {**rows.table(sweep, query, summary), "version": version}
 
 
-@routes.add("POST host/sweeps/{id}/pause", jobs.PauseRequest)
-async def pause(call: Call[jobs.PauseRequest]) -> replies.Session:
+@routes.add("POST host/sweeps/{id}/pause", job_requests.PauseRequest)
+async def pause(call: Call[job_requests.PauseRequest]) -> replies.Session:
     """Pause or resume the starting of a sweep's jobs. Running jobs are left alone."""
     sweep = call.host.sweeps.get(call.id)
     call.host.sweeps.pause(sweep, paused=call.request.paused)

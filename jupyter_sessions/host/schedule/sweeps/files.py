@@ -25,7 +25,7 @@ from ....wire.create import CreateRequest
 from ....wire.errors import ApiError, SessionError, spawn_failed
 from ....wire.fields import COUNT, Kind
 from ....wire.grid import Grid
-from ....wire.jobs import GRID
+from ....wire.job_requests import GRID
 from ....wire.results import Provenance
 from ....wire.states import Exit, Result
 

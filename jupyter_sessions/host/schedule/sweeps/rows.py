@@ -13,7 +13,7 @@ from ....store.record import Record
 from ....wire import job_replies, replies
 from ....wire.fields import invalid
 from ....wire.grid import Value, as_number
-from ....wire.jobs import TableQuery
+from ....wire.job_requests import TableQuery
 from ....wire.replies import Wire
 from ....wire.results import Provenance
 from ....wire.states import Phase, now_ms

@@ -11,7 +11,7 @@ from ....store.record import SweepState
 from ....wire import job_replies
 from ....wire.create import CreateRequest
 from ....wire.fields import invalid
-from ....wire.jobs import RetryRequest, SweepRequest
+from ....wire.job_requests import RetryRequest, SweepRequest
 from ....wire.states import Phase
 from ...core import Runtime
 from ...rules import parse_job_id

@@ -17,7 +17,7 @@ from ...client.options import (
 )
 from ...client.run import Run
 from ...client.session import Session, check_exit
-from ...display import jobs as tables
+from ...display import job_tables as tables
 from ...display import status
 from ...wire.limits import MAX_TABLE_ROWS
 from .base import Commands
