@@ -80,3 +80,17 @@ def test_a_job_that_comes_after_a_waiting_job_of_a_sweep_outlasts_its_host(insid
     inside.write("go", "")
     report.wait(check=True)
     assert lines(inside.project / "log") == ["1", "2", "3", "report"]
+
+
+def test_a_damaged_sweep_is_lost_and_holds_up_nothing_else(inside, standalone):
+    js.queue("default", paused=True)
+    js.sweep(command="true", over={"n": [1, 2]}, name="s", queue="default", wait=False)
+    eventually(lambda: js.get("s").phase == "running")
+    report, other = js.submit(command="true", after="s-2"), js.submit(command="true")
+    kill_for_good(standalone)
+    next(inside.sessions.glob("stores/0/sweeps/*/sweep.json")).write_text("")
+    standalone.start()
+    js.queue("default", paused=False)
+    assert (other.wait().succeeded, report.wait().succeeded) == (True, False)
+    with pytest.raises(js.SessionFailed, match="cannot be read"):
+        js.get("s").wait(check=True)

@@ -126,7 +126,10 @@ class Pending:
             session.changed("state")
 
     def _find(self, run_id: str) -> Record | None:
-        session = self._sessions.runs.get(run_id) or self._sessions.recall(run_id)
+        try:
+            session = self._sessions.runs.get(run_id) or self._sessions.recall(run_id)
+        except ApiError:  # It is a job of a damaged sweep.
+            return None
         return session.record if session else None
 
     def _rivals(self, record: Record) -> list[Record]:
