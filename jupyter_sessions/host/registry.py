@@ -15,7 +15,7 @@ from itertools import islice
 from weakref import WeakValueDictionary
 
 from ..store.history import History
-from ..store.record import Record
+from ..store.record import Job, Record
 from ..store.results import ID_START_CHARS, command_key
 from ..store.store import Store
 from ..tasks import Changes
@@ -90,12 +90,12 @@ class Registry:
 
     def __iter__(self) -> Iterator[Session]:
         """The listed sessions, oldest first."""
-        return iter(sorted(self.listed.values(), key=lambda session: session.record.created_at))
+        return iter(sorted(self.listed.values(), key=_created_at))
 
     def current(self) -> list[Session]:
         """The runs that are listed, or hidden and not shelved yet, oldest first."""
         found = (s for s in self.runs.values() if s.record.is_current)
-        return sorted(found, key=lambda session: session.record.created_at)
+        return sorted(found, key=_created_at)
 
     def current_with_id(self, key: str) -> list[Session]:
         """The current runs that have this session id or run id."""
@@ -137,7 +137,7 @@ class Registry:
         return self.runs.get(joined or "", run)
 
     def newest_with_id(self, session_id: str) -> Session | None:
-        return max(self.with_id(session_id), key=lambda each: each.record.created_at, default=None)
+        return max(self.with_id(session_id), key=_created_at, default=None)
 
     def rivals(self, request: CreateRequest) -> list[Session]:
         """The current runs that have the request's id or action, and so cannot run beside it."""
@@ -153,25 +153,24 @@ class Registry:
         found = self._by_name.get((base_name or request.name, request.project), *names)
         found += self._last_shelved("name", (base_name or request.name, request.project))
         found += self._last_shelved("base_name", (base_name, request.project)) if base_name else []
-        return sorted(dict.fromkeys(found), key=lambda session: session.record.created_at)[::-1]
+        return sorted(dict.fromkeys(found), key=_created_at)[::-1]
 
     def before(self, record: Record) -> Iterator[Session]:
         """All the earlier runs of its name, the newest first. Those shelved are read as they are reached."""
         key, time = (record.request.name, record.request.project), record.created_at
         earlier = [each for each in self._by_name.get(key) if each.record.created_at < time]
-        return self._newest_first(earlier, self._store.results.find("name", key, before=time))
+        earlier.sort(key=_created_at, reverse=True)
+        shelved = self._open_each(self._store.results.find("name", key, before=time))
+        return heapq.merge(earlier, shelved, key=_created_at, reverse=True)
 
-    def same_command(self, request: CreateRequest) -> Iterator[Session]:
-        """All the runs of its command in its folder, like `before`. A sweep's jobs are not among them."""
-        key = command_key(request)
-        return self._newest_first(self._by_command.get(key), self._store.results.find("command", key))
-
-    def _newest_first(self, in_memory: list[Session], shelved: Iterable[Record]) -> Iterator[Session]:
-        def time(session: Session) -> int:
-            return session.record.created_at
-
-        in_memory = sorted(in_memory, key=time)[::-1]
-        return heapq.merge(in_memory, self._open_each(shelved), key=time, reverse=True)
+    def same_command(self, request: CreateRequest, job: Job | None = None) -> Iterator[Record]:
+        """The records with its `command_key`, like `before`. Those of a sweep's jobs are not among them."""
+        key = command_key(request, job)
+        in_memory = [each.record for each in sorted(self._by_command.get(key), key=_created_at)[::-1]]
+        shelved = (
+            each for each in self._store.results.find("named_command", key) if self.is_shelved(each.run_id)
+        )
+        return heapq.merge(in_memory, shelved, key=lambda record: record.created_at, reverse=True)
 
     def of_execution(self, request: CreateRequest) -> list[Session]:
         key = request.project, request.purpose.execution_id
@@ -228,7 +227,7 @@ class Registry:
         self.runs[record.run_id] = session
         family = [(record.job.base_name, request.project, "numbered")] if record.job else []
         self._by_name.set(session, [] if record.job_of else [(request.name, request.project), *family])
-        self._by_command.set(session, [] if record.job_of else [command_key(request)])
+        self._by_command.set(session, [] if record.job_of else [command_key(request, record.job)])
         if request.purpose.execution_id:
             self._by_execution.set(session, [(request.project, request.purpose.execution_id)])
         self._index(session)
@@ -329,3 +328,7 @@ class Registry:
             )
         else:
             self._by_awaited.set(session)
+
+
+def _created_at(session: Session) -> int:
+    return session.record.created_at

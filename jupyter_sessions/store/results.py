@@ -22,7 +22,7 @@ from pathlib import Path
 from ..wire import fast_json
 from ..wire.create import CreateRequest
 from .disk import fsync, open_private, write_all
-from .record import FORMAT, NewerFormat, Record
+from .record import FORMAT, Job, NewerFormat, Record
 from .retention import Ended
 
 ID_START_CHARS = 6  # A run can be found by this much of its id.
@@ -36,7 +36,7 @@ KEYS: dict[str, Callable[[Record], object]] = {
     "session": lambda record: record.session_id,
     "name": lambda record: (record.request.name, record.request.project),
     "base_name": lambda record: record.job and (record.job.base_name, record.request.project),
-    "command": lambda record: command_key(record.request),
+    "named_command": lambda record: command_key(record.request, record.job),
     "execution": lambda record: (record.request.project, record.request.purpose.execution_id),
     "project": lambda record: record.request.project,
     "hidden_in_project": lambda record: record.hidden and record.request.project,
@@ -47,8 +47,9 @@ _NUMBERS = ("offset", "size", "created_at", "logged_at", "log_bytes", "is_failur
 _COLUMNS = (*_NUMBERS, *KEYS)
 
 
-def command_key(request: CreateRequest) -> Hashable:
-    return request.command, request.script, request.cwd
+def command_key(request: CreateRequest, job: Job | None) -> Hashable:
+    """Equal for runs of one command, folder and name. A number that was added to a job's name is left out."""
+    return request.command, request.script, request.cwd, (job and job.base_name) or request.name
 
 
 class Results:

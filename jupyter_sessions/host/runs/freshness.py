@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,14 +28,6 @@ class Result:
     folder: Path
     outputs_folder: Path  # Where its outputs are noted: its own folder, or its sweep's.
     started_at: int
-
-
-def earlier_runs(sessions: Registry, asked: CreateRequest, job: Job | None) -> Iterator[Record]:
-    """The runs that a request might reuse, the newest first."""
-    family = job.base_name if job else None
-    for run in (each.record for each in sessions.same_command(asked)):
-        if run.request.name == (family or asked.name) or (family and run.job and run.job.base_name == family):
-            yield run
 
 
 async def reusable(runtime: Runtime, record: Record) -> Record | None:
@@ -72,7 +64,7 @@ async def has_newer_need(runtime: Runtime, needs: Iterable[CreateRequest], earli
 
 
 def _last_success(runtime: Runtime, asked: CreateRequest, job: Job | None) -> Record | None:
-    return admit(asked, Index(earlier=earlier_runs(runtime.sessions, asked, job))).run
+    return admit(asked, Index(earlier=runtime.sessions.same_command(asked, job))).run
 
 
 def _result(runtime: Runtime, record: Record) -> Result:

@@ -167,7 +167,7 @@ class Plans:
         """The runs that `once` alone may reuse. A sweep, or a run that names files, decides at its start."""
         goal = step.request
         is_once = asked.once and not (asked.force or goal.watch or step.may_reuse)
-        return freshness.earlier_runs(self._sessions, goal, step.job) if is_once else ()
+        return self._sessions.same_command(goal, step.job) if is_once else ()
 
     def _started_before(self, request: CreateRequest, *, is_unnamed: bool = False) -> Session | None:
         """Find the run from an earlier try of this request, whose reply a host's restart cut off."""

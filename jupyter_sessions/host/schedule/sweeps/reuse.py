@@ -53,9 +53,9 @@ def _earlier_sweeps(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[Session]
     """The earlier sweeps of that name and command in that folder, newest first."""
     request, found = sweep.run.record.request, []
     for run in runtime.sessions.same_command(request):
-        if run.record.sweep and run.name == sweep.run.name:
+        if run.sweep:
             with contextlib.suppress(ApiError):
-                found.append(sweep_of(run))
+                found.append(sweep_of(runtime.sessions.runs[run.run_id]))
     return [each for each in dict.fromkeys(found) if each is not sweep]
 
 
