@@ -79,16 +79,9 @@ def is_owned(paths: StorePaths) -> bool:
 
 
 def _is_locked(path: Path) -> bool:
-    import fcntl  # Windows has none, and should get as far as being told to use WSL.
+    from ..holder.exit_file import is_held  # Windows lacks its imports, and should be told to use WSL.
 
-    try:
-        with path.open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except OSError:
-        pass
-    return False
+    return is_held(str(path))
 
 
 def owner(paths: StorePaths) -> int | None:

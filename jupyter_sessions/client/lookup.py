@@ -9,9 +9,8 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from ..display.status import printable
 from ..store.paths import client_paths, short_path
@@ -22,8 +21,6 @@ from .errors import SessionNotFound
 from .hosts import is_owned
 from .run import Run, is_automatic
 from .transport import Endpoint
-
-T = TypeVar("T")
 
 CLOSED_EVENTS = 1000  # How far back to look for a name that has been closed.
 
@@ -81,7 +78,7 @@ class Scope:
     def named(self, pattern: str) -> list[Run]:
         """The unclosed runs that match a name or glob, even if the list has no room for them."""
         runs = [run for run in self.listing(name=pattern or None)[0] if self._answers_to_its_name(run)]
-        return _matching(runs, pattern, lambda run: run.name)
+        return _matching(runs, pattern)
 
     def _answers_to_its_name(self, run: Run) -> bool:
         ours = private_shells.get((self.home, run.state["project"], run.name))
@@ -118,16 +115,14 @@ class Scope:
         project: Wire = self.home.get("actions", cwd=self.folder)
         return project
 
-    def plans(self, pattern: str) -> list[tuple[Endpoint, Wire]]:
-        """The plans that match a name or glob and have yet to start, oldest first."""
+    def unstarted(self, pattern: str) -> list[Run]:
+        """The runs of a name or glob that have yet to start, oldest first."""
         replies = self._ask_all("plans", within=self.folder)
-        found = [(endpoint, plan) for endpoint, reply in replies for plan in reply["plans"]]
-        matched = _matching(found, pattern, lambda each: each[1]["name"])
-        if found and not matched:
+        found = [Run(endpoint, plan["goal"]) for endpoint, reply in replies for plan in reply["plans"]]
+        if found and not _matching(found, pattern):
             with contextlib.suppress(ApiError):
-                action = self.action_id(pattern)
-                return [each for each in found if each[1]["name"] == action]
-        return matched
+                pattern = glob.escape(self.action_id(pattern))
+        return _matching(found, pattern)
 
     def action_id(self, spelling: str) -> str:
         return str(self.home.get("actions", cwd=self.folder, name=spelling or " ")["actions"][0]["id"])
@@ -235,10 +230,10 @@ def _ids(run: Run) -> tuple[str, ...]:
     return run.id, short_id(run.id), run.state["sessionId"]
 
 
-def _matching(items: list[T], pattern: str, name_of: Callable[[T], str]) -> list[T]:
-    """The items whose name equals `pattern`, or if there are none, those that match it as a glob."""
-    literal = [item for item in items if name_of(item) == pattern]
-    return literal or [item for item in items if fnmatch.fnmatchcase(name_of(item), pattern)]
+def _matching(runs: list[Run], pattern: str) -> list[Run]:
+    """The runs whose name equals `pattern`, or if there are none, those that match it as a glob."""
+    literal = [run for run in runs if run.name == pattern]
+    return literal or [run for run in runs if fnmatch.fnmatchcase(run.name, pattern)]
 
 
 @functools.cache

@@ -31,7 +31,7 @@ def reserve(path: str) -> int:
 
 
 def is_held(path: str) -> bool:
-    """Whether the holder that reserved the file is still alive."""
+    """Whether a living process has locked the file, as a holder does its exit file and a host its lock."""
     try:
         with open(path, "rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -7,12 +7,13 @@ as they end.
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import json
 import os
 import signal
 import subprocess
 import time
+
+from .exit_file import is_held
 
 FILE_NAME = "takeover.json"
 
@@ -24,7 +25,7 @@ def start_host(folder: str, patience: float = 0) -> bool:
     """
     path, deadline = os.path.join(folder, FILE_NAME), time.monotonic() + patience
     with contextlib.suppress(OSError, ValueError):
-        while os.path.exists(path) and _has_host(folder):
+        while os.path.exists(path) and is_held(os.path.join(folder, "host.lock")):
             if time.monotonic() >= deadline:
                 return False
             time.sleep(0.05)
@@ -45,13 +46,4 @@ def start_host(folder: str, patience: float = 0) -> bool:
             start_new_session=True,
         )
         return True
-    return False
-
-
-def _has_host(folder: str) -> bool:
-    with open(os.path.join(folder, "host.lock"), "rb") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
     return False

@@ -257,7 +257,7 @@ class Plan(Progress):
 class Planned(Plan):
     adopted: bool
     differs: list[str]
-    screen: NotRequired[Screen]
+    screen: Screen | None
 
 
 class Plans(TypedDict):

@@ -11,6 +11,7 @@ import shlex
 import shutil
 from argparse import Namespace
 from collections.abc import Callable, Container, Iterable, Iterator
+from concurrent import futures
 from dataclasses import replace
 from typing import Any
 
@@ -25,7 +26,7 @@ from ...client.running import RunCall, follow_until_ready
 from ...client.runs import SHOWN_ROWS
 from ...client.session import Session, check_turn
 from ...client.shells import DEFAULT_NAME, announce, open_shell
-from ...client.transport import Endpoint
+from ...client.turns import take_turn
 from ...display import status, tables
 from ...display.runs import of_runs
 from ...store.paths import short_path
@@ -126,8 +127,6 @@ class Commands:
         return Session(shell)
 
     def do_exec(self) -> Any:
-        from ...client.turns import take_turn  # Its threads are slow to import.
-
         args = self.args
         if not (args.command or "").strip():
             raise UsageError("Give the command after `--`, or as the body of a `%%session exec` cell.")
@@ -166,41 +165,35 @@ class Commands:
         self.front.write(self.scope.find(self.args.name).visible_text() + "\n")
 
     def _each(
-        self,
-        on_plan: Callable[[Endpoint, Wire], None],
-        *,
-        with_earlier: bool = False,
-        may_be_gone: Container[str] = (),
+        self, first: Callable[[Run], None], *, with_earlier: bool = False, may_be_gone: Container[str] = ()
     ) -> list[Run]:
-        """Call `on_plan` for each named plan that has yet to start, then return the named runs."""
+        """Call `first` for each named run that has yet to start, then return the named runs."""
         found: dict[str, Run] = {}
         for name in self.args.names:
-            plans = self.scope.plans(name)
-            for endpoint, plan in reversed(plans):  # An action before its needs.
-                on_plan(endpoint, plan)
+            unstarted = self.scope.unstarted(name)
+            for run in reversed(unstarted):  # An action before its needs.
+                first(run)
             try:
                 found.update((run.id, run) for run in self.scope.find_all(name, with_earlier=with_earlier))
             except SessionNotFound:
-                if not (plans or name in may_be_gone):
+                if not (unstarted or name in may_be_gone):
                     raise
         return list(found.values())
 
     def _in_parallel(
         self, act: Callable[[Run], None], *, with_earlier: bool = False, may_be_gone: Container[str] = ()
     ) -> list[Run]:
-        """Cancel the named plans, apply `act` to the named runs at once, and return the runs to report."""
-        from concurrent.futures import ThreadPoolExecutor
-
+        """Cancel the named runs that wait, apply `act` to all at once, and return the runs to report."""
         cancelled = set()
 
-        def cancel(endpoint: Endpoint, plan: Wire) -> None:
-            if endpoint.call("DELETE", f"plans/{plan['planId']}")["state"] != "started":
-                cancelled.add(plan["planId"])
-                fate = "is watched no more" if plan.get("goal", {}).get("awaitsChange") else "will not start"
-                self.front.write(f"{status.printable(plan['name'])} {fate}.\n")
+        def cancel(run: Run) -> None:
+            if run.endpoint.call("DELETE", f"plans/{run.id}")["state"] != "started":
+                cancelled.add(run.id)
+                fate = "is watched no more" if run.state["awaitsChange"] else "will not start"
+                self.front.write(f"{status.printable(run.name)} {fate}.\n")
 
         runs = self._each(cancel, with_earlier=with_earlier, may_be_gone=may_be_gone)
-        with ThreadPoolExecutor(64) as pool:
+        with futures.ThreadPoolExecutor(64) as pool:
             list(pool.map(act, runs))
         return [run for run in runs if run.id not in cancelled]
 
@@ -239,7 +232,7 @@ class Commands:
         self._mention_namesakes()
 
     def _waited_for(self, waiter: Waiter) -> list[Run]:
-        return self._each(waiter.wait_for_plan)
+        return self._each(waiter.wait_for_start)
 
     def do_wait(self) -> Session | list[Session]:
         args = self.args

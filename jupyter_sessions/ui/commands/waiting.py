@@ -15,10 +15,8 @@ from ...client.prompts import Unattended
 from ...client.run import Run, is_automatic
 from ...client.running import why_not_started
 from ...client.session import Session, SessionFailed, check_exit, still_running
-from ...client.transport import Endpoint
 from ...display import status
 from ...wire.errors import SessionError, some_of
-from ...wire.replies import Wire
 
 POLL_SECONDS = 1  # How often to check whether the run is waiting for input.
 
@@ -52,17 +50,14 @@ class Waiter:
         except HostSilent as error:
             raise WaitTimeout(f"The wait ran out after {self._timeout:g} s. {error}") from None
 
-    def wait_for_plan(self, endpoint: Endpoint, plan: Wire) -> None:
-        if "goal" in plan and is_automatic(plan["goal"]):  # The name still means the previous run.
+    def wait_for_start(self, run: Run) -> None:
+        if is_automatic(run.state):  # The name still means the previous run.
             return
-        while plan["state"] == "waiting":
-            if not self._left:
-                words = "its needs" if plan["steps"][:-1] else plan["goal"]["waitingFor"] or "its start"
-                raise WaitTimeout(f'"{plan["name"]}" is still waiting for {words} after {self._timeout:g} s.')
-            with patience(None):
-                plan = endpoint.get(
-                    f"plans/{plan['planId']}", after=plan["version"], wait=min(30, self._left)
-                )
+        with patience(None):
+            while (plan := run.plan(min(30, self._left)))["state"] == "waiting":
+                if not self._left:
+                    words = "its needs" if plan["steps"][:-1] else plan["goal"]["waitingFor"] or "its start"
+                    raise WaitTimeout(f'"{run.name}" is still waiting for {words} after {self._timeout:g} s.')
         if plan["state"] != "started":
             raise SessionError(why_not_started(plan))
 

@@ -100,7 +100,7 @@ async def run_action(call: Call[ShownRunRequest]) -> replies.Planned:
 
 
 def planned(host: Host, plan: Plan, differs: list[str] | None) -> replies.Planned:
-    return {**_plan(host, plan), "adopted": differs is not None, "differs": differs or []}
+    return {**_plan(host, plan), "adopted": differs is not None, "differs": differs or [], "screen": None}
 
 
 @routes.add("GET plans", requests.ListQuery)
