@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable
 from ...store.record import Record
 from ...wire.errors import ApiError
 from ..core import Runtime
+from ..schedule.sweeps.job_set import Sweep
 from ..schedule.sweeps.registry import Sweeps
-from ..schedule.sweeps.sweep import Sweep
 from ..session import Session
 
 RUNS_AT_A_TIME = 20  # Then other requests get their turn.

@@ -16,8 +16,8 @@ from ... import metrics
 from ...core import Runtime
 from ...metrics import Metric
 from ...schedule.sweeps import readings, rows
+from ...schedule.sweeps.job_set import Sweep
 from ...schedule.sweeps.registry import Sweeps, may_name_a_job
-from ...schedule.sweeps.sweep import Sweep
 from .folder_filter import folder_filter
 from .table import Call, Routes
 

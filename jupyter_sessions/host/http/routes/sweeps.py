@@ -7,7 +7,7 @@ import asyncio
 from ....wire import job_replies, job_requests, replies
 from ...schedule.sweeps import readings, rows
 from ...schedule.sweeps.files import RUNNING
-from ...schedule.sweeps.sweep import Sweep
+from ...schedule.sweeps.job_set import Sweep
 from ..host import Host
 from .actions import planned
 from .table import Call, Routes

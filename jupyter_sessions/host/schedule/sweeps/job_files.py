@@ -11,7 +11,7 @@ from ...core import Runtime
 from ...runs import freshness
 from ...runs.sources import Sources
 from .files import SUCCEEDED
-from .sweep import Sweep
+from .job_set import Sweep
 
 
 def note_outputs(sweep: Sweep) -> None:

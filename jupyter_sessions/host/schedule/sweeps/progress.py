@@ -14,7 +14,7 @@ from ..pending import Pending
 from ..queues import Queue
 from . import job_files, reuse
 from .files import PENDING, RUNNING
-from .sweep import Sweep
+from .job_set import Sweep
 
 
 def advance(runtime: Runtime, pending: Pending, sweep: Sweep) -> None:

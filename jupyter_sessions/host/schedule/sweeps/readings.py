@@ -8,7 +8,7 @@ from ....wire.states import EndReason
 from ... import metrics
 from ...metrics import Metric
 from .files import NOT_STARTED, PENDING, RUNNING, SUCCEEDED, JobReading
-from .sweep import Sweep
+from .job_set import Sweep
 
 BATCH = 2000  # How many jobs one helper process reads.
 

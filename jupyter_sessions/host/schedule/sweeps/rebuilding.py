@@ -21,7 +21,7 @@ from ...runs import adoption, starting
 from ...session import Session
 from . import template
 from .files import NOT_STARTED, PENDING, RUNNING, Files
-from .sweep import Sweep
+from .job_set import Sweep
 
 REBUILT = "Its record was damaged, and has been rebuilt from its jobs."
 ROW_LOST = "Its record was damaged."

@@ -21,7 +21,7 @@ from ...session import Session
 from ..pending import Pending
 from . import progress, readings, rebuilding
 from .files import PENDING, SUCCEEDED, Files
-from .sweep import NO_TURN, Sweep
+from .job_set import NO_TURN, Sweep
 
 HELD = "Its queue is paused."
 MAX_ENDED_JOBS = 256  # How many are kept in memory as runs. The others are loaded on demand.

@@ -17,7 +17,7 @@ from ...runs import freshness, joining, stopping
 from ...runs.admission import Index, admit
 from ...session import Session
 from .files import PENDING
-from .sweep import Sweep
+from .job_set import Sweep
 
 JOBS_AT_A_TIME = 100  # Then other requests get their turn.
 NO_LOGS = "Retention has erased their logs, so they have no metrics. --force runs them."

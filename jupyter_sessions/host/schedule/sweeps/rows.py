@@ -20,8 +20,8 @@ from ....wire.states import Phase, now_ms
 from ...metrics import NOT_STARTED as NO_START
 from ...metrics import NOT_YET, Metric, why_missing
 from .files import NOT_STARTED, PENDING, RUNNING, SUCCEEDED, Attempt
+from .job_set import Sweep
 from .readings import metrics_of, reading_of
-from .sweep import Sweep
 
 _RANKS = {RUNNING: 2, SUCCEEDED: 3, PENDING: 4, "stopped": 1, NOT_STARTED: 4}  # Failures are 0.
 

@@ -25,7 +25,7 @@ from ..plans import Plan, Plans
 from ..submitting import Submitting, awaited
 from . import template
 from .files import Files, Spec
-from .sweep import Sweep
+from .job_set import Sweep
 
 MAX_PREVIEWED = 30
 

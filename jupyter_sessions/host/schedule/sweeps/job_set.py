@@ -1,4 +1,4 @@
-"""The state of each of a sweep's jobs. An unstarted job is a run only if it is next or asked for."""
+"""A sweep in memory: the state of each job. An unstarted job is a run only if it is next or asked for."""
 
 from __future__ import annotations
 
