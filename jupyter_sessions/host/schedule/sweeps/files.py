@@ -78,7 +78,8 @@ class Attempt:
         if not line:
             request = {key: record["request"].get(key) for key in _OWN}
             record = {**record, "request": {key: each for key, each in request.items() if each}, "urls": []}
-            line = fast_json.dumps({"job": record, "under": under})
+            # The line stays in memory, so it is copied out of orjson's buffer, which is six times as large.
+            line = bytes(memoryview(fast_json.dumps({"job": record, "under": under})))
         job, mark, has_started = record["job"], record["marks"][-1], record.get("hasStarted")
         exit = Exit.from_wire(mark["exit"])
         state = "timed out" if exit.result is Result.TIMEOUT else exit.result.value
