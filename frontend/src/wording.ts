@@ -22,23 +22,10 @@ export const TONES: Record<ISession['label']['tone'], Tone> = {
 };
 
 /** The words are the host's, so that a run reads the same live, saved and on the command line. */
-export function stateOf(
-  session: ISession,
-  { operations, trans }: IWorkbench,
-  expectedExit = session.expectedExit,
-): IState {
+export function stateOf(session: ISession, { operations, trans }: IWorkbench): IState {
   const { word, tone, detail } = session.label;
   if (session.status === 'running' && operations.pending.has(session.runId) && !session.sweep) {
     return { text: trans.__('stopping'), tone: 'waiting' };
-  }
-  if (expectedExit !== session.expectedExit && session.endReason === 'exited' && session.exitCode !== null) {
-    return session.exitCode === expectedExit
-      ? {
-          text: expectedExit ? trans.__('ended as expected') : trans.__('succeeded'),
-          tone: 'success',
-          detail,
-        }
-      : { text: trans.__('failed'), tone: 'failure', detail };
   }
   return {
     text: trans.__(word),

@@ -265,8 +265,8 @@ def test_a_finished_run_has_no_terminal_until_it_is_asked_for(lab):
 
 
 def test_the_end_of_a_run_that_no_kernel_reports_is_saved(lab):
-    run_id = lab.start("echo begin; read; echo the result; exit 3")
-    path = lab.open(lab.write_notebook(saved_cell(run_id, tail=1, expectedExit=3, later="kept")))
+    run_id = lab.start("echo begin; read; echo the result; exit 3", expectedExit=3)
+    path = lab.open(lab.write_notebook(saved_cell(run_id, tail=1, later="kept")))
     lab.cell().shows("begin")
     lab.api.post(f"{run_id}/input", input="\n")
     output = f"notebook().content.model.cells.get(0).outputs.get(0).data['{MIME}']"

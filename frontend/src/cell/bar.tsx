@@ -64,12 +64,12 @@ function keepActivationKeys(event: React.KeyboardEvent): void {
   }
 }
 
-export function liveState(workbench: IWorkbench, view: IViewData, session: ISession): IState {
+export function liveState(workbench: IWorkbench, session: ISession): IState {
   const problem = session.status === 'running' ? connectionProblem(workbench) : null;
   if (problem) {
     return { text: problem, tone: 'waiting' };
   }
-  const state = stateOf(session, workbench, view.expectedExit);
+  const state = stateOf(session, workbench);
   // The saved HTML has an exit code of 0 too. The sidebar and a notification have no room for it.
   return state.tone === 'success'
     ? { ...state, detail: workbench.trans.__('exit code %1', session.exitCode) }
@@ -81,10 +81,10 @@ function LiveBar(props: IBarProps & { session: ISession }): React.ReactElement {
   const { operations, trans } = workbench;
   const isRunning = session.status === 'running';
   const isAsking =
-    props.want === 'input' && liveState(workbench, view, session).tone === 'active' && !session.readiness;
+    props.want === 'input' && liveState(workbench, session).tone === 'active' && !session.readiness;
   const state: IState = isAsking
     ? { text: trans.__('waiting for input'), tone: 'waiting' }
-    : liveState(workbench, view, session);
+    : liveState(workbench, session);
   return (
     <>
       <Mark tone={state.tone} />

@@ -14,7 +14,6 @@ export interface IViewData {
   readOnly: boolean;
   finished: boolean;
   maxRows: number;
-  expectedExit: number;
   /** Null is the default. It is unknown in the oldest outputs. */
   tail: number | null | undefined;
   open: string | null;
@@ -24,8 +23,7 @@ export interface IViewData {
 
 /** Null for a version that we do not know, and for anything malformed. */
 export function readView(bundle: ReadonlyPartialJSONObject): IViewData | null {
-  const { version, runId, name, readOnly, finished, maxRows, expectedExit, tail, open, answering } =
-    entryOf(bundle);
+  const { version, runId, name, readOnly, finished, maxRows, tail, open, answering } = entryOf(bundle);
   if (version !== 1 || !isRunId(runId)) {
     return null;
   }
@@ -36,7 +34,6 @@ export function readView(bundle: ReadonlyPartialJSONObject): IViewData | null {
     readOnly: readOnly === true,
     finished: finished === true,
     maxRows: Math.min(Math.max(rows, MIN_ROWS), MAX_ROWS),
-    expectedExit: typeof expectedExit === 'number' ? expectedExit : 0,
     tail: typeof tail === 'number' || tail === null ? tail : undefined,
     open: typeof open === 'string' ? open : null,
     answering: answering === true,

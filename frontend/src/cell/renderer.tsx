@@ -132,10 +132,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
     await new Promise(resolve => setTimeout(resolve, KERNEL_MS));
     const [view, runId] = [this._view, this._run?.runId ?? ''];
     const wasWatched = this._run?.session?.status === 'exited' && this._run.session.watched;
-    const look = {
-      expectedExit: view?.expectedExit ?? 0,
-      ...(typeof view?.tail === 'number' && { tail: view.tail }),
-    };
+    const look = typeof view?.tail === 'number' ? { tail: view.tail } : {};
     // After a failure, the next change tries again.
     const latest = this._isOutdated() && (await this._workbench.api.display(runId, look).catch(() => null));
     this._isSaving = false;
@@ -272,7 +269,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
         </div>
       ) : null;
     }
-    this.node.dataset.tone = run.session ? liveState(this._workbench, view, run.session).tone : 'neutral';
+    this.node.dataset.tone = run.session ? liveState(this._workbench, run.session).tone : 'neutral';
     const close = () => {
       terminal?.find('', 'typed');
       terminal?.focus();

@@ -63,7 +63,7 @@ export class Api {
   }
 
   /** The text and HTML that a cell saves. */
-  display(runId: string, look: { tail?: number; expectedExit: number }): Promise<IDisplay> {
+  display(runId: string, look: { tail?: number }): Promise<IDisplay> {
     return this._json('GET', `${encodeURIComponent(runId)}/display${query(look)}`);
   }
 
