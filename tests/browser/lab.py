@@ -9,7 +9,7 @@ import nbformat
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.hosts import Server
-from tests.support.waiting import DEADLINE, need
+from tests.support.waiting import DEADLINE, eventually, need
 
 MIME = "application/vnd.jupyter-sessions.view+json"
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -207,6 +207,20 @@ class Cell:
     def type(self, text):
         self.terminal.click()
         self.page.keyboard.type(text)
+
+    def follow_link(self, text, x):
+        """Click `x` pixels into that text. xterm.js looks for a link only as the pointer moves."""
+
+        def is_on_link():
+            self.page.mouse.move(0, 0)
+            with contextlib.suppress(AssertionError):
+                self.screen.get_by_text(text).hover(position={"x": x, "y": 5}, force=True)
+                expect(self.terminal.locator(".xterm-cursor-pointer")).to_have_count(1, timeout=3000)
+                return True
+
+        eventually(is_on_link, "the link")
+        self.page.mouse.down()
+        self.page.mouse.up()
 
     @property
     def height(self):

@@ -211,7 +211,8 @@ def test_a_need_that_asks_gets_its_panel_and_so_does_a_run_again_from_the_sideba
     gate = Gate(app)
     actions = f'key = "{gate.wait}; {ASK}"\nafter = {{command = "sleep 600", needs = ["key"]}}'
     sidebar = run_from_the_sidebar(app, actions, "after")
-    answer_in(panel_after(app, lambda: reach(app, gate.open)))
+    panel = panel_after(app, lambda: reach(app, gate.open))
+    panel_after(app, lambda: answer_in(panel))  # That of "after".
     first = app.state_of("key")["runId"]
     app.api.wait(first, "length 7")
     expect(sidebar.row("Running", "after")).to_contain_text("running")

@@ -89,8 +89,8 @@ def test_run_shows_the_script_then_the_output_and_keeps_the_panel(lab, sidebar):
     second = eventually(
         lambda: [each for each in lab.api.get("sessions")["sessions"] if each["runId"] != first["runId"]]
     )
-    assert second[0]["terminalName"] == first["terminalName"]
-    lab.api.wait(second[0]["runId"])
+    lab.api.wait(second[0]["runId"])  # It takes the panel over as it starts.
+    assert lab.api.get(f"sessions/{second[0]['runId']}")["terminalName"] == first["terminalName"]
     expect(tab).to_have_count(1)
     package.unlink()
 
@@ -108,9 +108,7 @@ def test_a_traceback_opens_its_file_at_its_line(lab):
     run_id = lab.start("echo broken.py:2:5; read", runIn="src")
     lab.open(lab.write_notebook(saved_cell(run_id)))
     (cell := lab.cell()).shows("broken.py")
-    cell.terminal.hover(position={"x": 30, "y": 10})
-    expect(cell.terminal.locator(".xterm-cursor-pointer")).to_have_count(1)
-    cell.terminal.click(position={"x": 30, "y": 10})
+    cell.follow_link("broken.py", 30)
     expect(lab.page.get_by_text("Ln 2, Col 5")).to_be_visible()
 
 

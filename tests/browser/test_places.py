@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.waiting import eventually, need
+from tests.support.waiting import need
 
 LOAD = "%load_ext jupyter_sessions\n"
 CURSOR = """() => {
@@ -55,13 +55,5 @@ def test_a_terminal_follows_make_into_its_folder(app, project):
     app.open(f"{LOAD}%session start -- make; sleep 600")
     cell = app.lab.cell().run()
     cell.shows("Makefile:4")
-
-    def click(text):
-        box = eventually(cell.screen.get_by_text(text).bounding_box)
-        x, y = box["x"] + 130, box["y"] + 5
-        app.page.mouse.move(x, y, steps=3)
-        expect(cell.terminal.locator(".xterm-cursor-pointer")).to_have_count(1)
-        app.page.mouse.click(x, y)
-
-    leads_to(app, lambda: click("Makefile:2"), "sub/Makefile:2")
-    leads_to(app, lambda: click("Makefile:4"), "Makefile:4")
+    leads_to(app, lambda: cell.follow_link("Makefile:2", 130), "sub/Makefile:2")
+    leads_to(app, lambda: cell.follow_link("Makefile:4", 130), "Makefile:4")

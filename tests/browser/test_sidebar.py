@@ -150,11 +150,12 @@ def test_a_double_click_on_stop_spares_the_row_that_moves_up(lab, sidebar):
     lab.start("read", name="scratch")
     spared = lab.start("read; echo spared; read", name="training")
     expect(sidebar.button("Stop training")).to_be_visible()
+    place = sidebar.button("Stop scratch").bounding_box()
     sidebar.button("Stop scratch").click()
     expect(sidebar.row("Recent", "scratch")).to_be_visible()
     lab.page.mouse.down(click_count=2)
     lab.page.mouse.up(click_count=2)
-    expect(sidebar.node.locator("button:hover")).to_have_accessible_name("Stop training")
+    assert sidebar.button("Stop training").bounding_box() == place
     expect(sidebar.row("Running", "training").locator(".jp-Sessions-state")).to_have_text("running")
     lab.api.post(f"{spared}/input", input="\n")
     assert lab.api.wait(spared, "spared")["exited"] is False

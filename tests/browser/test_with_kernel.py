@@ -27,9 +27,9 @@ def test_a_prompt_is_answered_while_the_cell_blocks(lab):
     cell.terminal.evaluate("node => { window.firstTerminal = node }")
 
     last = lab.page.get_by_text("the_end")
-    # JupyterLab draws a cell when it is idle or, in 4.2, near the view. Till then, the page is too short.
-    eventually(lambda: lab.scroll_to(1500) or last.is_visible(), "the last cell to be drawn")
-    lab.scroll_to(1500)
+    expect(cell.terminal.locator("textarea")).to_be_focused()  # That scrolls too.
+    # A busy JupyterLab has not drawn the cells out of view, so the page is too short to scroll there.
+    lab.page.evaluate("notebook().content.scrollToItem(41, 'end')")
     expect(last).to_be_in_viewport()
     [session] = lab.api.get("sessions")["sessions"]
     assert lab.api.get(f"{session['runId']}/screen")["hasKeyboard"]
