@@ -48,10 +48,10 @@ def on_a_console(sandbox, args):
 def test_every_verb_says_to_use_wsl(sandbox):
     code = """
         from jupyter_sessions.ui.cli.main import main
-        from jupyter_sessions.ui.commands.verbs import NAME, NAMES, VERBS
+        from jupyter_sessions.ui.commands.verbs import VERBS
         for name, verb in VERBS.items():
-            needs_a_name = NAME in verb.arguments or NAMES in verb.arguments
-            assert main([name, *["web"] * needs_a_name]) == 1
+            words = [given.get("nargs") for (first, *_), given in verb.arguments if first[0] != "-"]
+            assert main([name, *["web"] * (words.count(None) + words.count("+"))]) == 1
         assert main(["run", "--capture", "--", "true"]) == 1
         print(len(VERBS) + 1)
     """
