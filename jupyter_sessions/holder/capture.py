@@ -17,13 +17,6 @@ from .channel import Message
 READER_SECONDS = 0.5  # How often to check that the reader is still alive.
 
 
-def close_pipe(fd: int) -> None:
-    """Close a pipe but keep its fd number in use, since the terminado backend closes the fd later."""
-    null = os.open(os.devnull, os.O_RDONLY)
-    os.dup2(null, fd, inheritable=False)
-    os.close(null)
-
-
 class Capture:
     def __init__(self, launch: Message, pipes: list[int]) -> None:
         self.fds = dict(zip(STREAMS, pipes, strict=True))
@@ -60,7 +53,7 @@ class Capture:
 
     def cut_off(self, name: str) -> None:
         self._cut_off.add(self.fds[name])
-        close_pipe(self.fds[name])
+        os.close(self.fds[name])
 
     def has_just_lost_its_reader(self) -> bool:
         if self._read_from_afar == set():

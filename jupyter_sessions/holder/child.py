@@ -1,4 +1,4 @@
-"""Starting the command, and reaping it. This runs in a holder or a leader, never in a host.
+"""Starting the command, and reaping it. This runs in a holder, never in a host.
 
 That small process leads the terminal's session, with the command as the foreground group. If the
 command led it, its exit would hang up a `tee` that is still writing its last lines.
@@ -15,7 +15,7 @@ import signal
 import struct
 import sys
 import termios
-from typing import NoReturn, Protocol
+from typing import NoReturn
 
 from . import spawn
 from .channel import Message
@@ -32,22 +32,6 @@ _TO_RESET = {
     *_TERMINAL_SIGNALS,
     *(n for n in signal.valid_signals() if signal.getsignal(n) is signal.SIG_IGN),
 }
-
-
-class Child(Protocol):
-    """A running command, as its holder loop sees it."""
-
-    pid: int
-    root: int  # The ancestor of all the command's processes.
-    adopts_orphans: bool
-    pipes: list[int]  # With no terminal: stdout, stderr and, unless it is at end of file, stdin.
-    wake_fd: int  # Readable when `reap` has news.
-    ended: bool
-    status: int | None  # From waitpid. None once `ended` means unknown.
-    alone: bool  # No descendant is left.
-    used: Message | None  # CPU time and peak memory, of the processes that have been reaped.
-
-    def reap(self) -> None: ...
 
 
 def set_size(terminal: int, cols: int, rows: int) -> None:
@@ -70,24 +54,27 @@ def describe(error: Exception) -> str:
     return "the command or its environment is not valid text" if isinstance(error, ValueError) else str(error)
 
 
-class OwnChild:
+class Child:
+    """A running command, as its holder loop sees it."""
+
     def __init__(self, launch: Message, terminal: int | None) -> None:
         """Start the command on `terminal`, which is our controlling one, or on pipes. Raises OSError."""
-        self.root = os.getpid()
+        self.root = os.getpid()  # The ancestor of all the command's processes.
         self.adopts_orphans = _prctl is not None and _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
-        self.ended = self.alone = False
-        self.status: int | None = None
-        self.used: Message | None = None
+        self.ended = False
+        self.alone = False  # No descendant is left.
+        self.status = 0  # From waitpid, once it has ended.
+        self.used: Message | None = None  # CPU time and peak memory, of the processes that have been reaped.
         for number in _TERMINAL_SIGNALS:
             signal.signal(number, signal.SIG_IGN)
-        self.wake_fd, wake = os.pipe()
+        self.wake_fd, wake = os.pipe()  # Readable when `reap` has news.
         os.set_blocking(self.wake_fd, False)
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.pthread_sigmask(signal.SIG_SETMASK, [])  # The host may have inherited a blocked SIGCHLD.
 
-        self.pipes: list[int] = []
+        self.pipes: list[int] = []  # With no terminal: stdout, stderr and, if it is open, stdin.
         streams = self._streams(launch, terminal)
         try:
             self.pid = spawn.spawn(launch, terminal, streams, _TO_RESET) or _fork(launch, terminal, streams)

@@ -16,7 +16,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..wire.data import END_OF_INPUT, INPUT_CLOSED, from_input
-from .capture import close_pipe
 from .channel import Message
 
 MAX_CLIENTS = 256
@@ -97,7 +96,7 @@ class Input:
                 self._finish(error=f"{INPUT_CLOSED} ({error.strerror})")
                 continue
             if item.is_end and self.fd is not None:
-                close_pipe(self.fd)
+                os.close(self.fd)
                 self.fd = None
             if item.client is not None and item.seq is not None:
                 record_seq(self.ledger, item.client, item.seq)

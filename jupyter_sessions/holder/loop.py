@@ -1,7 +1,7 @@
 """The loop that keeps one command: its output, input, deadline, stop and exit.
 
-It never waits for a host. A holder runs it as a process of its own; the terminado backend runs it on a
-thread of the server. The exit is reported once, after the last output and, on a stop, the last descendant.
+It never waits for a host. The exit is reported once, after the last output and, on a stop, the last
+descendant.
 """
 
 from __future__ import annotations
@@ -30,8 +30,8 @@ from .stop import Stop, describe_survivors
 LINGER_SECONDS = 0.1
 HANG_UP_SECONDS = 0.25  # A process that survives its hang-up this long counts as left running.
 REPEAT_HANG_UP_SECONDS = 0.25  # The wait before SIGHUP is repeated. Most shells have ended by then.
-LEADER_KILLED = "The process that led its terminal was killed, so it was ended. Run it again."
 
+WITH_THE_SERVER = "Its server ended, and no job outlives the terminado backend. Run it again."
 INPUT_CUT_OFF = "The command line that piped its input ended before that input did."
 OUT_OF_MEMORY = "The out-of-memory killer struck while it ran. Give it more memory, or have it use less."
 READ, WRITE = selectors.EVENT_READ, selectors.EVENT_WRITE
@@ -46,9 +46,12 @@ class HolderLoop:
         child: Child,
         exit_fd: int,
         terminal: tuple[int, int] | None,
-        listener: Listener | None = None,
+        listener: Listener | None,
     ) -> None:
-        """`terminal` is the master and the slave. Later hosts connect through `listener`."""
+        """`terminal` is the master and the slave.
+
+        Later hosts connect through `listener`. With none, the command ends with its first host.
+        """
         self._launch, self._child, self._exit_fd, self._listener = launch, child, exit_fd, listener
         self._master = terminal[0] if terminal else None
         self._slave = terminal[1] if terminal else None
@@ -104,21 +107,17 @@ class HolderLoop:
                 self._accept()
 
     def _watch(self) -> None:
-        host, child, outputs = self._host, self._child, self._output.wanted if self._output else None
-        leader_is_alive = not (child.ended and child.status is None)  # Or `wake_fd` is always readable.
+        host, outputs = self._host, self._output.wanted if self._output else None
         state = (
             host,
             host and host.is_blocked,
             outputs and tuple(outputs),
             self._input.is_blocked,
-            leader_is_alive,
             self._listener and self._listener.socket,
         )
         if state == self._watched:
             return
-        wanted = dict.fromkeys(outputs or (), READ)
-        if leader_is_alive:
-            wanted[child.wake_fd] = READ
+        wanted = dict.fromkeys([*(outputs or ()), self._child.wake_fd], READ)
         if self._listener:
             wanted[self._listener.socket.fileno()] = READ
         if host:
@@ -201,14 +200,9 @@ class HolderLoop:
     def _reap(self) -> None:
         had_ended = self._child.ended
         self._child.reap()
-        if self._child.ended:
-            if self._ending:
-                if self._child.adopts_orphans or not had_ended:
-                    # Otherwise the child that ended was only our own `ps`.
-                    self._ending.due = 0
-            elif self._child.status is None:
-                self._reason, self._cause = "lost", LEADER_KILLED
-                self._begin_ending(0).kill()
+        # Where we adopt no orphans, a later child that ends is only our own `ps`.
+        if self._child.ended and self._ending and (self._child.adopts_orphans or not had_ended):
+            self._ending.due = 0
 
     def _finish(self) -> None:
         assert self._output is not None
@@ -216,26 +210,27 @@ class HolderLoop:
         survivors = [entry.pid for entry in self._members()] if self._ending and self._ending.is_stuck else []
         self._output.close(f"\r\n[{describe_survivors(survivors)}]\r\n".encode() if survivors else b"")
         self._input.fail_all("the process ended before it had read it")
-        status = self._child.status
-        code = None if status is None else os.waitstatus_to_exitcode(status)
+        code = os.waitstatus_to_exitcode(self._child.status)
         if self._reason == "exited" and code in (-signal.SIGKILL, 128 + signal.SIGKILL):
             self._cause = OUT_OF_MEMORY if oom_kills() != self._oom_kills else None
         exit: Message = {
-            "exitCode": code if code is not None and code >= 0 else None,
-            "signal": -code if code is not None and code < 0 else None,
+            "exitCode": code if code >= 0 else None,
+            "signal": -code if code < 0 else None,
             "endReason": self._reason,
             "endedAt": int(time.time() * 1000),
             "lostBytes": self._output.log.lost,
             "unwrittenBytes": self._output.log.unwritten,
             "cause": self._cause,
         }
+        if self._reason == "lost":
+            exit.update(exitCode=None, signal=None, cause=WITH_THE_SERVER)
         if self._output.capture:
             exit["streamBytes"] = self._output.capture.close()
         if self._hung_up:
             exit["background"] = leftovers.fates(self._hung_up, self._members())
-        if self._child.used and not self._launch.get("wrapped"):  # srun's usage is not the job's.
+        if self._child.used and not self._launch["wrapped"]:  # srun's usage is not the job's.
             exit["used"] = self._child.used
-        if files := self._launch.get("files"):
+        if files := self._launch["files"]:
             results.note(self._launch["folder"], self._launch["cwd"], **files)
         ends = torn.ends(self._launch["folder"], ["log", *exit.get("streamBytes", ())])
         exit_file.write(self._exit_fd, {**exit, "ends": ends})
@@ -270,10 +265,10 @@ class HolderLoop:
             self._next_hang_up = math.inf
             self._signal({pid}, signal.SIGHUP)
 
-    def _kill(self) -> None:
+    def _kill(self, reason: str = "stopped") -> None:
         self._reap()
         if self._is_running and not self._ending:
-            self._reason = "stopped"
+            self._reason = reason
         (self._ending or self._begin_ending(0)).kill()
 
     def _begin_ending(self, grace: float) -> Stop:
@@ -283,8 +278,6 @@ class HolderLoop:
 
     def _members(self) -> list[tree.Entry]:
         child = self._child
-        if child.ended and child.status is None:
-            return tree.members(None, self._launch["runId"])
         return tree.members(child.root, None if child.adopts_orphans else self._launch["runId"], child.pid)
 
     def _foreground(self) -> int:
@@ -339,6 +332,8 @@ class HolderLoop:
         if self._output is None:  # No record names a parked shell, so no later host would find it.
             self._output = Output(LogWriter(os.devnull, 1), [])
             self._kill()
+        elif self._listener is None:
+            self._kill("lost")
 
     def _send(self, message: Message) -> None:
         if self._host:

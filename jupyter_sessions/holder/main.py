@@ -1,7 +1,8 @@
 """The holder: a small process that keeps one command alive, whatever happens to its host.
 
 A host starts one *nursery*, which detaches and then forks a holder for each socket that it is handed.
-The holders share the nursery's memory. The nursery ends with its host.
+The holders share the nursery's memory. The nursery ends with its host. Under the terminado backend
+there is no nursery, and terminado starts each holder.
 
 It runs as `python -I -S`, and imports everything at its start: an upgrade may replace these files.
 """
@@ -16,12 +17,14 @@ import os
 import signal
 import socket
 import termios
+from collections.abc import Callable
 
 from . import channel, exit_file, takeover
-from .child import OwnChild, describe
+from .child import Child, describe
 from .listener import Listener
 from .loop import HolderLoop
 from .spares import Spares
+from .stop import end_now
 
 HOST_EXIT_SECONDS = 10  # How long a host may take to release its store after closing our socket.
 
@@ -90,19 +93,46 @@ def hold(listening: socket.socket) -> bool:
         return False
     listener = Listener(listening, launch["socket"])
     try:
-        try:
-            exit_fd = exit_file.reserve(launch["exitFile"])
-            terminal = os.openpty() if launch["tty"] else None
-            if terminal:
-                fcntl.ioctl(terminal[1], termios.TIOCSCTTY, 0)
-            child = OwnChild(launch, terminal[1] if terminal else None)
-        except OSError as error:
-            with contextlib.suppress(OSError):
-                os.unlink(launch["exitFile"])
-            host.sendall(channel.pack({"type": "failed", "reason": describe(error)}))
-            return False
-        HolderLoop(launch, child, exit_fd, terminal, listener).run(host)
-        return child.alone
+        return _keep(launch, host, _new_terminal, listener)
     finally:
         listener.remove()
         listener.socket.close()
+
+
+def in_terminal(folder: str, name: str) -> None:
+    """Keep one command in the terminal that we were started in, for as long as the server lives."""
+    os.chdir(folder)  # A socket's whole path may be too long to connect to.
+    host = socket.socket(socket.AF_UNIX)
+    host.connect(name)
+    (master,) = socket.recv_fds(host, 1, 1)[1]
+    os.set_inheritable(master, False)
+    if launch := channel.receive_first(host):
+        # Not 0 itself, which the child may replace with /dev/null before it has copied it to 1 and 2.
+        _keep(launch, host, lambda: (master, os.dup(0)), None)
+
+
+def _new_terminal() -> tuple[int, int]:
+    master, slave = os.openpty()
+    fcntl.ioctl(slave, termios.TIOCSCTTY, 0)
+    return master, slave
+
+
+def _keep(
+    launch: channel.Message,
+    host: socket.socket,
+    open_terminal: Callable[[], tuple[int, int]],
+    listener: Listener | None,
+) -> bool:
+    try:
+        exit_fd = exit_file.reserve(launch["exitFile"])
+        terminal = open_terminal() if launch["tty"] else None
+        child = Child(launch, terminal[1] if terminal else None)
+        loop = HolderLoop(launch, child, exit_fd, terminal, listener)
+    except OSError as error:
+        end_now(os.getpid())
+        with contextlib.suppress(OSError):
+            os.unlink(launch["exitFile"])
+        host.sendall(channel.pack({"type": "failed", "reason": describe(error)}))
+        return False
+    loop.run(host)
+    return child.alone

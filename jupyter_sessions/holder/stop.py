@@ -58,16 +58,20 @@ class Stop:
         self.due = now + self._poll
         self._poll = min(self._poll * 2, LAST_POLL)
 
+    def finish(self, has_ended: Callable[[], bool] = lambda: True) -> bool:
+        """Block until the stop is over or stuck, and return whether it is over."""
+        while not (self.is_over or self.is_stuck):
+            time.sleep(max(0, min(self.due - time.monotonic(), LAST_POLL)))
+            self.advance(command_ended=has_ended())
+        return self.is_over
+
 
 def describe_survivors(pids: list[int]) -> str:
     return f"Process {', '.join(map(str, pids))} outlasted SIGKILL, and may be another user's, as under sudo"
 
 
-def end_now(root: int | None, run_id: str, command: int | None = None) -> None:
-    """Kill a process tree that has lost its holder. Blocks until it is gone."""
-    ending = Stop(lambda: tree.members(root, run_id, command), 0)
+def end_now(root: int | None, run_id: str | None = None) -> None:
+    """Kill a process tree that no holder can keep. Blocks until it is gone."""
+    ending = Stop(lambda: tree.members(root, run_id), 0)
     ending.kill()
-    ending.advance(command_ended=True)
-    while not (ending.is_over or ending.is_stuck):
-        time.sleep(FIRST_POLL)
-        ending.advance(command_ended=True)
+    ending.finish()

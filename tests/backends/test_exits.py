@@ -3,6 +3,7 @@
 import psutil
 import pytest
 
+from tests.support.fixtures import patch_holders
 from tests.support.steps import IDLE, details, ending, holder_of, listed, printed_pids, python, started
 from tests.support.waiting import eventually, is_running
 
@@ -42,8 +43,8 @@ def test_a_tee_is_not_hung_up_before_its_last_lines(api, folder):
 
 
 def test_a_final_nohup_has_time_to_get_going(threaded, monkeypatch):
-    monkeypatch.setattr("jupyter_sessions.holder.loop.LINGER_SECONDS", 1)  # Enough on a loaded machine.
-    api = threaded(backend="terminado").api  # Its loop, which holders share, is in this process.
+    patch_holders(monkeypatch, "loop.LINGER_SECONDS = 1")  # Enough on a loaded machine.
+    api = threaded(backend="terminado").api  # Its holders are children of this process.
     before = set(psutil.Process().children())
     key = api.command("nohup sleep 600 > /dev/null 2>&1 & echo pid=$!.")
     api.wait(key)

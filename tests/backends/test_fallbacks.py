@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from jupyter_sessions.holder import tree
-from jupyter_sessions.host.backends import base, local, probes, terminado
+from jupyter_sessions.host.backends import local, probes
+from tests.support.fixtures import patch_holders
 from tests.support.steps import (
     IDLE,
     busy_shell,
@@ -35,19 +36,12 @@ time.sleep(600)
 
 @pytest.fixture(params=["holder", "terminado"])
 def api(request, threaded, monkeypatch):
-    def helper_argv(module, call, *args):
-        argv = base.helper_argv(module, call, *args)
-        elsewhere = "from jupyter_sessions.holder import child, tree; tree.HAS_PROC = child._prctl = None; "
-        # With a stop that waits for what is not there, the test would outlast its deadline.
-        elsewhere += "from jupyter_sessions.holder import stop; stop.KILL_SECONDS = 600; "
-        return [word.replace("; from ", f"; {elsewhere}from ", 1) for word in argv]
-
     need("ps")
     monkeypatch.setattr(tree, "HAS_PROC", False)
     monkeypatch.setattr(probes, "CAN_SEE_READERS", False)
     monkeypatch.setattr("jupyter_sessions.holder.stop.KILL_SECONDS", 600)
-    for module in (local, terminado):
-        monkeypatch.setattr(module, "helper_argv", helper_argv)
+    # With a stop that waits for what is not there, the test would outlast its deadline.
+    patch_holders(monkeypatch, "tree.HAS_PROC = child._prctl = None; stop.KILL_SECONDS = 600")
     return threaded(backend=request.param).api
 
 

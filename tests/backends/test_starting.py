@@ -1,12 +1,12 @@
-import errno
 import os
 import signal
 
 import pytest
 
+from tests.support.fixtures import patch_holders
 from tests.support.hosts import Standalone
 from tests.support.steps import details, ending, output_of, prompted, python, refusal, started, try_create
-from tests.support.waiting import eventually, is_running, need
+from tests.support.waiting import is_running, need
 
 SHELLS = ["bash", "zsh", "fish", "sh", "dash"]
 
@@ -161,17 +161,13 @@ def test_a_failed_start_names_the_cause_and_leaves_nothing(api, shared_host):
     assert set(os.listdir(shared_host.sandbox.sessions / "stores/0/runs")) == before
 
 
-def test_a_command_that_cannot_be_kept_is_not_left_running(threaded, monkeypatch):
-    pids = []
-
-    def no_loop(launch, child, *rest):
-        pids.append(child.pid)
-        raise OSError(errno.EMFILE, "Too many open files")
-
-    monkeypatch.setattr("jupyter_sessions.host.backends.terminado.HolderLoop", no_loop)
-    reply = try_create(threaded(backend="terminado").api, tty=False)
-    assert "Too many open files" in reply.json["message"]
-    eventually(lambda: not is_running(pids[0]), "the command to be ended")
+@pytest.mark.parametrize("backend", ["holder", "terminado"])
+def test_a_command_that_cannot_be_kept_is_not_left_running(threaded, monkeypatch, tmp_path, backend):
+    note_pid = f"open({str(tmp_path / 'pid')!r}, 'wb', 0).write(b'%d' % child.pid)"
+    patch_holders(monkeypatch, f"main.HolderLoop = lambda _, child, *rest: {note_pid} and open('/no/such')")
+    reply = try_create(threaded(backend=backend).api, mode="command", command="sleep 600", tty=False)
+    assert "/no/such: No such file" in reply.json["message"]
+    assert not is_running(int((tmp_path / "pid").read_text()))
 
 
 @pytest.mark.parametrize("shell", ["sh", "dash"])

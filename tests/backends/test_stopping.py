@@ -1,11 +1,12 @@
 import signal
 from subprocess import DEVNULL, PIPE, Popen
-from unittest.mock import AsyncMock, Mock
+from unittest.mock import AsyncMock
 
 import psutil
 import pytest
 
 from jupyter_sessions.wire.errors import stop_failed
+from tests.support.fixtures import patch_holders
 from tests.support.steps import (
     IDLE,
     busy_shell,
@@ -20,6 +21,7 @@ from tests.support.steps import (
 )
 from tests.support.waiting import DEADLINE, eventually, is_running, need
 
+UNKILLABLE = "tree.send = lambda *_: None; stop.TERM_SECONDS = stop.KILL_SECONDS = 0.01"
 ESCAPERS = """
 import os, signal, time
 def escape(*steps):
@@ -191,28 +193,22 @@ def test_a_failed_restart_leaves_the_old_shell_running(api):
 
 
 def test_a_process_that_outlasts_sigkill_fails_the_close_and_stays_usable(threaded, monkeypatch):
-    api = threaded(backend="terminado").api  # Its loop, which holders share, is in this process.
+    patch_holders(monkeypatch, UNKILLABLE)
+    api = threaded().api
     key = started(api, "trap '' INT; echo ready; cat", grace=0)
-    with monkeypatch.context() as patch:
-        patch.setattr("jupyter_sessions.holder.tree.send", lambda *_: None)
-        for name in ("TERM_SECONDS", "KILL_SECONDS"):
-            patch.setattr(f"jupyter_sessions.holder.stop.{name}", 0.01)
-        assert "outlasted SIGKILL" in api.request("DELETE", key).json["message"]
+    assert "outlasted SIGKILL" in api.request("DELETE", key).json["message"]
     api.post(f"{key}/input", input="\x04")
     assert ending(api.wait(key)) == (0, None, "exited")
 
 
 @pytest.mark.parametrize("verb", ["stop", "restart"])
 def test_a_child_that_outlasts_sigkill_is_named_and_holds_no_session_up(threaded, monkeypatch, verb):
-    api = threaded(backend="terminado").api
+    patch_holders(monkeypatch, UNKILLABLE)
+    api = threaded().api
     key = prompted(api, grace=600)
     api.post(f"{key}/exec", command="(trap '' HUP; sleep 600 & echo pid=$!.)")
     [pid] = printed_pids(api, key, 1)
-    with monkeypatch.context() as patch:
-        patch.setattr("jupyter_sessions.holder.tree.send", lambda *_: None)
-        for name in ("TERM_SECONDS", "KILL_SECONDS"):
-            patch.setattr(f"jupyter_sessions.holder.stop.{name}", 0.01)
-        reply = api.request("POST", f"{key}/{verb}").json
+    reply = api.request("POST", f"{key}/{verb}").json
     psutil.Process(pid).kill()
     assert f"[Process {pid} outlasted SIGKILL" in api.output(key)
     if verb == "stop":
@@ -224,12 +220,11 @@ def test_a_child_that_outlasts_sigkill_is_named_and_holds_no_session_up(threaded
 
 @pytest.mark.parametrize("through", ["the terminal", "a signal"])
 def test_ctrl_c_reaches_a_job_that_refuses_our_signals_as_sudo_does(threaded, monkeypatch, through):
-    api = threaded(backend="terminado").api
+    refused = "import os, unittest.mock as mock; os.killpg = mock.Mock(side_effect=PermissionError)"
+    as_on_macos = "import types; child.sys = types.SimpleNamespace(platform='darwin')"
+    patch_holders(monkeypatch, refused if through == "the terminal" else as_on_macos)
+    api = threaded().api
     key = started(api, f"echo ready; {IDLE}", grace=600)
-    if through == "the terminal":
-        monkeypatch.setattr("os.killpg", Mock(side_effect=PermissionError))
-    else:  # As on macOS.
-        monkeypatch.setattr("jupyter_sessions.holder.child.sys", Mock(platform="darwin"))
     assert ending(api.post(f"{key}/stop")) == (None, 2, "stopped")
 
 

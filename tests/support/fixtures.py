@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from jupyter_sessions.host.backends import base, local, terminado
+
 from .api import Api
 from .hosts import ForkedStandalone
 from .inprocess import ThreadedHost
@@ -64,3 +66,16 @@ def later():
     pool = ThreadPoolExecutor(128)
     yield pool.submit
     pool.shutdown(wait=False)
+
+
+def patch_holders(monkeypatch, code):
+    """Have the holders of a ThreadedHost run these statements first. The holder's modules are in scope."""
+
+    def helper_argv(module, call, *args):
+        first = f"from jupyter_sessions.holder import child, loop, main, stop, tree; {code}"
+        return [
+            word.replace("; from ", f"; {first}; from ", 1) for word in base.helper_argv(module, call, *args)
+        ]
+
+    for module in (local, terminado):
+        monkeypatch.setattr(module, "helper_argv", helper_argv)

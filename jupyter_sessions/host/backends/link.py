@@ -1,4 +1,4 @@
-"""A host's end of the channel to a holder: the Process of both local backends."""
+"""A host's end of the channel to a holder: the Process of a run on this machine."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ SILENCE_SECONDS = TERM_SECONDS + KILL_SECONDS + 10
 SEARCH_SECONDS = 0.5  # How often to look for an unreachable holder, and at its log.
 
 
-def launch_message(handle: Handle, launch: Launch) -> Message:
+def launch_message(handle: Handle, launch: Launch, address: Path) -> Message:
     """Build the holder's start message. Does blocking file I/O."""
     request = launch.request
     shell = shells.for_request(request)
@@ -42,6 +42,7 @@ def launch_message(handle: Handle, launch: Launch) -> Message:
         "version": channel.VERSION,
         "runId": launch.run_id,
         "folder": str(launch.folder),
+        "socket": str(address),
         "exitFile": str(search.exit_path(handle, launch)),
         "argv": [*launch.wrapper, *argv],
         "wrapped": bool(launch.wrapper),
@@ -75,7 +76,7 @@ class HolderGone(Exception):
 class Link(asyncio.Protocol):
     """Turns Process calls into messages to a holder, and its messages into Listener calls."""
 
-    def __init__(self, handle: Handle, launch: Launch, address: Path | None) -> None:
+    def __init__(self, handle: Handle, launch: Launch, address: Path) -> None:
         self._address = address
         self.pid: int | None = None
         self.files: Files | None = None
@@ -108,7 +109,7 @@ class Link(asyncio.Protocol):
         handle: Handle,
         launch: Launch,
         start: Message | None,
-        address: Path | None = None,
+        address: Path,
     ) -> Link:
         """Send `start`, if given, and wait for the holder's hello.
 

@@ -10,7 +10,6 @@ import threading
 from pathlib import Path
 
 from ...holder import tree
-from ...holder.channel import Message
 from ...holder.child import describe
 from ...wire.errors import spawn_failed
 from ...wire.states import Exit
@@ -31,17 +30,20 @@ class HolderBackend(LocalBackend):
         self._nursery_lock = threading.Lock()
 
     async def start(self, handle: Handle, launch: Launch) -> Process:
+        path = self._socket(handle)
         try:
-            connection, message = await asyncio.to_thread(self._new_holder, handle, launch)
-            return await Link.open(connection, handle, launch, message, self._socket(handle))
+            message, connection = await asyncio.to_thread(
+                lambda: (launch_message(handle, launch, path), self._new_holder(path))
+            )
+            return await Link.open(connection, handle, launch, message, path)
         except HolderGone:
             await asyncio.to_thread(search.exit_without_holder, handle, launch)
             reason = "its holder ended at once. The system may be out of memory or processes"
         except TimeoutError:
             reason = f"it took more than {START_SECONDS} s. Is its folder on a stalled mount?"
-        except (OSError, subprocess.SubprocessError) as error:
+        except (OSError, RuntimeError, subprocess.SubprocessError) as error:
             reason = describe(error)
-        self._socket(handle).unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
         raise spawn_failed(reason.rstrip("."))
 
     async def adopt(self, handle: Handle, launch: Launch) -> Process | Exit | None:
@@ -63,9 +65,8 @@ class HolderBackend(LocalBackend):
     def _socket(self, handle: Handle) -> Path:
         return self._folder / f"{handle['token']}.holder"
 
-    def _new_holder(self, handle: Handle, launch: Launch) -> tuple[socket.socket, Message]:
-        path = self._socket(handle)
-        message = {**launch_message(handle, launch), "socket": str(path)}
+    def _new_holder(self, path: Path) -> socket.socket:
+        """Start a holder, and return a connection to it. Blocks."""
         # We make the socket, so that there is no moment at which a holder lives and cannot be reached.
         with sockets.listen(path) as listener:
             connection = sockets.connect(path)
@@ -74,7 +75,7 @@ class HolderBackend(LocalBackend):
             except BaseException:
                 connection.close()
                 raise
-        return connection, message
+        return connection
 
     def _hand_over(self, listener: socket.socket) -> None:
         with self._nursery_lock:

@@ -23,7 +23,6 @@ from .base import Handle, Launch
 PAUSES = (0, 0.01, 0.05, 0.2)  # Give a holder time to recreate its socket.
 
 REBOOTED = "The machine restarted while it ran. Run it again."
-WITH_THE_SERVER = "Its server ended, and no job outlives the terminado backend. Run it again."
 DELETED = "Its files were deleted while it ran. See what it has done before you run it again."
 HOLDER_KILLED = (
     "The process that held it was killed, as by a logout or a lack of memory, so it was ended. Run it again."
@@ -34,10 +33,8 @@ def exit_path(handle: Handle, launch: Launch) -> Path:
     return launch.folder / f"{handle['token']}.exit"
 
 
-def find_holder(handle: Handle, launch: Launch, address: Path | None) -> socket.socket | Exit | None:
+def find_holder(handle: Handle, launch: Launch, address: Path) -> socket.socket | Exit | None:
     """Return a connection to the run's holder, or the run's exit, or None if the holder is unreachable."""
-    if address is None:  # Its holder was a thread of a server.
-        return exit_without_holder(handle, launch)
     for pause in PAUSES:
         time.sleep(pause)
         # An exit comes first: a holder that has reported one may still be listening for a moment.
@@ -71,10 +68,7 @@ def stop_by_signals(handle: Handle, launch: Launch, grace: float | None) -> bool
     else:
         for entry in tree.members(holder.pid):
             tree.send(entry, signal.SIGHUP if launch.request.mode is Mode.INTERACTIVE else signal.SIGINT)
-    while not (ending.is_over or ending.is_stuck):
-        ending.advance(command_ended=_command(handle) is None)
-        time.sleep(0.05)
-    return ending.is_over
+    return ending.finish(lambda: _command(handle) is None)
 
 
 def _connect(address: Path) -> socket.socket | None:
@@ -109,8 +103,8 @@ def _end_what_is_left(handle: Handle, launch: Launch) -> Exit:
         end_now(command.pid, launch.run_id)
         tree.send(command, signal.SIGKILL)
     end_now(None, launch.run_id)
-    cause = WITH_THE_SERVER if handle["backend"] == "terminado" else HOLDER_KILLED
-    return Exit.lost(cause if exit_path(handle, launch).exists() else DELETED, _last_sign_of_life(launch))
+    cause = HOLDER_KILLED if exit_path(handle, launch).exists() else DELETED
+    return Exit.lost(cause, _last_sign_of_life(launch))
 
 
 def _last_sign_of_life(launch: Launch) -> int | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import secrets
-import time
 from collections.abc import Sequence
 
 from ...holder import tree
@@ -67,8 +66,5 @@ def _end(launch: Launch, exit: Exit, grace: float) -> list[int]:
         known.update((entry.pid, entry.started) for entry in found)
         return found
 
-    ending = Stop(members, 0, term_seconds=grace)
-    while not (ending.is_over or ending.is_stuck):
-        time.sleep(max(0, ending.due - time.monotonic()))
-        ending.advance(command_ended=True)
-    return [entry.pid for entry in members()] if not ending.is_over else []
+    is_over = Stop(members, 0, term_seconds=grace).finish()
+    return [] if is_over else [entry.pid for entry in members()]
