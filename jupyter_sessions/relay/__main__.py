@@ -11,7 +11,7 @@ import sys
 from ..client.transport import Endpoint
 from ..host.backends.ssh.protocol import GREETING, RelayPipe, machine_name, network_id
 from ..host.backends.ssh.tunnels import Streams
-from ..store.paths import StorePaths, default_paths, socket_address
+from ..store.paths import StorePaths, default_paths
 from ..wire.errors import SessionError
 from ..wire.states import now_ms
 from ..wire.version import PROTOCOL, RELEASE
@@ -34,13 +34,13 @@ async def _standard_streams() -> Streams:
     return reader, asyncio.StreamWriter(transport, protocol, None, loop)
 
 
-async def serve(paths: StorePaths, address: str) -> None:
+async def serve(paths: StorePaths) -> None:
     reader, writer = await _standard_streams()
     writer.write(GREETING)
     pipe = RelayPipe(reader, writer, SILENCE_SECONDS)
     about = {"release": RELEASE, "network": network_id(), "machine": machine_name(), "now": now_ms()}
     pipe.send({"type": "hello", "version": PROTOCOL, **about})
-    await Relay(pipe, LocalHost(paths, address)).serve()
+    await Relay(pipe, LocalHost(paths)).serve()
 
 
 def main() -> None:
@@ -50,8 +50,7 @@ def main() -> None:
     try:
         paths = default_paths() if place is None else own_store(place)
         Endpoint(paths).get("host")  # This starts the host here, or replaces an older one.
-        with socket_address(paths.socket) as address:
-            asyncio.run(serve(paths, address))
+        asyncio.run(serve(paths))
     except SessionError as error:
         sys.exit(str(error))
     except HostGone:

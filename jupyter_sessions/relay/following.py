@@ -117,7 +117,7 @@ class Following:
             elif order["type"] == "signal" and (command := self._command_now()):
                 with contextlib.suppress(OSError):
                     os.killpg(probes.foreground_job(command) or command.pid, order["number"])
-                self._send({"type": "signalled", "id": order.get("id")})
+                self._send({"type": "signalled", "id": order["id"]})
 
     def _command_now(self) -> tree.Entry | None:
         return tree.find(self._command.pid, self._command.started) if self._command else None

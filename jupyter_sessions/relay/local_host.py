@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import socket
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from tornado.httpclient import HTTPClientError
 from tornado.netutil import Resolver
@@ -17,10 +18,8 @@ from ..client.patience import patience
 from ..client.run import unless_gone
 from ..client.transport import Endpoint, Retries
 from ..holder.channel import Message
-from ..store.paths import StorePaths
+from ..store.paths import StorePaths, socket_address
 from ..wire.errors import ApiError, SessionError
-
-T = TypeVar("T")
 
 
 class HostGone(Exception):
@@ -56,20 +55,21 @@ class _ToSocket(Resolver):
 
 
 class LocalHost:
-    def __init__(self, paths: StorePaths, address: str) -> None:
+    def __init__(self, paths: StorePaths) -> None:
         self._paths, self._endpoint = paths, _CurrentHost(paths)
-        self._resolver = _ToSocket(address=address)
 
     def folder(self, run_id: str) -> Path:
         return self._paths.data / "logs" / run_id
 
-    async def use(self, call: Callable[[Endpoint], T]) -> T:
-        """Await a call of the blocking client. Raises ApiError or HostGone."""
+    async def fetch(self, method: str, path: str, body: bytes | None, query: Message | None = None) -> bytes:
+        """Raises ApiError or HostGone."""
         with patience(None):
-            return await bridge.call(lambda: call(self._endpoint))
+            return await bridge.call(lambda: self._endpoint.fetch(method, path, body, query)[0])
 
-    async def request(self, method: str, path: str, body: Message | None = None, **query: object) -> Message:
-        reply: Message = await self.use(lambda host: host.call(method, path, body, query))
+    async def request(self, method: str, path: str, body: Message | None = None) -> Message:
+        reply: Message = json.loads(
+            await self.fetch(method, path, json.dumps(body).encode() if body else None)
+        )
         return reply
 
     async def find(self, key: str) -> Message | None:
@@ -78,7 +78,11 @@ class LocalHost:
         return None
 
     async def websocket(self) -> WebSocketClientConnection:
-        try:
-            return await websocket_connect("ws://localhost/api/terminal/ws", resolver=self._resolver)
-        except (OSError, HTTPClientError, WebSocketError):
-            raise HostGone from None
+        for path in self._paths.sockets:
+            with (
+                contextlib.suppress(OSError, HTTPClientError, WebSocketError),
+                socket_address(path) as address,
+            ):
+                resolver = _ToSocket(address=address)
+                return await websocket_connect("ws://localhost/api/terminal/ws", resolver=resolver)
+        raise HostGone

@@ -1,8 +1,9 @@
-"""What the other machine's host asks for, carried out on this one."""
+"""What the other machine's host asks for: a route of the host here, or a call that no route has."""
 
 from __future__ import annotations
 
 import asyncio
+import json
 import os
 import sys
 import traceback
@@ -25,8 +26,6 @@ from ..wire.errors import ApiError
 from .following import Following
 from .local_host import HostGone, LocalHost
 
-STREAM_BYTES = 512 * 1024  # Small enough to cross a slow link well within the silence timeout.
-
 
 class Relay:
     def __init__(self, pipe: RelayPipe, host: LocalHost) -> None:
@@ -36,16 +35,8 @@ class Relay:
         self._over = asyncio.Event()
         self._calls: dict[str, Callable[[Message], Awaitable[Message]]] = {
             "create": self._create,
-            "stop": self._stop,
-            "release": self._release,
-            "usage": self._usage,
             "ports": self._ports,
-            "prompt": self._prompt,
             "file": self._file,
-            "upload": self._upload,
-            "stream": self._stream,
-            "consumed": self._consumed,
-            "daemons": self._daemons,
             "hasDaemons": self._has_daemons,
             "check": self._check,
         }
@@ -75,7 +66,7 @@ class Relay:
     def _dispatch(self, order: Message, data: bytes) -> None:
         if "tunnel" in order:
             self._tunnels.receive(order, data)
-        elif order["type"] in self._calls:
+        elif order["type"] in self._calls or " " in order["type"]:
             self._start(lambda: self._answer({**order, "data": data}))
         elif order["type"] == "follow":
             self._following[order["run"]] = Following(self._pipe, self._host, order["run"], order["offset"])
@@ -89,12 +80,18 @@ class Relay:
 
     async def _answer(self, order: Message) -> None:
         try:
-            reply = await self._calls[order["type"]](order)
+            reply = await self._calls.get(order["type"], self._pass_on)(order)
         except ApiError as error:
             reply = {"refusal": {"status": error.status, **error.to_wire()}}
         if "call" in order:
             data = reply.pop("data", b"")
             self._pipe.send({**reply, "type": "reply", "call": order["call"]}, data)
+
+    async def _pass_on(self, order: Message) -> Message:
+        method, path = order["type"].split(" ")
+        body = json.dumps(order["body"]).encode() if "body" in order else order["data"]
+        data = await self._host.fetch(method, path, body, order.get("query"))
+        return {"data": data[: order.get("most")]}
 
     async def _create(self, order: Message) -> Message:
         request = order["request"]
@@ -125,29 +122,6 @@ class Relay:
         }
         return {"handle": handle, "remote": session["remote"]}
 
-    async def _stop(self, order: Message) -> Message:
-        key, grace = order["key"], order["grace"]
-        path, body = (
-            ("force-kill", {"sessionId": key}) if grace is None else (f"{key}/stop", {"grace": grace})
-        )
-        try:
-            await self._host.request("POST", path, body)
-        except ApiError as error:
-            if error.status != 404:  # Somebody here has closed it, which its follower reports.
-                raise
-        return {}
-
-    async def _release(self, order: Message) -> Message:
-        """Close a session that the other machine has fully copied.
-
-        Its log stays until retention erases it, or the other machine purges it.
-        """
-        return await self._host.request("DELETE", order["key"], purge=int(order["purge"]))
-
-    async def _usage(self, order: Message) -> Message:
-        session = await self._host.find(order["key"]) or {}
-        return {name: session.get(name) for name in ("cpuSeconds", "memoryBytes")}
-
     async def _ports(self, order: Message) -> Message:
         session = await self._host.find(order["key"])
         ports: set[int] = set()
@@ -157,29 +131,6 @@ class Relay:
         elif session and session["pid"] and (command := tree.look_up(session["pid"])):
             ports = await asyncio.to_thread(probes.ports, command.parent)
         return {"ports": sorted(ports)}
-
-    async def _prompt(self, order: Message) -> Message:
-        keys = int(order.get("closely", False))
-        screen = await self._host.request("GET", f"{order['key']}/screen", lines=1, keys=keys)
-        return {"prompt": screen["prompt"], "waitsForKeys": screen.get("waitsForKeys")}
-
-    async def _upload(self, order: Message) -> Message:
-        path = f"host/inputs/{order['input']}"
-        await self._host.use(lambda host: host.put(path, order["data"], offset=order["offset"]))
-        return {}
-
-    async def _stream(self, order: Message) -> Message:
-        query = {"name": order["name"], "offset": order["offset"]}
-        data, _ = await self._host.use(lambda host: host.fetch("GET", f"{order['key']}/stream", query=query))
-        return {"data": data[:STREAM_BYTES]}
-
-    async def _consumed(self, order: Message) -> Message:
-        body = {name: order[name] for name in ("name", "offset", "close")}
-        return await self._host.request("POST", f"{order['key']}/consumed", body)
-
-    async def _daemons(self, order: Message) -> Message:
-        body = {"grace": order["grace"], "daemons": True}
-        return await self._host.request("POST", f"{order['key']}/stop", body)
 
     async def _has_daemons(self, order: Message) -> Message:
         return {"hasDaemons": await asyncio.to_thread(has_daemons, order["farRun"], order["known"])}

@@ -22,7 +22,7 @@ from .command import Command, connection_env
 from .connection import Connection, Dropped
 from .diagnosis import Unreachable, failure_code
 from .process import FarProcess
-from .protocol import far_id, machine_name
+from .protocol import far_id, far_key, machine_name
 from .releases import ReleaseFiles
 
 # The only fields of a request that are sent. The rest concern this host, or hold its environment.
@@ -31,7 +31,8 @@ _SENT = (
     *("tty", "stdin", "echo", "timeout", "grace", "themeMode", "terminalBackground", "terminalForeground"),
     *("capture", "inputId", "rc"),
 )
-UPLOAD_BYTES = 256 * 1024  # Small enough to cross a slow link well within the silence timeout.
+# Small enough to cross a slow link well within the silence timeout.
+UPLOAD_BYTES, STREAM_BYTES = 256 * 1024, 512 * 1024
 TRIES = 3
 
 
@@ -66,7 +67,7 @@ class SshBackend:
         where, key = connection.command.destination, order["request"]["sessionId"]
         doubt = f"It may have started there as {key}, which will be stopped once the connection is back"
         unanswered: set[str] = set()  # The machines that may have started it.
-        await _prepare(connection, launch)
+        await _upload_input(connection, launch)
         try:
             for _ in range(2):  # The relay starts an id once, however often it is asked.
                 try:
@@ -93,21 +94,23 @@ class SshBackend:
 
     async def read_stream(self, handle: Handle, launch: Launch, name: str, offset: int) -> bytes:
         """Fetch a block of a captured stream, which stays on the remote machine."""
-        reply = await _call(self._connection(launch), "stream", key=_key(handle), name=name, offset=offset)
+        route, query = f"GET {far_key(handle)}/stream", {"name": name, "offset": offset}
+        reply = await _call(self._connection(launch), route, query=query, most=STREAM_BYTES)
         return bytes(reply["data"])
 
     async def stop_daemons(self, handle: Handle, launch: Launch, exit: Exit, grace: float) -> None:
-        await _call(self._connection(launch), "daemons", key=_key(handle), grace=grace)
+        body = {"grace": grace, "daemons": True}
+        await _call(self._connection(launch), f"POST {far_key(handle)}/stop", body=body)
 
     async def has_daemons(self, handle: Handle, launch: Launch, known: list[Leftover]) -> bool:
         """Whether anything that an ended run left is alive. Raises ApiError."""
-        reply = await _call(self._connection(launch), "hasDaemons", farRun=_key(handle), known=known)
+        reply = await _call(self._connection(launch), "hasDaemons", farRun=far_key(handle), known=known)
         return bool(reply["hasDaemons"])
 
     def purge(self, handle: Handle, launch: Launch) -> None:
         """Have the target erase its copy of an ended run, as soon as it can be reached."""
         connection = self._connection(launch)
-        connection.release(_key(handle), handle.get("machine", connection.machine), purge=True)
+        connection.release(far_key(handle), handle.get("machine", connection.machine), purge=True)
 
     async def close(self) -> None:
         await self._tasks.close()
@@ -132,10 +135,6 @@ class SshBackend:
             connection.learn_from(working)
 
 
-def _key(handle: Handle) -> str:
-    return str(handle.get("farRun") or far_id(handle["token"]))
-
-
 async def _call(connection: Connection, kind: str, data: bytes = b"", /, **fields: Any) -> Message:
     """Make an idempotent call, and retry it if the connection drops."""
     for _ in range(TRIES):
@@ -147,15 +146,16 @@ async def _call(connection: Connection, kind: str, data: bytes = b"", /, **field
     raise ApiError(409, "Target is unreachable", failure_code(connection.command), message)
 
 
-async def _prepare(connection: Connection, launch: Launch) -> None:
-    request = launch.request
+async def _upload_input(connection: Connection, launch: Launch) -> None:
     if launch.input_file is None:
         return
     with await asyncio.to_thread(launch.input_file.open, "rb") as file:
         offset, block = 0, None
         while block is None or len(block) == UPLOAD_BYTES:
             block = await asyncio.to_thread(file.read, UPLOAD_BYTES)
-            await _call(connection, "upload", block, input=request.input_id, offset=offset)
+            await _call(
+                connection, f"PUT host/inputs/{launch.request.input_id}", block, query={"offset": offset}
+            )
             offset += len(block)
 
 

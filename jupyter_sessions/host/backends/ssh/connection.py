@@ -147,7 +147,7 @@ class Connection:
     def _send_release(self, call: int) -> None:
         release = self._releases[call]
         if release.machine == self.machine:  # Another login node would answer that it knows no such run.
-            self.send({"type": "release", "call": call, "key": release.key, "purge": release.purge})
+            self.send({"type": f"DELETE {release.key}", "call": call, "query": {"purge": int(release.purge)}})
 
     @property
     def _is_needed(self) -> bool:
@@ -263,13 +263,7 @@ class Connection:
 
 async def _end(transport: asyncio.subprocess.Process) -> None:
     """Wait briefly for ssh to exit now that its input is closed, then kill it: a dead link would hang."""
-
-    async def read_to_the_end() -> None:
-        while transport.stdout is not None and await transport.stdout.read(65536):
-            pass
-        await transport.wait()
-
-    ending = asyncio.create_task(read_to_the_end())
+    ending = asyncio.create_task(transport.communicate())
     try:
         await asyncio.wait([ending], timeout=0.2)
     finally:

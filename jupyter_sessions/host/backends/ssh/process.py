@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import itertools
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -23,7 +24,7 @@ from .diagnosis import Unreachable
 from .forwards import Forwards
 from .mirror import Mirror
 from .outbox import Outbox
-from .protocol import far_id
+from .protocol import far_key
 from .tunnels import Streams
 
 INPUT_SECONDS = 10  # How long input waits for a connection. Any later, it would surprise whoever typed it.
@@ -57,7 +58,7 @@ class FarProcess:
         self.machine: str | None = handle.get("machine")
         self.files: Files | None = FarFiles(connection, handle) if "farRun" in handle else None
         self._connection, self._handle, self._launch, self._tasks = connection, handle, launch, tasks
-        self._key, self._job = handle.get("farRun") or far_id(handle["token"]), job
+        self._key, self._job = far_key(handle), job
         self._listener: Listener | None = None
         self._mirror: Mirror | None = None  # None while parked.
         self._outbox = Outbox(self._send, is_exact=launch.request.capture)
@@ -125,17 +126,22 @@ class FarProcess:
 
     async def stop(self, grace: float | None) -> None:
         cause = "The connection keeps dropping"
-        self._owed_stop = {"type": "stop", "key": self._key, "grace": grace}
+        route = "POST force-kill" if grace is None else f"POST {self._key}/stop"
+        body = {"sessionId": self._key} if grace is None else {"grace": grace}
+        self._owed_stop = {"type": route, "body": body}
         for _ in range(STOP_TRIES):
             if self._exit is not None:
                 return
             try:
-                await self._connection.call("stop", key=self._key, grace=grace)
+                await self._connection.call(route, body=body)
             except Dropped:
                 continue
             except Unreachable as error:
                 cause = error.cause
                 break
+            except ApiError as error:
+                if error.status != 404:  # Somebody there has closed it, which its follower reports.
+                    raise
             if self._mirror is None:
                 return
             if not self._is_reached:
@@ -159,23 +165,18 @@ class FarProcess:
         return self._foreground_job
 
     async def usage(self) -> Usage | None:
-        reply = await self._ask("usage")
+        reply = await self._get(f"sessions/{self._key}")
         return None if reply.get("cpuSeconds") is None else Usage(reply["cpuSeconds"], reply["memoryBytes"])
 
     async def ports(self) -> set[int]:
         declared = declared_ports(self._launch)
-        reply = await self._ask("ports", expected=[self._far_port(port) for port in declared])
+        reply = await self._ask("ports", key=self._key, expected=[self._far_port(port) for port in declared])
         found = set(reply.get("ports", ()))
         return found | {port for port in declared if self._far_port(port) in found}
 
     def note_consumed(self, name: str, offset: int | None, *, close: bool) -> None:
-        self._consumed[name] = {
-            "type": "consumed",
-            "key": self._key,
-            "name": name,
-            "offset": offset,
-            "close": close,
-        }
+        body = {"name": name, "offset": offset, "close": close}
+        self._consumed[name] = {"type": f"POST {self._key}/consumed", "body": body}
         self._connection.send(self._consumed[name])
 
     async def _watch_reader(self, pid: int) -> None:
@@ -187,11 +188,11 @@ class FarProcess:
             self.note_consumed(name, None, close=False)
 
     async def prompt(self, *, closely: bool = False) -> Prompt | None:
-        reply = await self._ask("prompt", closely=closely)
+        reply = await self._get(f"{self._key}/screen", lines=1, keys=int(closely))
         if reply.get("waitsForKeys"):
             return Prompt(False, line_mode=False, echo=False, is_idle=True)
         asked = reply.get("prompt")
-        return asked and Prompt(asked.get("certain") or None, line_mode=True, echo=not asked["secret"])
+        return asked and Prompt(asked["certain"] or None, line_mode=True, echo=not asked["secret"])
 
     async def detach(self) -> None:
         if self._mirror is None:  # No record names a parked shell, so no later host would find it.
@@ -264,8 +265,12 @@ class FarProcess:
         if self._is_reached and self._exit is None:
             with contextlib.suppress(ApiError, Dropped, TimeoutError):
                 async with asyncio.timeout(QUESTION_SECONDS):
-                    return await self._connection.call(kind, key=self._key, **fields)
+                    return await self._connection.call(kind, **fields)
         return {}
+
+    async def _get(self, path: str, **query: object) -> Message:
+        reply: Message = json.loads((await self._ask(f"GET {path}", query=query)).get("data", "{}"))
+        return reply
 
     def _far_port(self, port: int) -> int:
         """Map a port to the remote one, which differs if our pick for `port = "auto"` was taken there."""
@@ -310,7 +315,7 @@ class FarProcess:
             self._input_timeout = None
             self._outbox.fail_all(f"{self._connection.command.destination} is disconnected")
 
-        # A filter's input is nobody's typing, and waits for as long as the filter does.
+        # Piped input never times out.
         if self._input_timeout is None and self._launch.request.reader_pid is None:
             self._input_timeout = asyncio.get_running_loop().call_later(INPUT_SECONDS, give_up)
 

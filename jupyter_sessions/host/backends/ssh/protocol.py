@@ -2,6 +2,9 @@
 
 A message is a JSON object, named by its "type", and then any bytes.
 The first is the relay's hello, whose "version" is its PROTOCOL.
+
+A type such as "POST force-kill" is a route of the far host's, and the relay only passes the request on. The
+message has its "query" and "body", and the reply's bytes are the route's, up to any "most".
 """
 
 from __future__ import annotations
@@ -57,6 +60,11 @@ class RelayPipe:
 def far_id(token: str) -> str:
     """The id of a run's session on the far host."""
     return f"ssh-{token}"
+
+
+def far_key(handle: Message) -> str:
+    """What finds a run on the far host: its run id there, or until that is known, its session's id."""
+    return str(handle.get("farRun") or far_id(handle["token"]))
 
 
 def is_far_id(session_id: str) -> bool:
