@@ -26,7 +26,7 @@ import { keepSessionsOnQuit } from './quitting';
 import { addCommands, SHOW } from './sidebar/commands';
 import { Sidebar } from './sidebar/panel';
 import { Project } from './sidebar/project';
-import { addCount, announceLongRuns } from './sidebar/status';
+import { addCount, announceHolds, announceLongRuns } from './sidebar/status';
 import { openSweep, SWEEP_TYPE, SweepOutput } from './sweep/output';
 import { ISettings, IWorkbench } from './workbench';
 
@@ -167,6 +167,7 @@ const sidebar: JupyterFrontEndPlugin<void> = {
 
     addCommands(app, palette, workbench, project, panel);
     announceLongRuns(workbench);
+    announceHolds(workbench);
     if (statusBar) {
       addCount(statusBar, workbench, () => void app.commands.execute(SHOW));
     }

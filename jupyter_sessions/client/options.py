@@ -63,6 +63,7 @@ class RunOptions(CommonOptions, total=False):
     generates: Paths | None
     watch: Paths | None
     force: bool
+    snapshot: bool
     on_exit: str | None
     metrics: Metrics | None
     port: int | Literal["auto"] | None
@@ -232,5 +233,8 @@ def run_body(
             key: [word(each) for each in as_list(options.get(key))] or None
             for key in ("sources", "generates", "watch")
         },
-        **{key: options.get(key) for key in ("name", "script", "tty", "rc", "port", "replace", "force")},
+        **{
+            key: options.get(key)
+            for key in ("name", "script", "tty", "rc", "port", "replace", "force", "snapshot")
+        },
     }

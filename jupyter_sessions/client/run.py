@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator, Sequence, Sized
 from concurrent.futures import Future
 
+from .. import hooks
 from ..display import status
 from ..wire.errors import ApiError, SessionError
 from ..wire.limits import parts_of
@@ -22,10 +23,21 @@ from .errors import NoAnswer, NotRead
 from .transport import Endpoint
 
 ERASED = "It was erased before its result had been read."
+HELD_SECONDS = 1  # How often a wait asks whether its sweep is held.
 MATCH_OVERLAP = 65536  # How much output the next slice of a wait searches again.
 
 # The `q` of each run's last input. Global, since `%session send` and `wait` each make their own Run.
 _sent_at: dict[str, int] = {}
+
+
+def fail_if_held(endpoint: Endpoint, state: Wire) -> None:
+    """Raise if this sweep or waiting job is held, after one more look, and nobody is there to see that."""
+    tally = state["sweep"]
+    key = tally["held"] and tally["id"] if tally else not state["hasStarted"] and state["jobOf"]
+    if key and not hooks.front_end().is_attended:
+        sweep = endpoint.get(f"host/sweeps/{key}")
+        if sweep["sweep"]["held"]:
+            raise SessionError(status.printable(f'"{sweep["name"]}" cannot go on. {status.why_held(sweep)}'))
 
 
 class Run:
@@ -111,11 +123,15 @@ class Run:
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
             left = 30 if deadline is None else min(30, max(0, deadline - time.monotonic()))
+            if self.state["sweep"] or self.state["jobOf"]:
+                left = min(left, HELD_SECONDS)
             reply: Wire = self.endpoint.post(f"{self.id}/wait", {**body, "timeout": left})
             self.note_exit(reply)
             if reply["exited"] and not reply["matched"] and self._has_moved_on():
                 body = {**body, "since": None} if body else {}
                 continue
+            if reply["timedOut"] and (self.state["sweep"] or self.state["jobOf"]):
+                fail_if_held(self.endpoint, self.refresh().state)
             if not reply["timedOut"] or (deadline is not None and time.monotonic() >= deadline):
                 return reply
             if body:  # Only a match that was cut by the end of the last slice needs what came before.

@@ -25,7 +25,7 @@ from .lookup import Scope
 from .options import RunOptions, Word, display_options, refuse_unknown, run_body
 from .output import last_lines
 from .patience import patience
-from .run import Run
+from .run import Run, fail_if_held
 from .session import Session, SessionFailed, SessionTimeout, check_exit
 from .transport import Endpoint
 
@@ -69,7 +69,7 @@ class RunCall:
                 note = "from an earlier run" if self._plan["reused"] else ""
                 display = replace(self._display, from_start=self._is_ours, note=note)
                 if to_the_end:
-                    self._front.follow(run, display)
+                    self._front.follow(run, display, self._unless_held if run.state["sweep"] else None)
                 else:
                     follow_until_ready(self._front, run, display, check=check)
         except KeyboardInterrupt as interrupt:
@@ -89,6 +89,10 @@ class RunCall:
         self._prepare()
         self._ask()
         return self._handle_for(self._plan["goal"], adopted=not self._is_ours)
+
+    def _unless_held(self, state: Wire) -> bool:
+        fail_if_held(self._endpoint, state)
+        return False
 
     def _prepare(self) -> None:
         if (source := self._options.get("input")) is not None:

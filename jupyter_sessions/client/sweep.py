@@ -72,6 +72,16 @@ class Sweep:
         self._latest().stop()
         return self
 
+    def pause(self) -> Sweep:
+        """Start no more jobs. Those that are running go on."""
+        self._latest().endpoint.post(f"{self._path}/pause", {"paused": True})
+        return self
+
+    def resume(self) -> Sweep:
+        """Go on after a pause. A sweep that is held goes on with its code as that is now."""
+        self._latest().endpoint.post(f"{self._path}/pause", {"paused": False})
+        return self
+
     def retry(self) -> Sweep:
         """Rerun the jobs that did not succeed, without waiting. `js.retry` also takes `env`."""
         jobs.retry(Scope(self._run.endpoint, "."), front_end.current(), [self._latest()])

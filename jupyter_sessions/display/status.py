@@ -84,6 +84,8 @@ def _until_the_end(session: Wire) -> Status:
     if tally := session["sweep"]:
         failed = _failed_jobs(tally)
         detail = f"{ended_jobs(tally):,} of {tally['total']:,}" + f", {failed:,} failed" * bool(failed)
+        if tally["held"]:
+            return Status("held", "waiting", f"{some_of(tally['held'], 3)} changed")
         return Status("paused", "waiting", detail) if tally["paused"] else Status("running", "live", detail)
     if remote.get("state") in ("queued", "disconnected"):
         return Status(remote["state"], "waiting", remote.get("detail") or "")
@@ -121,11 +123,21 @@ def ended_jobs(tally: Wire) -> int:
 def remarks(session: Wire, *, plain: bool = False) -> list[str]:
     """Sentences that add to a session's status, such as its cause and notices."""
     found = [session["cause"]] if session["cause"] else []
+    if session.get("sweep") and session["sweep"]["held"]:
+        found.append(why_held(session))
     if count := session["unwrittenBytes"]:
         found.append(f"{size(count)} of its output could not be written to its log. {why_unwritten(session)}")
     if session["watched"] and session["phase"] == "ended" and session["listed"]:
         found.append("It runs again when its files change, until it is stopped.")
     return [*found, *about_leftovers(session, session["name"], plain=plain), *session["notices"]]
+
+
+def why_held(session: Wire) -> str:
+    return (
+        f"Its waiting jobs are held, since {some_of(session['sweep']['held'], 3)} changed. Put that back, or "
+        f"go on with the new code: `queue {shlex.quote(session['name'])} --resume`. To edit during a sweep, "
+        "start it with --snapshot."
+    )
 
 
 def why_unwritten(session: Wire) -> str:

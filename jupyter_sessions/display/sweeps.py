@@ -19,7 +19,7 @@ from .cell import GREY, NO_MATH, TONES, Bundle
 from .status import SYMBOLS
 from .tables import Cell, Table, clipped
 
-NAME, STATE, TIME, LAST_LINE = "Name", "State", "Time", "Last line"
+NAME, CODE, STATE, TIME, LAST_LINE = "Name", "code", "State", "Time", "Last line"
 MAX_VALUE_CHARS = 32
 MAX_QUOTED_FAILURES, MAX_JOB_NOTES = 3, 20
 BAR_CHARS, SPARK_CHARS = 20, 10
@@ -41,6 +41,7 @@ class JobLine:
     attempt: int
     seconds: float | None
     params: Sequence[str]
+    is_reused: bool
     metrics: Sequence[tuple[str, Sequence[float]]]  # Each metric's last match, and its series.
     last_lines: Sequence[str]
 
@@ -80,8 +81,10 @@ def progress(session: Wire, *, plain: bool = False) -> str:
     parts = [f"{count:,} {state}" for state, count in sorted(tally["counts"].items(), key=_in_reading_order)]
     if session["phase"] == "pending":
         parts.insert(0, f"waiting for {session['waitingFor']}")
+    if tally["held"]:
+        parts.insert(0, f"{some_of(tally['held'], 3)} changed")
     if session["hasStarted"] and not plain:
-        is_moving = tally["secondsLeft"] is not None and not tally["paused"]
+        is_moving = tally["secondsLeft"] is not None and not (tally["paused"] or tally["held"])
         left = f"about {status.duration(tally['secondsLeft'])} left" if is_moving else ""
         parts += [status.duration(status.seconds_of(session)), left]
     return " · ".join(filter(None, parts))
@@ -123,7 +126,7 @@ def _in_reading_order(item: tuple[str, int]) -> int:
 
 def _row(line: JobLine, *, plain: bool) -> job_replies.TableRow:
     tone, exit = _TONES.get(line.state, "bad"), line.exit
-    details = [f"attempt {line.attempt}"] * (line.attempt > 1)
+    details = [f"attempt {line.attempt}"] * (line.attempt > 1) + ["reused"] * line.is_reused
     if exit and line.state == "failed" and (exit["signal"] or exit["exitCode"] is not None):
         details.insert(0, signal_name(exit["signal"]) if exit["signal"] else f"exit code {exit['exitCode']}")
     last_lines = [*line.last_lines, *filter(None, [exit["cause"] if exit and tone == "bad" else None])]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import shlex
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,8 @@ from .backends.local import HolderBackend
 from .backends.slurm.backend import SlurmBackend
 from .backends.ssh.backend import SshBackend
 from .backends.terminado import TerminadoBackend
+from .code.folders import as_launched
+from .code.snapshots import Snapshots
 from .code.versions import Versions
 from .metrics import Metrics
 from .registry import Registry
@@ -41,6 +43,9 @@ class Runtime:
         self.tasks = Tasks(log)
         self.metrics = Metrics(store, self.sessions, settings, self.tasks)
         self.versions = Versions(store, self.sessions, self.tasks)
+        self.snapshots = Snapshots(self.versions)
+        # Gives a sweep's job its code, or returns False to hold it back.
+        self.give_job_its_code: Callable[[Record], Awaitable[bool]] | None = None
         self.holders = holders = HolderBackend(store.paths.local)
         backends: list[Backend] = [holders, TerminadoBackend(store.paths.local)]
         self.far = SshBackend(store.paths.data)
@@ -66,16 +71,17 @@ class Runtime:
         return self.backends[session.record.handle["backend"]].durable
 
     def launch(self, record: Record) -> Launch:
+        request = _with_variables(record, services.addresses(self.sessions, record))
         return Launch(
             record.run_id,
             self.store.folder(record.run_id),
-            _with_variables(record, services.addresses(self.sessions, record)),
+            request,
             record.port,
             record.target,
             self.settings.max_log_bytes,
             str(self.store.paths.socket),
             input_file=self.inputs.path(key) if (key := record.request.input_id) else None,
-            generates=() if record.job_of else record.request.generates or (),  # A sweep notes its jobs'.
+            generates=() if record.job_of else request.generates or (),  # A sweep notes its jobs'.
         )
 
     def refuse_if_shutting_down(self) -> None:
@@ -89,7 +95,7 @@ def _with_variables(record: Record, addresses: dict[str, str]) -> CreateRequest:
     if (job := record.job) and job.slot is not None:
         ours["JUPYTER_SESSION_SLOT"] = str(job.slot)
         ours.update({"CUDA_VISIBLE_DEVICES": job.gpu} if job.gpu else {})
-    request, target = record.request, record.target or {}
+    request, target = as_launched(record), record.target or {}
     if not ours:
         return request
     env, setup = {**(request.env or {}), **ours}, request.setup

@@ -48,6 +48,7 @@ class Definition:
     sources: tuple[str, ...] | None = None  # Globs, relative to `cwd`, as are the next two.
     generates: tuple[str, ...] | None = None
     watch: tuple[str, ...] | None = None
+    snapshot: bool | None = None
     before_args: str = ""  # Shell text that the tool wants between its task and the arguments: npm's "--".
     why_no_args: str | None = None  # Why arguments would be lost, to follow the action's name.
     unsafe_in_args: tuple[str, ...] = ()  # What the tool would read as syntax, however we quote it.
@@ -117,3 +118,4 @@ class Target:
     slurm: tuple[str, ...] | None = None
     setup: str | None = None
     via: tuple[str, ...] | None = None
+    snapshot: bool | None = None

@@ -91,6 +91,12 @@ def _restart(value: object, key: str) -> object:
     return value
 
 
+def _flag(value: object, key: str) -> bool:
+    if not isinstance(value, bool):
+        raise expected(key, "true or false, without quotes")
+    return value
+
+
 def _one_or_many(value: object, key: str) -> tuple[str, ...]:
     return values.texts(values.one_or_many(value), key)
 
@@ -135,6 +141,7 @@ _ACTION_KEYS: dict[str, Check] = {
     "sources": _one_or_many,
     "generates": _one_or_many,
     "watch": _one_or_many,
+    "snapshot": _flag,
 }
 _TARGET_KEYS: dict[str, Check] = {
     "ssh": values.filled,
@@ -143,5 +150,6 @@ _TARGET_KEYS: dict[str, Check] = {
     "python": values.filled,
     "cwd": values.filled,
     "slurm": values.texts,
+    "snapshot": _flag,
     "setup": values.filled,
 }

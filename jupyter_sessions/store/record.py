@@ -157,6 +157,7 @@ class SweepState:
     queue: str | None = stored(_TEXT, None)
     only: tuple[int, ...] | None = stored(_list(COUNT.schema, "a list of numbers", tuple), None)
     paused: bool = stored(FLAG, False)
+    held: tuple[str, ...] = stored(_IDS, ())  # The files of its code that differ from when it was fixed.
     counts: Mapping[str, int] = stored(
         Kind({"type": "object", "additionalProperties": COUNT.schema}, "counts"), dict
     )
@@ -182,6 +183,7 @@ class Code:
     unsaved: tuple[str, ...] = stored(_IDS, ())  # What else it names or imports, such as an ignored file.
     is_tracked: bool = stored(FLAG, False)  # git tracks every program and setting of both kinds.
     python: str | None = stored(_TEXT, None)  # The interpreter and its packages.
+    import_folders: tuple[str, ...] = stored(_IDS, ())  # Those of the project that are on Python's path.
     edited: tuple[str, ...] = stored(_IDS, ())  # Those of its files that were written while it ran.
     there: str | None = stored(_TEXT, None)  # In place of all those: what its target said of them.
 
@@ -328,6 +330,9 @@ class Record:
             is_queued or self.sweep or self.request.on_exit or self.request.watch
         )
 
+    def take_snapshot_of(self, other: Record) -> None:
+        self.snapshot, self.code, self.commit = other.snapshot, other.code, other.commit
+
     def to_wire(self) -> dict[str, Any]:
         return {"format": FORMAT, **fields.to_wire(self)}
 
@@ -379,5 +384,5 @@ def fingerprint(request: CreateRequest, salt: str) -> str:
     ]
     newer = [request.capture, request.input_digest or request.input_id, request.rc, request.setup]
     given += newer if any(newer) else []  # Left out when unset, so that older digests still match.
-    given += filter(None, [request.sweep_digest])
+    given += filter(None, [request.sweep_digest, request.snapshot])
     return hashlib.sha256(json.dumps([salt, *given], sort_keys=True).encode()).hexdigest()

@@ -12,6 +12,7 @@ from typing import Any
 from .disk import Batches, open_private
 
 EXECUTABLE = "+x"  # In a list of files, this follows the digest of one that is.
+NOT_SAVED = ""  # In place of a changed file's digest. That of a deleted file is None.
 
 
 def digest_of(data: bytes) -> str:

@@ -172,6 +172,7 @@ class StartFields(Appearance):
     on: str | None = wire(NAME, "A target of the project's to run on.")
     sources: tuple[str, ...] | None = wire(GLOBS, "A run is reused only while these files are unchanged.")
     generates: tuple[str, ...] | None = wire(GLOBS, "A run is reused only while these files exist.")
+    snapshot: bool | None = wire(FLAG, "Run in a copy of the project, which is made at once.")
     watch: tuple[str, ...] | None = wire(GLOBS, "It runs again when these files change, until it is stopped.")
     metrics: Mapping[str, str] | None = wire(
         METRICS, "Each is read from its output. Null finds the name, and then a number."
@@ -221,6 +222,10 @@ class CreateRequest(StartFields):
 
     sweep_digest: str | None = None  # Equal for sweeps of the same jobs. Stored only in the fingerprint.
     target_digest: str | None = None  # Of the definition of `on`, for comparing with a run's. Not stored.
+
+    @property
+    def root(self) -> str:
+        return self.project or self.cwd
 
     @property
     def names_files(self) -> bool:

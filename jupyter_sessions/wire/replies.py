@@ -44,6 +44,7 @@ class Tally(TypedDict):
     secondsLeft: float | None
     earlierMs: int
     paused: bool
+    held: list[str]  # The files of its code that have changed. Its waiting jobs are held meanwhile.
 
 
 class Member(TypedDict):

@@ -1,4 +1,4 @@
-/** What shows while the sidebar is closed: a count in the status bar, and a word when a long run ends. */
+/** What shows while the sidebar is closed: a count in the status bar, and a word when a long run ends or a sweep is held. */
 
 import { Notification } from '@jupyterlab/apputils';
 import { IStatusBar } from '@jupyterlab/statusbar';
@@ -6,7 +6,7 @@ import * as React from 'react';
 
 import { LiveWidget } from '../components';
 import { sessionsIcon } from '../icons';
-import { NOTICE_MS } from '../operations';
+import { NOTICE_MS, reporting } from '../operations';
 import { endOfRun, runTime, stateOf } from '../wording';
 import { IWorkbench } from '../workbench';
 
@@ -30,6 +30,27 @@ export function addCount(statusBar: IStatusBar, { sessions, trans }: IWorkbench,
     rank: 1,
     isActive: () => countRunning() > 0,
     activeStateChanged: sessions.changed,
+  });
+}
+
+/** The notification stays for as long as the sweep is held. */
+export function announceHolds({ api, operations, sessions, trans }: IWorkbench): void {
+  const shown = new Map<string, string>();
+  sessions.updated.connect((_, session) => {
+    const { name, runId, sweep } = session;
+    if (sweep?.held.length && !shown.has(runId)) {
+      const resume = () =>
+        reporting(trans.__('Could not change %1.', name), () => api.pauseSweep(sweep.id, false));
+      const actions = [
+        { label: trans.__('Resume with the new code'), callback: () => void resume() },
+        { label: trans.__('Open'), callback: () => void operations.open(session) },
+      ];
+      const sentence = trans.__('%1 is held, since %2 changed.', name, sweep.held.slice(0, 3).join(', '));
+      shown.set(runId, Notification.warning(sentence, { autoClose: false, actions }));
+    } else if (!sweep?.held.length && shown.has(runId)) {
+      Notification.dismiss(shown.get(runId));
+      shown.delete(runId);
+    }
   });
 }
 

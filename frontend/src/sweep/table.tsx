@@ -71,7 +71,10 @@ export function SweepTable(props: IProps): React.ReactElement {
 
 function Buttons({ workbench, sweep, table: { session } }: IProps): React.ReactElement {
   const { api, operations, trans } = workbench;
-  const [isLive, paused] = [session.status === 'running', session.sweep?.paused];
+  const [isLive, paused] = [
+    session.status === 'running',
+    session.sweep?.paused || !!session.sweep?.held.length,
+  ];
   const pause = () =>
     reporting(trans.__('Could not change %1.', session.name), () => api.pauseSweep(sweep.id, !paused));
   // All three are always there, so that none takes another's place.

@@ -11,9 +11,8 @@ from pathlib import Path
 from ...project.code.repository import Repository, git
 from ...store.paths import short_path
 from ...store.record import Code, Commit
-from ...store.saved_code import EXECUTABLE, SavedCode
+from ...store.saved_code import EXECUTABLE, NOT_SAVED, SavedCode
 from ...wire.errors import ApiError, some_of
-from .versions import NOT_SAVED
 
 MAX_DIFF_LINES = 2000  # Of one file.
 

@@ -10,11 +10,11 @@ import asyncio
 import contextlib
 import functools
 import os
-import re
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from string import Template
 from typing import Any
 
 from ...project.code import interpreter
@@ -22,20 +22,22 @@ from ...project.code.repository import Repository
 from ...project.code.rule import Asked, Finder, Found
 from ...project.code.stamps import stamp
 from ...store.record import Code, Commit, Record
-from ...store.saved_code import SavedCode
+from ...store.saved_code import NOT_SAVED, SavedCode
 from ...store.store import Store
 from ...tasks import Changes, Tasks
 from ...wire.create import CreateRequest
+from ...wire.errors import some_of
 from ...wire.states import Mode
 from ..backends import environment
 from ..registry import Registry
+from ..session import Session
 
 MAX_PROJECTS, MAX_COMMANDS = 16, 64  # How many are remembered.
 GIT_SHARE = 0.03  # Of the time, during a flood of runs in a large repository.
 GIT_BURST_SECONDS = 30  # That share is taken over this long, so a few runs in a row never wait for it.
 NEW_CODE_SECONDS = 1  # How long a run of edited code waits for git, lest the next edit come first.
 INFO_SECONDS = 30
-NOT_SAVED = ""  # In place of a changed file's digest. That of a deleted file is None.
+MIN_EDIT_MS = 50  # A shorter run is not worth a second look at its files.
 
 
 @dataclass(frozen=True)
@@ -44,21 +46,19 @@ class Version:
     found: Found
 
 
-def asked_for(requests: Sequence[CreateRequest], origin: dict[str, Any] | None) -> Asked:
+def asked_for(requests: Iterable[CreateRequest], origin: dict[str, Any] | None) -> Asked:
     """What decides the code of a run, or of all the jobs of a sweep."""
-    env, texts = environment.of_request(requests[0]), []
-    for each in requests:
-        given = {name: value for name, value in (each.env or {}).items() if value}
-        command = "\n".join([*(each.setup or ()), each.command or ""])
-        filled = re.sub(r"\$\{?(\w+)\}?", lambda found: given.get(found[1], found[0]), command)  # noqa: B023
-        texts += [filled, *given.values()]
-    names = {*interpreter.VARIABLES, *(requests[0].env or ()), *re.findall(r"\$\{?(\w+)", texts[0])}
+    texts, generates = dict[str, None](), dict[str, None]()
+    for request in requests:
+        given = {name: value for name, value in (request.env or {}).items() if value}
+        command = "\n".join([*(request.setup or ()), request.command or ""])
+        texts.update(dict.fromkeys([Template(command).safe_substitute(given), *given.values()]))
+        generates.update(dict.fromkeys(request.generates or ()))
+    env = environment.of_request(request)
+    names = sorted({*interpreter.VARIABLES, *given, *Template(command).get_identifiers()} & env.keys())
+    source = origin.get("source") if origin else None
     return Asked(
-        requests[0].cwd,
-        tuple(dict.fromkeys(texts)),
-        tuple((name, env[name]) for name in sorted(names) if name in env),
-        tuple(dict.fromkeys(pattern for each in requests for pattern in each.generates or ())),
-        origin.get("source") if origin else None,
+        request.cwd, tuple(texts), tuple((name, env[name]) for name in names), tuple(generates), source
     )
 
 
@@ -69,6 +69,7 @@ class Project:
         self.root, self._saved, self._lock = root, saved, threading.Lock()
         self._finder: Finder | None = None
         self._versions: dict[Asked, Version] = {}
+        self._table = functools.lru_cache(MAX_COMMANDS)(saved.table)
         self._digests: dict[str, str] = {}
         self.commit: Commit | None = None  # As git last gave it.
         self.has_new_code = False  # Since then.
@@ -99,6 +100,7 @@ class Project:
                 unsaved=tuple(sorted(found.unsaved)),
                 is_tracked=finder.repository.tracked
                 >= {*found.files, *filter(_is_own_program, found.unsaved)},
+                import_folders=tuple(each for each in found.import_folders if each != self.root),
                 python=self._saved.put_table(python) if python else None,
             )
             self.has_new_code |= not found.files.items() <= self._digests.items()
@@ -109,12 +111,24 @@ class Project:
             return version
 
     def digests(self, paths: Iterable[str]) -> dict[str, str | None]:
-        """Some files as they are now, which this saves. None is one that is gone. Raises OSError."""
-        with self._lock:
-            finder, stamps = self.finder, {path: stamp(f"{self.root}/{path}") for path in paths}
-            return {
-                path: finder.file(path, found).digest if found else None for path, found in stamps.items()
-            }
+        """Some files as they are now, which this saves. None is one that is gone, or cannot be saved."""
+        found: dict[str, str | None] = dict.fromkeys(paths)
+        with self._lock, contextlib.suppress(OSError):
+            finder = self.finder
+            for path in found:
+                if now := stamp(f"{self.root}/{path}"):
+                    found[path] = finder.file(path, now).digest
+        return found
+
+    def changed(self, code: Code) -> tuple[str, ...]:
+        """Those files of a version that now differ from it."""
+        files = self._table(code.id)
+        return tuple(path for path, digest in self.digests(files).items() if digest != files[path])
+
+    def edited(self, code: Code, since: int, until: int) -> tuple[str, ...]:
+        """Those files of a version that were last written between two times, in epoch milliseconds."""
+        stamps = {path: stamp(f"{self.root}/{path}") for path in self._table(code.id)}
+        return tuple(path for path, found in stamps.items() if found and since < found[2] // 10**6 <= until)
 
     def commits(self, starts: list[tuple[Record, int]]) -> list[Commit | None]:
         """Ask git, and give each run its commit with the other changes, which this saves. Raises OSError."""
@@ -166,8 +180,29 @@ class Versions:
         self.saved = SavedCode(store.paths.data / "code", store.batches)
         self._projects = functools.lru_cache(MAX_PROJECTS)(lambda root: Project(root, self.saved))
 
+        sessions.observers.append(self._observe)
+
+    def _observe(self, run: Session, what: str) -> None:
+        record, exit = run.record, run.exit
+        is_live_code = (
+            record.code and record.has_started and not (record.snapshot or record.is_far or record.sweep)
+        )
+        if what == "exit" and is_live_code and exit and exit.at - record.started_at > MIN_EDIT_MS:
+            self._tasks.start(self._note_edits(run, exit.at))
+
+    async def _note_edits(self, run: Session, until: int) -> None:
+        """A run may have read an edit that came after its start, even one that has since been undone."""
+        record, project = run.record, self.project(run.record.request)
+        if (code := record.code) and (
+            edited := await asyncio.to_thread(project.edited, code, record.started_at, until)
+        ):
+            record.code = replace(code, edited=edited)
+            if record.job_of:
+                record.notices += (f"{some_of(edited, 3)} changed while it ran.",)
+            run.changed("record")
+
     def project(self, request: CreateRequest) -> Project:
-        return self._projects(request.project or request.cwd)
+        return self._projects(request.root)
 
     def forget(self) -> None:
         """Call this once saved code has been erased."""
@@ -193,7 +228,11 @@ class Versions:
             record.code = (await asyncio.to_thread(project.version, asked)).code
         except OSError as error:
             record.notices += (f"Its code could not be saved: {error.strerror}.",)
-        if (commit := project.commit) is None:
+        await self.note_commit(record)
+
+    async def note_commit(self, record: Record) -> None:
+        project = self.project(record.request)
+        if (commit := project.commit) is None or record.has_files_elsewhere:
             return
         is_new, record.commit = project.has_new_code, commit
         if not project.waiting:
@@ -230,7 +269,8 @@ class Versions:
             )
             for (record, _), commit in zip(starts, commits, strict=True):
                 del project.waiting[record.run_id]
-                if commit != record.commit and (run := self._sessions.find(record.run_id, unlisted=True)):
+                is_news, record.commit = commit != record.commit, commit
+                if is_news and (run := self._sessions.find(record.run_id, unlisted=True)):
                     run.record.commit = commit
                     run.changed("record")
             self._noted.notify()

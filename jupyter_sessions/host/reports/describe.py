@@ -24,6 +24,8 @@ QUIET_MS = 300  # Output must pause this long before its last line is taken for 
 SHORT_BYTES = 256  # Output this short is rendered inline, which is quicker than waking a thread.
 BYTES_A_LINE, MIN_BUDGET, MAX_BUDGET = 1024, 256 * 1024, 16 * 1024 * 1024
 
+MAX_HELD_FILES = 20
+
 
 def summary(
     session: Session,
@@ -96,6 +98,7 @@ def _tally(sweep: SweepState) -> replies.Tally:
         "secondsLeft": sweep.seconds_left,
         "earlierMs": sweep.earlier_ms,
         "paused": sweep.paused,
+        "held": list(sweep.held[:MAX_HELD_FILES]),
     }
 
 

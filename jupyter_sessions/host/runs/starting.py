@@ -17,6 +17,7 @@ from ...wire.states import Phase, now_ms
 from .. import rules
 from ..backends import environment
 from ..backends.base import Process
+from ..code import folders
 from ..core import Runtime
 from ..lifecycle import Event
 from ..session import Session
@@ -43,13 +44,15 @@ class Step:
     sweep: SweepState | None = None
     may_reuse: bool = False
     notices: tuple[str, ...] = ()
+    dir: str | None = None  # That of the run which it retries.
+    snapshot_of: Record | None = None
 
 
 def new_record(runtime: Runtime, step: Step) -> Record:
     request, run_id, now = step.request, step.run_id or secrets.token_hex(12), now_ms()
     session_id = request.session_id or f"s-{secrets.token_hex(4)}"
     name = request.name or request.purpose.action_id or session_id
-    return Record(
+    record = Record(
         run_id=run_id,
         session_id=session_id,
         request=replace(request, session_id=session_id, name=name),
@@ -73,6 +76,11 @@ def new_record(runtime: Runtime, step: Step) -> Record:
         sweep=step.sweep,
         may_reuse=step.may_reuse,
     )
+    if own := folders.dir_for(record):
+        record.dir = step.dir or own
+    if step.snapshot_of and step.snapshot_of.snapshot:
+        record.take_snapshot_of(step.snapshot_of)
+    return record
 
 
 def register(runtime: Runtime, record: Record) -> Session:
@@ -108,11 +116,8 @@ def begin(runtime: Runtime, session: Session) -> None:
 
 
 async def _start_without_command(runtime: Runtime, session: Session) -> None:
-    try:
-        await runtime.versions.note(session.record)
-    finally:
-        session.starting = None
-        _note_start(runtime, session)
+    session.starting = None
+    _note_start(runtime, session)
 
 
 async def _start(runtime: Runtime, session: Session) -> None:
@@ -120,16 +125,18 @@ async def _start(runtime: Runtime, session: Session) -> None:
     try:
         if (ready := record.request.ready) and ready.regex:
             await runtime.searches.check(ready.regex)
-        await runtime.versions.note(record)
+        is_due = await _note_code(runtime, record)
         await runtime.store.add([record])
         goal = runtime.sessions.runs.get((record.schedule and record.schedule.goal) or "", session).record
         for each in filter(lambda each: each.request.watch, [goal, record]):
             await asyncio.to_thread(
                 watched_files.snapshot_of, each.request, runtime.store.folder(each.run_id)
             )
-        if record.request.names_files and (earlier := await freshness.reusable(runtime, record)):
+        if is_due and record.request.names_files and (earlier := await freshness.reusable(runtime, record)):
             record.schedule = replace(record.schedule or Schedule(), joined=earlier.run_id, reused=True)
-        elif session.phase is Phase.STARTING:
+        elif is_due and session.phase is Phase.STARTING:
+            if record.dir and not record.has_files_elsewhere:
+                await asyncio.to_thread(folders.make, record.request.root, record.dir)
             process = await _start_process(runtime, session)
             await runtime.versions.note_far(record)
             if process and session.closing and record.schedule is None:
@@ -146,7 +153,9 @@ async def _start(runtime: Runtime, session: Session) -> None:
     if record.schedule and record.failure and says_disk_is_full(record.failure.message):
         runtime.store.is_full, record.failure = True, None
     if session.process is None and record.failure is None and session.phase is Phase.STARTING:
-        session.advance(Event.NOT_STARTED)  # It waits for room, or under the next host, for its target.
+        session.advance(
+            Event.NOT_STARTED
+        )  # It waits for room or its sweep, or under the next host, its target.
         return
     if session.process is None:
         failure = _closed_meanwhile() if session.closing and record.schedule is None else record.failure
@@ -154,6 +163,26 @@ async def _start(runtime: Runtime, session: Session) -> None:
         return
     _note_start(runtime, session)
     session.process.listen(session)
+
+
+async def _note_code(runtime: Runtime, record: Record) -> bool:
+    """False if it is a job of a sweep that is held."""
+    if record.job_of and runtime.give_job_its_code:
+        return await runtime.give_job_its_code(record)
+    await (runtime.snapshots.complete if record.request.snapshot else runtime.versions.note)(record)
+    return True
+
+
+async def take_snapshot(runtime: Runtime, run: Session) -> None:
+    """Copy the project for a run that has just been asked for. Raises ApiError, with the run called off."""
+    if run.record.request.snapshot and run.exit is None:
+        try:
+            await runtime.snapshots.take(run.record)
+        except ApiError as error:
+            if run.phase is Phase.PENDING:
+                stopping.cancel(runtime, run, error.message, error)
+            raise
+        run.changed("record")
 
 
 def _note_start(runtime: Runtime, session: Session) -> None:

@@ -50,6 +50,8 @@ class Reruns:
                 awaits_change=why is Why.WATCH,
             )
             goal = replace(goal, job=job, run_id=run_id, rerun_of=key, failures=cause.failures)
+            if why is not Why.WATCH and not record.succeeded:
+                goal = replace(goal, dir=record.dir, snapshot_of=goal.snapshot_of if steps else record)
             following = self._pending.submit([*needs, goal], schedule, since=cause.changed_at)
             following.record.notices += tuple(filter(groups.is_about_a_spared_member, record.notices))
             for other in planned:  # Only now, or a crash between the two would leave neither.
@@ -154,6 +156,7 @@ class Reruns:
         following = self.again(run, Next(Why.ASKED), steps)
         if run.phase is Phase.PENDING:  # Not a stop, which would end the needs that the next run shares.
             stopping.cancel(self._runtime, run, "A new run has taken its place.")
+        await starting.take_snapshot(self._runtime, following)
         if run.exit:
             await self.revive_dependants([following], asked)
         return following

@@ -35,7 +35,7 @@ _SHARED = (
 NEED_COLS = 100
 # What an action defines, and a request may override.
 _GLOBS = ("sources", "generates", "watch")
-_DEFINED = ("ready", "port", "timeout", "grace", "on", *_GLOBS)
+_DEFINED = ("ready", "port", "timeout", "grace", "on", "snapshot", *_GLOBS)
 
 
 def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
@@ -106,7 +106,10 @@ def steps_again(record: Record, root: Path) -> list[Step]:
 def on_its_target(step: Step, project: Project | None = None) -> Step:
     """Give a step its target, as the project now defines it."""
     target = target_of(step.request, project)
-    return replace(step, request=replace(step.request, target_digest=target_digest(target)), target=target)
+    request = replace(step.request, target_digest=target_digest(target))
+    if request.snapshot is None and target:
+        request = replace(request, snapshot=target.get("snapshot"))
+    return replace(step, request=request, target=target)
 
 
 def target_of(request: CreateRequest, project: Project | None = None) -> dict[str, Any] | None:
@@ -185,6 +188,7 @@ def _step(
             raise _cannot_run(action, f"{action.tool} is not installed, or is not on PATH", "TOOL_MISSING")
     origin = {
         "actionId": action.id,
+        "source": action.source,
         "args": list(args),
         "envNames": sorted(given["env"] or {}),
         "overrides": [name for name in ("cwd", *_DEFINED) if given.get(name) is not None],

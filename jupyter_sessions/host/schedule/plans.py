@@ -116,6 +116,8 @@ class Plans:
             asked = replace(asked, force=True)
         runtime.refuse_if_shutting_down()
         plan, is_theirs = self._plan(asked, steps, after)
+        if not is_theirs:
+            await starting.take_snapshot(runtime, plan.goal)
         if plan.found or plan.goal.record.schedule is None:
             await starting.until_started(runtime, plan.goal)
         else:

@@ -53,6 +53,7 @@ class Found:
     files: dict[str, str] = field(default_factory=dict)  # A digest of each.
     unsaved: set[str] = field(default_factory=set)  # What it names or imports, and is not code.
     python: interpreter.Interpreter | None = None
+    import_folders: tuple[str, ...] = ()  # Those of the project that are on its path.
     stamps: Stamps = field(default_factory=Stamps)
 
 
@@ -199,10 +200,15 @@ class _Search:
         for notebook in (whole for whole in self._taken if whole.endswith(".ipynb")):
             self._modules += mentions.modules(self._text(notebook))
         python, given = self._found.python, self._env.get("PYTHONPATH", "").split(os.pathsep)
-        others = (_path(self._asked.cwd, each) for each in [*given, *(python.folders if python else ())])
-        places = [*map(os.path.dirname, scripts), *self._folders, self._root, f"{self._root}/src"]
-        places += [each for each in others if each.startswith(f"{self._root}/") and "/lib/python" not in each]
-        places = list(dict.fromkeys(places))
+        others = (
+            _path(self._asked.cwd, each)
+            for each in [*filter(None, given), *(python.folders if python else ())]
+        )
+        own = [each for each in others if each.startswith(f"{self._root}/") and "/lib/python" not in each]
+        own += filter(os.path.isdir, [f"{self._root}/src"])
+        self._found.import_folders = tuple(dict.fromkeys(own))
+        places = list(dict.fromkeys([*map(os.path.dirname, scripts), *self._folders, self._root, *own]))
+        self._found.stamps.of(f"{self._root}/src")
         for name in dict.fromkeys(self._modules):
             scripts += self._take_module(places, f"{name}.__main__")
         for whole in scripts:  # The list grows as modules are found.

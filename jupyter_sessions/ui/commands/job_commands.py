@@ -66,6 +66,16 @@ class JobCommands(Commands):
         if args.pause and args.resume:
             raise UsageError("Give --pause or --resume, not both.")
         changes = args.slots, args.gpus, True if args.pause else False if args.resume else None
+        named = self.scope.named(args.name) if args.name and changes[:2] == (None, None) else []
+        runs = [run for run in named if run.state["sweep"] and run.name == args.name]
+        if (
+            runs
+            and changes[2] is not None
+            and (not runs[-1].exit or args.name not in (each.name for each in jobs.queues(self.scope)))
+        ):
+            (sweep.Sweep(runs[-1]).pause if args.pause else sweep.Sweep(runs[-1]).resume)()
+            self._report(runs[-1])
+            return
         if args.name is None and changes == (None, None, None):
             queues = jobs.queues(self.scope)
         else:

@@ -111,6 +111,7 @@ RUN = [
     _arg("--sources", "as --once, while these files are unchanged; may be repeated", **_GLOBS),
     _arg("--generates", "as --once, while these files exist; may be repeated", **_GLOBS),
     _arg("--watch", "run it again when these files change, until it is stopped; may be repeated", **_GLOBS),
+    _switch("--snapshot", "run in a copy of the project, so that you can go on editing"),
     _flag("--force", "run it even if an earlier run would do"),
     _arg(
         "--metric",
@@ -169,13 +170,13 @@ VERBS = {
     "sweep": Verb("Run one job for each combination of parameters, in one table.", SWEEP, _RUN_USAGE),
     "retry": Verb("Run again those of a sweep or a glob that did not succeed.", [NAMES, ENV, PLAIN]),
     "queue": Verb(
-        "Show the queues, or set one.",
+        "Show the queues, or set one. A sweep too can be paused and resumed.",
         [
             _arg("name", 'with a setting, the default is "default"', nargs="?", metavar="NAME"),
             _arg("--slots", "how many jobs run at once", **_COUNT),
             _arg("--gpus", "the GPUs to share out among its slots", metavar="0,1|all"),
             _flag("--pause", "start no more jobs"),
-            _flag("--resume", "go on"),
+            _flag("--resume", "go on; a held sweep takes the code as it is now"),
             JSON,
         ],
     ),

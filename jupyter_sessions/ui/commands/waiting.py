@@ -12,7 +12,7 @@ from ...client.errors import HostSilent, WaitTimeout
 from ...client.front_end import FrontEnd
 from ...client.patience import patience
 from ...client.prompts import Unattended
-from ...client.run import Run, is_automatic
+from ...client.run import Run, fail_if_held, is_automatic
 from ...client.running import why_not_started
 from ...client.session import Session, SessionFailed, check_exit, still_running
 from ...display import status
@@ -54,7 +54,8 @@ class Waiter:
         if is_automatic(run.state):  # The name still means the previous run.
             return
         with patience(None):
-            while (plan := run.plan(min(30, self._left)))["state"] == "waiting":
+            while (plan := run.plan(min(POLL_SECONDS, self._left)))["state"] == "waiting":
+                fail_if_held(run.endpoint, plan["goal"])
                 if not self._left:
                     words = "its needs" if plan["steps"][:-1] else plan["goal"]["waitingFor"] or "its start"
                     raise WaitTimeout(f'"{run.name}" is still waiting for {words} after {self._timeout:g} s.')

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 
 from ....wire import job_replies, job_requests, replies
-from ...schedule.sweeps import readings, rows
+from ...schedule.sweeps import holding, readings, rows
 from ...schedule.sweeps.files import RUNNING
 from ...schedule.sweeps.job_set import Sweep
 from ..host import Host
@@ -32,8 +32,9 @@ async def preview(call: Call[job_requests.SweepRequest]) -> job_replies.Preview:
 
 @routes.add("GET host/sweeps/{id}")
 async def own_run(call: Call[None]) -> replies.Session:
-    """A sweep's own run. A `retry` of an ended sweep makes a new one."""
-    return _summary(call.host, call.host.sweeps.get(call.id))
+    """A sweep's own run. A `retry` of an ended sweep makes a new one. `held` is as of now."""
+    await holding.look(call.host.runtime, sweep := call.host.sweeps.get(call.id))
+    return _summary(call.host, sweep)
 
 
 @routes.add("GET host/sweeps/{id}/rows", cancellable=True)
@@ -78,9 +79,9 @@ async def table(call: Call[job_requests.TableQuery]) -> job_replies.Table:
 
 @routes.add("POST host/sweeps/{id}/pause", job_requests.PauseRequest)
 async def pause(call: Call[job_requests.PauseRequest]) -> replies.Session:
-    """Pause or resume the starting of a sweep's jobs. Running jobs are left alone."""
+    """Pause or resume the starting of a sweep's jobs. Resuming a held sweep accepts its code as it is now."""
     sweep = call.host.sweeps.get(call.id)
-    call.host.sweeps.pause(sweep, paused=call.request.paused)
+    await call.host.sweeps.pause(sweep, paused=call.request.paused)
     await call.host.runtime.store.flush()
     return _summary(call.host, sweep)
 

@@ -35,7 +35,7 @@ class Sweep:
         self.outcomes: dict[int, Attempt] = {}  # The last of those that had its turn, or else the last.
         self.readings = {each["number"]: each for each in readings}
         self.unread: set[int] = set()  # The jobs whose last attempts may have no final reading.
-        self.reading_lock = asyncio.Lock()
+        self.reading_lock, self.code_lock = asyncio.Lock(), asyncio.Lock()
         self.live: dict[int, Session] = {}  # The jobs that are runs, and have not ended.
         self.is_prepared = False  # Its run has found what it can reuse, so its jobs may start.
         self.changes = Changes()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 
 from ....wire.errors import ApiError
 from ....wire.states import EndReason, Exit, Phase, now_ms
@@ -12,7 +13,7 @@ from ...runs import adoption
 from ...session import Session
 from ..pending import Pending
 from ..queues import Queue
-from . import job_files, reuse
+from . import holding, job_files, reuse
 from .files import PENDING, RUNNING
 from .job_set import Sweep
 
@@ -20,7 +21,7 @@ from .job_set import Sweep
 def advance(runtime: Runtime, pending: Pending, sweep: Sweep) -> None:
     """Let the sweep's jobs start, or hold them back. Call it after any change."""
     run, open_sweeps = sweep.run, pending.queues.open_sweeps
-    is_held = sweep.state.paused or not sweep.is_prepared or runtime.is_shutting_down
+    is_held = sweep.state.paused or sweep.state.held or not sweep.is_prepared or runtime.is_shutting_down
     if is_held or run.phase is not Phase.RUNNING:
         open_sweeps.pop(sweep.spec.id, None)
     else:
@@ -37,7 +38,9 @@ async def see_through(
 ) -> None:
     run, template = sweep.run, sweep.spec.template
     is_here = not run.record.has_files_elsewhere
+    runtime.tasks.start(holding.keep_looking(runtime, sweep))
     try:
+        await runtime.snapshots.complete(run.record)
         if is_new and template.generates:
             await asyncio.to_thread(job_files.forget_intact_outputs, sweep)
         if run.record.may_reuse:
@@ -55,7 +58,7 @@ async def see_through(
             exit = _exit(sweep)
     except (ApiError, OSError) as error:
         exit = Exit.lost(str(error))
-    sweep.is_prepared = False
+    sweep.is_prepared, run.record.sweep = False, replace(sweep.state, held=())
     sweep.files.flush()
     run.mark(exit)
 

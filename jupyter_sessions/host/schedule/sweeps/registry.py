@@ -19,7 +19,7 @@ from ...core import Runtime
 from ...runs import stopping
 from ...session import Session
 from ..pending import Pending
-from . import progress, readings, rebuilding
+from . import holding, progress, readings, rebuilding
 from .files import PENDING, SUCCEEDED, Files
 from .job_set import NO_TURN, Sweep
 
@@ -41,6 +41,10 @@ class Sweeps:
         self._changed: set[Sweep] = set()
         self._has_news = asyncio.Event()
         runtime.sessions.recall = self._recall
+        runtime.give_job_its_code = lambda job: holding.give_code(runtime, self.get(job.job_of or ""), job)
+        runtime.snapshots.asked_by_sweep = lambda run: holding.asked_by(
+            self.get(run.sweep.id if run.sweep else ""), run
+        )
 
     def start(self) -> None:
         """Load the live sweeps' jobs. Call it before adoption, which then finds their processes too."""
@@ -140,7 +144,9 @@ class Sweeps:
             sweep.files.erase_readings(run_ids)
             await asyncio.wrap_future(self._runtime.store.later(lambda: None))
 
-    def pause(self, sweep: Sweep, *, paused: bool) -> None:
+    async def pause(self, sweep: Sweep, *, paused: bool) -> None:
+        if not paused:
+            await holding.accept(self._runtime, sweep)
         sweep.run.record.sweep = replace(sweep.state, paused=paused and sweep.run.exit is None)
         sweep.run.changed("record")
 

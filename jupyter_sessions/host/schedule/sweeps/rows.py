@@ -68,11 +68,13 @@ def table(sweep: Sweep, query: TableQuery, summary: replies.Session) -> job_repl
         return _RANKS.get(sweep.state_of(number), 0), number
 
     key = _by_value(_column(sweep, query.sort), descending=query.descending) if query.sort else by_state
-    lines = [_line(sweep, number) for number in heapq.nsmallest(query.limit, sweep.numbers, key=key)]
+    numbers = heapq.nsmallest(query.limit, sweep.numbers, key=key)
+    versions = {_code(sweep, number) for number in {*sweep.outcomes, *sweep.live}} - {None}
+    has_code = len(versions) > 1 and display.CODE not in (*sweep.spec.grid.keys, *sweep.spec.metrics)
+    keys = [*sweep.spec.grid.keys, *[display.CODE] * has_code]
+    lines = [_line(sweep, number, has_code=has_code) for number in numbers]
     notes = _job_notes(sweep, summary["notices"])
-    return display.table(
-        summary, sweep.spec.grid.keys, list(sweep.spec.metrics), lines, notes, plain=query.plain
-    )
+    return display.table(summary, keys, list(sweep.spec.metrics), lines, notes, plain=query.plain)
 
 
 def _job_notes(sweep: Sweep, said: Sequence[str]) -> dict[str, list[str]]:
@@ -111,7 +113,13 @@ def _notices(sweep: Sweep, number: int, *, plain: bool = False) -> list[str]:
     return status.remarks({**facts, **own}, plain=plain)
 
 
-def _line(sweep: Sweep, number: int) -> display.JobLine:
+def _code(sweep: Sweep, number: int) -> str | None:
+    if outcome := _outcome(sweep, number):
+        return outcome.provenance["code"]
+    return provenance(sweep.live[number].record)["code"] if sweep.state_of(number) == RUNNING else None
+
+
+def _line(sweep: Sweep, number: int, *, has_code: bool) -> display.JobLine:
     session, state = sweep.live.get(number), sweep.state_of(number)
     outcome = _outcome(sweep, number)
     if session and state == RUNNING:
@@ -124,7 +132,8 @@ def _line(sweep: Sweep, number: int) -> display.JobLine:
         exit=outcome.exit.to_wire() if outcome else None,
         attempt=sweep.tries_of(number) + (state == PENDING),
         seconds=_seconds(sweep, number),
-        params=list(sweep.spec.grid.texts(number).values()),
+        params=[*sweep.spec.grid.texts(number).values(), *[_code(sweep, number) or ""] * has_code],
+        is_reused=outcome is not None and outcome.provenance["reused"],
         metrics=[
             ("missing", [])
             if _is_news(each)
@@ -140,6 +149,7 @@ def _column(sweep: Sweep, heading: str) -> Callable[[int], Any]:
         display.NAME: lambda number: number,
         display.STATE: lambda number: _RANKS.get(sweep.state_of(number), 0),
         display.TIME: lambda number: _seconds(sweep, number),
+        display.CODE: lambda number: _code(sweep, number),
         display.LAST_LINE: lambda number: "".join(_last_lines(sweep, number)[-1:]) or None,
     }
     if heading in sweep.spec.metrics:

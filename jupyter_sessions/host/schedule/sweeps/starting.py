@@ -7,7 +7,7 @@ import json
 import secrets
 from dataclasses import replace
 
-from ....store.record import SweepState
+from ....store.record import Record, SweepState
 from ....wire import job_replies
 from ....wire.create import CreateRequest
 from ....wire.fields import invalid
@@ -23,7 +23,7 @@ from ..again import Reruns
 from ..pending import Pending
 from ..plans import Plan, Plans
 from ..submitting import Submitting, awaited
-from . import template
+from . import holding, template
 from .files import Files, Spec
 from .job_set import Sweep
 
@@ -105,6 +105,8 @@ class SweepStarts:
         """Rerun the jobs that did not succeed, and return how many those are."""
         last = sweep.run
         steps = await self._reruns.steps(last, asked) if sweep.unsuccessful() else []
+        if steps and last.exit is None:
+            steps[-1] = replace(steps[-1], snapshot_of=await self._take_code_as_it_is(sweep))
         await last.changes.until(lambda: last.phase is not Phase.STOPPING)
         numbers = sorted(set(sweep.unsuccessful()).intersection(asked.numbers or sweep.numbers))
         if not (numbers and steps) or sweep.run is not last:
@@ -123,11 +125,19 @@ class SweepStarts:
         await self._reruns.revive_dependants(self._awaited_jobs(sweep, numbers), asked)
         return len(numbers)
 
+    async def _take_code_as_it_is(self, sweep: Sweep) -> Record:
+        """For a retry in a live sweep. If that has a snapshot, only the retried jobs get the new one."""
+        await holding.accept(self._runtime, sweep)
+        copy = replace(sweep.run.record, run_id=secrets.token_hex(12), snapshot=None)
+        await self._runtime.snapshots.complete(copy)
+        return copy
+
     def _retry_now(self, sweep: Sweep, number: int, goal: Step) -> None:
         """Retry a job of a live sweep, in its old place. It is stored with the environment of `goal`."""
         attempt = sweep.next_attempt(number)
         step = sweep.step_of(number, attempt, goal.request)
         step = replace(step, job=step.job and replace(step.job, shares_env=False), target=goal.target)
+        step = replace(step, snapshot_of=goal.snapshot_of)
         last = self._runtime.sessions.get(sweep.run_id_of(number, attempt - 1), unlisted=True)
         self._reruns.again(last, Next(Why.ASKED), [step])
 

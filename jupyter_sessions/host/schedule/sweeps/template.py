@@ -99,7 +99,7 @@ def _refuse_misspelt(template: CreateRequest, keys: list[str]) -> None:
     texts = filter(None, [command, *env, *(template.sources or ()), *(template.generates or ())])
     for whole, found in {each[0]: each for text in texts for each in _PLACEHOLDER.finditer(text)}.items():
         near = difflib.get_close_matches(plain(found["name"]), meant, n=1, cutoff=0.75)
-        if near and whole[1:-1] not in keys:
+        if near and whole[1:-1] not in (*keys, "dir"):
             raise invalid(
                 "Invalid sweep",
                 f"{whole} would reach every job as those characters. Write {{{meant[near[0]]}}}, which is "

@@ -1,0 +1,78 @@
+"""A sweep's jobs run one version of its code. While a file of it differs, those that wait are held."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import replace
+
+from ....project.code.rule import Asked
+from ....store.record import Record
+from ...code.versions import asked_for
+from ...core import Runtime
+from . import template
+from .files import PENDING
+from .job_set import Sweep
+
+LOOK_SECONDS = 0.5  # Each start looks too. This is for the user, who should hear of it before leaving.
+
+
+async def asked_by(sweep: Sweep, run: Record) -> Asked:
+    """What decides the code of all its jobs together."""
+    spec = sweep.spec
+    jobs = (template.of_job(spec.template, run.request, spec.grid.texts(each)) for each in sweep.numbers)
+    return await asyncio.to_thread(asked_for, jobs, run.origin)
+
+
+async def give_code(runtime: Runtime, sweep: Sweep, job: Record) -> bool:
+    """Give a job that is starting the sweep's code, which the first one fixes. False if it is held."""
+    versions, own = runtime.versions, sweep.run.record
+    if own.snapshot:
+        job.take_snapshot_of(job if job.snapshot else own)  # One that is retried has its own.
+        return True
+    async with sweep.code_lock:
+        if own.code is None and not own.has_files_elsewhere:
+            await versions.note(own, await asked_by(sweep, own))
+            sweep.run.changed("record")
+        else:
+            await _compare(runtime, sweep)
+        if sweep.state.held:
+            return False
+        job.code = own.code
+    await versions.note_commit(job)
+    return True
+
+
+async def look(runtime: Runtime, sweep: Sweep) -> None:
+    """Hold the waiting jobs, or let them go on, by the files as they are now."""
+    async with sweep.code_lock:
+        if sweep.counts[PENDING]:
+            await _compare(runtime, sweep)
+        else:
+            _hold(sweep, ())
+
+
+async def keep_looking(runtime: Runtime, sweep: Sweep) -> None:
+    run = sweep.run
+    while not await run.changes.until(lambda: run.exit, LOOK_SECONDS):
+        await look(runtime, sweep)
+
+
+async def accept(runtime: Runtime, sweep: Sweep) -> None:
+    """If the code has changed, have the next job fix it anew."""
+    async with sweep.code_lock:
+        await _compare(runtime, sweep)
+        if sweep.state.held:
+            sweep.run.record.code = None
+            _hold(sweep, ())
+
+
+async def _compare(runtime: Runtime, sweep: Sweep) -> None:
+    own = sweep.run.record
+    if own.code and not (own.snapshot or own.exit):
+        _hold(sweep, await asyncio.to_thread(runtime.versions.project(own.request).changed, own.code))
+
+
+def _hold(sweep: Sweep, files: tuple[str, ...]) -> None:
+    if files != sweep.state.held:
+        sweep.run.record.sweep = replace(sweep.state, held=files)
+        sweep.run.changed("record")
