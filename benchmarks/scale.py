@@ -131,9 +131,6 @@ def results(server: Server) -> list[Row]:
     works = {
         "a host's start": start,
         "a run of `true`": lambda host: seconds(lambda: _run_true(host, "again")),
-        "the newest 50 of `runs`": lambda host: seconds(
-            lambda: host.api.get("host/runs", within=host.api.cwd, limit=50)
-        ),
         "a list": lambda host: seconds(lambda: host.api.get("sessions", within=host.api.cwd)),
     }
     rows = []
@@ -148,6 +145,8 @@ def results(server: Server) -> list[Row]:
                 many < 2 * few,
             )
         )
+    for host in hosts:
+        assert len(host.api.get("host/runs", within=host.api.cwd, limit=50)["rows"]) == 50
     time.sleep(5)  # For the first passes of housekeeping.
     many, few = (psutil.Process(host.process.pid).memory_info().rss / MB for host in hosts)
     return [

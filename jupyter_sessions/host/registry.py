@@ -10,7 +10,7 @@ import asyncio
 import heapq
 import re
 from collections import UserDict
-from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 from weakref import WeakValueDictionary
 
@@ -177,7 +177,7 @@ class Registry:
         shelved = self._store.results.find("execution", key) if request.purpose.execution_id else ()
         return [*reversed(list(self._open_each(shelved))), *self._by_execution.get(key)]
 
-    async def shelved(self, rows: list[int]) -> AsyncIterator[Session]:
+    async def shelved(self, rows: Sequence[int]) -> AsyncIterator[Session]:
         """Open these rows of the store's results, and let the event loop do other work meanwhile."""
         for start in range(0, len(rows), READ_AT_A_TIME):
             records = self._store.results.read(rows[start : start + READ_AT_A_TIME])

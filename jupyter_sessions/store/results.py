@@ -11,12 +11,13 @@ import fnmatch
 import hashlib
 import heapq
 import os
+import re
 import sys
 import threading
 import zlib
 from array import array
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import compress, islice
 from pathlib import Path
 
 from ..wire import fast_json
@@ -28,6 +29,7 @@ from .retention import Ended
 ID_START_CHARS = 6  # A run can be found by this much of its id.
 # The most lines that the saved index lacks, and so a start must read: after a shutdown, and after a crash.
 UNSAVED_LINES, MAX_UNSAVED_LINES = 100, 2000
+FIRST_SORTED = 1000
 
 # What a result can be found by.
 KEYS: dict[str, Callable[[Record], object]] = {
@@ -45,6 +47,7 @@ KEYS: dict[str, Callable[[Record], object]] = {
 # `size` is 0 once a line is erased, and `logged_at` and `log_bytes` once its log has expired.
 _NUMBERS = ("offset", "size", "created_at", "logged_at", "log_bytes", "is_failure", "is_hidden")
 _COLUMNS = (*_NUMBERS, *KEYS)
+_NARROW = {"size": "I", "is_failure": "B", "is_hidden": "B"}  # The others take 64 bits.
 
 
 def command_key(request: CreateRequest, job: Job | None) -> Hashable:
@@ -61,7 +64,7 @@ class Results:
         self._reset()
 
     def _reset(self) -> None:
-        self._columns = {name: array("Q") for name in _COLUMNS}
+        self._columns = {name: array(_NARROW.get(name, "Q")) for name in _COLUMNS}
         self._names: list[str] = []
         self._end = 0  # Up to where the file is indexed.
         self._unsaved = 0  # How many lines the index on the disk lacks.
@@ -96,21 +99,26 @@ class Results:
         since: int = 0,
         hidden: bool = False,
         failed: bool = False,
-    ) -> list[int]:
-        """The rows for `read` whose name is or matches `pattern`, newest first. No `projects` means all."""
+    ) -> Sequence[int]:
+        """The rows for `read` whose name is or matches `pattern`. No `projects` means all."""
         with self._lock:
             names, columns = self._names[:], self._columns
         rows: Iterable[int] = range(len(names))
         if pattern is not None:
-            is_glob = any(sign in pattern for sign in "*?[")
-            wanted = {pattern, *fnmatch.filter(names if is_glob else (), pattern)}
-            rows = [] if wanted.isdisjoint(names) else [row for row in rows if names[row] in wanted]
-        if wanted_projects := set(map(_digest, projects)):
-            rows = [row for row in rows if columns["project"][row] in wanted_projects]
+            matches = re.compile(rf"{re.escape(pattern)}\Z|{fnmatch.translate(pattern)}").match
+            rows = compress(rows, map(matches, names))
         for column in ["size", *["is_hidden"] * hidden, *["is_failure"] * failed]:
             rows = filter(columns[column].__getitem__, rows)
-        times = columns["created_at"]
-        return sorted((row for row in rows if times[row] >= since), key=times.__getitem__, reverse=True)
+        wanted, places, times = set(map(_digest, projects)), columns["project"], columns["created_at"]
+        return array(
+            "I", (row for row in rows if times[row] >= since and (not wanted or places[row] in wanted))
+        )
+
+    def newest_first(self, rows: Sequence[int]) -> Iterator[Record]:
+        """Most callers want only a few, so the rest are not sorted until they are reached."""
+        time_of, rows = self._columns["created_at"].__getitem__, rows[::-1]  # Nearly in order already.
+        yield from self.read(heapq.nlargest(FIRST_SORTED, rows, key=time_of))
+        yield from self.read(sorted(rows, key=time_of, reverse=True)[FIRST_SORTED:])
 
     def read(self, rows: Iterable[int]) -> Iterator[Record]:
         for row in rows:

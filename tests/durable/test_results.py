@@ -42,7 +42,7 @@ def opened(folder, problems=None):
 
 
 def numbers(results):
-    return [record.created_at for record in results.read(results.select())][::-1]
+    return [record.created_at for record in results.newest_first(results.select())][::-1]
 
 
 def test_damage_costs_only_the_lines_that_it_touches(tmp_path):
@@ -66,9 +66,10 @@ def test_damage_costs_only_the_lines_that_it_touches(tmp_path):
 @pytest.mark.parametrize(
     "spoil", [lambda data: b"", lambda data: data[:-9], lambda data: data[:-9] + b"1" * 9]
 )
-def test_the_index_is_only_a_copy(tmp_path, spoil):
+def test_the_index_is_only_a_copy(tmp_path, spoil, monkeypatch):
     (results := opened(tmp_path)).add([(ended(n, f"n{n % 2}"), n) for n in range(1, 121)])
     results.save_index()
+    monkeypatch.setattr("jupyter_sessions.store.results.FIRST_SORTED", 7)
     results.add([(ended(121, "n1"), 121)])
     index = tmp_path / "results.index"
     for _ in range(2):

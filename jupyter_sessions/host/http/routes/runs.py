@@ -83,7 +83,7 @@ class Listing:
     def _shelved(self) -> list[Record]:
         results, query = self._runtime.store.results, self._query
         found = results.select(query.name, self._projects, since=self._since, failed=query.failed)
-        return list(islice(filter(self._is_wanted, results.read(found)), query.limit))
+        return list(islice(filter(self._is_wanted, results.newest_first(found)), query.limit))
 
     async def _jobs(self, run: Record, since: int) -> list[Record]:
         assert run.sweep is not None

@@ -62,7 +62,7 @@ async def list_sessions(call: Call[requests.SessionsQuery]) -> replies.Sessions:
         hidden = results.count_hidden(wanted.folder, wanted.projects)
     else:
         rows = results.select(name, wanted.projects, hidden=True, failed=query.for_failures)
-        found = [each async for each in sessions.shelved(rows[::-1]) if wanted.has(each)] + found
+        found = [each async for each in sessions.shelved(rows) if wanted.has(each)] + found
         found = sorted(dict.fromkeys(found), key=lambda each: each.record.created_at)
         found = shown = [each for each in found if each.name == name or fnmatch.fnmatchcase(each.name, name)]
         shown += await call.host.sweeps.jobs_named(name, wanted.has)
