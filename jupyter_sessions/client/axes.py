@@ -9,11 +9,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..wire.expand import word
 from ..wire.grid import MAX_JOBS, WORDS, Axis, as_number, is_number, too_many
 from .errors import UsageError
+
+if TYPE_CHECKING:
+    from .python.calls import Call
 
 Over = Any  # A dict of lists, a list of dicts or a DataFrame.
 
@@ -21,13 +24,13 @@ _PUNCTUATION = re.compile(r"""\\,|(?<![^,])(?:'[^']*+'|"[^"]*+")(?![^,])|[][(){}
 _PLAIN_FRACTION = re.compile(r"-?(?:0?\.\d*[1-9]|[1-9](?:\.\d+)?[eE][-+]?\d{1,3})")  # .5, 0.00001 or 1e-3.
 
 
-def from_python(over: Over) -> list[Axis]:
+def from_python(over: Over, call: Call | None = None) -> list[Axis]:
     if isinstance(over, Mapping):
         return _checked(
-            [_axis([key], [[each] for each in _values(key, values)]) for key, values in over.items()]
+            [_axis([key], [[each] for each in _values(key, values)], call) for key, values in over.items()]
         )
     if hasattr(over, "itertuples"):
-        return _checked([_axis(list(over.columns), _limited(over.itertuples(index=False, name=None)))])
+        return _checked([_axis(list(over.columns), _limited(over.itertuples(index=False, name=None)), call)])
     rows = _limited(over) if isinstance(over, Iterable) else [over]
     if not all(isinstance(row, Mapping) for row in rows):
         raise UsageError("`over` is a dict of lists, a list of dicts or a DataFrame.")
@@ -35,12 +38,16 @@ def from_python(over: Over) -> list[Axis]:
     for number, row in enumerate(rows, 1):
         if odd := sorted(map(str, row.keys() ^ keys)):
             raise UsageError(f"Row {number} of `over` differs from the first in its keys: {', '.join(odd)}.")
-    return _checked([_axis(keys, [[row[key] for key in keys] for row in rows])])
+    return _checked([_axis(keys, [[row[key] for key in keys] for row in rows], call)])
 
 
-def from_options(options: Sequence[str | Mapping[str, Any]]) -> list[Axis]:
+def from_options(options: Sequence[str | Mapping[str, Any]], call: Call | None = None) -> list[Axis]:
     """An option is its text, or under --expand, its key with a Python list."""
-    return _checked([_from_text(each) if isinstance(each, str) else from_python(each)[0] for each in options])
+    axes = [_from_text(each) if isinstance(each, str) else from_python(each, call)[0] for each in options]
+    for at, axis in enumerate(axes):
+        if call and isinstance(options[at], str):
+            axes[at] = _axis(axis["keys"], [[call.literal(row[0])] for row in axis["rows"]], call)
+    return _checked(axes)
 
 
 def _from_text(option: str) -> Axis:
@@ -112,7 +119,9 @@ def _limited(items: Iterable[Any]) -> list[Any]:
     return found
 
 
-def _axis(keys: list[Any], rows: Sequence[Sequence[Any]]) -> Axis:
+def _axis(keys: list[Any], rows: Sequence[Sequence[Any]], call: Call | None) -> Axis:
+    rows = [list(map(call.add_value, map(str, keys), row)) for row in rows] if call else rows
+
     def is_typed(value: object) -> bool:
         """False for what would come back changed if it were read as a number, a boolean or None."""
         text = word(value)

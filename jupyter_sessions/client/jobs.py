@@ -14,7 +14,7 @@ from ..wire.replies import Wire
 from .errors import UsageError
 from .front_end import FrontEnd
 from .lookup import Scope
-from .options import SubmitOptions, Word, as_list, given_env, inherited
+from .options import SubmitOptions, Word, Work, as_list, given_env, inherited
 from .run import Run
 from .running import RunCall
 
@@ -35,7 +35,7 @@ class SubmitCall(RunCall):
     route, known_options = "actions/submit", SubmitOptions
 
     def __init__(
-        self, scope: Scope, front: FrontEnd, action: str | None, args: Sequence[Word], options: SubmitOptions
+        self, scope: Scope, front: FrontEnd, action: Work, args: Sequence[Word], options: SubmitOptions
     ) -> None:
         is_queued = options.get("queue") or self.route == SubmitCall.route
         super().__init__(scope.of_queues() if is_queued else scope, front, action, args, options)
@@ -44,9 +44,9 @@ class SubmitCall(RunCall):
         self._body.update({key: options.get(key) for key in ("queue", "retries", "first")})
         self._body.update(after=after, lifetime=None, sameEnv=False)
 
-    def submit(self) -> Run:
+    def submit(self, **fields: object) -> Run:
         """Submit the job and return at once, without waiting for its needs or its start."""
-        run = self.ask()
+        run = self.ask(**fields)
         if (failure := self._plan["failure"]) and failure["code"] != "NEED_FAILED":
             raise ApiError.from_wire(failure)
         if self._plan["reused"] and not self._display.quiet:

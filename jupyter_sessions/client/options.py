@@ -8,7 +8,7 @@ import re
 import secrets
 import shlex
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Literal, TypedDict
 
@@ -24,6 +24,7 @@ from .front_end import FrontEnd
 from .lookup import Scope
 
 Word = str | os.PathLike[str] | int | float
+Work = str | Callable[..., Any] | None  # An action's name, or a function.
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Metrics = str | Sequence[str] | Mapping[str, str | re.Pattern[str] | None]
 

@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from ..display import status
 from ..display.job_tables import of_metrics
@@ -22,12 +22,15 @@ from .front_end import FrontEnd
 from .info import info_of
 from .interrupts import explain
 from .lookup import Scope
-from .options import RunOptions, Word, display_options, refuse_unknown, run_body
+from .options import RunOptions, Word, Work, display_options, refuse_unknown, run_body
 from .output import last_lines
 from .patience import patience
 from .run import Run, fail_if_held
 from .session import Session, SessionFailed, SessionTimeout, check_exit
 from .transport import Endpoint
+
+if TYPE_CHECKING:
+    from .python.calls import Call
 
 POLL_SECONDS = 1  # After this long with no change and no need running, say what the plan waits for.
 
@@ -38,10 +41,13 @@ class RunCall:
     route, known_options = "actions/run", cast(type, RunOptions)
 
     def __init__(
-        self, scope: Scope, front: FrontEnd, action: str | None, args: Sequence[Word], options: RunOptions
+        self, scope: Scope, front: FrontEnd, action: Work, args: Sequence[Word], options: RunOptions
     ) -> None:
         refuse_unknown(options, self.known_options)
         self._scope, self._front, self._options = scope, front, options
+        self._call = python_call(action, args, options)
+        if self._call or callable(action):
+            action, args, options = None, (), {**options, "command": ""}
         self._body = run_body(scope, front, action, args, options)
         self._display = display_options(options)
         self._endpoint = scope.home
@@ -97,6 +103,9 @@ class RunCall:
     def _prepare(self) -> None:
         if (source := self._options.get("input")) is not None:
             self._body.update(data.upload(self._scope.home, source))
+        if self._call and (sizes := self._call.send(self._scope.home, self._body)) and self._call.names:
+            sent = (f"{name} ({status.size(sizes[name])})" for name in sorted(sizes, key=lambda x: -sizes[x]))
+            self._front.say(f"Sent {', '.join(sent)}.")
 
     def _ask(self) -> None:
         """Join the run if another of the user's servers has it. Otherwise start or join it here."""
@@ -220,6 +229,14 @@ class RunCall:
             explain(interrupt, f'"{name}" may still be running. {error}')
         except KeyboardInterrupt:
             pass  # The host finishes the stop by itself.
+
+
+def python_call(action: object, args: Sequence[object], options: RunOptions) -> Call | None:
+    if not callable(given := options.get("command") if action is None else action):
+        return None
+    from .python.calls import Call  # Only Python jobs pay for importing cloudpickle.
+
+    return given if isinstance(given, Call) else Call(given, tuple(args))
 
 
 def why_not_started(plan: Wire) -> str:

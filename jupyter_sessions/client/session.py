@@ -333,6 +333,22 @@ def check_exit(run: Run, session: Session, lines: int = 10) -> None:
     raise SessionFailed(exit.sentence(run.name, expected), session, output.last_lines(run, lines))
 
 
+def result_of(run: Run, session: Session) -> Any:
+    from .python.pickling import outcome_of  # Only Python jobs pay for importing cloudpickle.
+
+    if run.state["result"] == "failed" and run.state["hasStarted"]:
+        has_returned, error = True, None
+        with contextlib.suppress(Exception):  # Its exit is then all that there is to say.
+            has_returned, error = outcome_of(run)
+        if error and not has_returned:
+            raise error
+    check_exit(run, session)
+    try:
+        return outcome_of(run)[1]
+    except EOFError:
+        raise SessionError(f'The result of "{run.name}" has been erased.') from None
+
+
 def check_turn(shell: Session, result: TurnResult, expected_exit: int = 0) -> None:
     if result.timed_out or result.exit_code != expected_exit:
         how = "was cut short" if result.exit_code is None else f"ended with exit code {result.exit_code}"

@@ -16,7 +16,7 @@ from . import front_end, jobs
 from .errors import SessionNotFound, UsageError
 from .front_end import FrontEnd
 from .lookup import Scope
-from .options import SweepOptions, Word, inherited
+from .options import SweepOptions, Word, Work, inherited
 from .run import Run
 from .runs import frame_of, row_of
 from .session import Session
@@ -163,7 +163,7 @@ class SweepCall(jobs.SubmitCall):
         self,
         scope: Scope,
         front: FrontEnd,
-        action: str | None,
+        action: Work,
         args: Sequence[Word],
         over: list[Axis],
         options: SweepOptions,
@@ -197,7 +197,9 @@ def find(scope: Scope, name: str) -> Sweep:
 
 def rows_of(endpoint: Endpoint, key: str, *, for_json: bool) -> list[dict[str, Any]]:
     reply = endpoint.get(f"host/sweeps/{key}/rows")
-    return [row_of(row, _COLUMNS, reply["typed"], for_json=for_json) for row in reply["rows"]]
+    names = {name: None for row in reply["rows"] for name in row["metrics"]}  # Python jobs' may differ.
+    rows = ({**row, "metrics": names | row["metrics"]} for row in reply["rows"])
+    return [row_of(row, _COLUMNS, reply["typed"], for_json=for_json) for row in rows]
 
 
 def table_of(run: Run, *, plain: bool, after: Wire | None = None, **query: object) -> Wire:

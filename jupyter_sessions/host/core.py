@@ -81,6 +81,7 @@ class Runtime:
             self.settings.max_log_bytes,
             str(self.store.paths.socket),
             input_file=self.inputs.path(key) if (key := record.request.input_id) else None,
+            call_file=self.inputs.calls / key if (key := record.request.call_id) else None,
             generates=() if record.job_of else request.generates or (),  # A sweep notes its jobs'.
         )
 

@@ -15,7 +15,7 @@ from ..store.store import Store
 from ..tasks import Tasks
 from ..wire.create import CreateRequest
 from ..wire.errors import ApiError
-from ..wire.metrics import Value, pattern_for, value_of
+from ..wire.metrics import RETURNED, RETURNED_PATTERN, Value, pattern_for, value_of
 from ..wire.states import EndReason, Exit
 from .backends.base import serving_helper
 from .registry import Registry
@@ -33,10 +33,11 @@ NOT_STARTED = "The job did not start."
 class Metric(NamedTuple):
     text: str  # As it was printed. Empty if it is missing.
     why_missing: str = ""
+    returned: Value | None = None  # A Python job's, with its own type.
 
     @property
     def value(self) -> Value | None:
-        return value_of(self.text) if self.text else None
+        return value_of(self.text) if self.text and self.returned is None else self.returned
 
 
 def metric_of(reading: Reading | None, name: str, *, has_ended: bool) -> Metric:
@@ -46,6 +47,18 @@ def metric_of(reading: Reading | None, name: str, *, has_ended: bool) -> Metric:
     if series and series["last"]:
         return Metric("", doubt) if (doubt := series.get("doubt")) else Metric(series["last"])
     return Metric("", LOST if reading and reading.get("hasGaps") else NO_MATCH if has_ended else NOT_YET)
+
+
+def returned(reading: Reading | None) -> dict[str, Metric]:
+    """The columns of a Python sweep's job that has succeeded."""
+    with contextlib.suppress(ValueError):
+        columns = json.loads(metric_of(reading, RETURNED, has_ended=True).text)
+        return {name: Metric(str(each), returned=each) for name, each in columns.items()}
+    return {}
+
+
+def patterns_of(request: CreateRequest, given: Mapping[str, str]) -> Mapping[str, str]:
+    return {**given, RETURNED: RETURNED_PATTERN} if request.call_id else given
 
 
 def why_missing(metrics: Mapping[str, Metric]) -> list[str]:
@@ -112,7 +125,7 @@ class Metrics:
             return {}
         if session.exit and not session.record.has_started:
             return dict.fromkeys(patterns, Metric("", NOT_STARTED))
-        source = _source(self._store, session, patterns)
+        source = _source(self._store, session, patterns_of(session.record.request, patterns))
         if (last := self._last.get(session)) is None or last[0] != source:
             self._last[session] = last = source, (await read([source]))[0]
         return {name: metric_of(last[1], name, has_ended=source["isFinal"]) for name in patterns}

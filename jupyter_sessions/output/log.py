@@ -30,6 +30,10 @@ def _path(folder: str, kind: str, start: int) -> str:
     return os.path.join(folder, f"{start:016x}.{kind}")
 
 
+def first_segment(folder: os.PathLike[str], kind: str) -> str:
+    return _path(os.fspath(folder), kind, 0)
+
+
 def _starts(folder: str, kind: str) -> list[int]:
     try:
         names = os.listdir(folder)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import asyncio
 import json
 import os
+import shlex
 import sys
 import traceback
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from .. import runner
 from ..holder import tree
 from ..holder.channel import Message
 from ..holder.child import describe
@@ -22,7 +24,7 @@ from ..host.backends.ssh.tunnels import Tunnels
 from ..host.backends.this_machine import has_daemons
 from ..tasks import Tasks
 from ..ui.cli.doctor_platform import logout_warnings
-from ..wire.errors import ApiError
+from ..wire.errors import ApiError, spawn_failed
 from .following import Following
 from .local_host import HostGone, LocalHost
 
@@ -101,6 +103,11 @@ class Relay:
                 request[field] = str(Path.home() / os.path.expanduser(request[field]))
             if request["port"] and order["anyPort"] and not sockets.is_free(request["port"], reuse=True):
                 request["port"] = "auto"
+            if request["callId"]:  # A Python job runs in this Python.
+                rest = request["command"].partition(runner.ARGUMENTS)[2]
+                if problem := runner.other_python(rest.partition(" ")[0]):
+                    raise spawn_failed(f'{problem} Set the target\'s "python"')
+                request["command"] = shlex.quote(sys.executable) + runner.ARGUMENTS + rest
             if order["slurm"] is not None:
                 request.update(on="slurm", slurm=order["slurm"])
             if request["inheritEnv"]:  # Use this login's environment, whoever started the host.

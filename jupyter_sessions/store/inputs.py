@@ -1,4 +1,4 @@
-"""Uploads that are to be the standard input of runs. Each is erased once no run may still start with it."""
+"""Uploads: a run's input, or a Python job's call. Each is erased once no run may still start with it."""
 
 from __future__ import annotations
 
@@ -18,14 +18,28 @@ from .store import Store, open_private
 ABANDONED_SECONDS = 3600  # An upload with no new block and no run for this long is erased.
 
 
+def needs_upload(record: Record) -> bool:
+    """Input is needed until the start, and a call for as long as `retry` would take the run."""
+    if record.request.call_id is None:
+        return not (record.has_started or record.exit)
+    was_accepted = record.has_started or record.schedule is not None
+    return record.exit is None or (was_accepted and record.is_current and not record.succeeded)
+
+
 class Inputs:
     def __init__(self, store: Store) -> None:
         self._store, self._folder = store, store.paths.data / "inputs"
+        self.calls = store.paths.data / "calls"  # Those that a run has claimed, which are never abandoned.
         self._claims: set[str] = set()  # The ids of the runs that still need their upload.
         self._counts = Counter[str]()
 
     def path(self, key: str) -> Path:
         return self._folder / key
+
+    def _keep(self, key: str) -> None:
+        with contextlib.suppress(FileNotFoundError):  # An earlier attempt has moved it.
+            private_folder(self.calls)
+            self._store.batches.add([self.path(key).replace(self.calls / key)])
 
     def write(self, key: str, offset: int, data: bytes) -> None:
         """Write a block of an upload. Does blocking file I/O."""
@@ -45,13 +59,16 @@ class Inputs:
 
     def note(self, record: Record) -> None:
         """Track whether a run still needs its upload. Call it after each change of the run."""
-        if (key := record.request.input_id) is None:
+        if (key := record.request.upload_id) is None or record.job_of:  # A sweep's claim covers its jobs.
             return
-        is_needed = not (record.has_started or record.exit)
+        is_needed = needs_upload(record)
         if is_needed and record.run_id not in self._claims:
             self._claims.add(record.run_id)
             self._counts[key] += 1
-        elif not is_needed and record.run_id in self._claims:
+            if record.request.call_id:
+                self._store.later(lambda: self._keep(key))
+        # An earlier host may have shelved a failed job, and then this one has no claim for it.
+        elif not is_needed and (record.run_id in self._claims or record.has_started or record.schedule):
             self.release(record)
             self.discard(key)
 
@@ -59,12 +76,13 @@ class Inputs:
         """End a run's claim on its upload, and keep the file."""
         if record.run_id in self._claims:
             self._claims.remove(record.run_id)
-            self._counts -= Counter([record.request.input_id or ""])
+            self._counts -= Counter([record.request.upload_id or ""])
 
     def discard(self, key: str | None) -> None:
-        """Erase an upload, unless a run that has yet to start needs it."""
+        """Erase an upload, unless a run still needs it."""
         if key and key not in self._counts:
             self._store.later(lambda: self.path(key).unlink(missing_ok=True))
+            self._store.later(lambda: (self.calls / key).unlink(missing_ok=True))
 
     def discard_abandoned(self) -> None:
         claimed = set(self._counts)

@@ -147,6 +147,7 @@ class StartFields(Appearance):
     capture: bool = wire(FLAG, "Give a command pipes, and also keep each stream exactly.", False)
     input_id: str | None = wire(INPUT_ID, "An upload, as its whole standard input. It implies `capture`.")
     input_digest: str | None = wire(NAME, "Equal for equal uploads, so that their runs are identical.")
+    call_id: str | None = wire(INPUT_ID, "An upload, as a Python job's call. It is kept for retries.")
     reader_pid: int | None = wire(
         integer(0, 2**31 - 1),
         "While this process lives, a captured run waits for `consumed`. 0 is one that the host cannot see.",
@@ -181,6 +182,10 @@ class StartFields(Appearance):
     started_by: str | None = wire(
         NAME, "The agent that asks for it, which may then type into it and stop it."
     )
+
+    @property
+    def upload_id(self) -> str | None:
+        return self.input_id or self.call_id
 
     @staticmethod
     def check_command(body: Mapping[str, Any]) -> None:

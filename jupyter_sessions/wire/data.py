@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 STREAMS = ("stdout", "stderr")
+VALUE = "value"  # What a Python job returned or raised, which is read like a stream.
 INPUT_CLOSED = "its standard input is closed"  # Starts the error for input that the command cannot take.
 END_OF_INPUT = "\ud800"  # A lone surrogate that `as_input` never produces.
 

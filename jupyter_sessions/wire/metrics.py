@@ -10,6 +10,8 @@ WIDE_COLS = 400
 # Stretched across that width, a bar would push its numbers out of sight.
 DEFAULT_ENV = {"TQDM_BAR_FORMAT": "{l_bar}{bar:20}{r_bar}"}
 NAME = r"[A-Za-z_][A-Za-z0-9_./@-]{0,63}"
+# A Python sweep's job prints its columns as JSON. No metric of the user's can have this name.
+RETURNED, RETURNED_PATTERN = "*", r"^Returned (\{.*\})$"
 
 # All that belongs to a printed number, with any unit: `3.45e-5`, `1,234`, `12:30` or `1.2k`.
 NUMERAL = (

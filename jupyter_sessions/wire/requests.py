@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .create import BAD_CWD, BAD_SIZE, COLS, COMMAND, ENV, NAME, PATH, PATTERN, ROWS
-from .data import STREAMS
+from .data import STREAMS, VALUE
 from .fields import COUNT, FLAG, SECONDS, Kind, choice, integer, list_of, wire
 from .limits import MAX_ASKED_HISTORY_BYTES, MAX_HISTORY_BYTES, MAX_INPUT_BYTES
 
@@ -65,7 +65,7 @@ class ScreenQuery:
 
 @dataclass(frozen=True)
 class StreamQuery:
-    name: str = wire(choice(*STREAMS), "Which of a captured run's streams.", "stdout")
+    name: str = wire(choice(*STREAMS, VALUE), "A captured stream, or a Python job's pickled value.", "stdout")
     offset: int = wire(COUNT, "The first byte.", 0)
     wait: float = wire(PAUSE, "The longest wait for that byte.", 0)
 
@@ -148,6 +148,7 @@ class ResizeRequest:
 class StopRequest:
     grace: float | None = wire(SECONDS, "Seconds between Ctrl-C and SIGTERM. Default: the session's own.")
     daemons: bool = wire(FLAG, "Also end what it, and earlier runs of its name there, left running.", False)
+    only_pending: bool = wire(FLAG, "Leave it alone unless it is pending.", False)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ class Launch:
     parked: bool = False  # The process leaves the log and its input alone until `resume`.
     wrapper: tuple[str, ...] = ()  # A program to start instead of the shell, given the shell's argv.
     input_file: Path | None = None
+    call_file: Path | None = None  # A Python job's.
     generates: tuple[str, ...] = ()  # The outputs to note at its end.
 
     @property

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 
+from ...output.log import first_segment
 from ...wire import metrics
 from ...wire.create import CreateRequest
-from ...wire.variables import RUN_VARIABLE, SOCKET_VARIABLE
+from ...wire.data import VALUE
+from ...wire.variables import CALL_VARIABLE, RUN_VARIABLE, SOCKET_VARIABLE, VALUE_VARIABLE
 from .base import Launch
 
 # Inherited, each would mislead a program about its terminal, or have a shell run a file. With
@@ -36,6 +38,8 @@ def of_launch(launch: Launch) -> dict[str, str]:
     env["TERM"] = (request.env or {}).get("TERM") or "xterm-256color"
     env.update(COLORTERM="truecolor", PWD=request.cwd)
     env.update({RUN_VARIABLE: launch.run_id, SOCKET_VARIABLE: launch.host_socket})
+    if launch.call_file:
+        env |= {CALL_VARIABLE: str(launch.call_file), VALUE_VARIABLE: first_segment(launch.folder, VALUE)}
     if request.theme_mode:
         env["COLORFGBG"] = "0;15" if request.theme_mode == "light" else "15;0"
     if request.metrics:

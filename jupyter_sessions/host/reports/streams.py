@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 
-from ...wire.errors import not_captured, not_whole
+from ...wire.data import VALUE
+from ...wire.errors import ApiError, not_captured, not_whole
 from ...wire.requests import StreamQuery
 from ...wire.states import Exit
 from ..core import Runtime
@@ -20,6 +21,8 @@ def refuse_uncaptured(session: Session) -> None:
 
 async def read(runtime: Runtime, session: Session, query: StreamQuery) -> tuple[bytes, bool]:
     """Return the next block of a captured stream, and whether it is the last."""
+    if query.name == VALUE:
+        return (block := await _value(runtime, runtime.sessions.shared_by(session), query.offset)), not block
     record, clock = session.record, asyncio.get_running_loop().time
     refuse_uncaptured(session)
     backend, deadline = runtime.backends[record.handle["backend"]], clock() + query.wait
@@ -34,6 +37,15 @@ async def read(runtime: Runtime, session: Session, query: StreamQuery) -> tuple[
         if data or is_last or clock() >= deadline:
             return data, is_last
         await session.until_past(q, min(POLL_SECONDS, deadline - clock()))
+
+
+async def _value(runtime: Runtime, session: Session, offset: int) -> bytes:
+    record = session.record
+    if record.request.call_id is None or record.sweep:
+        message = f'"{session.name}" is not a Python job, so it returns nothing.'
+        raise ApiError(400, "Not a Python job", "NOT_A_PYTHON_JOB", message)
+    backend = runtime.backends[record.handle["backend"]]
+    return await backend.read_stream(record.handle, runtime.launch(record), VALUE, offset)
 
 
 def _why_it_is_short(session: Session, exit: Exit, size: int | None) -> str:

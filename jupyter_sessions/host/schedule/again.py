@@ -10,6 +10,7 @@ import contextlib
 import secrets
 from dataclasses import replace
 
+from ...store.inputs import needs_upload
 from ...store.record import Job, Record, Schedule
 from ...tasks import outcome_of
 from ...wire.errors import ApiError, env_unknown, some_of
@@ -186,7 +187,7 @@ class Reruns:
         record = run.record
         if record.request.mode is not Mode.COMMAND:
             raise ApiError(400, "Session is a shell", "NOT_A_COMMAND", f'Restart "{run.name}" instead.')
-        if record.request.has_unkept_input:
+        if record.request.has_unkept_input or (record.request.call_id and not needs_upload(record)):
             message = f'The input of "{run.name}" was not kept. Run the cell or command that started it.'
             raise ApiError(409, "Input is not known", "INPUT_UNKNOWN", message)
         step = _same_step(_for_caller(run, asked) if asked else record)

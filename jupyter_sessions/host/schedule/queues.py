@@ -67,12 +67,12 @@ class Queues:
         return -self._last_order if first else self._last_order
 
     def get(self, name: str) -> Queue:
-        if name not in self.named:
+        if (queue := self._queue_of(name, None)) is None:
             hint = did_you_mean(name, self.named) or f" Make it with `queue {name[:64]} --slots N`."
             raise ApiError(
                 404, "Queue not found", "QUEUE_NOT_FOUND", f'There is no queue "{name[:64]}".{hint}'
             )
-        return self.named[name]
+        return queue
 
     async def set(self, name: str, asked: QueueRequest) -> None:
         if not QUEUE_NAME.accepts(name):
@@ -138,6 +138,8 @@ class Queues:
                     each.changed("state")  # Its `waitingFor` has changed.
 
     def _queue_of(self, name: str | None, sweep: str | None) -> Queue | None:
+        if own := re.fullmatch(r"executor-\w+\.([1-9][0-9]{0,5})", name or ""):  # Its name is all there is.
+            return Queue(int(own[1]))
         return self.named.get(name) if name else self.open_sweeps.get(sweep or "")
 
     def waiting_for(self, job: Job) -> str:

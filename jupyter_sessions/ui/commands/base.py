@@ -66,7 +66,7 @@ class Commands:
     @contextlib.contextmanager
     def _what_to_run(self) -> Iterator[tuple[str | None, list[str]]]:
         action, *args = self.args.words or [None]
-        if action is None and not (self.args.command or "").strip():
+        if action is None and not (callable(self.args.command) or (self.args.command or "").strip()):
             verb = f"{self.front.prefix} {self.args.verb}"
             raise UsageError(f"Say what to run: `{verb} ACTION`, or `{verb} -- COMMAND`.")
         try:

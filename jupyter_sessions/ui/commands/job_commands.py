@@ -16,6 +16,7 @@ from ...client.options import (
     leave_input_open,
 )
 from ...client.run import Run
+from ...client.running import python_call
 from ...client.session import Session, check_exit
 from ...display import job_tables as tables
 from ...display import status
@@ -39,7 +40,8 @@ class JobCommands(Commands):
         self._report(run)
 
     def do_sweep(self) -> sweep.Sweep:
-        options, over = self._options(SweepOptions), axes.from_options(self.args.over or ())
+        options = self._options(SweepOptions)
+        over = axes.from_options(self.args.over or (), python_call(None, (), options))
         with self._what_to_run() as (action, args):
             return sweep.SweepCall(self.scope, self.front, action, args, over, options).sweep()
 

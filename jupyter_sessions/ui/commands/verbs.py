@@ -65,9 +65,12 @@ NAMES = _arg("names", "actions, names, ids or globs", metavar="NAME", nargs="+")
 RUN_ID = _arg("name", "a run's name or id", metavar="RUN")
 JSON = _flag("--json", "print JSON")
 EXPAND = _flag("--expand", "replace {expr} with its Python value, shell-quoted")
+PYTHON = _flag("--python", "run the cell's body as Python, with a copy of the names that it reads")
 VARIABLES = [
     _arg("--in", "take its standard input from this Python variable", dest="input_variable", metavar="VAR"),
-    _arg("--out", "put its standard output, as text, in this variable", dest="stdout", metavar="VAR"),
+    _arg(
+        "--out", "put its standard output as text, or a --python result, here", dest="stdout", metavar="VAR"
+    ),
     _arg("--err", "the same for its standard error", dest="stderr", metavar="VAR"),
 ]
 TAIL = _arg(
@@ -335,7 +338,7 @@ def parse(prefix: str, words: Sequence[str], *, is_magic: bool = False) -> argpa
             or f" To run an action, use `{prefix} run {name}`; or see `{prefix} --help`."
         )
         raise UsageError(f'{prefix} has no verb "{name}".{hint}')
-    given = argparse.Namespace(verb=name, command=None, script=False)
+    given = argparse.Namespace(verb=name, command=None, script=False, python=None)
     if name in ("send", "logs"):  # Intermixed parsing changes the parser, so do not use the cached one.
         return _parser.__wrapped__(prefix, name, is_magic).parse_intermixed_args(rest, given)
     return _parser(prefix, name, is_magic).parse_args(rest, given)
@@ -351,6 +354,7 @@ def _parser(prefix: str, name: str, is_magic: bool) -> _Parser:
         allow_abbrev=False,
     )
     of_magics = [EXPAND, *(VARIABLES if name in ("run", "start") else [])] if is_magic else []
+    of_magics += [PYTHON] if is_magic and verb.usage == _RUN_USAGE else []
     for names, settings in [*of_magics, *verb.arguments]:
         parser.add_argument(*names, **settings)
     return parser

@@ -69,6 +69,10 @@ class SessionMagics(Magics):
             if getattr(args, name, False) is None:
                 setattr(args, name, value)
         commands = NotebookCommands(args)
+        if args.python:
+            from .python_cells import call_of
+
+            args.command = call_of(args, {**shell.user_ns, **(local_ns or {})})
         if args.verb in TAKE_A_COMMAND:
             names = {*shell.user_ns, *(local_ns or ())} - shell.user_ns_hidden.keys()
             python_names.check(args, line, names, commands.scope)

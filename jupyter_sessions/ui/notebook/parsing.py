@@ -29,7 +29,9 @@ def parse(line: str, cell: str | None, evaluate: Callable[[str], object]) -> Nam
             if lists and getattr(args, "over", None):
                 args.over = [lists.get(each, each) for each in args.over]
             if args.expand:  # Otherwise "--expand" was an action's argument.
-                args.command = args.command if cell is None else expand(cell, evaluate, but=keys)
+                args.command = (
+                    args.command if cell is None or args.python else expand(cell, evaluate, but=keys)
+                )
                 return args
         except BadTemplate as error:
             raise UsageError(str(error)) from None
@@ -114,6 +116,8 @@ def _parse(line: str, cell: str | None, *, quoted: bool) -> Namespace:
         words, rest = [*words, "--", *(_unquoted(word) for word, _ in _words(rest))], None
     args = verbs.parse(PREFIX, words, is_magic=True)
     action = getattr(args, "words", None)
+    if args.python and cell is None:
+        raise UsageError(f"--python runs a cell's body, so use %{PREFIX}.")
     if cell is not None:
         if not takes_command:
             raise UsageError(

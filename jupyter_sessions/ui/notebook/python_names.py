@@ -23,7 +23,7 @@ def check(args: Namespace, line: str, python: Container[str], scope: Scope) -> N
                 f"value, write {{{use.name}}} and use --expand. If they are meant, put them in single quotes."
             )
     for key in ("command", "on_exit"):
-        if command := getattr(args, key, None):
+        if isinstance(command := getattr(args, key, None), str):
             setattr(args, key, _checked(command, args, python, scope))
 
 

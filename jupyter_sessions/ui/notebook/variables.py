@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ...client.errors import UsageError
-from ...client.session import Session
+from ...client.session import Session, result_of
 from ...wire.data import STREAMS
 from ...wire.errors import ApiError, SessionError, did_you_mean
 
@@ -26,10 +26,15 @@ class Variables:
         for name in self._wanted.values():
             if not name.isidentifier() or keyword.iskeyword(name):
                 raise UsageError(f'"{name}" cannot be the name of a variable.')
+        if self._wanted and args.verb == "start" and args.python:
+            raise UsageError("--out and --err need `run`. After `start`, call `js.get(NAME).result()`.")
         if self._wanted and args.verb == "start":
             raise UsageError("--out and --err need `run`. After `start --capture`, read `.wait().stdout`.")
         if len(set(self._wanted.values())) < len(self._wanted):
             raise UsageError("--out and --err need two variables. To merge the streams, use `2>&1`.")
+        self._result = self._wanted.pop("stdout", None) if args.python else None
+        if self._result and self._result not in args.command.names:  # It keeps a value that the cell reads.
+            user_ns.pop(self._result, None)
         if self._wanted:
             args.capture = True
         if (name := getattr(args, "input_variable", None)) is not None:
@@ -44,6 +49,8 @@ class Variables:
 
     def fill(self, session: Session, say: Callable[[str], None], *, has_failed: bool = False) -> None:
         """Set the variables, and delete any that cannot be set."""
+        if self._result and session.succeeded:
+            self._namespace[self._result] = result_of(session._run, session)
         for name in self._wanted.values():
             self._namespace.pop(name, None)
         for stream, name in self._wanted.items():

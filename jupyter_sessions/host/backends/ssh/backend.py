@@ -67,7 +67,7 @@ class SshBackend:
         where, key = connection.command.destination, order["request"]["sessionId"]
         doubt = f"It may have started there as {key}, which will be stopped once the connection is back"
         unanswered: set[str] = set()  # The machines that may have started it.
-        await _upload_input(connection, launch)
+        await _upload_input(connection, launch, order["request"]["callId"] or launch.request.input_id)
         try:
             for _ in range(2):  # The relay starts an id once, however often it is asked.
                 try:
@@ -146,16 +146,14 @@ async def _call(connection: Connection, kind: str, data: bytes = b"", /, **field
     raise ApiError(409, "Target is unreachable", failure_code(connection.command), message)
 
 
-async def _upload_input(connection: Connection, launch: Launch) -> None:
-    if launch.input_file is None:
+async def _upload_input(connection: Connection, launch: Launch, key: str | None) -> None:
+    if (path := launch.input_file or launch.call_file) is None:
         return
-    with await asyncio.to_thread(launch.input_file.open, "rb") as file:
+    with await asyncio.to_thread(path.open, "rb") as file:
         offset, block = 0, None
         while block is None or len(block) == UPLOAD_BYTES:
             block = await asyncio.to_thread(file.read, UPLOAD_BYTES)
-            await _call(
-                connection, f"PUT host/inputs/{launch.request.input_id}", block, query={"offset": offset}
-            )
+            await _call(connection, f"PUT host/inputs/{key}", block, query={"offset": offset})
             offset += len(block)
 
 
@@ -172,6 +170,7 @@ def _order(handle: Handle, launch: Launch) -> Message:
             "name": (request.name or "")[: MAX_NAME_CHARS - len(machine)] + machine,
             "cwd": folder_on_target(launch, request.cwd),
             "project": folder_on_target(launch, request.project or request.cwd),
+            "callId": request.call_id and handle["token"].ljust(32, "0"),  # Its own, even in a sweep.
             "port": launch.port,
             "setup": list(launch.setup) or None,
             "readerPid": None if request.reader_pid is None else 0,

@@ -90,7 +90,7 @@ async def run_action(call: Call[ShownRunRequest]) -> replies.Planned:
     if call.request.ready and call.request.ready.regex:
         await call.host.runtime.searches.check(call.request.ready.regex)
     await metrics.check(call.host.runtime.searches, call.request.metrics)
-    with call.host.using_input(call.request.input_id):
+    with call.host.using_input(call.request.upload_id):
         plan, differs = await call.host.plans.run(call.request)
     if call.request.lines is None or (run := plan.session) is None:
         return planned(call.host, plan, differs)

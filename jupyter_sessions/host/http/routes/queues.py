@@ -15,7 +15,7 @@ routes = Routes()
 @routes.add("POST actions/submit", job_requests.SubmitRequest)
 async def submit(call: Call[job_requests.SubmitRequest]) -> replies.Planned:
     """Like `actions/run`, but put the job in a queue. Returns once the job is stored."""
-    with call.host.using_input(call.request.input_id):
+    with call.host.using_input(call.request.upload_id):
         return planned(call.host, *await call.host.submitting.submit(call.request))
 
 

@@ -20,7 +20,7 @@ ROWS_AT_A_TIME = 500  # Yield to the event loop after this many rows.
 @routes.add("POST actions/sweep", job_requests.SweepRequest)
 async def start(call: Call[job_requests.SweepRequest]) -> replies.Planned:
     """Store a sweep, or join an identical live one. Its id is `goal.sweep.id`."""
-    with call.host.using_input(call.request.input_id):
+    with call.host.using_input(call.request.upload_id):
         return planned(call.host, *await call.host.sweep_starts.start(call.request))
 
 

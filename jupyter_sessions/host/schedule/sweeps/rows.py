@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -67,14 +68,17 @@ def table(sweep: Sweep, query: TableQuery, summary: replies.Session) -> job_repl
     def by_state(number: int) -> tuple[int, int]:
         return _RANKS.get(sweep.state_of(number), 0), number
 
-    key = _by_value(_column(sweep, query.sort), descending=query.descending) if query.sort else by_state
+    returned = (metrics_of(sweep, number) for number in sorted(sweep.readings) if sweep.spec.template.call_id)
+    names = list(dict.fromkeys(itertools.chain(sweep.spec.metrics, *returned)))
+    column = query.sort and _column(sweep, query.sort, names)
+    key = _by_value(column, descending=query.descending) if column else by_state
     numbers = heapq.nsmallest(query.limit, sweep.numbers, key=key)
     versions = {_code(sweep, number) for number in {*sweep.outcomes, *sweep.live}} - {None}
     has_code = len(versions) > 1 and display.CODE not in (*sweep.spec.grid.keys, *sweep.spec.metrics)
     keys = [*sweep.spec.grid.keys, *[display.CODE] * has_code]
-    lines = [_line(sweep, number, has_code=has_code) for number in numbers]
+    lines = [_line(sweep, number, names, has_code=has_code) for number in numbers]
     notes = _job_notes(sweep, summary["notices"])
-    return display.table(summary, keys, list(sweep.spec.metrics), lines, notes, plain=query.plain)
+    return display.table(summary, keys, names, lines, notes, plain=query.plain)
 
 
 def _job_notes(sweep: Sweep, said: Sequence[str]) -> dict[str, list[str]]:
@@ -119,7 +123,7 @@ def _code(sweep: Sweep, number: int) -> str | None:
     return provenance(sweep.live[number].record)["code"] if sweep.state_of(number) == RUNNING else None
 
 
-def _line(sweep: Sweep, number: int, *, has_code: bool) -> display.JobLine:
+def _line(sweep: Sweep, number: int, names: list[str], *, has_code: bool) -> display.JobLine:
     session, state = sweep.live.get(number), sweep.state_of(number)
     outcome = _outcome(sweep, number)
     if session and state == RUNNING:
@@ -137,14 +141,14 @@ def _line(sweep: Sweep, number: int, *, has_code: bool) -> display.JobLine:
         metrics=[
             ("missing", [])
             if _is_news(each)
-            else (each.text, _points(sweep, number, name) if each.text else [])
-            for name, each in metrics_of(sweep, number).items()
+            else (each.text, _points(sweep, number, name) if each.text and each.returned is None else [])
+            for name, each in (dict.fromkeys(names, Metric("")) | metrics_of(sweep, number)).items()
         ],
         last_lines=_last_lines(sweep, number),
     )
 
 
-def _column(sweep: Sweep, heading: str) -> Callable[[int], Any]:
+def _column(sweep: Sweep, heading: str, names: list[str]) -> Callable[[int], Any]:
     columns: dict[str, Callable[[int], Any]] = {
         display.NAME: lambda number: number,
         display.STATE: lambda number: _RANKS.get(sweep.state_of(number), 0),
@@ -152,8 +156,8 @@ def _column(sweep: Sweep, heading: str) -> Callable[[int], Any]:
         display.CODE: lambda number: _code(sweep, number),
         display.LAST_LINE: lambda number: "".join(_last_lines(sweep, number)[-1:]) or None,
     }
-    if heading in sweep.spec.metrics:
-        return lambda number: metrics_of(sweep, number)[heading].value
+    if heading in names:
+        return lambda number: metrics_of(sweep, number).get(heading, Metric("")).value
     if heading in sweep.spec.grid.keys:
         return lambda number: as_number(sweep.spec.grid.texts(number)[heading])
     if heading not in columns:

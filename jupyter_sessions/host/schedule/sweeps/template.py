@@ -67,7 +67,8 @@ def check(template: CreateRequest, grid: Grid) -> None:
     if template.is_service or template.watch or template.input_id:
         what = "share one input" if template.input_id else "be services, or watch files"
         raise invalid("Invalid sweep", f"The jobs of a sweep cannot {what}.")
-    _refuse_misspelt(template, grid.keys)
+    if not template.call_id:  # The braces in a Python job's source are its own.
+        _refuse_misspelt(template, grid.keys)
     hardest = {
         key: next((each for each in values if shlex.quote(each) != each), values[0])
         for key, values in grid.columns()
