@@ -11,7 +11,7 @@ from ....wire import job_replies, replies, requests
 from ....wire.create import Appearance, CreateRequest, RestartRequest
 from ....wire.errors import ApiError, session_not_found
 from ....wire.fields import invalid
-from ....wire.states import now_ms
+from ....wire.states import Phase, now_ms
 from ... import metrics
 from ...folders import real_path
 from ...reports import describe
@@ -42,7 +42,7 @@ async def create(call: Call[CreateRequest]) -> replies.Created:
             target = await asyncio.to_thread(target_of, request)
     else:
         target = target_of(request)
-    with call.host.using_input(request.input_id):
+    with call.host.using_input(request.upload_id):
         session, adopted = await creation.create(Step(request, target))
     differs = joining.differing(request, session.record) if adopted else []
     return {**call.host.summary(session), "adopted": adopted, "differs": differs}
@@ -210,6 +210,8 @@ async def appearance(call: Call[Appearance]) -> replies.Done:
 async def stop(call: Call[requests.StopRequest]) -> replies.Stopped:
     """End the process tree, and keep the session and its output."""
     session = call.session(unlisted=True)
+    if call.request.only_pending and session.phase is not Phase.PENDING:
+        return {"success": False, **call.host.summary(session)}
     await stopping.stop(call.host.runtime, session, call.request.grace)
     await groups.stop_members(call.host.runtime, session, call.request.grace)
     if call.request.daemons:
