@@ -13,9 +13,9 @@ import os
 import resource
 import signal
 import struct
+import subprocess
 import sys
 import termios
-from typing import NoReturn
 
 from . import spawn
 from .channel import Message
@@ -78,7 +78,7 @@ class Child:
         streams = self._streams(launch, terminal)
         try:
             self.pid = spawn.spawn(launch, terminal, streams, _TO_RESET) or _fork(launch, terminal, streams)
-        except ValueError as error:
+        except (ValueError, subprocess.SubprocessError) as error:
             raise OSError(describe(error)) from None
         finally:
             for fd in set(streams) - {terminal}:
@@ -130,36 +130,26 @@ class Child:
 
 
 def _fork(launch: Message, terminal: int | None, streams: list[int]) -> int:
-    report, reporter = os.pipe()
-    if (pid := os.fork()) == 0:
-        _exec_command(launch, terminal, streams, reporter)
-    os.close(reporter)
-    failure = os.read(report, 4096)
-    os.close(report)
-    if failure:
-        os.waitpid(pid, 0)
-        raise OSError(failure.decode(errors="replace"))
-    return pid
-
-
-def _exec_command(launch: Message, terminal: int | None, streams: list[int], reporter: int) -> NoReturn:
-    try:
-        if terminal is None:
-            os.setsid()
-        else:
-            os.setpgid(0, 0)
+    def prepare() -> None:
+        if terminal is not None:
             os.tcsetpgrp(terminal, os.getpid())
-        for target, fd in enumerate(streams):
-            os.dup2(fd, target)
         for number in _TO_RESET:
             signal.signal(number, signal.SIG_DFL)
-        os.chdir(launch["cwd"])
         _set_limits(launch["limits"] or {})
-        os.execve(launch["argv"][0], launch["argv"], launch["env"])
-    except Exception as error:
-        os.write(reporter, describe(error).encode(errors="replace"))
-    finally:
-        os._exit(127)
+
+    process = subprocess.Popen(
+        launch["argv"],
+        stdin=streams[0],
+        stdout=streams[1],
+        stderr=streams[2],
+        cwd=launch["cwd"],
+        env=launch["env"],
+        start_new_session=terminal is None,
+        process_group=None if terminal is None else 0,
+        preexec_fn=prepare,
+    )
+    process.returncode = 0  # Or Popen might reap it, and take its status from us.
+    return process.pid
 
 
 def _set_limits(limits: Message) -> None:
