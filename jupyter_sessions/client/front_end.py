@@ -27,6 +27,7 @@ class FrontEnd(ABC):
     puts_python_first = True
     can_attach = True
     has_colour = False  # Its output may contain escape sequences.
+    has_keyboard = False  # Standard input is a terminal whose keys we may take.
     pipes_input = False  # Standard input is a pipe or a file, not a keyboard.
     has_idle_input = False  # It is a pipe with no data, and no program behind it.
     takes_any_streams = False  # It captures a run that it starts, but may join one that is not captured.

@@ -123,7 +123,7 @@ def of_sessions(sessions: Sequence[Wire], *, hint: str, hidden: int = 0, plain: 
             state_cell(session),
             *_time_cells(session),
             Cell(session["on"] or ""),
-            Cell(session.get("startedBy") or ""),
+            Cell(session["startedBy"] or ""),
             Cell(short_path(session["cwd"])),
             link_cell(session),
             Cell(short_id(session["runId"]), is_code=True),

@@ -55,14 +55,18 @@ class PlainText:
         return decode(_RETURNS.sub(b"\n", data) if b"\r" in simple else simple)
 
 
-def whole_lines(parts: Iterable[str]) -> Iterator[str]:
-    """Regroup pieces of text into lines, keeping their newlines."""
-    line = ""
+def line_batches(parts: Iterable[str]) -> Iterator[list[str]]:
+    """The lines that each part completes, with their newlines, so that none waits for later output."""
+    unfinished: list[str] = []
     for part in parts:
-        *whole, rest = part.split("\n")
-        for each in whole:
-            yield f"{line}{each}\n"
-            line = ""
-        line += rest
-    if line:
-        yield line
+        whole, newline, rest = part.rpartition("\n")
+        if newline:
+            yield [f"{line}\n" for line in "".join([*unfinished, whole]).split("\n")]
+            unfinished.clear()
+        unfinished.append(rest)
+    if last := "".join(unfinished):
+        yield [last]
+
+
+def whole_lines(parts: Iterable[str]) -> Iterator[str]:
+    return (line for lines in line_batches(parts) for line in lines)

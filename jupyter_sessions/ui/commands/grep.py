@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from ...client.errors import UsageError
 from ...holder import matcher
 from ...output import notices
+from ...output.plain import line_batches
 
 _NOTICE = re.compile(f"{notices.DROPPED}|{notices.UNWRITTEN}")
 
@@ -30,21 +31,8 @@ def matching(parts: Iterable[str], pattern: re.Pattern[str]) -> Iterator[str]:
 
         try:
             ask(pattern.pattern)
-            for lines in _batches(parts):
+            for lines in line_batches(parts):
                 found = set(ask(lines))
                 yield from (line for row, line in enumerate(lines) if row in found or _NOTICE.match(line))
         finally:
             child.kill()
-
-
-def _batches(parts: Iterable[str]) -> Iterator[list[str]]:
-    """The whole lines that each part completes, so that none waits for later output."""
-    unfinished: list[str] = []
-    for part in parts:
-        whole, newline, rest = part.rpartition("\n")
-        if newline:
-            yield [f"{line}\n" for line in "".join([*unfinished, whole]).split("\n")]
-            unfinished.clear()
-        unfinished.append(rest)
-    if last := "".join(unfinished):
-        yield [last]

@@ -82,4 +82,4 @@ class Access:
 
 
 def is_an_agents(run: Run) -> bool:
-    return bool(run.state.get("startedBy"))
+    return bool(run.state["startedBy"])

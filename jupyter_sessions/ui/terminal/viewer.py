@@ -11,9 +11,9 @@ import shlex
 import sys
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
-from ...client.front_end import Until
+from ...client.front_end import FrontEnd, Until
 from ...client.output import Cursor
 from ...client.prompts import Unattended
 from ...display.options import DisplayOptions
@@ -43,24 +43,12 @@ def is_terminal(file: Any) -> bool:
         return False
 
 
-class Terminal(Protocol):
-    """What a viewer needs of its front end."""
-
-    prefix: str
-    has_keyboard: bool
-    pipes_input: bool
-
-    def size(self) -> tuple[int, int]: ...
-
-    def write(self, text: str) -> None: ...
-
-
 class Viewer:
     """Shows one run on a terminal or pipe, and forwards its keys or piped input."""
 
     def __init__(
         self,
-        front: Terminal,
+        front: FrontEnd,
         run: Run,
         display: DisplayOptions,
         *,

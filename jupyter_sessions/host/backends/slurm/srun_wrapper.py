@@ -302,7 +302,7 @@ class SrunWrapper:
         for _ in range(4 if self._was_revoked else 2):
             answer = shared_answer(self._order["answers"], lambda: self._ask("squeue", *question) or [])
             for job, found, comment in (row.split("|", 2) for row in answer if row.count("|") >= 2):
-                if tag in comment if tag else job == self._notes.get("job"):
+                if tag in comment:
                     self._note(job=job)
                     state = found
             if state != "COMPLETING":
