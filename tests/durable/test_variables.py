@@ -2,11 +2,11 @@
 
 import os
 
+import psutil
 import pytest
 
 import jupyter_sessions as js
 from jupyter_sessions.holder import tree
-from jupyter_sessions.store import variables
 from jupyter_sessions.store.variables import MEMORY, Variables, prefix_of
 from tests.queues.steps import lines
 from tests.support.hosts import ForkedStandalone
@@ -72,6 +72,6 @@ def test_values_that_the_last_release_stored_are_moved_or_if_older_than_this_con
     for name in ("new.env", "old.env", "takeover.json"):
         (folder / name).write_text(name)
     for name in ("old.env", "takeover.json"):
-        os.utime(folder / name, (0, variables._began() - 60))
+        os.utime(folder / name, (0, psutil.Process(1).create_time() - 60))
     Variables(folder)
     assert [(path.is_symlink(), path.read_text()) for path in folder.iterdir()] == [(True, "new.env")]

@@ -18,7 +18,7 @@ from tests.support.steps import (
 )
 from tests.support.waiting import eventually, is_running
 
-BODY = {"input": "x", "keys": ["x"], "command": "true", "cols": 9, "rows": 9}
+BODY = {"input": "x", "keys": ["x"], "command": "true", "cols": 9, "rows": 9, "folder": "/nowhere"}
 BY_ID = [route for route in ROUTES if "{id}" in route.path and not route.path.startswith(("plans", "host/"))]
 
 
@@ -112,7 +112,7 @@ def test_resize_reaches_the_program(api):
     key = started(api, "trap 'stty size' WINCH; echo ready; while :; do sleep 0.02; done")
     api.post(f"{key}/resize", cols=100, rows=30)
     api.wait(key, "30 100")
-    for size in ({"cols": 0, "rows": 9}, {"cols": 9}):
+    for size in ({"cols": 0, "rows": 9, "folder": "/nowhere"}, {"cols": 9}):
         assert refusal(api.request("POST", f"{key}/resize", size)) == (400, "Invalid terminal dimensions")
 
 

@@ -96,11 +96,13 @@ async def run_action(call: Call[ShownRunRequest]) -> replies.Planned:
         return planned(call.host, plan, differs)
     await run.changes.until(lambda: run.exit, MOMENT_SECONDS)
     screen = await describe.screen(run, requests.ScreenQuery(call.request.lines), call.host.summary)
-    return {**planned(call.host, plan, differs), "screen": screen}
+    return planned(call.host, plan, differs, screen)
 
 
-def planned(host: Host, plan: Plan, differs: list[str] | None) -> replies.Planned:
-    return {**_plan(host, plan), "adopted": differs is not None, "differs": differs or [], "screen": None}
+def planned(
+    host: Host, plan: Plan, differs: list[str] | None, screen: replies.Screen | None = None
+) -> replies.Planned:
+    return {**_plan(host, plan), "adopted": differs is not None, "differs": differs or [], "screen": screen}
 
 
 @routes.add("GET plans", requests.ListQuery)
