@@ -188,7 +188,8 @@ def test_nothing_outlives_a_killed_host_with_the_terminado_backend(sandbox, requ
     key = started(host.api, f"trap '' HUP; (echo ready; {IDLE}) & wait")
     host.kill()
     eventually(lambda: not sandbox.processes(), "the tree to end")
-    assert ending(details(host.start().api, key)) == (None, None, "lost")
+    ended = details(host.start().api, key)
+    assert ending(ended) == (None, None, "lost") and "Its server ended" in ended["cause"]
 
 
 def test_the_new_hosts_limits_apply_to_what_it_adopts(standalone, sandbox):
