@@ -17,7 +17,7 @@ from ..wire.create import CreateRequest
 from ..wire.errors import ApiError
 from ..wire.fields import COUNT, FLAG, SECONDS, Kind, choice
 from ..wire.service import Readiness
-from ..wire.states import EndReason, Exit, Phase, Result
+from ..wire.states import EndReason, Exit, Mode, Phase, Result
 from . import migration
 
 FORMAT = 3
@@ -295,9 +295,14 @@ class Record:
         return self.is_far or (self.target or {}).get("cwd") not in (None, self.request.project)
 
     @property
+    def is_group(self) -> bool:
+        """Whether it is of an action that has only needs."""
+        return self.request.mode is Mode.COMMAND and self.request.command is None
+
+    @property
     def has_command(self) -> bool:
         """False for a run that only stands for others. It has no process, no terminal and no log."""
-        return self.sweep is None
+        return not (self.sweep or self.is_group)
 
     @property
     def place(self) -> Job | SweepState | None:
@@ -313,6 +318,11 @@ class Record:
     def is_current(self) -> bool:
         """Whether its name still finds it: it has been neither closed nor superseded."""
         return self.listed or self.hidden
+
+    @property
+    def is_stranded(self) -> bool:
+        """Whether it is a current job that never started, since a run that it needed failed."""
+        return bool(self.is_current and self.failure and self.place and self.schedule and self.schedule.needs)
 
     @property
     def may_start_later(self) -> bool:

@@ -210,3 +210,10 @@ def test_one_edit_that_two_services_watch_builds_once_and_then_starts_both(here)
     until_lines(here / "order", 2)
     (here / "go").touch()
     assert until_lines(here / "order", 3) == ["build", "quick", "slow"]
+
+
+def test_a_group_has_no_command_and_ends_as_its_needs_do(here, cli):
+    (here / "jupyter-sessions.toml").write_text('[actions]\nlint = "echo clean"\nall = { needs = ["lint"] }')
+    assert "clean" in cli("run", "all").stderr
+    assert js.get("all").succeeded and js.get("all").info()["command"] is None
+    assert "--on does not reach" in cli("run", "--on", "gpu", "all", code=1).stderr

@@ -88,8 +88,7 @@ def merge(runtime: Runtime, sweeps: Sweeps, asked: LogsRequest) -> Merge:
 
 
 def _has_a_log(run: Session) -> bool:
-    has_command = run.record.has_command and not groups.is_group(run.record)
-    return has_command and (run.record.has_started or run.phase is Phase.STARTING)
+    return run.record.has_command and (run.record.has_started or run.phase is Phase.STARTING)
 
 
 def _source(run: Session) -> Source:

@@ -50,7 +50,7 @@ def take(runtime: Runtime, record: Record) -> Session:
 
 async def adopt_all(runtime: Runtime) -> None:
     runtime.far.resume_releases()
-    runs = [each for each in runtime.sessions.active if each.record.has_command]
+    runs = [each for each in runtime.sessions.active if not each.record.sweep]
     if adoptions := [runtime.tasks.start(_adopt(runtime, each)) for each in runs]:
         await asyncio.wait(adoptions, timeout=ADOPTION_SECONDS)
     for session in list(runtime.sessions.pending)[::-1]:

@@ -13,7 +13,7 @@ from ...store.record import Job, Record, Schedule, SweepState, fingerprint
 from ...wire.create import CreateRequest
 from ...wire.errors import OUTAGES, ApiError, spawn_failed
 from ...wire.service import Readiness
-from ...wire.states import Phase, now_ms
+from ...wire.states import EndReason, Exit, Phase, now_ms
 from .. import rules
 from ..backends import environment
 from ..backends.base import Process
@@ -110,12 +110,12 @@ def begin(runtime: Runtime, session: Session) -> None:
         stopping.cancel(runtime, session, error.message, error)
         return
     record.created_at = record.started_at = session.last_input = session.last_activity = now_ms()
-    start = _start if record.has_command else _start_without_command
+    start = _start_sweep if record.sweep else _start
     session.starting = runtime.tasks.start(start(runtime, session))
     session.advance(Event.START)
 
 
-async def _start_without_command(runtime: Runtime, session: Session) -> None:
+async def _start_sweep(runtime: Runtime, session: Session) -> None:
     session.starting = None
     _note_start(runtime, session)
 
@@ -134,7 +134,7 @@ async def _start(runtime: Runtime, session: Session) -> None:
             )
         if is_due and record.request.names_files and (earlier := await freshness.reusable(runtime, record)):
             record.schedule = replace(record.schedule or Schedule(), joined=earlier.run_id, reused=True)
-        elif is_due and session.phase is Phase.STARTING:
+        elif is_due and session.phase is Phase.STARTING and record.has_command:
             if record.dir and not record.has_files_elsewhere:
                 await asyncio.to_thread(folders.make, record.request.root, record.dir)
             process = await _start_process(runtime, session)
@@ -150,12 +150,15 @@ async def _start(runtime: Runtime, session: Session) -> None:
     if record.is_reused:
         stopping.cancel(runtime, session, "An earlier run is up to date.")
         return
+    if record.is_group and record.failure is None and session.phase is Phase.STARTING:
+        _note_start(runtime, session)
+        session.mark(Exit(0, None, EndReason.EXITED, now_ms(), stream_bytes={"stdout": 0, "stderr": 0}))
+        return
     if record.schedule and record.failure and says_disk_is_full(record.failure.message):
         runtime.store.is_full, record.failure = True, None
     if session.process is None and record.failure is None and session.phase is Phase.STARTING:
-        session.advance(
-            Event.NOT_STARTED
-        )  # It waits for room or its sweep, or under the next host, its target.
+        # It waits for room or its sweep, or under the next host, its target.
+        session.advance(Event.NOT_STARTED)
         return
     if session.process is None:
         failure = _closed_meanwhile() if session.closing and record.schedule is None else record.failure

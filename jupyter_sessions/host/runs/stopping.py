@@ -66,11 +66,11 @@ def begin(
         unwanted = [need for need in needs if not runtime.sessions.waiting_on(need)]
         return runtime.tasks.start(_all_of([begin(runtime, need) for need in unwanted]))
     grace = session.record.request.grace_seconds if grace is None else grace
-    is_adopted = session.process or session.starting or not session.record.has_command
+    is_adopted = session.process or session.starting or session.record.sweep
     if lifecycle.allows(session.phase, Event.STOP) and is_adopted:
         session.record.stop_grace = 0 if kill else grace
         session.advance(Event.STOP)
-    end = _end_process if session.record.has_command else _end_jobs
+    end = _end_jobs if session.record.sweep else _end_process
     return runtime.tasks.start(end(runtime, session, None if kill else grace))
 
 

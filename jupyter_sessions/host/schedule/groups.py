@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable
 
-from ...store.record import Record
 from ...wire import replies
 from ...wire.states import Phase, now_ms
 from .. import services
@@ -18,17 +17,13 @@ Summarise = Callable[[Session], replies.Session]
 SPARED = "Left running"  # How the notice of a spared member begins.
 
 
-def is_group(record: Record) -> bool:
-    return bool(record.origin and record.origin.get("isGroup"))
-
-
 def is_about_a_spared_member(notice: str) -> bool:
     return notice.startswith(SPARED)
 
 
 def members(sessions: Registry, group: Session, summarise: Summarise) -> list[replies.Member] | None:
     """How each member of a group stands, by its live run or else its last. None for any other run."""
-    if not is_group(group.record):
+    if not group.record.is_group:
         return None
     released_at, found = group.record.members_released_at, list[replies.Member]()
     for name, runs in services.needed_by(sessions, group.record).items():
@@ -64,7 +59,7 @@ def _standing(sessions: Registry, run: Session, summarise: Summarise) -> tuple[s
 
 def runs_of(sessions: Registry, group: Session) -> list[Session]:
     """The runs whose logs make up a group's log: its members, and the jobs that it needed."""
-    if not is_group(group.record):
+    if not group.record.is_group:
         return []
     current = services.needed_by(sessions, group.record)
     jobs = [run for name, run in _used_by(sessions, group).items() if name not in current]
@@ -83,10 +78,10 @@ def _used_by(sessions: Registry, goal: Session) -> dict[str, Session]:
 def report_members(runtime: Runtime) -> None:
     """Report each change of a member as a change of its groups too."""
     sessions = runtime.sessions
-    groups = {each for each in sessions.runs.values() if is_group(each.record) and each.record.is_current}
+    groups = {each for each in sessions.runs.values() if each.record.is_group and each.record.is_current}
 
     def observe(session: Session, what: str) -> None:
-        if is_group(session.record):
+        if session.record.is_group:
             (groups.add if session.record.is_current else groups.discard)(session)
         elif what in ("record", "exit") and (
             session.record.request.is_service or session.record.request.watch
@@ -103,7 +98,7 @@ def report_members(runtime: Runtime) -> None:
 async def stop_members(runtime: Runtime, group: Session, grace: float | None = None) -> None:
     """Stop a group's members, dependants first. One that another run needs is spared, with a notice."""
     sessions, record = runtime.sessions, group.record
-    if not is_group(record):
+    if not record.is_group:
         return
     ours = {run for run in runs_of(sessions, group) if run.exit is None and _is_lasting(run)}
     spared = _spared(sessions, group, ours)
@@ -140,7 +135,7 @@ def _spared(sessions: Registry, group: Session, ours: set[Session]) -> dict[Sess
             continue
         if other.phase not in (Phase.ENDED, Phase.STOPPING):
             needs = [run for runs in services.needed_by(sessions, record).values() for run in runs]
-        elif is_group(record) and record.is_current and record.succeeded and not record.members_released_at:
+        elif record.is_group and record.is_current and record.succeeded and not record.members_released_at:
             ids = {run.record.session_id for run in _used_by(sessions, other).values()}
             needs = [run for run in ours if run.record.session_id in ids]
         else:

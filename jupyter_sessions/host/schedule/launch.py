@@ -57,7 +57,7 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
         raise invalid("Invalid name", f'"{goal.id}" needs "{asked.name}", so give its run another name.')
     for name in _GLOBS if not asked.run_in else ():  # The caller's globs are relative to the caller's folder.
         options[name] = globs.rebased(options[name], str(folder), os.path.realpath(goal.cwd))
-    options["ready"] = asked.ready or _ready_as_asked(goal, asked)
+    goal = replace(goal, ready=asked.ready or _ready_as_asked(goal, asked))
     after = {action.id: [project.resolve(need).id for need in action.needs] for action in actions}
     for action in actions:
         if action.needs_in_order:
@@ -67,9 +67,9 @@ def steps_for(asked: RunActionRequest, root: Path) -> list[Step]:
         shared["cols"] = min(asked.cols, NEED_COLS)
     steps = [_step(project, execution_id, need, (), shared, after[need.id]) for need in needs]
     last = _step(project, execution_id, goal, asked.args or (), options, after[goal.id])
-    return _with_needs(
-        project, actions, [*steps, replace(last, may_reuse=last.may_reuse and not asked.force)]
-    )
+    origin = {**(last.origin or {}), "readyTimeout": asked.ready_timeout}
+    steps.append(replace(last, origin=origin, may_reuse=last.may_reuse and not asked.force))
+    return _with_needs(project, actions, steps)
 
 
 def _with_needs(project: Project, actions: Sequence[Definition], steps: list[Step]) -> list[Step]:
@@ -83,7 +83,7 @@ def _with_needs(project: Project, actions: Sequence[Definition], steps: list[Ste
     def origin(index: int) -> dict[str, Any]:
         requests = (steps[each].request for each in sorted(below[index]))
         needs = [[each.name, each.cwd] for each in requests if each.is_service or each.watch]
-        return {**(steps[index].origin or {}), "services": needs, "isGroup": not actions[index].command}
+        return {**(steps[index].origin or {}), "services": needs}
 
     return [replace(step, origin=origin(index)) if below[index] else step for index, step in enumerate(steps)]
 
@@ -99,8 +99,7 @@ def steps_again(record: Record, root: Path) -> list[Step]:
     for name in _GLOBS if run_in is None else ():
         given[name] = globs.rebased(given[name], request.cwd, request.project or request.cwd)
     given.update(action_id=origin["actionId"], args=tuple(origin["args"]), run_in=run_in)
-    asked = RunActionRequest(**given, force=True)
-    return steps_for(asked, root)
+    return steps_for(RunActionRequest(**given, ready_timeout=origin.get("readyTimeout"), force=True), root)
 
 
 def on_its_target(step: Step, project: Project | None = None) -> Step:
@@ -121,7 +120,7 @@ def target_of(request: CreateRequest, project: Project | None = None) -> dict[st
 
 
 def _ready_as_asked(action: Definition, asked: RunActionRequest) -> Ready | None:
-    """The action's readiness test with the request's port and timeout, or None if that is unchanged."""
+    """The action's readiness test with the request's port and timeout."""
     ready = action.ready
     if ready and asked.port and ready.port and ready.port == action.port:
         ready = replace(ready, port="auto")
@@ -129,7 +128,7 @@ def _ready_as_asked(action: Definition, asked: RunActionRequest) -> Ready | None
         if ready is None:
             raise _cannot_run(action, "it has no `ready`, so a timeout for readiness has nothing to wait for")
         ready = replace(ready, timeout=asked.ready_timeout)
-    return None if ready == action.ready else ready
+    return ready
 
 
 def _put_in_order(after: dict[str, list[str]], sequence: list[str]) -> None:
@@ -169,13 +168,15 @@ def _step(
     options = {
         **defined,
         **{name: value for name, value in given.items() if value is not None},
-        "command": command or "true",
+        "command": command or None,
         "env": env,
         "restart": action.restart,
         "background": action.background,
         "setup": (action.setup,) if action.setup else None,
     }
     options["cwd"] = real_folder(project.root, options["cwd"])
+    if not command and options.pop("on") and given.get("on"):
+        raise _cannot_run(action, "it only runs other actions, which --on does not reach. Give each an `on`")
     request = _request(given.get("name") or action.id, execution_id, project.root, options)
     knows_path = not (request.on or request.rc or request.setup)
     if action.adapt:

@@ -18,7 +18,7 @@ from ..lifecycle import ACTIVE
 from ..runs import joining, starting, stopping
 from ..runs.starting import Step
 from ..session import Session
-from . import groups, other_stores, scheduler
+from . import other_stores, scheduler
 from .queues import Queues
 from .scheduler import Move
 
@@ -86,7 +86,7 @@ class Pending:
         names = names or ", ".join(
             other.name for key in schedule.needs[:3] if (other := Elsewhere.parse(key))
         )
-        if begun and groups.is_group(record) and not any(need.request.is_service for need in begun):
+        if begun and record.is_group and not any(need.request.is_service for need in begun):
             return f"{names} to end; a server needs `ready`"
         if record.job and not names:
             return self.queues.waiting_for(record.job)

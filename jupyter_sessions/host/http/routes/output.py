@@ -19,7 +19,6 @@ from ....wire.states import ending
 from ... import rules
 from ...reports import describe
 from ...reports.merged import merge
-from ...schedule import groups
 from ...terminal import snapshots
 from ...terminal.views import warm_up
 from ...terminal.waits import wait_for, wait_for_screen
@@ -39,7 +38,7 @@ async def output(call: Call[requests.OutputQuery]) -> Download:
     session, query = call.session(unlisted=True), call.request
     name = rules.terminal_name(session.name, session.record.run_id)
     attachment = {"Content-Disposition": f'attachment; filename="{name}.log"'}
-    if query.format == "text" and (not session.record.has_command or groups.is_group(session.record)):
+    if query.format == "text" and not session.record.has_command:
         merged = await _merged(call.host, requests.LogsRequest((session.record.run_id,), query.lines))
         return replace(merged, headers={**merged.headers, **attachment, "X-Dropped-Bytes": "0", "X-Q": "0"})
     q = session.q if query.until is None else min(query.until, session.q)
