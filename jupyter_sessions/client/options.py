@@ -220,7 +220,7 @@ def run_body(
         "readerPid": front.reader_pid,
         "anyStreams": front.takes_any_streams,
         "echo": not front.pipes_input,
-        "idleInput": front.has_idle_input,
+        "pipedInput": front.pipes_input and not front.has_idle_input,
         "ready": ready or None,
         "readyTimeout": lone_timeout,
         "ifExists": "same",

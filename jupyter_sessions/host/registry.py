@@ -219,6 +219,11 @@ class Registry:
         """The unstarted runs that need this one, are behind it, or are its reruns."""
         return [each for each in self._by_awaited.get(session.record.run_id) if not each.record.has_started]
 
+    def stranded(self) -> list[Session]:
+        """The current jobs that gave up waiting for another run, shelved or not, oldest first."""
+        runs = [*self.runs.values(), *self._open_each(self._store.results.find("stranded", True))]
+        return sorted((each for each in runs if each.record.is_stranded), key=_created_at)
+
     def add(self, record: Record) -> Session:
         return self._keep(Session(record, str(self._store.folder(record.run_id)), self.tell))
 

@@ -41,6 +41,7 @@ KEYS: dict[str, Callable[[Record], object]] = {
     "named_command": lambda record: command_key(record.request, record.job),
     "execution": lambda record: (record.request.project, record.request.purpose.execution_id),
     "project": lambda record: record.request.project,
+    "stranded": lambda record: record.is_stranded,
     "hidden_in_project": lambda record: record.hidden and record.request.project,
     "hidden_in_folder": lambda record: record.hidden and record.request.cwd,
 }

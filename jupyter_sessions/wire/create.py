@@ -142,7 +142,7 @@ class StartFields(Appearance):
     tty: bool = wire(FLAG, "False gives a command pipes in place of a terminal.", True)
     stdin: bool = wire(FLAG, "False puts a command's standard input at end of file.", True)
     echo: bool = wire(FLAG, "False starts this run, but no rerun, with echo off: for piped data.", True)
-    idle_input: bool = wire(FLAG, "With `echo` off: no data has come yet, so it may be shared.", False)
+    piped_input: bool | None = wire(FLAG, "It reads piped data, so it is not shared. Default: `echo` is off.")
     any_streams: bool = wire(FLAG, "It may share a run whose `tty` or `capture` differs.", False)
     capture: bool = wire(FLAG, "Give a command pipes, and also keep each stream exactly.", False)
     input_id: str | None = wire(INPUT_ID, "An upload, as its whole standard input. It implies `capture`.")
@@ -186,6 +186,14 @@ class StartFields(Appearance):
     @property
     def upload_id(self) -> str | None:
         return self.input_id or self.call_id
+
+    def __post_init__(self) -> None:
+        if self.piped_input is None:
+            object.__setattr__(self, "piped_input", not self.echo)
+
+    def with_no_caller(self) -> Self:
+        """For a run to which no caller pipes data, and from which none reads."""
+        return replace(self, echo=True, piped_input=False, reader_pid=None)
 
     @staticmethod
     def check_command(body: Mapping[str, Any]) -> None:
@@ -241,14 +249,9 @@ class CreateRequest(StartFields):
         return self.ready is not None or self.background
 
     @property
-    def has_piped_input(self) -> bool:
-        """Whether the command reads piped data, which has no digest to compare runs by."""
-        return not (self.echo or self.idle_input)
-
-    @property
     def has_unkept_input(self) -> bool:
         """Whether it was given exact input, which another run of it would lack."""
-        return bool(self.input_id) or (self.capture and self.has_piped_input)
+        return bool(self.input_id or (self.capture and self.piped_input))
 
     def with_pipes_if_captured(self) -> CreateRequest:
         if not (self.capture or self.input_id):

@@ -4,6 +4,7 @@ import jupyter_sessions as js
 from jupyter_sessions.client.lookup import Scope
 from jupyter_sessions.ui.notebook.buttons import Buttons
 from tests.lifecycle.steps import GATE, define, in_phase, ledger
+from tests.support.hosts import ForkedStandalone
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("without_bundle")
@@ -81,6 +82,43 @@ def test_a_retry_runs_the_jobs_that_came_after_the_failure(inside, standalone, c
     cli("retry", "fit")
     cli("wait", "report")
     assert ledger(inside) == ["fit", "score", "report"]
+
+
+def test_a_retry_leaves_the_variables_of_the_jobs_after_it(inside, standalone, cli):
+    js.submit(command="test $RATE = 2", name="fit", env={"RATE": 1})
+    js.submit(command="echo $RATE >> ledger", name="score", after="fit", env={"RATE": 5}).wait()
+    cli("retry", "fit", "--env", "RATE=2")
+    cli("wait", "score")
+    assert ledger(inside) == ["5"]
+
+
+def test_a_retry_runs_the_jobs_for_which_the_list_had_no_room(inside, cli):
+    inside.configure(SessionsApp={"retention_listed": 1})
+    ForkedStandalone(inside).start()
+    js.submit(command="test -e fixed", name="fit")
+    jobs = [js.submit(command=f"echo {name} >> ledger", name=name, after="fit") for name in "abc"]
+    js.wait_all(jobs)
+    eventually(lambda: len(list(inside.sessions.glob("stores/0/live/*"))) == 1)
+    inside.write("fixed", "")
+    cli("retry", "fit")
+    eventually(lambda: ledger(inside) == ["a", "b", "c"])
+
+
+def test_a_stop_calls_off_the_restart_of_a_need_that_it_waited_for(inside, standalone):
+    db = 'db = { command = "exit 1", ready.text = "up", restart = "on-failure" }'
+    define(inside, f'{db}\napp = {{ command = "true", needs = ["db"] }}')
+    api = standalone.api
+    waiting = api.post("actions/run", cwd=api.cwd, actionId="app")["goal"]["runId"]
+    eventually(lambda: any(run["failures"] for run in api.get("sessions", name="db")["sessions"]))
+    api.post(f"{waiting}/stop")
+    assert {run["phase"] for run in api.get("sessions")["sessions"]} == {"ended"}
+
+
+def test_a_restart_reads_the_test_of_readiness_again(inside, standalone, cli):
+    define(inside, 'web = { command = "echo old; sleep 600", ready.text = "old" }')
+    cli("start", "--ready-timeout", "15", "web")
+    define(inside, 'web = { command = "echo new; sleep 600", ready.text = "new" }')
+    assert "web · ready" in cli("restart", "web").stderr
 
 
 def test_a_widget_runs_it_again_in_the_same_way(inside, trained):

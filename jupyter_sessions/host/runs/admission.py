@@ -71,9 +71,9 @@ def is_joinable(run: Record) -> bool:
 
 def last_success(asked: CreateRequest, earlier: Iterable[Record]) -> Record | None:
     """The latest identical run, if it succeeded. Any later try may have spoilt what an earlier one made."""
-    for run in earlier if not asked.has_piped_input else ():
+    for run in earlier if not asked.piped_input else ():
         if run.has_started and run.request.cwd == asked.cwd and is_identical(run, asked):
-            return run if run.succeeded and not run.request.has_piped_input else None
+            return run if run.succeeded and not run.request.piped_input else None
     return None
 
 

@@ -45,11 +45,9 @@ def must_wait(asked: CreateRequest, held: Record) -> bool:
     """Whether the request needs a run of its own, because `held` has other variables or input."""
     theirs = held.request
     wants_own_streams = asked.reader_pid is not None and not asked.any_streams
-    if wants_own_streams or asked.has_piped_input or (theirs.capture and theirs.has_piped_input):
+    if wants_own_streams or asked.piped_input or (theirs.capture and theirs.piped_input):
         return True
-    return (
-        asked.same_env and not theirs.is_service and (theirs.has_piped_input or bool(differing(asked, held)))
-    )
+    return asked.same_env and not theirs.is_service and bool(theirs.piped_input or differing(asked, held))
 
 
 def has_other_data(asked: CreateRequest, held: Record) -> bool:

@@ -49,6 +49,7 @@ class Reruns:
                 waits_for_exit_of=(key,),
                 not_before=cause.pause_ms and now_ms() + cause.pause_ms,
                 awaits_change=why is Why.WATCH,
+                goal=self._waiting_goal(run) if why is Why.BACK_OFF else None,
             )
             goal = replace(goal, job=job, run_id=run_id, rerun_of=key, failures=cause.failures)
             if why is not Why.WATCH and not record.succeeded:
@@ -63,6 +64,11 @@ class Reruns:
         if why is not Why.WATCH:
             self._pending.pass_dependants(run, following.record)
         return following
+
+    def _waiting_goal(self, need: Session) -> str | None:
+        """The run that this one was started for, if that still waits for it. Its stop ends the next too."""
+        goal = (need.record.schedule or Schedule()).goal
+        return goal if any(each.record.run_id == goal for each in self._sessions.waiting_on(need)) else None
 
     def _next_place(self, job: Job, why: Why) -> Job:
         """An automatic attempt keeps its place in the queue. Any other goes to the back."""
@@ -165,13 +171,12 @@ class Reruns:
     async def revive_dependants(self, runs: list[Session], asked: RerunRequest) -> None:
         """Run again each job that did not start because an earlier run of one of these failed."""
         stranded: dict[str, list[Session]] = {}
-        for each in self._sessions.runs.values():
-            for key in (
-                self._unmet_after(each.record) if each.record.failure and each.record.is_current else ()
-            ):
+        for each in self._sessions.stranded():
+            for key in self._unmet_after(each.record):
                 if need := self._sessions.find(key, unlisted=True):
                     stranded.setdefault(need.record.session_id, []).append(each)
-        asked, ids = replace(asked, request_id=None), [each.record.session_id for each in runs]
+        asked = RerunRequest(base_env=asked.base_env)  # Each keeps the variables that it was given.
+        ids = [each.record.session_id for each in runs]
         for key in ids:
             for each in filter(self._is_due, stranded.get(key, ())):
                 with contextlib.suppress(ApiError):  # It stays as it is, and its own `retry` says why.
@@ -216,11 +221,8 @@ def _same_step(record: Record) -> Step:
     purpose = record.request.purpose
     if purpose.action_id:
         purpose = replace(purpose, execution_id=secrets.token_hex(8))
-    # Echo was off for data that was piped to the last run alone.
-    request = replace(
-        record.request, purpose=purpose, if_exists="adopt", same_env=False, echo=True, reader_pid=None
-    )
-    return Step(request, record.target, record.origin)
+    request = replace(record.request, purpose=purpose, if_exists="adopt", same_env=False)
+    return Step(request.with_no_caller(), record.target, record.origin)
 
 
 def _for_caller(run: Session, asked: RerunRequest) -> Record:

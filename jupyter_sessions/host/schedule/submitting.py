@@ -55,7 +55,7 @@ class Submitting:
         """Plan a job or a sweep, which never ends with its caller."""
         await metrics.check(self._runtime.searches, asked.metrics)
         has_gpus = asked.queue is not None and self._queues.get(asked.queue).gpus
-        lasting = replace(asked, lifetime=Lifetime.PERSISTENT, reader_pid=None, echo=True)
+        lasting = replace(asked.with_no_caller(), lifetime=Lifetime.PERSISTENT)
         steps = await asyncio.to_thread(steps_for, lasting, self._runtime.root)
         if has_gpus and "CUDA_VISIBLE_DEVICES" in (steps[-1].request.env or {}):
             message = f'The queue "{asked.queue}" sets CUDA_VISIBLE_DEVICES, so a job in it cannot.'

@@ -27,8 +27,8 @@ async def feed(call: Call[requests.DataQuery]) -> replies.Typed:
     streams.refuse_uncaptured(session := call.session())
     if call.request.end and call.body:
         raise invalid("Invalid terminal input", 'Send the last bytes first, and then "end" with none.')
-    if call.body and session.record.request.idle_input:
-        session.update(idle_input=False)
+    if call.body and not (session.record.request.echo or session.record.request.piped_input):
+        session.update(piped_input=True)
     return await type_into(call, END_OF_INPUT if call.request.end else as_input(call.body))
 
 

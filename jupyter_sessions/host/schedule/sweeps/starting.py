@@ -143,9 +143,7 @@ class SweepStarts:
 
     def _awaited_jobs(self, sweep: Sweep, numbers: list[int]) -> list[Session]:
         """The runs of those of these jobs that another run has given up waiting for."""
-        failed = (
-            each.record.schedule for each in self._runtime.sessions.runs.values() if each.record.failure
-        )
+        failed = (each.record.schedule for each in self._runtime.sessions.stranded())
         ids = filter(None, (parse_job_id(key) for schedule in failed if schedule for key in schedule.needs))
         awaited = {number for key, number, _ in ids if key == sweep.spec.id}.intersection(numbers)
         return list(filter(None, map(sweep.session_of, awaited)))
