@@ -1,7 +1,9 @@
 """Finding results that were stored under another machine name, as by an earlier JupyterHub pod.
 
 They are moved into this machine's store, and only once locks prove that no host and no job uses theirs.
-A machine that shares a network home and is no container keeps its own, since it may be used again.
+Two machines see each other's locks only if they reach the disk in the same way: an NFS server does not see
+its clients'. So each host notes its way in its store. A machine that is no container keeps its store from
+containers and from the others of a network home, since it may be used again.
 """
 
 from __future__ import annotations
@@ -17,10 +19,11 @@ import psutil
 
 from ..holder import exit_file
 from . import migration
-from .disk import fsync, open_private
+from .disk import fsync, open_private, write_private
 from .paths import StorePaths
 
-CONTAINER = "container"  # A file in a store that a host in a container has used.
+ACCESS = "access"  # The file in a store that has the `access` of its last host.
+_EXPORTS = Path("/var/lib/nfs/etab")  # What this machine serves over NFS.
 _FOLDERS = ("logs", "code", "owed", "damaged", "trash", "sweeps", "live")
 _LOCAL = {"ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "apfs", "hfs", "overlay", "tmpfs"}
 _LOCAL |= {"virtiofs", "fakeowner"}  # Docker Desktop's.
@@ -41,31 +44,43 @@ def under_other_names(paths: StorePaths) -> list[Path]:
 
 def take_in_results(paths: StorePaths, report: Callable[[str], None]) -> None:
     """Call it with the store locked, before anything reads it. Safe to repeat after a crash."""
-    if _is_in_a_container():
-        with contextlib.suppress(OSError):
-            (paths.data / CONTAINER).touch(0o600)
-    others = under_other_names(paths) if paths.number == 0 else []
-    if not others or _is_a_targets(paths.data):
+    others, noted = under_other_names(paths), _noted_access(paths.data)
+    if not others and noted is not None:
         return
-    mount = max(
-        (each for each in psutil.disk_partitions(all=True) if paths.data.is_relative_to(each.mountpoint)),
-        key=lambda each: len(each.mountpoint),
-        default=None,
-    )
-    for store in others:
+    mounts = [each for each in psutil.disk_partitions(all=True) if paths.data.is_relative_to(each.mountpoint)]
+    mount = max(reversed(mounts), key=lambda each: len(each.mountpoint), default=None)  # The topmost.
+    ours = access(mount.fstype, mount.opts, _is_in_a_container()) if mount else ""
+    if noted != ours:
+        with contextlib.suppress(OSError):
+            write_private(paths.data / ACCESS, ours)
+    for store in others if paths.number == 0 else []:
         try:
-            if mount and may_take(mount.fstype, mount.opts, (store / CONTAINER).exists()):
+            if may_take(ours, _noted_access(store)) and not _is_a_targets(paths.data):
                 _take_if_unused(store, paths.data)
         except OSError as error:
             report(f"The results in {store} could not be taken in: {error.strerror}.")
 
 
-def may_take(kind: str, options: str, was_a_container: bool) -> bool:
-    """Whether an unlocked store on this file system is one that its machine has left for good."""
-    if kind in _LOCAL:
-        return True
+def access(kind: str, options: str, is_a_container: bool) -> str:
+    """How a machine reaches its store. Empty if it is neither to take others nor to be taken."""
     has_shared_locks = kind in _WITH_SHARED_LOCKS and _WITHOUT_SHARED_LOCKS.isdisjoint(options.split(","))
-    return was_a_container and has_shared_locks
+    if is_a_container:
+        return f"{kind} container" if kind in _LOCAL or has_shared_locks else ""
+    return kind if kind in _LOCAL else ""
+
+
+def may_take(ours: str, theirs: str | None) -> bool:
+    """Whether an unlocked store is one that its machine has left. Release 0.1 noted no access."""
+    if theirs is None:
+        return ours.partition(" ")[0] in _LOCAL and not (_EXPORTS.exists() and _EXPORTS.stat().st_size)
+    return bool(ours) and theirs in (ours, f"{ours} container")
+
+
+def _noted_access(store: Path) -> str | None:
+    try:
+        return (store / ACCESS).read_text("ascii", "replace")
+    except OSError:
+        return None
 
 
 def _take_if_unused(theirs: Path, ours: Path) -> None:

@@ -64,15 +64,28 @@ def test_a_store_of_the_last_release_is_found_too(sandbox):
     assert len(api.get("host/sweeps/cffe82a4ab86acb9/rows")["rows"]) == 5
 
 
-@pytest.mark.parametrize(
-    ("kind", "options", "was_a_container", "expected"),
-    [
-        ("ext4", "rw", False, True),
-        ("nfs4", "rw,local_lock=none", True, True),
-        ("nfs4", "rw,local_lock=none", False, False),
-        ("nfs", "rw,nolock,local_lock=all", True, False),
-        ("gpfs", "rw", True, False),
-    ],
-)
-def test_a_store_is_taken_only_where_its_locks_can_be_believed(kind, options, was_a_container, expected):
-    assert machines.may_take(kind, options, was_a_container) == expected
+def test_the_server_of_a_network_home_leaves_its_clients_store_alone(sandbox):
+    run = ran(client := machine(sandbox, "client"), "a")
+    client.stop()
+    (paths_of(sandbox, "client").data / machines.ACCESS).write_text(machines.access(*NODE))
+    assert not knows(machine(sandbox, "server"), run) and knows(client.start(), run)
+
+
+DISK, DOCKER = ("ext4", "rw", False), ("ext4", "rw", True)
+NODE, POD = ("nfs4", "rw,local_lock=none", False), ("nfs4", "rw,local_lock=none", True)
+NO_LOCKS, UNKNOWN = ("nfs4", "rw,nolock,local_lock=all", True), ("gpfs", "rw", True)
+
+
+def test_a_store_is_taken_only_where_its_locks_can_be_believed():
+    ways = {each: machines.access(*each) for each in (DISK, DOCKER, NODE, POD, NO_LOCKS, UNKNOWN)}
+    taken = {
+        (ours, theirs) for ours in ways for theirs in ways if machines.may_take(ways[ours], ways[theirs])
+    }
+    assert taken == {(DISK, DISK), (DISK, DOCKER), (DOCKER, DOCKER), (POD, POD)}
+
+
+def test_a_releases_store_is_taken_only_from_a_disk_that_no_other_machine_has(tmp_path, monkeypatch):
+    monkeypatch.setattr(machines, "_EXPORTS", exports := tmp_path / "etab")
+    assert [machines.may_take(machines.access(*each), None) for each in (DISK, POD)] == [True, False]
+    exports.write_text("/home\t*(rw)\n")
+    assert not machines.may_take(machines.access(*DISK), None)
