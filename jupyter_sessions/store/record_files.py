@@ -74,9 +74,6 @@ class Writer:
             os.close(fd)
         self._written[record.run_id] = record
 
-    def knows(self, run_id: str) -> bool:
-        return run_id in self._written
-
     def forget(self, run_id: str) -> None:
         self._written.pop(run_id, None)
 

@@ -34,7 +34,8 @@ LOCK_TRIES = 5  # A client that looks at a lock holds it for a moment.
 
 def is_abandoned_start(folder: Path) -> bool:
     """Whether a host died before it had written the first record in this run's folder."""
-    return {path.name for path in folder.iterdir()} <= {"record.new"}
+    files = (path for path in folder.iterdir() if path.name != "record.new")
+    return all(path.name == "record.json" and not path.stat().st_size for path in files)
 
 
 class Store:
@@ -239,7 +240,7 @@ class Store:
 
         def write() -> None:
             key = record.run_id
-            if self._files.knows(key) or self.folder(key).is_dir() or self.results.has(key):  # Not erased.
+            if self.has_record(key) or self.folder(key).is_dir() or self.results.has(key):  # Not erased.
                 self._write(snapshot)
 
         self.write_patiently(self._record_file(record.run_id), write)
@@ -267,8 +268,9 @@ class Store:
         path = self._record_file(run_id)
         self._files.forget(run_id)
         self._unwritten.pop(path, None)
-        with contextlib.suppress(OSError):
-            path.unlink()
+        for file in (path.with_suffix(".new"), path):  # A crash can leave the draft of a rewrite.
+            with contextlib.suppress(OSError):
+                file.unlink()
         self.batches.add([path])
 
     def has_record(self, run_id: str) -> bool:
@@ -312,7 +314,7 @@ class Store:
         self._due.pop(run_id, None)
         self.erase_folder(self.folder(run_id))
         self.later(lambda: self._remove_record(run_id))
-        if run_id in self._shelving or self.results.has(run_id):
+        if "_" not in run_id:  # Its line may be under way, and not in the index yet.
             self._shelving.discard(run_id)
             self.results.erasing.add(run_id)
             self._eraser.submit(self._erase_result, run_id)

@@ -2,8 +2,6 @@
 
 import shutil
 
-import pytest
-
 from jupyter_sessions.store import machines
 from jupyter_sessions.store.paths import StorePaths
 from jupyter_sessions.ui.cli.doctor_store import other_machines, sizes

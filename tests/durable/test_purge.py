@@ -7,6 +7,7 @@ import pytest
 
 import jupyter_sessions as js
 from tests.support.cli import Cli
+from tests.support.records import record_file
 from tests.support.waiting import DEADLINE, eventually
 
 TELL = "echo hunter$((1 + 1))"
@@ -91,3 +92,23 @@ def test_the_next_host_finishes_a_purge_that_a_crash_cut_short(inside, standalon
     (left / "0.log").write_text("hunter2")
     standalone.start()
     eventually(lambda: not left.exists())
+
+
+def test_a_run_that_is_purged_as_it_is_shelved_leaves_no_line(inside, threaded, later, monkeypatch):
+    host, began, go_on = threaded(retention_listed=0), threading.Event(), threading.Event()
+    results, add = host.runtime.store.results, host.runtime.store.results.add
+    monkeypatch.setattr(results, "add", lambda lines: (began.set(), go_on.wait(DEADLINE), add(lines)))
+    key = js.run(command="echo hunter2").run_id
+    assert began.wait(DEADLINE)
+    purge = later(host.api.delete, key, purge=1)
+    eventually(lambda: not list(inside.sessions.glob("stores/0/logs/*")))
+    go_on.set()
+    purge.result()
+    assert with_the_secret(inside) == [] and js.runs().rows() == []
+
+
+def test_the_draft_that_a_crash_left_of_a_record_goes_too(inside, standalone):
+    job = js.run(command="echo hunter2")
+    shutil.copy(file := record_file(inside, job.run_id), file.with_suffix(".new"))
+    job.close(purge=True)
+    assert with_the_secret(inside) == []

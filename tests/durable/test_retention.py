@@ -6,6 +6,7 @@ import jupyter_sessions as js
 from jupyter_sessions.output import log
 from jupyter_sessions.store import retention
 from jupyter_sessions.store.retention import Ended
+from tests.durable.test_results import until_shelved
 from tests.queues.steps import lines
 from tests.support.hosts import ForkedStandalone
 from tests.support.waiting import eventually
@@ -69,3 +70,32 @@ def test_what_stays_of_a_log_is_exactly_its_end(tmp_path):
         (reader := log.LogReader(str(folder))).refresh()
         assert reader.read(reader.start(), reader.end) == (data[-last:] if last else b"")
         assert sum(path.stat().st_size for path in folder.iterdir()) == min(last, len(data))
+
+
+def test_a_log_that_was_dropped_before_a_restart_takes_no_room_after_it(inside):
+    inside.configure(SessionsApp={"retention_bytes": 700_000, "retention_listed": 0})
+    host = ForkedStandalone(inside).start()
+    first, second = (js.run(command=LARGE, name=name, quiet=True) for name in "ab")
+    eventually(lambda: first.missing_bytes, "retention")
+    host.kill()
+    host.start()
+    second.close(purge=True)
+    large = js.run(command=f"{LARGE}; {LARGE} | head -n 9", name="c", quiet=True)
+    for name in "de":  # The second is shelved by a later pass than the one that could drop a log.
+        js.run(command="true", name=name)
+        until_shelved(inside)
+    assert large.missing_bytes == 0
+
+
+def test_a_damaged_sweep_stops_neither_the_host_nor_retention(inside):
+    host = ForkedStandalone(inside).start()
+    js.sweep(command=f"{LARGE}; {LARGE}", over={"n": [1]}, wait=False).wait()
+    job = js.run(command=LARGE, name="job", quiet=True)
+    host.stop()
+    (journal := next(inside.sessions.glob("stores/0/sweeps/*/journal"))).unlink()
+    journal.mkdir()  # Unreadable, even to root.
+    (journal.parent.with_name("0" * 16) / "journal").mkdir(parents=True)
+    inside.configure(SessionsApp={"retention_bytes": 0})
+    host.start()
+    eventually(lambda: job.missing_bytes, "retention")
+    assert "Traceback" not in host.log

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import functools
 from collections import Counter
 from weakref import WeakKeyDictionary
@@ -10,6 +11,7 @@ from weakref import WeakKeyDictionary
 from ...holder import tree
 from ...store import retention
 from ...store.retention import Ended
+from ...wire.errors import ApiError
 from ...wire.states import now_ms
 from ..core import Runtime
 from ..schedule.sweeps.registry import Sweeps
@@ -69,11 +71,14 @@ class Retiring:
             await self._runtime.store.erase_with(functools.partial(self._expire, self._oldest))
             for run in kept:
                 if run.record.sweep and run.record.sweep.log_bytes and _ended_at(run) < self._oldest:
-                    await self._sweeps.trim_logs(run, 0)
+                    await self._trim_sweep(run, 0)
         logs = [self._log_of(each) for each in kept if each.exit]
         room = self._runtime.settings.retention_bytes - results.log_bytes
         if sum(each.size for each in logs) > room:
             largest = await asyncio.to_thread(results.largest_logs, AT_A_TIME)
+            if await self._runtime.store.erase_with(functools.partial(self._note_gone, largest)):
+                self.has_news = True
+                return
             if len(largest) == AT_A_TIME:  # Smaller logs than these wait for a later pass.
                 logs = [each for each in logs if each.size >= largest[-1].size]
                 room -= sum(self._log_of(each).size for each in kept) - sum(each.size for each in logs)
@@ -86,6 +91,21 @@ class Retiring:
             if not self._runtime.is_shutting_down:
                 retention.expire(store.folder(log.run_id))
                 store.results.note_dropped_log(log.run_id, has_expired=True)
+
+    def _note_gone(self, logs: list[Ended]) -> bool:
+        """Whether the index counted any that are gone, as it does if it was not saved after their drop."""
+        store = self._runtime.store
+        sizes = {
+            log: retention.droppable_bytes(store.folder(log.run_id), is_failure=log.is_failure)
+            for log in logs
+        }
+        for log in [each for each in logs if not sizes[each]]:
+            store.results.note_dropped_log(log.run_id, has_expired=False)
+        return not all(sizes.values())
+
+    async def _trim_sweep(self, run: Session, room: int) -> None:
+        with contextlib.suppress(ApiError):  # A damaged sweep must not stop the retention of all else.
+            await self._sweeps.trim_logs(run, room)
 
     def _log_of(self, session: Session) -> Ended:
         record = session.record
@@ -107,7 +127,7 @@ class Retiring:
             if session is None or session.exit is None:
                 continue
             if session.record.sweep:
-                await self._sweeps.trim_logs(session, left)
+                await self._trim_sweep(session, left)
             else:
                 self._sizes[session] = session.q, 0
                 await store.erase_with(functools.partial(drop, by_id[run_id]))

@@ -130,11 +130,20 @@ class Files:
                 raise ValueError("a later release of jupyter-sessions wrote it")
             return fields.parse(Spec, body)
         except (OSError, ValueError, KeyError, TypeError, ApiError) as error:
-            message = f"The sweep in {self.folder} cannot be read: {error}"
-            raise ApiError(409, "Sweep is damaged", "SWEEP_DAMAGED", message) from None
+            raise self._damaged(error) from None
+
+    def _damaged(self, error: Exception) -> ApiError:
+        message = f"The sweep in {self.folder} cannot be read: {error}"
+        return ApiError(409, "Sweep is damaged", "SWEEP_DAMAGED", message)
 
     def read_journal(self) -> tuple[list[Attempt], list[JobReading]]:
-        """The journal's entries, oldest first. An attempt's last line is the one that holds."""
+        """The journal's entries, oldest first. An attempt's last line holds. Raises ApiError."""
+        try:
+            return self._read_journal()
+        except (OSError, ValueError, LookupError) as error:
+            raise self._damaged(error) from None
+
+    def _read_journal(self) -> tuple[list[Attempt], list[JobReading]]:
         attempts, readings, outcomes = [], [], []
         with contextlib.suppress(FileNotFoundError), open(self.folder / "journal", "rb") as file:
             for line in (each.rstrip(b"\0\n") for each in file):

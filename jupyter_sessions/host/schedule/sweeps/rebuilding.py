@@ -36,14 +36,13 @@ def missing_runs(runtime: Runtime) -> Iterator[Session]:
         if folder.name in known and not store.damaged:
             continue
         files, earlier = Files(store, folder.name), known.get(folder.name)
-        ended = sorted(files.read_journal()[0], key=lambda each: each.exit.at)
-        run_ids = [each.under for each in ended]
-        if earlier and store.damaged.isdisjoint(run_ids[-1:]):
-            continue
-        if not (store.damaged or run_ids or files.attempt_folders()):
-            files.erase()  # Its host died before it had accepted it.
-            continue
         try:
+            run_ids = [each.under for each in sorted(files.read_journal()[0], key=lambda each: each.exit.at)]
+            if earlier and store.damaged.isdisjoint(run_ids[-1:]):
+                continue
+            if not (store.damaged or run_ids or files.attempt_folders()):
+                files.erase()  # Its host died before it had accepted it.
+                continue
             record = _record(runtime, files, run_ids[-1] if run_ids else None, earlier)
             store.folder(record.run_id).mkdir(0o700, exist_ok=True)
         except (ApiError, OSError) as error:
@@ -96,7 +95,8 @@ def take_stored_jobs(runtime: Runtime, sweep: Sweep) -> None:
         folder = runtime.store.folder(sweep.run_id_of(number, attempt))
         record, exit = _first_record(folder), _holders_exit(folder)
         is_over = run.exit or attempt < last[number] or (exit and not run.knows_env)
-        if is_abandoned_start(folder):
+        is_half_reused = run.record.may_reuse and not (folder / "record.json").exists()  # It is found again.
+        if is_abandoned_start(folder) or is_half_reused:
             shutil.rmtree(folder, ignore_errors=True)
         elif record and not (record.exit or is_over):
             session = adoption.take(runtime, record)
