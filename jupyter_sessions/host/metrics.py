@@ -149,9 +149,9 @@ class Metrics:
         return session in self._reading
 
     def _observe(self, session: Session, what: str) -> None:
+        record = session.record
         # A sweep reads its ended jobs together, which is quicker than a process for each.
-        is_left_to_its_sweep = session.record.job_of and not self._is_far_behind(session)
-        if what == "exit" and session.record.request.metrics and not is_left_to_its_sweep:
+        if what == "exit" and record.request.metrics and (not record.job_of or self._is_far_behind(session)):
             self._read_unasked(session)
 
     async def _keep_reading(self) -> None:

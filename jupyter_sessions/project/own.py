@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from ..wire.errors import did_you_mean
 from . import values
 from .action import OWN_SOURCE, Definition, Target
-from .files import Broken, Problem
+from .files import Broken, Problem, is_present
 from .folder import Document, Folder
 from .formats import Table, parse_toml
 from .names import Names
@@ -19,6 +20,16 @@ from .settings import read_target, with_settings
 FILE_NAME = "jupyter-sessions.toml"
 
 _OUR_TABLE = re.compile(r"""tool\s*+\.\s*+["']?jupyter-sessions\b""")
+
+
+def has_own_file(path: Path) -> bool:
+    """Whether `find_own_file` would find one. Every run asks, so it parses only what might decide that."""
+    if is_present(path / FILE_NAME):
+        return True
+    found = Folder(path).open(
+        "pyproject.toml", parse=lambda text: parse_toml(text) if OWN_SOURCE in text else {}
+    )
+    return found is not None and _has_our_table(found)
 
 
 def find_own_file(folder: Folder) -> OwnFile | None:

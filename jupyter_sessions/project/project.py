@@ -11,8 +11,7 @@ from ..wire.errors import ApiError, did_you_mean
 from .action import Definition, Target
 from .catalog import Catalog, file_broken
 from .files import is_present
-from .folder import Folder
-from .own import FILE_NAME, find_own_file
+from .own import FILE_NAME, has_own_file
 from .values import quoted
 
 _REPOSITORY_MARKS = (".git", ".hg", ".jj", ".svn")
@@ -22,13 +21,8 @@ def find_root(folder: Path) -> Path:
     """The nearest folder with our own file, else the repository's root, else `folder`."""
     folder = Path(os.path.realpath(folder))
     upward = [folder, *folder.parents]
-    for candidate in upward:
-        if find_own_file(Folder(candidate)):
-            return candidate
-    for candidate in upward:
-        if any(is_present(candidate / mark) for mark in _REPOSITORY_MARKS):
-            return candidate
-    return folder
+    repositories = (each for each in upward if any(is_present(each / mark) for mark in _REPOSITORY_MARKS))
+    return next(filter(has_own_file, upward), None) or next(repositories, folder)
 
 
 def load_project(folder: Path) -> Project:

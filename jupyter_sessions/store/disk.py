@@ -22,7 +22,7 @@ def write_all(fd: int, data: bytes) -> None:
         data = data[os.write(fd, data) :]
 
 
-def fsync(path: Path) -> None:
+def fsync(path: Path | str) -> None:
     """Sync a file or a folder, if it is still there and its file system can."""
     try:
         fd = os.open(path, os.O_RDONLY)
@@ -62,12 +62,12 @@ class Batches:
         self._report = report
         self._thread = ThreadPoolExecutor(1, "jupyter-sessions-sync")
         self._lock = threading.Lock()
-        self._due: set[Path] = set()
+        self._due: set[str] = set()
 
     def add(self, paths: Iterable[Path]) -> None:
         """Have the next batch sync these files, and the two folders above each."""
         with self._lock:
-            self._due.update(paths)
+            self._due.update(map(str, paths))
 
     def replace(self, path: Path, text: str) -> None:
         """Like `write_private`, but a power cut leaves the old text or the new. It waits for the disk."""
@@ -86,9 +86,9 @@ class Batches:
             files, self._due = self._due, set()
         for folder in folders:
             with contextlib.suppress(OSError):
-                files.update(folder.iterdir())
-        above = {folder for file in files for folder in file.parents[:2]}
-        for path in [*files, *above]:
+                files.update(f"{folder}/{name}" for name in os.listdir(folder))
+        above = set(map(os.path.dirname, files))
+        for path in [*files, *above.union(map(os.path.dirname, above))]:
             try:
                 fsync(path)
             except OSError as error:

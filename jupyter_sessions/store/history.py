@@ -63,8 +63,8 @@ class History:
         return reversed(self._events)
 
     def _append(self, event: Event) -> None:
-        with open(self._path, "a", encoding="utf-8", opener=open_private) as file:
-            file.write(_line(event))
+        with open(self._path, "ab", opener=open_private) as file:
+            file.write(_line(event).encode())
 
 
 def _line(event: Event) -> str:

@@ -8,6 +8,7 @@ import os
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from ..wire.errors import SessionError
@@ -23,7 +24,7 @@ class StorePaths:
     data: Path
     local: Path
 
-    @property
+    @cached_property
     def socket(self) -> Path:
         return self.local / "host.sock"
 
@@ -32,7 +33,7 @@ class StorePaths:
         """The host's sockets. The second serves clients that have a private /tmp."""
         return [self.socket, self.data / "host.sock"]
 
-    @property
+    @cached_property
     def locks(self) -> list[Path]:
         """The store's lock files. Each contains the host's pid."""
         return [self.local / "host.lock", self.data / "host.lock"]

@@ -183,11 +183,10 @@ class Versions:
         sessions.observers.append(self._observe)
 
     def _observe(self, run: Session, what: str) -> None:
-        record, exit = run.record, run.exit
-        is_live_code = (
-            record.code and record.has_started and not (record.snapshot or record.is_far or record.sweep)
-        )
-        if what == "exit" and is_live_code and exit and exit.at - record.started_at > MIN_EDIT_MS:
+        record = run.record
+        if what != "exit" or record.snapshot or record.is_far or record.sweep or not record.has_started:
+            return
+        if record.code and (exit := run.exit) and exit.at - record.started_at > MIN_EDIT_MS:
             self._tasks.start(self._note_edits(run, exit.at))
 
     async def _note_edits(self, run: Session, until: int) -> None:

@@ -32,12 +32,14 @@ def _checked(command: str, args: Namespace, python: Container[str], scope: Scope
 
     Where only the shell can know, as after `source`, the command is changed so that the shell refuses.
     """
+    uses, runs_more = shell_names.unset(command)
+    if not (uses := [use for use in uses if use.name in python]):
+        return command
     keys = (
         each.partition("=")[0] if isinstance(each, str) else next(iter(each)) for each in _all(args, "over")
     )
     given = {*dict(_all(args, "env")), *map(variable_of, keys), *(os.environ if scope.home.paths else ())}
-    uses, runs_more = shell_names.unset(command)
-    if not (uses := [use for use in uses if use.name in python and use.name not in given]):
+    if not (uses := [use for use in uses if use.name not in given]):
         return command
     shell = _shell(args, scope)
     has_more = args.verb == "exec" or args.on or getattr(args, "rc", None) or not scope.home.paths

@@ -261,7 +261,9 @@ class Sweep:
         return Step(request, run.target, run.origin, job=job, run_id=key, rerun_of=last)
 
     def new_record(self, number: int, attempt: int) -> Record:
-        return replace(starting.new_record(self._runtime, self.step_of(number, attempt)), schedule=Schedule())
+        record = starting.new_record(self._runtime, self.step_of(number, attempt))
+        record.schedule = Schedule()
+        return record
 
     def _make_pending(self, number: int) -> Session:
         session = self._runtime.sessions.add(self.new_record(number, self.next_attempt(number)))

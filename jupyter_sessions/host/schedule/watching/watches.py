@@ -57,7 +57,7 @@ class Watches:
 
     def _observe(self, session: Session, what: str) -> None:
         record = session.record
-        goal = record.schedule and self._sessions.runs.get(record.schedule.goal or "")
+        goal = record.schedule and record.schedule.goal and self._sessions.runs.get(record.schedule.goal)
         if goal and goal.record.request.watch and session.phase is Phase.RUNNING:
             self._begin(goal)
         if not record.request.watch:
