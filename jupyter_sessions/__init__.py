@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     )
     from .client.client import Client
     from .client.errors import HostUnreachable, SessionNotFound
+    from .client.executor import Executor
     from .client.jobs import Queue
     from .client.results import Action, ReadResult, TurnResult
     from .client.runs import Runs
@@ -53,6 +54,7 @@ __all__ = [
     "ApiError",
     "Client",
     "DurableTerminalManager",
+    "Executor",
     "HostUnreachable",
     "Queue",
     "ReadResult",
@@ -83,6 +85,7 @@ _HOMES = {
     "client.api": "get list_actions list_sessions run runs shell start wait_all "
     "get_sweep queue retry submit sweep",
     "client.jobs": "Queue",
+    "client.executor": "Executor",
     "client.runs": "Runs",
     "client.sweep": "Sweep",
     "client.client": "Client",

@@ -4,16 +4,25 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Mapping
-from typing import Unpack
+from typing import Any, Unpack
 
 from ..display.status import printable
 from ..wire.times import Time
 from . import axes, front_end, jobs, sweep
 from .errors import UsageError
 from .lookup import Scope
-from .options import RunOptions, ShellOptions, SubmitOptions, SweepOptions, Word, leave_input_open, seconds
+from .options import (
+    RunOptions,
+    ShellOptions,
+    SubmitOptions,
+    SweepOptions,
+    Word,
+    Work,
+    leave_input_open,
+    seconds,
+)
 from .results import Action
-from .running import RunCall
+from .running import RunCall, python_call
 from .runs import Runs
 from .session import Session
 from .shells import DEFAULT_NAME, announce, open_shell
@@ -38,15 +47,15 @@ class Client:
     def _scope(self) -> Scope:
         return self._server or Scope.here()
 
-    def run(self, action: str | None = None, *args: Word, **options: Unpack[RunOptions]) -> Session:
-        """Run an action, or `command=`, and show its output until it ends. A list as `command` is an argv.
+    def run(self, action: Work = None, *args: Any, **options: Unpack[RunOptions]) -> Session:
+        """Run an action, a function or `command=`, and show it until it ends. A list `command` is an argv.
 
         If it is already running, that run is followed. Raises SessionFailed unless it succeeds or
         `check=False`. The other options are those of `%session run`, as keywords.
         """
         return RunCall(self._scope(), front_end.current(), action, args, options).go(to_the_end=True)
 
-    def start(self, action: str | None = None, *args: Word, **options: Unpack[RunOptions]) -> Session:
+    def start(self, action: Work = None, *args: Any, **options: Unpack[RunOptions]) -> Session:
         """Like `run`, but return once it has started or, for a service, is ready.
 
         Its standard input stays open for `send`, unless `stdin=False` or it is captured.
@@ -54,7 +63,7 @@ class Client:
         leave_input_open(options)
         return RunCall(self._scope(), front_end.current(), action, args, options).go(to_the_end=False)
 
-    def submit(self, action: str | None = None, *args: Word, **options: Unpack[SubmitOptions]) -> Session:
+    def submit(self, action: Work = None, *args: Any, **options: Unpack[SubmitOptions]) -> Session:
         """Queue an action or command, and return at once. The job outlives any kernel.
 
         `after` is what must succeed first. With `retries`, the Session follows the latest attempt.
@@ -66,15 +75,19 @@ class Client:
         return Session(run)
 
     def sweep(
-        self, action: str | None = None, *args: Word, over: axes.Over, **options: Unpack[SweepOptions]
+        self, action: Work = None, *args: Any, over: axes.Over, **options: Unpack[SweepOptions]
     ) -> Sweep:
         """Run one job for each combination in `over`: a dict of lists, a list of dicts or a DataFrame.
 
         Each value replaces `{K}` and is exported as `$K`. It shows one table until all have ended, unless
         `wait=False`, and then raises SessionFailed if any did not succeed, unless `check=False`.
+        A function is called with each combination as keywords, as a [Python job](guides/python-jobs.md).
         """
-        grid = axes.from_python(over)
-        return sweep.SweepCall(self._scope(), front_end.current(), action, args, grid, options).sweep()
+        call = python_call(action, args, options)
+        grid = axes.from_python(over, call)
+        return sweep.SweepCall(
+            self._scope(), front_end.current(), call or action, args, grid, options
+        ).sweep()
 
     def get_sweep(self, name: str) -> Sweep:
         """The newest sweep of that name in this project, or that of a job's id. Raises SessionNotFound."""

@@ -6,7 +6,7 @@ import contextlib
 import re
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from .. import hooks
 from ..display import status
@@ -336,17 +336,16 @@ def check_exit(run: Run, session: Session, lines: int = 10) -> None:
 def result_of(run: Run, session: Session) -> Any:
     from .python.pickling import outcome_of  # Only Python jobs pay for importing cloudpickle.
 
-    if run.state["result"] == "failed" and run.state["hasStarted"]:
-        has_returned, error = True, None
+    has_returned, value = True, cast(Any, None)
+    if run.state["result"] == "succeeded":
+        has_returned, value = outcome_of(run)
+    elif run.state["result"] == "failed" and run.state["hasStarted"]:
         with contextlib.suppress(Exception):  # Its exit is then all that there is to say.
-            has_returned, error = outcome_of(run)
-        if error and not has_returned:
-            raise error
+            has_returned, value = outcome_of(run)
+    if not has_returned:
+        raise value
     check_exit(run, session)
-    try:
-        return outcome_of(run)[1]
-    except EOFError:
-        raise SessionError(f'The result of "{run.name}" has been erased.') from None
+    return value
 
 
 def check_turn(shell: Session, result: TurnResult, expected_exit: int = 0) -> None:

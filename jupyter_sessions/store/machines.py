@@ -24,7 +24,7 @@ from .paths import StorePaths
 
 ACCESS = "access"  # The file in a store that has the `access` of its last host.
 _EXPORTS = Path("/var/lib/nfs/etab")  # What this machine serves over NFS.
-_FOLDERS = ("logs", "code", "owed", "damaged", "trash", "sweeps", "live")
+_FOLDERS = ("logs", "calls", "code", "owed", "damaged", "trash", "sweeps", "live")
 _LOCAL = {"ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "apfs", "hfs", "overlay", "tmpfs"}
 _LOCAL |= {"virtiofs", "fakeowner"}  # Docker Desktop's.
 _WITH_SHARED_LOCKS = ("nfs", "nfs4", "ceph")

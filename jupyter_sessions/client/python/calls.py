@@ -27,7 +27,7 @@ from .pickling import Pickler
 
 MAX_TEXT_CHARS = 1000  # A parameter that takes more is shown by a label.
 _ROW = (*COLUMNS, "notes", "run_id", "started_at", "result", "commit", "code", "dir", "reused")
-_LIBRARY = re.compile(r"/lib(64)?/python|/(site|dist)-packages|__editable__")
+_LIBRARY = re.compile(r"/lib(64)?/python\d|/(site|dist)-packages|__editable__")
 
 
 @dataclass
@@ -126,9 +126,9 @@ def _globals(code: CodeType) -> list[str]:
 
 def _command(digest: str, sources: list[str], modules: Iterable[str]) -> str:
     """The comments make its source and imports the run's code. `test` fails a job that left by `os._exit`."""
-    files = {name: getattr(sys.modules.get(name), "__file__", None) for name in sorted(filter(None, modules))}
+    files = {name: getattr(sys.modules.get(name), "__file__", None) for name in sorted(modules)}
     own = [name for name, file in files.items() if file and not _LIBRARY.search(file)]
-    imports = [f"import {name}" for name in own if not name.startswith(("__main__", runner.__name__))]
+    imports = [f"import {name}" for name in own if not name.startswith(("__main__", "jupyter_sessions"))]
     program = f"{shlex.quote(sys.executable)}{runner.ARGUMENTS}{runner.PYTHON} {digest}"
     comments = (f"# {line}".rstrip() for text in [*imports, *sources] for line in text.splitlines())
     return "\n".join([f'{program} && test -e "${VALUE_VARIABLE}"', *comments])[: MAX_COMMAND_CHARS // 2]

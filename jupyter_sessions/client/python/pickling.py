@@ -2,6 +2,7 @@
 
 import builtins
 import contextlib
+import functools
 import hashlib
 import inspect
 import linecache
@@ -18,11 +19,13 @@ import cloudpickle
 
 from ...runner import job
 from ...wire.data import VALUE
+from ...wire.errors import SessionError
 from ...wire.limits import DATA_BLOCK_BYTES
 from .. import data
 from ..errors import UsageError
 from ..run import Run
 
+_CACHED: Any = type(functools.cache(abs))
 _sent_classes = WeakSet[type]()
 
 
@@ -68,14 +71,19 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return self._set_aside(value).__reduce__()
         if isinstance(value, FunctionType) and getattr(value, "__wrapped__", None) is open:  # IPython's.
             return getattr, (builtins, "open")
+        if type(value) is _CACHED and value.__module__ == "__main__":  # pickle would look it up by name.
+            return functools.lru_cache if value.cache_info().maxsize else functools.cache, (
+                value.__wrapped__,
+            )
         reduced = super().reducer_override(value)
         if isinstance(value, type) and reduced is not NotImplemented:
             _sent_classes.add(value)
             make, args, *rest = reduced  # cloudpickle gives the class a random id, to know it by.
             is_id = [isinstance(each, str) and re.fullmatch("[0-9a-f]{32}", each) for each in args]
             return make, tuple(self._set_aside(x) if is_id[at] else x for at, x in enumerate(args)), *rest
-        if isinstance(value, type | FunctionType | ModuleType):
-            self.modules.add(value.__name__ if isinstance(value, ModuleType) else value.__module__)
+        self.modules.add(
+            str(getattr(value, "__name__" if isinstance(value, ModuleType) else "__module__", ""))
+        )
         return reduced
 
     def _set_aside(self, value: CodeType | str) -> _Reduced:
@@ -106,6 +114,8 @@ def outcome_of(run: Run) -> tuple[bool, Any]:
     with tempfile.SpooledTemporaryFile(DATA_BLOCK_BYTES) as file:
         while block := data.block_of(run, VALUE, file.tell())[0]:
             file.write(block)
+        if not file.tell():
+            raise SessionError(f'The result of "{run.name}" has been erased.')
         file.seek(0)
         failure, value = pickle.load(file), _Unpickler(file).load()
     if failure is not None:

@@ -138,7 +138,7 @@ class Queues:
                     each.changed("state")  # Its `waitingFor` has changed.
 
     def _queue_of(self, name: str | None, sweep: str | None) -> Queue | None:
-        if own := re.fullmatch(r"executor-\w+\.([1-9][0-9]{0,5})", name or ""):  # Its name is all there is.
+        if own := re.fullmatch(r"executor-[0-9a-f]{8}-([1-9][0-9]{0,5})", name or ""):  # It is not stored.
             return Queue(int(own[1]))
         return self.named.get(name) if name else self.open_sweeps.get(sweep or "")
 

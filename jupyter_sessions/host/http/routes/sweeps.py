@@ -27,7 +27,8 @@ async def start(call: Call[job_requests.SweepRequest]) -> replies.Planned:
 @routes.add("POST actions/preview", job_requests.SweepRequest)
 async def preview(call: Call[job_requests.SweepRequest]) -> job_replies.Preview:
     """Check a sweep and return its first 30 jobs, without starting any."""
-    return await call.host.sweep_starts.preview(call.request)
+    with call.host.using_input(call.request.upload_id):
+        return await call.host.sweep_starts.preview(call.request)
 
 
 @routes.add("GET host/sweeps/{id}")
