@@ -312,8 +312,8 @@ class Registry:
             return  # `starting` writes the record itself, and waits for that.
         if record.job and record.job.shares_env and record.phase is Phase.PENDING:
             return  # The sweep's files already describe a pending job.
-        if record.job_of and record.phase is Phase.RUNNING:
-            self._store.save_soon(record)  # Most jobs end before then, and adoption does not need it.
+        if record.job_of and record.phase in (Phase.RUNNING, Phase.ENDED):
+            self._store.save_soon(record)  # Adoption does not need its start, and its end is journalled.
         else:
             self._store.save(record)
         if not record.may_start_later:

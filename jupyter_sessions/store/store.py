@@ -56,7 +56,7 @@ class Store:
         self._eraser = ThreadPoolExecutor(1, "jupyter-sessions-erase")
         self.batches = Batches(self.report)  # Small files, for which a reply may wait.
         self._log_batches = Batches(self.report)  # Ended runs' logs, and the folders of sweeps' jobs.
-        self._unsynced: set[Path] = set()  # The folders for the next of those.
+        self._unsynced: set[str] = set()  # The runs whose folders are in the next of those.
         self.results = Results(paths.data, self.report)
         self._files = record_files.Writer()
         self._shelving: set[str] = set()  # The runs that are being shelved, and have not changed since.
@@ -86,7 +86,7 @@ class Store:
 
     def folder(self, run_id: str) -> Path:
         sweep, is_job, _ = run_id.partition("_")
-        return (self.sweeps / sweep if is_job else self._logs) / run_id
+        return self.sweeps.joinpath(sweep, run_id) if is_job else self._logs / run_id
 
     def _record_file(self, run_id: str) -> Path:
         return self.folder(run_id) / "record.json" if "_" in run_id else self._live / f"{run_id}.jsonl"
@@ -152,12 +152,13 @@ class Store:
                 for run_id, text in envs.items():
                     self.variables.put(f"{run_id}.env", text)
                 for record in snapshots:
-                    # The record comes first, so that an empty one with no folder is an abandoned start.
-                    if record.job_of is None:
-                        self._write(record)
-                    self.folder(record.run_id).mkdir(0o700, exist_ok=True)
+                    path = self._record_file(record.run_id)
                     if record.job_of:
-                        self._write(record)
+                        path.parent.mkdir(0o700, exist_ok=True)
+                        self._write(path, record)
+                    else:  # The record is first, so that an empty one with no folder is an abandoned start.
+                        self._write(path, record)
+                        self.folder(record.run_id).mkdir(0o700, exist_ok=True)
             except OSError as error:
                 raise spawn_failed(f"its record could not be written ({error.strerror})") from None
             except SessionError as error:
@@ -165,9 +166,8 @@ class Store:
 
         return asyncio.wrap_future(self.later(write))
 
-    def _write(self, record: Record) -> None:
+    def _write(self, path: Path, record: Record) -> None:
         """Write a snapshot of a record, and have it synced."""
-        path = self._record_file(record.run_id)
         if record.job_of and record.exit:  # From now on, its record is a line of its sweep's journal.
             self._files.forget(record.run_id)
         else:
@@ -176,7 +176,7 @@ class Store:
         if record.job_of is None:  # No reply waits for a job's, since its sweep describes it.
             self.batches.add([path])
         if record.job_of or record.exit:
-            self._unsynced.add(self.folder(record.run_id))
+            self._unsynced.add(record.run_id)
 
     def read_env(self, run_id: str) -> dict[str, Any] | None:
         try:
@@ -236,14 +236,15 @@ class Store:
         """Write a record in the background. If the disk is full, `retry` writes it later."""
         self._due.pop(record.run_id, None)
         self._shelving.discard(record.run_id)
-        snapshot = record_files.snapshot(record)
+        snapshot, path = record_files.snapshot(record), self._record_file(key := record.run_id)
 
         def write() -> None:
-            key = record.run_id
-            if self.has_record(key) or self.folder(key).is_dir() or self.results.has(key):  # Not erased.
-                self._write(snapshot)
+            if path.exists() or self.folder(key).is_dir() or self.results.has(key):  # Not erased.
+                self._write(path, snapshot)
+            else:
+                self._files.forget(key)
 
-        self.write_patiently(self._record_file(record.run_id), write)
+        self.write_patiently(path, write)
 
     async def shelve(self, records: Sequence[Record]) -> set[str]:
         """Move ended runs' records to `results`. Returns the ids of those that have not changed meanwhile."""
@@ -301,9 +302,9 @@ class Store:
         def write_and_sync() -> None:
             for path, write in list(self._unwritten.items()):
                 self._try(path, write)
-            folders, self._unsynced = self._unsynced, set()
+            run_ids, self._unsynced = self._unsynced, set()
             self.batches.sync()
-            self._log_batches.sync(folders)
+            self._log_batches.sync(map(self.folder, run_ids))
 
         for record in list(self._due.values()):
             self.save(record)
