@@ -7,7 +7,7 @@ import sys
 from tests.support.hosts import Server
 from tests.support.sandbox import Sandbox
 
-from . import cells, data, listing, logs, project_files, queues, scale, terminals
+from . import cells, code, data, listing, logs, project_files, queues, scale, terminals
 
 BENCHMARKS = {
     each.__name__: each
@@ -15,7 +15,7 @@ BENCHMARKS = {
         *(terminals.throughput, terminals.echo, cells.cells, cells.start_up, logs.long_log, logs.text),
         *(terminals.stalled_viewer, scale.idle_sessions, scale.growth, project_files.project_files),
         *(cells.commands, data.data, queues.jobs, queues.pending),
-        *(listing.listing, scale.results),
+        *(listing.listing, scale.results, code.code),
     ]
 }
 

@@ -26,12 +26,13 @@ PUEUE_JOBS = 20  # It looks at its queue a few times a second, so 1,000 would ta
 
 def _sweep(api: Api, count: int, **fields: object) -> str:
     over = [{"keys": ["n"], "rows": [[str(n)] for n in range(count)]}]
-    return api.post("actions/sweep", cwd=api.cwd, command="true", over=over, **fields)["goal"]["runId"]
+    fields = {"cwd": api.cwd, "command": "true", **fields}
+    return api.post("actions/sweep", over=over, **fields)["goal"]["runId"]
 
 
-def _ours(api: Api, count: int, env: dict[str, str]) -> float:
+def per_job(api: Api, count: int, env: dict[str, str], **fields: object) -> float:
     def work() -> None:
-        key = _sweep(api, count, jobs=2, baseEnv=env)
+        key = _sweep(api, count, jobs=2, baseEnv=env, **fields)
         while not (reply := api.post(f"{key}/wait", timeout=20))["exited"]:
             pass
         assert reply["exitCode"] == 0
@@ -84,13 +85,13 @@ def jobs(server: Server) -> list[Row]:
     peers = {"parallel": _parallel, "tsp": _task_spooler, "pueue": _pueue}
     found = [name for name in peers if shutil.which(name)]
     ours, *times = medians(
-        3, lambda: _ours(api, JOBS, env), *(lambda name=name: peers[name](env) for name in found)
+        3, lambda: per_job(api, JOBS, env), *(lambda name=name: peers[name](env) for name in found)
     )
     theirs = dict(zip(found, times, strict=True))
     shown = "; ".join(
         f"{name} {theirs[name] * 1000:.1f} ms" if name in theirs else f"no {name}" for name in peers
     )
-    tenfold = _ours(api, 10 * JOBS, env)
+    tenfold = per_job(api, 10 * JOBS, env)
     return [
         Row(
             f"{JOBS:,} jobs of `true` on two slots, each",
