@@ -104,8 +104,10 @@ def jobs(folder: Path, entries: list[Json], known: Set[tuple[int, int]]) -> Iter
             key, found = f"{folder.name}_{outcome['number']}_{outcome['lastAttempt']}", {}
             with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
                 found = record(json.loads((folder / key / "record.json").read_bytes()))
-            is_whole = found.get("phase") == "ended"
-            yield found if is_whole else record(_job(folder, key, outcome)), outcome["round"]
+            found = found if found.get("phase") == "ended" else record(_job(folder, key, outcome))
+            if not outcome["fingerprint"][0].startswith(folder.name):  # The id of the job that did the work.
+                found["schedule"] = {"reused": True}
+            yield found, outcome["round"]
 
 
 def _job(folder: Path, key: str, outcome: Json) -> Json:

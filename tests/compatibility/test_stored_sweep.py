@@ -48,3 +48,13 @@ def test_each_attempt_is_kept_and_a_retry_makes_new_ones(inside, has_records):
     js.get_sweep("rates").retry().wait()
     assert (inside.project / "ran").read_text().split() == ["2", "3", "4", "5"]
     assert js.get("rates-2").run_id == f"{SWEEP}_2_3"
+
+
+def test_a_row_that_the_release_reused_is_marked(inside):
+    with_store(inside, "format-2")
+    journal = inside.sessions / "stores/0/sweeps" / SWEEP / "journal"
+    entries = [json.loads(line) for line in journal.read_text().split("\n") if line]
+    next(each["outcome"] for each in entries if "outcome" in each)["fingerprint"][0] = "0123456789abcdef_1_1"
+    journal.write_text("\n".join(map(json.dumps, entries)))
+    rows = ForkedStandalone(inside).start().api.get(f"host/sweeps/{SWEEP}/rows")["rows"]
+    assert [row["reused"] for row in rows[:2]] == [True, False]

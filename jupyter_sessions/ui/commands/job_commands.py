@@ -60,7 +60,7 @@ class JobCommands(Commands):
             if run.exit and not run.state["hasStarted"]:
                 check_exit(run, Session(run))
         if not retried:
-            self.front.write("Nothing to retry: each has succeeded, or has not ended.\n")
+            self.front.write("Nothing to retry: each has succeeded, is live, or was closed or run again.\n")
         return [Session(run) for run, _ in retried]
 
     def do_queue(self) -> None:

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 PAST_THE_CAP = (
     "Its log dropped them before they were read. "
-    "Raise c.SessionsApp.max_log_bytes, or for an older run, retention_bytes."
+    "Raise c.SessionsApp.max_log_bytes, or for an older run, retention_bytes and retention_days."
 )
 
 
