@@ -340,6 +340,12 @@ class Record:
             is_queued or self.sweep or self.request.on_exit or self.request.watch
         )
 
+    @property
+    def saved_keys(self) -> list[str]:
+        """What it has in the store's saved code."""
+        code = [self.code.id, self.code.python, self.code.there] if self.code else []
+        return list(filter(None, [*code, self.sources, self.commit.changes if self.commit else None]))
+
     def take_snapshot_of(self, other: Record) -> None:
         self.snapshot, self.code, self.commit = other.snapshot, other.code, other.commit
 

@@ -53,7 +53,10 @@ _NARROW = {"size": "I", "is_failure": "B", "is_hidden": "B"}  # The others take 
 
 def command_key(request: CreateRequest, job: Job | None) -> Hashable:
     """Equal for runs of one command, folder and name. A number that was added to a job's name is left out."""
-    return request.command, request.script, request.cwd, (job and job.base_name) or request.name
+    command, name = (request.command or "").strip(), (job and job.base_name) or request.name or ""
+    # A name that we chose differs between a line and a cell, but ends in the command's digest.
+    is_ours = name.endswith(hashlib.sha256(command.encode(errors="replace")).hexdigest()[:6])
+    return command, request.cwd, None if is_ours else name
 
 
 class Results:

@@ -7,7 +7,12 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from .create import ENV, NAME, PATH
-from .fields import wire
+from .fields import FLAG, wire
+
+
+@dataclass(frozen=True)
+class CodeQuery:
+    now: bool = wire(FLAG, "What it would have if it started now.", False)
 
 
 @dataclass(frozen=True)

@@ -142,10 +142,9 @@ def test_an_output_that_is_deleted_or_changed_is_made_again(here, call, pattern)
         assert len(lines(here / "log")) == runs
 
 
-def test_jobs_may_add_to_one_output(here):
-    for count in (2, 3, 3):
-        js.sweep(command="echo $n >> all", over={"n": range(count)}, name="s", generates="all")
-    assert lines(here / "all") == ["0", "1", "2"]
+def test_a_sweep_whose_jobs_declare_one_output_is_refused(here):
+    with pytest.raises(js.ApiError, match=r"Jobs 1 and 2 would both write out-1.*\{dir\}"):
+        js.sweep(command="echo $m > out-$n", over={"n": [1, 2], "m": [1, 2]}, generates="out-{n}")
 
 
 def test_an_edit_during_the_run_counts_though_it_is_undone(here, source, capsys):

@@ -176,3 +176,10 @@ def test_info_has_the_folder_variables_and_code_that_the_job_had_there(api, host
     info = api.get(f"{key}/info")
     assert (info["cwd"], info["codeFiles"]) == (str(sandbox.project), ["fit.py"])
     assert "ONLY_THERE" in info["inheritedNames"] and "ONLY_HERE" not in info["inheritedNames"]
+
+    def is_reused():
+        reply = api.post("actions/run", cwd=api.cwd, command="python fit.py", on="box", once=True)
+        api.wait(reply["runId"])
+        return reply["reused"]
+
+    assert [is_reused(), is_reused(), sandbox.write("fit.py", "1") and is_reused()] == [False, True, False]

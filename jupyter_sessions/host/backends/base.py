@@ -32,7 +32,6 @@ class Launch:
     wrapper: tuple[str, ...] = ()  # A program to start instead of the shell, given the shell's argv.
     input_file: Path | None = None
     call_file: Path | None = None  # A Python job's.
-    generates: tuple[str, ...] = ()  # The outputs to note at its end.
 
     @property
     def setup(self) -> tuple[str, ...]:

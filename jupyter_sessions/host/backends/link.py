@@ -36,7 +36,7 @@ def launch_message(handle: Handle, launch: Launch, address: Path) -> Message:
         argv = shells.argv(shell, launch)
     except (OSError, ValueError) as error:
         raise spawn_failed(describe(error)) from None
-    files = {"generates": launch.generates, "sources": request.sources or (), "since": time.time_ns()}
+    files = {"generates": request.generates or (), "sources": request.sources or (), "since": time.time_ns()}
     return {
         "type": "start",
         "version": channel.VERSION,
@@ -57,7 +57,7 @@ def launch_message(handle: Handle, launch: Launch, address: Path) -> Message:
         "echo": request.echo,
         "capture": request.capture,
         "inputFile": launch.input_file and str(launch.input_file),
-        "files": files if request.sources or launch.generates else None,
+        "files": files if request.names_files else None,
         "readerPid": request.reader_pid,
         "limits": request.limits,
         "interactive": request.mode is Mode.INTERACTIVE,

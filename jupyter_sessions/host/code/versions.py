@@ -180,6 +180,7 @@ class Versions:
         self.saved = SavedCode(store.paths.data / "code", store.batches)
         self._projects = functools.lru_cache(MAX_PROJECTS)(lambda root: Project(root, self.saved))
 
+        self.purge_lock = asyncio.Lock()
         sessions.observers.append(self._observe)
 
     def _observe(self, run: Session, what: str) -> None:
@@ -204,7 +205,8 @@ class Versions:
         return self._projects(request.root)
 
     def forget(self) -> None:
-        """Call this once saved code has been erased."""
+        """Have each run from now on save its code anew, since some is being erased."""
+        self.saved.in_use.clear()
         self._projects.cache_clear()
 
     def as_now(self, record: Record) -> Record:

@@ -15,7 +15,7 @@ from ...wire.create import CreateRequest
 from ...wire.errors import ApiError
 from ...wire.states import EndReason, Phase
 from ..lifecycle import ACTIVE
-from .joining import is_identical, must_wait
+from .joining import is_identical, is_same_work, must_wait
 
 
 class Verdict(Enum):
@@ -72,7 +72,7 @@ def is_joinable(run: Record) -> bool:
 def last_success(asked: CreateRequest, earlier: Iterable[Record]) -> Record | None:
     """The latest identical run, if it succeeded. Any later try may have spoilt what an earlier one made."""
     for run in earlier if not asked.piped_input else ():
-        if run.has_started and run.request.cwd == asked.cwd and is_identical(run, asked):
+        if run.has_started and run.request.cwd == asked.cwd and is_same_work(run, asked):
             return run if run.succeeded and not run.request.piped_input else None
     return None
 

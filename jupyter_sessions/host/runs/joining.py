@@ -1,4 +1,4 @@
-"""Whether a request and a run are the same work. `is_identical` is the one test, for joining and reuse."""
+"""Whether a request and a run are the same work. `is_identical` is the one test."""
 
 from __future__ import annotations
 
@@ -71,6 +71,14 @@ def is_identical(held: Record, asked: CreateRequest) -> bool:
         and bool(has_all)
         and _accepts_service(asked, held.port or held.request.port, held.request.ready)
     )
+
+
+def is_same_work(ended: Record, asked: CreateRequest) -> bool:
+    """Like `is_identical`, but for what makes no difference to a run that has succeeded."""
+    theirs = ended.request
+    if (theirs.command or "").strip() == (asked.command or "").strip():
+        asked = replace(asked, command=theirs.command, script=theirs.script)
+    return is_identical(ended, replace(asked, timeout=theirs.timeout, grace=theirs.grace))
 
 
 def _accepts_service(asked: CreateRequest, port: int | str | None, ready: Ready | None) -> bool:

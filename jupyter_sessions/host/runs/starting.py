@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import secrets
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,7 +22,7 @@ from ..code import folders
 from ..core import Runtime
 from ..lifecycle import Event
 from ..session import Session
-from . import freshness, joining, stopping, watched_files
+from . import joining, reuse, stopping, watched_files
 from .ports import port_for
 
 FIRST_PAUSE_SECONDS, LAST_PAUSE_SECONDS = 0.5, 30
@@ -64,7 +65,7 @@ def new_record(runtime: Runtime, step: Step) -> Record:
         marks=[],
         request_id=step.request_id,
         env_names=sorted(request.env or {}),
-        notices=(*environment.notices(request), *step.notices),
+        notices=tuple(dict.fromkeys([*environment.notices(request), *step.notices])),
         has_base_env=request.base_env is not None,
         inherited=None if step.job and step.job.sweep else joining.digests(request, run_id),
         target=dict(step.target) if step.target else None,
@@ -132,9 +133,17 @@ async def _start(runtime: Runtime, session: Session) -> None:
             await asyncio.to_thread(
                 watched_files.snapshot_of, each.request, runtime.store.folder(each.run_id)
             )
-        if is_due and record.request.names_files and (earlier := await freshness.reusable(runtime, record)):
-            record.schedule = replace(record.schedule or Schedule(), joined=earlier.run_id, reused=True)
+        if record.may_reuse and (earlier := await reuse.find(runtime, record)):
+            differs = tuple(joining.differing(record.request, earlier))
+            record.schedule = replace(
+                record.schedule or Schedule(), joined=earlier.run_id, reused=True, differs=differs
+            )
+            if record.snapshot:  # Nothing has run in it.
+                await asyncio.to_thread(shutil.rmtree, folders.own_folder(record), ignore_errors=True)
+                record.snapshot = None
         elif is_due and session.phase is Phase.STARTING and record.has_command:
+            if record.request.sources and not record.has_files_elsewhere:
+                await asyncio.to_thread(reuse.note_sources, runtime, record)
             if record.dir and not record.has_files_elsewhere:
                 await asyncio.to_thread(folders.make, record.request.root, record.dir)
             process = await _start_process(runtime, session)

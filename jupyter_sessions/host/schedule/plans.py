@@ -14,9 +14,8 @@ from ...wire.errors import ApiError
 from ...wire.states import Phase, Purpose
 from ..core import Runtime
 from ..registry import Registry
-from ..runs import freshness, joining, starting, stopping
+from ..runs import joining, reuse, starting, stopping
 from ..runs.admission import Index, Verdict, admit, differs, is_joinable
-from ..runs.sources import Sources
 from ..runs.starting import Step
 from ..session import Session
 from .creation import Creation
@@ -110,10 +109,14 @@ class Plans:
         `after` lists other runs that must succeed first.
         """
         runtime = self._runtime
-        await self._refuse_outdated_run(asked, steps[-1].request)
-        done = admit(steps[-1].request, Index(earlier=self._earlier(asked, steps[-1]))).run
-        if done and await freshness.has_newer_need(runtime, (each.request for each in steps[:-1]), done):
-            asked = replace(asked, force=True)
+        await self._refuse_outdated_run(asked, steps[-1])
+        if _is_once(asked, steps[-1]):
+            *needs, new = (starting.new_record(runtime, step) for step in steps)
+            if not await reuse.find(runtime, new, [each for each in needs if each.request.names_files]):
+                asked, steps = (
+                    replace(asked, force=True),
+                    [*steps[:-1], replace(steps[-1], notices=new.notices)],
+                )
         runtime.refuse_if_shutting_down()
         plan, is_theirs = self._plan(asked, steps, after)
         if not is_theirs:
@@ -124,18 +127,22 @@ class Plans:
             await runtime.store.flush()
         return plan, joining.differing(steps[-1].request, plan.goal.record) if is_theirs else None
 
-    async def _refuse_outdated_run(self, asked: RunActionRequest, goal: CreateRequest) -> None:
-        """A running job whose sources have changed is not joined. With `replace`, it is stopped."""
-        for held in self._sessions.rivals(goal) if goal.sources and not goal.is_service else ():
+    async def _refuse_outdated_run(self, asked: RunActionRequest, step: Step) -> None:
+        """A job that might be reused is not joined after an edit. With `replace`, it is stopped."""
+        goal, runtime = step.request, self._runtime
+        for held in (
+            self._sessions.rivals(goal) if (goal.sources or asked.once) and not goal.is_service else ()
+        ):
             record = held.record
+            has_inputs = record.code and not (record.has_files_elsewhere or record.sweep or record.snapshot)
             if (
                 record.has_started
                 and is_joinable(record)
-                and record.request.sources
-                and not record.has_files_elsewhere
+                and has_inputs
+                and (record.sources or not goal.sources)
             ):
-                folder = self._runtime.store.folder(record.run_id)
-                reason = await asyncio.to_thread(Sources().changed, goal, folder)
+                new = starting.new_record(runtime, step)
+                reason = await asyncio.to_thread(reuse.Check(runtime, new).changed_inputs, new, record)
                 if reason and asked.replace:
                     stopping.begin(self._runtime, held)
                 elif reason and held.exit is None and not self._started_before(goal):
@@ -166,10 +173,7 @@ class Plans:
         return Plan(sessions, self._creation.add([*self._to_run(steps[:-1]), step], after)), False
 
     def _earlier(self, asked: RunActionRequest, step: Step) -> Iterable[Record]:
-        """The runs that `once` alone may reuse. A sweep, or a run that names files, decides at its start."""
-        goal = step.request
-        is_once = asked.once and not (asked.force or goal.watch or step.may_reuse)
-        return self._sessions.same_command(goal, step.job) if is_once else ()
+        return self._sessions.same_command(step.request, step.job) if _is_once(asked, step) else ()
 
     def _started_before(self, request: CreateRequest, *, is_unnamed: bool = False) -> Session | None:
         """Find the run from an earlier try of this request, whose reply a host's restart cut off."""
@@ -207,3 +211,8 @@ class Plans:
             is_pending_need = other.phase is Phase.PENDING and (other.record.schedule or Schedule()).goal
             if not (other.exit or is_pending_need or joining.is_identical(other.record, goal)):
                 stopping.begin(self._runtime, other)
+
+
+def _is_once(asked: RunActionRequest, step: Step) -> bool:
+    """Whether reuse is decided now. A sweep, or a run that names files, decides after its needs."""
+    return asked.once and not (asked.force or step.request.watch or step.may_reuse)

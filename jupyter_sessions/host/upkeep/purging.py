@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import fnmatch
+import itertools
 from collections.abc import Callable, Iterable
 
 from ...store.record import Record
@@ -19,7 +20,7 @@ RUNS_AT_A_TIME = 20  # Then other requests get their turn.
 
 async def purge(runtime: Runtime, sweeps: Sweeps, runs: Iterable[Session]) -> None:
     """Erase those of the runs that have ended, and return once their files are gone."""
-    store = runtime.store
+    store, purged = runtime.store, []
     for count, run in enumerate(runs, 1):
         record = run.record
         if record.is_far and run.exit and run in sweeps.runs.values():
@@ -29,11 +30,31 @@ async def purge(runtime: Runtime, sweeps: Sweeps, runs: Iterable[Session]) -> No
             continue
         _purge_far(runtime, record)
         runtime.sessions.erase(run, "it was asked for")
+        purged.append(record)
         if record.job_of:
             await sweeps.erase_readings(record.job_of, {record.run_id})
         if count % RUNS_AT_A_TIME == 0:
             await asyncio.wrap_future(store.later(lambda: None))
     await store.erase_with(store.results.save_index)
+    await _purge_code(runtime, purged)
+
+
+async def _purge_code(runtime: Runtime, purged: list[Record]) -> None:
+    """Erase the saved code that no other run has."""
+
+    def keys_of(records: Iterable[Record]) -> set[str]:
+        return {key for each in records for key in each.saved_keys}
+
+    data, versions = runtime.store.paths.data, runtime.versions
+    kept = keys_of(each.record for each in runtime.sessions.runs.values())
+    if any(each.sweep for each in purged) or not keys_of(purged) <= kept:
+        async with versions.purge_lock:
+            versions.forget()
+            kept = keys_of(each.record for each in runtime.sessions.runs.values())
+            files = itertools.chain(
+                [runtime.store.results.path], data.glob("live/*"), data.glob("sweeps/*/journal")
+            )
+            await runtime.store.erase_with(lambda: versions.saved.keep_only(kept, files))
 
 
 async def purge_earlier(

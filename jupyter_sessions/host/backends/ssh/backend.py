@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import secrets
 from collections.abc import Mapping
 from dataclasses import replace
@@ -106,6 +107,12 @@ class SshBackend:
         """Whether anything that an ended run left is alive. Raises ApiError."""
         reply = await _call(self._connection(launch), "hasDaemons", farRun=far_key(handle), known=known)
         return bool(reply["hasDaemons"])
+
+    async def code_now(self, handle: Handle, launch: Launch) -> str | None:
+        """The digest that an ended run's code would have now. Raises ApiError."""
+        reply = await _call(self._connection(launch), f"GET {far_key(handle)}/code", query={"now": 1})
+        code: str | None = json.loads(reply["data"])["code"]
+        return code
 
     def purge(self, handle: Handle, launch: Launch) -> None:
         """Have the target erase its copy of an ended run, as soon as it can be reached."""

@@ -21,11 +21,13 @@ from .table import Call, Routes
 routes = Routes()
 
 
-@routes.add("GET {id}/code")
-async def get_code(call: Call[None]) -> CodeInfo:
+@routes.add("GET {id}/code", wire.CodeQuery)
+async def get_code(call: Call[wire.CodeQuery]) -> CodeInfo:
     """The part of `info` that is known at the start. It does not wait for git to confirm `dirty`."""
-    record = call.session(unlisted=True).record
-    return await asyncio.to_thread(code_info, call.host.runtime.versions.saved, record)
+    versions, record = call.host.runtime.versions, call.session(unlisted=True).record
+    if call.request.now:
+        record = await asyncio.to_thread(versions.as_now, record)
+    return await asyncio.to_thread(code_info, versions.saved, record)
 
 
 @routes.add("POST {id}/diff", wire.DiffRequest, cancellable=True)

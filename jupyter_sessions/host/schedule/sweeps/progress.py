@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -13,7 +12,7 @@ from ...runs import adoption
 from ...session import Session
 from ..pending import Pending
 from ..queues import Queue
-from . import holding, job_files, reuse
+from . import holding, reuse
 from .files import PENDING, RUNNING
 from .job_set import Sweep
 
@@ -34,27 +33,22 @@ def advance(runtime: Runtime, pending: Pending, sweep: Sweep) -> None:
 
 
 async def see_through(
-    runtime: Runtime, pending: Pending, sweep: Sweep, sweep_of: Callable[[Session], Sweep], *, is_new: bool
+    runtime: Runtime, pending: Pending, sweep: Sweep, sweep_of: Callable[[Session], Sweep]
 ) -> None:
     run, template = sweep.run, sweep.spec.template
-    is_here = not run.record.has_files_elsewhere
     runtime.tasks.start(holding.keep_looking(runtime, sweep))
     try:
         await runtime.snapshots.complete(run.record)
-        if is_new and template.generates:
-            await asyncio.to_thread(job_files.forget_intact_outputs, sweep)
         if run.record.may_reuse:
             await reuse.take_over_results(runtime, sweep, sweep_of)
             run.record.may_reuse = False
             run.changed("record")
         sweep.is_prepared, exit = True, None
         advance(runtime, pending, sweep)
-        while exit is None:  # A `retry` may come while the files are being noted.
+        while exit is None:  # A `retry` may come while the sources are being compared.
             await sweep.changes.until(lambda: _ending(sweep))
-            if is_here and template.generates:
-                await asyncio.to_thread(job_files.note_outputs, sweep)
-            if is_here and template.sources and _ending(sweep) is EndReason.EXITED:
-                await job_files.note_outdated_rows(runtime, sweep)
+            if template.sources and _ending(sweep) is EndReason.EXITED:
+                await reuse.note_outdated_rows(runtime, sweep)
             exit = _exit(sweep)
     except (ApiError, OSError) as error:
         exit = Exit.lost(str(error))

@@ -67,17 +67,17 @@ class Sweeps:
     def resume(self) -> None:
         """Carry on with the live sweeps, once their jobs have been adopted."""
         for run in [each for each in self.runs.values() if each in self._runtime.sessions.active]:
-            self._see_through(run, is_new=False)
+            self._see_through(run)
             if run.phase is Phase.STOPPING:
                 stopping.begin(self._runtime, run, run.record.stop_grace)
 
-    def _see_through(self, run: Session, *, is_new: bool) -> None:
+    def _see_through(self, run: Session) -> None:
         try:
             sweep = self.of(run)
         except ApiError as error:
             run.mark(Exit.lost(error.message))
             return
-        work = progress.see_through(self._runtime, self._pending, sweep, self.of, is_new=is_new)
+        work = progress.see_through(self._runtime, self._pending, sweep, self.of)
         self._runtime.tasks.start(work)
 
     def get(self, key: str) -> Sweep:
@@ -209,7 +209,7 @@ class Sweeps:
             sweep.files.flush()
             sweep.recount()
         elif what == "listed":
-            self._see_through(run, is_new=True)
+            self._see_through(run)
         if what in ("record", "exit"):
             self.tally(sweep)
 

@@ -6,17 +6,17 @@ import asyncio
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from ....store.record import Record, Schedule, target_digest
 from ....wire.errors import ApiError, some_of
 from ...core import Runtime
-from ...runs import freshness, joining, stopping
+from ...runs import joining, reuse, stopping
 from ...runs.admission import Index, admit
 from ...session import Session
-from .files import PENDING
+from .files import PENDING, SUCCEEDED
 from .job_set import Sweep
 
 JOBS_AT_A_TIME = 100  # Then other requests get their turn.
@@ -26,15 +26,21 @@ NO_LOGS = "Retention has erased their logs, so they have no metrics. --force run
 async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[Session], Sweep]) -> None:
     record = sweep.run.record
     if sweep.spec.template.names_files and record.has_files_elsewhere:
-        record.notices += (freshness.ON_A_TARGET,)
+        record.notices += (reuse.ON_A_TARGET,)
         return
-    search = await asyncio.to_thread(_Search, runtime, sweep, _earlier_sweeps(runtime, sweep, sweep_of))
+    runs = {each.run_id: each for each in runtime.sessions.same_command(record.request) if each.sweep}
+    earlier = _earlier_sweeps(runtime, sweep, runs, sweep_of)
+    if not earlier and any(
+        each.exit and each.record.has_started for each in runtime.sessions.named_like(record.request)
+    ):
+        record.notices += (f"Run again, since {reuse.OTHER_WORK}.",)
+    search = await asyncio.to_thread(_Search, runtime, sweep, earlier, reuse.Check(runtime, record), runs)
     numbers, used = list(search.candidates), Counter[Sweep]()
     for start in range(0, len(numbers), JOBS_AT_A_TIME):
         batch = search.up_to_date(numbers[start : start + JOBS_AT_A_TIME])
-        for number, other, earlier in await asyncio.to_thread(list, batch):
+        for number, other, done in await asyncio.to_thread(list, batch):
             if sweep.state_of(number) == PENDING:
-                _take_over(runtime, sweep, number, other, earlier)
+                _take_over(runtime, sweep, number, other, done)
                 used[other] += 1
     notices = [NO_LOGS] * search.lacks_logs
     if used:
@@ -49,23 +55,31 @@ async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[
     await runtime.store.flush()
 
 
-def _earlier_sweeps(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[Session], Sweep]) -> list[Sweep]:
+def _earlier_sweeps(
+    runtime: Runtime, sweep: Sweep, run_ids: Iterable[str], sweep_of: Callable[[Session], Sweep]
+) -> list[Sweep]:
     """The earlier sweeps of that name and command in that folder, newest first."""
-    request, found = sweep.run.record.request, []
-    for run in runtime.sessions.same_command(request):
-        if run.sweep:
-            with contextlib.suppress(ApiError):
-                found.append(sweep_of(runtime.sessions.runs[run.run_id]))
+    found = []
+    for key in run_ids:
+        with contextlib.suppress(ApiError):
+            found.append(sweep_of(runtime.sessions.runs[key]))
     return [each for each in dict.fromkeys(found) if each is not sweep]
 
 
 class _Search:
     """Finds the results that a sweep can reuse. Does blocking I/O."""
 
-    def __init__(self, runtime: Runtime, sweep: Sweep, earlier: list[Sweep]) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        sweep: Sweep,
+        earlier: list[Sweep],
+        check: reuse.Check,
+        runs: dict[str, Record],
+    ) -> None:
         self._store, self._sweep = runtime.store, sweep
         self._earlier = {each.spec.id: each for each in earlier}
-        self._check = freshness.Check(freshness.needs_of(runtime.sessions, sweep.run.record))
+        self._check, self._runs = check, runs  # The earlier sweeps' own runs have their environments.
         self.reasons = Counter[str]()  # Why successes are out of date.
         self.lacks_logs = False
         # For each job, the earlier ones with its values, newest first.
@@ -81,20 +95,42 @@ class _Search:
         target, metrics = target_digest(sweep.run.record.target), sweep.spec.metrics
         for number in numbers:
             # New metrics are read from the old log.
-            request = replace(sweep.step_of(number, 1).request, metrics=None, target_digest=target)
-            earlier = (each.record_of(each.outcomes[n]) for each, n in self.candidates[number])
+            (new := sweep.new_record(number, 1)).take_snapshot_of(sweep.run.record)
+            request = replace(new.request, metrics=None, target_digest=target)
+            earlier = [each.record_of(each.outcomes[n]) for each, n in self.candidates[number]]
             if (record := admit(request, Index(earlier=earlier)).run) is None:
+                self.reasons.update(filter(None, [reuse.why_another(request, earlier)]))
                 continue
-            other = self._earlier[record.job_of or ""]
-            folder = self._store.folder(record.run_id)
-            if reason := self._check.why_stale(
-                request, freshness.Result(folder, other.files.folder, record.started_at)
-            ):
+            other, folder = self._earlier[record.job_of or ""], self._store.folder(record.run_id)
+            under = other.outcomes[record.job.number].under if record.job else ""
+            if reason := self._check.why_stale(new, record, self._runs.get(under, other.run.record)):
                 self.reasons[reason] += 1
                 continue
             if metrics and other.spec.metrics != metrics and record.marks[-1].offset:
                 self.lacks_logs |= not any(folder.glob("*.log"))
             yield number, other, record
+
+
+async def note_outdated_rows(runtime: Runtime, sweep: Sweep) -> None:
+    """As a sweep ends, add a notice of the jobs whose sources have changed since they ran."""
+    check = reuse.Check(runtime, sweep.run.record)
+
+    def outdated() -> dict[str, str]:
+        jobs = {
+            sweep.name_of(number): sweep.record_of(sweep.outcomes[number])
+            for number in sweep.in_state(SUCCEEDED)
+        }
+        return {
+            name: why
+            for name, job in jobs.items()
+            if job.sources and (why := check.changed_sources(job, job))
+        }
+
+    if found := await asyncio.to_thread(outdated):
+        reason = next(iter(found.values()))
+        sweep.run.record.notices += (
+            f"Out of date, since {reason}: {some_of(list(found))}. Run the sweep again.",
+        )
 
 
 def _by_values(sweep: Sweep) -> dict[Hashable, int]:

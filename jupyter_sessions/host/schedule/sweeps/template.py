@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 
+from ....globs import wanted
 from ....wire import shell_names
 from ....wire.create import CreateRequest
 from ....wire.expand import BadTemplate, expand
@@ -69,6 +70,7 @@ def check(template: CreateRequest, grid: Grid) -> None:
         raise invalid("Invalid sweep", f"The jobs of a sweep cannot {what}.")
     if not template.call_id:  # The braces in a Python job's source are its own.
         _refuse_misspelt(template, grid.keys)
+    _refuse_shared_output(template, grid)
     hardest = {
         key: next((each for each in values if shlex.quote(each) != each), values[0])
         for key, values in grid.columns()
@@ -87,6 +89,18 @@ def check(template: CreateRequest, grid: Grid) -> None:
             raise invalid(
                 "Invalid sweep", f'fish would misread the backslash in a value of "{key}". Use bash.'
             )
+
+
+def _refuse_shared_output(template: CreateRequest, grid: Grid) -> None:
+    owners: dict[str, int] = {}
+    for number in range(1, grid.size + 1) if template.generates else ():
+        for pattern in wanted(of_job(template, template, grid.texts(number)).generates):
+            if "{dir}" not in pattern and (first := owners.setdefault(pattern, number)) != number:
+                raise invalid(
+                    "Invalid sweep",
+                    f"Jobs {first} and {number} would both write {pattern}, so one would be lost. Have "
+                    "each write into {dir}, a folder of its own, as in `--generates {dir}/model.pt`.",
+                )
 
 
 def _refuse_misspelt(template: CreateRequest, keys: list[str]) -> None:

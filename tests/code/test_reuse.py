@@ -1,0 +1,93 @@
+"""Reuse has one rule, for `once`, `sources` and `generates`."""
+
+import functools
+import os
+
+import pytest
+
+import jupyter_sessions as js
+from tests.queues.steps import lines
+
+from .steps import commit, write
+
+RUN_OR_SWEEP = pytest.mark.parametrize("call", [js.run, functools.partial(js.sweep, over={"n": [1]})])
+
+
+@RUN_OR_SWEEP
+@pytest.mark.parametrize("option", [{"once": True}, {"sources": "in"}, {"generates": "out"}], ids=str)
+def test_an_edit_or_a_variable_that_the_code_reads_ends_reuse(here, monkeypatch, capsys, call, option):
+    commit(
+        here,
+        {"go.sh": ". ./lib.sh; echo $V $DATA | tee out >> log", "lib.sh": "V=1", "in": "", "other.sh": ""},
+    )
+    for change, reason in [
+        (lambda: monkeypatch.setenv("DATA", "small"), ""),
+        (lambda: (write(here, {"other.sh": "x"}), monkeypatch.setenv("UNREAD", "1")), "in UNREAD"),
+        (lambda: write(here, {"lib.sh": "V=2"}), "again, since lib.sh changed"),
+        (lambda: monkeypatch.setenv("DATA", "full"), "again, since $DATA changed"),
+    ]:
+        change()
+        call(command="sh go.sh", name="a", **option)
+        assert reason in "".join(capsys.readouterr())
+    assert lines(here / "log") == ["1 small", "2 small", "2 full"]
+
+
+def test_an_edited_recipe_is_not_up_to_date(here):
+    write(
+        here, {"in": "", "jupyter-sessions.toml": '[actions.report]\nsources = ["in"]\ngenerates = ["out"]'}
+    )
+    for word in ("old", "new", "new"):
+        write(here, {"Makefile": f"report:\n\t@echo {word} | tee out >> log\n"})
+        js.run("report")
+    assert lines(here / "log") == ["old", "new"]
+
+
+@RUN_OR_SWEEP
+def test_a_move_to_a_cell_or_a_chown_runs_nothing_again(here, call):
+    write(here, {"large": b"0" * 2**21})
+    call(command="echo >> log", sources="large")
+    os.chown(here / "large", os.getuid(), os.getgid())
+    call(command="echo >> log\n", script=True, sources="large", timeout=60)
+    assert len(lines(here / "log")) == 1
+
+
+def test_a_widened_sweep_marks_its_reused_rows_and_keeps_their_folders(here, capsys):
+    options = {"command": "echo {n} > {dir}/m", "name": "s", "generates": "{dir}/m"}
+    first = js.sweep(**options, over={"n": [1, 2]}).rows()
+    os.unlink(f"{first[1]['dir']}/m")
+    rows = js.sweep(**options, over={"n": [1, 2, 3]}).rows()
+    assert [row["reused"] for row in rows] == [True, False, False] and rows[0]["dir"] == first[0]["dir"]
+    assert "succeeded (reused)" in (shown := capsys.readouterr().out) and "/m is missing" in shown
+
+
+def test_a_script_that_git_ignores_is_compared_by_its_time(here):
+    commit(here, {".gitignore": "local.sh\n", "local.sh": "echo 1 >> log"})
+    options = {"command": "sh local.sh", "once": True}
+    assert [js.run(**options).adopted for _ in range(2)] == [False, True]
+    write(here, {"local.sh": "echo 2 >> log"})
+    js.run(**options)
+    assert lines(here / "log") == ["1", "2"]
+
+
+def test_it_says_why_even_if_there_is_nothing_to_compare(here, capsys):
+    for command, reason in [
+        ("false", ""),
+        ("false", "did not succeed"),
+        ("true", "command or settings differ"),
+    ]:
+        js.run(command=command, name="a", once=True, check=False)
+        assert reason in capsys.readouterr().err
+
+
+def test_a_purge_erases_the_code_that_no_other_run_has(here, cli, shared_sandbox):
+    def saved():
+        return {path.read_text() for path in (shared_sandbox.sessions / "stores/0/code").iterdir()}
+
+    write(here, {"a.sh": ": of a", "b.sh": ": of b", "c.sh": ": of c"})
+    js.run(command="sh a.sh b.sh", name="a")
+    js.sweep(command="sh b.sh", over={"n": [1]}, name="b")
+    js.run(command="sh c.sh", name="c").close()
+    cli("close", "--purge", "a")
+    assert saved() >= {": of b", ": of c"} and ": of a" not in saved()
+    js.run(command="sh a.sh b.sh", name="a")
+    assert ": of a" in saved()
