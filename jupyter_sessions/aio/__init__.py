@@ -140,6 +140,7 @@ class Sweep(Handle[_sweep.Sweep], of=_sweep.Sweep):
     rows = method(_sweep.Sweep.rows)
     best = method(_sweep.Sweep.best)
     to_pandas = method(_sweep.Sweep.to_pandas)
+    curves = method(_sweep.Sweep.curves)
 
     def __repr__(self) -> str:
         return f"<Sweep {self.name!r}>"

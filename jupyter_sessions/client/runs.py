@@ -44,16 +44,21 @@ class Runs:
         return frame_of(self.rows(), list(_COLUMNS))
 
 
-def row_of(row: Wire, columns: dict[str, str], typed: list[str], *, for_json: bool = False) -> dict[str, Any]:
-    """A row for programs. A parameter or a metric wins over a column of the same name."""
+def own_values(row: Wire, typed: list[str], *, for_json: bool = False) -> dict[str, Any]:
+    """A row's parameters and metrics."""
 
     def value(each: object) -> object:
         return float(str(each)) if each in ("nan", "inf", "-inf") and not for_json else each
 
-    own = {
+    return {
         **{name: value(each) if name in typed else each for name, each in row["params"].items()},
-        **{name: value(each) for name, each in row["metrics"].items()},
+        **{name: value(each) for name, each in row.get("metrics", {}).items()},
     }
+
+
+def row_of(row: Wire, columns: dict[str, str], typed: list[str], *, for_json: bool = False) -> dict[str, Any]:
+    """A row for programs. A parameter or a metric wins over a column of the same name."""
+    own = own_values(row, typed, for_json=for_json)
     rest = {
         "notes": " ".join(row["notes"]),
         "run_id": row["runId"],
@@ -63,13 +68,16 @@ def row_of(row: Wire, columns: dict[str, str], typed: list[str], *, for_json: bo
     return {**{ours: row[theirs] for ours, theirs in columns.items()}, **own, **rest, **own}
 
 
+def need_pandas(method: str) -> Any:
+    try:
+        return importlib.import_module("pandas")
+    except ImportError:
+        raise UsageError(f"{method} needs pandas, which is not installed. `rows()` needs nothing.") from None
+
+
 def frame_of(rows: list[dict[str, Any]], columns: list[str]) -> Any:
     """`columns` are those of a frame with no rows."""
-    try:
-        pandas = importlib.import_module("pandas")
-    except ImportError:
-        raise UsageError("to_pandas needs pandas, which is not installed. `rows()` needs nothing.") from None
-    frame = pandas.DataFrame(rows, columns=None if rows else columns)
+    frame = need_pandas("to_pandas").DataFrame(rows, columns=None if rows else columns)
     empty = [name for name in frame.columns if frame[name].isna().all()]
     has_codes = all(
         isinstance(row["exit_code"], int | None) for row in rows

@@ -13,6 +13,7 @@ from ..wire.grid import Axis, Grid
 from ..wire.replies import Wire
 from ..wire.times import Time
 from . import front_end, jobs
+from .curves import curves_of
 from .errors import SessionNotFound, UsageError
 from .front_end import FrontEnd
 from .lookup import Scope
@@ -121,6 +122,13 @@ class Sweep:
     def to_pandas(self) -> Any:
         """The rows as a DataFrame. A missing metric is NaN."""
         return frame_of(self.rows(), [])
+
+    def curves(self, metric: str) -> Any:
+        """A DataFrame of every value printed: name, step (from 0), the metric, the parameters and notes.
+
+        A value in doubt is NaN, and `notes` says why. So is the one row of a job that printed none.
+        """
+        return curves_of(self._latest(), metric)
 
 
 class PlannedSweep(Sweep):

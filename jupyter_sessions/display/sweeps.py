@@ -42,6 +42,7 @@ class JobLine:
     seconds: float | None
     params: Sequence[str]
     is_reused: bool
+    dir: str | None
     metrics: Sequence[tuple[str, Sequence[float]]]  # Each metric's last match, and its series.
     last_lines: Sequence[str]
 
@@ -67,6 +68,7 @@ def table(
         "version": "",
         "progress": progress(session, plain=plain),
         "headings": [NAME, *keys, STATE, *[TIME] * (not plain), *metrics, LAST_LINE],
+        "metrics": list(metrics),
         "rows": [_row(line, plain=plain) for line in lines],
         "omitted": omitted,
         "notes": list(map(status.printable, notes)),
@@ -141,6 +143,7 @@ def _row(line: JobLine, *, plain: bool) -> job_replies.TableRow:
     return {
         "runId": line.run_id,
         "hasStarted": line.seconds is not None,
+        "dir": line.dir,
         "tone": tone,
         "cells": list(map(status.printable, cells)),
         "lastLines": list(map(status.printable, last_lines)) if tone == "bad" else [],

@@ -67,6 +67,7 @@ class Rows(TypedDict):
 class TableRow(TypedDict):
     runId: str
     hasStarted: bool
+    dir: str | None
     tone: Tone
     cells: list[str]
     lastLines: list[str]
@@ -79,10 +80,24 @@ class Table(TypedDict):
     version: str
     progress: str
     headings: list[str]
+    metrics: list[str]
     rows: list[TableRow]
     omitted: int
     notes: list[str]
     data: dict[str, str]
+
+
+class Line(TypedDict):
+    """Each point is a step and its value: a number, "nan", "inf", "-inf", or null if it is missing."""
+
+    name: str
+    params: dict[str, str]
+    points: list[Any]
+
+
+class Chart(TypedDict):
+    lines: list[Line]
+    omitted: int
 
 
 class PlannedJob(TypedDict):

@@ -109,6 +109,11 @@ class PauseRequest:
 
 
 @dataclass(frozen=True)
+class CurvesQuery:
+    metric: str = wire(NAME, "One of the sweep's metrics.", "", missing="metric is required")
+
+
+@dataclass(frozen=True)
 class TableQuery:
     limit: int = wire(integer(0, MAX_TABLE_ROWS), "The most rows.", 30)
     sort: str | None = wire(NAME, "A heading. Default: failures, then running jobs, then the rest.")

@@ -24,6 +24,7 @@ _NUMBER = re.compile(
     )""",
     re.ASCII | re.IGNORECASE | re.VERBOSE,
 )
+_DECIMAL = re.compile(r"-?[0-9]{1,99}\.[0-9]+")  # Most values, of which a curve may have millions.
 
 Value = int | float | str
 
@@ -46,7 +47,7 @@ def without_punctuation(text: str) -> str:
 
 def value_of(text: str) -> Value:
     """The number that `text` shows, or else the text. `9.5%` is 9.5, and `1,234` is 1234."""
-    number = _as_number(without_punctuation(text))
+    number = float(text) if _DECIMAL.fullmatch(text) else _as_number(without_punctuation(text))
     return text if number is None else number
 
 

@@ -1,18 +1,23 @@
-"""Reading metrics from a log, with no host."""
+"""Reading metrics and their curves from a log, with no host."""
 
 import io
+import math
+import os
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from tqdm import tqdm
 
 from jupyter_sessions.display.sweeps import sparkline
-from jupyter_sessions.holder import metrics
+from jupyter_sessions.holder import curves, metrics
 from jupyter_sessions.host.metrics import NO_MATCH, NOT_YET, metric_of
 from jupyter_sessions.output import log as logs
 from jupyter_sessions.output.notices import unwritten_notice
+from jupyter_sessions.store import retention
 from jupyter_sessions.wire.metrics import pattern_for, value_of
 
 ANY = r"loss[ =](\S+)"
@@ -172,3 +177,123 @@ def test_a_value_before_output_that_a_full_disk_lost_is_not_the_last(job):
     )
     assert one.read("loss 1\n", unwritten=5000) == 1
     assert job().read("loss 9\n", unwritten=7) == metrics.LOST
+
+
+# Curves
+
+LOST, _, CUT, PART, NO_NUMBER, FULL = metrics.REASONS
+LOST_LINES = f"\r\n{unwritten_notice(9)}\r\n"
+
+
+def file_of(one):
+    return Path(curves.path_of(str(one.folder), "loss"))
+
+
+def curve(one, text="", **facts):
+    """Print the text, and return each value so far, or why it is missing."""
+    one.read(text, **facts)
+    data = b"".join(curves.read(str(file_of(one)), one.reading["curves"].get("loss", 0), 3))
+    return [metrics.REASONS[code] or value for value, code in curves.POINT.iter_unpack(data)]
+
+
+def outline(one, parts):
+    one.read(outline=("loss", parts))
+    return one.reading["outline"]
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.lists(st.floats(), max_size=20), st.integers(1, 40), st.sampled_from(["\n", "\r", "\r\n", ", "]))
+def test_each_value_is_kept_once_however_the_output_arrives(job, values, size, between):
+    one, text = job(cols=None), "".join(f"loss {value!r}{between}" for value in values)
+    for start in range(0, len(text), size):
+        one.read(text[start : start + size], ended=False)
+    assert list(map(repr, curve(one))) == list(map(repr, values))
+
+
+@pytest.mark.parametrize(
+    ("regex", "line", "why"),
+    [
+        (None, "loss 1.2k", NO_NUMBER),
+        (None, f"loss {2**53 + 1}", NO_NUMBER),
+        (None, "│ loss 3.45… │", CUT),
+        (None, "loss 3.45".rjust(100), CUT),
+        (None, "50%| 1/2 [00:01<00:01, 1it/s, loss=3.45", CUT),
+        (r"\sloss (\S+)", "loss 3.45".rjust(100), CUT),
+        (ANY, "loss unknown", NO_NUMBER),
+        (r"loss ([\d.]+)", "loss 3.45e-5", PART),
+    ],
+)
+def test_a_value_in_doubt_keeps_its_step_and_says_why(job, regex, line, why):
+    assert curve(job(regex), f" loss 1\n{line}\nloss 3\n") == [1, why, 3]
+
+
+def test_a_frame_of_a_bar_that_lost_the_whole_value_is_no_silent_hole(job):
+    bar = "50%| 1/2 [00:01<00:01, 1it/s, {}\r"
+    frames = map(bar.format, ["loss=1]", "accuracy=0.5, lo", "loss=3]", "accuracy=0.5, lo"])
+    assert curve(job(), "".join(frames)) == [1, CUT, 3, CUT]
+
+
+def test_the_half_line_of_a_killed_job_is_no_value(job):
+    assert curve(job(), "loss 1\nloss 0.2", hasExited=False) == [1, CUT]
+
+
+def test_lost_output_shows_where_it_was_and_spares_the_values_before_it(job):
+    assert curve(job(), f"loss 1\nloss 2\nloss 0.{LOST_LINES}5\nloss 7\n") == [1, 2, CUT, LOST, 7]
+    assert curve(job(), f"{LOST_LINES}\nloss 7\n") == [LOST, 7]
+    assert curve(job(), "loss 1\n", unwritten=5) == [1, LOST]
+
+
+def test_a_curve_outlasts_the_cap_and_then_the_log(job):
+    one = job(cap=4096)
+    assert curve(one, "".join(f"loss {n}\n" for n in range(5000))) == list(range(5000))
+    retention.drop_output(one.folder, is_failure=False)
+    assert curve(one) == list(range(5000))
+
+
+@pytest.mark.parametrize("tail", [b"", bytes(14)])
+def test_a_file_that_a_power_cut_spoiled_gives_no_wrong_value(job, tail):
+    curve(one := job(), "loss 1\nloss 2.1\nloss 3\n")
+    file_of(one).write_bytes(file_of(one).read_bytes()[:13] + tail)
+    assert curve(one) == [1, LOST, LOST]
+
+
+def test_a_reader_that_died_before_it_noted_its_place_repeats_nothing(job):
+    curve(one := job(), "loss 1\n", ended=False)
+    before = (one.folder / metrics.FILE_NAME).read_bytes()
+    curve(one, "loss 2\n", ended=False)
+    (one.folder / metrics.FILE_NAME).write_bytes(before)
+    assert curve(one, "loss 3\n") == [1, 2, 3]
+
+
+def test_another_regex_on_a_reused_job_leaves_the_first_curve_alone(job):
+    curve(first := job(), "loss 1 acc 5\n")
+    second = job(r"acc (\d)")
+    shutil.rmtree(second.folder)
+    shutil.copytree(first.folder, second.folder, copy_function=os.link)
+    assert (curve(second, end=first.log.end), curve(first)) == ([5], [1])
+
+
+def test_a_curve_past_its_limit_says_so_and_the_last_value_is_still_right(job, monkeypatch):
+    monkeypatch.setattr(metrics, "MAX_STEPS", 2)
+    assert curve(one := job(), "loss 1\nloss 2\nloss 3\nloss 4\nloss 5\n") == [1, 2, FULL]
+    assert one.read() == 5
+
+
+def test_many_values_on_one_line_are_not_too_slow(job):
+    assert curve(job(), "loss=1," * 50_000 + "\n") == [1] * 50_000
+
+
+def test_an_outline_keeps_the_ends_a_spike_and_each_kind_of_break(job):
+    odd = {1234: "900", 2500: "0", 3000: "nan", 3001: "inf", 3002: "-inf", 3003: "1.2k"}
+    curve(one := job(), "".join(f"loss {odd.get(n, 2 + math.sin(n))}\n" for n in range(5000)))
+    points = outline(one, 10)
+    assert len(points) <= 26 and (points[0][0], points[-1][0]) == (0, 4999)
+    kept = {(1234, 900), (2500, 0), (3000, "nan"), (3001, "inf"), (3002, "-inf"), (3003, None)}
+    assert kept <= set(points) and points == sorted(points)
+
+
+def test_a_short_curve_is_its_own_outline(job):
+    one = job()
+    assert outline(one, 10) == []
+    curve(one, "loss 3\nloss 0\nloss 1\n")
+    assert outline(one, 10) == [(0, 3), (1, 0), (2, 1)]

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from ....holder.metrics import LOST, Source
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+
+from ....holder.metrics import LOST, Reading, Source
 from ....store.store import Store
 from ....wire.states import EndReason
 from ... import metrics
@@ -32,29 +35,39 @@ def metrics_of(sweep: Sweep, number: int) -> dict[str, Metric]:
 
 async def catch_up(store: Store, sweep: Sweep) -> None:
     async with sweep.reading_lock:
-        sources = ((number, _to_read(store, sweep, number)) for number in {*sweep.unread, *sweep.live})
-        due = [(number, sweep.run_id_of(number), source) for number, source in sources if source]
-        for start in range(0, len(due), BATCH):
-            batch = due[start : start + BATCH]
-            found = await metrics.read([source for _, _, source in batch])
-            for (number, run_id, _), reading in zip(batch, found, strict=True):
-                sweep.note_reading({**reading, "number": number, "runId": run_id})
+        sources = sources_of(store, sweep, {*sweep.unread, *sweep.live})
+        due = {number: source for number, source in sources.items() if _is_due(sweep, number, source)}
+        run_ids = {number: sweep.run_id_of(number) for number in due}
+        sweep.unread -= {number for number in sources.keys() - due.keys() if sources[number]["isFinal"]}
+        async for number, reading in read(store, due):
+            sweep.note_reading({**reading, "number": number, "runId": run_ids[number]})
 
 
-def _to_read(store: Store, sweep: Sweep, number: int) -> Source | None:
-    folder, patterns = str(store.folder(sweep.run_id_of(number))), sweep.spec.metrics
-    cols = metrics.width_of(sweep.spec.template)
-    if session := sweep.live.get(number):
-        end, unwritten, exit = session.log.end, session.unwritten_bytes, None
-    elif sweep.state_of(number) != PENDING:
-        outcome = sweep.outcomes[number]
-        end, unwritten, exit = outcome.log_bytes, outcome.exit.unwritten_bytes, outcome.exit
-    else:
-        return None
-    last = reading_of(sweep, number)
-    is_read = last and (last["end"], last["isFinal"]) == (end, exit is not None) and (exit or not unwritten)
-    if is_read or not (end or unwritten):
-        if exit:
-            sweep.unread.discard(number)
-        return None
-    return metrics.source_of(folder, patterns, cols, end, unwritten, exit)
+async def read(store: Store, sources: dict[int, Source]) -> AsyncIterator[tuple[int, Reading]]:
+    numbers = list(sources)
+    for start in range(0, len(numbers), BATCH):
+        batch = numbers[start : start + BATCH]
+        await asyncio.wrap_future(store.later(lambda: None))  # A reused job's files may not be linked yet.
+        for each in zip(batch, await metrics.read([sources[number] for number in batch]), strict=True):
+            yield each
+
+
+def sources_of(store: Store, sweep: Sweep, numbers: Iterable[int]) -> dict[int, Source]:
+    """The output of the attempt that each job's row shows, where there is one."""
+    found, patterns, cols = {}, sweep.spec.metrics, metrics.width_of(sweep.spec.template)
+    for number in numbers:
+        if session := sweep.live.get(number):
+            end, unwritten, exit = session.log.end, session.unwritten_bytes, None
+        elif sweep.state_of(number) != PENDING and (outcome := sweep.outcomes.get(number)):
+            end, unwritten, exit = outcome.log_bytes, outcome.exit.unwritten_bytes, outcome.exit
+        else:
+            continue
+        folder = str(store.folder(sweep.run_id_of(number)))
+        found[number] = metrics.source_of(folder, patterns, cols, end, unwritten, exit)
+    return found
+
+
+def _is_due(sweep: Sweep, number: int, source: Source) -> bool:
+    last, end, is_final = reading_of(sweep, number), source["end"], source["isFinal"]
+    is_read = last and (last["end"], last["isFinal"]) == (end, is_final)
+    return bool(end or source["unwritten"]) and not (is_read and (is_final or not source["unwritten"]))

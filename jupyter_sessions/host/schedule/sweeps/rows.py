@@ -138,6 +138,7 @@ def _line(sweep: Sweep, number: int, names: list[str], *, has_code: bool) -> dis
         seconds=_seconds(sweep, number),
         params=[*sweep.spec.grid.texts(number).values(), *[_code(sweep, number) or ""] * has_code],
         is_reused=outcome is not None and outcome.provenance["reused"],
+        dir=outcome.provenance["dir"] if outcome else session.record.dir if session else None,
         metrics=[
             ("missing", [])
             if _is_news(each)
