@@ -33,6 +33,7 @@ nav:
   - Reference:
       - commands.md
       - runs.md
+      - code.md
       - python.md
       - actions.md
       - jupyterlab.md

@@ -7,14 +7,14 @@ import sys
 from tests.support.hosts import Server
 from tests.support.sandbox import Sandbox
 
-from . import cells, code, data, listing, logs, project_files, queues, scale, terminals
+from . import cells, code, data, listing, logs, project_files, queues, saved_code, scale, terminals
 
 BENCHMARKS = {
     each.__name__: each
     for each in [
         *(terminals.throughput, terminals.echo, cells.cells, cells.start_up, logs.long_log, logs.text),
         *(terminals.stalled_viewer, scale.idle_sessions, scale.growth, project_files.project_files),
-        *(cells.commands, data.data, queues.jobs, queues.pending),
+        *(cells.commands, data.data, queues.jobs, queues.pending, saved_code.code),
         *(listing.listing, scale.results, code.code),
     ]
 }

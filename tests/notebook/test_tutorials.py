@@ -77,6 +77,6 @@ def test_lesson_keeps_its_shell_between_cells(execute, inside, standalone):
 def test_sweep_finds_the_best_rate_and_plots_every_job(execute, standalone):
     notebook = execute("05-sweep.ipynb")
     text = text_of(notebook)
-    assert "6 succeeded" in text
+    assert "6 succeeded" in text and "Nothing differs" in text and "The same loss: True" in text
     assert "The best of 6 is rates-5: 32 units at a rate of 0.02." in text
     assert nbformat.writes(notebook).count("</text>") == 2 + 2 * 6  # In the source, and for each bar.
