@@ -104,29 +104,25 @@ class Link(asyncio.Protocol):
 
     @classmethod
     async def open(
-        cls,
-        connection: socket.socket,
-        handle: Handle,
-        launch: Launch,
-        start: Message | None,
-        address: Path,
+        cls, connection: socket.socket, handle: Handle, launch: Launch, address: Path, *, is_new: bool
     ) -> Link:
-        """Send `start`, if given, and wait for the holder's hello.
+        """Wait for the holder's hello. One that `is_new` has been sent its start message.
 
         `address` is the holder's socket, which we remove if the holder is killed.
         """
         link = cls(handle, launch, address)
         await link._loop.create_unix_connection(lambda: link, sock=connection)
-        link._send(start or link._limit)
+        if not is_new:
+            link._send(link._limit)
         try:
-            async with asyncio.timeout(START_SECONDS if start else None):
+            async with asyncio.timeout(START_SECONDS if is_new else None):
                 hello = await asyncio.shield(link._hello)
             if hello["type"] == "gone":
                 raise HolderGone
             if hello["type"] == "failed":
                 raise spawn_failed(hello["reason"])
         except BaseException:
-            if start is not None:
+            if is_new:
                 link._send({"type": "kill"})
             await link.detach()
             raise

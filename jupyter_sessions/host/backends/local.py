@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ...holder import tree
 from ...holder.child import describe
+from ...wire import fast_json
 from ...wire.errors import spawn_failed
 from ...wire.states import Exit
 from . import search, sockets
@@ -32,10 +33,8 @@ class HolderBackend(LocalBackend):
     async def start(self, handle: Handle, launch: Launch) -> Process:
         path = self._socket(handle)
         try:
-            message, connection = await asyncio.to_thread(
-                lambda: (launch_message(handle, launch, path), self._new_holder(path))
-            )
-            return await Link.open(connection, handle, launch, message, path)
+            connection = await asyncio.to_thread(self._start, handle, launch, path)
+            return await Link.open(connection, handle, launch, path, is_new=True)
         except HolderGone:
             await asyncio.to_thread(search.exit_without_holder, handle, launch)
             reason = "its holder ended at once. The system may be out of memory or processes"
@@ -52,7 +51,7 @@ class HolderBackend(LocalBackend):
             found := await asyncio.to_thread(search.find_holder, handle, launch, path), socket.socket
         ):
             with contextlib.suppress(HolderGone):
-                return await Link.open(found, handle, launch, None, path)
+                return await Link.open(found, handle, launch, path, is_new=False)
         if found is None:
             return Link.out_of_reach(handle, launch, path)
         return found if "pid" in handle or search.exit_path(handle, launch).exists() else None
@@ -64,6 +63,17 @@ class HolderBackend(LocalBackend):
 
     def _socket(self, handle: Handle) -> Path:
         return self._folder / f"{handle['token']}.holder"
+
+    def _start(self, handle: Handle, launch: Launch, path: Path) -> socket.socket:
+        """Blocks. The message is sent from here, so that the command does not wait for the event loop."""
+        message = fast_json.dumps(launch_message(handle, launch, path))
+        with contextlib.ExitStack() as failing:
+            connection = failing.enter_context(self._new_holder(path))
+            connection.settimeout(START_SECONDS)
+            with contextlib.suppress(ConnectionError):  # Its link finds that it has gone.
+                connection.sendall(message + b"\n")
+            failing.pop_all()
+        return connection
 
     def _new_holder(self, path: Path) -> socket.socket:
         """Start a holder, and return a connection to it. Blocks."""
