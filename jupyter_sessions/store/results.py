@@ -46,8 +46,9 @@ KEYS: dict[str, Callable[[Record], object]] = {
     "hidden_in_folder": lambda record: record.hidden and record.request.cwd,
 }
 # `size` is 0 once a line is erased, and `logged_at` and `log_bytes` once its log has expired.
-_NUMBERS = ("offset", "size", "created_at", "logged_at", "log_bytes", "is_failure", "is_hidden")
-_COLUMNS = (*_NUMBERS, *KEYS)
+_NUMBERS = ("offset", "size", "created_at", "started_at", "logged_at", "log_bytes", "is_failure", "is_hidden")
+# `newest_yet` is the latest `created_at` up to that line, erased lines included.
+_COLUMNS = ("newest_yet", *_NUMBERS, *KEYS)
 _NARROW = {"size": "I", "is_failure": "B", "is_hidden": "B"}  # The others take 64 bits.
 
 
@@ -77,12 +78,14 @@ class Results:
     # Reading
 
     def find(self, key: str, value: object, *, before: int | None = None) -> Iterator[Record]:
-        """The results for which `KEYS[key]` gives `value`, the last added first."""
+        """The results for which `KEYS[key]` gives `value`, the newest first."""
         times = self._columns["created_at"]
-        return self.read(row for row in self._rows(key, value) if before is None or times[row] < before)
+        return self.read(
+            row for row in self._newest_rows(key, value) if before is None or times[row] < before
+        )
 
     def last_is_hidden(self, key: str, value: object) -> bool:
-        return any(self._columns["is_hidden"][row] for row in islice(self._rows(key, value), 1))
+        return any(self._columns["is_hidden"][row] for row in islice(self._newest_rows(key, value), 1))
 
     def has(self, run_id: str) -> bool:
         return run_id not in self.erasing and any(True for _ in self._rows("id", run_id))
@@ -113,14 +116,14 @@ class Results:
             rows = compress(rows, map(matches, names))
         for column in ["size", *["is_hidden"] * hidden, *["is_failure"] * failed]:
             rows = filter(columns[column].__getitem__, rows)
-        wanted, places, times = set(map(_digest, projects)), columns["project"], columns["created_at"]
+        wanted, places, times = set(map(_digest, projects)), columns["project"], columns["started_at"]
         return array(
             "I", (row for row in rows if times[row] >= since and (not wanted or places[row] in wanted))
         )
 
     def newest_first(self, rows: Sequence[int]) -> Iterator[Record]:
         """Most callers want only a few, so the rest are not sorted until they are reached."""
-        time_of, rows = self._columns["created_at"].__getitem__, rows[::-1]  # Nearly in order already.
+        time_of, rows = self._columns["started_at"].__getitem__, rows[::-1]  # Nearly in order already.
         yield from self.read(heapq.nlargest(FIRST_SORTED, rows, key=time_of))
         yield from self.read(sorted(rows, key=time_of, reverse=True)[FIRST_SORTED:])
 
@@ -138,6 +141,16 @@ class Results:
         at = len(column)
         while (at := column.rfind(wanted, 0, at)) >= 0:
             yield at // len(wanted)
+
+    def _newest_rows(self, key: str, value: object) -> Iterator[int]:
+        """An old run that has changed is shelved again, so the last line need not be the newest."""
+        times, newest_yet = self._columns["created_at"], self._columns["newest_yet"]
+        seen: list[tuple[int, int]] = []
+        for row in self._rows(key, value):
+            heapq.heappush(seen, (-times[row], -row))
+            while seen and -seen[0][0] >= newest_yet[row]:
+                yield -heapq.heappop(seen)[1]
+        yield from (-row for _, row in sorted(seen))
 
     # Logs
 
@@ -169,9 +182,11 @@ class Results:
     def add(self, results: list[tuple[Record, int]]) -> None:
         """Store records for good, each with its log's size, in place of earlier lines. Raises OSError."""
         lines = [fast_json.dumps({**record.to_wire(), "logBytes": size}) for record, size in results]
-        earlier = [row for record, _ in results for row in self._rows("id", record.run_id)]
+        self.catch_up()
+        first = len(self._names)
         with open(self.path, "ab", buffering=0, opener=open_private) as file:
-            end = file.tell()
+            if (end := file.tell()) != self._end:
+                raise OSError(f"{self.path} could not be read to its end")
             try:
                 # The newline leads, so that a cut line cannot spoil the next.
                 write_all(file.fileno(), b"".join(b"\n" + line for line in lines))
@@ -184,23 +199,31 @@ class Results:
         for line, (record, log_bytes) in zip(lines, results, strict=True):
             self._index(record, end + 1, len(line), log_bytes)
             self._end = end = end + 1 + len(line)
-        self._blank(earlier)
+        self._blank_replaced(first)
         if self._unsaved > MAX_UNSAVED_LINES:
             self.save_index()
 
     def erase(self, run_id: str) -> None:
         """Write spaces over a run's line, which needs no room. The caller has the file synced."""
         try:
+            self.catch_up()
             self._blank(list(self._rows("id", run_id)))
         except OSError as error:
             self._report(f"Run {run_id} could not be erased from {self.path}: {error.strerror}.")
         self.erasing.discard(run_id)
 
+    def _blank_replaced(self, first: int) -> None:
+        """Blank the earlier lines of the runs that have one from row `first` on."""
+        ids = self._columns["id"]
+        last = {key: row for row, key in enumerate(ids[first:], first)}
+        rows = compress(range(len(ids)), map(last.__contains__, ids))
+        self._blank([row for row in rows if row != last[ids[row]]])
+
     def _blank(self, rows: list[int]) -> None:
         for row in rows:
             self._write_spaces(self._columns["offset"][row], self._columns["size"][row])
-            for column in self._columns.values():
-                column[row] = 0
+            for name in _COLUMNS[1:]:
+                self._columns[name][row] = 0
             self._names[row], self._is_outdated = "", True
 
     def _write_spaces(self, offset: int, count: int) -> None:
@@ -210,7 +233,9 @@ class Results:
 
     def _index(self, record: Record, offset: int, size: int, log_bytes: int) -> None:
         ended_at = max(1, record.exit.at if record.exit else 0)
-        numbers = offset, size, record.created_at, ended_at, log_bytes, not record.succeeded, record.hidden
+        newest_yet = max([record.created_at, *self._columns["newest_yet"][-1:]])
+        times = record.created_at, record.started_at, ended_at
+        numbers = newest_yet, offset, size, *times, log_bytes, not record.succeeded, record.hidden
         keys = (_digest(key_of(record)) for key_of in KEYS.values())
         with self._lock:
             for column, value in zip(self._columns.values(), [*numbers, *keys], strict=True):
@@ -219,6 +244,11 @@ class Results:
         self._unsaved += 1
 
     # The index on the disk
+
+    def catch_up(self) -> None:
+        """Load the file again if somebody has deleted or edited it, since every offset may then be wrong."""
+        if (self.path.stat().st_size if self.path.exists() else 0) != self._end:
+            self.load()
 
     def load(self) -> None:
         self._reset()
@@ -242,11 +272,12 @@ class Results:
             for column in self._columns.values():
                 column.fromfile(file, len(self._names))
         is_whole = (layout, checksum) == ([FORMAT, *_COLUMNS], self._checksum(names))
-        if not is_whole or self._end > self.path.stat().st_size:
+        last = list(islice(filter(self._columns["size"].__getitem__, reversed(range(len(self._names)))), 1))
+        if not is_whole or self._end > self.path.stat().st_size or (last and not any(self.read(last))):
             raise ValueError("it is damaged, or belongs to another file")
 
     def _index_the_rest(self) -> None:
-        damaged = newer = 0
+        damaged, newer, first = 0, 0, len(self._names)
         with open(self.path, "rb") as file:
             file.seek(self._end)
             for line in file:
@@ -265,6 +296,7 @@ class Results:
                         damaged += 1
                     else:  # A write was cut short, so the run still has its own file.
                         self._write_spaces(offset, len(line))
+        self._blank_replaced(first)  # A crash came before that was done, or before the index was saved.
         if damaged:
             self._report(f"{self.path} has {damaged:,} damaged lines. They are left as they are.")
         if newer:

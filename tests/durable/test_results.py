@@ -88,6 +88,44 @@ def test_a_changed_result_has_one_line_and_a_later_releases_is_left_alone(tmp_pa
     assert "later release" in problems[0] and results.path.read_text().endswith('{"format": 99}')
 
 
+def test_results_are_found_newest_first_in_whatever_order_they_were_shelved(tmp_path):
+    chance, results, kept = random.Random(1), opened(tmp_path), set()
+    for _ in range(80):
+        kept.add(number := chance.randrange(1, 30))
+        results.add([(ended(number, f"n{number % 2}"), 0)])
+        if chance.random() < 0.2:
+            kept.remove(gone := chance.choice(sorted(kept)))
+            results.erase(ended(gone).run_id)
+        found = [each.created_at for each in results.find("name", ("n1", "/p"))]
+        assert found == sorted((n for n in kept if n % 2), reverse=True)
+
+
+def test_a_run_that_waited_long_is_listed_by_its_start(tmp_path):
+    (results := opened(tmp_path)).add([(replace(ended(1), started_at=9), 0), (ended(2), 0), (ended(7), 0)])
+    assert [each.created_at for each in results.newest_first(results.select(since=5))] == [1, 7]
+
+
+@pytest.mark.parametrize("has_a_host", [True, False])
+@pytest.mark.parametrize("cut", [1, 125])
+def test_lines_that_a_user_cuts_out_cost_no_other(tmp_path, has_a_host, cut):
+    (results := opened(tmp_path)).add([(ended(n), 0) for n in range(101, 221)])
+    results.save_index()
+    results.add([(ended(n), 0) for n in range(221, 226)])
+    results.path.write_bytes(
+        b"".join(b"\n" + line for line in results.path.read_bytes().split(b"\n")[cut + 1 :])
+    )
+    results = results if has_a_host else opened(tmp_path)
+    results.add([(ended(300), 0)])
+    results.erase(ended(101).run_id)
+    assert numbers(results) == numbers(opened(tmp_path)) == [*range(101 + cut, 226), 300]
+
+
+def test_a_crash_before_an_earlier_line_is_blanked_leaves_one_result(tmp_path):
+    (results := opened(tmp_path)).add([(ended(1), 5)])
+    results.path.write_bytes(results.path.read_bytes() * 2)
+    assert (numbers(again := opened(tmp_path)), again.log_bytes) == ([1], 5)
+
+
 def test_a_request_is_written_once_and_no_change_is_applied_across_a_gap(tmp_path):
     path, writer, record = tmp_path / "record", record_files.Writer(), replace(ended(1), port=1)
     for change in ({}, {"port": None}, {"urls": ["a"]}, {"listed": False}):
