@@ -76,7 +76,7 @@ class HolderLoop:
             self._open_log()
 
     def run(self, host: socket.socket) -> None:
-        self._greet(host, {})
+        self._greet(host)
         while not self._advance():
             self._flush()
             self._wait()
@@ -299,7 +299,7 @@ class HolderLoop:
 
     # The host
 
-    def _greet(self, host: socket.socket, more: Message) -> None:
+    def _greet(self, host: socket.socket) -> None:
         self._host = HostConnection(host)
         self._send(
             {
@@ -310,7 +310,6 @@ class HolderLoop:
                 "root": self._child.root,
                 "shell": self._launch["shell"],
                 "terminal": None if self._slave is None else os.ttyname(self._slave),
-                **more,
             }
         )
 
@@ -320,7 +319,7 @@ class HolderLoop:
             host, _ = self._listener.socket.accept()
             self._receive()  # The last host may have sent input just before it died.
             self._drop_host()
-            self._greet(host, {"memo": self._launch["memo"]})
+            self._greet(host)
 
     def _drop_host(self) -> None:
         if self._host is None:

@@ -316,8 +316,6 @@ class Registry:
             self._store.save_soon(record)  # Adoption does not need its start, and its end is journalled.
         else:
             self._store.save(record)
-        if not record.may_start_later:
-            self._store.drop_env(record.run_id)
 
     def _index(self, session: Session) -> None:
         record, schedule = session.record, session.record.schedule

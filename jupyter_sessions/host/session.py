@@ -76,7 +76,6 @@ class Session:
         self.closing: asyncio.Task[None] | None = None
         self.successor: Session | None = None  # The run that took its place on the list.
         self.ledger: Mapping[str, int] = {}  # The last process's input ledger, for the next one.
-        self.knows_env = False  # Whether `request` has the environment that it was started with.
         self.remote: Mapping[str, Any] | None = None
         self.health = Health()
         self.views: list[Viewer] = []
@@ -134,18 +133,6 @@ class Session:
     @property
     def has_keyboard(self) -> bool:
         return any(view.has_keyboard for view in self.views)
-
-    @property
-    def lacks_env(self) -> bool:
-        """Whether it was given an environment that was lost with an earlier host."""
-        return not self.knows_env and bool(self.record.env_names or not self.record.request.inherit_env)
-
-    def restore_env(self, memo: Mapping[str, Any]) -> None:
-        env = memo["env"]
-        if env and (self.record.job or self.record.origin):  # Drop the slot and service variables.
-            env = {name: env[name] for name in self.record.env_names if name in env}
-        self.record.request = replace(self.record.request, env=env, base_env=memo["baseEnv"])
-        self.knows_env = True
 
     def advance(self, event: Event) -> None:
         self.record.phase = lifecycle.after(self.phase, event)

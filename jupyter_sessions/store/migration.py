@@ -156,6 +156,11 @@ def variables(file: Path) -> str | None:
     return file.read_text("utf-8", "replace") if file.stat().st_mtime >= began else None
 
 
+def holders_env(memo: Mapping[str, Any], given: list[str]) -> tuple[Json, Json | None]:
+    """A released holder has its run's environment, in which those `given` are mixed with the host's own."""
+    return {name: value for name, value in (memo["env"] or {}).items() if name in given}, memo["baseEnv"]
+
+
 def watched_files(
     stored: Json, scan: Callable[[], Mapping[str, Any]], ctime: Callable[[str], int | None]
 ) -> Json:

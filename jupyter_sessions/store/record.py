@@ -103,7 +103,7 @@ _NEVER_STORED = {"env", "baseEnv", "inputDigest"}
 REQUEST = Kind(
     {**_types_of(fields.schema_of(CreateRequest)), "required": ["cwd", "name", "project"]},
     "a create request",
-    lambda body: fields.build(CreateRequest, body),
+    lambda body: fields.build(CreateRequest, body, env_is_gone=True),
     lambda request: {key: each for key, each in fields.to_wire(request).items() if key not in _NEVER_STORED},
 )
 _FAILURE = Kind(
@@ -235,7 +235,6 @@ class Record:
 
     env_names: list[str] = stored(_TEXTS, list)
     notices: tuple[str, ...] = stored(_IDS, ())  # Sentences for the user, such as an option that was ignored.
-    has_base_env: bool | None = stored(FLAG, None)  # None in older records.
     inherited: Mapping[str, str] | None = stored(_OBJECT, None)  # A salted digest of each variable.
     target: dict[str, Any] | None = stored(_OBJECT, None)  # The definition of `request.on` at the start.
     origin: dict[str, Any] | None = stored(_ORIGIN, None)  # The action and arguments behind the command.
@@ -325,12 +324,11 @@ class Record:
         return bool(self.is_current and self.failure and self.place and self.schedule and self.schedule.needs)
 
     @property
-    def may_start_later(self) -> bool:
-        """Whether the host must keep its environment, to start it, a rerun or its connection unprompted."""
-        if self.phase is Phase.ENDED or (self.job and self.job.shares_env):
+    def keeps_env(self) -> bool:
+        """An environment is kept while its run is live or listed. A sweep's serves for its jobs."""
+        if self.request.env_is_gone or (self.job and self.job.shares_env):
             return False
-        waits = self.schedule is not None and not self.has_started
-        return waits or self.request.restart != "never" or self.needs_a_host or self.is_far
+        return self.exit is None or (self.listed and not self.job_of)
 
     @property
     def needs_a_host(self) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
-import json
 import logging
 import os
 import secrets
@@ -14,7 +13,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ..wire.errors import SessionError, spawn_failed
 from . import machines, migration, record_files, retention
@@ -71,7 +70,6 @@ class Store:
         machines.take_in_results(paths, self.report)
         private_folder(self._logs)
         self.variables = Variables(paths.local)
-        self._envs = {path.stem for path in paths.local.glob("*.env")}
         self._trash = paths.data / "trash"
         for folder in self._trash.glob("*"):
             self._eraser.submit(shutil.rmtree, folder, ignore_errors=True)
@@ -100,7 +98,7 @@ class Store:
                 record = record_files.read(path)
                 if record.run_id != path.stem:
                     raise ValueError("it names another run")
-                records.append(record)
+                records.append(self.variables.restore(record))
             except NewerFormat:
                 self.has_unread_records = True
                 self.report(f"{path} was written by a later release of jupyter-sessions, and is not shown.")
@@ -113,7 +111,7 @@ class Store:
 
     def _set_aside(self, path: Path, error: Exception) -> None:
         run_id, aside = path.stem, self.aside(path.stem)
-        self.drop_env(run_id)
+        self.variables.drop(f"{run_id}.env")
         is_abandoned = not (path.stat().st_size or self.folder(run_id).exists())
         if is_abandoned or self.results.has(run_id):  # Of a shelved run, only a later change is lost.
             self._remove_record(run_id)
@@ -136,21 +134,13 @@ class Store:
         self._log.warning("%s", problem)
         self.problems = [*self.problems[-99:], problem]
 
-    def add(self, records: Sequence[Record], *, with_env: bool = True) -> asyncio.Future[None]:
-        """Write new records, and the environment of each that may start later. The future raises ApiError."""
+    def add(self, records: Sequence[Record]) -> asyncio.Future[None]:
+        """Write new records. The future raises ApiError."""
         snapshots = [record_files.snapshot(record) for record in records]
-        envs = {
-            record.run_id: json.dumps({"env": record.request.env, "baseEnv": record.request.base_env})
-            for record in records
-            if with_env and record.may_start_later
-        }
-        self._envs.update(envs)
 
         def write() -> None:
             try:
                 self._repair()
-                for run_id, text in envs.items():
-                    self.variables.put(f"{run_id}.env", text)
                 for record in snapshots:
                     path = self._record_file(record.run_id)
                     if record.job_of:
@@ -168,6 +158,8 @@ class Store:
 
     def _write(self, path: Path, record: Record) -> None:
         """Write a snapshot of a record, and have it synced."""
+        # Full shared memory must not stop a run, which needs its file only under another host.
+        self._try(self.paths.local / f"{record.run_id}.env", lambda: self.variables.keep(record))
         if record.job_of and record.exit:  # From now on, its record is a line of its sweep's journal.
             self._files.forget(record.run_id)
         else:
@@ -177,18 +169,6 @@ class Store:
             self.batches.add([path])
         if record.job_of or record.exit:
             self._unsynced.add(record.run_id)
-
-    def read_env(self, run_id: str) -> dict[str, Any] | None:
-        try:
-            memo: dict[str, Any] = json.loads((self.paths.local / f"{run_id}.env").read_bytes())
-        except (OSError, ValueError):
-            return None
-        return memo
-
-    def drop_env(self, run_id: str) -> None:
-        if run_id in self._envs:
-            self._envs.remove(run_id)
-            self.later(lambda: self.variables.drop(f"{run_id}.env"))
 
     async def repair(self) -> bool:
         """Recreate deleted folders and locks. True if any were deleted. Raises SessionError or OSError."""
@@ -268,6 +248,7 @@ class Store:
     def _remove_record(self, run_id: str) -> None:
         path = self._record_file(run_id)
         self._files.forget(run_id)
+        self.variables.drop(f"{run_id}.env")
         self._unwritten.pop(path, None)
         for file in (path.with_suffix(".new"), path):  # A crash can leave the draft of a rewrite.
             with contextlib.suppress(OSError):

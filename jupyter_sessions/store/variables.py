@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import json
 import os
 import secrets
 from collections import Counter
@@ -16,6 +17,7 @@ from pathlib import Path
 from ..holder import takeover, tree
 from . import migration
 from .disk import write_private
+from .record import Record
 
 # macOS has no such folder, and empties /tmp as it starts.
 MEMORY = Path("/dev/shm" if os.access("/dev/shm", os.W_OK) else "/tmp")
@@ -54,6 +56,21 @@ class Variables:
         else:
             link.unlink()
 
+    def keep(self, record: Record) -> None:
+        """Write the run's environment, or erase it once it is no longer to be kept. Raises OSError."""
+        name, request = f"{record.run_id}.env", record.request
+        if not record.keeps_env:
+            self.drop(name)
+        elif name not in self._texts:
+            self.put(name, json.dumps({"env": request.env, "baseEnv": request.base_env}))
+
+    def restore(self, record: Record) -> Record:
+        """Give a stored run its environment back, if that is still there."""
+        with contextlib.suppress(KeyError, ValueError):
+            kept = json.loads(self._texts[f"{record.run_id}.env"])
+            record.request = record.request.with_env(kept["env"], kept["baseEnv"])
+        return record
+
     def put(self, name: str, text: str) -> None:
         """Make `name`, in the folder, lead to `text`. Raises OSError."""
         if text not in self._files:
@@ -70,9 +87,9 @@ class Variables:
         self._texts[name] = text
 
     def drop(self, name: str) -> None:
-        with contextlib.suppress(OSError):
-            (self._folder / name).unlink()
         if name in self._texts:
+            with contextlib.suppress(OSError):
+                (self._folder / name).unlink()
             self._release(self._texts.pop(name))
 
     def repair(self, *, links: bool) -> None:

@@ -233,6 +233,7 @@ class CreateRequest(StartFields):
         ARGUMENTS, "Options for srun, in place of a target of the project's."
     )
 
+    env_is_gone: bool = False  # It was read from a record, and its environment was not found.
     sweep_digest: str | None = None  # Equal for sweeps of the same jobs. Stored only in the fingerprint.
     target_digest: str | None = None  # Of the definition of `on`, for comparing with a run's. Not stored.
 
@@ -257,6 +258,9 @@ class CreateRequest(StartFields):
         if not (self.capture or self.input_id):
             return self
         return replace(self, capture=True, tty=False, stdin=self.stdin and not self.input_id)
+
+    def with_env(self, env: Mapping[str, str | None] | None, base: Mapping[str, str | None] | None) -> Self:
+        return replace(self, env=env, base_env=base, env_is_gone=False)
 
     @property
     def grace_seconds(self) -> float:

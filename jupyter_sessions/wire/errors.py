@@ -93,8 +93,8 @@ def env_unknown(name: str, variables: list[str]) -> ApiError:
         409,
         "Environment is not known",
         "ENV_UNKNOWN",
-        f'"{name}" was given {some_of(variables) or "its environment"}, which the host has not kept since '
-        "it restarted. Run the cell or command that started it, or use `retry` with the same --env.",
+        f'"{name}" was given {some_of(variables) or "its environment"}, which is no longer kept. '
+        "Run the cell or command that started it, or use `retry` with the same --env.",
         variables=variables,
     )
 

@@ -144,14 +144,14 @@ def parse_query(cls: type[T], query: Mapping[str, str]) -> T:
     return parse(cls, body)
 
 
-def build(cls: type[T], body: Mapping[str, Any]) -> T:
+def build(cls: type[T], body: Mapping[str, Any], **others: Any) -> T:
     """Build without validating, so that a stored request still opens if a rule is tightened."""
     values = {
         field.name: field.metadata["kind"].build(body[name])
         for name, field in fields_of(cls).items()
         if body.get(name) is not None
     }
-    return cls(**values)
+    return cls(**values, **others)
 
 
 def to_wire(request: Any) -> dict[str, Any]:

@@ -116,9 +116,8 @@ def test_no_environment_value_reaches_the_disk_a_log_or_a_reply(sandbox):
     replies += [api.post(f"{keys[0]}/rerun"), api.get("history"), *(details(api, key) for key in keys)]
     replies.append(holder_of(api, keys[1]).as_dict(["cmdline", "environ"]))
     host.stop()
-    files = [
-        path for path in sandbox.root.rglob("*") if path.is_file() and sandbox.project not in path.parents
-    ]
+    stored = (path for path in sandbox.root.rglob("*") if sandbox.project not in path.parents)
+    files = [path for path in stored if path.is_file() and not path.is_symlink()]  # Links lead to memory.
     assert len(files) > 8 and [path for path in files if b"secret-" in path.read_bytes()] == []
     assert "secret-" not in str(replies)
 

@@ -166,6 +166,7 @@ def test_an_ended_shell_does_not_restart_without_the_variables_that_it_was_given
     key = api.shell(env={"TOKEN": "gone"})
     api.post(f"{key}/stop")
     standalone.stop()
+    standalone.sandbox.forget_variables()
     refusal = standalone.start().api.request("POST", f"{key}/restart").json
     assert (refusal["code"], "TOKEN" in refusal["message"]) == ("ENV_UNKNOWN", True)
 

@@ -1,6 +1,7 @@
 """Values of variables reach no volume, and outlive neither their boot nor their container."""
 
 import os
+from pathlib import Path
 
 import psutil
 import pytest
@@ -9,8 +10,11 @@ import jupyter_sessions as js
 from jupyter_sessions.holder import tree
 from jupyter_sessions.store.variables import MEMORY, Variables, prefix_of
 from tests.queues.steps import lines
+from tests.support.fixtures import threaded
 from tests.support.hosts import ForkedStandalone
 from tests.support.waiting import eventually
+
+__all__ = ["threaded"]
 
 
 def in_memory(folder):
@@ -54,7 +58,15 @@ def test_jobs_share_one_copy_which_goes_with_the_last(inside, standalone, folder
     js.queue("default", paused=False)
     js.wait_all(jobs, check=True)
     assert lines(inside.project / "log") == ["kept"] * 3
+    for job in jobs:
+        job.close()
     eventually(lambda: not in_memory(folder))
+
+
+def test_a_run_starts_though_shared_memory_takes_no_file(threaded, monkeypatch):
+    monkeypatch.setattr("jupyter_sessions.store.variables.MEMORY", Path("/dev/full"))
+    api = threaded().api
+    assert api.wait(api.command("exit $CODE", env={"CODE": "3"}))["exitCode"] == 3
 
 
 @pytest.mark.parametrize("change", ["boot_id", "look_up"])

@@ -36,6 +36,7 @@ def test_an_action_that_waits_outlives_its_host_and_runs_once(sandbox, standalon
     standalone.start()
     cli("wait", "deploy")
     assert ledger(sandbox) == ["build", "deploy-prod"]
+    cli("close", "build", "deploy")
     eventually(lambda: not env_files(sandbox), "the environment to be deleted")
 
 
@@ -101,6 +102,7 @@ def test_a_service_in_its_back_off_is_pending_and_can_be_stopped(inside, cli):
     cli("wait", "web", code=7)
     assert cli("stop", "web").stdout.startswith("web will not start.\n")
     assert [each.phase for each in js.list_sessions()] == ["ended"]
+    cli("close", "web")
     eventually(lambda: not env_files(inside), "the environment to be deleted")
 
 

@@ -128,8 +128,28 @@ def test_a_widget_runs_it_again_in_the_same_way(inside, trained):
     widget.close()
 
 
+def test_a_listed_run_keeps_its_environment_under_the_next_host(inside, standalone, cli, trained):
+    standalone.kill()
+    standalone.start()
+    cli("restart", "train")
+    eventually(lambda: ledger(inside) == ["data", "new-arg-5-k"])
+
+
+def test_a_watch_whose_environment_is_gone_does_not_run_without_it(inside, standalone):
+    inside.write("source", "old")
+    js.start(command="echo $KEY- >> ledger; sleep 600", name="web", env={"KEY": "k"}, watch=["source"])
+    eventually(lambda: ledger(inside))
+    standalone.stop()
+    inside.forget_variables()
+    api = standalone.start().api
+    inside.write("source", "new")
+    eventually(lambda: "was given KEY" in "".join(in_phase(api, "web", "running")["notices"]))
+    assert ledger(inside) == ["k-"]
+
+
 def test_an_environment_that_is_gone_is_said_before_anything_runs(inside, standalone, trained, monkeypatch):
     standalone.stop()
+    inside.forget_variables()
     standalone.start()
     widget = trained.widget()
     widget.again_button.click()
@@ -144,6 +164,7 @@ def test_an_environment_that_is_gone_is_said_before_anything_runs(inside, standa
 def test_the_same_environment_needs_no_warning_after_a_restart(inside, standalone):
     widget = js.run(command="echo ran >> ledger").widget()
     standalone.stop()
+    inside.forget_variables()
     standalone.start()
     widget.again_button.click()
     eventually(lambda: ledger(inside) == ["ran", "ran"])

@@ -58,8 +58,8 @@ def test_a_run_is_reached_by_the_next_host_and_through_the_next_agent(sandbox, s
     until_state(host.start().api, key, "disconnected", "refused")
     cli("run", "--on", "gpu", "--", "true", env=start_agent(sandbox, sshd, "second")[1])
     until_state(host.api, key, "running")
-    cli("stop", "job")
-    eventually(lambda: not list(sandbox.sessions.glob("run/0/*.env")), "its environment to be erased")
+    cli("close", "job")
+    eventually(lambda: not (sandbox.sessions / f"run/0/{key}.env").exists(), "its environment to be erased")
 
 
 def test_callers_whose_variables_choose_different_machines_share_no_connection(sandbox, standalone):

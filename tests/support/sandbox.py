@@ -62,6 +62,12 @@ class Sandbox:
         """For the hosts that start after this: `configure(SessionsApp={"max_sessions": 2})`."""
         (self.config / "jupyter_server_config.json").write_text(json.dumps(sections))
 
+    def forget_variables(self):
+        """As a reboot does."""
+        for folder in {self.sessions / "run/0", *self.sessions.glob("run/*")}:
+            for path in MEMORY.glob(f"{prefix_of(folder)}*"):
+                path.unlink(missing_ok=True)
+
     def processes(self):
         """Every process that was started from here. Each carries a path into this sandbox."""
         found = []
@@ -109,7 +115,5 @@ class Sandbox:
             self.cleanup.close()
         finally:
             eventually(kill_what_is_left, "the sandbox's processes to end")
-            for folder in {self.sessions / "run/0", *self.sessions.glob("run/*")}:
-                for path in MEMORY.glob(f"{prefix_of(folder)}*"):
-                    path.unlink(missing_ok=True)
+            self.forget_variables()
             shutil.rmtree(self.root, ignore_errors=True)

@@ -119,7 +119,7 @@ class Process(Protocol):
 
     pid: int | None
     files: Files | None  # None if it can read the host's own folders.
-    memo: Mapping[str, Any] | None  # After `adopt`: the "env" and "baseEnv" that it was started with.
+    memo: Mapping[str, Any] | None  # The environment that a holder of release 0.1 has kept.
     ledger: Mapping[str, int]  # After the exit: each client's last seq.
 
     def listen(self, listener: Listener) -> None:

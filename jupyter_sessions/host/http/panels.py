@@ -104,9 +104,9 @@ class Panels:
             else:
                 del terminals[record.terminal_name]
         elif what == "listed":
-            if session.name == stock_shell_name(record.terminal_name) and session.lacks_env:
+            if session.name == stock_shell_name(record.terminal_name) and record.request.env_is_gone:
                 # Its variables came from the last server, and a restart gets this one's.
-                session.restore_env({"env": dict(self._manager.extra_env or {}) or None, "baseEnv": None})
+                record.request = record.request.with_env(dict(self._manager.extra_env or {}), None)
             if not (isinstance(held, Terminal) and held.session is None):
                 while record.terminal_name in terminals:  # A plain shell has that name.
                     record.terminal_name += "_"

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import asyncio
 
+from ...store import migration
 from ...store.record import Record
-from ...wire.errors import ApiError
-from ...wire.states import EndReason, Exit, Phase
+from ...wire.states import Exit, Phase
 from .. import damage
 from ..core import Runtime
 from ..lifecycle import Event
@@ -15,9 +15,6 @@ from . import joining, stopping
 
 # The wait for adoptions. A suspended holder is adopted later, once it answers, and delays no other.
 ADOPTION_SECONDS = 5
-ENV_GONE = (
-    "The environment that it was to start with is gone, as after a restart of the machine. Run it again."
-)
 
 
 def load(runtime: Runtime) -> None:
@@ -33,18 +30,14 @@ def load(runtime: Runtime) -> None:
 
 
 def take(runtime: Runtime, record: Record) -> Session:
-    """Register a stored run, and restore its environment if that was kept."""
+    """Register a stored run."""
     damage.note_damage(str(runtime.store.folder(record.run_id)), record)
     session = runtime.sessions.add(record)
     session.log.end = record.marks[-1].offset if record.marks else 0  # Retention may have dropped it.
     session.log.refresh()
     runtime.inputs.note(record)
-    if record.may_start_later and (memo := runtime.store.read_env(record.run_id)):
-        session.restore_env(memo)
     if record.listed and record.has_started:
         runtime.sessions.add_to_list(session)
-    if not record.may_start_later:
-        runtime.store.drop_env(record.run_id)
     return session
 
 
@@ -65,11 +58,8 @@ def _check_pending(runtime: Runtime, session: Session) -> None:
     goal = runtime.sessions.runs.get(schedule.goal) if schedule.goal else session
     if goal is None or goal.exit:  # The last host died while storing or cancelling the plan.
         stopping.cancel(runtime, session, "What needed it was called off.")
-    elif not goal.knows_env or not session.knows_env:
-        failure = ApiError(
-            409, "Environment is not known", "ENV_UNKNOWN", f'"{goal.name}" was lost. {ENV_GONE}'
-        )
-        stopping.cancel(runtime, goal, ENV_GONE, failure, EndReason.LOST)
+    elif goal.record.request.env_is_gone or session.record.request.env_is_gone:
+        stopping.lose(runtime, goal)
 
 
 async def _adopt(runtime: Runtime, session: Session) -> None:
@@ -87,15 +77,17 @@ async def _adopt(runtime: Runtime, session: Session) -> None:
         runtime.history.add("created", record, "it was asked for")
         runtime.sessions.add_to_list(session)
     if isinstance(found, Exit):
+        if record.inherited is None and record.request.restart != "never" and not record.env_names:
+            record.request = record.request.with_env(None, None)  # In format 1, it restarts with the host's.
         found = damage.with_damage(str(runtime.store.folder(record.run_id)), record, found)
         session.log.end = record.marks[-1].offset if record.marks else 0  # It may have been cut short.
         session.mark(found)
         return
-    if found.memo is not None:
-        session.restore_env(found.memo)
+    if found.memo is not None and record.request.env_is_gone:
+        record.request = record.request.with_env(*migration.holders_env(found.memo, record.env_names))
         if record.inherited is None and not record.job_of:
-            record.has_base_env = record.request.base_env is not None
             record.inherited = joining.digests(record.request, record.run_id)
+        runtime.store.save(record)
     session.process = found
     session.log.refresh()
     session.scanner.pass_over_old_queries()

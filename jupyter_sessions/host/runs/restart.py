@@ -35,7 +35,7 @@ async def restart(runtime: Runtime, session: Session, asked: RestartRequest) -> 
         return
     if session.exit is None and session.process is None:
         raise holder_silent(session.name)
-    if session.lacks_env:
+    if request.env_is_gone and (record.env_names or not request.inherit_env):
         raise env_unknown(session.name, record.env_names)
     if session.exit:
         if any(each.exit is None for each in runtime.sessions.rivals(request)):

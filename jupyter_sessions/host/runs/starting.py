@@ -66,7 +66,6 @@ def new_record(runtime: Runtime, step: Step) -> Record:
         request_id=step.request_id,
         env_names=sorted(request.env or {}),
         notices=tuple(dict.fromkeys([*environment.notices(request), *step.notices])),
-        has_base_env=request.base_env is not None,
         inherited=None if step.job and step.job.sweep else joining.digests(request, run_id),
         target=dict(step.target) if step.target else None,
         origin=dict(step.origin) if step.origin else None,
@@ -84,12 +83,6 @@ def new_record(runtime: Runtime, step: Step) -> Record:
     return record
 
 
-def register(runtime: Runtime, record: Record) -> Session:
-    session = runtime.sessions.add(record)
-    session.knows_env = True
-    return session
-
-
 def refuse_past_capacity(runtime: Runtime) -> None:
     if runtime.is_full:
         limit = runtime.settings.max_sessions
@@ -100,6 +93,9 @@ def refuse_past_capacity(runtime: Runtime) -> None:
 def begin(runtime: Runtime, session: Session) -> None:
     """Start a pending run. From here on it has its id, its action and its port."""
     record = session.record
+    if record.request.env_is_gone:
+        stopping.lose(runtime, session)
+        return
     try:
         if record.has_command:
             refuse_past_capacity(runtime)

@@ -15,6 +15,9 @@ from ..lifecycle import Event
 from ..session import Session
 
 STOPPED_EARLY = "It was stopped before it had started."
+ENV_GONE = (
+    "The environment that it was to start with is gone, as after a restart of the machine. Run it again."
+)
 
 
 async def stop(runtime: Runtime, session: Session, grace: float | None = None) -> None:
@@ -141,6 +144,13 @@ def cancel(
         sessions.unlist(session, "CLOSED", "it did not start")  # Another run shows the outcome.
     else:
         sessions.supersede_for(session)
+
+
+def lose(runtime: Runtime, session: Session) -> None:
+    """End a pending run whose environment is gone, since it must not start with another."""
+    message = f'"{session.name}" was lost. {ENV_GONE}'
+    failure = ApiError(409, "Environment is not known", "ENV_UNKNOWN", message)
+    cancel(runtime, session, ENV_GONE, failure, EndReason.LOST)
 
 
 async def close_all(runtime: Runtime, sessions: list[Session], reason: str, code: str = "CLOSED") -> None:

@@ -13,6 +13,7 @@ from dataclasses import replace
 from ...store.inputs import needs_upload
 from ...store.record import Job, Record, Schedule
 from ...tasks import outcome_of
+from ...wire.create import CreateRequest
 from ...wire.errors import ApiError, env_unknown, some_of
 from ...wire.requests import RerunRequest
 from ...wire.states import Lifetime, Mode, Phase, now_ms
@@ -102,9 +103,7 @@ class Reruns:
     def _on_exit(self, run: Session) -> None:
         record, history = run.record, self._runtime.history
         cause = None if run.closing else after_exit(record)
-        if cause and (
-            run.knows_env or (cause.why is Why.BACK_OFF and not (record.env_names or record.has_base_env))
-        ):
+        if cause and not record.request.env_is_gone:
             self.again(run, cause)
         elif cause and cause.why is Why.BACK_OFF:
             history.add("gave-up", record, "its environment is not known")
@@ -195,7 +194,9 @@ class Reruns:
         if record.request.has_unkept_input or (record.request.call_id and not needs_upload(record)):
             message = f'The input of "{run.name}" was not kept. Run the cell or command that started it.'
             raise ApiError(409, "Input is not known", "INPUT_UNKNOWN", message)
-        step = _same_step(_for_caller(run, asked) if asked else record)
+        step = _same_step(_for_caller(record, asked) if asked else record)
+        if step.request.env_is_gone:
+            raise env_unknown(run.name, record.env_names)
         # Do not join a different run of it that has begun since.
         step = replace(step, request=replace(step.request, if_exists="same", same_env=True))
         needs: list[Step] = []
@@ -213,7 +214,7 @@ class Reruns:
             order = self._pending.queues.next_order()
             step = replace(step, sweep=replace(record.sweep, order=order, only=None, paused=False))
         if asked:
-            step = replace(step, request_id=asked.request_id, notices=_about_env(run, asked))
+            step = replace(step, request_id=asked.request_id, notices=_about_env(record, step.request, asked))
         return [*needs, step]
 
 
@@ -225,30 +226,28 @@ def _same_step(record: Record) -> Step:
     return Step(request.with_no_caller(), record.target, record.origin)
 
 
-def _for_caller(run: Session, asked: RerunRequest) -> Record:
+def _for_caller(record: Record, asked: RerunRequest) -> Record:
     """The record, with the owner and the variables that its next run gets. Raises if those are not known."""
-    record, request = run.record, run.record.request
-    env = {**(request.env or {}), **(asked.env or {})}
+    last = record.request
+    env = {**(last.env or {}), **(asked.env or {})}
     given = record.origin["envNames"] if record.origin else record.env_names
-    request = replace(request, env=env or None, started_by=None)
+    base_env = asked.base_env if last.env_is_gone else last.base_env
+    request = replace(last.with_env(env, base_env), started_by=None)
     if request.lifetime is Lifetime.LEASED and not asked.leased:
         request = replace(request, lifetime=Lifetime.PERSISTENT)
-    if not run.knows_env:
-        request = replace(request, base_env=asked.base_env)
-        missing = [name for name in given if name not in env]
-        differing = joining.differing(request, record) if record.has_base_env else []
-        if (missing or (differing and asked.base_env is None)) and not asked.any_env:
-            raise env_unknown(run.name, [*missing, *differing])
+    if last.env_is_gone and not asked.any_env:
+        missing, differing = [name for name in given if name not in env], joining.differing(request, record)
+        if missing or (differing and asked.base_env is None):
+            raise env_unknown(last.name or "", [*missing, *differing])
     origin = record.origin and {**record.origin, "envNames": sorted({*given, *(asked.env or {})})}
     return replace(record, request=request, origin=origin)
 
 
-def _about_env(run: Session, asked: RerunRequest) -> tuple[str, ...]:
-    """A notice if the environment that the run had is not the caller's, since only one can be used."""
-    theirs = replace(run.record.request, base_env=asked.base_env, env=asked.env)
-    if asked.base_env is None or not (names := joining.differing(theirs, run.record)):
-        return ()
-    if run.knows_env:
+def _about_env(last: Record, request: CreateRequest, asked: RerunRequest) -> tuple[str, ...]:
+    """A notice if the next run's environment is not the last one's, or not the caller's."""
+    if names := joining.differing(request, last):
+        return (f"The environment that it had is gone. This one differs in {some_of(names)}.",)
+    if asked.base_env and (names := joining.differing(request.with_env(asked.env, asked.base_env), last)):
         how = "`retry --env` changes it."
         return (f"It has the environment that it had, which differs from yours in {some_of(names)}. {how}",)
-    return (f"Its environment is gone, so it has yours, which differs in {some_of(names)}.",)
+    return ()

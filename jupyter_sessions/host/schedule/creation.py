@@ -93,7 +93,7 @@ class Creation:
             ids = tuple(each.record.run_id for each in in_the_way)
             return self._pending.submit(steps, Schedule(needs=after, waits_for_exit_of=ids))
         starting.refuse_past_capacity(runtime)
-        session = starting.register(runtime, starting.new_record(runtime, steps[0]))
+        session = runtime.sessions.add(starting.new_record(runtime, steps[0]))
         starting.begin(runtime, session)
         return session
 

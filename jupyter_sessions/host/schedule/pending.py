@@ -61,7 +61,7 @@ class Pending:
             )
         goal.schedule = replace(schedule, needs=(*schedule.needs, *ids.values()), steps=ids)
         stored = self._runtime.store.add(records)
-        sessions = [starting.register(self._runtime, record) for record in records]
+        sessions = list(map(self._sessions.add, records))
         self._unstored.update(sessions)
         self._runtime.tasks.start(self._until_stored(sessions, stored, waits=is_owed or bool(goal.rerun_of)))
         for session in sessions:

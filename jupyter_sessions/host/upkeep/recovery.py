@@ -32,5 +32,5 @@ async def repair(runtime: Runtime) -> None:
         if session.exit and not any(parts):
             runtime.sessions.erase(session, "its record was deleted")
         elif not (session.exit and all(parts)):
-            writes.append(store.add([session.record], with_env=session.knows_env))
+            writes.append(store.add([session.record]))
     await asyncio.gather(*writes)

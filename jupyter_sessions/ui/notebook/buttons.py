@@ -78,7 +78,7 @@ class Buttons:
             self._asked_at["environment"] = time.monotonic()
             lost = some_of(error.extra["variables"]) or "its environment"
             message = (
-                f'"{run.name}" ran with {lost}, which the host has not kept since it restarted. Run the '
+                f'"{run.name}" ran with {lost}, which is no longer kept. Run the '
                 "cell or command that started it, or press Run again once more for this kernel's environment."
             )
             raise error.reworded(message) from None

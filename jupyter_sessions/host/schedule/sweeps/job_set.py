@@ -266,6 +266,4 @@ class Sweep:
         return record
 
     def _make_pending(self, number: int) -> Session:
-        session = self._runtime.sessions.add(self.new_record(number, self.next_attempt(number)))
-        session.knows_env = self.run.knows_env
-        return session
+        return self._runtime.sessions.add(self.new_record(number, self.next_attempt(number)))

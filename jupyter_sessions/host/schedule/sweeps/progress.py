@@ -8,7 +8,7 @@ from dataclasses import replace
 from ....wire.errors import ApiError
 from ....wire.states import EndReason, Exit, Phase, now_ms
 from ...core import Runtime
-from ...runs import adoption
+from ...runs import stopping
 from ...session import Session
 from ..pending import Pending
 from ..queues import Queue
@@ -27,7 +27,7 @@ def advance(runtime: Runtime, pending: Pending, sweep: Sweep) -> None:
         if sweep.spec.id not in open_sweeps:
             open_sweeps[sweep.spec.id] = Queue(sweep.spec.slots)
             pending.wake(sweep.live.values())
-        if run.knows_env:
+        if not run.record.request.env_is_gone:
             sweep.keep_one_waiting()
     sweep.changes.notify()
 
@@ -63,7 +63,7 @@ def _ending(sweep: Sweep) -> EndReason | None:
     if sweep.run.phase is Phase.STOPPING:
         return EndReason.STOPPED
     if sweep.counts[PENDING]:
-        return None if sweep.run.knows_env or sweep.live else EndReason.LOST
+        return EndReason.LOST if sweep.run.record.request.env_is_gone and not sweep.live else None
     return EndReason.EXITED
 
 
@@ -71,5 +71,5 @@ def _exit(sweep: Sweep) -> Exit | None:
     reason = _ending(sweep)
     if reason is EndReason.EXITED:
         return sweep.exit_at(now_ms())
-    cause = adoption.ENV_GONE if reason is EndReason.LOST else None
+    cause = stopping.ENV_GONE if reason is EndReason.LOST else None
     return Exit(None, None, reason, now_ms(), cause=cause) if reason else None

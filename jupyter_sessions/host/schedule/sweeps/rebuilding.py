@@ -55,6 +55,7 @@ def missing_runs(runtime: Runtime) -> Iterator[Session]:
 def _record(runtime: Runtime, files: Files, run_id: str | None, earlier: Record | None) -> Record:
     spec = files.read_spec()
     job = next(filter(None, map(_first_record, sorted(files.attempt_folders(), reverse=True))), None)
+    # It has no environment, and so starts no job: whether it was paused or stopped is not known.
     request = template.of_sweep(spec.template, spec.digest)
     state = SweepState(spec.id, 0, spec.grid.size, job.job.queue if job and job.job else None)
     record = starting.new_record(runtime, starting.Step(request, run_id=run_id, sweep=state))
@@ -63,11 +64,10 @@ def _record(runtime: Runtime, files: Files, run_id: str | None, earlier: Record 
         record.env_names = [name for name in like.env_names if name not in spec.grid.variables]
     began = int((files.folder / "sweep.json").stat().st_mtime * 1000)
     record.created_at = record.started_at = max(began, earlier.created_at + 1 if earlier else 0)
-    record.phase, record.has_started, record.has_base_env = Phase.RUNNING, True, True
+    record.phase, record.has_started = Phase.RUNNING, True
     record.notices, record.inherited = (REBUILT,), None
     newer = (run.record for run in runtime.sessions.named_like(record.request))
     record.listed = not any(run.has_started and run.created_at > record.created_at for run in newer)
-    runtime.store.drop_env(record.run_id)  # Whether it was paused or stopped is not known.
     return record
 
 
@@ -88,22 +88,21 @@ def take_stored_jobs(runtime: Runtime, sweep: Sweep) -> None:
     """Load the attempts that the journal lacks. One that may be running, or be owed a retry, is adopted."""
     ids = (rules.parse_job_id(each.name) for each in sweep.files.attempt_folders())
     found = sorted((number, attempt) for _, number, attempt in filter(None, ids) if attempt)
-    last, run = dict(found), sweep.run
+    last, run, has_no_env = dict(found), sweep.run, sweep.run.record.request.env_is_gone
     for number, attempt in found:
         if number not in sweep.numbers or sweep.ended(number, attempt):
             continue
         folder = runtime.store.folder(sweep.run_id_of(number, attempt))
         record, exit = _first_record(folder), _holders_exit(folder)
-        is_over = run.exit or attempt < last[number] or (exit and not run.knows_env)
+        is_over = run.exit or attempt < last[number] or (exit and has_no_env)
         is_half_reused = run.record.may_reuse and not (folder / "record.json").exists()  # It is found again.
         if is_abandoned_start(folder) or is_half_reused:
             shutil.rmtree(folder, ignore_errors=True)
         elif record and not (record.exit or is_over):
-            session = adoption.take(runtime, record)
-            if record.job and record.job.shares_env and run.knows_env:
+            if record.job and record.job.shares_env and not has_no_env:
                 request = sweep.step_of(number, attempt).request
-                session.restore_env({"env": request.env, "baseEnv": request.base_env})
-            sweep.note_change(session)
+                record.request = record.request.with_env(request.env, request.base_env)
+            sweep.note_change(adoption.take(runtime, runtime.store.variables.restore(record)))
         else:
             _settle(sweep, record or _rebuilt(sweep.new_record(number, attempt), folder, exit), folder, exit)
 

@@ -48,6 +48,7 @@ def of_job(template: CreateRequest, run: CreateRequest, values: Mapping[str, str
         env={**env, **{variable_of(key): text for key, text in values.items()}},
         on=run.on,
         base_env=run.base_env,
+        env_is_gone=run.env_is_gone,
         python_folder=run.python_folder,
         sources=globs(template.sources),
         generates=globs(template.generates),
