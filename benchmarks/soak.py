@@ -1,8 +1,8 @@
 """`python -m benchmarks.soak`: mixed runs, unreliable viewers and a mistreated host, all on loopback.
 
 It fails if a viewer saw a byte twice or not at all, if an exit is wrong, if a job ran twice or not at all,
-if a process, descriptor, task or socket is left, or if the server's memory grows. A kill would hide a leak,
-so only the first half has any.
+if a result is lost, if a process, descriptor, task or socket is left, or if the server's memory grows. A kill
+would hide a leak, so only the first half has any.
 """
 
 from __future__ import annotations
@@ -31,6 +31,7 @@ from .workloads import MB
 
 LIMIT_SECONDS = 1200
 CONTROL_EVERY = 5  # Runs, for each operation on the life of a run.
+KEEP_EVERY = 3  # Runs, for each that is only closed, and so is shelved among the kills.
 MAX_GROWTH_MB, MAX_GROWTH_OF_OBJECTS = 8, 1.05
 DROPPED = (OSError, http.client.HTTPException, websocket.WebSocketException)
 
@@ -69,6 +70,7 @@ class Soak:
         self.server, self.api, self.seed = server, server.api, seed
         self.to_view: queue.Queue[tuple[str, Run, threading.Event] | None] = queue.Queue()
         self.counts: Counter[str] = Counter()
+        self.kept: dict[str, int | None] = {}  # Exit codes, by run id.
         self.deadline = time.monotonic() + LIMIT_SECONDS
 
     def again_and_again(self, attempt: Callable[[], object]):
@@ -121,8 +123,20 @@ class Soak:
         wanted = ("stopped" if run.kind == "stop" else "exited", run.code)
         assert (ended["endReason"], ended["exitCode"]) == wanted, (run.command, ended)
         assert viewed.wait(max(0, self.deadline - time.monotonic())), "A viewer is stuck"
-        assert self.again_and_again(lambda: self.api.request("DELETE", key, purge=1)).status in (200, 404)
+        if not (purge := int(number % KEEP_EVERY > 0)):
+            self.kept[key] = run.code
+        assert self.again_and_again(lambda: self.api.request("DELETE", key, purge=purge)).status in (200, 404)
         self.counts[run.kind] += 1
+
+    def check_and_purge_results(self) -> None:
+        rows = self.api.get("host/runs", name="run-*")["rows"]
+        assert {row["runId"]: row["exitCode"] for row in rows} == self.kept, "A result is lost or is back"
+        self.counts["results"] += len(self.kept)
+        self.kept.clear()
+        self.api.post("host/purge", name="run-*", within=self.api.cwd)
+        assert not any(
+            each.read_bytes().strip() for each in self.server.sandbox.sessions.rglob("results.jsonl")
+        )
 
     def view(self, number: int) -> None:
         rng = random.Random(f"{self.seed}-viewer-{number}")
@@ -152,6 +166,7 @@ class Soak:
 
     def at_rest(self) -> dict[str, float]:
         """What the server holds once its last connections have closed."""
+        self.check_and_purge_results()
         process, file = psutil.Process(self.server.process.pid), self.server.sandbox.root / "tasks"
         eventually(lambda: all(each.status == "LISTEN" for each in process.net_connections("tcp")))
         file.write_text("")
