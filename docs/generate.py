@@ -61,7 +61,7 @@ def _verbs() -> Iterator[str]:
         if arguments:
             yield _options(arguments)
     yield "### Only in a magic"
-    yield _options([verbs.EXPAND, *verbs.VARIABLES])
+    yield _options([verbs.EXPAND, verbs.PYTHON, *verbs.VARIABLES])
 
 
 def _traits(owner: Any) -> Iterator[str]:
@@ -100,7 +100,7 @@ def _python() -> Iterator[str]:
     errors = {name: each for name, each in classes.items() if issubclass(each, Exception)}
     yield "## Calls"
     yield _members((name, each) for name, each in public.items() if name not in classes)
-    for name in ("Session", "Sweep", "Runs"):
+    for name in ("Session", "Sweep", "Runs", "Executor"):
         yield f"## {name}\n\n{inspect.getdoc(classes[name])}"
         yield _members(vars(classes[name]).items())
     yield f"## Client\n\n{_call('Client', classes['Client'])} has the same calls."

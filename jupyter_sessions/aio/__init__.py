@@ -72,6 +72,7 @@ class Session(Handle[_session.Session], of=_session.Session):
     stderr = Seen[bytes]()
 
     wait = method(_session.Session.wait)
+    result = method(_session.Session.result)
     wait_for = method(_session.Session.wait_for)
     send = method(_session.Session.send)
     press = method(_session.Session.press)

@@ -199,6 +199,10 @@ class Session:
             check_exit(self._run, self)
         return self
 
+    def result(self, timeout: Time | None = None) -> Any:
+        """Wait for a Python job, and return its value or raise its exception. Raises SessionFailed too."""
+        return result_of(self.wait(timeout)._run.refresh(), self)
+
     def wait_for(
         self, text: str | re.Pattern[str], timeout: Time | None = None, *, screen: bool = False
     ) -> str:

@@ -21,7 +21,7 @@ from typing import NotRequired, TypedDict
 from ..output.log import UNREAD, Dropped, LogReader, discard_unread
 from ..output.notices import UNWRITTEN
 from ..output.plain import PlainText
-from ..wire.metrics import NUMERAL, pattern_for, value_of, without_punctuation
+from ..wire.metrics import NUMERAL, RETURNED, pattern_for, value_of, without_punctuation
 from . import curves, torn
 from .curves import IS_LOST, POINT
 
@@ -263,7 +263,8 @@ def _search(name: str, text: str, source: Source, metrics: dict[str, Series]) ->
         if found:
             series = series or metrics.setdefault(name, {"last": "", "count": 0, "step": 1, "points": []})
             ends_line = not following or "\n" in text[found.start() : following.end()]
-            printed, doubt = found[_group(found)].strip()[:MAX_CHARS], _doubt(found, source, ends_line)
+            printed = found[_group(found)].strip()[: None if name == RETURNED else MAX_CHARS]
+            doubt = _doubt(found, source, ends_line)
             value = value_of(printed)
             series["last"] = printed
             series["doubt"] = doubt or NOT_A_NUMBER * (is_by_name and isinstance(value, str))

@@ -19,7 +19,7 @@ PREINSTALLED = """
     anywidget==0.9.21 fastjsonschema==2.21.2 greenlet==3.3.1 ipywidgets==7.7.1 jupyter-client==7.4.9
     jupyter-core==5.9.1 jupyter-events==0.12.0 jupyter-server-terminals==0.5.4 orjson==3.11.5 psutil==5.9.5
     python-dotenv==1.2.1 pyyaml==6.0.3 pyzmq==26.2.1 terminado==0.18.1 traitlets==5.7.1 watchfiles==1.1.1
-    websocket-client==1.9.0
+    websocket-client==1.9.0 cloudpickle==3.1.2
 """
 # Pinned too. Nothing here needs them, so they are only constraints.
 UNUSED = "google-auth==2.47.0 ipyparallel==8.8.0 pandas==2.2.2 portpicker==1.5.2 requests==2.32.4"

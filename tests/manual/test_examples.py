@@ -21,6 +21,14 @@ from tests.support.waiting import need
 RUN = {"ipython", "python", "bash", "toml"}
 # A second host on this machine stands in for the cluster. tests/remote has the real ssh and Slurm.
 STAND_IN = f'[targets.cluster]\nvia = ["env"]\npython = {json.dumps(sys.executable)}\n'
+# What the guide uses of Optuna, which is too large to install for one example.
+OPTUNA = """
+from types import SimpleNamespace
+def create_study():
+    study = SimpleNamespace(trials=[], best_params={}, tell=lambda trial, value: float(value))
+    study.ask = lambda: study.trials.append(1) or SimpleNamespace(suggest_float=lambda _, low, high, log: low)
+    return study
+"""
 
 
 def all_of(kind):
@@ -31,6 +39,7 @@ def all_of(kind):
 def host(module_sandbox):
     shutil.copytree(ROOT / "notebooks", module_sandbox.project, dirs_exist_ok=True)
     module_sandbox.write("bin/cmd", "#!/bin/sh\necho hello").chmod(0o700)
+    module_sandbox.write("optuna.py", OPTUNA)
     (module_sandbox.home / ".bashrc").write_text("conda() { :; }")
     return ForkedStandalone(module_sandbox).start()
 

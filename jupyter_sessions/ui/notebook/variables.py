@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ...client.errors import UsageError
-from ...client.session import Session, result_of
+from ...client.session import Session
 from ...wire.data import STREAMS
 from ...wire.errors import ApiError, SessionError, did_you_mean
 
@@ -50,7 +50,7 @@ class Variables:
     def fill(self, session: Session, say: Callable[[str], None], *, has_failed: bool = False) -> None:
         """Set the variables, and delete any that cannot be set."""
         if self._result and session.succeeded:
-            self._namespace[self._result] = result_of(session._run, session)
+            self._namespace[self._result] = session.result()
         for name in self._wanted.values():
             self._namespace.pop(name, None)
         for stream, name in self._wanted.items():

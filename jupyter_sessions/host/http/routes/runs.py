@@ -122,7 +122,7 @@ class Listing:
         """Those of a sweep's row come from its journal, and the others from their folders."""
         found: dict[str, dict[str, Metric]] = {}
         for sweep in {self._sweep_of.get(each.run_id) for each in records}:
-            if sweep and sweep.spec.metrics:
+            if sweep and (sweep.spec.metrics or sweep.spec.template.call_id):
                 await readings.catch_up(self._runtime.store, sweep)
         for record in records:
             job, own = record.job, self._sweep_of.get(record.run_id)

@@ -30,7 +30,8 @@ def metrics_of(sweep: Sweep, number: int) -> dict[str, Metric]:
         return dict.fromkeys(sweep.spec.metrics, Metric("", LOST if is_rebuilt else metrics.NOT_STARTED))
     if has_ended and number in sweep.unread and not (reading and reading["isFinal"]):
         return dict.fromkeys(sweep.spec.metrics, Metric("", metrics.NOT_YET))  # It ended during the read.
-    return {name: metrics.metric_of(reading, name, has_ended=has_ended) for name in sweep.spec.metrics}
+    printed = {name: metrics.metric_of(reading, name, has_ended=has_ended) for name in sweep.spec.metrics}
+    return printed | metrics.returned(reading if state == SUCCEEDED else None)
 
 
 async def catch_up(store: Store, sweep: Sweep) -> None:
@@ -54,7 +55,8 @@ async def read(store: Store, sources: dict[int, Source]) -> AsyncIterator[tuple[
 
 def sources_of(store: Store, sweep: Sweep, numbers: Iterable[int]) -> dict[int, Source]:
     """The output of the attempt that each job's row shows, where there is one."""
-    found, patterns, cols = {}, sweep.spec.metrics, metrics.width_of(sweep.spec.template)
+    found, cols = {}, metrics.width_of(sweep.spec.template)
+    patterns = metrics.patterns_of(sweep.spec.template, sweep.spec.metrics)
     for number in numbers:
         if session := sweep.live.get(number):
             end, unwritten, exit = session.log.end, session.unwritten_bytes, None
