@@ -24,6 +24,7 @@ nav:
   - Guides:
       - guides/long-job.md
       - guides/sweep.md
+      - guides/python-jobs.md
       - guides/dev-stack.md
       - guides/data.md
       - guides/lesson.md

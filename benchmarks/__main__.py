@@ -7,14 +7,26 @@ import sys
 from tests.support.hosts import Server
 from tests.support.sandbox import Sandbox
 
-from . import cells, code, data, listing, logs, project_files, queues, saved_code, scale, terminals
+from . import (
+    cells,
+    code,
+    data,
+    listing,
+    logs,
+    project_files,
+    python_jobs,
+    queues,
+    saved_code,
+    scale,
+    terminals,
+)
 
 BENCHMARKS = {
     each.__name__: each
     for each in [
         *(terminals.throughput, terminals.echo, cells.cells, cells.start_up, logs.long_log, logs.text),
         *(terminals.stalled_viewer, scale.idle_sessions, scale.growth, project_files.project_files),
-        *(cells.commands, data.data, queues.jobs, queues.pending, saved_code.code),
+        *(cells.commands, data.data, queues.jobs, queues.pending, saved_code.code, python_jobs.python_jobs),
         *(listing.listing, scale.results, code.code),
     ]
 }

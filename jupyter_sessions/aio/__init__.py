@@ -137,6 +137,8 @@ class Sweep(Handle[_sweep.Sweep], of=_sweep.Sweep):
 
     wait = method(_sweep.Sweep.wait)
     stop = method(_sweep.Sweep.stop)
+    pause = method(_sweep.Sweep.pause)
+    resume = method(_sweep.Sweep.resume)
     retry = method(_sweep.Sweep.retry)
     rows = method(_sweep.Sweep.rows)
     best = method(_sweep.Sweep.best)

@@ -17,9 +17,12 @@ NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 def execute(inside):
     shutil.copytree(NOTEBOOKS, inside.project, dirs_exist_ok=True)
 
-    def execute(name, cells=slice(None)):
+    def execute(name, cells=slice(None), edits=None):
         notebook = nbformat.read(NOTEBOOKS / name, 4)
         notebook.cells = notebook.cells[cells]
+        for cell in notebook.cells:
+            for old, new in (edits or {}).items():
+                cell.source = cell.source.replace(old, new)
         return NotebookClient(notebook, timeout=90, coalesce_streams=True).execute()
 
     return execute
@@ -62,6 +65,15 @@ def test_training_outlives_the_kernel_and_is_plotted(execute, inside, standalone
     assert "<Session 'train': running>" in text_of(rest)
     assert "Interrupted\nSaved checkpoint.json" in text_of(rest)
     assert "The loss fell from" in text_of(rest) and "image/svg+xml" in nbformat.writes(rest)
+
+
+def test_a_model_from_a_python_cell_outlives_the_kernel_and_the_host(execute, standalone):
+    cells = nbformat.read(NOTEBOOKS / "06-python-jobs.ipynb", 4).cells
+    restart = next(n for n, cell in enumerate(cells) if "after-restart" in cell.metadata.get("tags", []))
+    text = text_of(execute("06-python-jobs.ipynb", slice(restart), {"8000": "800"}))
+    assert "4 succeeded" in text and "Sent points (32 kB), labels (16 kB), Network" in text
+    standalone.stop()
+    assert "It gives 0.0 1.0 for" in text_of(execute("06-python-jobs.ipynb", slice(restart, None)))
 
 
 def test_lesson_keeps_its_shell_between_cells(execute, inside, standalone):
