@@ -189,7 +189,7 @@ class Store:
             if self._locks.take():
                 private_folder(self._live)
                 private_folder(self._logs)
-                self._eraser.submit(self.results.load)
+                self._eraser.submit(self.results.catch_up)
                 self._was_erased = True
                 return
             time.sleep(0.02)

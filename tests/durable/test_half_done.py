@@ -5,9 +5,10 @@ import shutil
 import pytest
 
 import jupyter_sessions as js
-from tests.queues.steps import lines
+from tests.queues.steps import UNTIL_GO, lines, until_lines
 from tests.queues.test_durable import kill_for_good
 from tests.support.records import store, stored
+from tests.support.waiting import eventually
 
 SWEEP = {"command": "echo $n >> ran", "over": {"n": [1, 2]}, "name": "s", "wait": False}
 
@@ -53,3 +54,16 @@ def test_a_job_whose_start_or_reuse_was_cut_short_is_not_lost(inside, standalone
     standalone.start()
     js.queue("q", paused=False)
     assert js.get("s").wait().succeeded and lines(inside.project / "ran") == ["1", "2"]
+
+
+def test_a_retry_that_was_half_stored_is_planned_again(inside, standalone):
+    command = f"echo $n >> ran; {UNTIL_GO}; ! mkdir once"
+    js.sweep(command=command, over={"n": [1]}, name="s", retries=1, wait=False)
+    until_lines(inside.project / "ran", 1)
+    kill_for_good(standalone)
+    first = next(inside.sessions.glob("stores/0/sweeps/*/*_1_1"))
+    first.with_name(f"{first.name[:-1]}2").mkdir()
+    inside.write("go", "")
+    eventually(lambda: next(first.glob("*.exit")).read_text().strip("\0 "))
+    standalone.start()
+    assert js.get("s").wait().succeeded and lines(inside.project / "ran") == ["1", "1"]

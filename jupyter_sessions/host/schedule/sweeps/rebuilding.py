@@ -86,25 +86,32 @@ def end_if_idle(sweep: Sweep) -> None:
 
 def take_stored_jobs(runtime: Runtime, sweep: Sweep) -> None:
     """Load the attempts that the journal lacks. One that may be running, or be owed a retry, is adopted."""
-    ids = (rules.parse_job_id(each.name) for each in sweep.files.attempt_folders())
-    found = sorted((number, attempt) for _, number, attempt in filter(None, ids) if attempt)
+    found = sorted(_unsettled(sweep))
     last, run, has_no_env = dict(found), sweep.run, sweep.run.record.request.env_is_gone
     for number, attempt in found:
-        if number not in sweep.numbers or sweep.ended(number, attempt):
-            continue
         folder = runtime.store.folder(sweep.run_id_of(number, attempt))
         record, exit = _first_record(folder), _holders_exit(folder)
-        is_over = run.exit or attempt < last[number] or (exit and has_no_env)
-        is_half_reused = run.record.may_reuse and not (folder / "record.json").exists()  # It is found again.
-        if is_abandoned_start(folder) or is_half_reused:
-            shutil.rmtree(folder, ignore_errors=True)
-        elif record and not (record.exit or is_over):
+        is_followed = attempt < last[number] or attempt < sweep.next_attempt(number)
+        is_over = run.exit or is_followed or (exit and has_no_env)
+        if record and not (record.exit or is_over):
             if record.job and record.job.shares_env and not has_no_env:
                 request = sweep.step_of(number, attempt).request
                 record.request = record.request.with_env(request.env, request.base_env)
             sweep.note_change(adoption.take(runtime, runtime.store.variables.restore(record)))
         else:
             _settle(sweep, record or _rebuilt(sweep.new_record(number, attempt), folder, exit), folder, exit)
+
+
+def _unsettled(sweep: Sweep) -> Iterator[tuple[int, int]]:
+    """The attempts that have a folder and no line. A folder that a killed host left half made is removed."""
+    for folder in sweep.files.attempt_folders():
+        _, number, attempt = rules.parse_job_id(folder.name) or ("", 0, 0)
+        if attempt and number in sweep.numbers and not sweep.ended(number, attempt):
+            is_half_reused = sweep.run.record.may_reuse and not (folder / "record.json").exists()
+            if is_half_reused or is_abandoned_start(folder):
+                shutil.rmtree(folder, ignore_errors=True)
+            else:
+                yield number, attempt
 
 
 def check_rows(runtime: Runtime, sweep: Sweep) -> None:
