@@ -180,6 +180,7 @@ class Code:
     """The version of the code that the run started with. What it names is in the store's saved code."""
 
     id: str = stored(_TEXT)  # The list of its files.
+    source: str | None = stored(_TEXT, None)  # A digest of a Python job's own source.
     unsaved: tuple[str, ...] = stored(_IDS, ())  # What else it names or imports, such as an ignored file.
     is_tracked: bool = stored(FLAG, False)  # git tracks every program and setting of both kinds.
     python: str | None = stored(_TEXT, None)  # The interpreter and its packages.
@@ -189,7 +190,7 @@ class Code:
 
     @property
     def short(self) -> str:
-        return self.id[:8]
+        return (hashlib.sha256((self.id + self.source).encode()).hexdigest() if self.source else self.id)[:8]
 
 
 def _part(cls: type, expected: str) -> Kind:

@@ -81,8 +81,13 @@ def test_the_projects_modules_are_imported_and_are_the_jobs_code(here, shared_sa
     monkeypatch.syspath_prepend(here / "lib")
     scale = importlib.import_module("scaling").scale
     monkeypatch.setitem(sys.modules, "scaling", sys.modules.pop("scaling"))  # So that the test removes it.
-    first, reused = (js.run(lambda: scale(4), name="job", once=True) for _ in range(2))
+
+    def once():
+        return js.run(lambda: scale(4), name="job", once=True)
+
+    first, reused = once(), once()
     shared_sandbox.write("lib/scaling.py", "def scale(x):\n    return 30 * x\n")
+    assert once().result() == 120
     second = js.run(lambda: scale(4) + 1, name="job")
     assert (first.result(), reused.run_id, second.result()) == (8, first.run_id, 121)
     text = api.post(f"{first.run_id}/diff", other=second.run_id)["text"]

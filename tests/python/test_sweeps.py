@@ -37,12 +37,28 @@ def test_returned_numbers_and_texts_are_columns(api):
     assert (best["name"], best["id"], best["returned_duration"]) == ("fit-3", "007", 7)
     assert math.isnan(best["nan"]) and not {"model", "returned_rate"} & best.keys()
     assert js.runs("fit-2").rows()[0]["size"] == 5
-    table = api.get(f"host/sweeps/{batch._run.state['sweep']['id']}/table", sort="size")["data"]["text/plain"]
-    assert "size" in table and table.index("fit-3") < table.index("fit-2")
+    table = api.get(f"host/sweeps/{batch._run.state['sweep']['id']}/table", sort="size")
+    text = table["data"]["text/plain"]
+    assert "size" in text and text.index("fit-3") < text.index("fit-2") and table["metrics"] == ["loss"]
 
 
 def test_a_lone_number_is_the_column_value():
     assert [row["value"] for row in js.sweep(lambda n: n / 2, over=[{"n": 1}, {"n": 4}]).rows()] == [0.5, 2]
+
+
+def test_a_rows_code_follows_the_functions_source():
+    def scale(by, n):
+        return by * n
+
+    def shift(by, n):
+        return by + n
+
+    calls = [(scale, 2), (scale, 3), (shift, 2)]
+    for function, by in calls:
+        js.sweep(function, by, over={"n": [5]}, name="f")
+    rows = js.runs().rows()[::-1]
+    assert [row["value"] for row in rows] == [10, 15, 7]
+    assert rows[0]["code"] == rows[1]["code"] != rows[2]["code"]
 
 
 def test_a_widened_sweep_reuses_only_the_same_values():

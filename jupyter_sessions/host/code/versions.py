@@ -22,7 +22,7 @@ from ...project.code.repository import Repository
 from ...project.code.rule import Asked, Finder, Found
 from ...project.code.stamps import stamp
 from ...store.record import Code, Commit, Record
-from ...store.saved_code import NOT_SAVED, SavedCode
+from ...store.saved_code import NOT_SAVED, SavedCode, digest_of
 from ...store.store import Store
 from ...tasks import Changes, Tasks
 from ...wire.create import CreateRequest
@@ -60,6 +60,12 @@ def asked_for(requests: Iterable[CreateRequest], origin: dict[str, Any] | None) 
     return Asked(
         request.cwd, tuple(texts), tuple((name, env[name]) for name in names), tuple(generates), source
     )
+
+
+def with_source(code: Code, request: CreateRequest) -> Code:
+    """A Python job's source is no file, but the lines of its command after the first."""
+    source = (request.command or "").partition("\n")[2].encode(errors="replace")
+    return replace(code, source=digest_of(source)) if request.call_id else code
 
 
 class Project:
@@ -226,7 +232,7 @@ class Versions:
             return
         project, asked = self.project(record.request), asked or asked_for([record.request], record.origin)
         try:
-            record.code = (await asyncio.to_thread(project.version, asked)).code
+            record.code = with_source((await asyncio.to_thread(project.version, asked)).code, record.request)
         except OSError as error:
             record.notices += (f"Its code could not be saved: {error.strerror}.",)
         await self.note_commit(record)
@@ -247,7 +253,7 @@ class Versions:
         if there := record.handle.pop("code", None):
             with contextlib.suppress(OSError):
                 key = await asyncio.to_thread(self.saved.put_table, there)
-                record.code = Code(there["code"] or "", there=key)
+                record.code = with_source(Code(there["code"] or "", there=key), record.request)
                 record.commit = None if there["dirty"] is None else Commit(there["commit"], there["dirty"])
 
     async def until_noted(self, record: Record, timeout: float = INFO_SECONDS) -> None:

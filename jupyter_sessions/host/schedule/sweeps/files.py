@@ -90,7 +90,7 @@ class Attempt:
             "result": exit.result,
             "startedAt": began,
             "commit": record.get("commit", {}).get("id"),
-            "code": Code(record["code"]["id"]).short if "code" in record else None,
+            "code": Code(code["id"], code.get("source")).short if (code := record.get("code")) else None,
             "dir": record.get("dir"),
             "reused": record.get("schedule", {}).get("reused", False),
         }

@@ -78,7 +78,8 @@ def table(sweep: Sweep, query: TableQuery, summary: replies.Session) -> job_repl
     keys = [*sweep.spec.grid.keys, *[display.CODE] * has_code]
     lines = [_line(sweep, number, names, has_code=has_code) for number in numbers]
     notes = _job_notes(sweep, summary["notices"])
-    return display.table(summary, keys, names, lines, notes, plain=query.plain)
+    shown = display.table(summary, keys, names, lines, notes, plain=query.plain)
+    return {**shown, "metrics": list(sweep.spec.metrics)}  # A returned column has no curve.
 
 
 def _job_notes(sweep: Sweep, said: Sequence[str]) -> dict[str, list[str]]:
