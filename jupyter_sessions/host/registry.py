@@ -310,9 +310,10 @@ class Registry:
     def _save(self, record: Record) -> None:
         if record.phase is Phase.STARTING and not record.has_started:
             return  # `starting` writes the record itself, and waits for that.
-        if record.job and record.job.shares_env and record.phase is Phase.PENDING:
+        shares_env = record.job and record.job.shares_env
+        if shares_env and record.phase is Phase.PENDING:
             return  # The sweep's files already describe a pending job.
-        if record.job_of and record.phase in (Phase.RUNNING, Phase.ENDED):
+        if (record.job_of and record.phase is Phase.RUNNING) or (shares_env and record.exit):
             self._store.save_soon(record)  # Adoption does not need its start, and its end is journalled.
         else:
             self._store.save(record)

@@ -196,9 +196,8 @@ async def take_snapshot(runtime: Runtime, run: Session) -> None:
 def _note_start(runtime: Runtime, session: Session) -> None:
     record = session.record
     record.has_started = True
-    runtime.sessions.supersede_for(session)
-    runtime.history.add("created", record, "the last run failed" if record.failures else "it was asked for")
     runtime.sessions.add_to_list(session)
+    runtime.history.add("created", record, "the last run failed" if record.failures else "it was asked for")
     session.advance(Event.STARTED)
 
 

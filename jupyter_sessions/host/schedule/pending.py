@@ -141,7 +141,8 @@ class Pending:
         record = session.record
         if record.phase is not Phase.PENDING and (timer := self._timers.pop(session, None)):
             timer.cancel()
-        self.wake([session, *self._sessions.waiting_on(session), *self._sessions.rivals(record.request)])
+        if self._sessions.pending or self._runtime.store.is_full:
+            self.wake([session, *self._sessions.waiting_on(session), *self._sessions.rivals(record.request)])
 
     def wake(self, sessions: Iterable[Session] = ()) -> None:
         """Have the scheduler reconsider these runs, and check the queues for a free slot."""
