@@ -53,7 +53,7 @@ def record(body: Json) -> Json:
         _rename_links(body)
         _rename_round(body)
         if (body.get("origin") or {}).get("isGroup"):  # It ran `true`.
-            body["request"]["command"] = None
+            body["request"].pop("command", None)
         body["membersReleasedAt"] = body["startedAt"] if body.get("hasLetGo") else None
     return body
 

@@ -119,3 +119,25 @@ def test_the_work_that_the_release_left_goes_on(inside, release, released_host):
 
     inside.write("page.txt", "second\n")
     eventually(lambda: (inside.project / "seen").read_text() == "first\nsecond\n")
+
+
+GROUPS = """
+[actions]
+db = { command = "echo up; cat", ready = { text = "up" } }
+dev = { needs = ["db"] }
+slow = "until [ -e go ]; do sleep 0.05; done"
+later = { needs = ["slow"] }
+"""
+
+
+@last_release
+def test_the_releases_groups_go_on(inside, release, released_host):
+    inside.write("jupyter-sessions.toml", GROUPS)
+    argv = [sys.executable, "-c", "import jupyter_sessions as js; js.start('dev'); js.submit('later')"]
+    subprocess.run(argv, env={**inside.env, **release}, cwd=inside.project, timeout=DEADLINE, check=True)
+
+    assert js.get("later").phase == "pending" and released_host.api.get("host")["problems"] == []
+    inside.write("go", "")
+    assert js.get("later").wait(DEADLINE).succeeded
+    js.get("dev").stop()
+    assert js.get("db").end_reason == "stopped"
