@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import jupyter_sessions as js
 from tests.queues.steps import lines, until_lines
 from tests.queues.test_metrics import TRAIN
 from tests.remote.cluster import api, slurm
@@ -47,6 +48,18 @@ def test_slurm_has_no_more_than_jobs_at_once(cli, slurm, gate, tmp_path):
     assert rows(cli, "s", "exit_code") == [(0,), (0,), (1,), (0,)]
     assert max(rows(cli, "s", "held")) == (2,)
     assert len(set(ids := lines(tmp_path / "log"))) == len(ids) == 4
+
+
+@pytest.mark.parametrize("target", ["cluster", "gpu"])
+def test_a_function_runs_on_a_target(module_sandbox, slurm, api, monkeypatch, target):
+    module_sandbox.enter(monkeypatch)
+    for name, value in slurm.env.items():
+        monkeypatch.setenv(name, value)
+    batch = js.sweep(lambda n: 6 // n, over={"n": [2, 0]}, on=target, check=False)
+    good, bad = batch.sessions
+    assert good.result() == batch.rows()[0]["value"] == 3
+    with pytest.raises(ZeroDivisionError):
+        bad.result()
 
 
 @pytest.mark.parametrize(("target", "started"), [("held", 0), ("cluster", 2)])
