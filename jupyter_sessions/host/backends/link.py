@@ -49,7 +49,6 @@ def launch_message(handle: Handle, launch: Launch, address: Path) -> Message:
         "shell": shell.id,
         "cwd": request.cwd,
         "env": environment.of_launch(launch),
-        "memo": {"env": request.env, "baseEnv": request.base_env},
         "cols": request.cols,
         "rows": request.rows,
         "tty": request.tty,
