@@ -156,6 +156,7 @@ def test_rerun_after_a_hosts_restart_has_the_actions_variables_but_not_the_users
         project.api.wait(run["runId"])
         assert project.api.output(run["runId"]) == output
     host.stop()
+    host.sandbox.forget_variables()
     host.start()
     again = project.api.post(f"{plain['runId']}/rerun")
     project.api.wait(again["runId"])
