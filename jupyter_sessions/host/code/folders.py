@@ -38,7 +38,8 @@ def own_folder(record: Record) -> str:
 def dir_for(record: Record) -> str | None:
     """A new run's `{dir}`, if it asks for one."""
     request, job = record.request, record.job
-    texts = [request.command, *(request.generates or ()), *(request.env or {}).values()]
+    command = None if request.call_id else request.command  # A Python job's has its source, with f-strings.
+    texts = [command, *(request.generates or ()), *(request.env or {}).values()]
     if record.sweep or not any(map(DIR.search, filter(None, texts))):
         return None
     below = f"/{job.number}" if job and job.sweep else "/output" * bool(request.snapshot)
