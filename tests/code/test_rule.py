@@ -39,6 +39,12 @@ PROJECT = {
     "my script.py": "",
     "tool": "#!/usr/bin/env python3\nimport lazy",
     "job.sh": "# Not lint.py\npython report.py",
+    "bin/beside.sh": 'python "$(dirname "$0")/near.py"',
+    "bin/above.sh": 'DIR=$(dirname $0)\npython "${DIR}"/../report.py $DIR/near.py > $DIR/../lint.py',
+    "bin/moves.sh": 'cd "$(dirname "$0")/.."\npython report.py',
+    "bin/near.py": "",
+    "bin/adds.py": "sys.path.insert(0, str(Path(__file__).parents[1] / 'sub'))\nimport helper",
+    "bin/joins.py": "sys.path.append(join(dirname(__file__), '..', 'pkg', 'deep'))\nimport leaf",
     "report.py": "",
     "data.py": "",
     "lint.py": "",
@@ -85,6 +91,13 @@ def find(root, command, env=(), **fields):
         ("true", ""),
         ("python train.py table.csv", TRAIN),
         ("python -m train", TRAIN),
+        ("python -um train", TRAIN),
+        ("sh bin/beside.sh", "bin/beside.sh bin/near.py"),
+        ("sh bin/above.sh", "bin/above.sh bin/near.py report.py"),
+        ("S=sub; python $S/helper.py", "sub/helper.py"),
+        ("touch {dir}/lint.py $dir/lint.py", ""),
+        ("python bin/adds.py", "bin/adds.py sub/helper.py"),
+        ("python bin/joins.py", "bin/joins.py pkg/deep/leaf.py pkg/sibling.py pkg/__init__.py"),
         ("python -m pkg", "pkg/__init__.py pkg/__main__.py pkg/unused.py"),
         ("python -c 'import lazy, os'", "lazy.py"),
         ("cd sub && python go.py", "sub/go.py sub/helper.py src/lib/__init__.py"),
@@ -108,6 +121,17 @@ def test_code_is_what_is_named_what_that_imports_and_the_tracked_settings(root, 
 @pytest.mark.parametrize("word", ["'my script.py'", '"my script.py"', r"my\ script.py"])
 def test_a_name_may_have_a_space(root, word):
     assert "my script.py" in find(root, f"python {word}").files
+
+
+def test_a_script_may_change_to_the_root_from_any_folder(root):
+    asked = Asked(str(root / "sub"), ("sh ../bin/moves.sh",), ())
+    assert "report.py" in Finder(Repository(str(root)), digest_of).find(asked).files
+
+
+def test_an_installed_entry_point_leads_to_the_projects_package(root, tmp_path):
+    write(tmp_path, {"fit": f"#!{sys.executable}\nimport sys\nfrom lib import main\nsys.exit(main())"})
+    (tmp_path / "fit").chmod(0o700)
+    assert "src/lib/__init__.py" in find(root, "fit --fast", {"PATH": str(tmp_path)}.items()).files
 
 
 def test_what_a_run_generates_is_not_its_code(root):

@@ -94,6 +94,26 @@ def test_the_projects_modules_are_imported_and_are_the_jobs_code(here, shared_sa
     assert "+    return 30 * x" in text and "\n+#     second = js.run(lambda: scale(4) + 1" in text
 
 
+def test_an_edit_of_a_module_outside_the_project_ends_reuse(here, tmp_path, monkeypatch):
+    (tmp_path / "outer.py").write_text("from inner import SIZE")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def size():
+        import outer
+
+        return outer.SIZE
+
+    for text in ("1", "20"):
+        (tmp_path / "inner.py").write_text(f"SIZE = {text}")
+        first, second = js.run(size, once=True), js.run(size, once=True)
+        assert (first.result(), first.adopted, second.adopted) == (int(text), False, True)
+
+
+def test_an_f_string_does_not_ask_for_a_folder(here):
+    assert js.run(lambda dir: f"{dir}/a", "b").result() == "b/a"
+    assert not (here / "runs").exists()
+
+
 def target(sandbox, python):
     env = ["env", f"JUPYTER_SESSIONS_DIR={sandbox.root / 'far'}"]
     lines = ["[targets.far]", f"via = {json.dumps(env)}", f"python = {json.dumps(python)}"]

@@ -55,10 +55,9 @@ def find(
 
     if not _CHOOSERS.isdisjoint(words):
         return None
-    folders = [os.path.dirname(each) for each in words if each.endswith("/bin/activate")]
-    folders += [f"{root}/.venv/bin"] if "uv" in words else os.get_exec_path(env)
+    folders = _search_path(words, root, env)
     name = next(filter(_NAME.fullmatch, words), "python" if "uv" in words else None)
-    name = name or _of_a_program(words[:MAX_PROGRAMS], cwd, folders)
+    name = name or next(iter(programs(words, root, cwd, env).values()), None)
     if not (path := name and which(name)):
         return None
     given = tuple((key, env[key]) for key in VARIABLES if key in env)
@@ -79,13 +78,17 @@ def first_line(path: str) -> str:
     return ""
 
 
-def _of_a_program(words: Sequence[str], cwd: str, folders: list[str]) -> str | None:
-    programs = (
-        shutil.which(os.path.join(cwd, each) if "/" in each else each, path=":".join(folders))
-        for each in words
-    )
-    lines = map(first_line, filter(None, programs))
-    return next((word for line in lines for word in line[2:].split() if _NAME.fullmatch(word)), None)
+def programs(words: Sequence[str], root: str, cwd: str, env: Mapping[str, str]) -> dict[str, str]:
+    """The programs among the words that are written in Python, each with the one in its `#!` line."""
+    path = ":".join(_search_path(words, root, env))
+    names = (os.path.join(cwd, each) if "/" in each else each for each in words[:MAX_PROGRAMS])
+    found = filter(None, (shutil.which(name, path=path) for name in names))
+    return {each: word for each in found for word in first_line(each)[2:].split() if _NAME.fullmatch(word)}
+
+
+def _search_path(words: Sequence[str], root: str, env: Mapping[str, str]) -> list[str]:
+    folders = [os.path.dirname(each) for each in words if each.endswith("/bin/activate")]
+    return folders + ([f"{root}/.venv/bin"] if "uv" in words else os.get_exec_path(env))
 
 
 @functools.lru_cache(maxsize=64)

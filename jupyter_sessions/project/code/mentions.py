@@ -34,7 +34,11 @@ _NOT_READ = re.compile(r"""(?m)^\s*#.*|(?<![=-])>[>|]?[ \t]*(?:"[^"\n]*"|'[^'\n]
 _WORD = re.compile(r"""[^\s'"`=;|&()<>,:\[\]{}@\\]+""")
 _QUOTED = re.compile(r"""'([^'\n]+)'|"([^"\n]+)"|(?<![\w./-])((?:[\w./-]*+\\ )+[\w./-]++)""")
 _FOLDER = re.compile(r"""\b(?:cd|pushd|make -C)\s+(?:'([^'\n]+)'|"([^"\n]+)"|([^\s;&|)]+))""")
-_IMPORT = re.compile(r"(?:\bfrom\s+([\w.]+)\s+import\b|\bimport\b|(?<!\S)-m)[\s(]*([\w.]*(?: *, *[\w.]+)*)")
+_IMPORT = re.compile(
+    r"(?:\bfrom\s+([\w.]+)\s+import\b|\bimport\b|(?<!\S)-[A-Zbqsuv]*m)[\s(]*([\w.]*(?: *, *[\w.]+)*)"
+)
+_ENDING = re.compile(r"""(?:\$\w+|[)}`])(?<![{$]dir)(?<!{dir})"?((?:/[\w.-]+)+)""")
+_ADDED = re.compile(r"\bsys\.path\.(?:insert|append)\((.*)")
 _ENTRY = re.compile(r"(?m)^(?:export |@)?([^\s#:=][^\n:=]*)[:=].*(?:\n(?:[ \t].*)?$)*")
 
 
@@ -48,6 +52,17 @@ def words(text: str) -> list[str]:
 def folders(text: str) -> list[str]:
     """The folders that shell text changes into."""
     return list(map("".join, _FOLDER.findall(text)))
+
+
+def endings(text: str) -> list[str]:
+    """How the paths end that start with something computed: `/a.py`, of `$(dirname $0)/a.py`."""
+    return _ENDING.findall(_NOT_READ.sub(" ", text))
+
+
+def added_folders(source: str) -> list[str]:
+    """The part that is written out of each folder that Python text adds to `sys.path`."""
+    calls = (_QUOTED.findall(call) for call in _ADDED.findall(source))
+    return ["/".join(map("".join, parts)) for parts in calls]
 
 
 def modules(text: str) -> list[str]:

@@ -20,18 +20,20 @@ from pathlib import Path
 from string import Template
 from typing import NamedTuple
 
-from ... import globs
+from ... import globs, runner
 from ...store.saved_code import EXECUTABLE
 from ..files import MAX_BYTES
 from . import interpreter, mentions
 from .repository import Repository
 from .stamps import Stamp, Stamps, is_settled
 
+MAX_UNSAVED = 200  # Then the imports of such files are not followed, as in a large library's checkout.
 _SOURCE = re.compile(
     r"""(?ix).*\.(?: py | pyx | ipynb | r | rmd | qmd | jl | m | do | sas | stan | sql | smk | nf | lua | pl
     | rb | php | awk | [cm]?[jt]sx? | c | cc | cpp | cu | h | hpp | f | f90 | go | rs | java | kt | scala
     | swift | hs | ya?ml | toml | ini | cfg | conf | gin | jsonnet )"""
 )
+_LIBRARY = re.compile(r"/lib(64)?/python\d|/(site|dist)-packages")
 _SHELL = re.compile(r".*\.(?:sh|bash|zsh|fish|sbatch|slurm)")
 _SHELL_LINE = re.compile(r"#!.*\b(?:ba|da|z|k|fi)?sh\b")
 
@@ -64,6 +66,7 @@ class _File:
     is_settled: bool = False
     digest: str | None = None
     imports: list[str] | None = None
+    added_folders: list[str] = field(default_factory=list)
 
 
 class Finder:
@@ -157,11 +160,15 @@ class _Search:
         text = Template(text).safe_substitute(self._env, PWD=self._asked.cwd)
         self._modules += mentions.modules(text)
         for folder in mentions.folders(text):
-            self._folders[_path(self._asked.cwd, folder)] = None
+            self._folders[self._root if "$" in folder else _path(self._asked.cwd, folder)] = None
         words = mentions.words(text)
         is_new = not self._words.keys() >= set(words)
         self._words.update(dict.fromkeys(words))
-        for whole in [_path(folder, word) for folder in self._folders for word in words]:
+        named = [_path(folder, word) for folder in self._folders for word in words]
+        if endings := mentions.endings(text):  # The start is not known, so any file that ends so will do.
+            starts = [self._root, *self._folders, *filter(os.path.isdir, named)]
+            named += [_path(start, f".{ending}") for start in starts for ending in endings]
+        for whole in named:
             if whole not in self._taken and self._is_file(whole):
                 self._read_named(whole)
         for tool in mentions.TASK_FILES.keys() & words if is_new else ():
@@ -199,24 +206,30 @@ class _Search:
         ]
         for notebook in (whole for whole in self._taken if whole.endswith(".ipynb")):
             self._modules += mentions.modules(self._text(notebook))
-        python, given = self._found.python, self._env.get("PYTHONPATH", "").split(os.pathsep)
-        others = (
-            _path(self._asked.cwd, each)
-            for each in [*filter(None, given), *(python.folders if python else ())]
-        )
-        own = [each for each in others if each.startswith(f"{self._root}/") and "/lib/python" not in each]
+        for program in interpreter.programs(list(self._words), self._root, self._asked.cwd, self._env):
+            self._modules += mentions.modules(self._text(program))  # It may be the project's entry point.
+        python, path = self._found.python, self._env.get("PYTHONPATH", "").split(os.pathsep)
+        given = [_path(self._asked.cwd, each) for each in path if each and not _LIBRARY.search(each)]
+        others = [*given, *(python.folders if python else ())]
+        own = [each for each in others if each.startswith(f"{self._root}/") and not _LIBRARY.search(each)]
         own += filter(os.path.isdir, [f"{self._root}/src"])
         self._found.import_folders = tuple(dict.fromkeys(own))
-        places = list(dict.fromkeys([*map(os.path.dirname, scripts), *self._folders, self._root, *own]))
+        places = dict.fromkeys([*map(os.path.dirname, scripts), *self._folders, self._root, *own, *given])
         self._found.stamps.of(f"{self._root}/src")
-        for name in dict.fromkeys(self._modules):
-            scripts += self._take_module(places, f"{name}.__main__")
+        for name in dict.fromkeys(each for each in self._modules if each != runner.__name__):
+            scripts += self._take_module(list(places), f"{name}.__main__")
         for whole in scripts:  # The list grows as modules are found.
-            if (file := self._taken[whole]).imports is None:
+            if not (file := self._taken[whole]).digest and len(self._found.unsaved) > MAX_UNSAVED:
+                continue
+            if file.imports is None:
                 file.imports = list(dict.fromkeys(mentions.imports(self._finder.read(whole) or b"")))
+                file.added_folders = mentions.added_folders(self._text(whole))
+            for added in file.added_folders:  # It is from the run's folder, or from one above the file.
+                above = [str(each) for each in Path(whole).parents if each.is_relative_to(self._root)]
+                places.update(dict.fromkeys(_path(start, added) for start in [self._asked.cwd, *above]))
             for name in file.imports:
                 dots = len(name) - len(name.lstrip("."))
-                package = [os.path.normpath(whole + "/.." * dots)] if dots else places
+                package = [os.path.normpath(whole + "/.." * dots)] if dots else list(places)
                 scripts += self._take_module(package, name[dots:])
                 if dots and self._take(f"{package[0]}/__init__.py"):
                     scripts.append(f"{package[0]}/__init__.py")
