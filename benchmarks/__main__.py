@@ -16,7 +16,6 @@ from . import (
     project_files,
     python_jobs,
     queues,
-    saved_code,
     scale,
     terminals,
 )
@@ -26,7 +25,7 @@ BENCHMARKS = {
     for each in [
         *(terminals.throughput, terminals.echo, cells.cells, cells.start_up, logs.long_log, logs.text),
         *(terminals.stalled_viewer, scale.idle_sessions, scale.growth, project_files.project_files),
-        *(cells.commands, data.data, queues.jobs, queues.pending, saved_code.code, python_jobs.python_jobs),
+        *(cells.commands, data.data, queues.jobs, queues.pending, python_jobs.python_jobs),
         *(listing.listing, scale.results, code.code),
     ]
 }

@@ -64,6 +64,7 @@ def of_info(info: Wire) -> Table:
         "Commit": info["dirty"] is not None and commit,
         "Changed": some_of(info["changed_files"]),
         "Code": info["code_files"] and f"{info['code']}: {some_of(info['code_files'], MAX_NAMED)}",
+        "Edited as it ran": some_of(info["edited_files"]),
         "Not saved": some_of(info["unsaved_files"]),
         "Python": info["python"] and f"{info['python_version']}, {short_path(info['python'])}",
         "Packages": ", ".join(f"{name} {version}" for name, version in info["packages"].items()),

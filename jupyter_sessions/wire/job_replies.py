@@ -133,6 +133,7 @@ class CodeInfo(TypedDict):
     code: str | None
     codeFiles: list[str]
     unsavedFiles: list[str]
+    editedFiles: list[str]  # Those of its code that were written while it ran.
     python: str | None
     pythonVersion: str | None
     packages: dict[str, str]

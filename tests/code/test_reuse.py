@@ -6,7 +6,8 @@ import os
 import pytest
 
 import jupyter_sessions as js
-from tests.queues.steps import lines
+from tests.queues.steps import UNTIL_GO, lines, until_lines
+from tests.support.waiting import eventually
 
 from .steps import commit, write
 
@@ -67,6 +68,17 @@ def test_a_script_that_git_ignores_is_compared_by_its_time(here):
     write(here, {"local.sh": "echo 2 >> log"})
     js.run(**options)
     assert lines(here / "log") == ["1", "2"]
+
+
+def test_code_that_was_edited_during_the_run_counts_though_it_is_put_back(here, capsys):
+    write(here, {"a.sh": "echo 1"})
+    options = {"command": f"sleep 0.1; echo >> log; {UNTIL_GO}; sh a.sh", "name": "e", "once": True}
+    first = js.start(**options)
+    until_lines(here / "log", 1)
+    write(here, {"a.sh": "echo 2", "go": ""})
+    eventually(lambda: first.wait().info()["edited_files"] == ["a.sh"])
+    write(here, {"a.sh": "echo 1"})
+    assert js.run(**options).output().strip() == "1" and "during the last run" in capsys.readouterr().err
 
 
 def test_it_says_why_even_if_there_is_nothing_to_compare(here, capsys):

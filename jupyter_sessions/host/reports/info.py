@@ -70,6 +70,7 @@ def code_info(saved: SavedCode, record: Record) -> job_replies.CodeInfo:
         "code": code.short if code else None,
         "codeFiles": list(saved.table(code.id if code else None)),
         "unsavedFiles": list(code.unsaved) if code else [],
+        "editedFiles": list(code.edited) if code else [],
         "python": python.get("path"),
         "pythonVersion": python.get("version"),
         "packages": python.get("packages", {}),

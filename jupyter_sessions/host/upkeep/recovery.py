@@ -16,6 +16,7 @@ async def repair(runtime: Runtime) -> None:
     store, runs = runtime.store, runtime.sessions.runs
     if not await store.repair():
         return
+    runtime.versions.forget()
 
     def what_is_left(record: Record) -> list[bool]:
         folder = store.sweeps / record.sweep.id if record.sweep else store.folder(record.run_id)
