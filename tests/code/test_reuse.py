@@ -81,6 +81,16 @@ def test_code_that_was_edited_during_the_run_counts_though_it_is_put_back(here, 
     assert js.run(**options).output().strip() == "1" and "during the last run" in capsys.readouterr().err
 
 
+def test_a_file_of_actions_that_sets_variables_is_compared_and_not_saved(here, cli, shared_sandbox):
+    for value in ("hunter2", "hunter3"):
+        write(here, {"jupyter-sessions.toml": f"[actions.a]\ncommand = 'true'\nenv.KEY = '{value}'"})
+        js.run("a", name=value).info()
+    assert cli("diff", "hunter2", "hunter3").stdout == "jupyter-sessions.toml may differ: it was not saved.\n"
+    assert b"hunter" not in b"".join(
+        path.read_bytes() for path in shared_sandbox.sessions.glob("stores/0/code/*")
+    )
+
+
 def test_it_says_why_even_if_there_is_nothing_to_compare(here, capsys):
     for command, reason in [
         ("false", ""),

@@ -36,7 +36,8 @@ class Seen:
         """The lines of a unified diff from this to `other`."""
         for path in sorted({*self._files, *other._files}):
             keys = self._files.get(path, "commit"), other._files.get(path, "commit")
-            if NOT_SAVED in keys:
+            is_unsaved = any(key and key != "commit" and self._saved.get(key) is None for key in keys)
+            if NOT_SAVED in keys or (is_unsaved and keys[0] != keys[1]):
                 yield f"{path} may differ: it was not saved."
             elif keys[0] != keys[1] and (old := self._read(path)) != (new := other._read(path)):
                 yield from _unified(path, old, new)

@@ -21,7 +21,7 @@ from string import Template
 from typing import NamedTuple
 
 from ... import globs, runner
-from ...store.saved_code import EXECUTABLE
+from ...store.saved_code import EXECUTABLE, digest_of
 from ..files import MAX_BYTES
 from . import interpreter, mentions
 from .repository import Repository
@@ -87,7 +87,8 @@ class Finder:
         may_save = known.may_save if known and known.stamp == stamp else self.repository.may_save(path)
         file = _File(stamp, may_save, is_settled(stamp))
         if may_save and (data := self.read(path)) is not None:
-            file.digest = self._keep(data) + EXECUTABLE * bool(stamp[0] & stat.S_IXUSR)
+            keep = digest_of if _sets_variables(path, data) else self._keep
+            file.digest = keep(data) + EXECUTABLE * bool(stamp[0] & stat.S_IXUSR)
         self._files[path] = file
         return file
 
@@ -244,6 +245,14 @@ class _Search:
                 if not self._found.stamps.of(stem):
                     break
         return found
+
+
+def _sets_variables(path: str, data: bytes) -> bool:
+    """Whether it gives actions their variables, whose values are never stored. It is only compared."""
+    is_ours = path.endswith("pyproject.toml") and b"tool.jupyter-sessions" in data
+    if is_ours or path.endswith(("jupyter-sessions.toml", ".vscode/tasks.json")):
+        return re.search(rb"\benv\b", data) is not None
+    return path.endswith(".env")
 
 
 def _path(folder: str, word: str) -> str:
