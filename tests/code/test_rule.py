@@ -11,7 +11,7 @@ from jupyter_sessions.project.code.repository import Repository
 from jupyter_sessions.project.code.rule import Asked, Finder
 from jupyter_sessions.store.saved_code import digest_of
 
-from .steps import commit, write
+from .steps import commit, git, write
 
 MAKEFILE = """\
 SCRIPT = report.py
@@ -141,6 +141,16 @@ def test_what_a_run_generates_is_not_its_code(root):
 def test_what_is_named_and_cannot_be_saved_is_listed(root):
     found = find(root, "python train.py large.py out.json table.csv")
     assert found.unsaved == {"secret_keys.py", "large.py", "out.json"}
+
+
+def test_a_repository_in_an_ignored_folder_is_not_saved(tmp_path):
+    commit(tmp_path, {".gitignore": "private/\n"})
+    for name in ("private/keys", "vendor"):
+        commit(tmp_path / name, {"a.py": ""})
+    found = find(tmp_path, "python private/keys/a.py vendor/a.py")
+    assert (set(found.files), found.unsaved) == ({"vendor/a.py"}, {"private/keys/a.py"})
+    git(tmp_path, "add", "vendor")  # Now it is a submodule.
+    assert set(find(tmp_path, "python vendor/a.py").files) == {"vendor/a.py"}
 
 
 def test_nothing_is_saved_if_git_cannot_say_what_it_ignores(tmp_path):

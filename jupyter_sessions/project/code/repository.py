@@ -62,7 +62,8 @@ class Repository:
             return False
         if self.top is None or str(real.relative_to(self.root)) in self.tracked:
             return True
-        if not self.is_readable:
+        # A repository of its own in an ignored folder knows nothing of that rule.
+        if not self.is_readable or git(self.root, "check-ignore", str(real)):
             return False
         # From its own folder, since that may be in a submodule.
         name = f":(literal){real.name}"
