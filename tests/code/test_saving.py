@@ -5,6 +5,7 @@ import sys
 from importlib.metadata import version
 
 import jupyter_sessions as js
+from tests.support.waiting import eventually
 
 from .steps import commit, git, write
 
@@ -18,6 +19,12 @@ def test_a_script_that_the_commit_lacks_is_never_clean(here, cli):
     assert os.path.samefile(found[0]["python"], sys.executable)
     shown = cli("info", "new").stdout
     assert "clean" not in shown and "new.py, old.py" in shown and f"pytest {version('pytest')}" in shown
+
+
+def test_a_row_says_that_an_ignored_script_changed_while_it_ran(here):
+    commit(here, {".gitignore": "local.sh\n", "local.sh": "V=1"})
+    batch = js.sweep(command=". ./local.sh; sleep 0.1; echo V=2 | tee local.sh", over={"n": [1]})
+    eventually(lambda: "local.sh changed while it ran" in batch.rows()[0]["notes"])
 
 
 def test_a_run_names_the_commit_that_was_just_made(here):

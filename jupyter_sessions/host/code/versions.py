@@ -132,8 +132,9 @@ class Project:
         return tuple(path for path, digest in self.digests(files).items() if digest != files[path])
 
     def edited(self, code: Code, since: int, until: int) -> tuple[str, ...]:
-        """Those files of a version that were last written between two times, in epoch milliseconds."""
-        stamps = {path: stamp(f"{self.root}/{path}") for path in self._table(code.id)}
+        """Its programs and settings that were last written between two times, in epoch milliseconds."""
+        unsaved = (path for path in code.unsaved if not path.endswith(".json"))  # That may be an output.
+        stamps = {path: stamp(f"{self.root}/{path}") for path in (*self._table(code.id), *unsaved)}
         return tuple(path for path, found in stamps.items() if found and since < found[2] // 10**6 <= until)
 
     def commits(self, starts: list[tuple[Record, int]]) -> list[Commit | None]:
