@@ -1,7 +1,7 @@
-/** Opening a file at the line that a run's output names. */
+/** Opening a file at the line that a run's output names, or a job's folder. */
 
 import { JupyterFrontEnd } from '@jupyterlab/application';
-import { PageConfig } from '@jupyterlab/coreutils';
+import { PageConfig, URLExt } from '@jupyterlab/coreutils';
 
 import { Api } from './host/api';
 import { IPlace, resolve, underRoot } from './terminal/places';
@@ -34,6 +34,21 @@ export class Files {
     );
     const [path, other] = found.flat();
     return path && !other ? () => void this._open(path, place) : null;
+  }
+
+  /** Shows a folder in the file browser. False if this server does not have it. */
+  async showFolder(folder: string): Promise<boolean> {
+    const path = underRoot(folder, '/', await this._api.root());
+    const { contents, serverSettings } = this._app.serviceManager;
+    if (path === null || !(await contents.get(path, { content: false }).catch(() => null))) {
+      return false;
+    }
+    if (PageConfig.getOption('notebookPage')) {
+      window.open(URLExt.join(serverSettings.baseUrl, 'tree', URLExt.encodeParts(path)));
+    } else {
+      await this._app.commands.execute('filebrowser:go-to-path', { path });
+    }
+    return true;
   }
 
   /** An output names a file many times over, and those share one request. */

@@ -3,6 +3,7 @@ import { ServerConnection } from '@jupyterlab/services';
 
 import {
   IAction,
+  IChart,
   IDetails,
   IDisplay,
   IHost,
@@ -93,6 +94,14 @@ export class Api {
 
   table(sweep: string, order: Record<string, string | number> = {}): Promise<ITable> {
     return this._json('GET', `host/sweeps/${encodeURIComponent(sweep)}/table${query(order)}`);
+  }
+
+  chart(sweep: string, metric: string): Promise<IChart> {
+    return this._json('GET', `host/sweeps/${encodeURIComponent(sweep)}/chart${query({ metric })}`);
+  }
+
+  async diff(runId: string, other: string): Promise<string> {
+    return (await this._json<{ text: string }>('POST', `${encodeURIComponent(runId)}/diff`, { other })).text;
   }
 
   pauseSweep(sweep: string, paused: boolean): Promise<ISession> {

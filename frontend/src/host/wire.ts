@@ -15,6 +15,7 @@ export type IScreen = Replies['Screen'];
 export type IHost = Replies['Host'];
 export type IQueue = Replies['Queue'];
 export type ITable = Replies['Table'];
+export type IChart = Replies['Chart'];
 export type IRefusal = Replies['Error'];
 
 export type Frame =

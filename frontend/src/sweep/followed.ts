@@ -5,6 +5,7 @@ import { messageOf, statusOf } from '../host/api';
 import { ISession, ITable } from '../host/wire';
 import { connectionProblem } from '../wording';
 import { IWorkbench } from '../workbench';
+import { FollowedCurves } from './curves';
 
 const PACE_MS = 1000;
 const FIRST_ROWS = 30;
@@ -13,6 +14,7 @@ export const MAX_ROWS = 1000; // The host's limit.
 /** A sweep's table, read again whenever the host tells of a change, and each second while jobs run. */
 export class FollowedSweep implements IDisposable {
   readonly changed = new Signal<this, void>(this);
+  readonly curves: FollowedCurves;
   table: ITable | null = null;
   /** Why the table is not current. */
   problem: string | null = null;
@@ -28,6 +30,7 @@ export class FollowedSweep implements IDisposable {
     private readonly _workbench: IWorkbench,
     readonly id: string,
   ) {
+    this.curves = new FollowedCurves(_workbench, id);
     _workbench.sessions.updated.connect((_, session) => this._onUpdate(session), this);
     _workbench.socket.stateChanged.connect(() => void this._read(), this);
     void this._read();
@@ -36,6 +39,8 @@ export class FollowedSweep implements IDisposable {
   dispose(): void {
     this.isDisposed = true;
     window.clearTimeout(this._timer);
+    this.curves.follow(null);
+    Signal.clearData(this.curves);
     Signal.clearData(this);
   }
 
@@ -82,6 +87,7 @@ export class FollowedSweep implements IDisposable {
     }
     this._isReading = false;
     this.changed.emit();
+    this.curves.follow(this.isDisposed ? null : this.table);
     if (this._isOutdated) {
       void this._read();
     } else if (this.table?.session.sweep?.counts.running) {

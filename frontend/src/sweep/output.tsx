@@ -12,6 +12,7 @@ import { LiveWidget } from '../components';
 import { sessionsIcon } from '../icons';
 import { IWorkbench } from '../workbench';
 import { FollowedSweep } from './followed';
+import { choiceOf, hasPicture, Picture } from './picture';
 import { SweepTable } from './table';
 
 export const SWEEP_TYPE = 'application/vnd.jupyter-sessions.sweep+json';
@@ -26,6 +27,7 @@ class SweepWidget extends LiveWidget {
       sweep.table ? <SweepTable workbench={workbench} sweep={sweep} table={sweep.table} /> : without(),
     );
     sweep.changed.connect(() => this.update(), this);
+    sweep.curves.changed.connect(() => this.update(), this);
     workbench.operations.changed.connect(() => this.update(), this);
     this.disposed.connect(() => sweep.dispose());
   }
@@ -60,6 +62,7 @@ export function openSweep(
 
 export class SweepOutput extends Panel implements IRenderMime.IRenderer {
   private readonly _saved = new Widget();
+  private readonly _picture = new Picture();
   private _live: SweepWidget | null = null;
   private _model: IRenderMime.IMimeModel | null = null;
   private _isSaving = false;
@@ -87,10 +90,26 @@ export class SweepOutput extends Panel implements IRenderMime.IRenderer {
       this._live = key ? new SweepWidget(this._workbench, new FollowedSweep(this._workbench, key)) : null;
       if (this._live) {
         this._live.sweep.changed.connect(() => void this._show(), this);
+        this._live.sweep.curves.choice = choiceOf(viewOf(model.data));
+        this._live.sweep.curves.changed.connect(() => this._savePicture(), this);
         this.addWidget(this._live);
       }
     }
     await this._show();
+    // An update from the kernel has none. One from another view of this cell stays, or the two would never rest.
+    if (!hasPicture(textOf(this._model.data['text/html']))) {
+      this._savePicture();
+    }
+  }
+
+  private _savePicture(): void {
+    const [curves, { data }] = [this._live?.sweep.curves, this._model!];
+    const before = textOf(data['text/html']);
+    const html = curves?.asOf && !this.isDisposed ? this._picture.addTo(before, curves) : before;
+    if (html !== before) {
+      const view = { ...viewOf(data), metric: curves!.metric ?? '', scale: curves!.scale };
+      this._model!.setData({ data: { ...data, 'text/html': html, [SWEEP_TYPE]: view } });
+    }
   }
 
   private async _show(): Promise<void> {

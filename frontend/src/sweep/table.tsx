@@ -1,14 +1,16 @@
 /** A sweep's progress, buttons and rows. Every text in it is the host's. */
 
-import { caretDownIcon, caretUpIcon } from '@jupyterlab/ui-components';
+import { caretDownIcon, caretUpIcon, folderIcon } from '@jupyterlab/ui-components';
 import * as React from 'react';
 
-import { FocusKeeper, Mark } from '../components';
+import { FocusKeeper, IconButton, Mark } from '../components';
 import { ITable } from '../host/wire';
 import { ignoreHeldEnter } from '../key-repeat';
-import { reporting } from '../operations';
+import { reporting, showError } from '../operations';
 import { canRetry, stateOf, TONES } from '../wording';
 import { IWorkbench } from '../workbench';
+import { Chart } from './chart';
+import { IJob, showDiff } from './diff';
 import { FollowedSweep, MAX_ROWS } from './followed';
 
 const SEGMENTS = {
@@ -24,10 +26,31 @@ interface IProps {
   table: ITable;
 }
 
+interface IRowProps extends IProps {
+  row: ITable['rows'][number];
+  isTicked: boolean;
+  tick: () => void;
+  /** Tells which job the pointer or the focus is on. */
+  pointAt: (name: string | null) => void;
+}
+
 export function SweepTable(props: IProps): React.ReactElement {
   const { workbench, sweep, table } = props;
   const { trans } = workbench;
   const state = stateOf(table.session, workbench);
+  const [pointedAt, pointAt] = React.useState<string | null>(null);
+  const [ticked, setTicked] = React.useState<IJob[]>([]);
+  // A job that has run again since it was ticked is no longer the one that its row shows.
+  const pair = ticked.filter(job =>
+    table.rows.every(row => row.cells[0] !== job.name || row.runId === job.runId),
+  );
+  const tickOf = ({ runId, cells: [name = ''] }: IRowProps['row']) => {
+    const others = pair.filter(job => job.name !== name);
+    const isTicked = others.length < pair.length;
+    return { isTicked, tick: () => setTicked(isTicked ? others : [...others.slice(-1), { name, runId }]) };
+  };
+  const { curves } = sweep;
+  const hasChart = curves.plot ?? curves.problem ?? (curves.asOf && table.metrics.length > 1);
   return (
     <FocusKeeper className="jp-Sessions-sweep" data-tone={state.tone}>
       <div className="jp-Sessions-sweepBar">
@@ -39,7 +62,7 @@ export function SweepTable(props: IProps): React.ReactElement {
           </span>
           <span>{table.progress}</span>
         </span>
-        <Buttons {...props} />
+        <Buttons {...props} pair={pair} />
       </div>
       <Progress {...props} />
       <div className="jp-Sessions-jobs" tabIndex={0} role="group" aria-label={trans.__('Jobs')}>
@@ -47,7 +70,7 @@ export function SweepTable(props: IProps): React.ReactElement {
           <Headings {...props} />
           <tbody>
             {table.rows.map(row => (
-              <Row key={row.cells[0]} {...props} row={row} />
+              <Row key={row.cells[0]} {...props} row={row} {...tickOf(row)} pointAt={pointAt} />
             ))}
           </tbody>
         </table>
@@ -65,11 +88,23 @@ export function SweepTable(props: IProps): React.ReactElement {
       {[...table.notes, ...(sweep.problem ? [sweep.problem] : [])].map((note, index) => (
         <div key={index}>{note}</div>
       ))}
+      {hasChart && (
+        <Chart
+          {...{ workbench, curves }}
+          metrics={table.metrics}
+          chosen={[...pair.map(job => job.name), ...(pointedAt ? [pointedAt] : [])]}
+        />
+      )}
     </FocusKeeper>
   );
 }
 
-function Buttons({ workbench, sweep, table: { session } }: IProps): React.ReactElement {
+function Buttons({
+  workbench,
+  sweep,
+  table: { session },
+  pair,
+}: IProps & { pair: IJob[] }): React.ReactElement {
   const { api, operations, trans } = workbench;
   const [isLive, paused] = [
     session.status === 'running',
@@ -77,11 +112,12 @@ function Buttons({ workbench, sweep, table: { session } }: IProps): React.ReactE
   ];
   const pause = () =>
     reporting(trans.__('Could not change %1.', session.name), () => api.pauseSweep(sweep.id, !paused));
-  // All three are always there, so that none takes another's place.
-  const button = (label: string, isDue: boolean, act: () => unknown) => (
+  // All are always there, so that none takes another's place.
+  const button = (label: string, isDue: boolean, act: () => unknown, title?: string) => (
     <button
       type="button"
       className="jp-Sessions-open"
+      title={title}
       aria-disabled={!isDue || operations.pending.has(session.runId) || undefined}
       onClick={() => void (isDue && act())}
       onKeyDown={ignoreHeldEnter}
@@ -91,6 +127,12 @@ function Buttons({ workbench, sweep, table: { session } }: IProps): React.ReactE
   );
   return (
     <span className="jp-Sessions-buttons">
+      {button(
+        trans.__('Compare'),
+        pair.length === 2,
+        () => showDiff(workbench, pair[0]!, pair[1]!),
+        trans.__('Tick two jobs to see how they differ'),
+      )}
       {button(trans.__('Retry failed'), canRetry(session), () => operations.runAgain(session))}
       {button(paused && isLive ? trans.__('Resume') : trans.__('Pause'), isLive, pause)}
       {button(trans.__('Stop'), isLive, () => operations.stop(session))}
@@ -144,14 +186,41 @@ function Headings({ sweep, table }: IProps): React.ReactElement {
   );
 }
 
-function Row({ workbench, table, row }: IProps & { row: ITable['rows'][number] }): React.ReactElement {
-  const { operations, trans } = workbench;
+function Row({ workbench, sweep, table, row, isTicked, tick, pointAt }: IRowProps): React.ReactElement {
+  const { files, operations, trans } = workbench;
   const [name = '', ...cells] = row.cells;
   const [stateAt, tone] = [table.headings.indexOf('State') - 1, TONES[row.tone]];
+  const { plot } = sweep.curves;
+  const showFolder = async (folder: string) => {
+    const failure = trans.__('Could not open the folder of %1.', name);
+    if ((await reporting(failure, () => files.showFolder(folder))) === false) {
+      showError(failure, trans.__('This server has no %1.', folder));
+    }
+  };
+  const [enter, leave] = [() => pointAt(name), () => pointAt(null)];
   return (
     <>
-      <tr data-failed={row.lastLines.length > 0 || undefined}>
+      <tr
+        data-failed={row.lastLines.length > 0 || undefined}
+        onPointerEnter={enter}
+        onPointerLeave={leave}
+        onFocus={enter}
+        onBlur={leave}
+      >
         <td>
+          <input
+            type="checkbox"
+            aria-label={trans.__('Compare %1', name)}
+            disabled={!row.hasStarted}
+            checked={isTicked}
+            onChange={tick}
+          />
+          {plot && (
+            <span
+              className="jp-Sessions-swatch"
+              style={{ background: plot.lines.find(line => line.name === name)?.colour }}
+            />
+          )}
           {row.hasStarted && operations.canOpen ? (
             <button
               type="button"
@@ -163,6 +232,13 @@ function Row({ workbench, table, row }: IProps & { row: ITable['rows'][number] }
             </button>
           ) : (
             name
+          )}
+          {row.hasStarted && row.dir && (
+            <IconButton
+              icon={folderIcon}
+              title={trans.__('Open the folder of %1', name)}
+              onClick={() => showFolder(row.dir!)}
+            />
           )}
         </td>
         {cells.slice(0, -1).map((text, index) => (
