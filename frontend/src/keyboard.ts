@@ -150,8 +150,14 @@ export class Keyboard {
       const { notebook, cell } = found;
       cell.outputHidden = false;
       notebook.activeCellIndex = notebook.widgets.indexOf(cell);
+      const isUndrawn = cell.isPlaceholder();
       if (!cell.inViewport || terminal.node.offsetWidth === 0) {
         await notebook.scrollToItem(notebook.activeCellIndex, 'end').catch(() => undefined);
+      }
+      if (isUndrawn) {
+        // A busy page draws it long after the scroll has given up, and by then the user may be typing.
+        await cell.ready;
+        return terminal.isDisposed ? undefined : terminal.expectKeys();
       }
     }
     terminal.focus();

@@ -14,6 +14,16 @@ LOAD = "%load_ext jupyter_sessions\n"
 ASK = "read -s -p 'Key: ' key; echo; echo length ${#key}"
 PASSWORD = "badd00x"  # As shortcuts, these add, delete and cut cells.
 
+# A notebook draws its far cells when the page is idle, which on a busy machine it seldom is.
+NEVER_IDLE = """() => {
+  const real = window.requestIdleCallback, held = [];
+  window.requestIdleCallback = (...args) => -held.push(args);
+  window.beIdleAgain = () => {
+    window.requestIdleCallback = real;
+    held.forEach(args => requestIdleCallback(...args));
+  };
+}"""
+
 
 class Gate:
     """Holds a command up until the test lets it go on."""
@@ -94,10 +104,46 @@ def test_a_late_prompt_leaves_the_keys_with_the_cell_that_is_being_edited(app, o
 
 
 @pytest.mark.slow
-def test_run_all_scrolls_to_a_prompt_that_is_off_screen(app):
+def test_a_page_that_is_slow_to_draw_the_terminal_gets_no_input_box(app):
+    gate = Gate(app)
+    app.open(f"{LOAD}%session run --name ask --quiet -- {gate.wait}; {ASK}")
+    cell = run_and_advance(app)
+    expect(editor := app.lab.cell(1).node.locator(".cm-content")).to_be_focused()
+    app.page.keyboard.type("x = ")
+    expect(cell.node).to_contain_text("running")
+    gate.open()
+    app.page.evaluate("for (const end = Date.now() + 7000; Date.now() < end; );")
+    expect(notice(app, "ask is waiting for input")).to_be_visible()
+    assert app.page.locator(".jp-Stdin").count() == 0
+    expect(editor).to_be_focused()
+
+
+def run_all_to_a_far_prompt(app):
     app.open(LOAD, *["pass"] * 30, f"%session run --name ask -- seq 40; {ASK}", *["pass"] * 30)
     app.page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
-    output = app.page.locator(".jp-Sessions-output")
+    app.page.wait_for_function("notebook().content.activeCellIndex == 31")
+    return app.page.locator(".jp-Sessions-output")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("app", ["lab"], indirect=True)
+def test_a_prompt_gets_the_keyboard_however_late_the_notebook_draws_its_cell(app):
+    app.page.evaluate(NEVER_IDLE)
+    try:
+        output = run_all_to_a_far_prompt(app)
+        app.page.wait_for_timeout(11_000)  # The notebook gives up a scroll after 10 s.
+        assert output.count() == 0
+    finally:
+        app.page.evaluate("beIdleAgain()")
+    output.wait_for(state="attached")
+    expect(keyboard_of(output)).to_be_focused()
+    expect(output.locator(".xterm-rows").get_by_text("Key:")).to_be_in_viewport()
+
+
+@pytest.mark.slow
+def test_run_all_scrolls_to_a_prompt_that_is_off_screen(app):
+    output = run_all_to_a_far_prompt(app)
+    output.wait_for(state="attached")
     expect(keyboard_of(output)).to_be_focused()
     expect(output.locator(".xterm-rows").get_by_text("Key:")).to_be_in_viewport()
     app.page.keyboard.type(f"{PASSWORD}\n")

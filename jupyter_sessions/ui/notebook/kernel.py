@@ -28,7 +28,8 @@ FIRST_PACE_SECONDS = 0.05  # A run that ends this soon is shown only once.
 TICK_SECONDS = 0.5  # How often to update the duration and check for a prompt, with no output.
 # A restart sends SIGINT, and then its request, which sets `exit_now` some milliseconds later.
 RESTART_SECONDS = 0.5
-TERMINAL_SECONDS = 3  # How long JupyterLab gets to draw its terminal before we assume there is none.
+TERMINAL_SECONDS = 3  # How long a front end gets to draw its terminal before we assume there is none.
+LAB_SECONDS = 30  # JupyterLab has one unless it was disabled, and a box takes the keys from any other cell.
 
 
 class KernelFrontEnd(FrontEnd):
@@ -170,7 +171,10 @@ class _Prompts:
         self._front, self._live, self._is_turn = front, live, is_turn
         self._unattended = Unattended(run, ends_open_input=is_turn)
         self._may_be_drawn = SOCKET_VARIABLE in os.environ and not only_prints()
-        self._not_before = time.monotonic() + TERMINAL_SECONDS * self._may_be_drawn
+        # JupyterLab and Notebook 7 send this with each cell.
+        is_lab = "deletedCells" in (front._shell.get_parent() or {}).get("metadata", {})
+        self._seconds = LAB_SECONDS if is_lab and live.display.keyboard else TERMINAL_SECONDS
+        self._not_before = time.monotonic() + self._seconds * self._may_be_drawn
         self._box = asking.InputBox(front._shell.kernel, run, front.say)
 
     def answer(self, screen: Wire, next_screen: Callable[[bool], Wire]) -> None:
@@ -180,7 +184,7 @@ class _Prompts:
                 self._unattended.answer(screen)
         elif self._may_be_drawn and not live.has_terminal:
             if screen["prompt"] or screen["readsKeys"]:
-                live.has_terminal, self._not_before = True, time.monotonic() + TERMINAL_SECONDS
+                live.has_terminal, self._not_before = True, time.monotonic() + self._seconds
                 next_screen(False)
         elif (
             screen["prompt"]
