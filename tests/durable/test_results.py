@@ -25,7 +25,7 @@ def ended(number, name="job"):
     return Record(
         run_id=f"{number:024x}",
         session_id=f"s-{number}",
-        request=CreateRequest(cwd="/p", project="/p", name=name, command=f"echo {number}"),
+        request=CreateRequest(cwd="/p", project="/p", name=name, command=f"echo {number}", env_is_gone=True),
         fingerprint="",
         created_at=number,
         started_at=number,
