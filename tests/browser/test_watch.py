@@ -21,6 +21,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
 http.server.HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
 """
 PACE_SECONDS = 3
+# JupyterLab ignores Ctrl+S until the last save has its checkpoint, which may be after the restart.
+NOTE_SAVES = """() => jupyterapp.commands.commandExecuted.connect((_, {id, result}) => {
+  if (id === 'docmanager:save') window.lastSave = result;
+})"""
 
 
 def served(lab):
@@ -43,10 +47,13 @@ def test_a_dev_server_follows_twenty_evenly_spaced_saves(lab):
     eventually(lambda: served(lab) == "save 0")
     lab.open("app/page.txt")
     lab.page.locator(".jp-FileEditor .cm-content").click()
+    lab.page.evaluate(NOTE_SAVES)
     began = time.monotonic()
     for count in range(1, 21):
         lab.page.keyboard.press("Control+a")
         lab.page.keyboard.type(f"save {count}")
         time.sleep(max(0, began + count * PACE_SECONDS - time.monotonic()))
         lab.page.keyboard.press("Control+s")
-        eventually(lambda count=count: served(lab) == f"save {count}")
+        lab.page.evaluate("lastSave")
+        assert (app / "page.txt").read_text() == f"save {count}"
+        eventually(lambda count=count: served(lab) == f"save {count}", f"save {count} to be served")
