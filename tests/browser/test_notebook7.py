@@ -3,6 +3,9 @@ from playwright.sync_api import expect
 
 from tests.browser.lab import Lab, set_up, start_server
 
+# Each starts a server and loads two pages. Every step still has its own deadline.
+pytestmark = pytest.mark.timeout(300)
+
 
 @pytest.mark.slow
 def test_cells_the_sidebar_and_panels_work_in_notebook_7(browser, sandbox):
