@@ -9,7 +9,7 @@ from traitlets import Float, TraitError
 from .wire import times
 
 
-class TimeTrait(Float[Any, Any]):
+class TimeTrait(Float):  # type: ignore[type-arg]  # Colab's traitlets has no generic traits.
     """A number of `unit`, or a text with a unit of its own, such as "2h"."""
 
     def __init__(self, default: float | None, *, unit: str = "s", help: str) -> None:

@@ -42,7 +42,9 @@ class Machine(RuleBasedStateMachine):
         eventually(lambda: call.done() or spawns.held)
 
     def sessions(self):
-        return {each["sessionId"]: each for each in self.api.get("sessions")["sessions"]}
+        """Those that have started. One whose spawn fails is erased."""
+        listed = self.api.get("sessions")["sessions"]
+        return {each["sessionId"]: each for each in listed if each["hasStarted"]}
 
     @initialize()
     def start_with_two_watched_sessions(self):
