@@ -134,9 +134,8 @@ class Soak:
         self.counts["results"] += len(self.kept)
         self.kept.clear()
         self.api.post("host/purge", name="run-*", within=self.api.cwd)
-        assert not any(
-            each.read_bytes().strip() for each in self.server.sandbox.sessions.rglob("results.jsonl")
-        )
+        left = (self.server.sandbox.sessions / "stores/0/results.jsonl").read_bytes().splitlines()
+        assert not (left := [line for line in left if line.strip()]), f"Purged results are left: {left}"
 
     def view(self, number: int) -> None:
         rng = random.Random(f"{self.seed}-viewer-{number}")

@@ -74,7 +74,7 @@ class Operations:
     def run_again(self) -> list[str]:
         first = self._run("seeded", env={"SEED": "5"})["runId"]
         self._post(f"{first}/wait")
-        body = {"again": True, "requestId": "again"}
+        body = {"requestId": "again"}
         reply = self._retry(lambda: self._api.request("POST", f"{first}/rerun", body)).json
         if reply.get("code") == "ENV_UNKNOWN":  # A kill came between the two.
             return ["5"]

@@ -6,6 +6,8 @@ import threading
 import pytest
 
 import jupyter_sessions as js
+from jupyter_sessions.host.registry import Registry
+from jupyter_sessions.host.upkeep.retiring import Retiring
 from tests.support.cli import Cli
 from tests.support.records import record_file
 from tests.support.waiting import DEADLINE, eventually
@@ -112,3 +114,21 @@ def test_the_draft_that_a_crash_left_of_a_record_goes_too(inside, standalone):
     shutil.copy(file := record_file(inside, job.run_id), file.with_suffix(".new"))
     job.close(purge=True)
     assert with_the_secret(inside) == []
+
+
+def test_a_run_that_is_shelved_while_a_purge_looks_for_it_is_purged(threaded, monkeypatch):
+    real = Registry.shelved
+
+    async def shelving_first(sessions, rows):
+        await sessions.shelve(list(sessions.runs.values()))
+        async for each in real(sessions, rows):
+            yield each
+
+    monkeypatch.setattr(Retiring, "run_pass", lambda self: None)
+    api = threaded().api
+    key = api.post("actions/run", cwd=api.cwd, command="echo hunter2", name="job")["runId"]
+    api.wait(key)
+    api.request("DELETE", key)
+    monkeypatch.setattr(Registry, "shelved", shelving_first)
+    assert api.post("host/purge", name="job", within=api.cwd)["names"] == ["job"]
+    assert api.request("GET", f"sessions/{key}").status == 404

@@ -64,10 +64,12 @@ async def purge_earlier(
 
     `is_wanted` is given a run's folder and project. Returns the names that were purged.
     """
-    shelved = runtime.sessions.shelved(await asyncio.to_thread(runtime.store.results.select, pattern))
+    found = list(runtime.sessions.runs.values())  # Any of these may be shelved while the results are read.
+    rows = await asyncio.to_thread(runtime.store.results.select, pattern)
+    found += [each async for each in runtime.sessions.shelved(rows)]
     here = [
         run
-        for run in [*[each async for each in shelved], *runtime.sessions.runs.values()]
+        for run in dict.fromkeys([*found, *runtime.sessions.runs.values()])
         if is_wanted(run.record.request.cwd, run.record.request.project) and not run.record.job_of
     ]
     is_literal = any(run.name == pattern for run in here)
