@@ -3,7 +3,17 @@
 import pytest
 
 from jupyter_sessions.host.upkeep import housekeeping
-from tests.support.steps import IDLE, details, ending, events, listed, prompted, started, try_create
+from tests.support.steps import (
+    IDLE,
+    details,
+    ending,
+    events,
+    holder_of,
+    listed,
+    prompted,
+    started,
+    try_create,
+)
 from tests.support.waiting import eventually
 
 PASS = 10_000  # So that only a test brings a pass about.
@@ -123,11 +133,26 @@ def test_an_attached_session_is_closed_once_it_has_had_no_view_for_a_while(patie
         with api.socket() as socket:
             socket.attach(key)
             patient.skip(600)
+            eventually(lambda: never_seen not in listed(api))  # Another skip would time its stop out.
         eventually(lambda: details(api, key)["views"] == 0)
         patient.skip(400)
-    eventually(lambda: never_seen not in listed(api))
     assert details(api, key)["status"] == "running"
     patient.skip(101)
+    eventually(lambda: not listed(api))
+
+
+def test_an_attached_session_whose_stop_is_late_is_still_closed(patient):
+    api = patient.api
+    key = api.command(IDLE, lifetime="attached")
+    session = patient.runtime.sessions.get(key)
+    holder = holder_of(api, key)
+    holder.suspend()
+    patient.skip(501)
+    eventually(lambda: session.closing)
+    eventually(lambda: patient.skip(100) or not session.closing, "the stop to time out")
+    holder.resume()
+    api.wait(key)
+    patient.skip(501)
     eventually(lambda: not listed(api))
 
 

@@ -106,10 +106,11 @@ class Housekeeping:
             abandoned = not session.views
         else:
             abandoned = session.exit is None and not any(view.holds_lease for view in session.views)
-        if not (abandoned and session.record.listed):
-            if timer := self._unwatched.pop(run_id, None):
-                timer.cancel()
-        elif run_id not in self._unwatched:
+        abandoned = abandoned and session.record.listed
+        # An exit starts the wait anew, since it may come after a close has given up on the process.
+        if (what == "exit" or not abandoned) and (timer := self._unwatched.pop(run_id, None)):
+            timer.cancel()
+        if abandoned and run_id not in self._unwatched:
             self._unwatched[run_id] = asyncio.get_running_loop().call_later(
                 UNWATCHED_SECONDS, self._end_abandoned, session
             )
