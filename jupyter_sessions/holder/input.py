@@ -13,7 +13,6 @@ import sys
 import termios
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from ..wire.data import END_OF_INPUT, INPUT_CLOSED, from_input
 from .channel import Message
@@ -34,13 +33,9 @@ def record_seq(ledger: dict[str, int], client: str, seq: int) -> None:
         del ledger[next(iter(ledger))]
 
 
-@dataclass
-class _Item:
-    id: int
-    client: str | None
-    seq: int | None
-    rest: memoryview
-    is_end: bool
+class _Item:  # Importing dataclasses would add a fifth to the nursery's start.
+    def __init__(self, id: int, client: str | None, seq: int | None, rest: memoryview, is_end: bool) -> None:
+        self.id, self.client, self.seq, self.rest, self.is_end = id, client, seq, rest, is_end
 
 
 class Input:

@@ -232,3 +232,12 @@ class LogsRequest:
     )
     since: int | None = wire(COUNT, "From the last reply's X-Cursor, as is `offsets`.")
     offsets: Mapping[str, int] | None = wire(OFFSETS, "How far each run that had not ended was read.")
+
+
+@dataclass(frozen=True)
+class RunsQuery:
+    within: str | None = wire(PATH, "Only the runs of the project that holds this folder.")
+    name: str | None = wire(PATH, "Only this name or glob. A sweep's name means its jobs.")
+    since: float | None = wire(SECONDS, "Only those that started in this many last seconds.")
+    failed: bool = wire(FLAG, "Only those that failed, timed out or were lost.", False)
+    limit: int | None = wire(COUNT, "Only this many of the newest.")

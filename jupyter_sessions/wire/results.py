@@ -2,20 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, TypedDict
-
-from .create import PATH
-from .fields import COUNT, FLAG, SECONDS, wire
-
-
-@dataclass(frozen=True)
-class RunsQuery:
-    within: str | None = wire(PATH, "Only the runs of the project that holds this folder.")
-    name: str | None = wire(PATH, "Only this name or glob. A sweep's name means its jobs.")
-    since: float | None = wire(SECONDS, "Only those that started in this many last seconds.")
-    failed: bool = wire(FLAG, "Only those that failed, timed out or were lost.", False)
-    limit: int | None = wire(COUNT, "Only this many of the newest.")
 
 
 class Provenance(TypedDict):

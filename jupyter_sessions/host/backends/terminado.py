@@ -13,8 +13,6 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-from terminado.management import PtyWithClients
-
 from ...holder import tree
 from . import sockets
 from .base import helper_argv, helper_env
@@ -35,6 +33,8 @@ class TerminadoBackend(HolderBackend):
             await asyncio.to_thread(thread.join, 1)
 
     def _new_holder(self, path: Path) -> socket.socket:
+        from terminado.management import PtyWithClients  # Few hosts need it.
+
         argv = helper_argv(
             "main", "in_terminal(*sys.argv[2:4])", str(path.parent), path.name, tree.HOLDER_WORD
         )

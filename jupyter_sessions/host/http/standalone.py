@@ -5,6 +5,11 @@ Clients run `python -m jupyter_sessions.host.http.standalone DATA LOCAL`. If the
 
 from __future__ import annotations
 
+import gc
+
+if __name__ == "__main__":
+    gc.disable()  # Imports leave little garbage, and looking for it would slow both the start and the exit.
+
 import asyncio
 import logging
 import signal
@@ -66,6 +71,8 @@ async def _until_unused(host: Host, socket: PrivateSocket) -> None:
 
 
 def main() -> None:
+    gc.freeze()
+    gc.enable()
     logging.basicConfig(level=logging.INFO, format="[%(levelname).1s %(asctime)s] %(message)s")
     log = logging.getLogger("jupyter_sessions")
     store = Store.take(StorePaths(Path(sys.argv[1]), Path(sys.argv[2])), log)

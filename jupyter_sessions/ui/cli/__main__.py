@@ -1,5 +1,15 @@
+import gc
 import sys
 
-from .main import main
 
-sys.exit(main())
+def main() -> int:
+    gc.disable()  # Imports leave little garbage, and looking for it would slow both the start and the exit.
+    from .main import main
+
+    gc.freeze()
+    gc.enable()
+    return main()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

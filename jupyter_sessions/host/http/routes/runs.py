@@ -10,7 +10,8 @@ from itertools import chain, islice
 
 from ....store.record import Record
 from ....wire.errors import ApiError
-from ....wire.results import RunRow, RunRows, RunsQuery
+from ....wire.requests import RunsQuery
+from ....wire.results import RunRow, RunRows
 from ....wire.states import Result, now_ms
 from ... import metrics
 from ...core import Runtime
