@@ -82,6 +82,7 @@ class Runtime:
             str(self.store.paths.socket),
             input_file=self.inputs.path(key) if (key := record.request.input_id) else None,
             call_file=self.inputs.calls / key if (key := record.request.call_id) else None,
+            dir=record.dir,
         )
 
     def refuse_if_shutting_down(self) -> None:

@@ -119,3 +119,4 @@ class Target:
     setup: str | None = None
     via: tuple[str, ...] | None = None
     snapshot: bool | None = None
+    fetch: bool | None = None

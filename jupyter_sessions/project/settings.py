@@ -151,5 +151,6 @@ _TARGET_KEYS: dict[str, Check] = {
     "cwd": values.filled,
     "slurm": values.texts,
     "snapshot": _flag,
+    "fetch": _flag,
     "setup": values.filled,
 }

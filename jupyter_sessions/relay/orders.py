@@ -19,6 +19,7 @@ from ..host.backends import probes, sockets
 from ..host.backends.addresses import accepting
 from ..host.backends.base import LocalFiles
 from ..host.backends.slurm.check import slurm_problems
+from ..host.backends.ssh import pieces
 from ..host.backends.ssh.protocol import RelayPipe
 from ..host.backends.ssh.tunnels import Tunnels
 from ..host.backends.this_machine import has_daemons
@@ -27,6 +28,25 @@ from ..ui.cli.doctor_platform import logout_warnings
 from ..wire.errors import ApiError, spawn_failed
 from .following import Following
 from .local_host import HostGone, LocalHost
+
+# The calls that only work on a folder here. Each is given its path, and the order.
+_ON_FOLDERS: dict[str, Callable[[str, Message], Message]] = {
+    "exists": lambda folder, _: {"exists": os.path.isdir(folder)},
+    "read": lambda folder, order: pieces.read(folder, order["place"], order["most"], order["token"]),
+}
+
+
+def _path(given: str) -> str:
+    return str(Path.home() / os.path.expanduser(given))
+
+
+async def _on_folder(order: Message) -> Message:
+    folder = _path(order["folder"])
+    try:
+        return await asyncio.to_thread(_ON_FOLDERS[order["type"]], folder, order)
+    except (OSError, RecursionError) as error:
+        status = 404 if isinstance(error, FileNotFoundError) and error.filename == folder else 409
+        raise ApiError(status, "File was not copied", "WRITE_FAILED", f"{describe(error)}.") from None
 
 
 class Relay:
@@ -41,6 +61,7 @@ class Relay:
             "file": self._file,
             "hasDaemons": self._has_daemons,
             "check": self._check,
+            **dict.fromkeys(_ON_FOLDERS, _on_folder),
         }
 
     async def serve(self) -> None:
@@ -100,7 +121,7 @@ class Relay:
         session = await self._host.find(request["sessionId"])
         if session is None or not session["hasStarted"]:
             for field in ("cwd", "project"):
-                request[field] = str(Path.home() / os.path.expanduser(request[field]))
+                request[field] = _path(request[field])
             if request["port"] and order["anyPort"] and not sockets.is_free(request["port"], reuse=True):
                 request["port"] = "auto"
             if request["callId"]:  # A Python job runs in this Python.
@@ -144,7 +165,7 @@ class Relay:
 
     async def _check(self, order: Message) -> Message:
         host = await self._host.request("GET", "host")
-        folder = Path.home() / os.path.expanduser(order["cwd"])
+        folder = _path(order["cwd"])
         problems: list[str] = host["problems"]
         if not await asyncio.to_thread(os.path.isdir, folder):
             problems.append(f'{folder} is not a folder there. Make it, or set the target\'s "cwd".')

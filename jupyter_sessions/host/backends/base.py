@@ -32,6 +32,7 @@ class Launch:
     wrapper: tuple[str, ...] = ()  # A program to start instead of the shell, given the shell's argv.
     input_file: Path | None = None
     call_file: Path | None = None  # A Python job's.
+    dir: str | None = None  # Its `{dir}` on this machine.
 
     @property
     def setup(self) -> tuple[str, ...]:

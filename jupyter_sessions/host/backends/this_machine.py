@@ -24,7 +24,8 @@ class LocalBackend:
     def new_handle(self) -> Handle:
         return {"backend": self.name, "token": secrets.token_hex(6), "bootId": self._boot_id}
 
-    async def read_stream(self, handle: Handle, launch: Launch, name: str, offset: int) -> bytes:
+    @staticmethod
+    async def read_stream(handle: Handle, launch: Launch, name: str, offset: int) -> bytes:
         def read() -> bytes:
             stream = LogReader(str(launch.folder), name)
             stream.refresh()

@@ -140,8 +140,9 @@ async def _start(runtime: Runtime, session: Session) -> None:
         elif is_due and session.phase is Phase.STARTING and record.has_command:
             if record.request.sources and not record.has_files_elsewhere:
                 await asyncio.to_thread(reuse.note_sources, runtime, record)
-            if record.dir and not record.has_files_elsewhere:
-                await asyncio.to_thread(folders.make, record.request.root, record.dir)
+            if record.dir:  # One that is filled elsewhere appears here once it is whole.
+                made = f"{record.request.root}/runs" if record.has_files_elsewhere else record.dir
+                await asyncio.to_thread(folders.make, record.request.root, made)
             process = await _start_process(runtime, session)
             await runtime.versions.note_far(record)
             if process and session.closing and record.schedule is None:

@@ -13,15 +13,18 @@ from typing import Any
 from ....holder.channel import Message
 from ....tasks import Tasks
 from ....wire import fields
+from ....wire.data import VALUE
 from ....wire.errors import ApiError, spawn_failed
 from ....wire.limits import MAX_NAME_CHARS
 from ....wire.metrics import DEFAULT_ENV
 from ....wire.states import Exit, Leftover
 from ..addresses import folder_on_target
 from ..base import Handle, Launch, Process
+from ..this_machine import LocalBackend
 from .command import Command, connection_env
 from .connection import Connection, Dropped
 from .diagnosis import Unreachable, failure_code
+from .home import Homecoming
 from .process import FarProcess
 from .protocol import far_id, far_key, machine_name
 from .releases import ReleaseFiles
@@ -93,8 +96,14 @@ class SshBackend:
     async def adopt(self, handle: Handle, launch: Launch) -> Process:
         return FarProcess(self._connection(launch), handle, replace(launch, parked=False), self._tasks, None)
 
+    async def bring_home(self, handle: Handle, launch: Launch, exit: Exit) -> Exit:
+        """Copy back the results of a run that has ended there, and return the exit that it is to have."""
+        return await Homecoming(self._connection(launch), handle, launch).finish(exit)
+
     async def read_stream(self, handle: Handle, launch: Launch, name: str, offset: int) -> bytes:
-        """Fetch a block of a captured stream, which stays on the remote machine."""
+        """Fetch a block of a captured stream, which stays on the remote machine. A value has come home."""
+        if name == VALUE:
+            return await LocalBackend.read_stream(handle, launch, name, offset)
         route, query = f"GET {far_key(handle)}/stream", {"name": name, "offset": offset}
         reply = await _call(self._connection(launch), route, query=query, most=STREAM_BYTES)
         return bytes(reply["data"])

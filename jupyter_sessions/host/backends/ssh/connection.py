@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any, Protocol
 
 from ....holder.channel import Message
-from ....tasks import Tasks
+from ....tasks import Changes, Tasks
 from ....wire.errors import ApiError
 from ....wire.states import now_ms
 from ....wire.version import PROTOCOL, RELEASE
@@ -28,6 +28,7 @@ IDLE_SECONDS = 60  # The next run on this target will probably come soon.
 FIRST_RETRY, LAST_RETRY = 0.25, 30
 REFUSED_RETRY = 600  # Servers ban an address whose logins keep failing.
 RELEASE_SECONDS = 3600  # How long to keep reconnecting only to release a session.
+COPIES = 2  # How many blocks of folders may be on their way. More would hold up keys and output.
 
 
 class Dropped(Exception):
@@ -52,6 +53,7 @@ class Connection:
         self.shares_our_ports = False
         self.clock_lead_ms = 0  # How far that machine's clock is ahead of ours.
         self.tunnels: Tunnels | None = None
+        self.copying = asyncio.Semaphore(COPIES)
         self._store, self._release_files = store, ReleaseFiles(store)
         self._pipe: RelayPipe | None = None
         self._followers: dict[str, Follower] = {}
@@ -60,6 +62,7 @@ class Connection:
         self._ids = itertools.count()
         self._waiting: list[asyncio.Future[Unreachable | None]] = []
         self._retry_now = asyncio.Event()
+        self._connected, self._awaited = Changes(), 0
         self._tasks = Tasks()
         self._keeping: asyncio.Task[None] | None = None
         self._loop = asyncio.get_running_loop()
@@ -90,6 +93,16 @@ class Connection:
             self.try_now()
             if failure := await outcome:
                 raise failure
+
+    async def until_at(self, machine: str | None) -> None:
+        """Wait until it is connected to that machine. It keeps trying, at its own pace."""
+        self._awaited += 1
+        try:
+            if self._keeping is None or self._keeping.done():
+                self.try_now()
+            await self._connected.until(lambda: self.is_up and machine in (None, self.machine))
+        finally:
+            self._awaited -= 1
 
     async def call(self, kind: str, data: bytes = b"", /, **fields: Any) -> Message:
         """Connect if need be, make a call and return its reply, with any bytes as "data".
@@ -152,7 +165,7 @@ class Connection:
     @property
     def _is_needed(self) -> bool:
         owes = bool(self._releases) and self._loop.time() - self._last_release < RELEASE_SECONDS
-        return owes or bool(self._followers)
+        return owes or bool(self._followers or self._awaited)
 
     async def _keep_connected(self) -> None:
         pause = FIRST_RETRY
@@ -223,6 +236,7 @@ class Connection:
         self._pipe, self._used = pipe, self._loop.time()
         self.tunnels = tunnels = Tunnels(pipe)
         self._notify_waiters(None)
+        self._connected.notify()
         try:
             for follower in list(self._followers.values()):
                 follower.on_connect()

@@ -22,6 +22,7 @@ from ..base import Ack, Files, Handle, Launch, Listener, Prompt, Usage
 from .connection import Connection, Dropped
 from .diagnosis import Unreachable
 from .forwards import Forwards
+from .home import Homecoming
 from .mirror import Mirror
 from .outbox import Outbox
 from .protocol import far_key
@@ -72,6 +73,9 @@ class FarProcess:
         self._has_new_input = False  # Since the last drop.
         self._input_timeout: asyncio.TimerHandle | None = None
         self._exit: Exit | None = None
+        self._home = Homecoming(connection, handle, launch)
+        self._copying: tuple[Exit, asyncio.Task[None]] | None = None  # It has ended there, and not yet here.
+        self._is_killed = False
         self._ended_or_dropped = asyncio.Event()
         self._consumed: dict[str, Message] = {}  # The last report for each stream, to resend after a drop.
         if launch.request.reader_pid:
@@ -129,6 +133,9 @@ class FarProcess:
         route = "POST force-kill" if grace is None else f"POST {self._key}/stop"
         body = {"sessionId": self._key} if grace is None else {"grace": grace}
         self._owed_stop = {"type": route, "body": body}
+        self._is_killed |= grace is None
+        if self._copying and self._exit is None:
+            self._on_far_exit(self._copying[0])
         for _ in range(STOP_TRIES):
             if self._exit is not None:
                 return
@@ -244,7 +251,23 @@ class FarProcess:
             self._report_state()
         elif kind == "exit":
             exit = Exit.from_wire(message)
-            self._end(replace(exit, at=min(exit.at - self._connection.clock_lead_ms, now_ms())))
+            self._on_far_exit(replace(exit, at=min(exit.at - self._connection.clock_lead_ms, now_ms())))
+
+    def _on_far_exit(self, exit: Exit) -> None:
+        """The run ends here once its results are home. Until then, a later host hears of the exit again."""
+
+        async def bring_home() -> None:
+            ending = await self._home.finish(exit)
+            self._copying = None
+            self._end(ending)
+
+        if not self._home.has_work:
+            self._end(exit)
+        elif self._is_killed:
+            self._end(self._home.given_up(exit, "It was force-killed."))
+        elif self._copying is None:
+            self._copying = exit, self._tasks.start(bring_home())
+            self._report_state()
 
     def _send(self, message: Message, data: bytes = b"") -> None:
         self._connection.send({**message, "run": self._key}, data)
@@ -300,6 +323,8 @@ class FarProcess:
             return
         where, job = self._connection.command.destination, self._job or {}
         state, detail = job.get("state", "running"), f"{where}, {job['detail']}" if job else where
+        if self._copying and self._exit is None:
+            state, detail = "running", f"{where}, copying its results back"
         if self._exit is not None:
             state = "ended"
         elif not self._is_reached:
@@ -327,6 +352,8 @@ class FarProcess:
     def _stop_following(self, reason: str) -> int:
         """Stop following the run, and return how many bytes are missing from the end of its log."""
         self._connection.unfollow(self._key)
+        if self._copying:
+            self._copying[1].cancel()
         self._cancel_input_timeout()
         self._outbox.fail_all(reason)
         self._ended_or_dropped.set()
