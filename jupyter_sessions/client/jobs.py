@@ -72,9 +72,8 @@ def set_queue(
     if not isinstance(name, str) or not name.strip("."):
         raise UsageError("A queue's name is letters, digits, _ or -.")
     body: dict[str, Any] = {"slots": slots, "gpus": gpus, "paused": paused}
-    if isinstance(gpus, str) and gpus == "all":
-        body["baseEnv"] = inherited(scope, front, has_keyboard=False).get("baseEnv")
-    elif gpus is not None:
+    body["baseEnv"] = inherited(scope, front, has_keyboard=False).get("baseEnv")
+    if gpus is not None and not (isinstance(gpus, str) and gpus == "all"):
         words = (part.strip() for each in as_list(gpus) for part in word(each).split(","))
         body["gpus"] = list(filter(None, words))
     return _queue(home.post(f"host/queues/{quote(name, safe='', errors='replace')}", body))

@@ -34,6 +34,30 @@ def test_a_daemon_keeps_its_gpu_and_leaves_the_others_free(here):
     assert lines(here / "log") == ["daemon", "next"]
 
 
+def test_a_gpu_that_the_caller_was_not_given_is_refused(here, monkeypatch):
+    js.queue("theirs", gpus=[0, 1])
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,3")
+    for attempt in (
+        lambda: js.queue("ours", gpus=[0, 1]),
+        lambda: js.submit(command="true", queue="theirs"),
+        lambda: js.sweep(command="true", over={"n": [1]}, queue="theirs"),
+    ):
+        with pytest.raises(js.ApiError, match="GPU 0 is not in your CUDA_VISIBLE_DEVICES"):
+            attempt()
+
+
+def test_a_job_gets_its_share_of_the_gpus_and_its_daemon_keeps_them_all(here):
+    js.queue("pairs", gpus=[0, 1, 2, 3], slots=2)
+    for command in (DAEMON, "true"):
+        js.submit(command=f"echo $CUDA_VISIBLE_DEVICES >> given; {command}", queue="pairs").wait()
+    assert lines(here / "given") == ["0,1", "2,3"]
+    js.queue("pairs", gpus=[1])
+    job = js.submit(command="true", queue="pairs")
+    assert "GPU 1," in until_held(job)
+    (here / "go").touch()
+    job.wait(check=True)
+
+
 def test_a_daemon_holds_no_slot_that_has_no_gpu(here):
     js.submit(command=DAEMON).wait()
     js.submit(command="touch go").wait(check=True)

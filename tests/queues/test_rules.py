@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from jupyter_sessions import ApiError, SessionError
 from jupyter_sessions.client import axes
-from jupyter_sessions.host.schedule.queues import all_gpus
+from jupyter_sessions.host.schedule import devices
 from jupyter_sessions.host.schedule.scheduler import free_slot
 from jupyter_sessions.store.record import Job
 from jupyter_sessions.wire.expand import expand
@@ -33,15 +33,56 @@ def test_new_settings_never_put_a_job_beside_one_that_has_the_gpu_or_the_slot():
     assert filled(1, [], running=[(3, None)]) == []
 
 
-def test_all_gpus_are_the_visible_ones_or_those_that_nvidia_smi_lists(tmp_path):
-    assert all_gpus({"CUDA_VISIBLE_DEVICES": "2, GPU-ab-12,-1,3"}) == ["2", "GPU-ab-12"]
-    with pytest.raises(ApiError, match="CUDA_VISIBLE_DEVICES names no GPU"):
-        all_gpus({"CUDA_VISIBLE_DEVICES": ""})
-    with pytest.raises(ApiError, match="nvidia-smi did not list"):
-        all_gpus({"PATH": str(tmp_path)})
-    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 0; echo 1\n")
+def test_fewer_slots_than_gpus_get_several_each():
+    assert filled(2, list("0123")) == [(0, "0,1"), (1, "2,3")]
+    assert filled(2, list("01234")) == [(0, "0,1"), (1, "2,3")]
+    assert filled(2, list("0123"), running=[(3, "1")]) == [(1, "2,3")]
+    assert filled(4, list("0123"), running=[(0, "0,1")]) == [(2, "2"), (3, "3")]
+
+
+@pytest.fixture
+def two_gpus(tmp_path):
+    """An environment with a stand-in for nvidia-smi."""
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho '0, GPU-aa-11'; echo '1, GPU-bb-22'\n")
     (tmp_path / "nvidia-smi").chmod(0o755)
-    assert all_gpus({"PATH": str(tmp_path)}) == ["0", "1"]
+    return {"PATH": str(tmp_path)}
+
+
+def test_all_gpus_are_the_visible_ones_or_those_that_nvidia_smi_lists(two_gpus):
+    assert devices.chosen("all", {"CUDA_VISIBLE_DEVICES": "2, GPU-ab-12,-1,3"}) == ["2", "GPU-ab-12"]
+    with pytest.raises(ApiError, match="CUDA_VISIBLE_DEVICES names no GPU"):
+        devices.chosen("all", {"CUDA_VISIBLE_DEVICES": ""})
+    with pytest.raises(ApiError, match="nvidia-smi did not list"):
+        devices.chosen("all", {"PATH": "/nowhere"})
+    assert devices.chosen("all", two_gpus) == ["0", "1"]
+
+
+@pytest.mark.parametrize("gpu", ["-1", "cuda0", "01", "gpu-aa"])
+def test_what_is_no_gpu_is_refused(gpu):
+    with pytest.raises(ApiError, match=f'"{gpu}" is no GPU'):
+        devices.chosen(["0", gpu], {})
+
+
+@pytest.mark.parametrize(
+    ("visible", "allowed", "refused"),
+    [
+        (None, "0 1 GPU-bb MIG-cc", "2 GPU-cc"),
+        ("1", "1 GPU-bb-22", "0 GPU-aa-11 MIG-cc"),
+        ("GPU-bb", "1 GPU-bb-22", "0"),
+        ("0,-1,1", "0", "1"),
+        ("", "", "0"),
+    ],
+)
+def test_a_caller_may_use_only_the_gpus_that_it_has_under_either_name(two_gpus, visible, allowed, refused):
+    env = {**two_gpus, "CUDA_VISIBLE_DEVICES": visible}
+    devices.check(allowed.split(), env)
+    for gpu in refused.split():
+        with pytest.raises(ApiError, match=f"GPU {gpu}"):
+            devices.check([gpu], env)
+
+
+def test_a_queue_may_have_gpus_that_only_a_target_has(two_gpus):
+    assert devices.chosen(["6", "7"], two_gpus) == ["6", "7"]
 
 
 def values(found):

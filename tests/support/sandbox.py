@@ -15,7 +15,7 @@ from jupyter_sessions.store.variables import MEMORY, prefix_of
 from .waiting import eventually
 
 # What would lead a test's processes to the user's own sessions, configuration or shell set-up.
-LEAKS = ("JUPYTER", "JPY_", "XDG_", "IPYTHON", "ZDOTDIR", "MAKE", "MFLAGS", "PYTEST_")
+LEAKS = ("JUPYTER", "JPY_", "XDG_", "IPYTHON", "ZDOTDIR", "MAKE", "MFLAGS", "PYTEST_", "CUDA_", "SLURMD_")
 
 
 class Sandbox:
@@ -39,6 +39,7 @@ class Sandbox:
             JUPYTER_CONFIG_DIR=str(self.config),
             JUPYTER_DATA_DIR=str(self.root / "data"),
             JUPYTER_RUNTIME_DIR=str(self.root / "runtime"),
+            CUDA_VISIBLE_DEVICES="0,1,2,3,4,5,6,7",  # So that this machine's own GPUs do not matter.
         )
         self.cleanup = contextlib.ExitStack()
 
@@ -64,7 +65,7 @@ class Sandbox:
 
     def forget_variables(self):
         """As a reboot does."""
-        for folder in {self.sessions / "run/0", *self.sessions.glob("run/*")}:
+        for folder in {self.sessions / "run/0", *self.sessions.glob("run*/*")}:
             for path in MEMORY.glob(f"{prefix_of(folder)}*"):
                 path.unlink(missing_ok=True)
 
@@ -98,7 +99,7 @@ class Sandbox:
 
     def _call_off_takeovers(self):
         """Or each host that is killed with work in a queue would be followed by another."""
-        for path in self.sessions.glob("run/*/takeover.json"):
+        for path in self.sessions.glob("run*/*/takeover.json"):
             path.unlink(missing_ok=True)
 
     def close(self):

@@ -1,6 +1,6 @@
 """Which GPUs are in use by something that a queue cannot count: a daemon, or another server's job.
 
-A job claims its GPU with an empty file, `RUN.GPU.gpu`, in its store's local folder, where the user's other
+A job claims each GPU with an empty file, `RUN.GPU.gpu`, in its store's local folder, where the user's other
 hosts see it. The claim lasts until the job and its daemons have ended, and only its own store's host ends it.
 """
 
@@ -20,7 +20,7 @@ from ...wire.states import Leftover
 from ..backends.this_machine import has_daemons
 from ..core import Runtime
 from ..session import Session
-from . import other_stores
+from . import devices, other_stores
 
 PASS_SECONDS = 0.5  # Nothing tells us when a daemon or another host's job ends.
 
@@ -50,8 +50,8 @@ class GpuClaims:
                 if found := sessions.find(claim.run_id, unlisted=True):
                     self._own[claim] = found.record
         for each in sessions.active:
-            if each.record.job and each.record.job.gpu:
-                self._add(each.record, each.record.job.gpu)
+            for gpu in _gpus_of(each.record):
+                self._add(each.record, gpu)
         sessions.observers.append(self._observe)
         self._runtime.tasks.start(self._keep_checking(on_release))
 
@@ -64,16 +64,17 @@ class GpuClaims:
         self._in_the_way.update(others)
         return others
 
-    def take(self, record: Record, gpu: str, known: list[Claim]) -> bool:
-        """Claim a GPU that was free beside the `known` claims. False if another host claimed it meanwhile.
+    def take(self, record: Record, gpus: list[str], known: list[Claim]) -> bool:
+        """Claim GPUs that were free beside the `known` claims. False if another host claimed one meanwhile.
 
         Each host writes before it looks, so of two that race, at least one gives way.
         """
-        claim = self._add(record, gpu)
-        if all(each == claim or each in known for each in self.others([gpu])):
-            self._in_the_way.discard(claim)
+        claims = {self._add(record, gpu) for gpu in gpus}
+        if all(each in claims or each in known for each in self.others(gpus)):
+            self._in_the_way -= claims
             return True
-        self._release(claim)
+        for claim in claims:
+            self._release(claim)
         return False
 
     def describe(self, claim: Claim) -> str:
@@ -106,8 +107,8 @@ class GpuClaims:
 
     def _observe(self, session: Session, what: str) -> None:
         record = session.record
-        if what == "exit" and record.job and record.job.gpu and not _daemons(record):
-            self._release(Claim(self._paths.number, record.run_id, record.job.gpu))
+        for gpu in _gpus_of(record) if what == "exit" and not _daemons(record) else ():
+            self._release(Claim(self._paths.number, record.run_id, gpu))
 
     async def _keep_checking(self, on_release: Callable[[], None]) -> None:
         while True:
@@ -131,6 +132,10 @@ class GpuClaims:
             except ApiError:  # The target is down, and may yet have them.
                 return True
         return await asyncio.to_thread(has_daemons, claim.run_id, _daemons(record))
+
+
+def _gpus_of(record: Record) -> list[str]:
+    return devices.listed(record.job.gpu if record.job else None)
 
 
 def _daemons(record: Record | None) -> list[Leftover]:

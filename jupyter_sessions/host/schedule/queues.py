@@ -4,14 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import heapq
-import itertools
 import json
-import os
 import re
-import subprocess
 import time
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from ...store.record import Job, stored
@@ -22,11 +18,8 @@ from ...wire.job_requests import DEFAULT_QUEUE, GPUS, QUEUE_NAME, SLOTS, QueueRe
 from ...wire.states import Phase
 from ..core import Runtime
 from ..session import Session
-from . import scheduler
+from . import devices, scheduler
 from .gpus import Claim, GpuClaims
-
-NVIDIA_SECONDS = 30
-_NO_GPUS = "Give their numbers instead, as in --gpus 0,1."
 
 
 @dataclass(frozen=True)
@@ -77,7 +70,7 @@ class Queues:
     async def set(self, name: str, asked: QueueRequest) -> None:
         if not QUEUE_NAME.accepts(name):
             raise invalid("Invalid queue", f"A queue's name is {QUEUE_NAME.expected}.")
-        gpus = await asyncio.to_thread(all_gpus, asked.base_env) if asked.gpus == "all" else asked.gpus
+        gpus = asked.gpus and await asyncio.to_thread(devices.chosen, asked.gpus, asked.base_env)
         old = self.named.get(name, Queue()) if asked.slots or gpus else self.get(name)
         gpus = old.gpus if gpus is None else list(gpus)
         if len(set(gpus)) < len(gpus):
@@ -124,7 +117,7 @@ class Queues:
                 session = runtime.sessions.runs.get(run_id)
                 job = session.record.job if session and session.phase is Phase.PENDING else None
                 if free and session and job and (job.sweep is None or job.sweep in self.open_sweeps):
-                    if free[1] is None or self.claims.take(session.record, free[1], claims):
+                    if self.claims.take(session.record, devices.listed(free[1]), claims):
                         return session, replace(job, slot=free[0], gpu=free[1])
                     self.add(session)
                     break
@@ -180,32 +173,3 @@ class Queues:
 
 def _line_of(job: Job) -> tuple[str | None, str | None]:
     return job.queue, None if job.queue else job.sweep
-
-
-def all_gpus(env: Mapping[str, str | None] | None) -> list[str]:
-    """The GPUs that the caller may use. Blocks."""
-    known = {name: value for name, value in (os.environ if env is None else env).items() if value is not None}
-    if (visible := known.get("CUDA_VISIBLE_DEVICES")) is not None:
-        gpus, source = visible.split(","), "CUDA_VISIBLE_DEVICES"
-    else:
-        argv, source = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"], "nvidia-smi"
-        try:
-            gpus = subprocess.run(
-                argv,
-                env=known,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                timeout=NVIDIA_SECONDS,
-                check=True,
-            ).stdout.splitlines()
-        except (OSError, subprocess.SubprocessError) as error:
-            raise invalid("Invalid gpus", f"nvidia-smi did not list the GPUs ({error}). {_NO_GPUS}") from None
-    gpus = [each.strip() for each in gpus]
-    # CUDA ignores all that follows an entry such as -1.
-    gpus = list(
-        itertools.takewhile(lambda each: re.fullmatch(r"\d+|(GPU|MIG)-[\w/-]+", each, re.ASCII), gpus)
-    )
-    if not gpus:
-        raise invalid("Invalid gpus", f"{source} names no GPU. {_NO_GPUS}")
-    return gpus

@@ -13,6 +13,7 @@ from ...wire.job_requests import Elsewhere
 from ...wire.service import Readiness
 from ...wire.states import Phase
 from ..runs.admission import Index, Verdict, admit
+from .devices import listed
 
 
 class Move(Enum):
@@ -71,17 +72,19 @@ def _decide(run: Record, runs: Runs, now: int) -> Decision | None:
 def free_slot(
     slots: int, gpus: Sequence[str], running: Sequence[Job], claimed: Sequence[str] = ()
 ) -> tuple[int, str | None] | None:
-    """Pick a free slot and its GPU. The running jobs may have got theirs under earlier settings.
+    """Pick a free slot and its GPUs. The running jobs may have got theirs under earlier settings.
 
     `claimed` has a GPU for each daemon, or job of another server's, that takes a share of it.
     """
     if len(running) >= slots:
         return None
-    taken, load = {job.slot for job in running}, Counter([*claimed, *(job.gpu for job in running)])
+    taken = {job.slot for job in running}
+    load = Counter([*claimed, *(gpu for job in running for gpu in listed(job.gpu))])
+    each, turn = max(1, len(gpus) // slots), len(gpus) or 1
     for slot in range(slots):
-        gpu = gpus[slot % len(gpus)] if gpus else None
-        if slot not in taken and (gpu is None or load[gpu] < len(range(slot % len(gpus), slots, len(gpus)))):
-            return slot, gpu
+        own = gpus[slot % turn * each :][:each]
+        if slot not in taken and all(load[gpu] < len(range(slot % turn, slots, turn)) for gpu in own):
+            return slot, ",".join(own) or None
     return None
 
 

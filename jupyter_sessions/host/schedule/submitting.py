@@ -21,7 +21,7 @@ from ..core import Runtime
 from ..registry import Registry
 from ..runs.starting import Step
 from ..session import Session
-from . import other_stores, scheduler
+from . import devices, other_stores, scheduler
 from .launch import steps_for
 from .pending import outcome_of_need
 from .plans import Plan, Plans
@@ -54,12 +54,14 @@ class Submitting:
     async def steps(self, asked: SubmitRequest) -> list[Step]:
         """Plan a job or a sweep, which never ends with its caller."""
         await metrics.check(self._runtime.searches, asked.metrics)
-        has_gpus = asked.queue is not None and self._queues.get(asked.queue).gpus
+        gpus = self._queues.get(asked.queue).gpus if asked.queue is not None else []
         lasting = replace(asked.with_no_caller(), lifetime=Lifetime.PERSISTENT)
         steps = await asyncio.to_thread(steps_for, lasting, self._runtime.root)
-        if has_gpus and "CUDA_VISIBLE_DEVICES" in (steps[-1].request.env or {}):
+        if gpus and "CUDA_VISIBLE_DEVICES" in (steps[-1].request.env or {}):
             message = f'The queue "{asked.queue}" sets CUDA_VISIBLE_DEVICES, so a job in it cannot.'
             raise invalid("Invalid env", message)
+        if gpus and not steps[-1].target:  # A target has GPUs of its own.
+            await asyncio.to_thread(devices.check, gpus, asked.base_env)
         return steps
 
     def _numbered(self, request: CreateRequest) -> CreateRequest:
