@@ -11,7 +11,7 @@ import sys
 from ..client.transport import Endpoint
 from ..host.backends.ssh.protocol import GREETING, RelayPipe, machine_name, network_id
 from ..host.backends.ssh.tunnels import Streams
-from ..store.paths import StorePaths, default_paths
+from ..store.paths import StorePaths, machine_paths
 from ..wire.errors import SessionError
 from ..wire.states import now_ms
 from ..wire.version import PROTOCOL, RELEASE
@@ -48,7 +48,8 @@ def main() -> None:
     if stat.S_ISCHR(os.fstat(0).st_mode):
         sys.exit("The relay's standard input is missing, or is a terminal.")
     try:
-        paths = default_paths() if place is None else own_store(place)
+        # A login may be put in any of the user's Slurm jobs, and the next must find the same runs.
+        paths = machine_paths() if place is None else own_store(place)
         Endpoint(paths).get("host")  # This starts the host here, or replaces an older one.
         asyncio.run(serve(paths))
     except SessionError as error:

@@ -4,6 +4,8 @@ They are moved into this machine's store, and only once locks prove that no host
 Two machines see each other's locks only if they reach the disk in the same way: an NFS server does not see
 its clients'. So each host notes its way in its store. A machine that is no container keeps its store from
 containers and from the others of a network home, since it may be used again.
+
+The stores of Slurm jobs that have ended on this machine are taken in too.
 """
 
 from __future__ import annotations
@@ -20,7 +22,8 @@ import psutil
 from ..holder import exit_file
 from . import migration
 from .disk import fsync, open_private, write_private
-from .paths import StorePaths
+from .paths import JOB_MARK, StorePaths, slurm_job
+from .variables import MEMORY, prefix_of
 
 ACCESS = "access"  # The file in a store that has the `access` of its last host.
 _EXPORTS = Path("/var/lib/nfs/etab")  # What this machine serves over NFS.
@@ -33,19 +36,44 @@ _WITHOUT_SHARED_LOCKS = {"nolock", "local_lock=all", "local_lock=flock"}
 
 def under_other_names(paths: StorePaths) -> list[Path]:
     """The stores of other machine names that have runs. There are none with JUPYTER_SESSIONS_DIR."""
-    root = paths.data.parent.parent
-    stores = [] if root == paths.local.parent.parent else sorted(root.glob("*/[0-9]*"))
+    stores = [] if paths.data.parent.parent == paths.local.parent.parent else _others(paths, "*")
+    return [store for store in stores if _machine(store) != _machine(paths.data)]
+
+
+def of_other_jobs(paths: StorePaths) -> dict[Path, str]:
+    """The stores that other Slurm jobs have on this machine, each with its job's id."""
+    stores = _others(paths, f"{_machine(paths.data)}{JOB_MARK}*")
+    return {store: store.parent.name.partition(JOB_MARK)[2] for store in stores}
+
+
+def _others(paths: StorePaths, pattern: str) -> list[Path]:
     return [
         store
-        for store in stores
+        for store in sorted(paths.data.parent.parent.glob(f"{pattern}/[0-9]*"))
         if store.parent != paths.data.parent and any((store / each).is_dir() for each in ("live", "runs"))
+    ]
+
+
+def _machine(folder: Path) -> str:
+    return folder.parent.name.partition(JOB_MARK)[0]
+
+
+def _left_on_this_machine(paths: StorePaths) -> list[Path]:
+    """The stores of Slurm jobs that have no process here, and the one that all jobs shared in release 0.1."""
+    stores = of_other_jobs(paths)
+    processes = psutil.process_iter(["environ"]) if stores else ()
+    alive = {slurm_job(each.info["environ"] or {}, each.pid) for each in processes}
+    shared = _others(paths, _machine(paths.data))
+    return [each for each in shared if _noted_access(each) is None] + [
+        store for store, job in stores.items() if job not in alive
     ]
 
 
 def take_in_results(paths: StorePaths, report: Callable[[str], None]) -> None:
     """Call it with the store locked, before anything reads it. Safe to repeat after a crash."""
     others, noted = under_other_names(paths), _noted_access(paths.data)
-    if not others and noted is not None:
+    left = _left_on_this_machine(paths)
+    if not (others or left) and noted is not None:
         return
     mounts = [each for each in psutil.disk_partitions(all=True) if paths.data.is_relative_to(each.mountpoint)]
     mount = max(reversed(mounts), key=lambda each: len(each.mountpoint), default=None)  # The topmost.
@@ -53,10 +81,10 @@ def take_in_results(paths: StorePaths, report: Callable[[str], None]) -> None:
     if noted != ours:
         with contextlib.suppress(OSError):
             write_private(paths.data / ACCESS, ours)
-    for store in others if paths.number == 0 else []:
+    for store in left + others if paths.number == 0 else []:
         try:
-            if may_take(ours, _noted_access(store)) and not _is_a_targets(paths.data):
-                _take_if_unused(store, paths.data)
+            if store in left or (may_take(ours, _noted_access(store)) and not _is_a_targets(paths.data)):
+                _take_if_unused(store, paths)
         except OSError as error:
             report(f"The results in {store} could not be taken in: {error.strerror}.")
 
@@ -83,7 +111,8 @@ def _noted_access(store: Path) -> str | None:
         return None
 
 
-def _take_if_unused(theirs: Path, ours: Path) -> None:
+def _take_if_unused(theirs: Path, paths: StorePaths) -> None:
+    ours = paths.data
     with open(theirs / "host.lock", "a", opener=open_private) as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -100,6 +129,10 @@ def _take_if_unused(theirs: Path, ours: Path) -> None:
         for name in ("results.index", "runs"):
             (theirs / name).unlink(missing_ok=True)
         shutil.rmtree(theirs / "inputs", ignore_errors=True)
+        if job := theirs.parent.name.partition(JOB_MARK)[2]:  # Its variables would stay until a reboot.
+            local = paths.local.parent.with_name(f"{_machine(paths.local)}{JOB_MARK}{job}") / theirs.name
+            for file in MEMORY.glob(f"{prefix_of(local)}*"):
+                file.unlink(missing_ok=True)
 
 
 def _has_a_job(store: Path) -> bool:

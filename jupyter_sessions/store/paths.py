@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from ..wire.errors import SessionError
 from ..wire.variables import DIR_VARIABLE, SOCKET_VARIABLE
 
 MAX_SOCKET_BYTES = 103  # macOS's limit. Linux has 107.
+JOB_MARK = ".job-"  # Between a machine's name and a Slurm job's id, in the name of that job's folders.
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,25 @@ class StorePaths:
             (self.local / "store").symlink_to(self.data)
 
 
+def slurm_job(env: Mapping[str, str] = os.environ, pid: int | str = "self") -> str | None:
+    """The Slurm job that a process runs in. The shell of `salloc` has a job's id, but is on no node of it."""
+    with contextlib.suppress(OSError):  # The cgroup is there even if the variables have been cleared.
+        groups = Path(f"/proc/{pid}/cgroup").read_text(errors="replace")
+        if found := re.search(r"slurm.*/(?:job_)?(\w+)/step_", groups):
+            return found[1]
+    job = env.get("SLURM_JOB_ID", "")
+    return job if job.isdecimal() and "SLURMD_NODENAME" in env else None
+
+
 def default_paths() -> StorePaths:
+    """Each Slurm job has stores of its own, since a run gets the CPUs, GPUs and end of its host's job."""
+    paths = machine_paths()
+    if job := slurm_job():
+        return StorePaths(*(Path(f"{each.parent}{JOB_MARK}{job}", "0") for each in (paths.data, paths.local)))
+    return paths
+
+
+def machine_paths() -> StorePaths:
     if folder := os.environ.get(DIR_VARIABLE):
         root = Path(folder).expanduser().resolve()
         return StorePaths(root / "stores" / "0", root / "run" / "0")
@@ -90,14 +110,16 @@ def _under_an_earlier_name(paths: StorePaths) -> StorePaths | None:
     for link in sorted(paths.local.parent.parent.glob("*/0/store")):
         with contextlib.suppress(OSError):
             data = link.readlink()
-            if data.parent.parent == paths.data.parent.parent and link.lstat().st_uid == os.getuid():
+            is_ours = data.parent.parent == paths.data.parent.parent and link.lstat().st_uid == os.getuid()
+            if is_ours and JOB_MARK not in data.parent.name:
                 return StorePaths(data, link.parent)
     return None
 
 
 def client_paths() -> StorePaths:
-    """The store of the host that started this process, or else the default one."""
-    if socket := os.environ.get(SOCKET_VARIABLE):
+    """The store of the host that started this process, if it is in our Slurm job, or else the default one."""
+    socket, job = os.environ.get(SOCKET_VARIABLE), slurm_job()
+    if socket and (job is None or f"{JOB_MARK}{job}/" in socket):
         local = Path(socket).parent
         with contextlib.suppress(OSError):
             return StorePaths((local / "store").readlink(), local)

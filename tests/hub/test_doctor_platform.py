@@ -56,6 +56,7 @@ def test_a_unit_that_spares_its_processes_needs_none(system):
 )
 def test_a_hub_and_a_batch_job_are_named(system, monkeypatch, name, said):
     monkeypatch.setenv(name, "12")
+    monkeypatch.setenv("SLURMD_NODENAME", "node1")
     [warning] = warnings(system({}))
     assert said in warning
 

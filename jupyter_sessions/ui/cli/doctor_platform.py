@@ -10,6 +10,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ...store.paths import slurm_job
+
 ASK_SECONDS = 3
 
 _CONTAINER_FILES = (".dockerenv", "run/.containerenv", "run/systemd/container")
@@ -41,8 +43,8 @@ def warnings(root: Path = Path("/")) -> list[str]:
             "macOS hides the environment of its own programs. A stop misses one of them "
             "that has left both its parent and its session, as a daemon does."
         )
-    if job := os.environ.get("SLURM_JOB_ID"):
-        found.append(f"This runs in Slurm job {job}. Every session but those on an ssh target ends with it.")
+    if job := slurm_job():
+        found.append(f"This runs in Slurm job {job}. It has its own sessions and queues, which end with it.")
     if "JUPYTERHUB_SERVICE_PREFIX" in os.environ:
         found.append(
             "This is a JupyterHub server. A running job keeps it from being culled as idle, but a ready "
