@@ -1,4 +1,4 @@
-"""A real sshd and a real one-node Slurm on loopback, each with its own keys, ports and configuration."""
+"""A real sshd and a real Slurm on loopback, each with its own keys, ports and configuration."""
 
 import contextlib
 import getpass
@@ -139,7 +139,8 @@ class Sshd:
 class Slurm:
     CPUS = 4
 
-    def __init__(self, sandbox):
+    def __init__(self, sandbox, nodes=1, config="", requeue_seconds=120):
+        """Its nodes are node1, node2 and so on, each a slurmd of this machine with `CPUS` CPUs."""
         munged, controller, node = (need_daemon(name) for name in ("munged", "slurmctld", "slurmd"))
         need("srun")
         self.folder = folder = sandbox.root / "slurm"
@@ -154,19 +155,21 @@ class Slurm:
         self._hold, epilog = folder / "hold", folder / "epilog"
         epilog.write_text(f"#!/bin/sh\nwhile [ -e {self._hold} ]; do /bin/sleep 0.05; done\n")
         epilog.chmod(0o700)
+        names = [f"node{number + 1}" for number in range(nodes)]
+        each = f"NodeHostname={machine} NodeAddr=127.0.0.1 CPUs={self.CPUS}"
+        node_lines = "\n".join(f"NodeName={name} {each} Port={free_port()}" for name in names)
         (folder / "slurm.conf").write_text(f"""
             ClusterName=test
             SlurmctldHost={machine}(127.0.0.1)
             SlurmctldPort={free_port()}
-            SlurmdPort={free_port()}
             SlurmUser={user}
             SlurmdUser={user}
-            AuthInfo=socket={munge}
+            AuthInfo=socket={munge},cred_expire={requeue_seconds}
             CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
             StateSaveLocation={folder}/state
-            SlurmdSpoolDir={folder}/spool
+            SlurmdSpoolDir={folder}/spool/%n
             SlurmctldPidFile={folder}/slurmctld.pid
-            SlurmdPidFile={folder}/slurmd.pid
+            SlurmdPidFile={folder}/%n.pid
             PlugStackConfig=/dev/null
             Epilog={epilog}
             MailProg=/bin/true
@@ -175,25 +178,26 @@ class Slurm:
             MpiDefault=none
             SelectType=select/cons_tres
             SelectTypeParameters=CR_CPU
-            SchedulerParameters=sched_min_interval=0,sched_interval=1
+            SchedulerParameters=sched_min_interval=0,sched_interval=1,batch_sched_delay=0
             SlurmdParameters=config_overrides
             ReturnToService=2
-            NodeName=node1 NodeHostname={machine} NodeAddr=127.0.0.1 CPUs={self.CPUS}
-            PartitionName=main Nodes=node1 Default=YES State=UP
+            {node_lines}
+            PartitionName=main Nodes=ALL Default=YES State=UP
+            {config}
         """)
         self.env = {"SLURM_CONF": str(folder / "slurm.conf")}
         self._env = {**sandbox.env, **self.env}
         eventually(munge.exists, "munged to listen")
         daemons = [
             spawn(sandbox, argv, folder / "log", self._env)
-            for argv in ([controller, "-D"], [node, "-D", "-N", "node1"])
+            for argv in ([controller, "-D"], *([node, "-D", "-N", name] for name in names))
         ]
 
         def is_idle():
             assert all(daemon.poll() is None for daemon in daemons), (folder / "log").read_text()
             return self.run("sinfo", "--noheader", "--format=%T", check=False) == "idle"
 
-        eventually(is_idle, "the node to be idle")
+        eventually(is_idle, "the nodes to be idle")
 
     def run(self, *argv, check=True):
         return subprocess.run(argv, env=self._env, capture_output=True, text=True, check=check).stdout.strip()
