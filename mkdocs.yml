@@ -20,30 +20,52 @@ plugins:
 markdown_extensions:
   - toc: {permalink: true}
 nav:
-  - index.md
+  - Start:
+      - index.md
+      - Coming from other tools: coming-from.md
+      - glossary.md
   - Guides:
       - guides/long-job.md
       - guides/sweep.md
+      - guides/gpus.md
       - guides/python-jobs.md
+      - guides/search.md
       - guides/dev-stack.md
       - guides/data.md
       - guides/lesson.md
       - guides/cluster.md
       - guides/agent.md
-      - Coming from other tools: coming-from.md
-  - Reference:
+  - Running:
       - commands.md
       - runs.md
+      - results.md
       - code.md
-      - python.md
+      - shells.md
+      - pipes.md
+      - unattended.md
+  - Projects:
       - actions.md
-      - jupyterlab.md
+      - task-runners.md
+      - services.md
+      - watches.md
+  - Jobs:
+      - queues.md
+      - sweeps.md
+      - metrics.md
+      - python-jobs.md
       - remote.md
-      - configuration.md
-      - jupyterhub.md
+  - Interfaces:
+      - jupyterlab.md
+      - python.md
+      - mcp.md
       - http-api.md
       - websocket.md
+  - Administration:
+      - troubleshooting.md
+      - configuration.md
+      - jupyterhub.md
       - compatibility.md
       - performance.md
+  - Internals:
       - architecture.md
-  - troubleshooting.md
+      - storage.md

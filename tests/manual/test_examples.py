@@ -1,4 +1,4 @@
-"""Every example of the manual, run in a copy of the tutorials' project."""
+"""Every example of the manual, run in a copy of the tutorials' project and compared with its output."""
 
 import json
 import re
@@ -51,16 +51,18 @@ def kernel(module_sandbox, host):
 
 def test_no_kind_of_example_is_passed_over():
     kinds = {kind for page in PAGES for kind, _ in examples(page)}
-    assert kinds == {*RUN, "config", "json", "text", "sh"}
-    assert all_of("sh") == ["pip install '.[screens]'\n"]  # tests/install does that.
+    assert kinds == {*RUN, "output", "config", "json", "text", "sh"}
+    steps = {line.partition("#")[0].strip() for text in all_of("sh") for line in text.splitlines()}
+    assert steps == {"pip install '.[screens]'", "make demo", "make test"}  # tests/install and CI do those.
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if RUN & {kind for kind, _ in examples(page)}])
-def test_a_pages_examples_succeed_in_order(page, module_sandbox, host, kernel):
+def test_a_pages_examples_succeed_in_order_and_print_what_it_shows(page, module_sandbox, host, kernel):
     need("curl")
     own = (ROOT / "notebooks/jupyter-sessions.toml").read_text()
     module_sandbox.write("jupyter-sessions.toml", own)
     kernel.run("%reset -f\n%config SessionMagics.plain = False")
+    printed = ""
     for kind, text in examples(page):
         if kind == "toml":
             module_sandbox.write("jupyter-sessions.toml", f"{own}\n{text}")
@@ -69,9 +71,16 @@ def test_a_pages_examples_succeed_in_order(page, module_sandbox, host, kernel):
             if "cluster" in tomllib.loads(text).get("targets", ()):
                 module_sandbox.write("jupyter-sessions.toml", f"{own}\n{STAND_IN}")
         elif kind == "bash":
-            run_in_bash(module_sandbox, host, text)
+            printed = run_in_bash(module_sandbox, host, text)
         elif kind in RUN:
-            kernel.run(text)
+            printed = kernel.run(text).shown
+        elif kind == "output":
+            assert words_of(text) - words_of(printed) == set(), printed
+
+
+def words_of(output):
+    """Plain words alone, since ids, times, paths and ports differ from run to run."""
+    return {word for word in re.sub(r"\x1b\[\d*m", "", output).split() if word.isalpha() and len(word) > 1}
 
 
 def run_in_bash(sandbox, host, script):
@@ -79,6 +88,7 @@ def run_in_bash(sandbox, host, script):
     argv = ["bash", "-eo", "pipefail", "-c", script]
     result = subprocess.run(argv, env=env, cwd=sandbox.project, stdin=subprocess.DEVNULL, capture_output=True)
     assert result.returncode == 0 and result.stdout, result
+    return (result.stdout + result.stderr).decode()
 
 
 def test_each_equivalent_for_another_tool_succeeds(kernel):
