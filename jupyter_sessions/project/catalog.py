@@ -29,7 +29,9 @@ class Catalog:
         """`is_inner` marks a subproject of the one being read. It looks for no further subprojects."""
         self._top = Folder(root)
         self._tree = Tree(self._top)
-        self._is_inner = is_inner
+        self._is_inner, self._is_searched = is_inner, False
+        self._here = _outside_templates(here)
+        self._nearby: list[str] = []  # The prefixes on the way up from there.
         self._folders: dict[str, Folder] = {}  # The folders read so far. All three are keyed by prefix.
         self._inner: dict[str, Catalog] = {}  # Subprojects: folders that have our own file.
         self._unread: dict[str, Problem] = {}  # Folders with a broken file.
@@ -37,32 +39,40 @@ class Catalog:
         self._broken_ahead: dict[tuple[str, str], list[Document]] = {}
         self.names = Names()
 
-        first = self._tree.children(self._top)
-        searched = (folder for folder in first if folder.path.name not in HOLD_SAMPLES)
-        second = [each for folder in searched for each in self._tree.children(folder)]
-        self.own = find_own_file(self._top)
+        self.own = find_own_file(self._tree.leaf(self._top))
         own = [Found("", action) for action in self.own.read()] if self.own else []
         self.names.extend([*own, *self._read(self._top)])
-        for folder in [*first, *second]:
-            self._add(folder)
-        for folder in list(self._folders.values()):
-            for member in self._tree.members(folder):
-                self._add(member)
-        self.nearby = [self._add(folder) for folder in self._tree.along(_outside_templates(here))][::-1]
-
         if self.own:
-            self.own.add_settings(self.names, self._find, self._broken_file)
+            self.own.add_settings(self.names, self._find, self._broken_file, self.search)
+
+    def search(self) -> Names:
+        """Read the folders below the root, once. Running one of the root's actions needs none of them."""
+        if not self._is_searched:
+            self._is_searched = True
+            first = self._tree.children(self._top)
+            searched = (folder for folder in first if folder.path.name not in HOLD_SAMPLES)
+            second = [each for folder in searched for each in self._tree.children(folder)]
+            for folder in [*first, *second]:
+                self._add(folder)
+            for folder in list(self._folders.values()):
+                for member in self._tree.members(folder):
+                    self._add(member)
+            self._nearby = [self._add(folder) for folder in self._tree.along(self._here)][::-1]
+        return self.names
 
     def problems(self) -> list[Problem]:
+        self.search()
         documents = (document for folder in self._folders.values() for document in folder.documents.values())
         problems = [problem for document in documents for problem in document.problems]
         if limit := self._tree.limit_passed:
             problems.append(Problem(".", None, f"It has more than {limit}. The rest are not searched."))
         return problems
 
-    def resolve(self, name: str, nearby: Sequence[str] = ()) -> Definition:
-        """The action that `name` means from the root, or else from the first of the `nearby` prefixes."""
-        spellings = [name]
+    def resolve(self, name: str, *, from_here: bool = False) -> Definition:
+        """The action that `name` means from the root, or else, `from_here`, from the nearest folder."""
+        if not self.names.find(name):
+            self.search()
+        spellings, nearby = [name], self._nearby if from_here else []
         for prefix in nearby:
             spellings.append(prefix + name)
             if prefix in self._unread:  # A folder further up must not answer in its place.
@@ -99,7 +109,7 @@ class Catalog:
             inner = self._inner[prefix] = Catalog(folder.path, is_inner=True)
             if loss := inner._unread.get("") or (inner.own and inner.own.loss):
                 self._unread[prefix] = replace(loss, file=prefix + loss.file)
-            return [inner._seen_from_above(name, prefix) for name in list(inner.names)]
+            return [inner._seen_from_above(name, prefix) for name in list(inner.search())]
         found = []
         folder.opened.clear()
         for source, read in READERS.items():
@@ -124,7 +134,7 @@ class Catalog:
         return self.names.find(name) if self._knows(name) else self._take(name, is_qualified=is_qualified)
 
     def _knows(self, name: str) -> bool:
-        if not self.names.find(name):
+        if "/" in name and not self.names.find(name) and not self.search().find(name):
             self._read_along(name)
         return bool(self.names.find(name))
 

@@ -94,13 +94,14 @@ class OwnFile:
         names: Names,
         find: Callable[[str], Definition | None],
         broken_file: Callable[[str], Problem | None],
+        all_names: Callable[[], Names],
     ) -> None:
         """Lay each entry that has no command over the action that it names, or else add it as a group."""
         for name, entry in self._entries.items():
             if found := find(name):
                 names.update(self._settled(found, name, entry))
             else:
-                names.add(self._unmatched(name, entry, names, broken_file(name)))
+                names.add(self._unmatched(name, entry, all_names, broken_file(name)))
 
     def may_change(self, action: Definition) -> bool:
         """Whether a part of this file that went unread may replace `action`, or add settings to it."""
@@ -152,7 +153,9 @@ class OwnFile:
             hint = self._hint(action.on, self.targets)
             raise values.BadValue("on", f"There is no target {values.quoted(action.on)}.{hint}")
 
-    def _unmatched(self, name: str, entry: object, names: Names, broken_file: Problem | None) -> Definition:
+    def _unmatched(
+        self, name: str, entry: object, all_names: Callable[[], Names], broken_file: Problem | None
+    ) -> Definition:
         action = self._settled(self._blank(name), name, entry)
         if action.problem:
             return action
@@ -161,7 +164,7 @@ class OwnFile:
         elif action.needs and not (action.ready or action.port or SOURCE.search(name)):
             return action
         else:
-            hint = self._hint(name, names)
+            hint = self._hint(name, all_names())
             reason = f"It has no command, and no other file defines it.{hint}"
         return self._spoiled(action, name, values.BadValue("command", reason))
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from ..store.paths import short_path
 from ..wire.errors import ApiError, did_you_mean
 from .action import Definition, Target
 from .catalog import Catalog, file_broken
-from .files import is_present
+from .files import Problem, is_present
 from .own import FILE_NAME, has_own_file
 from .values import quoted
 
@@ -31,19 +32,28 @@ def load_project(folder: Path) -> Project:
 
 
 class Project:
-    """What the files under `root` define, as seen from the folder at the path `here` under it."""
+    """What the files under `root` define, as seen from the folder at the path `here` under it.
+
+    It reads the folders below the root only once they are needed, so its methods too do blocking I/O.
+    """
 
     def __init__(self, root: Path, here: tuple[str, ...] = ()) -> None:
         self.root = root
         self._catalog = Catalog(root, here)
         self._own = self._catalog.own
-        self.actions = self._catalog.names.listed()
         self.targets = self._own.targets if self._own else {}
-        self.problems = self._catalog.problems()
+
+    @cached_property
+    def actions(self) -> list[Definition]:
+        return self._catalog.search().listed()
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        return self._catalog.problems()
 
     def resolve(self, name: str) -> Definition:
         """The one action that `name` is a spelling of: from the root, or else from the nearest folder."""
-        return self._catalog.resolve(name, self._catalog.nearby)
+        return self._catalog.resolve(name, from_here=True)
 
     def target(self, name: str) -> Target:
         if name in self.targets:

@@ -1,6 +1,7 @@
 """Which folders are searched, and what a name means as more is found."""
 
 import json
+import os
 
 import pytest
 
@@ -223,3 +224,15 @@ def test_samples_and_others_code_are_unlisted_but_run_if_named_or_from_inside(tm
 def test_an_example_that_is_a_member_of_the_workspace_is_listed(tmp_path):
     files = {"pnpm-workspace.yaml": "packages: [examples/*]", **makefiles("examples/a")}
     assert ids(project_of(tmp_path, files)) == ["examples/a/dev"]
+
+
+def test_running_an_action_of_the_root_looks_into_no_other_folder(tmp_path, monkeypatch):
+    files = {**makefiles("web", "a/b"), "Makefile": "build:", OWN: "[actions]\nall.needs = ['build']"}
+    write(tmp_path, {**files, "notebooks/a.ipynb": ""})
+    scan, scanned = os.scandir, set()
+    monkeypatch.setattr(os, "scandir", lambda path: scanned.add(path) or scan(path))
+    project = load_project(tmp_path / "notebooks")
+    assert [each.id for each in project.order(project.resolve("all"))] == ["build", "all"]
+    assert scanned == {tmp_path}
+    assert project.resolve("a/b/dev").cwd == tmp_path / "a/b"
+    assert ids(project) == ids(Project(tmp_path)) == ["all", "build", "a/b/dev", "web/dev"]

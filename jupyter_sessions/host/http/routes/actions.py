@@ -29,15 +29,17 @@ MOMENT_SECONDS = 0.05  # Most short commands end within it, and a person does no
 async def list_actions(call: Call[requests.ActionsQuery]) -> replies.Project:
     """The actions of the project that holds a folder. It runs nothing."""
     folder = Path(real_folder(call.host.runtime.root, call.request.cwd))
-    project = await asyncio.to_thread(load_project, folder)
-    if call.request.name:
-        actions = [await asyncio.to_thread(_describe_in_full, project.resolve(call.request.name), project)]
-    else:
-        actions = [_describe(action) for action in project.actions]
+    return await asyncio.to_thread(_describe_project, folder, call.request.name)
+
+
+def _describe_project(folder: Path, name: str | None) -> replies.Project:
+    project = load_project(folder)
+    problems = list(map(str, project.problems))
+    actions = [_describe_in_full(project.resolve(name), project)] if name else map(_describe, project.actions)
     return {
         "root": str(project.root),
-        "actions": actions,
-        "problems": [str(problem) for problem in project.problems],
+        "actions": list(actions),
+        "problems": problems,
         "targets": list(project.targets),
     }
 
