@@ -10,6 +10,7 @@ import signal
 import sys
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 
+from ...client import interrupts
 from ...client.blocking import in_background
 from ...client.data import block_of
 from ...client.front_end import Until
@@ -49,10 +50,11 @@ class FilterFrontEnd(TerminalFrontEnd):
             return
         is_reader = display.from_start and not self._copies  # A watch's later runs wait for nobody.
         fds = {"stdout": 1, "stderr": 2} if not display.quiet else dict.fromkeys(STREAMS)
-        self._copies = [
-            in_background(functools.partial(self._copy, run, name, fd, is_reader), f"session-{name}")
-            for name, fd in fds.items()
-        ]
+        with interrupts.deferred():  # `stop` must know of every copy that has begun.
+            self._copies = [
+                in_background(functools.partial(self._copy, run, name, fd, is_reader), f"session-{name}")
+                for name, fd in fds.items()
+            ]
         if is_reader and self.can_type and run.state["stdin"]:
             signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # After `bg`, a read fails and suspends nothing.
             in_background(functools.partial(self._feed, run), "session-stdin")
