@@ -26,7 +26,7 @@ BENCHMARKS = {
         *(terminals.throughput, terminals.echo, cells.cells, cells.start_up, logs.long_log, logs.text),
         *(terminals.stalled_viewer, scale.idle_sessions, scale.growth, project_files.project_files),
         *(cells.commands, data.data, queues.jobs, queues.pending, python_jobs.python_jobs),
-        *(listing.listing, scale.results, code.code),
+        *(listing.listing, scale.results, code.code, logs.redraws),
     ]
 }
 

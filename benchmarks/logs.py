@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import subprocess
+import sys
 import time
 from pathlib import Path
 
+from tests.output.bars import BARS
 from tests.support.hosts import Server
 
 from .workloads import MB, Row, coloured_log, medians, seconds
@@ -66,3 +69,32 @@ def text(server: Server) -> list[Row]:
             ours >= 50,
         )
     ]
+
+
+def redraws(server: Server) -> list[Row]:
+    """10 MB of four bars that are redrawn in place, beside 10 MB of coloured lines."""
+    api, rows = server.api, []
+    env = {**server.sandbox.env, "JUPYTER_SESSIONS_SOCKET": api.get("host")["socket"]}
+
+    def printed(log: Path) -> str:
+        api.wait(key := api.command(f"cat {log}", cols=100))
+        return key
+
+    def last_lines(key: str) -> float:
+        argv = [Path(sys.executable).with_name("jupyter-sessions"), "logs", key, "-n", "5"]
+        return seconds(lambda: subprocess.run(argv, env=env, check=True, capture_output=True))
+
+    plain = printed(coloured_log(server.sandbox.root / "10.log", 10 * MB))
+    for kind, draw in BARS.items():
+        log = server.sandbox.root / "redraws.log"
+        size = log.write_bytes(draw(10 * MB * 100 // len(draw(100).encode())).encode()) / MB
+        keys = printed(log), plain
+        ours, peer = medians(5, *(lambda key=key: last_lines(key) for key in keys))
+        work = f"`logs -n 5` on {size:.0f} MB of four bars: {kind}"
+        rows.append(Row(work, f"{ours:.2f} s", f"lines {peer:.2f} s", "twice", ours <= 2 * peer))
+        ours, peer = medians(5, *(lambda key=key: seconds(lambda: api.output(key)) for key in keys))
+        speeds = f"{size / ours:.0f} MB/s", f"lines {10 / peer:.0f} MB/s"
+        rows.append(Row("All of that as text", *speeds, "50 MB/s", size / ours >= 50))
+        api.delete(keys[0], purge=1)
+    api.delete(plain, purge=1)
+    return rows

@@ -9,7 +9,8 @@ from __future__ import annotations
 import math
 import re
 import time
-import unicodedata
+
+from .rows import width_of
 
 EDITING_SECONDS = 1  # A redraw this soon after a key is a line editor's, which knows the real width.
 MAX_LINES = 100  # How many lines above the cursor are tracked.
@@ -56,7 +57,7 @@ class Narrowing:
     def _follow(self, token: re.Match[str]) -> str:
         final, count = token["final"], int(token["number"]) if (token["number"] or "").isdecimal() else 0
         if token["text"]:
-            self._advance(_width(token[0]))
+            self._advance(width_of(token[0]))
         elif token["newline"]:
             return token[0] + "\n" * self._next_line()
         elif token[0] == "\r":
@@ -97,10 +98,3 @@ class Narrowing:
 
 def _move(down: int) -> str:
     return f"\x1b[{abs(down)}{'B' if down > 0 else 'A'}" if down else ""
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    seen = (each for each in text if not unicodedata.combining(each))
-    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in seen)

@@ -21,19 +21,19 @@ class Pieces:
     """Recuts a stream so that no piece ends inside a character or a sequence, in bounded memory."""
 
     def __init__(self) -> None:
-        self._held = b""
+        self.held = b""
 
     def feed(self, data: bytes, *, final: bool = False) -> bytes:
-        data, self._held = self._held + data, b""
+        data, self.held = self.held + data, b""
         if final:
             return data
         last = data.rfind(b"\x1b", 0, len(data) - 1)
         if last >= 0 and (string := _OPEN_STRING.match(data, last)):
             # A string shows nothing and may be megabytes long, so only the fact that it is open is kept.
-            self._held = data[last : last + 2] + string[1]
+            self.held = data[last : last + 2] + string[1]
             return data[:last]
         end = whole_end(data)
-        self._held = data[end:]
+        self.held = data[end:]
         return data[:end]
 
 

@@ -11,7 +11,7 @@ from . import replay
 from .log import Dropped, LogReader
 from .notices import dropped_notice
 from .plain import COLOUR, PlainText
-from .redraws import unnested, without_dead_frames
+from .redraws import without_dead_frames
 from .rows import Line, Lines, to_text
 from .screen import Screen
 
@@ -20,12 +20,16 @@ BLOCK = 256 * 1024
 REDRAWN_BYTES = 16 * 1024
 # How far back the start of a line is looked for, so that a tail's cost does not grow with the log.
 MAX_SCAN_BYTES = 16 * 1024 * 1024
+MAX_KEPT_CHARACTERS = 2 * 1024 * 1024  # Longer text is rendered twice, to count its lines and to send them.
+NESTED_FRAMES = 20  # With fewer, skipping a nested bar saves too little to be worth its risk.
 CONTEXT_BYTES = 4096  # Longer than any sequence but a string.
 
 _BORDER = re.compile(rb"[\x07\x1b\n]")
 _CONTROLS = bytes([*range(9), *range(11, 32), 127])
 _SETS_REGION = re.compile(rb"\x1b\[[0-9;]{0,16}r")
 _MOVES_UP = re.compile(rb"\x1b(?:\[[0-9;]*[AFHfdu]|[8M])")
+# The moves that a nested bar makes between frames: up, and down to the same row. Deepest first.
+_UP_AND_DOWN = [b"\x1b[A" * depth + b"\r\n" * depth + b"\r" for depth in (4, 3, 2, 1)]
 
 
 @dataclass(frozen=True)
@@ -135,37 +139,36 @@ def _context(log: LogReader, offset: int) -> bytes:
     return near
 
 
-def as_text(extent: Extent) -> Iterator[str]:
-    screen = Screen(extent.cols, extent.rows)
+def as_text(extent: Extent, setup: bytes = b"") -> Iterator[str]:
+    """Render the extent, on a screen that is first given `setup`."""
+    screen, dropped = Screen(*extent.size_at(extent.start)), False
     for start, end in extent.stretches():
-        cols, rows = extent.size_at(start)
-        screen.resize(cols, rows)
-        yield from _through(screen, blocks(extent.log, start, end), rows)
+        screen.resize(*extent.size_at(start))
+        screen.feed(setup if start == extent.start else b"")
+        for block in blocks(extent.log, start, end):
+            if isinstance(block, int):
+                yield to_text(screen.take_all()) + dropped_notice(block) + "\n"
+            else:
+                parts = without_dead_frames(block[replay.after_drop(block) :] if dropped else block, screen)
+                yield "".join(_through(screen, part) for part in parts)
+            dropped = isinstance(block, int)
     screen.feed(b"", final=True)
     yield to_text(screen.take_all())
 
 
-def _through(screen: Screen, source: Iterator[bytes | int], rows: int) -> Iterator[str]:
-    dropped = False
-    for block in source:
-        if isinstance(block, int):
-            yield to_text(screen.take_all()) + dropped_notice(block) + "\n"
-            dropped = True
-            continue
-        if dropped:
-            block, dropped = block[replay.after_drop(block) :], False
-        block = COLOUR.sub(b"", block) if b"\x1b" in block else block
-        block = without_dead_frames(block, screen.cols) if screen.is_plain else block
-        # Plain lines need no screen, but for the last, which may yet be redrawn.
-        first, last = block.find(b"\n") + 1, _line_start(block, len(block), rows + 1)
-        screen.feed(block[:first])
-        if first < last and screen.is_at_fresh_line:
-            plain = block[first:last].replace(b"\r\n", b"\n")
-            if len(plain.translate(None, _CONTROLS)) == len(plain):
-                yield to_text(screen.take_all()) + replay.decode(plain)
-                first = last
-        screen.feed(block[first:])
-        yield to_text(screen.take_passed())
+def _through(screen: Screen, data: bytes) -> str:
+    """Feed the screen, and return the text that leaves it. Most plain lines skip the screen."""
+    data, passed = COLOUR.sub(b"", data) if b"\x1b" in data else data, ""
+    first, last = data.find(b"\n") + 1, _line_start(data, len(data), screen.height + 1)
+    if first < last:
+        screen.feed(data[:first])
+        lines = data[first : data.rfind(b"\n") + 1].replace(b"\r\n", b"\n")
+        if screen.is_at_fresh_line and len(lines.translate(None, _CONTROLS)) == len(lines):
+            lines = lines[: _line_start(lines, len(lines), screen.height + 1)]
+            passed, first = to_text(screen.take_all()) + replay.decode(lines), last
+        data = data[first:]
+    screen.feed(data)
+    return passed + to_text(screen.take_passed())
 
 
 def _line_start(data: bytes, end: int, count: int) -> int:
@@ -199,20 +202,32 @@ def last_lines(extent: Extent, count: int) -> Iterator[str]:
     A program that moves the cursor up writes many newlines for each line that stays, so this may have to
     start much earlier.
     """
-    part, wanted, extra = replace(extent, start=start_of_last_lines(extent, count)), count, 0
-    pieces = blocks(part.log, part.start, part.end)
-    while wanted > count or any(isinstance(each, bytes) and _MOVES_UP.search(each) for each in pieces):
-        extra = -count
-        for text in as_text(part):
-            extra += text.count("\n")
+    start = start_of_last_lines(extent, count)
+    near = blocks(extent.log, max(extent.start, start - CONTEXT_BYTES), extent.end)
+    if not (count and any(isinstance(block, bytes) and _MOVES_UP.search(block) for block in near)):
+        yield from as_text(replace(extent, start=start))
+        return
+    for start in _ever_earlier(extent, count + extent.rows):
+        part, setup = replace(extent, start=start), _region_before(extent, start)
+        texts, size, extra = [], 0, -count
+        for text in as_text(part, setup):
+            size, extra = size + len(text), extra + text.count("\n")
+            texts += [text] * (size <= MAX_KEPT_CHARACTERS)
             yield ""  # Lets the caller notice that its reader has gone.
-        if extra >= extent.rows or part.start == extent.start:
+        # The first screenful may have landed in the wrong rows, unless it is the log's own first.
+        if extra >= extent.rows or start == extent.start:
             break
-        wanted = 64 * max(1, wanted)
-        part = replace(extent, start=start_of_last_lines(extent, wanted))
-    for text in as_text(part):
+    for text in texts if size <= MAX_KEPT_CHARACTERS else as_text(part, setup):
         yield text.split("\n", extra)[-1] if 0 < extra <= text.count("\n") else text * (extra <= 0)
         extra -= text.count("\n")
+
+
+def _ever_earlier(extent: Extent, count: int) -> Iterator[int]:
+    """Yield starts of lines, from before the last `count` to the first. Each reaches 8 times as far back."""
+    start, size = start_of_last_lines(extent, count), extent.end - extent.start
+    for shift in range(30, -1, -3):
+        if (offset := extent.end - (size >> shift)) <= start:
+            yield (start := start_of_last_lines(replace(extent, end=offset), 1))
 
 
 def tail(extent: Extent, count: int, budget: int) -> Tail:
@@ -291,7 +306,9 @@ def _lines_backwards(extent: Extent, longest: int) -> Iterator[tuple[int, bytes]
             if redrawn or stop > cut:
                 yield position + cut, redrawn or data[cut:stop]
             return
-        more = unnested(more, keeps_length=True)
+        if more.count(_UP_AND_DOWN[-1]) >= NESTED_FRAMES:  # Put a nested bar's frames on one line.
+            for move in _UP_AND_DOWN:
+                more = more.replace(move, b"\r" * len(move))
         if redrawn:
             end, stop = position, 0
         data, position, step = more + data[:stop], position - len(more), min(step * 2, 4 * BLOCK)

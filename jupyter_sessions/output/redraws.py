@@ -1,71 +1,166 @@
-"""A fast path for progress bars, which fill many logs: skip the frames that later ones overwrite."""
+"""A fast path for progress bars, which fill many logs: skip the text that is later erased or drawn over.
+
+Output is cut at each return, so every piece starts at the left edge. Most pieces are some moves and erases,
+then text that fits its row, then more moves. A run of those is followed without drawing it, and replaced by
+what each row is left with. All else is passed on as it is, so the text is the same, but not its colours.
+"""
 
 from __future__ import annotations
 
+import functools
 import re
+from collections import defaultdict
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
 
-# The moves that a nested bar makes between frames: up, and down to the same row. Deepest first.
-_UP_AND_DOWN = [b"\x1b[A" * depth + b"\r\n" * depth + b"\r" for depth in (4, 3, 2, 1)]
-MANY = 20  # With fewer frames, the fast path saves too little to be worth its risk.
-_RETURN_IN_A_LINE = re.compile(rb"\r[^\n]")
-_CONTROLS = b"\x1b\t\b\x0b\x0c\x0e\x0f\x07\0"
-_ERASES = ("\x1b[K", "\x1b[0K", "\x1b[2K")
-# Characters that may not take exactly one column. Block elements, which draw bars, do.
-_UNEVEN = re.compile(r"[^\x20-\x7e\xa0-\xac\xae-\u02ff\u2500-\u259f]")
+from .plain import COLOUR, without_escapes
+from .replay import decode
+from .rows import UNEVEN, width_of
+from .screen import NO_WRAP, Screen
 
+_REDRAW = re.compile(rb"\r(?:[^\n]|\n(?:\x1b\[[0-9?]*[a-zG-K])*\x1b\[[0-9]*[AF])")
+_MOVES = rb"(?:\n|\x1b\[[0-9;:?]*[A-Za-z])*+"
+_TEXT = (
+    rb"(?:[^\x00-\x08\n-\x1f\x7f\xc2]++|\xc2(?![\x80-\x9f])|%b)*+" % COLOUR.pattern
+)  # With no control but tabs.
+_PIECE = re.compile(b"%b(%b)%b" % (_MOVES, _TEXT, _MOVES))
+_MOVE = re.compile(rb"\n|\x1b\[([0-9;:?]*)(.)")
+# A bar's frames differ mostly in their digits. With those made alike, few pieces need to be measured.
+_SAME_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 
-def without_dead_frames(block: bytes, cols: int) -> bytes:
-    """Drop overwritten frames, leaving the same final text.
-
-    `block` has no colours, and may begin and end anywhere.
-    """
-    if not _RETURN_IN_A_LINE.search(block):
-        return block
-    block = unnested(block, keeps_length=False)
-    has_controls = any(control in block for control in _CONTROLS)
-    lines = block.decode(errors="surrogateescape").split("\n")
-    for number, line in enumerate(lines):
-        if 0 <= line.find("\r") < len(line) - 1:
-            # The first frame may begin in any column, and what follows the last return ends the line.
-            first, *frames, last = line.split("\r")
-            if 0 < number < len(lines) - 1 and not last and lines[number - 1].endswith("\r"):
-                lines[number] = "\r".join([*_uncovered([first, *frames], cols, has_controls), ""])
-            else:
-                lines[number] = "\r".join([first, *_uncovered(frames, cols, has_controls), last])
-    return "\n".join(lines).encode(errors="surrogateescape")
+# A piece's text: its start, end and width, and whether it is all of the piece.
+Layout = tuple[int, int, int, bool]
+_UNKNOWN = NO_WRAP + 1  # As a width, this fits no row.
+# A stroke is what was done to a row, and its reach. It hides each earlier one that reaches no further.
+# Text reaches as far as it is wide, and an erase further than any text.
+Stroke = tuple[int, bytes]
+_ERASES_REST = NO_WRAP + 1
+_ERASE_ROW, _ERASE_BELOW = (NO_WRAP + 2, b"\x1b[2K"), (NO_WRAP + 3, b"\x1b[J")
 
 
-def unnested(block: bytes, *, keeps_length: bool) -> bytes:
-    """Replace a nested bar's cursor moves with returns, so that its frames are on one line."""
-    if b"\x1b" in block and block.count(b"\x1b[A\r\n\r") >= MANY:
-        for move in _UP_AND_DOWN:
-            block = block.replace(move, b"\r" * (len(move) if keeps_length else 1))
-    return block
+@dataclass(frozen=True, slots=True)
+class Path:
+    """What a piece's moves do. Rows are counted down from the one on which it starts."""
+
+    erases: list[tuple[int, Stroke]]  # These come before the text.
+    text_row: int
+    erases_rest: bool  # Of the text's row.
+    end: int
+    highest: int
+    lowest: int
+    lowest_jump: int  # Unlike a newline, a jump down stops at the screen's bottom.
 
 
-def _uncovered(frames: list[str], cols: int, has_controls: bool) -> list[str]:
-    """Reduce frames that each start at the left edge to what stays visible, where that can be told."""
-    if len(frames) < 2 or (len(frames) < MANY and any(map(_UNEVEN.search, frames))):
-        return frames
-    text = bare = "\r".join(frames) if has_controls else ""
-    for erase in _ERASES if "\x1b" in text else ():
-        bare = bare.replace(f"{erase}\r", "\r").removesuffix(erase)
-        bare = bare.replace(f"\r{erase}", "\r").removeprefix(erase)
-    longest = max(map(len, frames if bare == text else bare.split("\r")))
-    if longest > cols or not bare.replace("\r", "").isprintable():
-        return frames
-    if bare != text:  # A frame that erases covers all that came before it.
-        erased = next(n for n in reversed(range(len(frames))) if "\x1b" in frames[n])
-        return [frames[erased], *_uncovered(frames[erased + 1 :], cols, has_controls)]
-    kept = [frames[-1]]
-    for frame in reversed(frames):
-        if len(kept[-1]) == longest:
+def without_dead_frames(block: bytes, screen: Screen) -> Iterator[bytes]:
+    """Yield output that leaves the same text as `block`. Feed `screen` each part as it comes."""
+    if not _REDRAW.search(block):
+        yield block
+        return
+    pieces = block.split(b"\r")
+    layouts = list(map(functools.cache(_layout), block.translate(_SAME_DIGITS).split(b"\r")))
+    done, at = 0, 1  # The first piece may start in any column, and the last may be unfinished.
+    while at < len(pieces) - 1:
+        if layouts[at][2] <= screen.cols and _REDRAW.match(b"\r" + pieces[at] + b"\r"):
+            yield b"\r".join([*pieces[done:at], b""])
+            done = at
+            if not screen.is_plain:
+                break
+            done = at = yield from _run(pieces, layouts, at, screen)
+        at += 1
+    yield b"\r".join(pieces[done:])
+
+
+def _layout(piece: bytes) -> Layout:
+    found = _PIECE.fullmatch(piece)
+    width = width_of(decode(COLOUR.sub(b"", found[1]))) if found else 0
+    if not found or (found[1] and not width):
+        return 0, 0, _UNKNOWN, False
+    return *found.span(1), _UNKNOWN if b"\t" in piece else width, found[1] == piece
+
+
+def _path(before: bytes, after: bytes) -> Path | None:
+    """Follow the sequences before and after a piece's text. None if one does something else."""
+    erases_rest = after.startswith((b"\x1b[K", b"\x1b[0K"))
+    erases, rows, jumps, text_row = [], [0], [0], 0
+    for move in _MOVE.finditer(before + (after.partition(b"K")[2] if erases_rest else after)):
+        (count, final), is_before = move.groups(b""), move.start() < len(before)
+        if not final:
+            rows.append(rows[-1] + 1)
+        elif final in b"ABEF" and (count or b"1").isdigit():
+            rows.append(rows[-1] + (int(count[:6] or 1) or 1) * (-1 if final in b"AF" else 1))
+            jumps.append(rows[-1])
+        elif is_before and count + final in (b"K", b"0K", b"2K", b"J", b"0J"):
+            erases.append((rows[-1], _ERASE_ROW if final == b"K" else _ERASE_BELOW))
+        elif final != b"m" and count + final not in (b"G", b"0G", b"1G", b"?25h", b"?25l"):
+            return None
+        text_row = rows[-1] if is_before else text_row
+    highest = min(rows[1:] if before.startswith(b"\n") else rows)
+    return Path(erases, text_row, erases_rest, rows[-1], highest, max(rows), max(jumps))
+
+
+def _run(
+    pieces: list[bytes], layouts: list[Layout], first: int, screen: Screen
+) -> Generator[bytes, None, int]:
+    """Yield what the pieces from `first` on leave. Returns the index of the first that was not followed."""
+    path_of, cols, last = functools.cache(_path), screen.cols, len(pieces) - 1
+    rows: dict[int, list[Stroke]] = defaultdict(list)  # Row 0 is the screen's top as the run starts.
+    y = start_row = lowest = screen.cursor[0] - 1
+    top, bottom = 0, screen.height - 1  # The rows that are known to be on the screen.
+    for at in range(first, last):
+        start, end, width, is_bare = layout = layouts[at]
+        if is_bare and width <= cols and y >= top:
+            if layout is not layouts[at + 1] or at + 1 == last:  # Or else the next is just like it.
+                _add(rows[y], (width, pieces[at]))
+            continue
+        piece = pieces[at]
+        if (path := path_of(piece[:start], piece[end:])) is None:
             break
-        if len(frame) > len(kept[-1]):
-            kept.append(frame)
-    if any(map(_UNEVEN.search, kept)):  # Frames are taken to be as wide as they are long.
-        return kept[::-1]
-    shown = ""
-    for frame in kept:
-        shown += frame[len(shown) :]
-    return [shown]
+        if y + path.lowest > bottom:  # It scrolls. An erase acts on the row above too, so that must stay.
+            top = max(top, y + path.lowest - screen.height + 2)
+        if y + path.highest < top or y + path.lowest_jump > bottom:
+            break
+        if width > cols:  # A new last line may take any number of rows, if the cursor never returns to it.
+            if end < len(piece) or y + path.text_row < max(lowest + 1, y + path.lowest, screen.rows_in_use):
+                break
+            top, bottom, width = y + path.text_row + 1, 0, cols
+        if y + path.lowest > lowest:
+            lowest = y + path.lowest
+            bottom = max(bottom, lowest)
+        for row, erase in path.erases:
+            _add(rows[y + row], erase)
+            if erase is _ERASE_BELOW:
+                for below in range(y + row + 1, lowest + 1):
+                    rows.pop(below, None)
+        if path.erases_rest:
+            _add(rows[y + path.text_row], (_ERASES_REST, piece[start:end] + b"\x1b[K"))
+        elif width:
+            _add(rows[y + path.text_row], (width, piece[start:end]))
+        y += path.end
+    else:
+        at = last
+    highest, fresh = min(start_row, y, *rows), min(screen.rows_in_use, lowest) + 1
+    drawn = (b"\r".join(text for _, text in rows[row]) for row in range(highest, fresh))
+    yield _up(start_row - highest) + b"\r\n".join(drawn)
+    yield b"".join(b"\r\n" + _overlaid(rows[row]) for row in range(fresh, lowest + 1))
+    yield b"\r" + _up(lowest - y)
+    return at
+
+
+def _add(strokes: list[Stroke], stroke: Stroke) -> None:
+    while strokes and strokes[-1][0] <= stroke[0]:
+        strokes.pop()
+    strokes.append(stroke)
+
+
+def _overlaid(strokes: list[Stroke]) -> bytes:
+    """What the strokes leave on an empty row, as a plain line if each character takes one column."""
+    if len(strokes) == 1 and strokes[0][0] < _ERASES_REST:
+        return strokes[0][1]
+    texts = [decode(without_escapes(text)) for reach, text in strokes if reach <= _ERASES_REST]
+    if any(map(UNEVEN.search, texts)):
+        return "\r".join(texts).encode()
+    return functools.reduce(lambda shown, text: text + shown[len(text) :], texts, "").encode()
+
+
+def _up(count: int) -> bytes:
+    return b"\x1b[%dA" % count if count else b""

@@ -3,12 +3,26 @@
 from __future__ import annotations
 
 import itertools
+import re
+import unicodedata
 from dataclasses import dataclass, field
 
 from .style import PLAIN, Style
 
 Span = tuple[str, Style]
 Line = list[Span]
+
+# Characters that may not take exactly one column. Those that draw boxes, bars and spinners do.
+UNEVEN = re.compile(r"[^\x20-\x7e\xa0-\xac\xae-\u02ff\u2500-\u259f\u2800-\u28ff]")
+
+
+def width_of(text: str) -> int:
+    """The columns that printable text takes."""
+    width = len(text)
+    for character in () if text.isascii() else UNEVEN.findall(text):
+        is_mark = unicodedata.category(character) in ("Mn", "Me", "Cf")
+        width += -1 if is_mark else unicodedata.east_asian_width(character) in "WF"
+    return width
 
 
 @dataclass

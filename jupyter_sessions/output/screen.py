@@ -7,11 +7,10 @@ cursor can no longer reach it. So a log of any length passes through in bounded 
 from __future__ import annotations
 
 import re
-import unicodedata
 
 from .plain import Pieces
 from .replay import decode
-from .rows import Row
+from .rows import UNEVEN, Row, width_of
 from .style import PLAIN, apply, number
 
 MAX_REPEAT = 1000  # No terminal is wider, and a few bytes must not make megabytes.
@@ -30,7 +29,7 @@ _LINE_DRAWING = str.maketrans("`afgjklmnopqrstuvwxyz{|}~", "◆▒°±┘┐┌�
 
 class Screen:
     def __init__(self, cols: int, rows: int) -> None:
-        self._cols, self._height = cols, rows
+        self.cols, self.height = cols, rows
         self._region = (0, rows - 1)  # The rows that scroll. apt keeps its progress bar below them.
         self._pieces = Pieces()
         self._rows = [Row()]
@@ -49,13 +48,14 @@ class Screen:
         self._last_character = ""
 
     @property
-    def cols(self) -> int:
-        return self._cols
+    def rows_in_use(self) -> int:
+        return len(self._rows)
 
     @property
     def is_plain(self) -> bool:
-        """Whether the modes that affect printing are at their defaults."""
-        return self._wraps and not (self._inserts or self._draws_lines)
+        """Whether text and moves do what they would on a fresh terminal."""
+        is_special = self._inserts or self._draws_lines or self._hidden or self._pieces.held
+        return self._wraps and not is_special and self._region == (0, self.height - 1)
 
     @property
     def _draws_lines(self) -> bool:
@@ -63,21 +63,21 @@ class Screen:
 
     @property
     def cursor(self) -> tuple[int, int]:
-        return self._y + 1, min(self._x + 1, self._cols)
+        return self._y + 1, min(self._x + 1, self.cols)
 
     @property
     def is_at_fresh_line(self) -> bool:
         """Whether plain lines would simply be added below what is there."""
         at_end = self._y == len(self._rows) - 1 and not self._x and not self._rows[-1].cells
-        return at_end and self._hidden is None and self.is_plain
+        return at_end and self.is_plain
 
     def resize(self, cols: int, rows: int) -> None:
-        self._cols, self._height, self._region = cols, rows, (0, rows - 1)
+        self.cols, self.height, self._region = cols, rows, (0, rows - 1)
         self._fit()
 
     def _fit(self) -> None:
         """Scroll the cursor back into a screen that has shrunk."""
-        gone = max(0, self._y + 1 - self._height)
+        gone = max(0, self._y + 1 - self.height)
         self._passed += self._rows[:gone] if self._hidden is None else []
         self._rows, self._y = self._rows[gone:], self._y - gone
 
@@ -93,6 +93,7 @@ class Screen:
             if not rows[-1].cells:
                 rows.pop()
         self._rows, self._y, self._x, self._hidden = [Row()], 0, 0, None
+        self._saved = (0, self._saved[1])
         return rows
 
     def feed(self, data: bytes, *, final: bool = False) -> None:
@@ -110,17 +111,17 @@ class Screen:
     def _print(self, text: str) -> None:
         self._last_character = text[-1]
         text = text.translate(_LINE_DRAWING) if self._draws_lines else text
-        cells = list(text) if text.isascii() else self._cells(text)
+        cells = list(text) if text.isascii() or not UNEVEN.search(text) else self._cells(text)
         if not self._wraps:  # What has no room goes to the last column.
-            self._x = min(self._x, self._cols - 1)
-            cells[self._cols - self._x - 1 : -1] = []
+            self._x = min(self._x, self.cols - 1)
+            cells[self.cols - self._x - 1 : -1] = []
         done = 0
         while done < len(cells):
-            end = done + max(0, self._cols - self._x)  # A resize may have left the cursor past the edge.
-            if done < end < len(cells) and not cells[end] and self._cols > 1:
+            end = done + max(0, self.cols - self._x)  # A resize may have left the cursor past the edge.
+            if done < end < len(cells) and not cells[end] and self.cols > 1:
                 end -= 1  # A wide character is not split between rows.
             piece = cells[done:end]
-            if self._inserts:
+            if self._inserts and piece:
                 self._edit("@", len(piece))
             self._rows[self._y].put(self._x, piece, self._style)
             self._x += len(piece)
@@ -132,8 +133,8 @@ class Screen:
 
     def _pass_middle(self, cells: list[str], start: int) -> int:
         """Skip the middle of a very long line straight to the passed rows. Returns the number of cells."""
-        count = ((len(cells) - start) // self._cols - self._height) * self._cols
-        if count <= 0 or self._hidden or self._region != (0, self._y) or self._y != self._height - 1:
+        count = ((len(cells) - start) // self.cols - self.height) * self.cols
+        if count <= 0 or self._hidden or self._region != (0, self._y) or self._y != self.height - 1:
             return 0
         middle = Row(["".join(cells[start : start + count])], [self._style], wraps=True)
         self._passed += [*self._rows[:-1], middle]
@@ -143,9 +144,8 @@ class Screen:
     def _cells(self, text: str) -> list[str]:
         cells: list[str] = []
         for character in text:
-            if unicodedata.category(character) not in ("Mn", "Me", "Cf"):
-                wide = unicodedata.east_asian_width(character) in "WF"
-                cells += [character, ""] if wide else character
+            if width := width_of(character):
+                cells += [character, ""][:width]
                 continue
             before, at = (cells, len(cells)) if cells else (self._rows[self._y].cells, self._x)
             if 0 < at <= len(before):
@@ -154,8 +154,8 @@ class Screen:
         return cells
 
     def _new_line(self, column: int = 0) -> None:
-        if self._region[1] < self._y == self._height - 1:  # It was set for a screen of another height.
-            self._region = (0, self._height - 1)
+        if self._region[1] < self._y == self.height - 1:  # It was set for a screen of another height.
+            self._region = (0, self.height - 1)
         if self._y == self._region[1]:
             self._scroll(self._region[0], 1, keeps=True)
             self._saved = (max(0, self._saved[0] - 1), self._saved[1])
@@ -175,13 +175,13 @@ class Screen:
                 self._passed.append(gone)
 
     def _move(self, y: int, x: int) -> None:
-        self._y, self._x = max(0, min(y, self._height - 1)), max(0, min(x, self._cols - 1))
+        self._y, self._x = max(0, min(y, self.height - 1)), max(0, min(x, self.cols - 1))
         while len(self._rows) <= self._y:
             self._rows.append(Row())
 
     def _control(self, character: str) -> None:
         if character == "\r":
-            self._x = 0
+            self._x, self._last_character = 0, ""
         elif character == "\b":
             self._move(self._y, self._x - 1)
         elif character in "\x0e\x0f":
@@ -190,9 +190,9 @@ class Screen:
             # Outside a full-screen program, a bare newline is meant to start a line, as it does in a pipe.
             self._new_line(0 if self._hidden is None else self._x)
         elif self._x == len(self._rows[self._y].cells):  # A tab stays a tab, so that tables can be copied.
-            cells = ["\t", *[""] * (7 - self._x % 8)][: max(1, self._cols - self._x)]
+            cells = ["\t", *[""] * (7 - self._x % 8)][: max(1, self.cols - self._x)]
             self._rows[self._y].put(self._x, cells, self._style)
-            self._x = min(self._x + len(cells), self._cols)
+            self._x = min(self._x + len(cells), self.cols)
             if self._x < len(self._rows[self._y].cells):
                 self._rows[self._y].wraps = True
                 self._new_line()
@@ -216,7 +216,7 @@ class Screen:
             self._character_sets[code[0]] = code[1:]
         elif code == "c":
             self._rows, self._y, self._x, self._style = [Row()], 0, 0, PLAIN
-            self._region = (0, self._height - 1)
+            self._region = (0, self.height - 1)
             self._reset_modes()
 
     def _command(self, parameters: str, final: str) -> None:
@@ -261,7 +261,7 @@ class Screen:
         elif final == "s":
             self._saved = (y, x)
         elif final == "r":
-            if n < (bottom := min(second or self._height, self._height)):
+            if n < (bottom := min(second or self.height, self.height)):
                 self._region = (n - 1, bottom - 1)
                 self._move(0, 0)
         else:
@@ -296,12 +296,14 @@ class Screen:
         elif final == "P":
             row.cut(x, x + count)
         elif final == "@" and x < len(row.cells):
-            count = min(count, self._cols)
+            count = min(count, self.cols)
             row.cells[x:x], row.styles[x:x] = [" "] * count, [PLAIN] * count
-            row.cut(self._cols)
+            row.cut(self.cols)
 
     def _switch(self, *, to_other: bool) -> None:
         if to_other and self._hidden is None:
+            while len(self._rows) > self._y + 1 and not self._rows[-1].cells:
+                self._rows.pop()
             self._hidden = (self._rows, self._y, self._x)
             self._rows = [Row() for _ in range(self._y + 1)]
         elif not to_other and self._hidden is not None:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from ....display import status
 from ....display.cell import run_output
 from ....display.options import DisplayOptions
-from ....output import reading, replay
+from ....output import reading
 from ....output.notices import dropped_notice, unwritten_notice
 from ....wire import replies, requests
 from ....wire.fields import invalid
@@ -26,10 +26,6 @@ from ..host import Host
 from .table import Call, Download, Routes
 
 routes = Routes()
-
-# More last lines than this are streamed from where they start, rather than rendered in memory.
-MAX_RENDERED_LINES = 2000
-RENDER_BUDGET = 2 * 1024 * 1024  # Last lines that take more bytes than this are streamed too.
 
 
 @routes.add("GET {id}/output", requests.OutputQuery, cancellable=True)
@@ -79,28 +75,13 @@ async def _merged(host: Host, asked: requests.LogsRequest) -> Download:
 
 
 def _text(extent: reading.Extent, lines: int | None) -> Iterator[bytes]:
-    if lines is None:
-        yield from map(str.encode, reading.as_text(extent))
-        return
-    last = _last(extent, lines)
-    if lines <= MAX_RENDERED_LINES and last.end - last.start < RENDER_BUDGET:
-        tail, dropped = reading.tail(extent, lines, RENDER_BUDGET), max(0, extent.log.start() - extent.start)
-        is_short = len(tail.lines) < lines
-        if not is_short or tail.omitted_bytes <= dropped + replay.LOOK_BACK * bool(dropped):
-            yield (
-                f"{dropped_notice(extent.log.start())}\n" * bool(is_short and dropped) + tail.text
-            ).encode()
-            return
-    yield from map(str.encode, reading.last_lines(extent, lines))
+    return map(str.encode, reading.as_text(extent) if lines is None else reading.last_lines(extent, lines))
 
 
 def _raw(extent: reading.Extent, lines: int | None) -> Iterator[bytes]:
-    for block in reading.blocks(extent.log, _last(extent, lines).start, extent.end):
+    start = extent.start if lines is None else reading.start_of_last_lines(extent, lines)
+    for block in reading.blocks(extent.log, start, extent.end):
         yield f"{dropped_notice(block)}\r\n".encode() if isinstance(block, int) else block
-
-
-def _last(extent: reading.Extent, lines: int | None) -> reading.Extent:
-    return extent if lines is None else replace(extent, start=reading.start_of_last_lines(extent, lines))
 
 
 @routes.add("GET {id}/read", requests.ReadQuery, cancellable=True)
