@@ -113,3 +113,30 @@ def test_a_purge_erases_the_code_that_no_other_run_has(here, cli, shared_sandbox
     assert saved() >= {": of b", ": of c"} and ": of a" not in saved()
     js.run(command="sh a.sh b.sh", name="a")
     assert ": of a" in saved()
+
+
+@pytest.mark.parametrize(("script", "ignored"), [("local.sh", "local.sh"), ("local.env", "")])
+def test_a_variable_that_only_an_unsaved_file_mentions_ends_reuse(here, monkeypatch, script, ignored):
+    commit(here, {".gitignore": ignored, script: "#!/bin/sh\necho $DATA >> log"})
+    for data in ("small", "small", "full"):
+        monkeypatch.setenv("DATA", data)
+        js.run(command=f". ./{script}", once=True)
+    assert lines(here / "log") == ["small", "full"]
+
+
+def test_a_variable_that_a_file_of_actions_with_env_mentions_ends_reuse(here, monkeypatch):
+    tasks = '[tool.jupyter-sessions.actions.fit]\ncommand = "sh fit.sh"\nenv = {A = "1"}\n'
+    commit(here, {"pyproject.toml": f'{tasks}[tool.fit]\ndata = "$DATA"', "fit.sh": "echo >> log"})
+    for data in ("small", "small", "full"):
+        monkeypatch.setenv("DATA", data)
+        js.run("fit", once=True)
+    assert len(lines(here / "log")) == 2
+
+
+def test_another_large_source_with_the_same_size_and_time_ends_reuse(here):
+    """As after `cp -p` of another shard from the same archive."""
+    for byte in (b"a", b"a", b"b"):
+        write(here, {"large": b"header" * 9999 + byte * 2**21})
+        os.utime(here / "large", (1e9, 1e9))
+        js.run(command="tail -c1 large >> log", sources="large")
+    assert lines(here / "log") == ["ab"]

@@ -30,6 +30,7 @@ from . import joining
 from .admission import Index, admit
 
 ON_A_TARGET = "Its files are on its target, so an earlier run is never reused."
+SAMPLES, SAMPLE_BYTES = 16, 4096  # What is read of a large source.
 OTHER_WORK = "its command or settings differ from those of the last run"
 
 
@@ -166,10 +167,11 @@ class Check:
             return f"{os.path.relpath(earlier.dir, new.request.cwd)} is missing"
         theirs = as_launched(replace(earlier, request=new.request))
         cwd, is_left_out = theirs.cwd, globs.left_out(theirs.cwd, theirs.generates)
+        folder = str(self._runtime.store.folder(earlier.run_id))
+        noted = results.read(folder)["generated"] if theirs.generates else {}
         for pattern in globs.wanted(theirs.generates):
             if not any(globs.matches(cwd, pattern)):
                 return f"{pattern} is missing"
-            noted = results.read(str(self._runtime.store.folder(earlier.run_id)))["generated"]
             if pattern not in noted:
                 return "the outputs of the last run are not known"
             before, now = (
@@ -186,12 +188,19 @@ class Check:
         if not (names := set(joining.differing(new.request, env_of))):
             return None
         command = "\n".join([new.request.command or "", *(new.request.setup or ())])
-        mentioned = self._words(earlier.code.id if earlier.code else None).union(re.findall(r"\w+", command))
+        root = self._runtime.versions.project(new.request).root
+        mentioned = self._words(root, earlier.code).union(re.findall(r"\w+", command))
         return _changed({f"${name}" for name in names & mentioned})
 
-    def _find_words(self, code: str | None) -> frozenset[str]:
-        files = filter(None, map(self._runtime.versions.saved.get, self._table(code).values()))
-        return frozenset(word.decode() for data in files for word in set(re.findall(rb"\w+", data)))
+    def _find_words(self, root: str, code: Code | None) -> frozenset[str]:
+        """A file that was not saved is read where it is. It is known by now to be unchanged."""
+        scripts = {path: "" for path in code.unsaved if not path.endswith(".json")} if code else {}
+        words: set[bytes] = set()
+        for path, key in (scripts | self._table(code.id if code else None)).items():
+            with contextlib.suppress(OSError):
+                data = self._runtime.versions.saved.get(key) or Path(root, path).read_bytes()
+                words.update(re.findall(rb"\w+", data))
+        return frozenset(word.decode() for word in words)
 
 
 def _changed(names: set[str], when: str = "") -> str | None:
@@ -221,9 +230,16 @@ def _stamps(cwd: str, patterns: tuple[str, ...]) -> dict[str, str | None]:
 def _stamp(path: Path) -> str | None:
     try:
         found = path.stat()
-        if found.st_size > MAX_BYTES or not stat.S_ISREG(found.st_mode):
-            return f"{found.st_size} {found.st_mtime_ns}"  # Not its ctime, which a chown or a mount changes.
-        return digest_of(path.read_bytes())
+        stamp = f"{found.st_size} {found.st_mtime_ns}"  # Not its ctime, which a chown or a mount changes.
+        if not stat.S_ISREG(found.st_mode):
+            return stamp
+        with open(path, "rb", buffering=0) as file:
+            if found.st_size <= MAX_BYTES:
+                return digest_of(file.readall())
+            # Files from one archive may well have the same size and time, and `cp -p` keeps both.
+            starts = (n * (found.st_size - SAMPLE_BYTES) // (SAMPLES - 1) for n in range(SAMPLES))
+            samples = b"".join(os.pread(file.fileno(), SAMPLE_BYTES, start) for start in starts)
+        return f"{stamp} {digest_of(samples)}"
     except OSError:
         return None
 
