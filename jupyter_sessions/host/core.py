@@ -95,7 +95,8 @@ def _with_variables(record: Record, addresses: dict[str, str]) -> CreateRequest:
     ours = dict(addresses)
     if (job := record.job) and job.slot is not None:
         ours["JUPYTER_SESSION_SLOT"] = str(job.slot)
-        ours.update({"CUDA_VISIBLE_DEVICES": job.gpu} if job.gpu else {})
+        if job.gpu:  # CUDA would count the fastest first, where nvidia-smi counts by bus.
+            ours.update(CUDA_VISIBLE_DEVICES=job.gpu, CUDA_DEVICE_ORDER="PCI_BUS_ID")
     request, target = as_launched(record), record.target or {}
     if not ours:
         return request
@@ -104,6 +105,8 @@ def _with_variables(record: Record, addresses: dict[str, str]) -> CreateRequest:
         request.rc or setup or target.get("setup")
     ):  # Export ours again, in case those set the same names.
         names = [*job.keys, "JUPYTER_SESSION_SLOT"]
-        names += ["CUDA_VISIBLE_DEVICES"] if job.gpu and target.get("slurm") is None else []
+        names += (
+            ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"] if job.gpu and target.get("slurm") is None else []
+        )
         setup = (*(setup or ()), shlex.join(["export", *(f"{name}={env.get(name) or ''}" for name in names)]))
     return replace(request, env=env, setup=setup)

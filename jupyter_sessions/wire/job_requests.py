@@ -93,7 +93,9 @@ class QueueRequest:
     slots: int | None = wire(SLOTS, "How many jobs run at once. With new `gpus`, the default is one each.")
     gpus: list[str] | str | None = wire(GPUS, "The GPUs that its slots share out.")
     paused: bool | None = wire(FLAG, "Start no more jobs. Those that are running go on.")
-    base_env: Mapping[str, str | None] | None = wire(ENV, "The caller's environment, for `all`.")
+    base_env: Mapping[str, str | None] | None = wire(
+        ENV, "The caller's environment, which says what GPUs it has."
+    )
 
 
 @dataclass(frozen=True)

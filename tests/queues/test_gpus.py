@@ -49,8 +49,10 @@ def test_a_gpu_that_the_caller_was_not_given_is_refused(here, monkeypatch):
 def test_a_job_gets_its_share_of_the_gpus_and_its_daemon_keeps_them_all(here):
     js.queue("pairs", gpus=[0, 1, 2, 3], slots=2)
     for command in (DAEMON, "true"):
-        js.submit(command=f"echo $CUDA_VISIBLE_DEVICES >> given; {command}", queue="pairs").wait()
-    assert lines(here / "given") == ["0,1", "2,3"]
+        js.submit(
+            command=f"echo $CUDA_VISIBLE_DEVICES $CUDA_DEVICE_ORDER >> given; {command}", queue="pairs"
+        ).wait()
+    assert lines(here / "given") == ["0,1 PCI_BUS_ID", "2,3 PCI_BUS_ID"]
     js.queue("pairs", gpus=[1])
     job = js.submit(command="true", queue="pairs")
     assert "GPU 1," in until_held(job)
