@@ -112,6 +112,18 @@ def test_a_container_that_shares_home_and_tmp_runs_the_job_itself(api, host):
     assert api.output(earlier) == "first\nfirst\n" and not any(mount.iterdir())
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("program", "image", "is_warned"),
+    [("apptainer", "x.sif", True), ("singularity", "x.sif", True), ("apptainer", "instance://box", False)],
+)
+def test_an_image_in_place_of_an_instance_gets_a_warning(api, host, program, image, is_warned):
+    host.sandbox.write(program, '#!/bin/sh\nshift 3; exec "$@"').chmod(0o700)  # A stand-in.
+    target(host, [f"./{program}", "exec", "--nv", image])
+    warnings = api.post("targets/check", cwd=api.cwd, on="box")["warnings"]
+    assert any(f"{program} instance start" in each for each in warnings) == is_warned
+
+
 def test_via_runs_in_the_project_and_python_may_be_in_the_home_folder(api, host):
     host.sandbox.write("enter", '#!/bin/sh\nWHERE=inside exec "$@"').chmod(0o700)
     os.symlink(sys.prefix, host.sandbox.home / "my env")

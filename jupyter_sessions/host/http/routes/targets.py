@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from dataclasses import asdict
 from pathlib import Path
 
@@ -15,6 +16,12 @@ from .table import Call, Routes
 
 routes = Routes()
 
+_IMAGE = re.compile(r"\b(apptainer|singularity) (?:-\S+ )*(?:exec|run) (?!.*instance://)")
+_USE_AN_INSTANCE = (
+    "`{0}` may unmount its image when the connection ends, and then jobs fail. "
+    'Run `{0} instance start IMAGE NAME`, and give `via` "instance://NAME" in place of the image.'
+)
+
 
 @routes.add("POST targets/check", requests.CheckRequest)
 async def check_target(call: Call[requests.CheckRequest]) -> replies.TargetCheck:
@@ -26,4 +33,5 @@ async def check_target(call: Call[requests.CheckRequest]) -> replies.TargetCheck
         problems = await slurm_problems(target["slurm"], connection_env(call.request.base_env))
         return {"problems": problems, "warnings": []}
     found = await runtime.far.check(target, str(project.root), call.request.base_env)
-    return {"problems": found["problems"], "warnings": found["warnings"]}
+    ours = [_USE_AN_INSTANCE.format(each) for each in _IMAGE.findall(" ".join(target["via"] or ()))]
+    return {"problems": found["problems"], "warnings": [*found["warnings"], *ours]}
