@@ -9,7 +9,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ..display.status import printable
@@ -97,10 +97,13 @@ class Scope:
         failed: bool,
         everywhere: bool,
         limit: int | None = None,
+        warn: Callable[[str], None] = lambda note: print(note, file=sys.stderr),
     ) -> list[Wire]:
-        """The rows of every run and job, newest first."""
+        """The rows of every run and job, newest first. `warn` is told of any that are left out."""
         query = {"within": None if everywhere else self.folder, "since": since, "failed": int(failed)}
         replies = self._ask_all("host/runs", name=name, limit=limit, **query)
+        for note in dict.fromkeys(note for _, reply in replies for note in reply["notes"]):
+            warn(printable(note))
         rows = (row for _, reply in replies for row in reply["rows"])
         return sorted(rows, key=lambda row: -row["startedAt"])[:limit]
 

@@ -31,10 +31,13 @@ _sent_at: dict[str, int] = {}
 
 
 def fail_if_held(endpoint: Endpoint, state: Wire) -> None:
-    """Raise if this sweep or waiting job is held, after one more look, and nobody is there to see that."""
-    tally = state["sweep"]
-    key = tally["held"] and tally["id"] if tally else not state["hasStarted"] and state["jobOf"]
-    if key and not hooks.front_end().is_attended:
+    """Raise if this is a held sweep or waits for one, after one more look, and nobody can see that."""
+    may_be_held = state["phase"] == "pending" or (state["sweep"] and state["sweep"]["held"])
+    if (
+        may_be_held
+        and not hooks.front_end().is_attended
+        and (key := endpoint.session(state["runId"])["heldBy"])
+    ):
         sweep = endpoint.get(f"host/sweeps/{key}")
         if sweep["sweep"]["held"]:
             raise SessionError(status.printable(f'"{sweep["name"]}" cannot go on. {status.why_held(sweep)}'))
@@ -123,14 +126,14 @@ class Run:
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
             left = 30 if deadline is None else min(30, max(0, deadline - time.monotonic()))
-            if self.state["sweep"] or self.state["jobOf"]:
+            if may_be_held := self.state["sweep"] or self.state["jobOf"] or not self.state["hasStarted"]:
                 left = min(left, HELD_SECONDS)
             reply: Wire = self.endpoint.post(f"{self.id}/wait", {**body, "timeout": left})
             self.note_exit(reply)
             if reply["exited"] and not reply["matched"] and self._has_moved_on():
                 body = {**body, "since": None} if body else {}
                 continue
-            if reply["timedOut"] and (self.state["sweep"] or self.state["jobOf"]):
+            if reply["timedOut"] and may_be_held:
                 fail_if_held(self.endpoint, self.refresh().state)
             if not reply["timedOut"] or (deadline is not None and time.monotonic() >= deadline):
                 return reply

@@ -167,6 +167,7 @@ class RunCall:
             elif self._plan["state"] != "waiting":
                 return
             elif not self._poll_plan(POLL_SECONDS) and all(step["state"] != "running" for step in needs):
+                fail_if_held(self._endpoint, self._plan["goal"])
                 words = self._plan["goal"]["waitingFor"]
                 if words not in (None, awaited):
                     awaited = words

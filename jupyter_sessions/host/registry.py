@@ -10,13 +10,13 @@ import asyncio
 import heapq
 import re
 from collections import UserDict
-from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
 from weakref import WeakValueDictionary
 
 from ..store.history import History
 from ..store.record import Job, Record
-from ..store.results import ID_START_CHARS, command_key
+from ..store.results import ID_START_CHARS, command_key, name_test
 from ..store.store import Store
 from ..tasks import Changes
 from ..wire.create import CreateRequest
@@ -177,12 +177,18 @@ class Registry:
         shelved = self._store.results.find("execution", key) if request.purpose.execution_id else ()
         return [*reversed(list(self._open_each(shelved))), *self._by_execution.get(key)]
 
-    async def shelved(self, rows: Sequence[int]) -> AsyncIterator[Session]:
-        """Open these rows of the store's results, and let the event loop do other work meanwhile."""
+    async def matching(
+        self, pattern: str, projects: Iterable[str] = (), *, hidden: bool = False, failed: bool = False
+    ) -> list[Session]:
+        """The runs of a name or glob, oldest first, but no sweep's jobs. The options skip shelved ones."""
+        found = list(self.runs.values())  # Any of these may be shelved while the results are read.
+        select, matches = self._store.results.select, name_test(pattern)
+        rows = await asyncio.to_thread(select, pattern, projects, hidden=hidden, failed=failed)
         for start in range(0, len(rows), READ_AT_A_TIME):
             records = self._store.results.read(rows[start : start + READ_AT_A_TIME])
-            for session in self._open_each(await asyncio.to_thread(list, records)):
-                yield session
+            found += self._open_each(await asyncio.to_thread(list, records))
+        runs = dict.fromkeys([*found, *self.runs.values()])
+        return sorted((run for run in runs if matches(run.name) and not run.record.job_of), key=_created_at)
 
     async def shelve(self, sessions: list[Session]) -> None:
         """Drop ended runs from memory, once their results would outlast a power cut."""

@@ -60,6 +60,11 @@ def command_key(request: CreateRequest, job: Job | None) -> Hashable:
     return command, request.cwd, None if is_ours else name
 
 
+def name_test(pattern: str) -> Callable[[str], object]:
+    """Tests whether a name is `pattern`, or matches it as a glob."""
+    return re.compile(rf"{re.escape(pattern)}\Z|{fnmatch.translate(pattern)}").match
+
+
 class Results:
     def __init__(self, folder: Path, report: Callable[[str], None]) -> None:
         self.path, self._index_path = folder / "results.jsonl", folder / "results.index"
@@ -112,8 +117,7 @@ class Results:
             names, columns = self._names[:], self._columns
         rows: Iterable[int] = range(len(names))
         if pattern is not None:
-            matches = re.compile(rf"{re.escape(pattern)}\Z|{fnmatch.translate(pattern)}").match
-            rows = compress(rows, map(matches, names))
+            rows = compress(rows, map(name_test(pattern), names))
         for column in ["size", *["is_hidden"] * hidden, *["is_failure"] * failed]:
             rows = filter(columns[column].__getitem__, rows)
         wanted, places, times = set(map(_digest, projects)), columns["project"], columns["started_at"]

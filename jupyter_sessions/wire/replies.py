@@ -137,6 +137,7 @@ class Details(Session):
     hasMetrics: bool
     missingBytes: int
     previousRunId: str | None
+    heldBy: str | None  # The id of a held sweep that this is, or waits for.
 
 
 class Prompt(TypedDict):

@@ -34,3 +34,4 @@ class RunRow(Provenance):
 
 class RunRows(TypedDict):
     rows: list[RunRow]
+    notes: list[str]  # What is left out, and why.

@@ -116,3 +116,18 @@ def test_a_sweep_is_paused_and_resumed(here):
     write(here, {"go": ""})
     eventually(lambda: batch.rows()[0]["succeeded"])
     assert "paused" in repr(batch) and scores(batch.resume()) == [1, 1, 1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("after", ["s", "s-3"])
+def test_an_unattended_wait_for_what_comes_after_a_held_sweep_fails(here, held, cli, after):
+    js.submit(command="true", name="report", after=after)
+    job = js.submit(command="true", name="mail", after="report")
+    with pytest.raises(js.SessionError, match='"s" cannot go on'):
+        job.wait(timeout=30)
+    with pytest.raises(js.SessionError, match='"s" cannot go on'):
+        js.sweep(command="true", over={"n": [1]}, name="next", after="mail")
+    with pytest.raises(js.SessionError, match='"s" cannot go on'):
+        js.get("next-1").wait(timeout=30)
+    held.resume()
+    job.wait(check=True)

@@ -1,5 +1,6 @@
 """What is purged is gone."""
 
+import asyncio
 import shutil
 import threading
 
@@ -8,6 +9,7 @@ import pytest
 import jupyter_sessions as js
 from jupyter_sessions.host.registry import Registry
 from jupyter_sessions.host.upkeep.retiring import Retiring
+from jupyter_sessions.store.results import Results
 from tests.support.cli import Cli
 from tests.support.records import record_file
 from tests.support.waiting import DEADLINE, eventually
@@ -117,18 +119,24 @@ def test_the_draft_that_a_crash_left_of_a_record_goes_too(inside, standalone):
 
 
 def test_a_run_that_is_shelved_while_a_purge_looks_for_it_is_purged(threaded, monkeypatch):
-    real = Registry.shelved
+    matching, select = Registry.matching, Results.select
 
-    async def shelving_first(sessions, rows):
-        await sessions.shelve(list(sessions.runs.values()))
-        async for each in real(sessions, rows):
-            yield each
+    async def shelving_midway(sessions, pattern):
+        loop, runs = asyncio.get_running_loop(), list(sessions.runs.values())
+
+        def select_then_shelve(*args, **options):
+            rows = select(*args, **options)
+            asyncio.run_coroutine_threadsafe(sessions.shelve(runs), loop).result(DEADLINE)
+            return rows
+
+        monkeypatch.setattr(Results, "select", select_then_shelve)
+        return await matching(sessions, pattern)
 
     monkeypatch.setattr(Retiring, "run_pass", lambda self: None)
     api = threaded().api
     key = api.post("actions/run", cwd=api.cwd, command="echo hunter2", name="job")["runId"]
     api.wait(key)
     api.request("DELETE", key)
-    monkeypatch.setattr(Registry, "shelved", shelving_first)
+    monkeypatch.setattr(Registry, "matching", shelving_midway)
     assert api.post("host/purge", name="job", within=api.cwd)["names"] == ["job"]
     assert api.request("GET", f"sessions/{key}").status == 404

@@ -82,7 +82,7 @@ def test_a_job_that_comes_after_a_waiting_job_of_a_sweep_outlasts_its_host(insid
     assert lines(inside.project / "log") == ["1", "2", "3", "report"]
 
 
-def test_a_damaged_sweep_is_lost_and_holds_up_nothing_else(inside, standalone):
+def test_a_damaged_sweep_is_lost_and_holds_up_nothing_else(inside, standalone, capsys):
     js.queue("default", paused=True)
     js.sweep(command="true", over={"n": [1, 2]}, name="s", queue="default", wait=False)
     eventually(lambda: js.get("s").phase == "running")
@@ -94,3 +94,28 @@ def test_a_damaged_sweep_is_lost_and_holds_up_nothing_else(inside, standalone):
     assert (other.wait().succeeded, report.wait().succeeded) == (True, False)
     with pytest.raises(js.SessionFailed, match="cannot be read"):
         js.get("s").wait(check=True)
+    capsys.readouterr()
+    assert len(js.runs()) == 1 and 'The jobs of "s" are left out' in capsys.readouterr().err
+
+
+def test_an_unnamed_sweep_and_an_unnamed_run_of_one_command_run_side_by_side(here):
+    command = f"echo >> log; {UNTIL_GO}"
+    run = js.start(command=command)
+    batch, again = (js.sweep(command=command, over={"n": [1, 2]}, wait=False) for _ in range(2))
+    until_lines(here / "log", 2)
+    (here / "go").touch()
+    assert batch.name != run.name and again.run_id == batch.run_id
+    assert [row["succeeded"] for row in batch.wait().rows()] == [True, True] and run.wait().succeeded
+
+
+def test_no_time_left_is_given_once_the_last_job_is_overdue(here, api):
+    batch = js.sweep(command=f"[ $n = 1 ] || {{ {UNTIL_GO}; }}", over={"n": [1, 2]}, wait=False)
+    eventually(lambda: batch.rows()[0]["succeeded"] and js.get(f"{batch.name}-2").phase == "running")
+
+    def seconds_left():
+        batch.pause()  # Any change has the estimate made again.
+        return api.get(f"sessions/{batch.run_id}")["sweep"]["secondsLeft"]
+
+    eventually(lambda: not seconds_left())
+    assert seconds_left() is None
+    (here / "go").touch()

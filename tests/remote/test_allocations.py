@@ -79,6 +79,7 @@ def test_two_jobs_on_a_node_share_no_host_and_their_results_are_found_later(sand
         job("start", "--name", f"long-{name}", "--", "sleep", "600")
         assert psutil.Process(owner(job.store)).environ()["SLURM_JOB_ID"] == job.id
     assert outside.api.get("sessions")["sessions"] == []
+    assert "The runs of Slurm job" in outside.api.get("host/runs")["notes"][0]
 
     def results():
         outside.stop()

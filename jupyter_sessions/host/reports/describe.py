@@ -103,7 +103,7 @@ def _tally(sweep: SweepState) -> replies.Tally:
 
 
 async def details(
-    session: Session, sessions: Registry, summarise: Summarise, *, measure: bool
+    session: Session, sessions: Registry, summarise: Summarise, held_by: str | None, *, measure: bool
 ) -> replies.Details:
     usage = await session.process.usage() if session.process and measure else None
     dropped = await asyncio.to_thread(session.log.start)
@@ -126,6 +126,7 @@ async def details(
         "hasMetrics": bool(record.request.metrics),
         "missingBytes": dropped + session.unwritten_bytes,
         "previousRunId": (record.job and record.rerun_of) or next(earlier, None),
+        "heldBy": held_by,
     }
 
 

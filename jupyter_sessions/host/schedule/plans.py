@@ -196,12 +196,14 @@ class Plans:
         ]
 
     def _with_a_name_of_its_own(self, goal: CreateRequest) -> CreateRequest:
-        """Give an unnamed command a new name if the same text is running with other variables or input."""
+        """Give an unnamed command a new name if the same text is running as other work."""
+
+        def is_other_work(run: Record) -> bool:
+            is_other_kind = bool(run.sweep) != bool(goal.sweep_digest)
+            return is_other_kind or joining.must_wait(goal, run) or joining.has_other_data(goal, run)
+
         number = 0
-        while any(
-            s.exit is None and (joining.must_wait(goal, s.record) or joining.has_other_data(goal, s.record))
-            for s in self._sessions.rivals(goal)
-        ):
+        while any(each.exit is None and is_other_work(each.record) for each in self._sessions.rivals(goal)):
             name = name_for(goal.command or "", is_script=goal.script, number=(number := number + 1))
             goal = replace(goal, name=name, purpose=Purpose.of_action(name, goal.purpose.execution_id or ""))
         return goal

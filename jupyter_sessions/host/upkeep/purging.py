@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import fnmatch
+import glob
 import itertools
 from collections.abc import Callable, Iterable
 
 from ...store.record import Record
+from ...store.results import name_test
 from ...wire.errors import ApiError
 from ..core import Runtime
 from ..schedule.sweeps.job_set import Sweep
@@ -64,19 +65,13 @@ async def purge_earlier(
 
     `is_wanted` is given a run's folder and project. Returns the names that were purged.
     """
-    found = list(runtime.sessions.runs.values())  # Any of these may be shelved while the results are read.
-    rows = await asyncio.to_thread(runtime.store.results.select, pattern)
-    found += [each async for each in runtime.sessions.shelved(rows)]
-    here = [
-        run
-        for run in dict.fromkeys([*found, *runtime.sessions.runs.values()])
-        if is_wanted(run.record.request.cwd, run.record.request.project) and not run.record.job_of
-    ]
+
+    def is_here(run: Session) -> bool:
+        return is_wanted(run.record.request.cwd, run.record.request.project)
+
+    here = list(filter(is_here, await runtime.sessions.matching(pattern)))
     is_literal = any(run.name == pattern for run in here)
-
-    def matches(name: str) -> bool:
-        return name == pattern or (not is_literal and fnmatch.fnmatchcase(name, pattern))
-
+    matches = name_test(glob.escape(pattern) if is_literal else pattern)
     earlier = [run for run in here if run.exit and not run.record.is_current and matches(run.name)]
     names = [run.name for run in earlier]
     for event in runtime.history.newest_first() if runtime.store.aside("").is_dir() else ():
@@ -84,7 +79,7 @@ async def purge_earlier(
         if is_ours and (key := event.get("runId", "")).isalnum() and runtime.store.aside(key).is_dir():
             runtime.store.erase_folder(runtime.store.aside(key))
             names.append(event["name"])
-    for run in set(sweeps.runs.values()).intersection(here) if not is_literal else ():
+    for run in filter(is_here, sweeps.latest_runs()) if not is_literal else ():
         if not matches(run.name) and (numbers := sweeps.numbers_named(run, pattern)):
             names += await _purge_jobs(runtime, sweeps, sweeps.of(run), numbers)
     await purge(runtime, sweeps, earlier)

@@ -298,8 +298,8 @@ class Commands:
     def do_runs(self) -> None:
         args = self.args
         limit = SHOWN_ROWS if args.limit is None and not args.json else args.limit
-        options = {"failed": bool(args.failed), "everywhere": bool(args.all)}
-        rows = self.scope.results(args.name, args.since, **options, limit=limit and limit + 1)
+        failed, everywhere, most = bool(args.failed), bool(args.all), limit and limit + 1
+        rows = self.scope.results(args.name, args.since, failed=failed, everywhere=everywhere, limit=most)
         self._show(of_runs(rows, limit or len(rows), "-n shows more."), {"rows": rows[:limit]})
 
     def do_actions(self) -> None:

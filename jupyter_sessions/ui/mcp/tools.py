@@ -56,8 +56,9 @@ class Tools:
 
     def list_results(self, name: Annotated[str | None, Field(description="A name or a glob")] = None) -> str:
         """List the project's earlier runs and jobs, newest first, with their parameters and metrics."""
-        rows = self._scope.results(name, None, failed=False, everywhere=False, limit=SHOWN_ROWS + 1)
-        return of_runs(rows, SHOWN_ROWS, "Give a name to see others.").to_text()
+        notes, limit = list[str](), SHOWN_ROWS + 1
+        rows = self._scope.results(name, None, failed=False, everywhere=False, limit=limit, warn=notes.append)
+        return "\n".join([of_runs(rows, SHOWN_ROWS, "Give a name to see others.").to_text(), *notes])
 
     def run(
         self,

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-import fnmatch
 import heapq
 from collections.abc import Iterable
 from itertools import chain, islice
 
+from ....store import machines
 from ....store.record import Record
-from ....wire.errors import ApiError
+from ....store.results import name_test
+from ....wire.errors import ApiError, some_of
 from ....wire.requests import RunsQuery
 from ....wire.results import RunRow, RunRows
 from ....wire.states import Result, now_ms
@@ -32,7 +33,14 @@ FAILURES = (Result.FAILED, Result.TIMEOUT, Result.LOST)
 async def all_runs(call: Call[RunsQuery]) -> RunRows:
     """Every run and job that has started or was reused, closed ones too, newest first."""
     host, wanted = call.host, await folder_filter(call.host, None, call.request.within)
-    return {"rows": await Listing(host.runtime, host.sweeps, call.request, wanted.projects).rows()}
+    listing = Listing(host.runtime, host.sweeps, call.request, wanted.projects)
+    if jobs := await asyncio.to_thread(machines.of_other_jobs, host.runtime.store.paths):
+        ids = some_of(list(dict.fromkeys(jobs.values())), 3)
+        listing.notes.append(
+            f"The runs of Slurm job {ids} on this machine are left out. "
+            "A host that starts after a job has ended takes them in."
+        )
+    return {"rows": await listing.rows(), "notes": listing.notes}
 
 
 class Listing:
@@ -41,6 +49,8 @@ class Listing:
         self._runtime, self._sweeps, self._query, self._projects = runtime, sweeps, query, projects
         self._since = 0 if query.since is None else now_ms() - int(query.since * 1000)
         self._sweep_of: dict[str, Sweep] = {}  # By the run id of a job.
+        self._has_name = name_test("*" if query.name is None else query.name)
+        self.notes: list[str] = []
 
     async def rows(self) -> list[RunRow]:
         # Memory is read first, so that a run that is shelved meanwhile is not missed.
@@ -68,10 +78,6 @@ class Listing:
     def _is_here(self, record: Record) -> bool:
         return not self._projects or record.request.project in self._projects
 
-    def _has_name(self, name: str | None) -> bool:
-        pattern = self._query.name
-        return pattern in (None, name) or fnmatch.fnmatchcase(name or "", pattern or "")
-
     def _is_wanted(self, record: Record) -> bool:
         is_a_row = (record.has_started or record.is_reused) and record.started_at >= self._since
         return is_a_row and (record.result in FAILURES or not self._query.failed)
@@ -79,7 +85,7 @@ class Listing:
     def _in_memory(self) -> list[Record]:
         records = (run.record for run in self._runtime.sessions.runs.values())
         plain = (each for each in records if not (each.sweep or each.job_of) and self._is_here(each))
-        return [each for each in plain if self._has_name(each.request.name) and self._is_wanted(each)]
+        return [each for each in plain if self._has_name(each.request.name or "") and self._is_wanted(each)]
 
     def _shelved(self) -> list[Record]:
         results, query = self._runtime.store.results, self._query
@@ -88,14 +94,16 @@ class Listing:
 
     async def _jobs(self, run: Record, since: int) -> list[Record]:
         assert run.sweep is not None
-        is_whole = self._has_name(run.request.name)
+        is_whole = self._has_name(run.request.name or "")
         if not (is_whole or may_name_a_job(run.request.name or "", self._query.name or "")):
             return []
         try:
             sweep = self._sweeps.get(run.sweep.id)
         except ApiError as error:  # One damaged sweep must not hide every other result.
-            if error.code == "SWEEP_DAMAGED" and error.message not in self._runtime.store.problems:
-                self._runtime.store.report(error.message)
+            if error.code == "SWEEP_DAMAGED":
+                self.notes.append(f'The jobs of "{run.request.name}" are left out. {error.message}')
+                if error.message not in self._runtime.store.problems:
+                    self._runtime.store.report(error.message)
             return []
         numbers = {each for each in sweep.numbers if is_whole or self._has_name(sweep.name_of(each))}
         live = (job.record for number, job in sweep.live.items() if number in numbers)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import fnmatch
 import re
 
 from ....output import echoes, keys
@@ -53,23 +52,17 @@ async def list_sessions(call: Call[requests.SessionsQuery]) -> replies.Sessions:
     """The listed sessions, oldest first, without their commands. `hidden` counts those over the limit."""
     query, name, sessions = call.request, call.request.name, call.host.runtime.sessions
     wanted = await folder_filter(call.host, query.cwd, query.within)
-    found = list(filter(wanted.has, sessions.current()))
-    # A sweep's jobs are left out, unless they are active or asked for by name.
-    found = [each for each in found if not each.record.job_of or (name is None and each in sessions.active)]
-    results, hidden = call.host.runtime.store.results, 0
-    if name is None:
+    if name is None:  # A sweep's jobs are left out, unless they are active.
+        here = filter(wanted.has, sessions.current())
+        found = [each for each in here if not each.record.job_of or each in sessions.active]
         shown = [each for each in found if each.record.listed]
-        hidden = results.count_hidden(wanted.folder, wanted.projects)
+        shelved = call.host.runtime.store.results.count_hidden(wanted.folder, wanted.projects)
+        hidden = shelved + len(found) - len(shown)
     else:
-        rows = results.select(name, wanted.projects, hidden=True, failed=query.for_failures)
-        found = [each async for each in sessions.shelved(rows) if wanted.has(each)] + found
-        found = sorted(dict.fromkeys(found), key=lambda each: each.record.created_at)
-        found = shown = [each for each in found if each.name == name or fnmatch.fnmatchcase(each.name, name)]
+        found = await sessions.matching(name, wanted.projects, hidden=True, failed=query.for_failures)
+        shown, hidden = [each for each in found if each.record.is_current and wanted.has(each)], 0
         shown += await call.host.sweeps.jobs_named(name, wanted.has)
-    return {
-        "sessions": [_for_readers(call.host.summary(each)) for each in shown],
-        "hidden": hidden + len(found) - len(shown),
-    }
+    return {"sessions": [_for_readers(call.host.summary(each)) for each in shown], "hidden": hidden}
 
 
 def _for_readers(summary: replies.Session) -> replies.Session:
@@ -82,7 +75,8 @@ def _for_readers(summary: replies.Session) -> replies.Session:
 async def details(call: Call[requests.DetailsQuery]) -> replies.Details:
     """One session, with its command, pid and use of the machine."""
     session, host = call.session(unlisted=True), call.host
-    return await describe.details(session, host.runtime.sessions, host.summary, measure=call.request.usage)
+    held_by, measure = host.sweeps.holding_up(session), call.request.usage
+    return await describe.details(session, host.runtime.sessions, host.summary, held_by, measure=measure)
 
 
 @routes.add("GET {id}/info", cancellable=True)

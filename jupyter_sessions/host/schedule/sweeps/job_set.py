@@ -170,14 +170,14 @@ class Sweep:
         return Exit(int(bool(names)), None, EndReason.EXITED, at, cause=cause if names else None)
 
     def seconds_left(self, slots: int) -> float | None:
-        """Estimate the time left from the mean duration of the jobs so far."""
+        """Estimate the time left from the mean duration of the jobs so far. None once it is overdue."""
         if not (self._timed and self.has_work):
             return None
         mean, now = self._spent_ms / self._timed, now_ms()
         running = [each for each in self._runtime.sessions.active if each.record.job_of == self.spec.id]
         rests = [max(0, mean - (now - each.record.started_at)) for each in running]
         shared_out = (sum(rests) + mean * self.counts[PENDING]) / slots
-        return round(max([shared_out, mean * bool(self.counts[PENDING]), *rests]) / 1000, 1)
+        return round(max([shared_out, mean * bool(self.counts[PENDING]), *rests]) / 1000, 1) or None
 
     # Its jobs as runs
 

@@ -128,6 +128,19 @@ class Sweeps:
             return []
         return _numbers(self.of(run), pattern, is_glob=_start_of(pattern) != pattern)
 
+    def holding_up(self, run: Session) -> str | None:
+        """The id of a held sweep that a run cannot start without, however many runs lie between."""
+        keys, runs = [run.record.run_id], self._runtime.sessions.runs
+        seen = set(keys)
+        for record in (runs[key].record for key in keys if key in runs):  # The list grows.
+            if record.sweep and record.sweep.held:
+                return record.sweep.id
+            if record.phase is Phase.PENDING:
+                own = [self.runs[record.job_of].record.run_id] if record.job_of in self.runs else []
+                keys += (fresh := {*own, *(record.schedule.needs if record.schedule else ())} - seen)
+                seen |= fresh
+        return None
+
     def latest_runs(self) -> list[Session]:
         """Each sweep's own run, the newest first."""
         return sorted(self.runs.values(), key=lambda run: run.record.created_at, reverse=True)

@@ -64,7 +64,7 @@ class SweepStarts:
             after = await self._awaited(goal.request, asked)
             return await self._plans.carry_out(asked, [*needs, goal], after)
         finally:
-            runs = self._runtime.sessions.named_like(goal.request)
+            runs = self._runtime.sessions.runs.values()
             if not any(each.record.sweep and each.record.sweep.id == key for each in runs):
                 files.erase()  # It was refused, or has joined another.
 
