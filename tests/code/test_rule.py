@@ -189,3 +189,16 @@ def test_an_edit_within_a_clock_tick_is_seen(tmp_path):
 def test_the_python_is_the_one_that_the_command_would_run(tmp_path, command, is_known):
     python = find(tmp_path, command, {"PATH": os.path.dirname(sys.executable)}.items()).python
     assert (python and python.packages["pytest"]) == (version("pytest") if is_known else None)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'import sys\rsys.path.append("sub")\rimport helper\rprint("done")\r',
+        'import sys\nsys.path.insert(\n    0,\n    "sub",\n)\nimport helper\n',
+    ],
+    ids=["CR", "wrapped"],
+)
+def test_a_folder_is_added_to_the_path_however_the_lines_are_broken(tmp_path, script):
+    write(tmp_path, {"fit.py": script, "sub/helper.py": ""})
+    assert "sub/helper.py" in find(tmp_path, "python fit.py").files

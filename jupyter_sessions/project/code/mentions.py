@@ -38,7 +38,7 @@ _IMPORT = re.compile(
     r"(?:\bfrom\s+([\w.]+)\s+import\b|\bimport\b|(?<!\S)-[A-Zbqsuv]*m)[\s(]*([\w.]*(?: *, *[\w.]+)*)"
 )
 _ENDING = re.compile(r"""(?:\$\w+|[)}`])(?<![{$]dir)(?<!{dir})"?((?:/[\w.-]+)+)""")
-_ADDED = re.compile(r"\bsys\.path\.(?:insert|append)\((.*)")
+_ADDED = re.compile(r"\bsys\.path\.(?:insert|append)\((?:\s*+\d+,)?\s*+(.*)")
 _ENTRY = re.compile(r"(?m)^(?:export |@)?([^\s#:=][^\n:=]*)[:=].*(?:\n(?:[ \t].*)?$)*")
 
 

@@ -155,7 +155,7 @@ class _Search:
         return found
 
     def _text(self, whole: str) -> str:
-        return (self._finder.read(whole) or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        return re.sub(r"\r\n?", "\n", (self._finder.read(whole) or b"").decode("utf-8-sig", "replace"))
 
     def _read_shell(self, text: str) -> None:
         text = Template(text).safe_substitute(self._env, PWD=self._asked.cwd)
