@@ -19,11 +19,10 @@ import socket
 import termios
 from collections.abc import Callable
 
-from . import channel, exit_file, takeover
+from . import channel, exit_file, spares, takeover
 from .child import Child, describe
 from .listener import Listener
 from .loop import HolderLoop
-from .spares import Spares
 from .stop import end_now
 
 HOST_EXIT_SECONDS = 10  # How long a host may take to release its store after closing our socket.
@@ -37,7 +36,6 @@ def nursery(folder: str) -> None:
     orders = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Holders that end are reaped by the kernel.
-    spares = Spares()
     gc.freeze()  # Otherwise the collector would touch, and so copy, every shared page.
     while True:
         try:
@@ -50,31 +48,30 @@ def nursery(folder: str) -> None:
         with contextlib.suppress(OSError):
             orders.send(b"+")
         with contextlib.suppress(OSError):  # If the fork fails, the host sees the socket close.
-            if not spares.give(fds[0]) and os.fork() == 0:
+            if os.fork() == 0:
                 try:
                     orders.close()
-                    _run_holder(fds[0], spares, folder)
+                    _run_holder(fds[0], folder)
                 finally:
                     os._exit(0)
         os.close(fds[0])
 
 
-def _run_holder(listening: int | None, spares: Spares, folder: str) -> None:
+def _run_holder(listening: int | None, folder: str) -> None:
     os.setsid()
-    kept = {0, 1, 2, spares.become_holder()}
     while listening is not None:
         os.set_inheritable(listening, False)
         with socket.socket(fileno=listening) as server:
             is_alone = hold(server)
-        if takeover.start_host(folder) or not (is_alone and _close_all_but(kept)):
+        if takeover.start_host(folder) or not (is_alone and _close_all()):
             return
         listening = spares.wait()
 
 
-def _close_all_but(kept: set[int]) -> bool:
+def _close_all() -> bool:
     """Close everything that the last command needed. True if we no longer have its terminal."""
     signal.set_wakeup_fd(-1)
-    for fd in set(map(int, os.listdir("/proc/self/fd"))) - kept:
+    for fd in set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2}:
         with contextlib.suppress(OSError):  # One of them was listdir's own.
             os.close(fd)
     os.chdir("/")

@@ -1,6 +1,6 @@
 """Spare holders, whose commands have ended and which wait a moment for another. Reusing one saves a fork.
 
-A spare offers itself by sending the nursery a socket. If the spare has since ended, a send on that fails.
+A spare offers itself by sending the host a socket. If the spare has since ended, a send on that fails.
 """
 
 from __future__ import annotations
@@ -10,35 +10,40 @@ import select
 import socket
 
 WAIT_SECONDS = 0.5
+OFFERING_FD = 1  # The host gives the nursery its end as standard output, and each holder inherits that.
 
 
 class Spares:
+    """The host's side."""
+
     def __init__(self) -> None:
-        self._offers, self._offering = socket.socketpair()
+        self._offers, self.offering = socket.socketpair()
         self._offers.setblocking(False)
-        self._offering.setblocking(False)
+        self.offering.setblocking(False)
 
     def give(self, listening: int) -> bool:
-        """In the nursery: pass a new holder's socket to a spare. False if none is waiting."""
+        """Pass a new holder's socket to a spare. False if none is waiting."""
         while (offer := _receive(self._offers)) is not None:
             with socket.socket(fileno=offer) as spare, contextlib.suppress(OSError):
                 return bool(socket.send_fds(spare, [b"+"], [listening]))
         return False
 
-    def become_holder(self) -> int:
-        """Returns the descriptor that the holder must keep open."""
+    def close(self) -> None:
         self._offers.close()
-        return self._offering.fileno()
+        self.offering.close()
 
-    def wait(self) -> int | None:
-        """In a holder: the next listening socket, or None if it is to end."""
-        ours, theirs = socket.socketpair()
-        with ours:
-            with theirs, contextlib.suppress(OSError):  # With no nursery, `ours` is then at its end.
-                socket.send_fds(self._offering, [b"+"], [theirs.fileno()])
-            select.select([ours], [], [], WAIT_SECONDS)
-            ours.shutdown(socket.SHUT_RD)  # What has been sent can still be read, and nothing more is taken.
-            return _receive(ours)
+
+def wait() -> int | None:
+    """In a holder: the next listening socket, or None if it is to end."""
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs, contextlib.suppress(OSError):  # With no host, `ours` is then at its end.
+            offering = socket.fromfd(OFFERING_FD, socket.AF_UNIX, socket.SOCK_STREAM)
+            with offering:
+                socket.send_fds(offering, [b"+"], [theirs.fileno()])
+        select.select([ours], [], [], WAIT_SECONDS)
+        ours.shutdown(socket.SHUT_RD)  # What has been sent can still be read, and nothing more is taken.
+        return _receive(ours)
 
 
 def _receive(connection: socket.socket) -> int | None:

@@ -22,6 +22,14 @@ def write_all(fd: int, data: bytes) -> None:
         data = data[os.write(fd, data) :]
 
 
+def append(path: Path, data: bytes) -> None:
+    fd = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    try:
+        write_all(fd, data)
+    finally:
+        os.close(fd)
+
+
 def fsync(path: Path | str) -> None:
     """Sync a file or a folder, if it is still there and its file system can."""
     try:

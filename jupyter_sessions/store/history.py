@@ -10,8 +10,9 @@ from typing import cast
 
 from ..wire.replies import Event
 from ..wire.states import now_ms
+from .disk import append, write_private
 from .record import Record
-from .store import Store, open_private, write_private
+from .store import Store
 
 MAX_EVENTS = 10_000
 
@@ -56,15 +57,11 @@ class History:
             self._lines, kept = len(self._events), list(self._events)
             self._store.later(lambda: write_private(self._path, "".join(map(_line, kept))))
         else:
-            self._store.later(lambda: self._append(event))
+            self._store.later(lambda: append(self._path, _line(event).encode()))
         self.emit(event)
 
     def newest_first(self) -> Iterator[Event]:
         return reversed(self._events)
-
-    def _append(self, event: Event) -> None:
-        with open(self._path, "ab", opener=open_private) as file:
-            file.write(_line(event).encode())
 
 
 def _line(event: Event) -> str:

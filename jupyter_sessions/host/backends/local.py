@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ...holder import tree
 from ...holder.child import describe
+from ...holder.spares import Spares
 from ...wire import fast_json
 from ...wire.errors import spawn_failed
 from ...wire.states import Exit
@@ -29,6 +30,7 @@ class HolderBackend(LocalBackend):
         self._folder = folder
         self._nursery: socket.socket | None = None
         self._nursery_lock = threading.Lock()
+        self._spares: Spares | None = None  # Made with the first nursery.
 
     async def start(self, handle: Handle, launch: Launch) -> Process:
         path = self._socket(handle)
@@ -60,6 +62,9 @@ class HolderBackend(LocalBackend):
         if self._nursery is not None:
             self._nursery.close()
             self._nursery = None
+        if self._spares is not None:
+            self._spares.close()
+            self._spares = None
 
     def _socket(self, handle: Handle) -> Path:
         return self._folder / f"{handle['token']}.holder"
@@ -88,6 +93,8 @@ class HolderBackend(LocalBackend):
         return connection
 
     def _hand_over(self, listener: socket.socket) -> None:
+        if self._spares and self._spares.give(listener.fileno()):
+            return
         with self._nursery_lock:
             if self._nursery is not None:
                 try:
@@ -104,13 +111,14 @@ class HolderBackend(LocalBackend):
             self._nursery = self._nursery or self._new_nursery()
 
     def _new_nursery(self) -> socket.socket:
+        self._spares = self._spares or Spares()
         ours, theirs = socket.socketpair()
         with theirs, contextlib.ExitStack() as failing:
             failing.enter_context(ours)
             subprocess.run(
                 helper_argv("main", "nursery(sys.argv[2])", str(self._folder), tree.HOLDER_WORD),
                 stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
+                stdout=self._spares.offering.fileno(),
                 stderr=subprocess.DEVNULL,
                 cwd="/",
                 env=helper_env(),

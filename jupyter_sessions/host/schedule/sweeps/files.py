@@ -16,7 +16,7 @@ from typing import Any
 
 from ....holder.metrics import Reading
 from ....store import migration
-from ....store.disk import open_private
+from ....store.disk import append
 from ....store.paths import private_folder
 from ....store.record import REQUEST, Code, stored
 from ....store.store import Store
@@ -105,6 +105,7 @@ class Attempt:
 class Files:
     def __init__(self, store: Store, sweep_id: str) -> None:
         self._store, self.folder = store, store.sweeps / sweep_id
+        self._journal = self.folder / "journal"
         self._unwritten: list[bytes] = []
         self._is_due = False
         self._erased: set[str] = set()
@@ -145,7 +146,7 @@ class Files:
 
     def _read_journal(self) -> tuple[list[Attempt], list[JobReading]]:
         attempts, readings, outcomes = [], [], []
-        with contextlib.suppress(FileNotFoundError), open(self.folder / "journal", "rb") as file:
+        with contextlib.suppress(FileNotFoundError), open(self._journal, "rb") as file:
             for line in (each.rstrip(b"\0\n") for each in file):
                 with contextlib.suppress(ValueError, LookupError, TypeError):  # A crash cuts a line.
                     if "job" in (entry := fast_json.loads(line)):
@@ -170,14 +171,13 @@ class Files:
     def flush(self) -> None:
         if self._is_due:
             self._is_due = False
-            self._store.write_patiently(self.folder / "journal", self._write)
+            self._store.write_patiently(self._journal, self._write)
 
     def _write(self) -> None:
         count = len(self._unwritten)
-        with open(self.folder / "journal", "ab", opener=open_private) as file:
-            file.write(b"".join(self._unwritten[:count]))
+        append(self._journal, b"".join(self._unwritten[:count]))
         del self._unwritten[:count]
-        self._store.batches.add([self.folder / "journal"])
+        self._store.batches.add([self._journal])
 
     def erase_readings(self, run_ids: Set[str]) -> None:
         """Blank these attempts' last lines and metrics out of the journal. In place, so it needs no room."""
@@ -186,12 +186,12 @@ class Files:
             for index, entry in enumerate(self._unwritten[:]):
                 if (found := _READING.search(entry)) and found[1].decode() in run_ids:
                     self._unwritten[index] = b""
-            with contextlib.suppress(FileNotFoundError), open(self.folder / "journal", "r+b") as file:
+            with contextlib.suppress(FileNotFoundError), open(self._journal, "r+b") as file:
                 for found in _READING.finditer(file.read()):
                     if found[1].decode() in run_ids:
                         file.seek(found.start())
                         file.write(b" " * len(found[0]))
-            self._store.batches.add([self.folder / "journal"])
+            self._store.batches.add([self._journal])
 
         if run_ids := run_ids - self._erased:
             self._erased |= run_ids
