@@ -136,7 +136,7 @@ def why_held(session: Wire) -> str:
     return (
         f"Its waiting jobs are held, since {some_of(session['sweep']['held'], 3)} changed. Put that back, or "
         f"go on with the new code: `queue {shlex.quote(session['name'])} --resume`. To edit during a sweep, "
-        "start it with --snapshot."
+        f"start it with --snapshot.{' Its target must have the same code.' * bool(session.get('on'))}"
     )
 
 

@@ -231,7 +231,7 @@ class HolderLoop:
         if self._child.used and not self._launch["wrapped"]:  # srun's usage is not the job's.
             exit["used"] = self._child.used
         if files := self._launch["files"]:
-            results.note(self._launch["folder"], self._launch["cwd"], **files)
+            results.note(self._launch["folder"], **files)
         ends = torn.ends(self._launch["folder"], ["log", *exit.get("streamBytes", ())])
         exit_file.write(self._exit_fd, {**exit, "ends": ends})
         last = {"end": self._output.log.end, "ledger": self._input.ledger, "survivors": survivors}

@@ -24,6 +24,7 @@ from .backends.ssh.backend import SshBackend
 from .backends.terminado import TerminadoBackend
 from .code.folders import as_launched
 from .code.snapshots import Snapshots
+from .code.targets import Targets
 from .code.versions import Versions
 from .metrics import Metrics
 from .registry import Registry
@@ -46,9 +47,12 @@ class Runtime:
         self.snapshots = Snapshots(self.versions)
         # Gives a sweep's job its code, or returns False to hold it back.
         self.give_job_its_code: Callable[[Record], Awaitable[bool]] | None = None
+        # Holds a job's sweep, since these files differ on its target.
+        self.hold_for_target: Callable[[Record, list[str]], Awaitable[None]] | None = None
         self.holders = holders = HolderBackend(store.paths.local)
         backends: list[Backend] = [holders, TerminadoBackend(store.paths.local)]
         self.far = SshBackend(store.paths.data)
+        self.targets = Targets(self.versions, self.far)
         backends += [self.far, SlurmBackend(holders)]
         self.backends = {backend.name: backend for backend in backends}
         self.is_shutting_down = False

@@ -12,7 +12,8 @@ import os
 
 from tornado.websocket import WebSocketClientConnection, WebSocketClosedError
 
-from ..holder import tree
+from ..client.run import unless_gone
+from ..holder import results, tree
 from ..holder.channel import Message
 from ..host.backends import probes
 from ..host.backends.ssh.protocol import RelayPipe
@@ -47,7 +48,18 @@ class Following:
             await self._send_output(log, None)
         if session is not None and session["status"] == "running":
             raise HostGone
-        self._send({"type": "exit", **(Exit.from_wire(session) if session else Exit.lost(GONE)).to_wire()})
+        exit = Exit.from_wire(session) if session else Exit.lost(GONE)
+        self._send(
+            {"type": "exit", **exit.to_wire(), **(await self._files_at_end(session) if session else {})}
+        )
+
+    async def _files_at_end(self, session: Message) -> Message:
+        """Which of its code was edited while it ran, and what its holder noted of its sources and outputs."""
+        found = {"results": await asyncio.to_thread(results.read, str(self._host.folder(session["runId"])))}
+        with unless_gone():
+            code = await self._host.request("GET", f"{session['runId']}/code")
+            return {**found, "edited": code["editedFiles"]}
+        return found
 
     async def _follow(self, log: LogReader) -> None:
         self._command = tree.look_up(self._session["pid"]) if self._session["pid"] else None

@@ -57,6 +57,7 @@ class _ToSocket(Resolver):
 class LocalHost:
     def __init__(self, paths: StorePaths) -> None:
         self._paths, self._endpoint = paths, _CurrentHost(paths)
+        self.inputs = paths.data / "inputs"
 
     def folder(self, run_id: str) -> Path:
         return self._paths.data / "logs" / run_id

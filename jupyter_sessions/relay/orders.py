@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import json
 import os
 import shlex
@@ -19,21 +20,15 @@ from ..host.backends import probes, sockets
 from ..host.backends.addresses import accepting
 from ..host.backends.base import LocalFiles
 from ..host.backends.slurm.check import slurm_problems
-from ..host.backends.ssh import pieces
 from ..host.backends.ssh.protocol import RelayPipe
 from ..host.backends.ssh.tunnels import Tunnels
 from ..host.backends.this_machine import has_daemons
+from ..host.code import copies
 from ..tasks import Tasks
 from ..ui.cli.doctor_platform import logout_warnings
 from ..wire.errors import ApiError, spawn_failed
 from .following import Following
 from .local_host import HostGone, LocalHost
-
-# The calls that only work on a folder here. Each is given its path, and the order.
-_ON_FOLDERS: dict[str, Callable[[str, Message], Message]] = {
-    "exists": lambda folder, _: {"exists": os.path.isdir(folder)},
-    "read": lambda folder, order: pieces.read(folder, order["place"], order["most"], order["token"]),
-}
 
 
 def _path(given: str) -> str:
@@ -41,12 +36,9 @@ def _path(given: str) -> str:
 
 
 async def _on_folder(order: Message) -> Message:
-    folder = _path(order["folder"])
-    try:
-        return await asyncio.to_thread(_ON_FOLDERS[order["type"]], folder, order)
-    except (OSError, RecursionError) as error:
-        status = 404 if isinstance(error, FileNotFoundError) and error.filename == folder else 409
-        raise ApiError(status, "File was not copied", "WRITE_FAILED", f"{describe(error)}.") from None
+    given = {key: value for key, value in order.items() if key not in ("type", "call", "folder", "data")}
+    given |= {"data": order["data"]} if order["data"] else {}
+    return await asyncio.to_thread(copies.answer, order["type"], _path(order["folder"]), **given)
 
 
 class Relay:
@@ -61,7 +53,8 @@ class Relay:
             "file": self._file,
             "hasDaemons": self._has_daemons,
             "check": self._check,
-            **dict.fromkeys(_ON_FOLDERS, _on_folder),
+            "sameInput": self._same_input,
+            **dict.fromkeys(copies.CALLS, _on_folder),
         }
 
     async def serve(self) -> None:
@@ -149,6 +142,23 @@ class Relay:
             "code": await self._host.request("GET", f"{session['runId']}/code"),
         }
         return {"handle": handle, "remote": session["remote"]}
+
+    async def _same_input(self, order: Message) -> Message:
+        """Give a whole upload a second id. That of a job is erased with the job."""
+
+        def link(shared: Path, own: Path) -> bool:
+            with contextlib.suppress(FileNotFoundError):
+                if shared.stat().st_size == order["size"]:
+                    os.utime(shared)  # It is not abandoned.
+                    own.unlink(missing_ok=True)
+                    own.hardlink_to(shared)
+            return own.exists()
+
+        paths = (self._host.inputs / order[key] for key in ("shared", "own"))
+        try:
+            return {"isThere": await asyncio.to_thread(link, *paths)}
+        except OSError:  # Its disk has no hard links.
+            return {"isThere": False}
 
     async def _ports(self, order: Message) -> Message:
         session = await self._host.find(order["key"])

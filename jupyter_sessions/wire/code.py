@@ -7,12 +7,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from .create import ENV, NAME, PATH
-from .fields import FLAG, wire
-
-
-@dataclass(frozen=True)
-class CodeQuery:
-    now: bool = wire(FLAG, "What it would have if it started now.", False)
+from .fields import wire
 
 
 @dataclass(frozen=True)

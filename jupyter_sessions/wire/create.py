@@ -174,6 +174,9 @@ class StartFields(Appearance):
     sources: tuple[str, ...] | None = wire(GLOBS, "A run is reused only while these files are unchanged.")
     generates: tuple[str, ...] | None = wire(GLOBS, "A run is reused only while these files exist.")
     snapshot: bool | None = wire(FLAG, "Run in a copy of the project, which is made at once.")
+    any_code: bool | None = wire(
+        FLAG, "Run the code that its target has, even if it differs. `force` implies it."
+    )
     watch: tuple[str, ...] | None = wire(GLOBS, "It runs again when these files change, until it is stopped.")
     metrics: Mapping[str, str] | None = wire(
         METRICS, "Each is read from its output. Null finds the name, and then a number."
@@ -306,7 +309,9 @@ class RunActionRequest(StartFields):
     ready_timeout: float | None = wire(SECONDS, "In place of the timeout in the action's own `ready`.")
     replace: bool = wire(FLAG, "Stop a running run whose command or settings differ, and start anew.", False)
     once: bool = wire(FLAG, "Answer with the last successful identical run, if there is one.", False)
-    force: bool = wire(FLAG, "Run it even if an earlier run could be reused.", False)
+    force: bool = wire(
+        FLAG, "Run it even if an earlier run could be reused, or its target's code differs.", False
+    )
     adopt_only: bool = wire(FLAG, "Start nothing: answer 404 unless there is a run to give.", False)
 
     @classmethod
@@ -314,6 +319,8 @@ class RunActionRequest(StartFields):
         if body.get("command") is not None:
             cls.check_command(body)
         request = parse(cls, body)
+        if request.force:
+            request = replace(request, any_code=True)
         if request.metrics and body.get("cols") is None:
             request = replace(request, cols=metrics.WIDE_COLS)
         if (request.action_id is None) == (request.command is None):

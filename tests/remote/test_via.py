@@ -179,7 +179,10 @@ def test_other_runtimes_words_are_understood(said, code):
 
 
 def test_info_has_the_folder_variables_and_code_that_the_job_had_there(api, host, sandbox):
-    sandbox.write("fit.py", "")
+    def write(text):
+        return [each.write("fit.py", text) for each in (sandbox, host.sandbox)]
+
+    write("")
     there = {**sandbox.env, "ONLY_THERE": "1"}
     target(
         host, ["env", "-i", *(f"{name}={value}" for name, value in there.items())], cwd=str(sandbox.project)
@@ -194,4 +197,4 @@ def test_info_has_the_folder_variables_and_code_that_the_job_had_there(api, host
         api.wait(reply["runId"])
         return reply["reused"]
 
-    assert [is_reused(), is_reused(), sandbox.write("fit.py", "1") and is_reused()] == [False, True, False]
+    assert [is_reused(), is_reused(), write("1") and is_reused()] == [False, True, False]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
+import os
 import socket
 import time
 from collections.abc import Mapping
@@ -20,6 +21,7 @@ from ...wire import fast_json
 from ...wire.errors import host_closing, spawn_failed, stop_failed
 from ...wire.states import EndReason, Exit, Mode, now_ms
 from . import environment, probes, search, shells
+from .addresses import folder_on_target
 from .base import Ack, Files, Handle, Health, Launch, Listener, Prompt, Usage
 
 START_SECONDS = 30  # A chdir into a stalled network mount can take for ever.
@@ -37,6 +39,7 @@ def launch_message(handle: Handle, launch: Launch, address: Path) -> Message:
     except (OSError, ValueError) as error:
         raise spawn_failed(describe(error)) from None
     files = {"generates": request.generates or (), "sources": request.sources or (), "since": time.time_ns()}
+    files["cwd"] = os.path.join(request.root, os.path.expanduser(folder_on_target(launch, request.cwd)))
     return {
         "type": "start",
         "version": channel.VERSION,

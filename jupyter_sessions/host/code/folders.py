@@ -46,14 +46,24 @@ def dir_for(record: Record) -> str | None:
     return own_folder(record) + below
 
 
+def keeps_dir_there(record: Record) -> bool:
+    return record.has_files_elsewhere and (record.target or {}).get("fetch") is False
+
+
 def as_launched(record: Record) -> CreateRequest:
     """A run's request, with its `{dir}` filled in, and moved to its snapshot. No I/O."""
     request, root = record.request, record.request.root
+
+    def there(path: str) -> str:
+        """A target has told us its folder by the time that the run starts."""
+        return f"{record.handle.get('root', root)}{path[len(root) :]}"
+
     if record.dir:
         folder, setup = record.dir, request.setup
+        if record.is_far or keeps_dir_there(record):
+            folder = there(folder)
         if record.has_files_elsewhere:
-            folder = os.path.relpath(folder, request.cwd)
-            setup = (*(setup or ()), shlex.join(["mkdir", "-p", folder]))
+            setup = (shlex.join(["mkdir", "-p", folder]), *(setup or ()))
 
         def filled(text: str) -> str:
             return DIR.sub(lambda _: folder, text)
@@ -74,9 +84,13 @@ def as_launched(record: Record) -> CreateRequest:
         def moved(path: str) -> str:
             return copy + path[len(root) :] if f"{path}/".startswith(f"{root}/") else path
 
+        first = [copy, *map(moved, record.code.import_folders if record.code else ())]
+        if record.has_files_elsewhere:  # Its own PYTHONPATH is known only once its setup has run.
+            path = shlex.quote(os.pathsep.join(map(there, first)))
+            line = f'export PYTHONPATH={path}"${{PYTHONPATH:+:$PYTHONPATH}}"'
+            return replace(request, cwd=moved(request.cwd), setup=(*(request.setup or ()), line))
         given = environment.of_request(request).get("PYTHONPATH", "").split(os.pathsep)
-        first = [*map(moved, record.code.import_folders if record.code else ()), *map(moved, given)]
-        path = os.pathsep.join(dict.fromkeys(filter(None, [copy, *first])))
+        path = os.pathsep.join(dict.fromkeys(filter(None, [*first, *map(moved, given)])))
         request = replace(request, cwd=moved(request.cwd), env={**(request.env or {}), "PYTHONPATH": path})
     return request
 

@@ -33,13 +33,11 @@ class Snapshots:
     async def complete(self, record: Record) -> None:
         """Link the rest of the project as the run starts, by when its needs have made their files."""
         await self.take(record)
-        if record.snapshot:
+        if record.snapshot and not record.has_files_elsewhere:  # A target links its own.
             await asyncio.to_thread(folders.link_the_rest, record.request.root, record.snapshot)
 
     def _copy(self, record: Record) -> str:
         request, code, saved = record.request, record.code, self._versions.saved
-        if record.has_files_elsewhere:
-            raise invalid("Invalid snapshot", f'The files of the target "{request.on}" are not here to copy.')
         if code is None:
             raise spawn_failed("its code could not be saved, so there is no snapshot")
         if named := next(

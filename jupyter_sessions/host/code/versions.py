@@ -12,7 +12,7 @@ import functools
 import os
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from string import Template
 from typing import Any
@@ -46,7 +46,7 @@ class Version:
     found: Found
 
 
-def asked_for(requests: Iterable[CreateRequest], origin: dict[str, Any] | None) -> Asked:
+def asked_for(requests: Iterable[CreateRequest], origin: Mapping[str, Any] | None) -> Asked:
     """What decides the code of a run, or of all the jobs of a sweep."""
     texts, generates = dict[str, None](), dict[str, None]()
     for request in requests:
@@ -181,6 +181,14 @@ def _is_own_program(path: str) -> bool:
     return not (path.startswith("../") or path.endswith(".json"))
 
 
+def _may_have_edits(record: Record) -> bool:
+    if record.has_files_elsewhere:
+        return "edited" in record.handle
+    is_long = record.exit is not None and record.exit.at - record.started_at > MIN_EDIT_MS
+    is_due = record.code is not None and not record.code.edited
+    return is_long and is_due and record.has_started and not (record.snapshot or record.sweep)
+
+
 class Versions:
     def __init__(self, store: Store, sessions: Registry, tasks: Tasks) -> None:
         self._sessions, self._tasks, self._noted = sessions, tasks, Changes()
@@ -191,21 +199,23 @@ class Versions:
         sessions.observers.append(self._observe)
 
     def _observe(self, run: Session, what: str) -> None:
-        record = run.record
-        if what != "exit" or record.snapshot or record.is_far or record.sweep or not record.has_started:
-            return
-        if record.code and (exit := run.exit) and exit.at - record.started_at > MIN_EDIT_MS:
-            self._tasks.start(self._note_edits(run, exit.at))
+        if what == "exit" and _may_have_edits(run.record):
+            self._tasks.start(self.note_edits(run))
 
-    async def _note_edits(self, run: Session, until: int) -> None:
+    async def note_edits(self, run: Session) -> None:
         """A run may have read an edit that came after its start, even one that has since been undone."""
-        record, project = run.record, self.project(run.record.request)
-        if (code := record.code) and (
-            edited := await asyncio.to_thread(project.edited, code, record.started_at, until)
-        ):
+        record = run.record
+        if not (_may_have_edits(record) and (code := record.code) and (exit := record.exit)):
+            return
+        if record.is_far:
+            edited = tuple(record.handle.pop("edited"))
+        else:
+            project = self.project(record.request)
+            edited = await asyncio.to_thread(project.edited, code, record.started_at, exit.at)
+        if edited and record.code is code:
             record.code = replace(code, edited=edited)
-            if record.job_of:
-                record.notices += (f"{some_of(edited, 3)} changed while it ran.",)
+            if record.job_of or record.is_far:
+                record.notices += (f"{some_of(edited, 3)} changed{' there' * record.is_far} while it ran.",)
             run.changed("record")
 
     def project(self, request: CreateRequest) -> Project:
@@ -229,7 +239,7 @@ class Versions:
 
     async def note(self, record: Record, asked: Asked | None = None) -> None:
         """Give a run that is starting its code and commit."""
-        if record.request.mode is not Mode.COMMAND or record.has_files_elsewhere:
+        if record.request.mode is not Mode.COMMAND:
             return
         project, asked = self.project(record.request), asked or asked_for([record.request], record.origin)
         try:
@@ -240,7 +250,7 @@ class Versions:
 
     async def note_commit(self, record: Record) -> None:
         project = self.project(record.request)
-        if (commit := project.commit) is None or record.has_files_elsewhere:
+        if (commit := project.commit) is None or (record.has_files_elsewhere and not record.request.snapshot):
             return
         is_new, record.commit = project.has_new_code, commit
         if not project.waiting:
@@ -250,12 +260,15 @@ class Versions:
             await self.until_noted(record, NEW_CODE_SECONDS)
 
     async def note_far(self, record: Record) -> None:
-        """Keep what a target has said of a run's code as it started it. The files stay there."""
-        if there := record.handle.pop("code", None):
-            with contextlib.suppress(OSError):
-                key = await asyncio.to_thread(self.saved.put_table, there)
-                record.code = with_source(Code(there["code"] or "", there=key), record.request)
+        """Keep what a target has said of a run as it started it. Outside a snapshot, its commit counts."""
+        if (there := record.handle.pop("code", None)) and record.code:
+            keys = ["cwd", "inheritedNames", "python", "pythonVersion", "packages"]
+            if not record.snapshot:
+                keys += ["changedFiles", "unsavedFiles"]
                 record.commit = None if there["dirty"] is None else Commit(there["commit"], there["dirty"])
+            with contextlib.suppress(OSError):
+                key = await asyncio.to_thread(self.saved.put_table, {each: there[each] for each in keys})
+                record.code = replace(record.code, there=key)
 
     async def until_noted(self, record: Record, timeout: float = INFO_SECONDS) -> None:
         project = self.project(record.request)

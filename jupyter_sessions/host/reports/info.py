@@ -58,10 +58,8 @@ async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replie
 
 def code_info(saved: SavedCode, record: Record) -> job_replies.CodeInfo:
     code, commit = record.code, record.commit
-    if code and record.is_far and (there := saved.table(code.there)):
-        return cast(job_replies.CodeInfo, there)
     python = saved.table(code.python if code else None)
-    return {
+    info: job_replies.CodeInfo = {
         "cwd": on_target(record.target, record.request, record.request.cwd),
         "inheritedNames": [] if record.is_far else sorted(record.inherited or ()),
         "commit": commit.id if commit else None,
@@ -75,6 +73,7 @@ def code_info(saved: SavedCode, record: Record) -> job_replies.CodeInfo:
         "pythonVersion": python.get("version"),
         "packages": python.get("packages", {}),
     }
+    return cast(job_replies.CodeInfo, {**info, **saved.table(code.there if code else None)})
 
 
 async def _metrics(runtime: Runtime, sweeps: Sweeps, session: Session) -> dict[str, Metric]:

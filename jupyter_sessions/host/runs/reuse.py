@@ -11,27 +11,34 @@ import contextlib
 import functools
 import os
 import re
-import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Coroutine, Hashable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 from ... import globs
 from ...holder import results
-from ...project.files import MAX_BYTES
 from ...store.record import Code, Record
-from ...store.saved_code import digest_of
 from ...wire.create import CreateRequest
 from ...wire.errors import ApiError, some_of
-from ..code.folders import as_launched
+from ..code import copies
+from ..code.folders import as_launched, keeps_dir_there
 from ..code.versions import asked_for
 from ..core import Runtime
 from . import joining
 from .admission import Index, admit
 
-ON_A_TARGET = "Its files are on its target, so an earlier run is never reused."
-SAMPLES, SAMPLE_BYTES = 16, 4096  # What is read of a large source.
+T = TypeVar("T")
+
 OTHER_WORK = "its command or settings differ from those of the last run"
+# A check's thread waits for the event loop, whose call to a target may need one of the loop's own threads.
+_THREADS = ThreadPoolExecutor(thread_name_prefix="session-reuse")
+
+
+async def in_thread(work: Callable[..., T], *args: Any) -> T:
+    """Run something that uses a `Check`."""
+    return await asyncio.get_running_loop().run_in_executor(_THREADS, work, *args)
 
 
 async def find(runtime: Runtime, new: Record, needs: Iterable[Record] = ()) -> Record | None:
@@ -40,14 +47,11 @@ async def find(runtime: Runtime, new: Record, needs: Iterable[Record] = ()) -> R
     `needs` are those of its needs that name files, if they have yet to be run.
     """
     request, sessions = new.request, runtime.sessions
-    if new.has_files_elsewhere and request.names_files:
-        new.notices += (ON_A_TARGET,)
-        return None
     if (earlier := admit(request, Index(earlier=sessions.same_command(request, new.job))).run) is None:
         named = sessions.alike(request, new.job.base_name if new.job else None)
         reason = why_another(request, (each.record for each in named))
     else:
-        reason = await asyncio.to_thread(Check(runtime, new).why_stale, new, earlier)
+        reason = await in_thread(Check(runtime, new).why_stale, new, earlier)
         for need in () if reason else needs:
             if not (done := await find(runtime, need)) or done.started_at > earlier.started_at:
                 reason = f"its need {need.request.name} is not as it was"
@@ -66,16 +70,6 @@ def why_another(request: CreateRequest, earlier: Iterable[Record]) -> str | None
     return "its input cannot be compared" if last.succeeded else "the last run did not succeed"
 
 
-def note_sources(runtime: Runtime, record: Record) -> None:
-    """Note the sources of a run that is about to start. Does blocking I/O."""
-    request = as_launched(record)
-    stamps = _stamps(request.cwd, request.sources or ())
-    with contextlib.suppress(OSError):  # With no stamps, the run is just never reused.
-        record.sources = runtime.versions.saved.put_table(stamps)
-    if (reason := _unreadable(stamps)) and not any(reason in each for each in record.notices):
-        record.notices += (f"It cannot be reused, since {reason}.",)
-
-
 class Check:
     """Compares earlier runs with the files as they are now, for a run or a sweep that is starting.
 
@@ -84,25 +78,74 @@ class Check:
 
     def __init__(self, runtime: Runtime, starting: Record) -> None:
         self._runtime, self._loop, sessions = runtime, asyncio.get_running_loop(), runtime.sessions
-        self._stamps, self._table = functools.cache(_stamps), functools.cache(runtime.versions.saved.table)
+        self._table = functools.cache(runtime.versions.saved.table)
         self._words = functools.cache(self._find_words)
-        self._on_target: dict[Code, str | None] = {}
+        self._unreachable: str | None = None
+        self._answers: dict[Hashable, Any] = {}
         needs = (
             sessions.runs.get(key) for key in (starting.schedule.steps.values() if starting.schedule else ())
         )
         self._needs = [sessions.shared_by(need).record for need in needs if need]
+
+    def note_sources(self, record: Record) -> None:
+        """Note the sources of a run that is about to start. Raises ApiError."""
+        stamps = self._sources(record)
+        with contextlib.suppress(OSError):  # With no stamps, the run is just never reused.
+            record.sources = self._runtime.versions.saved.put_table(stamps)
+        if (reason := _unreadable(stamps)) and not any(reason in each for each in record.notices):
+            record.notices += (f"It cannot be reused, since {reason}.",)
+
+    def _await(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def _look(self, on: Record | None, kind: str, cwd: str, **given: Hashable) -> Any:
+        """Look at the files that a run works on, or with None, at those here. Raises ApiError."""
+        is_there = bool(on and on.has_files_elsewhere)
+        if (key := (is_there, kind, cwd, *given.values())) not in self._answers:
+            self._answers[key] = (
+                self._await(self._runtime.targets.ask(on, kind, cwd, **given))
+                if on and is_there
+                else copies.answer(kind, cwd, **given)
+            )[kind]
+        return self._answers[key]
+
+    def _sources(self, run: Record) -> dict[str, str | None]:
+        if not (patterns := run.request.sources):
+            return {}
+        cwd = as_launched(run).cwd
+        if not (run.snapshot and run.has_files_elsewhere):
+            return dict(self._look(run, "stamps", cwd, patterns=patterns))
+        # Its snapshot there is the copy that is here, linked to the rest of the target's project.
+        copied = self._look(None, "stamps", cwd, patterns=patterns)
+        linked = self._look(run, "stamps", run.request.cwd, patterns=patterns)
+        both = {path: copied.get(path) or linked.get(path) for path in copied | linked}
+        return {path: stamp for path, stamp in both.items() if stamp or (path in copied and path in linked)}
+
+    def _files(self, run: Record, pattern: str) -> results.Outputs | None:
+        """What a pattern matches, or None for nothing. A `{dir}` that has come home is looked at here."""
+        request = as_launched(run)
+        there = (request.env or {}).get("dir") or ""
+        if run.dir and not keeps_dir_there(run) and pattern.startswith(there):
+            found = self._look(None, "outputs", request.cwd, pattern=run.dir + pattern[len(there) :])
+            return found and {there + path[len(run.dir) :]: stamp for path, stamp in found.items()}
+        outputs: results.Outputs | None = self._look(run, "outputs", request.cwd, pattern=pattern)
+        return outputs
 
     def why_stale(self, new: Record, earlier: Record, env_of: Record | None = None) -> str | None:
         """Why `earlier` will not do, as a clause. `env_of` has its environment, if it is a sweep's job."""
         for need in self._needs:
             if need.request.names_files and need.exit and need.exit.at > earlier.started_at:
                 return f"{need.request.name} has run again"
-        return (
-            self._changed_outputs(new, earlier)
-            or self.changed_inputs(new, earlier)
-            or self._changed_variables(new, earlier, env_of or earlier)
-            or _unreadable(self._stamps(as_launched(new).cwd, new.request.sources or ()))
-        )
+        try:
+            return self._unreachable or (
+                self._changed_outputs(new, earlier)
+                or self.changed_inputs(new, earlier)
+                or self._changed_variables(new, earlier, env_of or earlier)
+                or _unreadable(self._sources(new))
+            )
+        except ApiError as error:
+            self._unreachable = f"its files on its target cannot be compared ({error.message.rstrip('.')})"
+            return self._unreachable
 
     def changed_inputs(self, new: Record, earlier: Record) -> str | None:
         return self.changed_sources(new, earlier) or self._changed_code(new, earlier)
@@ -112,19 +155,26 @@ class Check:
             return None
         if not (before := self._table(earlier.sources)):
             return "the sources of the last run are not known"
-        cwd = as_launched(new).cwd
-        now, is_left_out = self._stamps(cwd, sources), globs.left_out(cwd, sources)
+        now, is_left_out = self._sources(new), globs.left_out(as_launched(new).cwd, sources)
         changed = {path for path in now | before if now.get(path) != before.get(path)}
         noted = results.read(str(self._runtime.store.folder(earlier.run_id)))
         edited = {path for path in noted["edited"] if not is_left_out(path)}  # It may have been put back.
-        own = _own_outputs(cwd, sources, new, noted if earlier.exit else None) if changed or edited else set()
+        own = self._own_outputs(new, noted if earlier.exit else None) if changed or edited else set()
         return _changed(changed - own) or _changed(edited - own, " during the last run")
+
+    def _own_outputs(self, new: Record, noted: results.Results | None) -> set[str]:
+        """The generated files, which do not count as sources unless a pattern matches nothing else."""
+        generates = new.request.generates or ()
+        made = noted["generated"] if noted else {each: self._files(new, each) or {} for each in generates}
+        is_left_out = globs.left_out(as_launched(new).cwd, generates)
+        generated = {path for each in generates for path in made.get(each, ()) if not is_left_out(path)}
+        patterns = globs.wanted(new.request.sources) if generated else ()
+        matched = (set(self._files(new, each) or ()) for each in patterns)
+        return generated.difference(*(paths for paths in matched if paths <= generated))
 
     def _changed_code(self, new: Record, earlier: Record) -> str | None:
         if (code := earlier.code) is None:
             return "the code of the last run is not known"
-        if earlier.is_far:
-            return self._changed_on_target(earlier, code)
         project, before = self._runtime.versions.project(new.request), self._table(code.id)
         try:
             now = (
@@ -150,33 +200,31 @@ class Check:
         )
         reason = _changed(changed) or _changed(edited, " during the last run")
         may_be_output = any(path.endswith(".json") for path in changed | edited)
-        return reason and reason + " (if the run writes that, name it in --generates)" * may_be_output
+        hint = " (if the run writes that, name it in --generates)" * may_be_output
+        return reason + hint if reason else self._changed_on_target(new, earlier, now)
 
-    def _changed_on_target(self, earlier: Record, code: Code) -> str | None:
-        if code not in self._on_target:
-            asking = self._runtime.far.code_now(earlier.handle, self._runtime.launch(earlier))
-            try:
-                is_same = asyncio.run_coroutine_threadsafe(asking, self._loop).result() == code.id
-                self._on_target[code] = None if is_same else "its code on the target changed"
-            except ApiError as error:
-                self._on_target[code] = f"its target cannot compare the code ({error.message.rstrip('.')})"
-        return self._on_target[code]
+    def _changed_on_target(self, new: Record, earlier: Record, now: Code) -> str | None:
+        if new.snapshot or not new.has_files_elsewhere:
+            return None
+        differing, times = self._await(self._runtime.targets.compare(replace(new, code=now)))
+        newer = (path for path, at in times.items() if at > earlier.started_at)
+        return _changed({*differing, *newer}, " on its target")
 
     def _changed_outputs(self, new: Record, earlier: Record) -> str | None:
-        if earlier.dir and not earlier.has_files_elsewhere and not os.path.isdir(earlier.dir):
+        if earlier.dir and not keeps_dir_there(earlier) and not os.path.isdir(earlier.dir):
             return f"{os.path.relpath(earlier.dir, new.request.cwd)} is missing"
-        theirs = as_launched(replace(earlier, request=new.request))
-        cwd, is_left_out = theirs.cwd, globs.left_out(theirs.cwd, theirs.generates)
+        theirs = as_launched(earlier := replace(earlier, request=new.request))
+        is_left_out = globs.left_out(theirs.cwd, theirs.generates)
         folder = str(self._runtime.store.folder(earlier.run_id))
         noted = results.read(folder)["generated"] if theirs.generates else {}
         for pattern in globs.wanted(theirs.generates):
-            if not any(globs.matches(cwd, pattern)):
+            if (found := self._files(earlier, pattern)) is None:
                 return f"{pattern} is missing"
             if pattern not in noted:
                 return "the outputs of the last run are not known"
             before, now = (
                 {path: stamp for path, stamp in each.items() if not is_left_out(path)}
-                for each in (noted[pattern], results.outputs(cwd, pattern))
+                for each in (noted[pattern], found)
             )
             if missing := sorted(before.keys() - now.keys()):
                 return f"{some_of(missing, 3)} {'is' if len(missing) == 1 else 'are'} missing"
@@ -205,43 +253,6 @@ class Check:
 
 def _changed(names: set[str], when: str = "") -> str | None:
     return f"{some_of(sorted(names), 3)} changed{when}" if names else None
-
-
-def _own_outputs(cwd: str, sources: tuple[str, ...], new: Record, noted: results.Results | None) -> set[str]:
-    """The generated files, which do not count as sources unless a pattern matches nothing else."""
-    generates = new.request.generates or ()
-    made = noted["generated"] if noted else {each: globs.files(cwd, each) for each in generates}
-    is_left_out = globs.left_out(cwd, generates)
-    generated = {path for each in generates for path in made.get(each, ()) if not is_left_out(path)}
-    matched = (globs.files(cwd, pattern) for pattern in globs.wanted(sources) if generated)
-    return generated.difference(*(paths for paths in matched if paths <= generated))
-
-
-def _stamps(cwd: str, patterns: tuple[str, ...]) -> dict[str, str | None]:
-    """A stamp of each source. None is a pattern that matches nothing, or a file that cannot be read."""
-    stamps: dict[str, str | None] = {}
-    is_left_out = globs.left_out(cwd, patterns)
-    for pattern in globs.wanted(patterns):
-        found = {path: _stamp(Path(cwd, path)) for path in globs.files(cwd, pattern) if not is_left_out(path)}
-        stamps.update(found or {pattern: None})
-    return stamps
-
-
-def _stamp(path: Path) -> str | None:
-    try:
-        found = path.stat()
-        stamp = f"{found.st_size} {found.st_mtime_ns}"  # Not its ctime, which a chown or a mount changes.
-        if not stat.S_ISREG(found.st_mode):
-            return stamp
-        with open(path, "rb", buffering=0) as file:
-            if found.st_size <= MAX_BYTES:
-                return digest_of(file.readall())
-            # Files from one archive may well have the same size and time, and `cp -p` keeps both.
-            starts = (n * (found.st_size - SAMPLE_BYTES) // (SAMPLES - 1) for n in range(SAMPLES))
-            samples = b"".join(os.pread(file.fileno(), SAMPLE_BYTES, start) for start in starts)
-        return f"{stamp} {digest_of(samples)}"
-    except OSError:
-        return None
 
 
 def _unreadable(stamps: dict[str, str | None]) -> str | None:

@@ -19,6 +19,7 @@ from .. import rules
 from ..backends import environment
 from ..backends.base import Process
 from ..code import folders
+from ..code.targets import CODE_DIFFERS
 from ..core import Runtime
 from ..lifecycle import Event
 from ..session import Session
@@ -138,11 +139,8 @@ async def _start(runtime: Runtime, session: Session) -> None:
                 await asyncio.to_thread(shutil.rmtree, folders.own_folder(record), ignore_errors=True)
                 record.snapshot = None
         elif is_due and session.phase is Phase.STARTING and record.has_command:
-            if record.request.sources and not record.has_files_elsewhere:
-                await asyncio.to_thread(reuse.note_sources, runtime, record)
-            if record.dir:  # One that is filled elsewhere appears here once it is whole.
-                made = f"{record.request.root}/runs" if record.has_files_elsewhere else record.dir
-                await asyncio.to_thread(folders.make, record.request.root, made)
+            if record.dir and not record.has_files_elsewhere:
+                await asyncio.to_thread(folders.make, record.request.root, record.dir)
             process = await _start_process(runtime, session)
             await runtime.versions.note_far(record)
             if process and session.closing and record.schedule is None:
@@ -202,15 +200,28 @@ def _note_start(runtime: Runtime, session: Session) -> None:
     session.advance(Event.STARTED)
 
 
+async def _prepare(runtime: Runtime, record: Record) -> None:
+    await runtime.targets.prepare(record)
+    if record.is_far and record.request.upload_id:
+        await runtime.far.send_upload(record.handle, runtime.launch(record), is_shared=bool(record.job_of))
+        await runtime.targets.prepare(record)  # That may have taken long.
+    if record.request.sources:
+        await reuse.in_thread(reuse.Check(runtime, record).note_sources, record)
+
+
 async def _start_process(runtime: Runtime, session: Session) -> Process | None:
     """A queued job keeps its slot through an outage of a target that has worked. None if it is called off."""
     record, pause = session.record, FIRST_PAUSE_SECONDS
     while session.phase is Phase.STARTING:
         try:
+            await _prepare(runtime, record)
             return await runtime.backends[record.handle["backend"]].start(
                 record.handle, runtime.launch(record)
             )
         except ApiError as error:
+            if error.code == CODE_DIFFERS and record.job_of and runtime.hold_for_target:
+                await runtime.hold_for_target(record, error.extra["files"])
+                break
             others = (each.record for each in runtime.sessions.runs.values() if each.record.has_command)
             if not (
                 record.job

@@ -29,7 +29,7 @@ from ..runs.starting import Step
 # What a need takes from the request. The other options are for the action that was asked for.
 _SHARED = (
     *("env", "base_env", "python_folder", "cols", "rows", "tty", "stdin", "lifetime"),
-    *("rc", "limits", "started_by"),
+    *("rc", "limits", "started_by", "any_code"),
     *("theme_mode", "terminal_background", "terminal_foreground"),
 )
 NEED_COLS = 100

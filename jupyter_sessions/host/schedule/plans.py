@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -12,6 +13,7 @@ from ...wire import replies
 from ...wire.create import CreateRequest, RunActionRequest
 from ...wire.errors import ApiError
 from ...wire.states import Phase, Purpose
+from ..code.versions import asked_for
 from ..core import Runtime
 from ..registry import Registry
 from ..runs import joining, reuse, starting, stopping
@@ -102,11 +104,15 @@ class Plans:
         return await self.carry_out(asked, await asyncio.to_thread(steps_for, asked, self._runtime.root))
 
     async def carry_out(
-        self, asked: RunActionRequest, steps: list[Step], after: tuple[str, ...] = ()
+        self,
+        asked: RunActionRequest,
+        steps: list[Step],
+        after: tuple[str, ...] = (),
+        jobs: Iterable[CreateRequest] | None = None,
     ) -> tuple[Plan, list[str] | None]:
         """Like `run`, for steps that are already planned.
 
-        `after` lists other runs that must succeed first.
+        `after` lists other runs that must succeed first, and `jobs` has a sweep's.
         """
         runtime = self._runtime
         await self._refuse_outdated_run(asked, steps[-1])
@@ -117,6 +123,8 @@ class Plans:
                     replace(asked, force=True),
                     [*steps[:-1], replace(steps[-1], notices=new.notices)],
                 )
+        if len(steps) == 1 and not after:  # What it waits for may well bring the target up to date.
+            await self._refuse_other_code(steps[0], jobs)
         runtime.refuse_if_shutting_down()
         plan, is_theirs = self._plan(asked, steps, after)
         if not is_theirs:
@@ -127,6 +135,17 @@ class Plans:
             await runtime.store.flush()
         return plan, joining.differing(steps[-1].request, plan.goal.record) if is_theirs else None
 
+    async def _refuse_other_code(self, step: Step, jobs: Iterable[CreateRequest] | None) -> None:
+        """Whoever submits to a target should hear of it at once. An executor's futures will say it."""
+        request = step.request
+        is_queued = step.sweep or (step.job and not request.call_id)
+        if not (step.target and is_queued) or request.any_code or request.snapshot:
+            return
+        may_join = any(each.exit is None for each in self._sessions.rivals(request))
+        if not may_join and (new := starting.new_record(self._runtime, step)).has_files_elsewhere:
+            asked = await asyncio.to_thread(asked_for, jobs or [request], step.origin)
+            await self._runtime.targets.refuse_other_code(new, asked)
+
     async def _refuse_outdated_run(self, asked: RunActionRequest, step: Step) -> None:
         """A job that might be reused is not joined after an edit. With `replace`, it is stopped."""
         goal, runtime = step.request, self._runtime
@@ -134,15 +153,16 @@ class Plans:
             self._sessions.rivals(goal) if (goal.sources or asked.once) and not goal.is_service else ()
         ):
             record = held.record
-            has_inputs = record.code and not (record.has_files_elsewhere or record.sweep or record.snapshot)
+            has_inputs = record.code and not (record.sweep or record.snapshot)
             if (
                 record.has_started
                 and is_joinable(record)
                 and has_inputs
                 and (record.sources or not goal.sources)
             ):
-                new = starting.new_record(runtime, step)
-                reason = await asyncio.to_thread(reuse.Check(runtime, new).changed_inputs, new, record)
+                new, reason = starting.new_record(runtime, step), None
+                with contextlib.suppress(ApiError):  # Its target is out of reach.
+                    reason = await reuse.in_thread(reuse.Check(runtime, new).changed_inputs, new, record)
                 if reason and asked.replace:
                     stopping.begin(self._runtime, held)
                 elif reason and held.exit is None and not self._started_before(goal):

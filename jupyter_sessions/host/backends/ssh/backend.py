@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import secrets
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 from ....holder.channel import Message
 from ....tasks import Tasks
 from ....wire import fields
+from ....wire.create import CreateRequest
 from ....wire.data import VALUE
 from ....wire.errors import ApiError, spawn_failed
 from ....wire.limits import MAX_NAME_CHARS
@@ -33,7 +34,7 @@ from .releases import ReleaseFiles
 _SENT = (
     *("mode", "command", "script", "cols", "rows", "shell", "loginShell", "rcFiles", "env", "inheritEnv"),
     *("tty", "stdin", "echo", "timeout", "grace", "themeMode", "terminalBackground", "terminalForeground"),
-    *("capture", "inputId", "rc"),
+    *("capture", "inputId", "rc", "sources", "generates"),
 )
 # Small enough to cross a slow link well within the silence timeout.
 UPLOAD_BYTES, STREAM_BYTES = 256 * 1024, 512 * 1024
@@ -47,7 +48,7 @@ class SshBackend:
     def __init__(self, store: Path) -> None:
         self._store = store
         self._connections: list[Connection] = []
-        self._tasks = Tasks()
+        self._tasks, self._uploading = Tasks(), WeakValueDictionary[Path, asyncio.Lock]()
 
     def resume_releases(self) -> None:
         """Resume the remote stops and closes that the last host could not finish."""
@@ -66,12 +67,35 @@ class SshBackend:
     def new_handle(self) -> Handle:
         return {"backend": self.name, "token": secrets.token_hex(6)}
 
+    async def ask(
+        self, target: Mapping[str, Any], request: CreateRequest, kind: str, folder: str, **given: Any
+    ) -> Message:
+        """Make one of the relay's calls about a folder there. Raises ApiError."""
+        connection = self._connect(Command.of(target, request.root), request.base_env)
+        return await _call(connection, kind, given.pop("data", b""), folder=folder, **given)
+
+    async def send_upload(self, handle: Handle, launch: Launch, *, is_shared: bool) -> None:
+        """Send a run's input or call ahead of its start. One that a sweep's jobs share is sent once."""
+        connection, request = self._connection(launch), launch.request
+        if launch.input_file:
+            await _upload(connection, launch.input_file, request.input_id)
+        if (path := launch.call_file) and is_shared:
+            size = (await asyncio.to_thread(path.stat)).st_size
+            ids = {"shared": request.call_id, "own": _call_id(handle), "size": size}
+            async with self._uploading.setdefault(path, asyncio.Lock()):
+                if (await _call(connection, "sameInput", **ids))["isThere"]:
+                    return
+                await _upload(connection, path, request.call_id)
+                if (await _call(connection, "sameInput", **ids))["isThere"]:
+                    return
+        if path:
+            await _upload(connection, path, _call_id(handle))
+
     async def start(self, handle: Handle, launch: Launch) -> Process:
         connection, order = self._connection(launch), _order(handle, launch)
         where, key = connection.command.destination, order["request"]["sessionId"]
         doubt = f"It may have started there as {key}, which will be stopped once the connection is back"
         unanswered: set[str] = set()  # The machines that may have started it.
-        await _upload_input(connection, launch, order["request"]["callId"] or launch.request.input_id)
         try:
             for _ in range(2):  # The relay starts an id once, however often it is asked.
                 try:
@@ -117,12 +141,6 @@ class SshBackend:
         reply = await _call(self._connection(launch), "hasDaemons", farRun=far_key(handle), known=known)
         return bool(reply["hasDaemons"])
 
-    async def code_now(self, handle: Handle, launch: Launch) -> str | None:
-        """The digest that an ended run's code would have now. Raises ApiError."""
-        reply = await _call(self._connection(launch), f"GET {far_key(handle)}/code", query={"now": 1})
-        code: str | None = json.loads(reply["data"])["code"]
-        return code
-
     def purge(self, handle: Handle, launch: Launch) -> None:
         """Have the target erase its copy of an ended run, as soon as it can be reached."""
         connection = self._connection(launch)
@@ -162,15 +180,18 @@ async def _call(connection: Connection, kind: str, data: bytes = b"", /, **field
     raise ApiError(409, "Target is unreachable", failure_code(connection.command), message)
 
 
-async def _upload_input(connection: Connection, launch: Launch, key: str | None) -> None:
-    if (path := launch.input_file or launch.call_file) is None:
-        return
+async def _upload(connection: Connection, path: Path, key: str | None) -> None:
     with await asyncio.to_thread(path.open, "rb") as file:
         offset, block = 0, None
         while block is None or len(block) == UPLOAD_BYTES:
             block = await asyncio.to_thread(file.read, UPLOAD_BYTES)
             await _call(connection, f"PUT host/inputs/{key}", block, query={"offset": offset})
             offset += len(block)
+
+
+def _call_id(handle: Handle) -> str:
+    """Each job has its own there, even in a sweep."""
+    return str(handle["token"]).ljust(32, "0")
 
 
 def _order(handle: Handle, launch: Launch) -> Message:
@@ -186,7 +207,7 @@ def _order(handle: Handle, launch: Launch) -> Message:
             "name": (request.name or "")[: MAX_NAME_CHARS - len(machine)] + machine,
             "cwd": folder_on_target(launch, request.cwd),
             "project": folder_on_target(launch, request.project or request.cwd),
-            "callId": request.call_id and handle["token"].ljust(32, "0"),  # Its own, even in a sweep.
+            "callId": request.call_id and _call_id(handle),
             "port": launch.port,
             "setup": list(launch.setup) or None,
             "readerPid": None if request.reader_pid is None else 0,

@@ -75,7 +75,7 @@ class Homecoming:
             async with self._connection.copying:
                 began = time.monotonic()
                 try:
-                    reply = await self._connection.call(kind, most=self._most, **fields)
+                    reply = await self._connection.call(kind, **fields)
                 except (Dropped, Unreachable):
                     self._most = FIRST_BYTES
                     continue
@@ -86,8 +86,10 @@ class Homecoming:
     async def _copy_value(self) -> None:
         route, path = f"GET {far_key(self._handle)}/stream", first_segment(self._launch.folder, VALUE)
         with await asyncio.to_thread(open, f"{path}.new", "wb", opener=open_private) as file:
-            while block := (await self._call(route, query={"name": VALUE, "offset": file.tell()}))["data"]:
+            query = {"name": VALUE, "offset": 0}
+            while block := (await self._call(route, query=query, most=self._most))["data"]:
                 await asyncio.to_thread(file.write, block)
+                query["offset"] = file.tell()
             await asyncio.to_thread(file.flush)
             await asyncio.to_thread(os.fsync, file)
         await asyncio.to_thread(os.replace, file.name, path)
@@ -105,7 +107,7 @@ class Homecoming:
             place = pieces.START
             while place:
                 got = await self._call(
-                    "read", folder=folder_on_target(launch, folder), place=place, token=token
+                    "read", folder=folder_on_target(launch, folder), place=place, most=self._most, token=token
                 )
                 await asyncio.to_thread(pieces.write, draft, got["pieces"], got["data"])
                 place = got["next"]

@@ -11,6 +11,7 @@ import functools
 import os
 import stat
 from collections.abc import Container, Iterator
+from pathlib import Path
 from typing import Any
 
 MAX_PIECES = 1000  # In one batch.
@@ -48,14 +49,16 @@ def read(
     return {"pieces": pieces, "data": bytes(data), "next": None}
 
 
-def write(folder: str, pieces: list[dict[str, Any]], data: bytes) -> None:
-    """Add a batch to a folder. It overwrites nothing, and writes nothing outside, or through a link."""
+def write(folder: str, pieces: list[dict[str, Any]], data: bytes, *, replaces: bool = False) -> None:
+    """Add a batch to a folder. Nothing is written outside it, or through a link."""
     folder, rest = os.path.realpath(folder), memoryview(data)
     for piece in pieces:
         whole, block, rest = "/".join([folder, *piece["path"]]), rest[: piece["size"]], rest[piece["size"] :]
         above, name = os.path.split(whole)
         if "\0" in whole or name in ("", ".", "..") or not piece["path"] or os.path.realpath(above) != above:
             raise OSError(errno.EINVAL, "It leads out of the folder", whole)
+        if replaces and not (piece["from"] or stat.S_ISDIR(piece["mode"])):
+            Path(whole).unlink(missing_ok=True)
         if stat.S_ISDIR(piece["mode"]):
             os.makedirs(whole, exist_ok=True)
         elif stat.S_ISLNK(piece["mode"]):

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ....holder import tree
+from ....holder import results, tree
 from ....holder.capture import READER_SECONDS
 from ....holder.channel import Message
 from ....tasks import Tasks
@@ -251,6 +251,9 @@ class FarProcess:
             self._report_state()
         elif kind == "exit":
             exit = Exit.from_wire(message)
+            self._handle.update({"edited": message["edited"]} if message.get("edited") else {})
+            if self._launch.request.names_files and "results" in message:
+                results.write(str(self._launch.folder), message["results"])
             self._on_far_exit(replace(exit, at=min(exit.at - self._connection.clock_lead_ms, now_ms())))
 
     def _on_far_exit(self, exit: Exit) -> None:

@@ -21,13 +21,12 @@ from .table import Call, Routes
 routes = Routes()
 
 
-@routes.add("GET {id}/code", wire.CodeQuery)
-async def get_code(call: Call[wire.CodeQuery]) -> CodeInfo:
-    """The part of `info` that is known at the start. It does not wait for git to confirm `dirty`."""
-    versions, record = call.host.runtime.versions, call.session(unlisted=True).record
-    if call.request.now:
-        record = await asyncio.to_thread(versions.as_now, record)
-    return await asyncio.to_thread(code_info, versions.saved, record)
+@routes.add("GET {id}/code")
+async def get_code(call: Call[None]) -> CodeInfo:
+    """The part of `info` that is about its code. It does not wait for git to confirm `dirty`."""
+    versions, run = call.host.runtime.versions, call.session(unlisted=True)
+    await versions.note_edits(run)
+    return await asyncio.to_thread(code_info, versions.saved, run.record)
 
 
 @routes.add("POST {id}/diff", wire.DiffRequest, cancellable=True)
@@ -82,7 +81,6 @@ def _seen(versions: Versions, record: Record) -> Seen:
 
 
 def _refuse_without_code(record: Record) -> None:
-    if record.code is None or record.has_files_elsewhere:
-        why = "its files are on its target" if record.has_files_elsewhere else "none was noted as it started"
-        message = f'No code of "{record.request.name}" is saved here: {why}.'
+    if record.code is None:
+        message = f'No code of "{record.request.name}" is saved here: none was noted as it started.'
         raise ApiError(404, "Code not found", "CODE_NOT_FOUND", message)

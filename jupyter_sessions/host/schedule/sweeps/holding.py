@@ -1,4 +1,4 @@
-"""A sweep's jobs run one version of its code. While a file of it differs, those that wait are held."""
+"""A sweep's jobs run one version of its code. While that differs, here or on its target, they are held."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ....project.code.rule import Asked
 from ....store.record import Record
+from ....wire.errors import ApiError
 from ...code.versions import asked_for
 from ...core import Runtime
 from . import template
@@ -30,7 +31,7 @@ async def give_code(runtime: Runtime, sweep: Sweep, job: Record) -> bool:
         job.take_snapshot_of(job if job.snapshot else own)  # One that is retried has its own.
         return True
     async with sweep.code_lock:
-        if own.code is None and not own.has_files_elsewhere:
+        if own.code is None:
             await versions.note(own, await asked_by(sweep, own))
             sweep.run.changed("record")
         else:
@@ -40,6 +41,12 @@ async def give_code(runtime: Runtime, sweep: Sweep, job: Record) -> bool:
         job.code = own.code
     await versions.note_commit(job)
     return True
+
+
+async def hold_for_target(runtime: Runtime, sweep: Sweep, job: Record, files: list[str]) -> None:
+    async with sweep.code_lock:
+        sweep.refused = job, files
+        await _compare(runtime, sweep)
 
 
 async def look(runtime: Runtime, sweep: Sweep) -> None:
@@ -54,12 +61,20 @@ async def look(runtime: Runtime, sweep: Sweep) -> None:
 async def keep_looking(runtime: Runtime, sweep: Sweep) -> None:
     run = sweep.run
     while not await run.changes.until(lambda: run.exit, LOOK_SECONDS):
+        if refused := sweep.refused:
+            try:
+                files = sorted(await runtime.targets.differences(refused[0]))
+            except ApiError:
+                files = []  # The next job waits for the link, and then compares.
+            if sweep.refused is refused:
+                sweep.refused = (refused[0], files) if files else None
         await look(runtime, sweep)
 
 
 async def accept(runtime: Runtime, sweep: Sweep) -> None:
     """If the code has changed, have the next job fix it anew."""
     async with sweep.code_lock:
+        sweep.refused = None
         await _compare(runtime, sweep)
         if sweep.state.held:
             sweep.run.record.code = None
@@ -67,9 +82,12 @@ async def accept(runtime: Runtime, sweep: Sweep) -> None:
 
 
 async def _compare(runtime: Runtime, sweep: Sweep) -> None:
-    own = sweep.run.record
+    own, here = sweep.run.record, tuple[str, ...]()
     if own.code and not (own.snapshot or own.exit):
-        _hold(sweep, await asyncio.to_thread(runtime.versions.project(own.request).changed, own.code))
+        here = await asyncio.to_thread(runtime.versions.project(own.request).changed, own.code)
+    there = (f"{path} on {own.request.on}" for path in (sweep.refused[1] if sweep.refused else ()))
+    if not own.exit:
+        _hold(sweep, (*here, *there))
 
 
 def _hold(sweep: Sweep, files: tuple[str, ...]) -> None:

@@ -37,6 +37,9 @@ class Sweep:
         self.unread: set[int] = set()  # The jobs whose last attempts may have no final reading.
         self.reading_lock, self.code_lock = asyncio.Lock(), asyncio.Lock()
         self.live: dict[int, Session] = {}  # The jobs that are runs, and have not ended.
+        self.refused: tuple[Record, list[str]] | None = (
+            None  # A job, and its files that differ on its target.
+        )
         self.is_prepared = False  # Its run has found what it can reuse, so its jobs may start.
         self.changes = Changes()
         self._states: list[str] = []

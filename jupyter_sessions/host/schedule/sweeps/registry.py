@@ -42,6 +42,9 @@ class Sweeps:
         self._has_news = asyncio.Event()
         runtime.sessions.recall = self._recall
         runtime.give_job_its_code = lambda job: holding.give_code(runtime, self.get(job.job_of or ""), job)
+        runtime.hold_for_target = lambda job, files: holding.hold_for_target(
+            runtime, self.get(job.job_of or ""), job, files
+        )
         runtime.snapshots.asked_by_sweep = lambda run: holding.asked_by(
             self.get(run.sweep.id if run.sweep else ""), run
         )

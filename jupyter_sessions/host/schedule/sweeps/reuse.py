@@ -25,9 +25,6 @@ NO_LOGS = "Retention has erased their logs, so they have no metrics. --force run
 
 async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[Session], Sweep]) -> None:
     record = sweep.run.record
-    if sweep.spec.template.names_files and record.has_files_elsewhere:
-        record.notices += (reuse.ON_A_TARGET,)
-        return
     runs = {each.run_id: each for each in runtime.sessions.same_command(record.request) if each.sweep}
     earlier = _earlier_sweeps(runtime, sweep, runs, sweep_of)
     if not earlier and any(
@@ -38,7 +35,7 @@ async def take_over_results(runtime: Runtime, sweep: Sweep, sweep_of: Callable[[
     numbers, used = list(search.candidates), Counter[Sweep]()
     for start in range(0, len(numbers), JOBS_AT_A_TIME):
         batch = search.up_to_date(numbers[start : start + JOBS_AT_A_TIME])
-        for number, other, done in await asyncio.to_thread(list, batch):
+        for number, other, done in await reuse.in_thread(list[tuple[int, Sweep, Record]], batch):
             if sweep.state_of(number) == PENDING:
                 _take_over(runtime, sweep, number, other, done)
                 used[other] += 1
@@ -126,7 +123,10 @@ async def note_outdated_rows(runtime: Runtime, sweep: Sweep) -> None:
             if job.sources and (why := check.changed_sources(job, job))
         }
 
-    if found := await asyncio.to_thread(outdated):
+    found = {}
+    with contextlib.suppress(ApiError):  # Its target is out of reach.
+        found = await reuse.in_thread(outdated)
+    if found:
         reason = next(iter(found.values()))
         sweep.run.record.notices += (
             f"Out of date, since {reason}: {some_of(list(found))}. Run the sweep again.",

@@ -62,7 +62,9 @@ class SweepStarts:
         )
         try:
             after = await self._awaited(goal.request, asked)
-            return await self._plans.carry_out(asked, [*needs, goal], after)
+            numbers = range(1, spec.grid.size + 1)
+            jobs = (template.of_job(spec.template, goal.request, spec.grid.texts(each)) for each in numbers)
+            return await self._plans.carry_out(asked, [*needs, goal], after, jobs)
         finally:
             runs = self._runtime.sessions.runs.values()
             if not any(each.record.sweep and each.record.sweep.id == key for each in runs):
