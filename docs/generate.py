@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import jupyter_sessions
+from jupyter_sessions.client import option_table
 from jupyter_sessions.host.http.routes import ROUTES
 from jupyter_sessions.host.settings import Settings
 from jupyter_sessions.ui.commands import verbs
@@ -33,7 +34,7 @@ def _table(headings: list[str], rows: Iterable[Iterable[str]]) -> str:
     return "\n".join(f"| {' | '.join(' '.join(cell.split()) for cell in line)} |" for line in lines)
 
 
-def _spelling(argument: verbs.Argument) -> str:
+def _spelling(argument: option_table.Argument) -> str:
     names, settings = argument
     action = settings.get("action")
     if not names[0].startswith("-"):
@@ -44,24 +45,32 @@ def _spelling(argument: verbs.Argument) -> str:
     return f"{', '.join(names)} {value}".rstrip()
 
 
-def _options(arguments: Iterable[verbs.Argument]) -> str:
+def _options(arguments: Iterable[option_table.Argument]) -> str:
     return _table(["Argument", "Meaning"], ([f"`{_spelling(each)}`", each[1]["help"]] for each in arguments))
 
 
 def _verbs() -> Iterator[str]:
-    base = None  # The last verb that takes all of `run`'s options. The next such verb adds to it.
-    for name, verb in verbs.VERBS.items():
-        yield f"### {name}\n\n{verb.help}"
-        arguments = list(verb.arguments)
-        if all(each in arguments for each in verbs.RUN):
-            if base:
-                yield f"It takes the arguments of [`{base}`](#{base})."
-                arguments = [each for each in arguments if each not in verbs.VERBS[base].arguments]
-            base = name if arguments else base
-        if arguments:
-            yield _options(arguments)
-    yield "### Only in a magic"
-    yield _options([verbs.EXPAND, verbs.PYTHON, *verbs.VARIABLES])
+    for topic, names in verbs.TOPICS.items():
+        yield f"### {topic}"
+        for name in names.split():
+            yield from _verb(name)
+
+
+def _verb(name: str) -> Iterator[str]:
+    """A group that is the same as in `run` is only linked to."""
+    verb, groups = verbs.VERBS[name], verbs.shown_groups(name, is_magic=True)
+    example = f"{'jupyter sessions' if name == 'mcp' else '%session'} {name} {verb.example}".rstrip()
+    yield f"#### {name}\n\n{verb.help}\n\n```text\n{example}\n```"
+    if verb.arguments:
+        yield _options(verb.arguments)
+    elif name in verbs.TAKE_A_COMMAND:
+        of_run = {} if name == "run" else verbs.shown_groups("run", is_magic=True)
+        same = [heading for heading, group in groups.items() if group == of_run.get(heading)]
+        for heading, group in groups.items():
+            if heading not in same:
+                yield f"**{heading}**\n\n{_options(group)}"
+        if same:
+            yield f"It also takes these groups of [`run`](#run): {'; '.join(same)}."
 
 
 def _traits(owner: Any) -> Iterator[str]:
@@ -87,7 +96,10 @@ def _call(name: str, function: Callable[..., object]) -> str:
 
 def _members(members: Iterable[tuple[str, Any]]) -> str:
     rows = (
-        [_call(name, each) if callable(each) else f"`{name}`", each.__doc__ or ""]
+        [
+            _call(name, each) if callable(each) else f"`{name}`",
+            (each.__doc__ or "").partition("\nExample:")[0],
+        ]
         for name, each in members
         if not name.startswith("_")
     )
@@ -100,6 +112,8 @@ def _python() -> Iterator[str]:
     errors = {name: each for name, each in classes.items() if issubclass(each, Exception)}
     yield "## Calls"
     yield _members((name, each) for name, each in public.items() if name not in classes)
+    yield "## Options\n\n`run`, `start`, `submit` and `sweep` take these keywords."
+    yield from _keywords()
     for name in ("Session", "Sweep", "Runs", "Executor"):
         yield f"## {name}\n\n{inspect.getdoc(classes[name])}"
         yield _members(vars(classes[name]).items())
@@ -113,6 +127,23 @@ def _python() -> Iterator[str]:
     yield "## Exceptions"
     rows = ([f"`{n}`", _names(b.__name__ for b in c.__bases__), c.__doc__ or ""] for n, c in errors.items())
     yield _table(["Exception", "Is a", "Meaning"], rows)
+
+
+def _keywords() -> Iterator[str]:
+    calls = {name: option_table.keywords_of(name) for name in ("run", "start", "submit", "sweep")}
+    taken = {
+        name: {k: v for each in groups.values() for k, v in each.items()} for name, groups in calls.items()
+    }
+    groups = {"Sweeps": option_table.groups_of("sweep")[option_table.COMMON], **option_table.GROUPS}
+    groups["Sweeps"] = [
+        each for each in groups["Sweeps"] if all(each not in g for g in option_table.GROUPS.values())
+    ]
+    for heading, group in {**groups, "Only in Python": option_table.PYTHON_ONLY}.items():
+        rows = []
+        for written, help in map(option_table.as_keyword, group):
+            names = [name for name in calls if taken[name].get(written) == help]
+            rows.append([f"`{written}`", help, "all" if len(names) == len(calls) else _names(names)])
+        yield f"**{heading}**\n\n{_table(['Keyword', 'Meaning', 'In'], rows)}"
 
 
 def _attributes(kind: Any) -> str:

@@ -11,6 +11,7 @@ from ..wire.times import Time
 from . import axes, front_end, jobs, sweep
 from .errors import UsageError
 from .lookup import Scope
+from .option_table import lists_options
 from .options import (
     RunOptions,
     ShellOptions,
@@ -47,26 +48,37 @@ class Client:
     def _scope(self) -> Scope:
         return self._server or Scope.here()
 
+    @lists_options
     def run(self, action: Work = None, *args: Any, **options: Unpack[RunOptions]) -> Session:
-        """Run an action, a function or `command=`, and show it until it ends. A list `command` is an argv.
+        """Run an action, a function or `command=`, and show it until it ends.
 
-        If it is already running, that run is followed. Raises SessionFailed unless it succeeds or
-        `check=False`. The other options are those of `%session run`, as keywords.
+        If it is already running, that run is shown. Raises SessionFailed if it fails, unless `check=False`.
+
+        Example:
+            js.run(command="python train.py", timeout="2h")
         """
         return RunCall(self._scope(), front_end.current(), action, args, options).go(to_the_end=True)
 
+    @lists_options
     def start(self, action: Work = None, *args: Any, **options: Unpack[RunOptions]) -> Session:
         """Like `run`, but return once it has started or, for a service, is ready.
 
         Its standard input stays open for `send`, unless `stdin=False` or it is captured.
+
+        Example:
+            job = js.start(command="python train.py", name="fit")
         """
         leave_input_open(options)
         return RunCall(self._scope(), front_end.current(), action, args, options).go(to_the_end=False)
 
+    @lists_options
     def submit(self, action: Work = None, *args: Any, **options: Unpack[SubmitOptions]) -> Session:
         """Queue an action or command, and return at once. The job outlives any kernel.
 
         `after` is what must succeed first. With `retries`, the Session follows the latest attempt.
+
+        Example:
+            job = js.submit(command="python train.py", retries=2)
         """
         leave_input_open(options)
         run = jobs.SubmitCall(self._scope(), front := front_end.current(), action, args, options).submit()
@@ -74,6 +86,7 @@ class Client:
             front.say(printable(f'Submitted "{run.name}" to the queue {run.state["queue"]}.'))
         return Session(run)
 
+    @lists_options
     def sweep(
         self, action: Work = None, *args: Any, over: axes.Over, **options: Unpack[SweepOptions]
     ) -> Sweep:
@@ -82,6 +95,9 @@ class Client:
         Each value replaces `{K}` and is exported as `$K`. It shows one table until all have ended, unless
         `wait=False`, and then raises SessionFailed if any did not succeed, unless `check=False`.
         A function is called with each combination as keywords, as a [Python job](guides/python-jobs.md).
+
+        Example:
+            js.sweep(command="python train.py --rate {RATE}", over={"RATE": [0.01, 0.1]}, metrics=["loss"])
         """
         call = python_call(action, args, options)
         grid = axes.from_python(over, call)

@@ -9,7 +9,7 @@ from jupyter_sessions.client.options import RunOptions, ShellOptions
 from jupyter_sessions.host.http.routes import ROUTES
 from jupyter_sessions.host.settings import Settings
 from jupyter_sessions.project import settings
-from jupyter_sessions.ui.commands.verbs import VERBS
+from jupyter_sessions.ui.commands.verbs import VERBS, groups_of
 from jupyter_sessions.ui.mcp.server import TOOLS
 from jupyter_sessions.ui.mcp.tools import Tools
 from jupyter_sessions.ui.notebook.magics import SessionMagics
@@ -55,8 +55,9 @@ def _python():
 
 def surface():
     lines = set(_python())
-    for name, verb in VERBS.items():
-        flags = [flag for names, _ in verb.arguments for flag in names if flag.startswith("-")]
+    for name in VERBS:
+        arguments = [each for group in groups_of(name, is_magic=False).values() for each in group]
+        flags = [flag for names, _ in arguments for flag in names if flag.startswith("-")]
         lines |= {f"verb {name}", *(f"verb {name} {flag}" for flag in flags)}
     for route in ROUTES:
         name = f"route {route.method} {route.path}"

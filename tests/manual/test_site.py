@@ -10,7 +10,7 @@ import pytest
 import jupyter_sessions
 from jupyter_sessions.host.http.routes import ROUTES
 from jupyter_sessions.host.settings import Settings
-from jupyter_sessions.ui.commands.verbs import EXPAND, VARIABLES, VERBS
+from jupyter_sessions.ui.commands.verbs import VERBS, groups_of
 from tests.manual.pages import ROOT
 
 
@@ -26,7 +26,9 @@ def site(tmp_path_factory):
 
 def test_every_verb_and_option_is_in_the_manual(site):
     words = set(re.findall(r"[\w-]+", site("commands").replace("[no-]", "")))
-    arguments = [EXPAND, *VARIABLES, *(each for verb in VERBS.values() for each in verb.arguments)]
+    arguments = [
+        each for verb in VERBS for group in groups_of(verb, is_magic=True).values() for each in group
+    ]
     options = {name for names, _ in arguments for name in names if name.startswith("-")}
     assert {*VERBS, *options} - words == set()
 

@@ -1,309 +1,229 @@
-"""The verbs and their options. The magic and the command line are both made from these."""
+"""The verbs and their help. The magic and the command line are both made from these."""
 
 from __future__ import annotations
 
 import argparse
 import functools
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import NoReturn
 
+from ...client import option_table as table
 from ...client.errors import UsageError
-from ...wire import times
+from ...client.option_table import COUNT, TIME, Argument, Groups, arg, flag, many, pick
 from ...wire.errors import did_you_mean
 
-
-def _number(kind: Callable[[str], float], expected: str, *words: str) -> Callable[[str], object]:
-    def convert(text: str) -> object:
-        try:
-            if text in words or 0 <= kind(text) < math.inf:
-                return text if text in words else kind(text)
-        except ValueError:
-            pass
-        raise argparse.ArgumentTypeError(f'"{text}" is not {expected}')
-
-    return convert
-
-
-def _time(text: str) -> float:
-    try:
-        return times.parse(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-
-
-def _variable(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not (name and equals):
-        raise argparse.ArgumentTypeError("it takes NAME=VALUE")
-    return name, value
-
-
-Argument = tuple[tuple[str, ...], Mapping[str, Any]]
-
-
-def _arg(names: str, help: str, **more: Any) -> Argument:
-    return tuple(names.split()), {"help": help, **more}
-
-
-def _flag(names: str, help: str) -> Argument:
-    return _arg(names, help, action="store_true", default=None)
-
-
-def _switch(name: str, help: str) -> Argument:
-    return _arg(name, help, action=argparse.BooleanOptionalAction)
-
-
-_TIME = {"type": _time, "metavar": "TIME"}
-_COUNT = {"type": _number(int, "a whole number"), "metavar": "N"}
-_GLOBS = {"action": "append", "metavar": "GLOB"}
-_PORT = {"type": _number(int, 'a port or "auto"', "auto"), "metavar": "PORT|auto"}
-
-NAME = _arg("name", "an action, a --name in this project, or a session id", metavar="NAME")
-NAMES = _arg("names", "actions, names, ids or globs", metavar="NAME", nargs="+")
-RUN_ID = _arg("name", "a run's name or id", metavar="RUN")
-JSON = _flag("--json", "print JSON")
-EXPAND = _flag("--expand", "replace {expr} with its Python value, shell-quoted")
-PYTHON = _flag("--python", "run the cell's body as Python, with a copy of the names that it reads")
+NAME = arg("name", "the name or id of a run, or the name of an action", metavar="NAME")
+NAMES = arg("names", "names or ids of runs, or globs such as 'lr-*'", metavar="NAME", nargs="+")
+RUN_ID = arg("name", "the name or id of a run", metavar="RUN")
+SHELL = arg("name", 'the name of the shell (default: "shell")', nargs="?", metavar="NAME")
+WORDS = arg("words", argparse.SUPPRESS, nargs=argparse.REMAINDER)  # An action and its arguments.
+JSON = flag("--json", "print JSON")
+ALL, FAILED = flag("-a --all", "include every project"), flag("--failed", "show only failures")
+EXPAND = flag("--expand", "replace each {expr} with its Python value, quoted for the shell")
+PYTHON = flag("--python", "run the cell's body as Python, with a copy of the variables that it reads")
 VARIABLES = [
-    _arg("--in", "take its standard input from this Python variable", dest="input_variable", metavar="VAR"),
-    _arg(
-        "--out", "put its standard output as text, or a --python result, here", dest="stdout", metavar="VAR"
-    ),
-    _arg("--err", "the same for its standard error", dest="stderr", metavar="VAR"),
+    arg("--in", "use this variable as its standard input", dest="input_variable", metavar="VAR"),
+    arg("--out", "put its standard output, or a --python result, in VAR", dest="stdout", metavar="VAR"),
+    arg("--err", "put its standard error in VAR", dest="stderr", metavar="VAR"),
 ]
-TAIL = _arg(
-    "--tail",
-    "how many last lines a cell keeps",
-    type=_number(int, 'a number or "all"', "all"),
-    metavar="N|all",
-)
-PLAIN = _switch("--plain", "no ids, timings or buttons, for published pages")
-DISPLAY_OPTIONS = [
-    TAIL,
-    _switch("--quiet", "show no output unless it fails"),
-    PLAIN,
-]
-CHECK = [
-    _switch("--check", "fail unless it succeeds (the default)"),
-    _arg("--expect-exit", "the exit code that counts as success", **_COUNT),
-]
-ENV = _arg("--env", "set a variable; may be repeated", type=_variable, action="append", metavar="K=V")
-SHELL_OPTIONS = [
-    _arg("--cwd", "the folder to run in", metavar="FOLDER"),
-    ENV,
-    _arg("--shell", "bash, zsh, fish, sh or dash"),
-    _arg("--cols", "the terminal's width", **_COUNT),
-    _arg("--rows", "the terminal's height", **_COUNT),
-    _arg("--on", "a target of the project's to run on", metavar="TARGET"),
-    _switch("--keep", "outlive an unattended kernel"),
-]
-RUN = [
-    _arg("--name", "what to call it; makes a separate run of an action"),
-    *SHELL_OPTIONS,
-    _arg("--timeout", "stop it after this long", **_TIME),
-    _arg("--grace", "the time between Ctrl-C and SIGTERM when it is stopped", **_TIME),
-    *CHECK,
-    _switch("--stdin", "keep standard input open (the default where somebody can type)"),
-    _switch("--tty", "give it a terminal (the default, unless `run` has a pipe or a file), or pipes"),
-    _flag("--capture", "give it pipes, and also keep each stream exactly"),
-    _flag("--rc", "read your rc files first, so that `conda activate` and `module load` work"),
-    _flag("--replace", "stop a running run that has other arguments"),
-    _flag("--once", "show the last successful identical run, if there is one"),
-    _arg("--sources", "as --once, while these files are unchanged; may be repeated", **_GLOBS),
-    _arg("--generates", "as --once, while these files exist; may be repeated", **_GLOBS),
-    _arg("--watch", "run it again when these files change, until it is stopped; may be repeated", **_GLOBS),
-    _switch("--snapshot", "run in a copy of the project, so that you can go on editing"),
-    _flag("--force", "run it even if an earlier run would do"),
-    _arg(
-        "--metric",
-        "keep the last number after this word, or a regex's last match; may be repeated",
-        dest="metrics",
-        action="append",
-        metavar="NAME[=REGEX]",
-    ),
-    _arg("--on-exit", "have the host run this when it ends", metavar="COMMAND"),
-    _arg("--port", "export it as $PORT", **_PORT),
-    _arg("--ready-text", "it is ready once it prints this", metavar="TEXT"),
-    _arg("--ready-regex", "it is ready once its output matches this", metavar="REGEX"),
-    _arg("--ready-port", "it is ready once it listens on this port", **_PORT),
-    _arg("--ready-url", "it is ready once this URL answers", metavar="URL"),
-    _arg("--ready-timeout", "how long it has to get ready (60)", **_TIME),
-    *DISPLAY_OPTIONS,
-    _arg(
-        "words",
-        "an action and its arguments, or -- and a command",
-        nargs=argparse.REMAINDER,
-        metavar="ACTION",
-    ),
-]
-SUBMIT = [
-    _arg("--queue", "the queue in which it takes its turn", metavar="Q"),
-    _arg("--after", "start only once this has succeeded; may be repeated", action="append", metavar="NAME"),
-    _arg("--retries", "how often a job that fails is run again", **_COUNT),
-    _flag("--first", "put it at the front of the queue"),
-    *RUN,
-]
-SWEEP = [
-    _arg("--over", "a parameter and its values; may be repeated", action="append", metavar="K=V,V|A..B"),
-    _arg("--jobs", "how many run at once, in place of --queue (1)", **_COUNT),
-    _switch("--wait", "follow the jobs to their end (the default)"),
-    _flag("--dry-run", "show the jobs, and start none"),
-    *SUBMIT,
-]
+DISPLAY = pick("--quiet --plain --tail")
 TAKE_A_COMMAND = ("run", "start", "submit", "sweep", "exec")
 
 
 @dataclass(frozen=True)
 class Verb:
     help: str
-    arguments: Sequence[Argument] = ()
-    usage: str | None = None
+    example: str  # The words after the verb.
+    arguments: Sequence[Argument] = ()  # Those of a verb that starts a run are in `option_table`.
 
-
-_RUN_USAGE = "[OPTION...] ACTION [ARG...] | [OPTION...] -- COMMAND"
 
 VERBS = {
-    "run": Verb("Run an action or a command, and follow it to its end.", RUN, _RUN_USAGE),
+    "run": Verb("Run an action or a command, and show its output until it ends.", "-- python train.py"),
     "start": Verb(
-        "Start an action or a command, and return once it has started or is ready.", RUN, _RUN_USAGE
+        "Start an action or a command in the background. For a server, wait until it is ready.",
+        "--name web --ready-port 8000 -- python -m http.server -b 127.0.0.1 8000",
     ),
-    "submit": Verb("Put an action or a command in a queue, and return at once.", SUBMIT, _RUN_USAGE),
-    "sweep": Verb("Run one job for each combination of parameters, in one table.", SWEEP, _RUN_USAGE),
-    "retry": Verb("Run again those of a sweep or a glob that did not succeed.", [NAMES, ENV, PLAIN]),
+    "submit": Verb("Put an action or a command in a queue, as a job.", "--name fit -- python train.py"),
+    "sweep": Verb(
+        "Run a job for each combination of parameters, and show them in one table.",
+        "--name lr --over RATE=0.01,0.1 --metric loss -- python train.py --rate {RATE}",
+    ),
+    "retry": Verb("Retry the jobs or runs that did not succeed.", "lr", [NAMES, *pick("--env --plain")]),
     "queue": Verb(
-        "Show the queues, or set one. A sweep too can be paused and resumed.",
+        "List the queues, create or change one, or pause a queue or a sweep.",
+        "cpu --slots 4",
         [
-            _arg("name", 'with a setting, the default is "default"', nargs="?", metavar="NAME"),
-            _arg("--slots", "how many jobs run at once", **_COUNT),
-            _arg("--gpus", "the GPUs to share out among its slots", metavar="0,1|all"),
-            _flag("--pause", "start no more jobs"),
-            _flag("--resume", "go on; a held sweep takes the code as it is now"),
+            arg("name", 'a queue or a sweep (default: "default")', nargs="?", metavar="QUEUE"),
+            arg("--slots", "how many of its jobs run at once", **COUNT),
+            arg("--gpus", "the GPUs to share among its jobs", metavar="0,1|all"),
+            flag("--pause", "start no more jobs; those that are running go on"),
+            flag("--resume", "start jobs again; a sweep that an edit held uses the new code"),
             JSON,
         ],
     ),
-    "watch": Verb("A live view that cannot type.", [NAME, TAIL, PLAIN]),
+    "watch": Verb("Show a run's output live, without typing into it.", "fit", [NAME, *DISPLAY[1:]]),
     "attach": Verb(
-        "A live view with a keyboard.",
-        [NAME, TAIL, _flag("--widget", "as a widget, for notebooks outside JupyterLab")],
+        "Show a run's output live, and type into it.",
+        "web",
+        [NAME, *pick("--tail"), flag("--widget", "use a widget, for notebooks outside JupyterLab")],
     ),
     "wait": Verb(
-        "Wait until sessions succeed or print a text.",
+        "Wait until runs end or print a text. Fail if one of them fails.",
+        "fit --timeout 10m",
         [
             NAMES,
-            _arg("--text", "wait for this text instead"),
-            _arg("--regex", "wait for a match of this instead"),
-            _flag("--screen", "look for it on the visible screen, in place of the stream"),
-            _arg("--timeout", "give up after this long", **_TIME),
+            arg("--text", "wait until it prints this text"),
+            arg("--regex", "wait until its output matches this"),
+            flag("--screen", "look for --text or --regex on its screen, for a full-screen program"),
+            arg("--timeout", "give up after this long, and leave it running", **TIME),
         ],
     ),
     "send": Verb(
-        "Type a line and Enter.",
+        "Type a line into a run, and press Enter.",
+        "shell echo hello",
         [
-            _flag("--secret", "ask for the text, and keep it out of the notebook and the history"),
-            _flag("--no-enter", "leave Enter out"),
-            _arg("--timeout", "give up if it has not taken the input after this long", **_TIME),
-            _arg(
-                "--key",
-                "press this key in place of Enter, such as down or ctrl-c; may be repeated",
-                action="append",
-            ),
             NAME,
-            _arg("text", "what to type", nargs="*", metavar="TEXT"),
+            arg("text", "what to type", nargs="*", metavar="TEXT"),
+            many("--key", "press this key in place of Enter, such as down or ctrl-c", "KEY"),
+            flag("--no-enter", "do not press Enter"),
+            flag("--secret", "ask for the text, and keep it out of the notebook and the history"),
+            arg("--timeout", "give up if the run has not taken the input after this long", **TIME),
         ],
     ),
-    "screen": Verb("Print the visible screen as text.", [NAME]),
+    "screen": Verb("Print what a run's terminal shows now.", "web", [NAME]),
     "logs": Verb(
-        "Print the log as text. Those of several sessions are merged by time.",
+        "Print a run's output. With several runs, merge their lines by time.",
+        "fit -n 20",
         [
             NAMES,
-            _flag("--timestamps", "begin each line with its time"),
-            _arg("-n --lines", "only the last N lines", **_COUNT),
-            _arg("--grep", "only the lines that match this regular expression", metavar="PATTERN"),
-            _flag("--previous", "the run before this one"),
-            _flag("-f --follow", "go on printing until it ends"),
+            arg("-n --lines", "print only the last N lines", **COUNT),
+            flag("-f --follow", "go on printing until the run ends"),
+            arg("--grep", "print only the lines that match this", metavar="REGEX"),
+            flag("--timestamps", "begin each line with its time"),
+            flag("--previous", "show the run before the latest one"),
         ],
     ),
     "stop": Verb(
-        "End sessions' processes, and keep their output.",
+        "Stop runs, with all their processes. Their output is kept.",
+        "web",
         [
             NAMES,
-            _arg("--grace", "the time between Ctrl-C and SIGTERM", **_TIME),
-            _flag("--daemons", "also end what it left running"),
+            arg("--grace", "how long a run has to exit after Ctrl-C, before SIGTERM", **TIME),
+            flag("--daemons", "also stop the daemons that it has left running"),
         ],
     ),
-    "restart": Verb(
-        "Stop an action and run it again, or put a new shell in place of one.", [NAME, *DISPLAY_OPTIONS]
-    ),
+    "restart": Verb("Stop a run or a shell, and start it again.", "web", [NAME, *DISPLAY]),
     "close": Verb(
-        "Stop sessions and take them off the list.",
-        [NAMES, _flag("--purge", "erase their logs and results too")],
+        "Stop runs, and take them off the list.",
+        "'lr*'",
+        [NAMES, flag("--purge", "also erase their logs and results")],
     ),
     "shell": Verb(
-        "Open a persistent shell, or the one that has this name.",
+        "Open a shell that stays open between commands, or return to it.",
+        "--env DEBUG=1",
         [
-            _arg("name", 'default: "shell"', nargs="?", metavar="NAME"),
-            _flag("--fresh", "start it anew; in an unattended kernel, a private one"),
-            *SHELL_OPTIONS,
-            *DISPLAY_OPTIONS,
+            SHELL,
+            flag("--fresh", "start a new shell, even if one of this name is open"),
+            *pick("--cwd --env --on --shell --cols --rows --keep"),
+            *DISPLAY,
         ],
     ),
     "exec": Verb(
-        "Run a command in a persistent shell, with its exit code.",
+        "Run a command in a shell that keeps its folder and variables between commands.",
+        "-- export DEBUG=1",
         [
-            _arg("name", 'a shell; default: "shell", started if need be', nargs="?", metavar="NAME"),
-            _arg("--timeout", "interrupt it after this long", **_TIME),
-            *CHECK,
-            *DISPLAY_OPTIONS,
+            SHELL,
+            arg("--timeout", "interrupt the command after this long", **TIME),
+            *pick("--check --expect-exit"),
+            *DISPLAY,
         ],
-        "[NAME] [OPTION...] -- COMMAND",
     ),
-    "open": Verb("Open a session in a JupyterLab terminal panel.", [NAME]),
-    "list": Verb(
-        "List this project's sessions.",
-        [_flag("-a --all", "those of every project"), _flag("--failed", "only failures"), JSON, PLAIN],
-    ),
+    "open": Verb("Open a run in a JupyterLab terminal panel.", "web", [NAME]),
+    "list": Verb("List this project's current runs and shells.", "", [ALL, FAILED, JSON, *pick("--plain")]),
     "runs": Verb(
-        "List every run and job of this project, newest first, with its result and metrics.",
+        "List this project's past and current runs, newest first, with their results and metrics.",
+        "lr --since 7d",
         [
-            _arg("name", "only this name, sweep or glob", nargs="?", metavar="GLOB"),
-            _arg("--since", "only those that started within this time, such as 7d", **_TIME),
-            _flag("--failed", "only failures"),
-            _flag("-a --all", "those of every project"),
-            _arg("-n --limit", "how many (50, or all with --json)", **_COUNT),
+            arg("name", "show only this name, sweep or glob", nargs="?", metavar="NAME"),
+            arg("--since", "show only runs that started within this time, such as 7d", **TIME),
+            arg("-n --limit", "how many to show (default: 50, or all with --json)", **COUNT),
+            FAILED,
+            ALL,
             JSON,
         ],
     ),
-    "info": Verb("Show what exactly produced a run, or a sweep's rows.", [NAME, JSON]),
+    "info": Verb("Show a run's command, code and packages, or all of a sweep's rows.", "fit", [NAME, JSON]),
     "diff": Verb(
         "Show how two runs differ in command, parameters, code and packages.",
-        [RUN_ID, _arg("other", "default: the project as it is now", nargs="?", metavar="RUN")],
+        "lr-1 lr-2",
+        [RUN_ID, arg("other", "a second run (default: the project as it is now)", nargs="?", metavar="RUN")],
     ),
     "checkout": Verb(
-        "Write the project as a run saw it into a new folder.",
-        [RUN_ID, _arg("folder", "where to write it", metavar="FOLDER")],
+        "Write the code that a run used into a new folder.",
+        "lr-2 runs/best",
+        [RUN_ID, arg("folder", "the folder to create", metavar="FOLDER")],
     ),
-    "actions": Verb("List this project's actions.", [JSON]),
+    "actions": Verb("List the commands that this project's files define, such as make targets.", "", [JSON]),
     "history": Verb(
-        "List what happened to this project's sessions, newest first.",
+        "List when runs started, ended or were closed, newest first.",
+        "web",
         [
-            _arg("name", "only this one's", nargs="?", metavar="NAME"),
-            _arg("-n --limit", "how many events (20)", default=20, **_COUNT),
+            arg("name", "show only the events of this name or id", nargs="?", metavar="NAME"),
+            arg("-n --limit", "how many to show (default: 20)", default=20, **COUNT),
             JSON,
         ],
     ),
-    "dashboard": Verb("The project's actions and sessions, kept up to date."),
+    "dashboard": Verb("Show the project's actions and runs, and keep them up to date.", ""),
     "mcp": Verb(
-        "Serve this project to a coding agent, by the Model Context Protocol on standard input and output.",
+        "Let a coding agent run this project's commands, as an MCP server on stdin and stdout.",
+        "--actions-only",
         [
-            _arg("--project", "where the agent works, in place of the current folder", metavar="FOLDER"),
-            _flag("--actions-only", "refuse free commands, arguments and variables"),
-            _flag("--read-only", "offer no tool that starts, types or stops"),
+            arg("--project", "the project's folder (default: the current one)", metavar="FOLDER"),
+            flag("--actions-only", "allow only the project's actions, with no arguments or variables"),
+            flag("--read-only", "let the agent look, but not start, type or stop"),
         ],
     ),
-    "doctor": Verb("Say which host is reached, what is installed, and what to fix."),
+    "doctor": Verb("Check the installation, and say what to fix.", ""),
 }
+TOPICS = {
+    "Run something": "run start submit sweep shell exec actions",
+    "Look at runs": "list logs watch screen wait open dashboard",
+    "Control runs": "stop restart retry close send attach queue",
+    "Look back": "runs info diff checkout history",
+    "Other": "mcp doctor",
+}
+
+
+def groups_of(name: str, *, is_magic: bool) -> Groups:
+    """All that a verb parses, by heading."""
+    starts_a_run, arguments = name in TAKE_A_COMMAND[:-1], VERBS[name].arguments
+    named = [each for each in arguments if each[0][0][0] != "-"]
+    groups = {"Arguments": named, "Options": [each for each in arguments if each not in named]}
+    if starts_a_run:
+        groups = {**table.groups_of(name), "": [WORDS]}
+    if is_magic:
+        groups["Python values"] = [EXPAND, *VARIABLES * (name in ("run", "start")), *[PYTHON] * starts_a_run]
+    return groups
+
+
+def shown_groups(name: str, *, is_magic: bool) -> Groups:
+    """What help and Tab offer: only the options that make sense for the verb, where it is typed."""
+    of_cells = "" if is_magic else "--keep --widget" + " --tail" * (name != "sweep")
+    unused = "--expand" * (not VERBS[name].example)
+    hidden = f"words {table.LEFT_OUT.get(name, '')} {of_cells} {unused}"
+    return table.without(groups_of(name, is_magic=is_magic), hidden)
+
+
+def _forms(name: str) -> list[str]:
+    """What may follow a verb, for its usage."""
+    if name == "exec":
+        return ["[NAME] [OPTION...] -- COMMAND"]
+    if name in TAKE_A_COMMAND:
+        return ["[OPTION...] ACTION [ARG...]", "[OPTION...] -- COMMAND"]
+    shapes = {None: "{}", "?": "[{}]", "+": "{}...", "*": "[{}...]"}
+    named = (more for names, more in VERBS[name].arguments if names[0][0] != "-")
+    return [" ".join(["[OPTION...]", *(shapes[each.get("nargs")].format(each["metavar"]) for each in named)])]
 
 
 class HelpWanted(Exception):
@@ -321,10 +241,10 @@ class _Parser(argparse.ArgumentParser):
 
 
 def overview(prefix: str) -> str:
-    lines = [f"  {name:<10} {verb.help}" for name, verb in VERBS.items()]
-    return "\n".join(
-        [f"usage: {prefix} VERB ...", "", *lines, "", f"`{prefix} VERB --help` has its options.", ""]
-    )
+    lines = [f"usage: {prefix} VERB ...", "", "Example:", f"  {prefix} run {VERBS['run'].example}"]
+    for heading, names in TOPICS.items():
+        lines += ["", f"{heading}:", *(f"  {name:<10} {VERBS[name].help}" for name in names.split())]
+    return "\n".join([*lines, "", f"`{prefix} VERB --help` shows an example, and the verb's options.", ""])
 
 
 def parse(prefix: str, words: Sequence[str], *, is_magic: bool = False) -> argparse.Namespace:
@@ -346,15 +266,20 @@ def parse(prefix: str, words: Sequence[str], *, is_magic: bool = False) -> argpa
 
 @functools.cache
 def _parser(prefix: str, name: str, is_magic: bool) -> _Parser:
-    verb = VERBS[name]
+    verb, forms = VERBS[name], (f"%(prog)s {form}" for form in _forms(name))
     parser = _Parser(
         f"{prefix} {name}",
-        usage=verb.usage and f"%(prog)s {verb.usage}",
-        description=verb.help,
+        usage="\n       ".join(forms),
+        description=f"{verb.help}\n\nExample:\n  {prefix} {name} {verb.example}".rstrip(),
+        formatter_class=functools.partial(argparse.RawDescriptionHelpFormatter, max_help_position=28),
         allow_abbrev=False,
+        add_help=False,
     )
-    of_magics = [EXPAND, *(VARIABLES if name in ("run", "start") else [])] if is_magic else []
-    of_magics += [PYTHON] if is_magic and verb.usage == _RUN_USAGE else []
-    for names, settings in [*of_magics, *verb.arguments]:
-        parser.add_argument(*names, **settings)
+    parser.add_argument("-h", "--help", action="help", help=argparse.SUPPRESS)
+    shown = shown_groups(name, is_magic=is_magic)
+    for heading, arguments in groups_of(name, is_magic=is_magic).items():
+        group = parser.add_argument_group(heading)
+        for names, settings in arguments:
+            hidden = {} if (names, settings) in shown.get(heading, ()) else {"help": argparse.SUPPRESS}
+            group.add_argument(*names, **{**settings, **hidden})
     return parser

@@ -33,7 +33,7 @@ def _words(text: str, token: str) -> list[str]:
     _, found, line = text.partition("%session ")
     if not found:
         return []
-    from .completion import complete
+    from ..commands.completion import complete
 
     # IPython starts a new word after a colon, and replaces only that. With no match, it offers files.
-    return complete(line, token)
+    return complete(line, token, is_magic=True)
