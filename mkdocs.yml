@@ -13,10 +13,9 @@ theme:
   name: readthedocs
   highlightjs: false
   navigation_depth: 2
-extra_css: [tables.css]
+extra_css: [site.css]
 plugins:
   - search
-  - swagger-ui-tag: {supportedSubmitMethods: [], validatorUrl: none}
 markdown_extensions:
   - toc: {permalink: true}
 nav:
@@ -59,6 +58,8 @@ nav:
       - python.md
       - mcp.md
       - http-api.md
+      - http-routes.md
+      - http-objects.md
       - websocket.md
   - Administration:
       - troubleshooting.md

@@ -12,9 +12,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import http_reference
+from markdown_tables import table
+
 import jupyter_sessions
 from jupyter_sessions.client import option_table
-from jupyter_sessions.host.http.routes import ROUTES
 from jupyter_sessions.host.settings import Settings
 from jupyter_sessions.ui.commands import verbs
 from jupyter_sessions.ui.mcp.tools import Tools
@@ -29,11 +31,6 @@ def on_page_markdown(markdown: str, **_: object) -> str:
     return re.sub(r"^::: (.+)$", lambda line: "\n\n".join(PARTS[line[1]]()), markdown, flags=re.MULTILINE)
 
 
-def _table(headings: list[str], rows: Iterable[Iterable[str]]) -> str:
-    lines = [headings, ["---"] * len(headings), *rows]
-    return "\n".join(f"| {' | '.join(' '.join(cell.split()) for cell in line)} |" for line in lines)
-
-
 def _spelling(argument: option_table.Argument) -> str:
     names, settings = argument
     action = settings.get("action")
@@ -46,7 +43,7 @@ def _spelling(argument: option_table.Argument) -> str:
 
 
 def _options(arguments: Iterable[option_table.Argument]) -> str:
-    return _table(["Argument", "Meaning"], ([f"`{_spelling(each)}`", each[1]["help"]] for each in arguments))
+    return table(["Argument", "Meaning"], ([f"`{_spelling(each)}`", each[1]["help"]] for each in arguments))
 
 
 def _verbs() -> Iterator[str]:
@@ -76,7 +73,7 @@ def _verb(name: str) -> Iterator[str]:
 def _traits(owner: Any) -> Iterator[str]:
     traits = owner.class_own_traits(config=True).items()
     rows = ([f"`{name}`", f"`{trait.default()!r}`", trait.help] for name, trait in traits)
-    yield _table(["Setting", "Default", "Meaning"], rows)
+    yield table(["Setting", "Default", "Meaning"], rows)
 
 
 def _lab_settings() -> Iterator[str]:
@@ -85,7 +82,7 @@ def _lab_settings() -> Iterator[str]:
         [f"`{name}`", f"`{json.dumps(each['default'])}`", each.get("description", each["title"])]
         for name, each in settings.items()
     )
-    yield _table(["Setting", "Default", "Meaning"], rows)
+    yield table(["Setting", "Default", "Meaning"], rows)
 
 
 def _call(name: str, function: Callable[..., object]) -> str:
@@ -103,7 +100,7 @@ def _members(members: Iterable[tuple[str, Any]]) -> str:
         for name, each in members
         if not name.startswith("_")
     )
-    return _table(["Name", "Meaning"], rows)
+    return table(["Name", "Meaning"], rows)
 
 
 def _python() -> Iterator[str]:
@@ -123,10 +120,10 @@ def _python() -> Iterator[str]:
     results = (
         [f"`{n}`", _attributes(c), c.__doc__ or ""] for n, c in classes.items() if dataclasses.is_dataclass(c)
     )
-    yield _table(["Class", "Has", "Meaning"], results)
+    yield table(["Class", "Has", "Meaning"], results)
     yield "## Exceptions"
     rows = ([f"`{n}`", _names(b.__name__ for b in c.__bases__), c.__doc__ or ""] for n, c in errors.items())
-    yield _table(["Exception", "Is a", "Meaning"], rows)
+    yield table(["Exception", "Is a", "Meaning"], rows)
 
 
 def _keywords() -> Iterator[str]:
@@ -143,7 +140,7 @@ def _keywords() -> Iterator[str]:
         for written, help in map(option_table.as_keyword, group):
             names = [name for name in calls if taken[name].get(written) == help]
             rows.append([f"`{written}`", help, "all" if len(names) == len(calls) else _names(names)])
-        yield f"**{heading}**\n\n{_table(['Keyword', 'Meaning', 'In'], rows)}"
+        yield f"**{heading}**\n\n{table(['Keyword', 'Meaning', 'In'], rows)}"
 
 
 def _attributes(kind: Any) -> str:
@@ -155,15 +152,10 @@ def _names(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
-def _routes() -> Iterator[str]:
-    rows = ([f"`{r.method} {r.path.replace('{id}', ':id')}`", r.respond.__doc__ or ""] for r in ROUTES)
-    yield _table(["Route", "Does"], rows)
-
-
 def _packages() -> Iterator[str]:
     files = sorted(ROOT.glob("jupyter_sessions/*/__init__.py"))
     texts = {file.parent.name: ast.get_docstring(ast.parse(file.read_text())) or "" for file in files}
-    yield _table(
+    yield table(
         ["Package", "Job"], ([f"`{name}`", text.partition("\n\n")[0]] for name, text in texts.items())
     )
 
@@ -175,6 +167,7 @@ PARTS: dict[str, Callable[[], Iterable[str]]] = {
     "lab-settings": _lab_settings,
     "python": _python,
     "tools": lambda: [_members(vars(Tools).items())],
-    "routes": _routes,
+    "routes": http_reference.routes,
+    "objects": http_reference.objects,
     "packages": _packages,
 }

@@ -41,6 +41,8 @@ def host(module_sandbox):
     module_sandbox.write("bin/cmd", "#!/bin/sh\necho hello").chmod(0o700)
     module_sandbox.write("optuna.py", OPTUNA)
     (module_sandbox.home / ".bashrc").write_text("conda() { :; }")
+    commit = "git init -q && git add -A && git -c user.name=me -c user.email=me@example.org commit -qm start"
+    subprocess.run(commit, shell=True, check=True, env=module_sandbox.env, cwd=module_sandbox.project)
     return ForkedStandalone(module_sandbox).start()
 
 
