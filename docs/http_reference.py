@@ -26,8 +26,8 @@ def routes() -> Iterator[str]:
         reply = paths[f"/api/terminal/{route.path}"][route.method.lower()]["responses"]["200"]["content"]
         json_reply = reply.get("application/json")
         yield f"## {title}\n\n{route.respond.__doc__}"
-        yield f"Reply: {_type(json_reply['schema'], 'http-objects.md') if json_reply else 'text or bytes'}."
         yield from _request(route.request, route.request.__mro__)
+        yield f"Reply: {_type(json_reply['schema'], 'http-objects.md') if json_reply else 'text or bytes'}."
     for request, title in SHARED.items():
         yield f"## {title}"
         yield from _request(request, request.__mro__[1:])

@@ -141,16 +141,16 @@ class StartFields(Appearance):
     python_folder: str | None = wire(PATH, "A folder to put first on PATH, unless `env` sets PATH.")
     tty: bool = wire(FLAG, "False gives a command pipes in place of a terminal.", True)
     stdin: bool = wire(FLAG, "False puts a command's standard input at end of file.", True)
-    echo: bool = wire(FLAG, "False starts this run, but no rerun, with echo off: for piped data.", True)
-    piped_input: bool | None = wire(FLAG, "It reads piped data, so it is not shared. Default: `echo` is off.")
-    any_streams: bool = wire(FLAG, "It may share a run whose `tty` or `capture` differs.", False)
+    echo: bool = wire(FLAG, "False turns echo off, for piped input. A rerun has it on again.", True)
+    piped_input: bool | None = wire(FLAG, "Its input is piped, so nothing joins it. Default: not `echo`.")
+    any_streams: bool = wire(FLAG, "Join a live run even if its `tty` or `capture` differs.", False)
     capture: bool = wire(FLAG, "Give a command pipes, and also keep each stream exactly.", False)
-    input_id: str | None = wire(INPUT_ID, "An upload, as its whole standard input. It implies `capture`.")
-    input_digest: str | None = wire(NAME, "Equal for equal uploads, so that their runs are identical.")
-    call_id: str | None = wire(INPUT_ID, "An upload, as a Python job's call. It is kept for retries.")
+    input_id: str | None = wire(INPUT_ID, "The id of an upload to read as input. It implies `capture`.")
+    input_digest: str | None = wire(NAME, "A digest of that upload, to tell if two runs had the same input.")
+    call_id: str | None = wire(INPUT_ID, "The id of an upload that has a Python job's pickled call.")
     reader_pid: int | None = wire(
         integer(0, 2**31 - 1),
-        "While this process lives, a captured run waits for `consumed`. 0 is one that the host cannot see.",
+        "The reader's pid, or 0 if it is elsewhere. While it lives, a captured run waits for `consumed`.",
     )
     rc: bool = wire(FLAG, "Read the user's rc files, and then run the command as a script.", False)
     limits: Mapping[str, Any] | None = wire(LIMITS, "The caller's umask, niceness and resource limits.")
@@ -179,7 +179,7 @@ class StartFields(Appearance):
     )
     watch: tuple[str, ...] | None = wire(GLOBS, "It runs again when these files change, until it is stopped.")
     metrics: Mapping[str, str] | None = wire(
-        METRICS, "Each is read from its output. Null finds the name, and then a number."
+        METRICS, "A regex for each metric. Null takes the number that follows the metric's name."
     )
     on_exit: str | None = wire(COMMAND, "Text for the shell, which is run once when it ends.")
     started_by: str | None = wire(
@@ -222,15 +222,15 @@ class CreateRequest(StartFields):
         error="Invalid terminal mode",
     )
     purpose: Purpose = wire(
-        PURPOSE, "An action runs once in a folder at a time.", Purpose(), error="Invalid terminal purpose"
+        PURPOSE, "Says which action it is, if any.", Purpose(), error="Invalid terminal purpose"
     )
     project: str | None = wire(PATH, "The folder in which `name` is looked up. Default: `cwd`.")
     login_shell: bool = wire(FLAG, "Start the shell with `-l`.", False)
     rc_files: bool | None = wire(FLAG, "Run a command under `-i`. Default: as `tty`.")
     inherit_env: bool = wire(FLAG, "False leaves the host's environment out.", True)
     restart: str = wire(choice("never", "on-failure"), "Whether a failure starts a new run.", "never")
-    background: bool = wire(FLAG, "A service that has no test of readiness.", False)
-    private: bool = wire(FLAG, "Its name means it to no client but the one that started it.", False)
+    background: bool = wire(FLAG, "Treat it as a service, although it has no `ready` test.", False)
+    private: bool = wire(FLAG, "Other clients cannot find it by its name.", False)
     setup: tuple[str, ...] | None = wire(ARGUMENTS, "Shell texts that run first, in the same shell.")
     slurm: tuple[str, ...] | None = wire(
         ARGUMENTS, "Options for srun, in place of a target of the project's."
@@ -312,7 +312,7 @@ class RunActionRequest(StartFields):
     force: bool = wire(
         FLAG, "Run it even if an earlier run could be reused, or its target's code differs.", False
     )
-    adopt_only: bool = wire(FLAG, "Start nothing: answer 404 unless there is a run to give.", False)
+    adopt_only: bool = wire(FLAG, "Only join or reuse a run. If there is none, answer 404.", False)
 
     @classmethod
     def from_body(cls, body: Mapping[str, Any]) -> Self:

@@ -60,7 +60,7 @@ class ScreenQuery:
     after: str | None = wire(NAME, "The `version` of the last reply. Waits for a newer one.")
     wait: float = wire(PAUSE, "The longest wait for a newer version.", 0)
     pace: float = wire(PAUSE, "The shortest wait. An exit or a change of state cuts it short.", 0)
-    keys: bool = wire(FLAG, "Look at whether it does nothing but wait for keys, which takes a moment.", False)
+    keys: bool = wire(FLAG, "Also find out `waitsForKeys`, which takes a moment.", False)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class StreamQuery:
 @dataclass(frozen=True)
 class ConsumedRequest:
     name: str = wire(choice(*STREAMS), "Which of a captured run's streams.", "stdout")
-    offset: int | None = wire(COUNT, "The reader has all before this. Default: it need not be waited for.")
+    offset: int | None = wire(COUNT, "How many bytes the reader has. Without it, the run waits no more.")
     close: bool = wire(FLAG, "Close the pipe, so that the command's next write to it gets SIGPIPE.", False)
 
 
@@ -153,10 +153,12 @@ class StopRequest:
 
 @dataclass(frozen=True)
 class RerunRequest:
-    env: Mapping[str, str | None] | None = wire(ENV, "Variables to give it, over those that it was given.")
-    base_env: Mapping[str, str | None] | None = wire(ENV, "The caller's environment, for if its own is gone.")
+    env: Mapping[str, str | None] | None = wire(ENV, "Variables to add to its own, or to replace them.")
+    base_env: Mapping[str, str | None] | None = wire(
+        ENV, "The caller's environment, used if the run's is gone."
+    )
     any_env: bool = wire(FLAG, "Go on even if variables that it had are gone.", False)
-    leased: bool = wire(FLAG, "The caller holds its lease. Otherwise the next run needs none.", False)
+    leased: bool = wire(FLAG, "If it is `leased`, the new run is too. Otherwise that is `persistent`.", False)
     request_id: str | None = wire(NAME, "Makes a retry safe: the same id starts one run.")
 
 
