@@ -53,6 +53,8 @@ _IS_FULL = 5
 _NUMERAL = re.compile(NUMERAL)
 _REST_OF_LINE = re.compile(r"[^\s;\]}]* *$", re.MULTILINE)
 _BAR_TIMES = re.compile(r"\[\d+:\d\d(?::\d\d)?[<,]")  # tqdm's `[00:07<00:03, 2it/s, loss=0.1]`.
+# The line of source that Python quotes under a warning or in a traceback, such as `loss = 0.5 * error`.
+_QUOTED_SOURCE = re.compile(r'\.py(?::\d+: \w*Warning: .*\n  |", line \d+, in .*\n    )(\S.*)')
 
 
 class Series(TypedDict):
@@ -211,6 +213,7 @@ def _search_all(text: str, source: Source, progress: Progress, new: dict[str, by
     if progress["isMidLine"]:
         _, newline, text = text.partition("\n")
         progress["isMidLine"] = not newline
+    text = _QUOTED_SOURCE.sub(lambda found: found[0].removesuffix(found[1]), text)
     for name in source["patterns"].keys() - progress["tooSlow"]:
         try:
             with _cpu_limit(LEAST_SECONDS + BLOCK_SECONDS * len(text) / BLOCK_BYTES):

@@ -34,9 +34,13 @@ def pattern_for(name: str) -> str:
     word = re.escape(name)
     # The name leads, since a search for a literal is many times quicker. `val/loss` is another word.
     whole_word = rf"{word}(?<![\w./-]{word})"
-    separator = r"""["']?(?:[ \t]*[:=][ \t]*|[ \t]+)"""
-    opening = r"""(?:["']|tensor\(|np\.\w+\()?"""
-    return f"{whole_word}{separator}{opening}({NUMERAL})"
+    next_cell = r"[ \t]*[|│][ \t]*(?=\S+[ \t]*[|│])"
+    separator = rf"""["']?(?:[ \t]*[:=][ \t]*|[ \t]+|{next_cell})"""
+    opening = r"""(?:["']|(?:tf\.)?(?:[Tt]ensor|[Aa]rray)\(|np\.\w+\()?"""
+    not_a_bar = r"(?!\d+%\||\d+it \[)"  # tqdm's own count, after a title that ends in the name.
+    # These match too, or an earlier value would pass for the last. A list of one is its number.
+    others = r"\[ ?-?\d+\.[-+\d., e]{0,200}\]|(?:None|null|N/A)\b"
+    return f"{whole_word}{separator}{opening}{not_a_bar}({NUMERAL}|{others})"
 
 
 def without_punctuation(text: str) -> str:
