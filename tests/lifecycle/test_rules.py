@@ -7,7 +7,8 @@ import pytest
 
 from jupyter_sessions.host import lifecycle
 from jupyter_sessions.host.lifecycle import ACTIVE, TRANSITIONS, Event
-from jupyter_sessions.host.schedule.scheduler import Move, Runs, next_to_start
+from jupyter_sessions.host.runs.admission import Verdict
+from jupyter_sessions.host.schedule.scheduler import Runs, decide
 from jupyter_sessions.store.record import Mark, Record, Schedule
 from jupyter_sessions.wire.create import CreateRequest
 from jupyter_sessions.wire.service import Readiness
@@ -42,11 +43,13 @@ class World:
         ]
 
     def next(self, now=0):
-        return next_to_start(self.records.values(), self.runs, now)
+        """The first run that need not wait, and what becomes of it."""
+        decided = ((run, decide(run, self.runs, now)) for run in self.records.values())
+        return next((each for each in decided if each[1].verdict is not Verdict.WAIT), None)
 
     def move(self, now=0):
-        decision = self.next(now)
-        return decision and decision.move
+        found = self.next(now)
+        return found and found[1].verdict
 
 
 def end(run, code=0, reason=EndReason.EXITED):
@@ -71,10 +74,10 @@ def test_only_a_restart_follows_the_end():
 @pytest.mark.parametrize(
     ("code", "reason", "move"),
     [
-        (0, EndReason.EXITED, Move.NEED_MET),
-        (1, EndReason.EXITED, Move.NEED_FAILED),
-        (0, EndReason.STOPPED, Move.NEED_FAILED),
-        (None, EndReason.LOST, Move.NEED_FAILED),
+        (0, EndReason.EXITED, Verdict.NEED_MET),
+        (1, EndReason.EXITED, Verdict.REFUSE),
+        (0, EndReason.STOPPED, Verdict.REFUSE),
+        (None, EndReason.LOST, Verdict.REFUSE),
     ],
 )
 def test_a_job_that_is_needed_must_succeed(code, reason, move):
@@ -97,10 +100,10 @@ def test_a_ready_service_that_is_stopping_meets_no_need():
 def test_a_back_off_waits_for_its_time():
     world = World()
     world.add("web", not_before=1000)
-    assert (world.move(999), world.move(1000)) == (None, Move.START)
+    assert (world.move(999), world.move(1000)) == (None, Verdict.START)
 
 
-@pytest.mark.parametrize(("phase", "move"), [(Phase.RUNNING, Move.JOIN), (Phase.STOPPING, None)])
+@pytest.mark.parametrize(("phase", "move"), [(Phase.RUNNING, Verdict.JOIN), (Phase.STOPPING, None)])
 def test_a_rival_is_joined_unless_it_is_stopping(phase, move):
     world = World()
     world.add("web", phase)
@@ -118,17 +121,22 @@ def test_any_order_of_events_keeps_the_rules(seed):
     rng, world, needs = random.Random(seed), World(), {}
 
     def settle(now):
-        while decision := world.next(now):
-            run, other = decision.run, decision.other
-            if decision.move is Move.START:
+        while found := world.next(now):
+            run, decision = found
+            other = decision.run
+            if decision.verdict is Verdict.START:
                 assert all(need.exit.succeeded for need in needs[run.run_id])
                 assert now >= run.schedule.not_before
                 run.phase = lifecycle.after(run.phase, Event.START)
-            elif decision.move is Move.NEED_MET:
+            elif decision.verdict is Verdict.NEED_MET:
                 left = tuple(key for key in run.schedule.needs if key != other.run_id)
                 run.schedule = replace(run.schedule, needs=left)
             else:
-                assert decision.move is Move.NEED_FAILED or other.phase in (Phase.STARTING, Phase.RUNNING)
+                assert (
+                    other.phase in (Phase.STARTING, Phase.RUNNING)
+                    if other
+                    else decision.error.code == "NEED_FAILED"
+                )
                 end(run, None, EndReason.STOPPED)
             names = [each.session_id for each in world.records.values() if each.phase in ACTIVE]
             assert len(names) == len(set(names))

@@ -22,14 +22,15 @@ class Verdict(Enum):
     START = auto()
     JOIN = auto()  # Share a live run.
     REUSE = auto()  # Share an ended run's result.
-    WAIT = auto()  # Start once the active rivals have ended.
+    WAIT = auto()
     REFUSE = auto()
+    NEED_MET = auto()  # Of a pending run. It is recorded at once, since a service may not stay ready.
 
 
 @dataclass(frozen=True)
-class Admission:
+class Decision:
     verdict: Verdict
-    run: Record | None = None  # The one to join or reuse.
+    run: Record | None = None  # The one to join or reuse, or the need that is met.
     error: ApiError | None = None
 
 
@@ -41,7 +42,7 @@ class Index:
     earlier: Iterable[Record] = ()  # Those whose success would do, the newest first.
 
 
-def admit(asked: CreateRequest, index: Index, *, is_due: bool = False, since: int = 0) -> Admission:
+def admit(asked: CreateRequest, index: Index, *, is_due: bool = False, since: int = 0) -> Decision:
     """`is_due` means that it has waited as a pending run, so that there is no caller left to refuse.
 
     With `since`, any identical job that started after that time will do, and none that started before it.
@@ -50,16 +51,16 @@ def admit(asked: CreateRequest, index: Index, *, is_due: bool = False, since: in
         is_outdated = held.started_at < since and not asked.is_service
         if not (is_outdated or (must_wait(asked, held) and (is_due or is_identical(held, asked)))):
             error = _refusal(held, asked)
-            return Admission(Verdict.REFUSE, error=error) if error else Admission(Verdict.JOIN, held)
+            return Decision(Verdict.REFUSE, error=error) if error else Decision(Verdict.JOIN, held)
     if done := last_success(asked, index.earlier):
-        return Admission(Verdict.REUSE, done)
+        return Decision(Verdict.REUSE, done)
     if any(each.phase in ACTIVE for each in index.rivals):
-        return Admission(Verdict.WAIT)
+        return Decision(Verdict.WAIT)
     for done in index.rivals if since and not asked.is_service else ():
         has_run = done.exit is not None and done.exit.reason is EndReason.EXITED
         if has_run and done.started_at >= since and is_identical(done, asked):
-            return Admission(Verdict.REUSE, done)
-    return Admission(Verdict.START)
+            return Decision(Verdict.REUSE, done)
+    return Decision(Verdict.START)
 
 
 def is_joinable(run: Record) -> bool:

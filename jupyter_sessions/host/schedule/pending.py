@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Awaitable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,11 +16,11 @@ from ...wire.states import Phase, now_ms
 from ..core import Runtime
 from ..lifecycle import ACTIVE
 from ..runs import joining, starting, stopping
+from ..runs.admission import Verdict
 from ..runs.starting import Step
 from ..session import Session
 from . import other_stores, scheduler
 from .queues import Queues
-from .scheduler import Move
 
 MIN_PAUSE_MS, MAX_PAUSE_MS = 20, 5000  # The range of pauses for a run that waits until a given time.
 FULL_DISK_SECONDS = 0.5  # How often a full disk is tried again.
@@ -153,13 +153,6 @@ class Pending:
             self._is_due = True
             asyncio.get_running_loop().call_soon(self._run)
 
-    def _take_candidates(self) -> Iterator[Record]:
-        while self._candidates and not self._runtime.is_shutting_down:
-            session, _ = self._candidates.popitem(last=False)
-            if session not in self._unstored:
-                self._set_timer(session)
-                yield session.record
-
     def _set_timer(self, session: Session) -> None:
         schedule = session.record.schedule
         if timer := self._timers.pop(session, None):
@@ -178,9 +171,8 @@ class Pending:
             self._decide()
             while not self._runtime.is_shutting_down and (taken := self.queues.take_next()):
                 session, job = taken
-                if scheduler.next_to_start(
-                    [session.record], self._runs, now_ms()
-                ):  # A rival may have started since it was queued.
+                # A rival may have started since it was queued.
+                if scheduler.decide(session.record, self._runs, now_ms()).verdict is Verdict.START:
                     session.record.job = job
                     starting.begin(self._runtime, session)
                 self._decide()  # Queue the next job before another slot is given out.
@@ -188,19 +180,22 @@ class Pending:
             self._is_due = False
 
     def _decide(self) -> None:
-        while decision := scheduler.next_to_start(self._take_candidates(), self._runs, now_ms()):
-            session, other = self._sessions.runs[decision.run.run_id], decision.other
-            if decision.move is Move.START:
-                starting.begin(self._runtime, session)
-            elif decision.move is Move.QUEUE:
+        while self._candidates and not self._runtime.is_shutting_down:
+            session, _ = self._candidates.popitem(last=False)
+            if session in self._unstored:
+                continue
+            self._set_timer(session)
+            decision = scheduler.decide(session.record, self._runs, now_ms())
+            if decision.error:
+                stopping.cancel(self._runtime, session, decision.error.message, decision.error)
+            elif decision.run and decision.verdict is Verdict.NEED_MET:
+                self._replace_need(session, decision.run.run_id, None)
+            elif decision.run:
+                self._join(session, decision.run)
+            elif decision.verdict is Verdict.START and session.record.job:
                 self.queues.add(session)
-            elif decision.move in (Move.REFUSE, Move.NEED_FAILED) or other is None:
-                failure = decision.error or _need_failed(session, other)
-                stopping.cancel(self._runtime, session, failure.message, failure)
-            elif decision.move is Move.NEED_MET:
-                self._replace_need(session, other.run_id, None)
-            else:
-                self._join(session, other)
+            elif decision.verdict is Verdict.START:
+                starting.begin(self._runtime, session)
 
     def _join(self, session: Session, other: Record) -> None:
         record = session.record
@@ -243,24 +238,3 @@ def _reschedule(session: Session, **changes: Any) -> None:
     assert session.record.schedule is not None
     session.record.schedule = replace(session.record.schedule, **changes)
     session.changed("record")
-
-
-def _need_failed(goal: Session, need: Record | None) -> ApiError:
-    if need is None:
-        message = f'"{goal.name}" did not start: the record of one of its needs is gone. Run it again.'
-        return ApiError(409, "A need failed", "NEED_FAILED", message)
-    if error := need.failure:
-        message = f'"{goal.name}" needs "{need.request.name}", which did not start. {error.message}'
-        return ApiError(error.status, error.error, error.code, message)
-    message = f'"{goal.name}" did not start: it needs "{need.request.name}", which {outcome_of_need(need)}.'
-    return ApiError(409, "A need failed", "NEED_FAILED", message, runId=need.run_id)
-
-
-def outcome_of_need(need: Record) -> str:
-    """How a need has failed, as a phrase to follow its name."""
-    how = need.exit.summary if need.exit else "was not ready in time"
-    if not need.has_command and need.exit and need.exit.code:
-        how = "has jobs that did not succeed"
-    if need.exit and need.readiness:
-        how += " before it was ready"
-    return how

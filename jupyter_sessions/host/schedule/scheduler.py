@@ -1,36 +1,18 @@
-"""Which pending run is next, and what becomes of it. These are functions of records, with no I/O."""
+"""What becomes of a pending run. These are functions of records, with no I/O."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
 
 from ...store.record import Job, Record
 from ...wire.errors import ApiError
 from ...wire.job_requests import Elsewhere
 from ...wire.service import Readiness
 from ...wire.states import Phase
-from ..runs.admission import Index, Verdict, admit
+from ..runs.admission import Decision, Index, Verdict, admit
 from .devices import listed
-
-
-class Move(Enum):
-    START = auto()
-    QUEUE = auto()  # The run waits only for a slot.
-    JOIN = auto()  # Share `other`, which has the same id or action.
-    REFUSE = auto()
-    NEED_MET = auto()  # `other` is the need. Recorded at once, since a service may not stay ready.
-    NEED_FAILED = auto()
-
-
-@dataclass(frozen=True)
-class Decision:
-    run: Record
-    move: Move
-    other: Record | None = None
-    error: ApiError | None = None
 
 
 @dataclass(frozen=True)
@@ -39,34 +21,25 @@ class Runs:
     rivals: Callable[[Record], Iterable[Record]]  # The other runs with the same id or action.
 
 
-def next_to_start(candidates: Iterable[Record], runs: Runs, now: int) -> Decision | None:
-    """Decide the first candidate that can move. One that cannot is stuck until what it awaits changes."""
-    return next(filter(None, (_decide(run, runs, now) for run in candidates)), None)
-
-
-def _decide(run: Record, runs: Runs, now: int) -> Decision | None:
+def decide(run: Record, runs: Runs, now: int) -> Decision:
+    """A run that has to wait need not be asked about again until what it awaits changes."""
     schedule = run.schedule
     if run.phase is not Phase.PENDING or schedule is None or schedule.awaits_change:
-        return None
+        return Decision(Verdict.WAIT)
     for need in map(runs.find, (key for key in schedule.needs if not Elsewhere.parse(key))):
-        met = need is not None and is_met(need)
+        if met := need is not None and is_met(need):
+            return Decision(Verdict.NEED_MET, need)
         # A goal waits for every step of its plan, so it alone reports a failure, and calls off the rest.
-        if met or (met is False and schedule.goal is None):
-            return Decision(run, Move.NEED_MET if met else Move.NEED_FAILED, need)
+        if met is False and schedule.goal is None:
+            return Decision(Verdict.REFUSE, error=_need_failed(run.request.name, need))
     if schedule.needs or now < schedule.not_before or ahead_of(run, runs):
-        return None
+        return Decision(Verdict.WAIT)
     rivals = [other for other in runs.rivals(run) if other.phase is not Phase.PENDING]
     # A job takes its own turn. A run with sources reuses its rival afterwards, if that is up to date.
-    if (run.job or (run.request.sources and not run.request.is_service)) and not all(
-        each.exit for each in rivals
-    ):
-        return None
-    admission = admit(run.request, Index(rivals), is_due=True, since=schedule.since)
-    if admission.verdict is Verdict.START:
-        return Decision(run, Move.QUEUE if run.job else Move.START)
-    if admission.verdict is Verdict.WAIT:
-        return None
-    return Decision(run, Move.REFUSE if admission.error else Move.JOIN, admission.run, admission.error)
+    goes_after = run.job or (run.request.sources and not run.request.is_service)
+    if goes_after and not all(each.exit for each in rivals):
+        return Decision(Verdict.WAIT)
+    return admit(run.request, Index(rivals), is_due=True, since=schedule.since)
 
 
 def free_slot(
@@ -102,3 +75,24 @@ def is_met(need: Record) -> bool | None:
     if need.readiness is Readiness.LATE:
         return False
     return need.readiness is Readiness.READY or (need.readiness is None and need.request.background) or None
+
+
+def _need_failed(name: str | None, need: Record | None) -> ApiError:
+    if need is None:
+        message = f'"{name}" did not start: the record of one of its needs is gone. Run it again.'
+        return ApiError(409, "A need failed", "NEED_FAILED", message)
+    if error := need.failure:
+        message = f'"{name}" needs "{need.request.name}", which did not start. {error.message}'
+        return ApiError(error.status, error.error, error.code, message)
+    message = f'"{name}" did not start: it needs "{need.request.name}", which {outcome_of_need(need)}.'
+    return ApiError(409, "A need failed", "NEED_FAILED", message, runId=need.run_id)
+
+
+def outcome_of_need(need: Record) -> str:
+    """How a need has failed, as a phrase to follow its name."""
+    how = need.exit.summary if need.exit else "was not ready in time"
+    if not need.has_command and need.exit and need.exit.code:
+        how = "has jobs that did not succeed"
+    if need.exit and need.readiness:
+        how += " before it was ready"
+    return how

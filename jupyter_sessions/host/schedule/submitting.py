@@ -23,7 +23,6 @@ from ..runs.starting import Step
 from ..session import Session
 from . import devices, other_stores, scheduler
 from .launch import steps_for
-from .pending import outcome_of_need
 from .plans import Plan, Plans
 from .queues import Queues
 
@@ -121,7 +120,7 @@ def describe_need(sessions: Registry, query: NeedQuery) -> job_replies.Need:
         "name": run.name,
         "requestedAt": _requested_at(run),
         "isMet": (is_met := scheduler.is_met(run.record)),
-        "outcome": outcome_of_need(run.record) if is_met is False else "",
+        "outcome": scheduler.outcome_of_need(run.record) if is_met is False else "",
     }
 
 
