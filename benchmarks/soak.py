@@ -2,7 +2,7 @@
 
 It fails if a viewer saw a byte twice or not at all, if an exit is wrong, if a job ran twice or not at all,
 if a result is lost, if a process, descriptor, task or socket is left, or if the server's memory grows. A kill
-would hide a leak, so only the first half has any.
+would hide a leak, so only the first half has any. Each kill also tears the store's files.
 """
 
 from __future__ import annotations
@@ -22,18 +22,21 @@ from dataclasses import dataclass
 import psutil
 import websocket
 
+from jupyter_sessions import HostUnreachable
 from tests.support.hosts import Server
 from tests.support.sandbox import Sandbox
 from tests.support.waiting import eventually
 
 from .soak_control import Operations
+from .soak_torn import PowerCut
 from .workloads import MB
 
 LIMIT_SECONDS = 1200
 CONTROL_EVERY = 5  # Runs, for each operation on the life of a run.
 KEEP_EVERY = 3  # Runs, for each that is only closed, and so is shelved among the kills.
+STORE_FOLDERS = ("logs", "live", "sweeps", "inputs", "calls", "damaged")  # Empty once all is purged.
 MAX_GROWTH_MB, MAX_GROWTH_OF_OBJECTS = 8, 1.05
-DROPPED = (OSError, http.client.HTTPException, websocket.WebSocketException)
+DROPPED = (OSError, http.client.HTTPException, websocket.WebSocketException, HostUnreachable)
 
 # In the server's configuration: SIGUSR2 makes it write down how many tasks and live objects it has.
 COUNT_TASKS = """
@@ -86,6 +89,8 @@ class Soak:
 
     def mistreat_the_host(self, rng: random.Random) -> None:
         """Each time ends in a kill, after which the next host has only the disk to go by."""
+        cut = PowerCut(self.server, self.again_and_again, -1 - self.counts["kills"])
+        cut.start_work()
         sessions, process = self.server.sandbox.sessions, psutil.Process(self.server.process.pid)
         fault = rng.choice(["kill alone", "suspension", "deleted lock", "deleted sockets"])
         if fault == "suspension":
@@ -100,7 +105,9 @@ class Soak:
         # The next host is to be this server again.
         (sessions / "run/0/takeover.json").unlink(missing_ok=True)
         self.server.kill()
+        self.counts["torn files"] += cut.tear()
         self.server.start()
+        cut.carry_out("finish_work")
         self.counts.update(["kills", fault])
 
     def drive(self, number: int) -> None:
@@ -179,7 +186,7 @@ class Soak:
             "holder sockets": len(list(self.server.sandbox.sessions.glob("run/*/*.holder"))),
             **{
                 kind: len(list(self.server.sandbox.sessions.glob(f"stores/*/{kind}/*")))
-                for kind in ("logs", "live", "sweeps", "inputs")
+                for kind in STORE_FOLDERS
             },
             "memory (MB)": round(process.memory_info().rss / MB, 1),
         }
@@ -227,18 +234,8 @@ def main() -> None:
     print(f"{args.runs} runs in {time.monotonic() - began:.0f} s: {dict(soak.counts)}")
     print(f"After the warm-up: {before}\nAt the end: {after}")
     faults = [name for name in ("tasks", "descriptors") if after[name] > before[name]]
-    faults += [
-        name
-        for name, left in {
-            "processes": 1,
-            "holder sockets": 0,
-            "logs": 0,
-            "live": 0,
-            "sweeps": 0,
-            "inputs": 0,
-        }.items()
-        if after[name] > left
-    ]
+    allowed = {"processes": 1, "holder sockets": 0, **dict.fromkeys(STORE_FOLDERS, 0)}
+    faults += [name for name, left in allowed.items() if after[name] > left]
     faults += ["memory"] * (after["memory (MB)"] - before["memory (MB)"] > MAX_GROWTH_MB)
     faults += ["objects"] * (after["objects"] > before["objects"] * MAX_GROWTH_OF_OBJECTS)
     faults += ["streams"] * bool(soak.counts["WRONG STREAMS"]) + ["tracebacks in the log"] * bool(tracebacks)

@@ -5,8 +5,11 @@ from __future__ import annotations
 import random
 import time
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
+import jupyter_sessions as js
+from jupyter_sessions.client.python.calls import Call
 from tests.support.hosts import Server
 
 ACTIONS = """
@@ -17,13 +20,18 @@ seeded = "echo $SEED >> ledger; sleep 0.2; echo $SEED"
 web = "trap 'sleep 0.3; echo down >> ledger; exit' INT; echo up >> ledger; echo up; sleep 600"
 flaky = { command = "echo try >> ledger; [ $(wc -l < ledger) = 2 ]", restart = "on-failure" }
 """
+UNTIL_GO = "until [ -e go ]; do sleep 0.2; done"
+
+
+def over(values: str) -> list[dict]:
+    return [{"keys": ["n"], "rows": [[n] for n in values]}]
 
 
 class Operations:
     """In a project of its own. Every request is sent again until a host has answered it."""
 
     KINDS = ("needs", "join", "start_while_stopping", "back_off", "run_again", "names")
-    KINDS += ("queue", "sweep", "capture", "watch")
+    KINDS += ("queue", "sweep", "capture", "watch", "snapshot", "python_job")
 
     def __init__(self, server: Server, retry: Callable[[Callable[[], Any]], Any], number: int) -> None:
         self._server, self._api, self._retry = server, server.api, retry
@@ -95,10 +103,9 @@ class Operations:
         return ["1", "2", "3"]
 
     def sweep(self) -> list[str]:
-        over = [{"keys": ["n"], "rows": [[n] for n in "1234"]}]
         command = "echo $n >> ledger; echo got $n; [ $n != 4 ] || ! mkdir once"
         goal = self._run(
-            None, route="sweep", command=command, over=over, retries=1, metrics={"m": r"got (\d)"}
+            None, route="sweep", command=command, over=over("1234"), retries=1, metrics={"m": r"got (\d)"}
         )["goal"]
         assert self._post(f"{goal['runId']}/wait")["exitCode"] == 0
         rows = self._get(f"host/sweeps/{goal['sweep']['id']}/rows")["rows"]
@@ -125,6 +132,46 @@ class Operations:
                 source.write_text("2\n")
         self._post(f"{waiting['runId']}/stop")
         return ["1", "2"]
+
+    def snapshot(self) -> list[str]:
+        """A job and a sweep wait while their script is edited. Both must run it as it was."""
+        (script := self._folder / "job.sh").write_text(f"echo old$1 >> {self._folder}/ledger\n")
+        gate = self._run(None, command=UNTIL_GO, name="gate")["runId"]
+        job = self._run(None, route="submit", command="sh job.sh", snapshot=True, after=[gate])["goal"]
+        fields = {"command": "sh job.sh {n}", "over": over("12"), "snapshot": True, "after": [job["runId"]]}
+        sweep = self._run(None, route="sweep", **fields)["goal"]
+        script.write_text(f"echo new >> {self._folder}/ledger\n")
+        (self._folder / "go").touch()
+        assert self._post(f"{sweep['runId']}/wait")["exitCode"] == 0
+        self._post(f"{self._run(None, command='sh job.sh')['runId']}/wait")
+        return ["old", "old1", "old2", "new"]
+
+    def python_job(self) -> list[str]:
+        """Its first attempt raises, and its second returns a value."""
+
+        def reverse(data: bytes) -> bytes:
+            with open("ledger", "a") as ledger:
+                is_first = ledger.tell() == 0
+                print("call", file=ledger)
+            if is_first:
+                raise ValueError("the first attempt")
+            return data[::-1]
+
+        def put(path: str, data: bytes, **query: object) -> None:
+            assert self._retry(lambda: self._api.request("PUT", path, bytes(data), **query)).status == 200
+
+        # Sent by hand, since a client that found the server dead would start a host of its own.
+        data, env = self._rng.randbytes(100_000), {**self._server.sandbox.env}
+        body = dict.fromkeys(["watch", "expectedExit", "runIn", "name"])
+        body.update(cwd=str(self._folder), baseEnv=env)
+        Call(reverse, (data,)).send(SimpleNamespace(paths=True, put=put), body)
+        fields = {key: body[key] for key in ("callId", "command", "name")}
+        self._run(None, env, route="submit", retries=1, **fields)
+        while not (done := [each for each in self._named("reverse") if each["result"] == "succeeded"]):
+            time.sleep(0.2)
+        client = js.Client(self._server.url, self._server.token)
+        assert self._retry(lambda: client.get(done[0]["runId"]).result()) == data[::-1]
+        return ["call", "call"]
 
     def _awaiting_a_change(self, runs: int) -> dict | None:
         ledger = self._folder / "ledger"
