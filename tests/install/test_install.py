@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -26,6 +27,12 @@ SOURCES = [
     "LICENSE",
     ".gitignore",
 ]
+IN_A_KERNEL = """
+import sys
+from jupyter_client.manager import run_kernel
+with run_kernel() as kernel:
+    assert kernel.execute_interactive(sys.argv[1], allow_stdin=True)["content"]["status"] == "ok"
+"""
 
 
 @pytest.fixture
@@ -59,6 +66,18 @@ def copy_sources(target, *left_out):
     return target
 
 
+def run_the_readme(run, sandbox):
+    """Its first example in a kernel, its second in another, and then both on the command line."""
+    first, later = re.findall(r"```ipython\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[:2]
+    sandbox.write("train.py", "import time; print('epoch 1', flush=True); time.sleep(600)")
+    later = f"%load_ext jupyter_sessions\n%session wait fit --text epoch\n{later}"
+    for source, shown in ((first, "made-42"), (later, "stopped")):
+        assert shown in run("python", "-c", IN_A_KERNEL, source)
+    lines = re.findall(r"^%session (.*)", first + later, re.MULTILINE)
+    output = "".join(run("jupyter-sessions", *shlex.split(line)) for line in lines)
+    assert "made-42" in output and "epoch 1" in output and "stopped" in output
+
+
 def install_and_build(run, sandbox, what):
     run("python", "-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation", "-I", what)
     sandbox.write("jupyter-sessions.toml", "[actions]\nbuild = 'echo made-$((6 * 7))'")
@@ -66,6 +85,7 @@ def install_and_build(run, sandbox, what):
     output = run("python", "-m", "IPython", "-c", code)
     assert "made-42" in output
     assert f"{sandbox.root}/env/" in output
+    run_the_readme(run, sandbox)
     doctor = run("jupyter-sessions", "doctor")
     assert "The server extension is enabled" in doctor
     return doctor
