@@ -39,6 +39,8 @@ class SubmitCall(RunCall):
     ) -> None:
         is_queued = options.get("queue") or self.route == SubmitCall.route
         super().__init__(scope.of_queues() if is_queued else scope, front, action, args, options)
+        if options.get("keep") is False:
+            front.say("A job always outlives its kernel, so --no-keep has no effect.")
         # A Session or a Sweep means that exact run.
         after = [getattr(each, "run_id", each) for each in as_list(options.get("after"))]
         self._body.update({key: options.get(key) for key in ("queue", "retries", "first")})

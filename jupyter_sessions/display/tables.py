@@ -107,7 +107,9 @@ def remarks_on(sessions: Sequence[Wire]) -> list[str]:
     """The sessions' remarks, each given once, since a reboot gives many runs the same cause."""
     names: dict[str, list[str]] = {}
     for session in sessions:
-        for remark in status.remarks(session, plain=True):
+        notices = session["notices"]
+        current = [f"{notices[-1]} `info` has its earlier notices."] if len(notices) > 1 else notices
+        for remark in status.remarks({**session, "notices": current}, plain=True):
             names.setdefault(remark, []).append(session["name"])
     return [
         remark if remark.startswith(f'"{each[0]}"') else f"{some_of(each)}: {remark}"

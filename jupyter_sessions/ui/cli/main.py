@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import os
+import re
 import shlex
 import signal
 import sys
@@ -187,6 +188,10 @@ def _store_input(front: TerminalFrontEnd, args: Namespace, piped: Piped) -> None
 def _execute(argv: Sequence[str]) -> int:
     args = parse(argv)
     front = _front_end(args)
+    if getattr(args, "tail", None) is not None and args.verb != "sweep":
+        front.say("Outside a notebook, --tail only sets a sweep's rows. `logs -n N` prints the last lines.")
+    if getattr(args, "keep", None) is False and args.verb not in ("submit", "sweep"):
+        front.say("--no-keep has no effect outside a notebook.")
     front.puts_python_first = False  # The user's shell has already said which Python is meant.
     try:
         result = ShellCommands(front, args).execute()
@@ -205,7 +210,19 @@ def _execute(argv: Sequence[str]) -> int:
     return result if isinstance(result, int) else 0
 
 
+def _complete(line: str) -> int:
+    """Answer bash's `complete -C`. It replaces only what follows the last space, colon or equals sign."""
+    from ..commands.completion import complete
+
+    if start := re.match(r"\s*\S*jupyter(-|\s+)sessions\s", line):
+        for word in complete(line[start.end() :], re.split(r"[\s:=]", line)[-1], is_magic=False):
+            print(word)
+    return 0
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    if "COMP_LINE" in os.environ and "COMP_POINT" in os.environ:
+        return _complete(os.environ.pop("COMP_LINE")[: int(os.environ.pop("COMP_POINT"))])
     # Exit cleanly on these, to restore the terminal. The session goes on. Windows has no SIGHUP.
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         signal.signal(number, lambda number, _: sys.exit(128 + number))

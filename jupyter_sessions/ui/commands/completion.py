@@ -12,7 +12,7 @@ from ...client.lookup import Scope
 from ...wire.errors import SessionError
 from .verbs import TAKE_A_COMMAND, VERBS, shown_groups
 
-MAX_OFFERED = 1000  # A sweep may have 100,000 jobs.
+MAX_OFFERED = 200  # A sweep may have 100,000 jobs.
 
 
 def complete(line: str, token: str, *, is_magic: bool) -> list[str]:

@@ -102,6 +102,9 @@ class JobCommands(Commands):
         info, tally = info_of(run), run.state["sweep"]
         if tally and self.args.json:
             info["rows"] = sweep.rows_of(run.endpoint, tally["id"], for_json=True)
-        self._show(tables.of_info(info), info)
+        notes = (
+            info["notes"] if tally else [*info["notes"], *run.state["notices"]]
+        )  # A sweep's table has them.
+        self._show(tables.of_info({**info, "notes": notes}), info)
         if tally and not self.args.json:
             self.front.show_bundle(sweep.table_of(run, plain=False, limit=MAX_TABLE_ROWS)["data"])

@@ -12,6 +12,7 @@ from ...client import option_table as table
 from ...client.errors import UsageError
 from ...client.option_table import COUNT, TIME, Argument, Groups, arg, flag, many, pick
 from ...wire.errors import did_you_mean
+from ...wire.version import RELEASE
 
 NAME = arg("name", "the name or id of a run, or the name of an action", metavar="NAME")
 NAMES = arg("names", "names or ids of runs, or globs such as 'lr-*'", metavar="NAME", nargs="+")
@@ -227,7 +228,7 @@ def _forms(name: str) -> list[str]:
 
 
 class HelpWanted(Exception):
-    """Raised for --help. Its message is the help text."""
+    """Raised for --help and --version. Its message is the text to print."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -252,6 +253,8 @@ def parse(prefix: str, words: Sequence[str], *, is_magic: bool = False) -> argpa
     name, *rest = words or ["list"]
     if name in ("-h", "--help", "help"):
         raise HelpWanted(overview(prefix))
+    if name == "--version":
+        raise HelpWanted(f"{RELEASE}\n")
     if name not in VERBS:
         hint = (
             did_you_mean(name, VERBS)

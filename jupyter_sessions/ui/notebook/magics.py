@@ -59,7 +59,7 @@ class SessionMagics(Magics):
             print(help, end="")
             return None
         defaults = {name: getattr(self, name) for name in self.trait_names(config=True)}
-        defaults["shell"] = defaults.pop("default_shell")
+        defaults.update(shell=defaults.pop("default_shell"), keep=self.keep or None)
         if args.verb in ("wait", "stop", "send", "close"):  # Their --timeout and --grace differ from a run's.
             defaults, args.plain = {}, self.plain
         elif args.verb == "exec" and self.default_shell not in ("sh", "dash"):

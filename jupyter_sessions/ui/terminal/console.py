@@ -134,7 +134,7 @@ class TerminalFrontEnd(FrontEnd):
         if display.keyboard and not self.can_attach:
             raise UsageError(f"attach needs a terminal. Use `{self.prefix} watch` to only look.")
         if run.state["status"] == "running":
-            key = DETACH_NAME if display.keyboard else "Ctrl-C"
+            key = DETACH_NAME if display.keyboard and run.state["stdin"] else "Ctrl-C"
             print(f'[{key} detaches, and leaves "{status.printable(run.name)}" running]', file=sys.stderr)
         viewer = Viewer(self, run, display, raw=display.keyboard)
         with contextlib.suppress(KeyboardInterrupt), patience(None):

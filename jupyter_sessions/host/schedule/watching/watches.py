@@ -219,6 +219,6 @@ async def _changes_within(files: WatchedFiles, seconds: float) -> bool:
 
 
 def _say(run: Session, sentence: str) -> None:
-    if sentence not in run.record.notices:
-        run.record.notices = (*run.record.notices[-7:], sentence)
+    if run.record.notices[-1:] != (sentence,):  # The last is the one that `list` shows.
+        run.record.notices = (*(each for each in run.record.notices[-7:] if each != sentence), sentence)
         run.changed("record")
