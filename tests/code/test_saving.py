@@ -91,3 +91,12 @@ def test_diff_shows_the_command_and_the_code(here, cli):
     patch += "--- a/scale.py\n+++ b/scale.py\n@@ -1 +1 @@\n-SCALE = 1\n+SCALE = 2\n"
     assert cli("diff", "old").stdout == patch
     assert cli("diff", "old", "new").stdout == f"Command: python fit.py → python fit.py 2\n{patch}"
+
+
+def test_git_ignores_a_checkout_under_runs_and_no_other_file_there(here, cli):
+    commit(here, {"a.txt": ""})
+    key = js.run(command="true").run_id
+    for folder in ("runs/best", "runs/a/[b]*"):
+        cli("checkout", key, folder)
+    write(here, {"runs/mine.txt": ""})
+    assert git(here, "status", "--porcelain", "-uall") == "?? runs/mine.txt"

@@ -95,13 +95,19 @@ def as_launched(record: Record) -> CreateRequest:
     return request
 
 
-def make(root: str, folder: str) -> None:
+def make(root: str, folder: str, pattern: str = _IGNORED) -> None:
     """Make a folder under `runs/`, which git ignores. Raises OSError."""
     os.makedirs(folder, exist_ok=True)
     with open(os.path.join(root, "runs", ".gitignore"), "a+", errors="replace") as file:
         file.seek(0)
-        if _IGNORED not in (text := file.read()):
-            file.write(("\n" if text else "/.gitignore\n") + _IGNORED)
+        if f"\n{pattern}" not in (text := f"\n{file.read()}"):
+            file.write(("\n" if text.strip() else "/.gitignore\n") + pattern)
+
+
+def ignore(root: str, folder: str) -> None:
+    """Have git ignore a folder that the user named, if it is under `runs/`. Raises OSError."""
+    if folder.startswith(runs := f"{root}/runs/"):
+        make(root, folder, "/" + re.sub(r"([*?[\\])", r"\\\1", folder.removeprefix(runs)) + "/\n")
 
 
 def copy_project(root: str, tracked: frozenset[str], saved: SavedCode, code: Code, folder: str) -> None:

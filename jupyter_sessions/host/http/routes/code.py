@@ -11,6 +11,7 @@ from ....wire import code as wire
 from ....wire.errors import ApiError
 from ....wire.fields import invalid
 from ....wire.job_replies import CodeInfo
+from ...code import folders
 from ...code.seen import Seen
 from ...code.versions import Versions
 from ...folders import real_path
@@ -66,6 +67,7 @@ async def checkout(call: Call[wire.CheckoutRequest]) -> wire.CheckedOut:
             folder.mkdir(parents=True, exist_ok=True)
             if any(folder.iterdir()):
                 raise invalid("Invalid folder", f"{folder} is not empty. Name a new folder.")
+            folders.ignore(record.request.root, str(folder))
             return {"folder": str(folder), "notes": seen.write(folder)}
         except OSError as error:
             message = f"{error.filename or folder} could not be written: {error.strerror}."
