@@ -12,6 +12,7 @@ from ..wire.create import CreateRequest
 from ..wire.states import EndReason, Mode
 
 STARTUP_WINDOW_MS = 10_000
+_AFTER_FIRST_JOB = " changed after the sweep's first job started."
 
 
 def slots(request: CreateRequest) -> list[Hashable]:
@@ -68,3 +69,12 @@ def parse_job_id(key: str) -> tuple[str, int, int | None] | None:
 def result_of(record: Record) -> str:
     """A run's result in one word, for programs. Until it ends, this is its phase."""
     return str(record.result or record.phase)
+
+
+def unlike_first_job(names: Sequence[str]) -> tuple[str, ...]:
+    """A notice for each file or variable that is no code, and that a sweep's jobs did not all have alike."""
+    return tuple(name + _AFTER_FIRST_JOB for name in names)
+
+
+def is_unlike_first_job(notice: str) -> bool:
+    return notice.endswith(_AFTER_FIRST_JOB)

@@ -1,5 +1,7 @@
 """A sweep's jobs run one version of its code."""
 
+import time
+
 import pytest
 
 import jupyter_sessions as js
@@ -87,7 +89,7 @@ def test_the_code_is_fixed_only_when_the_first_job_starts(here):
     assert scores(batch) == [2, 2]
 
 
-@pytest.mark.parametrize("snapshot", [False, True])
+@pytest.mark.parametrize("snapshot", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_retry_takes_the_code_as_it_is_now(here, snapshot):
     write(here, {"fit.sh": f"echo score 1; [ $N = 2 ] || exit 1; cd {here}; {UNTIL_GO}; false"})
     batch = js.sweep(
@@ -131,3 +133,37 @@ def test_an_unattended_wait_for_what_comes_after_a_held_sweep_fails(here, held, 
         js.get("next-1").wait(timeout=30)
     held.resume()
     job.wait(check=True)
+
+
+@pytest.mark.parametrize("snapshot", [False, True])
+def test_a_job_says_so_if_a_setting_that_is_not_saved_changed_before_it(here, snapshot):
+    script = f". ./c.json; . ./local.cfg; echo >> log; cd '{here}'; {UNTIL_GO}; echo score $A$B | tee $1"
+    commit(here, {"fit.sh": script, ".gitignore": "log\ngo\nlocal.cfg\n"})
+    write(here, {"c.json": "A=1", "local.cfg": "B=1", "log": "", **{f"{n}.json": "" for n in (1, 2, 3)}})
+    options = {"over": {"N": [1, 2, 3]}, "metrics": ["score"], "snapshot": snapshot}
+    batch = js.sweep(command="sh fit.sh {N}.json", wait=False, **options)
+    until_lines(here / "log", 1)
+    eventually(lambda: time.time() > (here / "log").stat().st_mtime + 0.05)  # Files' times are coarse.
+    write(here, {"c.json": "A=2", "local.cfg": "B=2", "go": ""})
+    assert scores(batch) == [11, 22, 22]
+    first, *later = (row["notes"] for row in batch.rows())
+    note = "changed after the sweep's first job started."
+    assert note not in first and later == [f"c.json {note} local.cfg {note}"] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_live", [False, True])
+def test_a_job_that_a_retry_gave_another_variable_says_so(here, is_live):
+    write(here, {} if is_live else {"go": ""})
+    command = f"if [ $N = 1 ]; then {UNTIL_GO}; else test $K = 2; fi"
+    options = {"command": command, "over": {"N": [1, 2]}, "name": "s", "jobs": 2, "once": True}
+    batch = js.sweep(env={"K": "1", "SAME": "1"}, wait=False, **options)
+    eventually(lambda: batch.rows()[1]["result"] == "failed")
+    if not is_live:
+        batch.wait()
+    js.retry("s", env={"K": "2", "SAME": "1"})
+    write(here, {"go": ""})
+    notes = [row["notes"] for row in batch.wait(check=True).rows()]
+    assert notes == ["", "$K changed after the sweep's first job started."]
+    rows = js.sweep(env={"K": "2", "SAME": "1"}, **options).rows()
+    assert [(row["reused"], row["notes"]) for row in rows] == [(False, ""), (True, "")]

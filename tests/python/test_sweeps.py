@@ -74,3 +74,24 @@ def test_a_widened_sweep_reuses_only_the_same_values():
     one, two = tokens([1, 2])
     assert tokens([None, 2, 1])[1:] == [two, one]
     assert one not in tokens(["1"])
+
+
+@pytest.mark.slow
+def test_a_job_that_was_purged_says_so_and_is_not_reused():
+    options = {"over": {"n": [2, 3]}, "name": "squares", "once": True}
+
+    def square(n):
+        return n * n
+
+    first = js.sweep(square, **options)
+    first.sessions[1].close(purge=True)
+    assert [row["notes"] for row in first.rows()] == ["", "Its output and result were purged."]
+    second = js.sweep(square, **options)
+    assert [(row["reused"], row["value"]) for row in second.rows()] == [(True, 4), (False, 9)]
+
+
+@pytest.mark.slow
+def test_a_retry_says_that_it_has_the_function_as_it_was():
+    batch = js.sweep(lambda n: 1 / n, over={"n": [0]}, check=False).retry().wait()
+    (notice,) = batch._latest().state["notices"]
+    assert "as that was first sent" in notice

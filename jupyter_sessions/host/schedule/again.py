@@ -19,7 +19,7 @@ from ...wire.requests import RerunRequest
 from ...wire.states import Lifetime, Mode, Phase, now_ms
 from ..core import Runtime
 from ..folders import real_folder
-from ..rules import job_run_id
+from ..rules import is_unlike_first_job, job_run_id
 from ..runs import joining, starting, stopping
 from ..runs.starting import Step
 from ..session import Session
@@ -27,6 +27,8 @@ from . import groups
 from .after_exit import MAX_FAILURES, Next, Why, after_exit, exit_hook, failures_in_a_row
 from .launch import on_its_target, steps_again
 from .pending import Pending
+
+SAME_CALL = "It has the function or cell as that was first sent. To use an edit, run its cell again."
 
 
 class Reruns:
@@ -57,6 +59,9 @@ class Reruns:
                 goal = replace(goal, dir=record.dir, snapshot_of=goal.snapshot_of if steps else record)
             following = self._pending.submit([*needs, goal], schedule, since=cause.changed_at)
             following.record.notices += tuple(filter(groups.is_about_a_spared_member, record.notices))
+            if record.sweep or not steps:  # It keeps the variables that a retry gave it.
+                unlike = filter(is_unlike_first_job, record.notices)
+                following.record.notices = tuple(dict.fromkeys([*unlike, *following.record.notices]))
             for other in planned:  # Only now, or a crash between the two would leave neither.
                 if other.phase is Phase.PENDING:
                     stopping.begin(self._runtime, other)
@@ -214,7 +219,8 @@ class Reruns:
             order = self._pending.queues.next_order()
             step = replace(step, sweep=replace(record.sweep, order=order, only=None, paused=False))
         if asked:
-            step = replace(step, request_id=asked.request_id, notices=_about_env(record, step.request, asked))
+            notices = (*_about_env(record, step.request, asked), *[SAME_CALL] * bool(record.request.call_id))
+            step = replace(step, request_id=asked.request_id, notices=notices)
         return [*needs, step]
 
 
@@ -247,7 +253,8 @@ def _about_env(last: Record, request: CreateRequest, asked: RerunRequest) -> tup
     """A notice if the next run's environment is not the last one's, or not the caller's."""
     if names := joining.differing(request, last):
         return (f"The environment that it had is gone. This one differs in {some_of(names)}.",)
-    if asked.base_env and (names := joining.differing(request.with_env(asked.env, asked.base_env), last)):
+    names = joining.differing(request.with_env(asked.env, asked.base_env), last) if asked.base_env else []
+    if names := [each for each in names if not (request.call_id and each == "PYTHONPATH")]:  # We set that.
         how = "`retry --env` changes it."
         return (f"It has the environment that it had, which differs from yours in {some_of(names)}. {how}",)
     return ()

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 from dataclasses import replace
 
 from ....project.code.rule import Asked
+from ....project.code.stamps import stamp
 from ....store.record import Record
 from ....wire.errors import ApiError
+from ....wire.states import now_ms
+from ... import rules
 from ...code.versions import asked_for
 from ...core import Runtime
 from . import template
@@ -29,6 +33,7 @@ async def give_code(runtime: Runtime, sweep: Sweep, job: Record) -> bool:
     versions, own = runtime.versions, sweep.run.record
     if own.snapshot:
         job.take_snapshot_of(job if job.snapshot else own)  # One that is retried has its own.
+        await _note_unsaved_edits(runtime, sweep, job)
         return True
     async with sweep.code_lock:
         if own.code is None:
@@ -40,7 +45,31 @@ async def give_code(runtime: Runtime, sweep: Sweep, job: Record) -> bool:
             return False
         job.code = own.code
     await versions.note_commit(job)
+    await _note_unsaved_edits(runtime, sweep, job)
     return True
+
+
+async def _note_unsaved_edits(runtime: Runtime, sweep: Sweep, job: Record) -> None:
+    """A script or setting that is not saved holds nothing, so a job that starts after its edit says so."""
+    if not (job.code and (unsaved := job.code.unsaved)) or job.has_files_elsewhere:
+        return
+    if not sweep.first_start:
+        live = (each.record.started_at for each in sweep.live.values() if each.record.has_started)
+        ended = (each.started_at for each in sweep.outcomes.values() if each.started_at)
+        sweep.first_start = min([now_ms(), *live, *ended])
+    project = runtime.versions.project(job.request)
+
+    def edited() -> list[str]:
+        stamps = {path: stamp(f"{project.root}/{path}") for path in unsaved}
+        late = {path for path, found in stamps.items() if found and found[3] // 10**6 > sweep.first_start}
+        # Those that only other jobs name may be their outputs.
+        own = project.version(asked_for([job.request], job.origin)).code.unsaved if late else ()
+        return [path for path in own if path in late]
+
+    with contextlib.suppress(OSError):
+        job.notices = tuple(
+            dict.fromkeys(job.notices + rules.unlike_first_job(await asyncio.to_thread(edited)))
+        )
 
 
 async def hold_for_target(runtime: Runtime, sweep: Sweep, job: Record, files: list[str]) -> None:

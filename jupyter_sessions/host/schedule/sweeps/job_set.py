@@ -22,6 +22,7 @@ from . import template
 from .files import NOT_STARTED, PENDING, RUNNING, SUCCEEDED, Attempt, Files, JobReading
 
 NO_TURN = "Its sweep ended before its turn came."
+PURGED = "Its output and result were purged."
 
 
 class Sweep:
@@ -41,6 +42,7 @@ class Sweep:
             None  # A job, and its files that differ on its target.
         )
         self.is_prepared = False  # Its run has found what it can reuse, so its jobs may start.
+        self.first_start = 0  # Of any job, once one that needs to know has started.
         self.changes = Changes()
         self._states: list[str] = []
         self.counts = Counter[str]()
@@ -144,6 +146,12 @@ class Sweep:
             self.files.append(attempt.line)
         if not (known or number in self.live):
             self._set_state(number, self.outcomes[number].state)
+
+    def note_purged(self, number: int, attempt: int) -> None:
+        if (ended := self.ended(number, attempt)) and PURGED not in ended.notices:
+            new = Attempt.of({**fast_json.loads(ended.line)["job"], "notices": [PURGED]}, ended.under)
+            self._note(new)
+            self.files.append(new.line)
 
     def _note(self, new: Attempt) -> None:
         before = self.attempts.get(new.number, [])
@@ -261,7 +269,8 @@ class Sweep:
             self.run_id_of(number, attempt),
             self.run_id_of(number, attempt - 1) if attempt > 1 else None,
         )
-        return Step(request, run.target, run.origin, job=job, run_id=key, rerun_of=last)
+        notices = tuple(filter(rules.is_unlike_first_job, run.notices))
+        return Step(request, run.target, run.origin, job=job, run_id=key, rerun_of=last, notices=notices)
 
     def new_record(self, number: int, attempt: int) -> Record:
         record = starting.new_record(self._runtime, self.step_of(number, attempt))

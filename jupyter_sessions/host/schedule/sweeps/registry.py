@@ -153,7 +153,8 @@ class Sweeps:
         if key not in self.runs:
             return
         async with (sweep := self.get(key)).reading_lock:
-            for _, number, _ in filter(None, map(rules.parse_job_id, run_ids)):
+            for _, number, attempt in filter(None, map(rules.parse_job_id, run_ids)):
+                sweep.note_purged(number, attempt)
                 if (reading := sweep.readings.get(number)) and reading["runId"] in run_ids:
                     del sweep.readings[number]
                     sweep.unread.add(number)

@@ -12,12 +12,13 @@ from pathlib import Path
 
 from ....store.record import Record, Schedule, target_digest
 from ....wire.errors import ApiError, some_of
+from ... import rules
 from ...core import Runtime
 from ...runs import joining, reuse, stopping
 from ...runs.admission import Index, admit
 from ...session import Session
 from .files import PENDING, SUCCEEDED
-from .job_set import Sweep
+from .job_set import PURGED, Sweep
 
 JOBS_AT_A_TIME = 100  # Then other requests get their turn.
 NO_LOGS = "Retention has erased their logs, so they have no metrics. --force runs them."
@@ -98,6 +99,9 @@ class _Search:
             if (record := admit(request, Index(earlier=earlier)).run) is None:
                 self.reasons.update(filter(None, [reuse.why_another(request, earlier)]))
                 continue
+            if PURGED in record.notices:
+                self.reasons["the last result was purged"] += 1
+                continue
             other, folder = self._earlier[record.job_of or ""], self._store.folder(record.run_id)
             under = other.outcomes[record.job.number].under if record.job else ""
             if reason := self._check.why_stale(new, record, self._runs.get(under, other.run.record)):
@@ -153,6 +157,7 @@ def _take_over(runtime: Runtime, sweep: Sweep, number: int, other: Sweep, earlie
     job = replace(new.job, slot=earlier.job.slot, gpu=earlier.job.gpu)
     store.later(lambda: _link(store.folder(earlier.run_id), store.folder(new.run_id)))
     ours.schedule = Schedule(reused=True)
+    ours.notices = tuple(each for each in ours.notices if not rules.is_unlike_first_job(each))
     sweep.settle(replace(ours, request=new.request, fingerprint=new.fingerprint, job=job, listed=True))
     reading = other.readings.get(earlier.job.number)
     if reading and reading["runId"] == earlier.run_id and other.spec.metrics == sweep.spec.metrics:

@@ -13,8 +13,9 @@ from ....wire.create import CreateRequest
 from ....wire.fields import invalid
 from ....wire.job_requests import RetryRequest, SweepRequest
 from ....wire.states import Phase
+from ...backends import environment
 from ...core import Runtime
-from ...rules import parse_job_id
+from ...rules import is_unlike_first_job, parse_job_id, unlike_first_job
 from ...runs.starting import Step
 from ...session import Session
 from .. import other_stores
@@ -114,6 +115,9 @@ class SweepStarts:
         if not (numbers and steps) or sweep.run is not last:
             return 0
         *needs, goal = steps
+        had = None if last.record.request.env_is_gone else environment.of_request(last.record.request)
+        changed = [f"${name}" for name, value in (asked.env or {}).items() if had and had.get(name) != value]
+        goal = replace(goal, notices=goal.notices + unlike_first_job(changed))
         if last.exit is None:
             for number in numbers:
                 self._retry_now(sweep, number, goal)
@@ -139,7 +143,8 @@ class SweepStarts:
         attempt = sweep.next_attempt(number)
         step = sweep.step_of(number, attempt, goal.request)
         step = replace(step, job=step.job and replace(step.job, shares_env=False), target=goal.target)
-        step = replace(step, snapshot_of=goal.snapshot_of)
+        notices = (*step.notices, *filter(is_unlike_first_job, goal.notices))
+        step = replace(step, snapshot_of=goal.snapshot_of, notices=notices)
         last = self._runtime.sessions.get(sweep.run_id_of(number, attempt - 1), unlisted=True)
         self._reruns.again(last, Next(Why.ASKED), [step])
 
