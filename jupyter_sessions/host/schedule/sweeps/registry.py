@@ -154,7 +154,7 @@ class Sweeps:
             return
         async with (sweep := self.get(key)).reading_lock:
             for _, number, attempt in filter(None, map(rules.parse_job_id, run_ids)):
-                sweep.note_purged(number, attempt)
+                sweep.note_purged(number, attempt or 0)
                 if (reading := sweep.readings.get(number)) and reading["runId"] in run_ids:
                     del sweep.readings[number]
                     sweep.unread.add(number)
