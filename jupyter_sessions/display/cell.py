@@ -144,7 +144,8 @@ def run_output(
         facts += [spent, "" if seconds is not None else where]
     facts = [status.printable(fact) for fact in facts if fact]
     omitted, lines = _body(screen, display)
-    notes = [*map(status.printable, status.remarks(session, plain=display.plain)), *filter(None, [omitted])]
+    remarks = status.remarks(session, plain=display.plain, is_reused=bool(display.note))
+    notes = [*map(status.printable, remarks), *filter(None, [omitted])]
 
     if (
         state.word == "waiting for input"

@@ -120,8 +120,9 @@ def ended_jobs(tally: Wire) -> int:
     )
 
 
-def remarks(session: Wire, *, plain: bool = False) -> list[str]:
+def remarks(session: Wire, *, plain: bool = False, is_reused: bool = False) -> list[str]:
     """Sentences that add to a session's status, such as its cause and notices."""
+    notices = [each for each in session["notices"] if not (is_reused and each.startswith("Run again, "))]
     found = [session["cause"]] if session["cause"] else []
     if session.get("sweep") and session["sweep"]["held"]:
         found.append(why_held(session))
@@ -129,7 +130,7 @@ def remarks(session: Wire, *, plain: bool = False) -> list[str]:
         found.append(f"{size(count)} of its output could not be written to its log. {why_unwritten(session)}")
     if session["watched"] and session["phase"] == "ended" and session["listed"]:
         found.append("It runs again when its files change, until it is stopped.")
-    return [*found, *about_leftovers(session, session["name"], plain=plain), *session["notices"]]
+    return [*found, *about_leftovers(session, session["name"], plain=plain), *notices]
 
 
 def why_held(session: Wire) -> str:
@@ -198,7 +199,7 @@ def one_line(session: Wire, *, plain: bool = False, note: str = "") -> str:
     )
     parts = [session["name"], status.word, status.detail, elapsed]
     links = session["urls"][:3] if session["status"] == "running" and not plain else []
-    parts += [*links, *remarks(session, plain=plain), note]
+    parts += [*links, *remarks(session, plain=plain, is_reused=bool(note)), note]
     return printable(f"{SYMBOLS[status.tone]} {' · '.join(filter(None, parts))}")
 
 

@@ -140,3 +140,12 @@ def test_another_large_source_with_the_same_size_and_time_ends_reuse(here):
         os.utime(here / "large", (1e9, 1e9))
         js.run(command="tail -c1 large >> log", sources="large")
     assert lines(here / "log") == ["ab"]
+
+
+def test_a_reused_run_does_not_say_that_it_ran_again(here, capsys):
+    said = []
+    for text, is_quiet in [("1", False), ("2", False), ("2", False), ("2", True)]:
+        write(here, {"in": text})
+        js.run(command="echo >> log", sources="in", quiet=is_quiet)
+        said.append("Run again" in "".join(capsys.readouterr()))
+    assert said == [False, True, False, False] and len(lines(here / "log")) == 2

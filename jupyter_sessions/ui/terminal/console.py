@@ -96,7 +96,11 @@ class TerminalFrontEnd(FrontEnd):
         elif not display.quiet:
             self._say_status(state, display)
         elif state["notices"] or state.get("background"):
-            self.say(status.printable(" ".join(status.remarks(state, plain=display.plain))))
+            self._say_remarks(state, display)
+
+    def _say_remarks(self, state: Wire, display: DisplayOptions) -> None:
+        if remarks := status.remarks(state, plain=display.plain, is_reused=bool(display.note)):
+            self.say(status.printable(" ".join(remarks)))
 
     def _say_status(self, state: Wire, display: DisplayOptions) -> None:
         print(status.one_line(state, plain=display.plain, note=display.note), file=sys.stderr)

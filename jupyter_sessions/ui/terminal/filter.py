@@ -67,8 +67,8 @@ class FilterFrontEnd(TerminalFrontEnd):
             return
         if not display.quiet and (is_terminal(sys.stderr) or display.note or display.expected_exit):
             self._say_status(state, display)
-        elif state["endReason"] == "exited" and (remarks := status.remarks(state, plain=display.plain)):
-            self.say(status.printable(" ".join(remarks)))
+        elif state["endReason"] == "exited":
+            self._say_remarks(state, display)
 
     def stop(self, run: Run) -> None:
         if self._copies:
