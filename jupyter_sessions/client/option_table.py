@@ -86,7 +86,7 @@ GROUPS: Groups = {
         flag("--once", "skip it if the same command and code have succeeded before"),
         many("--sources", "like --once, but run again if these files have changed", "GLOB"),
         many("--generates", "like --once, but run again if these outputs are missing or changed", "GLOB"),
-        flag("--force", "run it even if it could be skipped"),
+        flag("--force", "run it even if it could be skipped, or its target's code differs"),
     ],
     "Its name and result": [
         arg("--name", "a name for the run, to use with other verbs"),

@@ -39,7 +39,7 @@ class Runtime:
         self.history = History(store)
         self.sessions = Registry(store, self.history)
         self.inputs = Inputs(store)
-        self.sessions.observers.append(lambda session, _: self.inputs.note(session.record))
+        self.sessions.observers.append(self._note_upload)
         self.searches = Searches()
         self.tasks = Tasks(log)
         self.metrics = Metrics(store, self.sessions, settings, self.tasks)
@@ -56,6 +56,11 @@ class Runtime:
         backends += [self.far, SlurmBackend(holders)]
         self.backends = {backend.name: backend for backend in backends}
         self.is_shutting_down = False
+
+    def _note_upload(self, session: Session, what: str) -> None:
+        self.inputs.note(record := session.record)
+        if what == "exit" and record.sweep and record.is_far and record.request.call_id:
+            self.far.drop_shared_call(self.launch(record))
 
     def backend_for(self, target: Mapping[str, Any] | None) -> Backend:
         if target is None:

@@ -54,6 +54,7 @@ class Relay:
             "hasDaemons": self._has_daemons,
             "check": self._check,
             "sameInput": self._same_input,
+            "dropInput": self._drop_input,
             **dict.fromkeys(copies.CALLS, _on_folder),
         }
 
@@ -159,6 +160,10 @@ class Relay:
             return {"isThere": await asyncio.to_thread(link, *paths)}
         except OSError:  # Its disk has no hard links.
             return {"isThere": False}
+
+    async def _drop_input(self, order: Message) -> Message:
+        await asyncio.to_thread((self._host.inputs / order["shared"]).unlink, missing_ok=True)
+        return {}
 
     async def _ports(self, order: Message) -> Message:
         session = await self._host.find(order["key"])

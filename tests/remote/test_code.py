@@ -81,7 +81,7 @@ def until_held(host, batch, *files):
 def test_other_code_is_refused_by_name_and_force_runs_it(ends, on):
     here, there = ends
     same = run(on=on).info()
-    assert same["code"] == run(on=None).info()["code"]
+    assert (same["code"], same["python"]) == (run(on=None).info()["code"], sys.executable)
     (here / "helper.py").write_text("WORD = 'two'\n")
     (there / "config.yaml").unlink()
     with pytest.raises(js.SessionError, match=r"differs in config.yaml \(missing there\), helper.py\."):
@@ -203,6 +203,7 @@ def test_a_python_sweeps_arguments_are_sent_once(ends, far):
     batch = js.sweep(inode, over={"n": [1, 2, 3]}, jobs=2, on="gpu", quiet=True)
     ((_, is_linked),) = {job.result() for job in batch.sessions}
     assert is_linked
+    eventually(lambda: not list(store.glob("**/inputs/*")))
 
 
 def test_a_slurm_target_in_another_folder_is_treated_alike(ends, slurm, monkeypatch):
@@ -217,3 +218,39 @@ def test_a_slurm_target_in_another_folder_is_treated_alike(ends, slurm, monkeypa
     with pytest.raises(js.SessionError, match=r"differs in helper\.py"):
         run(on="scratch")
     assert run(on="scratch", snapshot=True).output() == "says two\n"
+
+
+def test_an_ignored_script_that_changed_there_is_not_reused(ends):
+    script = ends[1] / "out.sh"
+    (ends[1] / ".gitignore").write_text("out*")
+    subprocess.run(["git", "init", "-q"], cwd=ends[1], check=True)
+    script.write_text("echo 1")
+    assert run("sh out.sh", once=True).run_id == run("sh out.sh", once=True).run_id
+    script.write_text("echo 2")
+    assert run("sh out.sh", once=True).output() == "2\n"
+
+
+def test_a_job_takes_an_edit_that_came_while_its_link_was_down(ends, sshd):
+    run()
+    with sshd.down():
+        job = js.submit("train")
+        eventually(lambda: (job.remote or {}).get("state") == "disconnected")
+        for folder in ends:
+            (folder / "helper.py").write_text("WORD = 'two'\n")
+    assert job.wait().output() == "says two\n"
+
+
+def test_a_job_whose_host_dies_before_it_is_sent_still_runs(inside, sshd):
+    """The far interpreter takes its time, so the host is killed while it waits for the comparison."""
+    slow, asked, go = (inside.root / name for name in ("python", "asked", "go"))
+    slow.write_text(
+        f'#!/bin/sh\ntouch {asked}; until [ -e {go} ]; do sleep 0.02; done; exec {sys.executable} "$@"'
+    )
+    slow.chmod(0o755)
+    inside.write("jupyter-sessions.toml", sshd.target("gpu", python=slow))
+    own = ForkedStandalone(inside).start()
+    job = js.submit(command="echo ran", on="gpu", force=True)
+    eventually(asked.exists)
+    own.kill()
+    go.touch()
+    assert job.wait().output() == "ran\n"

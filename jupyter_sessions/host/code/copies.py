@@ -27,6 +27,7 @@ from ...store.saved_code import digest_of
 from ...wire.errors import ApiError
 from ..backends.ssh import pieces
 from . import folders
+from .versions import python_of
 
 SAMPLES, SAMPLE_BYTES = 16, 4096  # What is read of a large source.
 EARLIER_SNAPSHOTS = 3  # How many are searched for a file that a new one needs.
@@ -86,7 +87,7 @@ def _code(
     """
     given, root = os.path.normpath(root), os.path.realpath(root)
     if not os.path.isdir(base := f"{root}/{snapshot}" if snapshot else root):
-        return {"root": given, "files": None, "unsaved": {}}
+        return {"root": given, "files": None, "unsaved": {}, "python": None}
     if has_dir:
         folders.make(root, f"{root}/runs")
     if snapshot:
@@ -107,7 +108,7 @@ def _code(
             code.add(each)
         else:
             unsaved[each] = os.stat(f"{base}/{each}").st_mtime_ns // 10**6
-    return {"root": given, "files": digests(base, code), "unsaved": unsaved}
+    return {"root": given, "files": digests(base, code), "unsaved": unsaved, "python": python_of(found)}
 
 
 def digests(root: str, paths: Iterable[str]) -> dict[str, str | None]:

@@ -45,11 +45,15 @@ class Targets:
             raise spawn_failed("its code could not be saved, so it cannot be compared with the target's")
         if _has_dir(record, asked) and not folders.keeps_dir_there(record):
             await asyncio.to_thread(folders.make, record.request.root, f"{record.request.root}/runs")
-        if not (theirs := await self.differences(record, asked)):
+        saved, (theirs, found) = self._versions.saved, await self.compare(record, asked)
+        if record.is_far and found["python"]:
+            record.code = code = replace(
+                code, python=await asyncio.to_thread(saved.put_table, found["python"])
+            )
+        if not theirs:
             return
         if not record.request.any_code:
             raise refusal(record, theirs)
-        saved = self._versions.saved
         files = await asyncio.to_thread(saved.table, code.id) | theirs
         key = await asyncio.to_thread(saved.put_table, {path: each for path, each in files.items() if each})
         record.code = replace(code, id=key, is_tracked=False)
@@ -71,8 +75,8 @@ class Targets:
 
     async def compare(
         self, record: Record, asked: Asked | None = None
-    ) -> tuple[dict[str, str | None], dict[str, int]]:
-        """The differences, and the time of each program there that is not code, such as an ignored one."""
+    ) -> tuple[dict[str, str | None], dict[str, Any]]:
+        """The differences, and all that the target said."""
         request, code, root = record.request, record.code, record.request.root
         assert code is not None
         asked = asked or asked_for([request], record.origin)
@@ -97,7 +101,7 @@ class Targets:
             found = await self.ask(record, "code", root, **question)
         record.handle["root"] = found["root"]
         theirs = found["files"] or {}  # If the folder is missing, the start says so.
-        return await asyncio.to_thread(_differing, root, ours, theirs, code.unsaved), found["unsaved"]
+        return await asyncio.to_thread(_differing, root, ours, theirs, code.unsaved), found
 
     async def _send(self, record: Record, copy: str) -> None:
         root, token, place = record.request.root, secrets.token_hex(8), pieces.START

@@ -68,6 +68,11 @@ def with_source(code: Code, request: CreateRequest) -> Code:
     return replace(code, source=digest_of(source)) if request.call_id else code
 
 
+def python_of(found: Found) -> dict[str, Any] | None:
+    python = found.python
+    return {"path": python.path, "version": python.version, "packages": python.packages} if python else None
+
+
 class Project:
     """What is known of one project. Its methods do blocking I/O."""
 
@@ -98,9 +103,7 @@ class Project:
             if known and known.found.stamps.are_settled and known.found.stamps.are_unchanged():
                 return known
             found = finder.find(asked)
-            python = found.python and {
-                key: getattr(found.python, key) for key in ("path", "version", "packages")
-            }
+            python = python_of(found)
             code = Code(
                 id=self._saved.put_table(found.files),
                 unsaved=tuple(sorted(found.unsaved)),
@@ -234,7 +237,10 @@ class Versions:
             project.digests(self.saved.table(record.code.id if record.code else None)) | version.found.files
         )
         key = self.saved.put_table({path: digest for path, digest in files.items() if digest})
-        now = replace(record, code=replace(version.code, id=key), commit=project.commit)
+        code = replace(version.code, id=key)
+        if record.is_far and record.code:  # The target is not asked.
+            code = replace(code, python=record.code.python, there=record.code.there)
+        now = replace(record, code=code, commit=project.commit)
         return replace(now, commit=project.commits([(now, time.time_ns())])[0])
 
     async def note(self, record: Record, asked: Asked | None = None) -> None:
@@ -243,7 +249,8 @@ class Versions:
             return
         project, asked = self.project(record.request), asked or asked_for([record.request], record.origin)
         try:
-            record.code = with_source((await asyncio.to_thread(project.version, asked)).code, record.request)
+            code = with_source((await asyncio.to_thread(project.version, asked)).code, record.request)
+            record.code = replace(code, python=None) if record.is_far else code  # Its target will say.
         except OSError as error:
             record.notices += (f"Its code could not be saved: {error.strerror}.",)
         await self.note_commit(record)
@@ -262,9 +269,9 @@ class Versions:
     async def note_far(self, record: Record) -> None:
         """Keep what a target has said of a run as it started it. Outside a snapshot, its commit counts."""
         if (there := record.handle.pop("code", None)) and record.code:
-            keys = ["cwd", "inheritedNames", "python", "pythonVersion", "packages"]
+            keys = ["cwd", "inheritedNames"]
             if not record.snapshot:
-                keys += ["changedFiles", "unsavedFiles"]
+                keys += ["dirty", "changedFiles", "unsavedFiles"]
                 record.commit = None if there["dirty"] is None else Commit(there["commit"], there["dirty"])
             with contextlib.suppress(OSError):
                 key = await asyncio.to_thread(self.saved.put_table, {each: there[each] for each in keys})

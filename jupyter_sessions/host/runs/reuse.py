@@ -206,8 +206,8 @@ class Check:
     def _changed_on_target(self, new: Record, earlier: Record, now: Code) -> str | None:
         if new.snapshot or not new.has_files_elsewhere:
             return None
-        differing, times = self._await(self._runtime.targets.compare(replace(new, code=now)))
-        newer = (path for path, at in times.items() if at > earlier.started_at)
+        differing, found = self._await(self._runtime.targets.compare(replace(new, code=now)))
+        newer = (path for path, at in found["unsaved"].items() if at > earlier.started_at)
         return _changed({*differing, *newer}, " on its target")
 
     def _changed_outputs(self, new: Record, earlier: Record) -> str | None:

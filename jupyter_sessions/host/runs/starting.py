@@ -17,7 +17,8 @@ from ...wire.service import Readiness
 from ...wire.states import EndReason, Exit, Phase, now_ms
 from .. import rules
 from ..backends import environment
-from ..backends.base import Process
+from ..backends.base import Handle, Process
+from ..backends.ssh.backend import UNSENT
 from ..code import folders
 from ..code.targets import CODE_DIFFERS
 from ..core import Runtime
@@ -100,7 +101,7 @@ def begin(runtime: Runtime, session: Session) -> None:
     try:
         if record.has_command:
             refuse_past_capacity(runtime)
-            record.handle = runtime.new_handle(record.target)
+            record.handle = _new_handle(runtime, record)
         earlier = (each.record.port for each in runtime.sessions.rivals(record.request)[::-1] if each.exit)
         others = (each.record for each in runtime.sessions.active)
         record.port = port_for(record.request, others, next(filter(None, earlier), None))
@@ -111,6 +112,10 @@ def begin(runtime: Runtime, session: Session) -> None:
     start = _start_sweep if record.sweep else _start
     session.starting = runtime.tasks.start(start(runtime, session))
     session.advance(Event.START)
+
+
+def _new_handle(runtime: Runtime, record: Record) -> Handle:
+    return runtime.new_handle(record.target) | ({UNSENT: True} if record.is_far else {})
 
 
 async def _start_sweep(runtime: Runtime, session: Session) -> None:
@@ -207,6 +212,8 @@ async def _prepare(runtime: Runtime, record: Record) -> None:
         await runtime.targets.prepare(record)  # That may have taken long.
     if record.request.sources:
         await reuse.in_thread(reuse.Check(runtime, record).note_sources, record)
+    if record.handle.pop(UNSENT, None):
+        await runtime.store.add([record])
 
 
 async def _start_process(runtime: Runtime, session: Session) -> Process | None:
@@ -222,6 +229,10 @@ async def _start_process(runtime: Runtime, session: Session) -> Process | None:
             if error.code == CODE_DIFFERS and record.job_of and runtime.hold_for_target:
                 await runtime.hold_for_target(record, error.extra["files"])
                 break
+            if error.code == CODE_DIFFERS and (compared := record.code):
+                await _note_code(runtime, record)
+                if record.code and record.code.id != compared.id:  # It was edited while we connected.
+                    continue
             others = (each.record for each in runtime.sessions.runs.values() if each.record.has_command)
             if not (
                 record.job
@@ -234,9 +245,9 @@ async def _start_process(runtime: Runtime, session: Session) -> Process | None:
             lambda: session.phase is not Phase.STARTING or runtime.is_shutting_down, pause
         )
         session.remote, pause = None, min(2 * pause, LAST_PAUSE_SECONDS)
-        if runtime.is_shutting_down:
+        if runtime.is_shutting_down or not await _note_code(runtime, record):  # It may have been edited.
             break
-        record.handle, record.started_at = runtime.new_handle(record.target), now_ms()
+        record.handle, record.started_at = _new_handle(runtime, record), now_ms()
         await runtime.store.add([record])
     return None
 

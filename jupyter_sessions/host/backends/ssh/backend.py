@@ -39,6 +39,7 @@ _SENT = (
 # Small enough to cross a slow link well within the silence timeout.
 UPLOAD_BYTES, STREAM_BYTES = 256 * 1024, 512 * 1024
 TRIES = 3
+UNSENT = "unsent"  # In the handle of a run that its target has yet to be asked to start.
 
 
 class SshBackend:
@@ -91,6 +92,10 @@ class SshBackend:
         if path:
             await _upload(connection, path, _call_id(handle))
 
+    def drop_shared_call(self, launch: Launch) -> None:
+        """If the link is down, the target erases it by itself, as an upload that was abandoned."""
+        self._connection(launch).send({"type": "dropInput", "shared": launch.request.call_id})
+
     async def start(self, handle: Handle, launch: Launch) -> Process:
         connection, order = self._connection(launch), _order(handle, launch)
         where, key = connection.command.destination, order["request"]["sessionId"]
@@ -117,7 +122,9 @@ class SshBackend:
             for machine in unanswered:
                 connection.release(key, machine)
 
-    async def adopt(self, handle: Handle, launch: Launch) -> Process:
+    async def adopt(self, handle: Handle, launch: Launch) -> Process | None:
+        if UNSENT in handle:
+            return None
         return FarProcess(self._connection(launch), handle, replace(launch, parked=False), self._tasks, None)
 
     async def bring_home(self, handle: Handle, launch: Launch, exit: Exit) -> Exit:
