@@ -21,21 +21,6 @@ TYPE_CHECKING = False  # Importing `typing` for this would slow every holder's s
 if TYPE_CHECKING:
     from typing import Any
 
-    from .client.api import (
-        get,
-        get_sweep,
-        list_actions,
-        list_sessions,
-        queue,
-        retry,
-        run,
-        runs,
-        shell,
-        start,
-        submit,
-        sweep,
-        wait_all,
-    )
     from .client.client import Client
     from .client.errors import HostUnreachable, SessionNotFound
     from .client.executor import Executor
@@ -46,6 +31,21 @@ if TYPE_CHECKING:
     from .client.sweep import Sweep
     from .host.http.panels import DurableTerminalManager
     from .wire.errors import ApiError, SessionError
+
+    _client = Client()
+    run = _client.run
+    start = _client.start
+    shell = _client.shell
+    get = _client.get
+    list_sessions = _client.list_sessions
+    runs = _client.runs
+    list_actions = _client.list_actions
+    wait_all = _client.wait_all
+    submit = _client.submit
+    sweep = _client.sweep
+    get_sweep = _client.get_sweep
+    queue = _client.queue
+    retry = _client.retry
 
 __version__ = RELEASE
 
@@ -82,8 +82,6 @@ __all__ = [
 ]
 
 _HOMES = {
-    "client.api": "get list_actions list_sessions run runs shell start wait_all "
-    "get_sweep queue retry submit sweep",
     "client.jobs": "Queue",
     "client.executor": "Executor",
     "client.runs": "Runs",
@@ -101,6 +99,10 @@ def __getattr__(name: str) -> object:
     for module, names in _HOMES.items():
         if name in names.split():
             return getattr(importlib.import_module(f".{module}", __name__), name)
+    if name in __all__:  # Each function is a method of a default Client.
+        from .client.client import Client
+
+        return globals().setdefault(name, getattr(Client(), name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
