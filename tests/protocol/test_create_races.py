@@ -112,7 +112,7 @@ def test_a_delete_overtakes_a_create_whose_regex_is_still_being_checked(host, be
 def test_a_delete_overtakes_a_create_whose_target_is_still_being_read(host, begin, monkeypatch, route):
     disk = threading.Event()
     monkeypatch.setattr(
-        "jupyter_sessions.host.http.routes.sessions.target_of", lambda _: disk.wait(DEADLINE) and None
+        "jupyter_sessions.host.schedule.creation.target_of", lambda _: disk.wait(DEADLINE) and None
     )
     create = begin(try_create, host.api, sessionId="one", on="slow")
     delete = begin(host.api.request, *route)

@@ -20,7 +20,6 @@ from ...wire.create import CreateRequest
 from ...wire.errors import ApiError
 from ..backends import shells
 from ..rules import parse_job_id, stock_shell_name
-from ..runs.starting import Step
 from ..session import Session
 from .host import Host
 from .panel import Terminal
@@ -127,7 +126,7 @@ class Panels:
         async def start() -> None:
             try:
                 await self._host.admit()
-                await self._host.creation.create(Step(request, terminal_name=name))
+                await self._host.creation.create(request, terminal_name=name)
             except ApiError as error:
                 runtime.log.warning("Terminal %s did not start: %s", name, error.message)
                 terminal.fail(error.message, lambda: self._manager.terminals.pop(name, None))

@@ -6,9 +6,9 @@ That holds because there is no await between the look-up and the new record.
 from __future__ import annotations
 
 import asyncio
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from ...store.record import Record, Schedule
 from ...tasks import Changes
@@ -22,6 +22,7 @@ from ..runs import starting
 from ..runs.admission import Index, admit, id_conflict
 from ..runs.starting import Step
 from ..session import Session
+from .launch import target_of
 from .pending import Pending
 
 
@@ -33,16 +34,6 @@ class Creation:
         self._preparing: list[CreateRequest] = []
         self._prepared = Changes()
 
-    @contextlib.contextmanager
-    def preparing(self, request: CreateRequest) -> Iterator[None]:
-        """Mark a create as under way while its target is read. `create` must follow with no await between."""
-        self._preparing.append(request)
-        try:
-            yield
-        finally:
-            self._preparing.remove(request)
-            self._prepared.notify()
-
     async def until_prepared(self, key: str | None, folder: str | None = None) -> None:
         """Wait until every create of that id or in that folder has a record, so that it can be stopped."""
         await self._prepared.until(
@@ -51,14 +42,21 @@ class Creation:
             )
         )
 
-    def normalise(self, request: CreateRequest) -> CreateRequest:
-        root = self._runtime.root
-        cwd = real_folder(root, request.cwd)
-        return replace(request, cwd=cwd, project=real_path(root, request.project) if request.project else cwd)
+    async def _target_of(self, request: CreateRequest) -> dict[str, Any] | None:
+        if request.on is None or request.slurm is not None:  # No file is read.
+            return target_of(request)
+        self._preparing.append(request)
+        try:
+            return await asyncio.to_thread(target_of, request)
+        finally:
+            self._preparing.remove(request)
+            self._prepared.notify()
 
-    async def create(self, step: Step) -> tuple[Session, bool]:
+    async def create(self, request: CreateRequest, terminal_name: str | None = None) -> tuple[Session, bool]:
         """Start or adopt a session. Returns it once it has started, and whether it was adopted."""
-        request = self.normalise(step.request)
+        cwd = real_folder(root := self._runtime.root, request.cwd)
+        request = replace(request, cwd=cwd, project=real_path(root, request.project or cwd))
+        target = await self._target_of(request)
         named = self._runtime.sessions.runs.get(request.session_id or "")
         if named and named.exit and not named.closing:
             raise invalid("Invalid terminal session id", "That is the id of an ended run. Use another.")
@@ -75,7 +73,7 @@ class Creation:
             await asyncio.wait([held.starting])  # The restart may yet fail.
         if admission.error:
             raise admission.error
-        run = held or self.add([replace(step, request=request)])
+        run = held or self.add([Step(request, target, terminal_name=terminal_name)])
         session = await starting.until_started(self._runtime, run)
         if held is not None:
             self._runtime.history.add("adopted", session.record, "a create found it running")

@@ -21,7 +21,7 @@ from ..runs.admission import Index, Verdict, admit, differs, is_joinable
 from ..runs.starting import Step
 from ..session import Session
 from .creation import Creation
-from .launch import name_for, steps_for
+from .launch import name_for
 
 _PROGRESS = {"pending": 0, "running": 1, "met": 2, "failed": 2}
 
@@ -92,17 +92,6 @@ class Plans:
         message = "This host has no such plan: it may have been erased. Run the action again."
         raise ApiError(404, "Plan not found", "PLAN_NOT_FOUND", message)
 
-    async def cancel(self, plan: Plan) -> None:
-        if plan.session is None:
-            await stopping.stop(self._runtime, plan.goal)
-
-    async def run(self, asked: RunActionRequest) -> tuple[Plan, list[str] | None]:
-        """Plan and start a request.
-
-        Returns the plan, and the variables that differ if an existing run was joined (otherwise None).
-        """
-        return await self.carry_out(asked, await asyncio.to_thread(steps_for, asked, self._runtime.root))
-
     async def carry_out(
         self,
         asked: RunActionRequest,
@@ -110,9 +99,9 @@ class Plans:
         after: tuple[str, ...] = (),
         jobs: Iterable[CreateRequest] | None = None,
     ) -> tuple[Plan, list[str] | None]:
-        """Like `run`, for steps that are already planned.
+        """Start a request's steps, once the runs in `after` have succeeded. `jobs` has a sweep's.
 
-        `after` lists other runs that must succeed first, and `jobs` has a sweep's.
+        Returns the plan, and the variables that differ if an existing run was joined (otherwise None).
         """
         runtime = self._runtime
         await self._refuse_outdated_run(asked, steps[-1])

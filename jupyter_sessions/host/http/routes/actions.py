@@ -15,6 +15,8 @@ from ....wire.create import ShownRunRequest
 from ... import metrics
 from ...folders import real_folder
 from ...reports import describe
+from ...runs import stopping
+from ...schedule.launch import steps_for
 from ...schedule.plans import Plan
 from ..host import Host
 from .folder_filter import folder_filter
@@ -93,7 +95,8 @@ async def run_action(call: Call[ShownRunRequest]) -> replies.Planned:
         await call.host.runtime.searches.check(call.request.ready.regex)
     await metrics.check(call.host.runtime.searches, call.request.metrics)
     with call.host.using_input(call.request.upload_id):
-        plan, differs = await call.host.plans.run(call.request)
+        steps = await asyncio.to_thread(steps_for, call.request, call.host.runtime.root)
+        plan, differs = await call.host.plans.carry_out(call.request, steps)
     if call.request.lines is None or (run := plan.session) is None:
         return planned(call.host, plan, differs)
     await run.changes.until(lambda: run.exit, MOMENT_SECONDS)
@@ -129,7 +132,8 @@ async def follow_plan(call: Call[requests.PlanQuery]) -> replies.Plan:
 async def cancel_plan(call: Call[None]) -> replies.Plan:
     """Start no more of a plan, and stop the unfinished runs that it started."""
     plan = call.host.plans.get(call.id)
-    await call.host.plans.cancel(plan)
+    if plan.session is None:
+        await stopping.stop(call.host.runtime, plan.goal)
     return _plan(call.host, plan)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import re
 
 from ....output import echoes, keys
@@ -17,9 +16,7 @@ from ...reports import describe
 from ...reports.info import info
 from ...runs import joining, stopping
 from ...runs.restart import restart as restart_shell
-from ...runs.starting import Step
 from ...schedule import groups
-from ...schedule.launch import target_of
 from ...terminal.turns import take_turn
 from ...upkeep import purging
 from .folder_filter import folder_filter
@@ -33,16 +30,10 @@ MAX_LINE_BYTES = 4095  # Linux's, for a terminal in line mode.
 @routes.add("POST create", CreateRequest)
 async def create(call: Call[CreateRequest]) -> replies.Created:
     """Start a session, or adopt the one that is running under this id or for this action."""
-    creation, request = call.host.creation, call.request
+    request = call.request
     await metrics.check(call.host.runtime.searches, request.metrics)
-    if request.on and request.slurm is None:
-        request = creation.normalise(request)
-        with creation.preparing(request):
-            target = await asyncio.to_thread(target_of, request)
-    else:
-        target = target_of(request)
     with call.host.using_input(request.upload_id):
-        session, adopted = await creation.create(Step(request, target))
+        session, adopted = await call.host.creation.create(request)
     differs = joining.differing(request, session.record) if adopted else []
     return {**call.host.summary(session), "adopted": adopted, "differs": differs}
 
