@@ -11,6 +11,7 @@ from ..output import notices
 from ..wire.errors import SessionError
 from ..wire.frames import Frame
 from .run import Run, unless_gone
+from .transport import Retries
 
 if TYPE_CHECKING:
     from .stream import Stream
@@ -39,11 +40,11 @@ class Download:
         self._last = b""
 
     def __iter__(self) -> Iterator[bytes]:
-        retries = self._run.endpoint.retries()
+        retries = Retries(self._run.endpoint)
         while True:
             try:
                 for block in self._rest():
-                    retries = self._run.endpoint.retries()
+                    retries = Retries(self._run.endpoint)
                     self._count(block)
                     yield block
                 return

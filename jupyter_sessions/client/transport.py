@@ -117,16 +117,13 @@ class Endpoint:
         repeatable: bool = True,
     ) -> tuple[bytes, http.client.HTTPMessage]:
         """Make a request, and return its body and headers. A repeatable one outlasts a host's restart."""
-        retries = self.retries(repeatable=repeatable)
+        retries = Retries(self, repeatable=repeatable)
         while True:
             try:
                 with self.open(method, path, body, query) as response:
                     return response.read(), response.headers
             except SessionError as error:
                 retries.after(error)
-
-    def retries(self, *, repeatable: bool = True) -> Retries:
-        return Retries(self, repeatable=repeatable)
 
     @contextlib.contextmanager
     def open(

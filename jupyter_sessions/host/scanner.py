@@ -25,8 +25,8 @@ MAX_URLS = 8
 URL_OVERLAP = 512  # A URL may have been cut by the end of the last scan.
 
 
-class ScanSource(Protocol):
-    """What a scanner uses of its session."""
+class Source(Protocol):
+    """What a Scanner and a Screens use of their session."""
 
     record: Record
     log: LogReader
@@ -38,13 +38,16 @@ class ScanSource(Protocol):
     @property
     def screen_start(self) -> int: ...
 
+    @property
+    def drawn_cols(self) -> int: ...
+
     def extent(self, start: int, end: int | None = None) -> Extent: ...
 
     def changed(self, what: str) -> None: ...
 
 
 class Scanner:
-    def __init__(self, session: ScanSource) -> None:
+    def __init__(self, session: Source) -> None:
         self._session = session
         self._scanned = 0
         self._answered: dict[int, None] = {}  # Offsets, oldest first.

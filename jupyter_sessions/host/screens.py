@@ -12,15 +12,15 @@ import importlib.util
 import re
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ..output.keys import KeyModes
-from ..output.log import Dropped, LogReader
+from ..output.log import Dropped
 from ..output.reading import Extent, History
-from ..store.record import Record
 from ..wire.errors import ApiError
 from ..wire.limits import MAX_HISTORY_BYTES
 from ..wire.states import Mode
+from .scanner import Source
 
 if TYPE_CHECKING:
     from ..output.checkpoints import Checkpoint
@@ -34,26 +34,13 @@ _MODE = re.compile(rb"\x1b(?:\[\?[0-9;]{1,64}[hl]|=)")
 FLOOD_BYTES = 8 * 1024 * 1024  # More in two housekeeping passes is a flood, which a checkpoint would slow.
 
 
-class ScreenSource(Protocol):
-    """The parts of a Session that Screens uses."""
-
-    record: Record
-    log: LogReader
-
-    @property
-    def screen_start(self) -> int: ...
-
-    @property
-    def drawn_cols(self) -> int: ...
-
-
 @functools.cache
 def has_emulator() -> bool:
     return importlib.util.find_spec("pyghostty") is not None
 
 
 class Screens:
-    def __init__(self, session: ScreenSource) -> None:
+    def __init__(self, session: Source) -> None:
         self._session = session
         self._checkpoint: Checkpoint | None = None
         self._opening = -1, b""  # A start offset, and the modes that were set just after it.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections import Counter
 from pathlib import Path
 
 from ..wire.create import INPUT_ID
@@ -30,8 +29,7 @@ class Inputs:
     def __init__(self, store: Store) -> None:
         self._store, self._folder = store, store.paths.data / "inputs"
         self.calls = store.paths.data / "calls"  # Those that a run has claimed, which are never abandoned.
-        self._claims: set[str] = set()  # The ids of the runs that still need their upload.
-        self._counts = Counter[str]()
+        self._claims: dict[str, str] = {}  # The upload that each run still needs, by run id.
 
     def path(self, key: str) -> Path:
         return self._folder / key
@@ -63,8 +61,7 @@ class Inputs:
             return
         is_needed = needs_upload(record)
         if is_needed and record.run_id not in self._claims:
-            self._claims.add(record.run_id)
-            self._counts[key] += 1
+            self._claims[record.run_id] = key
             if record.request.call_id:
                 self._store.later(lambda: self._keep(key))
         # An earlier host may have shelved a failed job, and then this one has no claim for it.
@@ -74,18 +71,16 @@ class Inputs:
 
     def release(self, record: Record) -> None:
         """End a run's claim on its upload, and keep the file."""
-        if record.run_id in self._claims:
-            self._claims.remove(record.run_id)
-            self._counts -= Counter([record.request.upload_id or ""])
+        self._claims.pop(record.run_id, None)
 
     def discard(self, key: str | None) -> None:
         """Erase an upload, unless a run still needs it."""
-        if key and key not in self._counts:
+        if key and key not in self._claims.values():
             self._store.later(lambda: self.path(key).unlink(missing_ok=True))
             self._store.later(lambda: (self.calls / key).unlink(missing_ok=True))
 
     def discard_abandoned(self) -> None:
-        claimed = set(self._counts)
+        claimed = set(self._claims.values())
 
         def discard() -> None:
             for path in self._folder.glob("*"):
