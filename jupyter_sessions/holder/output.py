@@ -11,6 +11,8 @@ from .capture import Capture
 
 # The first few writes in each window go out at once. The rest wait for its end.
 WINDOW_SECONDS, EAGER_WRITES = 0.004, 3
+# Each write wakes the host, so a flood has longer windows. This is still half of a display's frame.
+FLOOD_WINDOW_SECONDS = 0.008
 READ_BYTES = 256 * 1024  # The most to read at once, so that input and a stop get their turn in a flood.
 DRAIN_READS = 16  # A background child may write for ever. 4 MiB is more than any pipe holds.
 # How long, and for how many bytes, one pipe waits for the other to finish its line.
@@ -81,7 +83,8 @@ class Output:
         if now >= self._window_ends:
             # A window that ends with a batch waiting is followed by another with no eager writes.
             in_flood = self._writes > EAGER_WRITES and now < self._window_ends + WINDOW_SECONDS
-            self._window_ends, self._writes = now + WINDOW_SECONDS, EAGER_WRITES if in_flood else 1
+            self._window_ends = now + (FLOOD_WINDOW_SECONDS if in_flood else WINDOW_SECONDS)
+            self._writes = EAGER_WRITES if in_flood else 1
         else:
             self._writes += 1
             if self._writes > EAGER_WRITES:
