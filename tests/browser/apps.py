@@ -24,6 +24,14 @@ class App:
             self.lab.open(path, kernel=True)
         return path
 
+    def reload(self, path):
+        """A restored tab stays. Closed as it connects, it could keep the kernel's widgets from the next."""
+        self.lab.reload()
+        if self.is_notebook_7:
+            self.lab.wait_for_kernel()
+        else:
+            self.lab.open(path, kernel=True)
+
     def saved(self, path):
         """The outputs of the first cell, after a save."""
         self.lab.save()

@@ -80,8 +80,7 @@ def test_widgets_come_back_after_a_reload_and_say_when_their_kernel_has_died(app
     inner = app.lab.cell(1).run().node
     expect(inner.get_by_role("button", name="Stop")).to_be_visible()
     app.lab.save()
-    app.lab.reload()
-    app.reopen(path)
+    app.reload(path)
     shows_the_widgets(app.lab.cell().node)
     expect(inner.get_by_role("button", name="Stop")).to_be_visible()
 
