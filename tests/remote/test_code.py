@@ -148,7 +148,7 @@ def test_an_edit_at_either_end_holds_a_sweep(ends, host, gate, end):
 
 
 def test_a_sweep_in_a_snapshot_minds_no_edit(ends, gate):
-    batch = sweep(f"{gate.wait}; {TRAIN} > {{dir}}/said", snapshot=True, wait=False)
+    batch = sweep(f"{gate.wait}; {TRAIN} > {{dir}}/said", snapshot=True, jobs=3, wait=False)
     for folder in ends:
         (folder / "helper.py").write_text("WORD = 'two'\n")
     gate.open()

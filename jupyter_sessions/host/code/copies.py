@@ -133,7 +133,8 @@ def _digest(path: Path) -> str:
 def _gather(root: str, snapshot: str, files: dict[str, list[Any]]) -> dict[str, Any]:
     """Begin a snapshot with those of its files that the project, or one of its last snapshots, has."""
     shutil.rmtree(draft := f"{root}/{snapshot}.part", ignore_errors=True)
-    earlier = sorted(glob.glob(f"{glob.escape(root)}/runs/*/project*"), key=os.path.getmtime, reverse=True)
+    whole = (each for each in glob.glob(f"{glob.escape(root)}/runs/*/project*") if not each.endswith(".part"))
+    earlier = sorted(filter(os.path.isdir, whole), key=os.path.getmtime, reverse=True)
     folders.make(root, draft)
     lacking = set(files)
     for source in [root, *earlier[:EARLIER_SNAPSHOTS]]:

@@ -5,6 +5,7 @@ Nothing that has been a run's is ever erased there.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shlex
@@ -141,6 +142,7 @@ def link_the_rest(source: str, copy: str) -> None:
     """Link whatever the copy lacks."""
     for name in set(os.listdir(source)).difference(_NOT_LINKED) if os.path.isdir(source) else ():
         if not os.path.lexists(inside := f"{copy}/{name}"):
-            os.symlink(f"{source}/{name}", inside)
+            with contextlib.suppress(FileExistsError):  # Another job of the sweep is starting too.
+                os.symlink(f"{source}/{name}", inside)
         elif os.path.isdir(inside) and not os.path.islink(inside):
             link_the_rest(f"{source}/{name}", inside)

@@ -12,7 +12,7 @@ import functools
 import os
 import re
 from collections.abc import Callable, Coroutine, Hashable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent import futures
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,7 +21,7 @@ from ... import globs
 from ...holder import results
 from ...store.record import Code, Record
 from ...wire.create import CreateRequest
-from ...wire.errors import ApiError, some_of
+from ...wire.errors import ApiError, host_closing, some_of
 from ..code import copies
 from ..code.folders import as_launched, keeps_dir_there
 from ..code.versions import asked_for
@@ -33,7 +33,7 @@ T = TypeVar("T")
 
 OTHER_WORK = "its command or settings differ from those of the last run"
 # A check's thread waits for the event loop, whose call to a target may need one of the loop's own threads.
-_THREADS = ThreadPoolExecutor(thread_name_prefix="session-reuse")
+_THREADS = futures.ThreadPoolExecutor(thread_name_prefix="session-reuse")
 
 
 async def in_thread(work: Callable[..., T], *args: Any) -> T:
@@ -96,7 +96,11 @@ class Check:
             record.notices += (f"It cannot be reused, since {reason}.",)
 
     def _await(self, work: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+        answer = asyncio.run_coroutine_threadsafe(work, self._loop)
+        while not futures.wait([answer], 1).done:
+            if not self._loop.is_running():  # This thread would keep the host from exiting.
+                raise host_closing()
+        return answer.result()
 
     def _look(self, on: Record | None, kind: str, cwd: str, **given: Hashable) -> Any:
         """Look at the files that a run works on, or with None, at those here. Raises ApiError."""
