@@ -17,6 +17,7 @@ from . import (
     python_jobs,
     queues,
     scale,
+    slurm,
     terminals,
 )
 
@@ -26,7 +27,7 @@ BENCHMARKS = {
         *(terminals.throughput, terminals.echo, cells.cells, cells.start_up, logs.long_log, logs.text),
         *(terminals.stalled_viewer, scale.idle_sessions, scale.growth, project_files.project_files),
         *(cells.commands, data.data, queues.jobs, queues.pending, python_jobs.python_jobs),
-        *(listing.listing, scale.results, code.code, logs.redraws),
+        *(listing.listing, scale.results, code.code, logs.redraws, slurm.slurm),
     ]
 }
 

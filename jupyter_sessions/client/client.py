@@ -80,7 +80,6 @@ class Client:
         Example:
             job = js.submit(command="python train.py", retries=2)
         """
-        leave_input_open(options)
         run = jobs.SubmitCall(self._scope(), front := front_end.current(), action, args, options).submit()
         if not (run.adopted or options.get("quiet")):
             front.say(printable(f'Submitted "{run.name}" to the queue {run.state["queue"]}.'))

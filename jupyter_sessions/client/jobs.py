@@ -14,7 +14,7 @@ from ..wire.replies import Wire
 from .errors import UsageError
 from .front_end import FrontEnd
 from .lookup import Scope
-from .options import SubmitOptions, Word, Work, as_list, given_env, inherited
+from .options import SubmitOptions, Word, Work, as_list, given_env, inherited, leave_input_open
 from .run import Run
 from .running import RunCall
 
@@ -38,13 +38,15 @@ class SubmitCall(RunCall):
         self, scope: Scope, front: FrontEnd, action: Work, args: Sequence[Word], options: SubmitOptions
     ) -> None:
         is_queued = options.get("queue") or self.route == SubmitCall.route
+        needs_stdin, options = bool(options.get("stdin")), options.copy()
+        leave_input_open(options)
         super().__init__(scope.of_queues() if is_queued else scope, front, action, args, options)
         if options.get("keep") is False:
             front.say("A job always outlives its kernel, so --no-keep has no effect.")
         # A Session or a Sweep means that exact run.
         after = [getattr(each, "run_id", each) for each in as_list(options.get("after"))]
         self._body.update({key: options.get(key) for key in ("queue", "retries", "first")})
-        self._body.update(after=after, lifetime=None, sameEnv=False)
+        self._body.update(after=after, lifetime=None, sameEnv=False, needsStdin=needs_stdin)
 
     def submit(self, **fields: object) -> Run:
         """Submit the job and return at once, without waiting for its needs or its start."""

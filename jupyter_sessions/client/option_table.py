@@ -78,6 +78,7 @@ GROUPS: Groups = {
         arg("--cwd", "the folder to run in", metavar="FOLDER"),
         many("--env", "set an environment variable", "K=V", type=_variable),
         arg("--on", "run on this target, such as a cluster", metavar="TARGET"),
+        many("--slurm", "add an option to the target's, as in --slurm=--gres=gpu:2", "OPTION"),
         switch("--snapshot", "run in a copy of the project, so that you can go on editing"),
         arg("--shell", "bash (the default), zsh, fish, sh or dash"),
         flag("--rc", "read your shell's rc files first, for `conda activate` or `module load`"),

@@ -38,6 +38,7 @@ class CommonOptions(TypedDict, total=False):
     cols: int | None
     rows: int | None
     on: str | None
+    slurm: str | Iterable[str] | None
     keep: bool
 
 
@@ -162,6 +163,7 @@ def common_body(scope: Scope, front: FrontEnd, options: CommonOptions) -> dict[s
         "cols": options.get("cols") or cols,
         "rows": options.get("rows") or rows,
         "on": options.get("on"),
+        "slurmOptions": [word(each) for each in as_list(options.get("slurm"))] or None,
         "lifetime": "leased" if front.is_unattended_kernel and not options.get("keep") else None,
     }
     has_keyboard = front.can_type and front.reader_pid is None  # A filter has no terminal.

@@ -75,19 +75,19 @@ def _until_the_end(session: Wire) -> Status:
     remote = session["remote"] or {}
     if session["awaitsChange"]:
         return Status("watching", "waiting", f"for {session['waitingFor']}")
-    if session["phase"] == "pending":
+    if session["phase"] == "pending" and remote.get("state") not in ("queued", "held", "disconnected"):
         return Status("pending", "waiting", f"waiting for {session['waitingFor']}")
     if session["unreachable"]:
         return Status("unreachable", "bad", "its holder is alive, and does not answer")
     if session["phase"] == "stopping":
         return Status("stopping", "waiting")
-    if tally := session["sweep"]:
+    if (tally := session["sweep"]) and remote.get("state") not in ("queued", "disconnected"):
         failed = _failed_jobs(tally)
         detail = f"{ended_jobs(tally):,} of {tally['total']:,}" + f", {failed:,} failed" * bool(failed)
         if tally["held"]:
             return Status("held", "waiting", f"{some_of(tally['held'], 3)} changed")
         return Status("paused", "waiting", detail) if tally["paused"] else Status("running", "live", detail)
-    if remote.get("state") in ("queued", "disconnected"):
+    if remote.get("state") in ("queued", "held", "disconnected"):
         return Status(remote["state"], "waiting", remote.get("detail") or "")
     if session["phase"] == "starting":
         return Status("starting", "waiting")

@@ -108,6 +108,12 @@ def in_terminal(folder: str, name: str) -> None:
         _keep(launch, host, lambda: (master, os.dup(0)), None)
 
 
+def for_a_task(launch: channel.Message, task: socket.socket) -> None:
+    """Keep one command of a batch job, for the task that has just forked this process."""
+    os.setsid()
+    _keep(launch, task, _new_terminal, None)
+
+
 def _new_terminal() -> tuple[int, int]:
     master, slave = os.openpty()
     fcntl.ioctl(slave, termios.TIOCSCTTY, 0)

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import logging
-import shlex
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +12,15 @@ from ..store.inputs import Inputs
 from ..store.record import Record, is_far
 from ..store.store import Store
 from ..tasks import Tasks
-from ..wire.create import CreateRequest
 from ..wire.errors import host_closing
 from . import services
 from .backends.base import Backend, Handle, Launch
 from .backends.local import HolderBackend
 from .backends.slurm.backend import SlurmBackend
+from .backends.slurm.batch_backend import BatchBackend
 from .backends.ssh.backend import SshBackend
 from .backends.terminado import TerminadoBackend
-from .code.folders import as_launched
+from .batches import Batches
 from .code.snapshots import Snapshots
 from .code.targets import Targets
 from .code.versions import Versions
@@ -31,6 +29,7 @@ from .registry import Registry
 from .session import Session
 from .settings import Settings
 from .terminal.waits import Searches
+from .variables import with_variables
 
 
 class Runtime:
@@ -53,7 +52,8 @@ class Runtime:
         backends: list[Backend] = [holders, TerminadoBackend(store.paths.local)]
         self.far = SshBackend(store.paths.data)
         self.targets = Targets(self.versions, self.far)
-        backends += [self.far, SlurmBackend(holders)]
+        backends += [self.far, SlurmBackend(holders), BatchBackend()]
+        self.batches = Batches(store)
         self.backends = {backend.name: backend for backend in backends}
         self.is_shutting_down = False
 
@@ -72,15 +72,18 @@ class Runtime:
 
     @property
     def is_full(self) -> bool:
-        """Whether `max_sessions` is reached. Only a run with a command counts."""
+        """Whether `max_sessions` is reached. Only a run with a command counts, and no batch job."""
         active, limit = self.sessions.active, self.settings.max_sessions
-        return len(active) >= limit and sum(each.record.has_command for each in active) >= limit
+        return (
+            len(active) >= limit
+            and sum(each.record.has_command and not each.record.is_batch_job for each in active) >= limit
+        )
 
     def is_durable(self, session: Session) -> bool:
         return self.backends[session.record.handle["backend"]].durable
 
     def launch(self, record: Record) -> Launch:
-        request = _with_variables(record, services.addresses(self.sessions, record))
+        request = with_variables(record, services.addresses(self.sessions, record))
         return Launch(
             record.run_id,
             self.store.folder(record.run_id),
@@ -97,25 +100,3 @@ class Runtime:
     def refuse_if_shutting_down(self) -> None:
         if self.is_shutting_down:
             raise host_closing()
-
-
-def _with_variables(record: Record, addresses: dict[str, str]) -> CreateRequest:
-    """Add the slot, GPU and service variables. Adding them last keeps them out of joining and `once`."""
-    ours = dict(addresses)
-    if (job := record.job) and job.slot is not None:
-        ours["JUPYTER_SESSION_SLOT"] = str(job.slot)
-        if job.gpu:  # CUDA would count the fastest first, where nvidia-smi counts by bus.
-            ours.update(CUDA_VISIBLE_DEVICES=job.gpu, CUDA_DEVICE_ORDER="PCI_BUS_ID")
-    request, target = as_launched(record), record.target or {}
-    if not ours:
-        return request
-    env, setup = {**(request.env or {}), **ours}, request.setup
-    if job and (
-        request.rc or setup or target.get("setup")
-    ):  # Export ours again, in case those set the same names.
-        names = [*job.keys, "JUPYTER_SESSION_SLOT"]
-        names += (
-            ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"] if job.gpu and target.get("slurm") is None else []
-        )
-        setup = (*(setup or ()), shlex.join(["export", *(f"{name}={env.get(name) or ''}" for name in names)]))
-    return replace(request, env=env, setup=setup)

@@ -56,11 +56,11 @@ class _ToSocket(Resolver):
 
 class LocalHost:
     def __init__(self, paths: StorePaths) -> None:
-        self._paths, self._endpoint = paths, _CurrentHost(paths)
+        self.paths, self._endpoint = paths, _CurrentHost(paths)
         self.inputs = paths.data / "inputs"
 
     def folder(self, run_id: str) -> Path:
-        return self._paths.data / "logs" / run_id
+        return self.paths.data / "logs" / run_id
 
     async def fetch(self, method: str, path: str, body: bytes | None, query: Message | None = None) -> bytes:
         """Raises ApiError or HostGone."""
@@ -79,7 +79,7 @@ class LocalHost:
         return None
 
     async def websocket(self) -> WebSocketClientConnection:
-        for path in self._paths.sockets:
+        for path in self.paths.sockets:
             with (
                 contextlib.suppress(OSError, HTTPClientError, WebSocketError),
                 socket_address(path) as address,

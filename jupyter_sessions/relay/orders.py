@@ -6,13 +6,11 @@ import asyncio
 import contextlib
 import json
 import os
-import shlex
 import sys
 import traceback
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from .. import runner
 from ..holder import tree
 from ..holder.channel import Message
 from ..holder.child import describe
@@ -24,21 +22,19 @@ from ..host.backends.ssh.protocol import RelayPipe
 from ..host.backends.ssh.tunnels import Tunnels
 from ..host.backends.this_machine import has_daemons
 from ..host.code import copies
+from ..host.schedule.batches.cluster import calls
+from ..host.schedule.batches.cluster.sbatch import in_this_python, on_this_machine
 from ..tasks import Tasks
 from ..ui.cli.doctor_platform import logout_warnings
-from ..wire.errors import ApiError, spawn_failed
+from ..wire.errors import ApiError
 from .following import Following
 from .local_host import HostGone, LocalHost
-
-
-def _path(given: str) -> str:
-    return str(Path.home() / os.path.expanduser(given))
 
 
 async def _on_folder(order: Message) -> Message:
     given = {key: value for key, value in order.items() if key not in ("type", "call", "folder", "data")}
     given |= {"data": order["data"]} if order["data"] else {}
-    return await asyncio.to_thread(copies.answer, order["type"], _path(order["folder"]), **given)
+    return await asyncio.to_thread(copies.answer, order["type"], on_this_machine(order["folder"]), **given)
 
 
 class Relay:
@@ -53,6 +49,7 @@ class Relay:
             "file": self._file,
             "hasDaemons": self._has_daemons,
             "check": self._check,
+            "batch": lambda order: asyncio.to_thread(calls.answer, host.paths, order),
             "sameInput": self._same_input,
             "dropInput": self._drop_input,
             **dict.fromkeys(copies.CALLS, _on_folder),
@@ -115,14 +112,11 @@ class Relay:
         session = await self._host.find(request["sessionId"])
         if session is None or not session["hasStarted"]:
             for field in ("cwd", "project"):
-                request[field] = _path(request[field])
+                request[field] = on_this_machine(request[field])
             if request["port"] and order["anyPort"] and not sockets.is_free(request["port"], reuse=True):
                 request["port"] = "auto"
             if request["callId"]:  # A Python job runs in this Python.
-                rest = request["command"].partition(runner.ARGUMENTS)[2]
-                if problem := runner.other_python(rest.partition(" ")[0]):
-                    raise spawn_failed(f'{problem} Set the target\'s "python"')
-                request["command"] = shlex.quote(sys.executable) + runner.ARGUMENTS + rest
+                request["command"] = in_this_python(request["command"])
             if order["slurm"] is not None:
                 request.update(on="slurm", slurm=order["slurm"])
             if request["inheritEnv"]:  # Use this login's environment, whoever started the host.
@@ -180,7 +174,7 @@ class Relay:
 
     async def _check(self, order: Message) -> Message:
         host = await self._host.request("GET", "host")
-        folder = _path(order["cwd"])
+        folder = on_this_machine(order["cwd"])
         problems: list[str] = host["problems"]
         if not await asyncio.to_thread(os.path.isdir, folder):
             problems.append(f'{folder} is not a folder there. Make it, or set the target\'s "cwd".')

@@ -27,7 +27,7 @@ from .variables import MEMORY, prefix_of
 
 ACCESS = "access"  # The file in a store that has the `access` of its last host.
 _EXPORTS = Path("/var/lib/nfs/etab")  # What this machine serves over NFS.
-_FOLDERS = ("logs", "calls", "code", "owed", "damaged", "trash", "sweeps", "live")
+_FOLDERS = ("logs", "calls", "code", "owed", "damaged", "trash", "sweeps", "batches", "live")
 _LOCAL = {"ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "apfs", "hfs", "overlay", "tmpfs"}
 _LOCAL |= {"virtiofs", "fakeowner"}  # Docker Desktop's.
 _WITH_SHARED_LOCKS = ("nfs", "nfs4", "ceph")

@@ -145,6 +145,7 @@ class Job:
     number: int = stored(COUNT, 0)
     keys: tuple[str, ...] = stored(_IDS, ())  # The variables that are its parameters.
     shares_env: bool = stored(FLAG, False)  # The environment is stored once, with the sweep's run.
+    batch: str | None = stored(_TEXT, None)  # The Slurm batch whose task makes this attempt.
 
 
 @dataclass(frozen=True)
@@ -313,6 +314,10 @@ class Record:
     def job_of(self) -> str | None:
         """The id of the sweep that this job belongs to."""
         return self.job.sweep if self.job else None
+
+    @property
+    def is_batch_job(self) -> bool:
+        return bool(self.job and self.job.batch)
 
     @property
     def is_current(self) -> bool:

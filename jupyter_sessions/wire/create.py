@@ -171,6 +171,7 @@ class StartFields(Appearance):
     ready: Ready | None = wire(READY, "Makes it a service, which is ready once these tests pass.")
     port: int | str | None = wire(PORT, "Exported as PORT. `auto` picks a free one.")
     on: str | None = wire(NAME, "A target of the project's to run on.")
+    slurm_options: tuple[str, ...] | None = wire(ARGUMENTS, "Added to the Slurm options of its target.")
     sources: tuple[str, ...] | None = wire(GLOBS, "A run is reused only while these files are unchanged.")
     generates: tuple[str, ...] | None = wire(GLOBS, "A run is reused only while these files exist.")
     snapshot: bool | None = wire(FLAG, "Run in a copy of the project, which is made at once.")

@@ -37,12 +37,12 @@ def rows(cli, name, *columns):
     return [tuple(row[each] for each in columns) for row in json.loads(cli(f"info {name} --json"))["rows"]]
 
 
-def test_slurm_has_no_more_than_jobs_at_once(cli, slurm, gate, tmp_path):
+def test_slurm_runs_no_more_than_jobs_at_once(cli, slurm, gate, tmp_path):
     """The node has room for all four."""
-    count = "squeue --noheader --states=PENDING,RUNNING | wc -l"
+    count = "squeue --noheader --states=RUNNING | wc -l"
     command = f'echo "held $({count})"; echo $SLURM_JOB_ID >> {tmp_path}/log; {gate.wait}; [ $n != 3 ]'
     cli(r"sweep --name s --on cluster --over n=1..4 --jobs 2 --metric held=held\s+(\d+) --no-wait", command)
-    assert sorted(until_lines(tmp_path / "log", 2)) == sorted(slurm.jobs())
+    until_lines(tmp_path / "log", 2)
     gate.open()
     cli("wait s", code=1)
     assert rows(cli, "s", "exit_code") == [(0,), (0,), (1,), (0,)]
@@ -62,25 +62,15 @@ def test_a_function_runs_on_a_target(module_sandbox, slurm, api, monkeypatch, ta
         bad.result()
 
 
-@pytest.mark.parametrize(("target", "started"), [("held", 0), ("cluster", 2)])
-def test_stop_cancels_what_slurm_has_and_hands_it_no_more(cli, slurm, tmp_path, target, started):
-    command = f"echo $n >> {tmp_path}/log; sleep 600"
-    cli(f"sweep --name {target} --on {target} --over n=1..5 --jobs 2 --no-wait", command)
-    eventually(lambda: (len(slurm.jobs()), len(lines(tmp_path / "log"))) == (2, started), "two jobs")
-    cli(f"stop {target}")
-    assert slurm.jobs() == []
-    assert rows(cli, target, "phase", "succeeded") == [("ended", False)] * 5
-    assert len(lines(tmp_path / "log")) == started
-
-
-def test_a_submitted_job_goes_to_slurm_when_it_has_a_slot(cli, slurm, tmp_path):
-    cli("submit --name ahead --on held", "true")
-    cli("submit --name behind --on cluster", f'echo "$SLURM_JOB_ID $JUPYTER_SESSION_SLOT" > {tmp_path}/log')
-    (ahead,) = eventually(slurm.jobs, "the first job")
-    assert json.loads(cli("queue default --json"))["queues"][0]["pending"] == 1
+def test_a_job_of_a_named_queue_goes_to_slurm_when_it_has_a_slot(cli, slurm, tmp_path):
+    cli("queue one --slots 1")
+    cli("submit --name ahead --on held --queue one", "true")
+    said = cli("submit --name behind --on cluster --queue one", f"echo $SLURM_JOB_ID > {tmp_path}/log")
+    assert "must keep running here: it waits for a slot in one" in said
+    (ahead,) = slurm.jobs()
     cli("stop ahead")
     cli("wait behind")
-    assert lines(tmp_path / "log") == [f"{int(ahead) + 1} 0"]
+    assert lines(tmp_path / "log") == [f"{int(ahead) + 1}"]
 
 
 def test_values_and_metrics_cross_ssh_as_they_are(cli, far):

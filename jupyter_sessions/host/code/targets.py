@@ -21,7 +21,7 @@ from . import copies, folders
 from .versions import Versions, asked_for
 
 CODE_DIFFERS = "CODE_DIFFERS"
-_READ_HERE = "jupyter-sessions.toml"  # A target is given the command, and never reads its own copy of this.
+READ_HERE = "jupyter-sessions.toml"  # A target is given the command, and never reads its own copy of this.
 
 
 class Targets:
@@ -127,7 +127,7 @@ def _differing(
     return {
         path: digest
         for path, digest in theirs.items()
-        if digest != here[path] and os.path.basename(path) != _READ_HERE and path not in unsaved
+        if digest != here[path] and os.path.basename(path) != READ_HERE and path not in unsaved
         if path in ours or not git(root, "check-ignore", "--", path)
     }
 

@@ -18,6 +18,7 @@ from ..reports import describe
 from ..runs import adoption, readiness
 from ..schedule import groups
 from ..schedule.again import Reruns
+from ..schedule.batches.handing import Handing
 from ..schedule.creation import Creation
 from ..schedule.pending import Pending
 from ..schedule.plans import Plans
@@ -49,6 +50,7 @@ class Host:
         self.watches = Watches(runtime, self.reruns)
         self.submitting = Submitting(runtime, self.plans, self.pending.queues)
         self.sweep_starts = SweepStarts(runtime, self.pending, self.plans, self.submitting, self.reruns)
+        self.handing = Handing(runtime, self.pending, self.sweeps)
         self.housekeeping = Housekeeping(runtime, self.sweeps)
         self.enabled = enabled
         self.link: Callable[[str], str] = lambda url: url  # Maps a session's URL to one for a browser.
@@ -73,6 +75,7 @@ class Host:
         if self.enabled:
             Takeover(self.runtime).start()
             self.sweeps.resume()
+            self.handing.start()
         self.pending.start()
         self.watches.start()
         self.housekeeping.start()

@@ -58,6 +58,8 @@ def _check_pending(runtime: Runtime, session: Session) -> None:
     goal = runtime.sessions.runs.get(schedule.goal) if schedule.goal else session
     if goal is None or goal.exit:  # The last host died while storing or cancelling the plan.
         stopping.cancel(runtime, session, "What needed it was called off.")
+    elif runtime.batches.of(session.record):  # Slurm has its environment.
+        return
     elif goal.record.request.env_is_gone or session.record.request.env_is_gone:
         stopping.lose(runtime, goal)
 

@@ -28,6 +28,7 @@ from . import joining, reuse, stopping, watched_files
 from .ports import port_for
 
 FIRST_PAUSE_SECONDS, LAST_PAUSE_SECONDS = 0.5, 30
+UP_TO_DATE = "An earlier run is up to date."
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def refuse_past_capacity(runtime: Runtime) -> None:
 def begin(runtime: Runtime, session: Session) -> None:
     """Start a pending run. From here on it has its id, its action and its port."""
     record = session.record
-    if record.request.env_is_gone:
+    if record.request.env_is_gone and not runtime.batches.of(record):
         stopping.lose(runtime, session)
         return
     try:
@@ -123,27 +124,17 @@ async def _start_sweep(runtime: Runtime, session: Session) -> None:
     _note_start(runtime, session)
 
 
+def found_running(runtime: Runtime, session: Session, process: Process) -> None:
+    """Start a pending run that Slurm has begun."""
+    session.process = process
+    session.advance(Event.START)
+    _note_start(runtime, session)
+
+
 async def _start(runtime: Runtime, session: Session) -> None:
     record = session.record
     try:
-        if (ready := record.request.ready) and ready.regex:
-            await runtime.searches.check(ready.regex)
-        is_due = await _note_code(runtime, record)
-        await runtime.store.add([record])
-        goal = runtime.sessions.runs.get((record.schedule and record.schedule.goal) or "", session).record
-        for each in filter(lambda each: each.request.watch, [goal, record]):
-            await asyncio.to_thread(
-                watched_files.snapshot_of, each.request, runtime.store.folder(each.run_id)
-            )
-        if record.may_reuse and (earlier := await reuse.find(runtime, record)):
-            differs = tuple(joining.differing(record.request, earlier))
-            record.schedule = replace(
-                record.schedule or Schedule(), joined=earlier.run_id, reused=True, differs=differs
-            )
-            if record.snapshot:  # Nothing has run in it.
-                await asyncio.to_thread(shutil.rmtree, folders.own_folder(record), ignore_errors=True)
-                record.snapshot = None
-        elif is_due and session.phase is Phase.STARTING and record.has_command:
+        if await prepare(runtime, session) and session.phase is Phase.STARTING and record.has_command:
             if record.dir and not record.has_files_elsewhere:
                 await asyncio.to_thread(folders.make, record.request.root, record.dir)
             process = await _start_process(runtime, session)
@@ -157,7 +148,7 @@ async def _start(runtime: Runtime, session: Session) -> None:
     finally:
         session.starting = None
     if record.is_reused:
-        stopping.cancel(runtime, session, "An earlier run is up to date.")
+        stopping.cancel(runtime, session, UP_TO_DATE)
         return
     if record.is_group and record.failure is None and session.phase is Phase.STARTING:
         _note_start(runtime, session)
@@ -175,6 +166,27 @@ async def _start(runtime: Runtime, session: Session) -> None:
         return
     _note_start(runtime, session)
     session.process.listen(session)
+
+
+async def prepare(runtime: Runtime, session: Session) -> bool:
+    """Note a run's code, and store it. False if it is held, or if an earlier run will do."""
+    record = session.record
+    if (ready := record.request.ready) and ready.regex:
+        await runtime.searches.check(ready.regex)
+    is_due = await _note_code(runtime, record)
+    await runtime.store.add([record])
+    goal = runtime.sessions.runs.get((record.schedule and record.schedule.goal) or "", session).record
+    for each in filter(lambda each: each.request.watch, [goal, record]):
+        await asyncio.to_thread(watched_files.snapshot_of, each.request, runtime.store.folder(each.run_id))
+    if record.may_reuse and (earlier := await reuse.find(runtime, record)):
+        differs = tuple(joining.differing(record.request, earlier))
+        record.schedule = replace(
+            record.schedule or Schedule(), joined=earlier.run_id, reused=True, differs=differs
+        )
+        if record.snapshot:  # Nothing has run in it.
+            await asyncio.to_thread(shutil.rmtree, folders.own_folder(record), ignore_errors=True)
+            record.snapshot = None
+    return is_due and not record.is_reused
 
 
 async def _note_code(runtime: Runtime, record: Record) -> bool:
@@ -199,10 +211,19 @@ async def take_snapshot(runtime: Runtime, run: Session) -> None:
 
 def _note_start(runtime: Runtime, session: Session) -> None:
     record = session.record
+    grace = record.stop_grace if session.phase is Phase.STARTING else None  # Stopped in Slurm's queue.
     record.has_started = True
     runtime.sessions.add_to_list(session)
     runtime.history.add("created", record, "the last run failed" if record.failures else "it was asked for")
     session.advance(Event.STARTED)
+    if grace is not None:
+        stopping.begin(runtime, session, grace)
+
+
+def has_worked(runtime: Runtime, record: Record) -> bool:
+    """Whether a run has ever started on this one's target."""
+    others = (each.record for each in runtime.sessions.runs.values() if each.record.has_command)
+    return any(each.has_started and each.target == record.target for each in others)
 
 
 async def _prepare(runtime: Runtime, record: Record) -> None:
@@ -233,12 +254,7 @@ async def _start_process(runtime: Runtime, session: Session) -> Process | None:
                 await _note_code(runtime, record)
                 if record.code and record.code.id != compared.id:  # It was edited while we connected.
                     continue
-            others = (each.record for each in runtime.sessions.runs.values() if each.record.has_command)
-            if not (
-                record.job
-                and error.code in OUTAGES
-                and any(each.has_started and each.target == record.target for each in others)
-            ):
+            if not (record.job and error.code in OUTAGES and has_worked(runtime, record)):
                 raise
             session.on_remote({"state": "disconnected", "detail": error.message})
         await session.changes.until(

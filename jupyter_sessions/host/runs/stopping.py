@@ -10,6 +10,7 @@ from ...tasks import outcome_of
 from ...wire.errors import ApiError, holder_silent, stop_failed
 from ...wire.states import EndReason, Exit, Leftover, Phase, now_ms
 from .. import lifecycle
+from ..batches import owner_of
 from ..core import Runtime
 from ..lifecycle import Event
 from ..session import Session
@@ -63,7 +64,8 @@ def begin(
     runtime: Runtime, session: Session, grace: float | None = None, *, kill: bool = False
 ) -> asyncio.Task[None]:
     """Begin a stop without cancelling a pending rerun. The task is done once the processes are gone."""
-    if session.phase is Phase.PENDING:
+    is_with_slurm = bool(runtime.batches.of(session.record))
+    if session.phase is Phase.PENDING and not is_with_slurm:
         needs = _own_needs(runtime, session)
         cancel(runtime, session, STOPPED_EARLY)
         unwanted = [need for need in needs if not runtime.sessions.waiting_on(need)]
@@ -73,7 +75,10 @@ def begin(
     if lifecycle.allows(session.phase, Event.STOP) and is_adopted:
         session.record.stop_grace = 0 if kill else grace
         session.advance(Event.STOP)
-    end = _end_jobs if session.record.sweep else _end_process
+    elif is_with_slurm:  # It may have begun there, so it stays pending until that is known.
+        session.record.stop_grace = 0 if kill else grace
+        session.changed("record")
+    end = _end_batch if is_with_slurm else _end_jobs if session.record.sweep else _end_process
     return runtime.tasks.start(end(runtime, session, None if kill else grace))
 
 
@@ -86,6 +91,34 @@ async def _end_jobs(runtime: Runtime, session: Session, grace: float | None) -> 
     if (sweep := session.record.sweep) and session.exit is None:
         jobs = [each for each in runtime.sessions.active if each.record.job_of == sweep.id]
         await asyncio.gather(*[outcome_of(begin(runtime, each, grace, kill=grace is None)) for each in jobs])
+        await session.changes.until(lambda: session.exit)
+
+
+async def _end_batch(runtime: Runtime, session: Session, grace: float | None) -> None:
+    """Wait for the stop that its record asks for. A force-kill gives up on what cannot be reached."""
+    batches = runtime.batches.of(session.record)
+    for batch in batches:
+        batch.problem = None
+    runtime.batches.urgent += 1
+    runtime.sessions.changes.notify()
+    await runtime.sessions.changes.until(lambda: session.exit or any(each.problem for each in batches))
+    if session.exit:
+        return
+    problem = next(filter(None, (each.problem for each in batches)))
+    if grace is not None:
+        raise stop_failed(
+            f"{problem} It will be stopped once that is over. A force-kill gives it up.", owed=True
+        )
+    jobs = [each for each in runtime.sessions.active if each.record.job_of == owner_of(session.record)]
+    for run in jobs if session.record.sweep else [session]:
+        if run.process:
+            run.on_exit(run.process, Exit.lost(f"{problem} It was given up, and may still be running there."))
+    if session.phase is Phase.PENDING:
+        cancel(runtime, session, f"{problem} It was given up, and may still run there.")
+    elif session.record.sweep:
+        for batch in batches:
+            batch.run_id = ""
+        session.changed("record")
         await session.changes.until(lambda: session.exit)
 
 
@@ -170,6 +203,8 @@ def _begin_closing(runtime: Runtime, session: Session, reason: str, code: str) -
         cancel_reruns(runtime, session)
         ending = begin(runtime, session, kill=code == "KILLED")
         closing = session.closing = runtime.tasks.start(_close(runtime, session, ending, reason, code))
+    elif code == "KILLED" and runtime.batches.of(session.record):
+        begin(runtime, session, kill=True)
     elif code == "KILLED":
         runtime.tasks.start(_end_jobs(runtime, session, None))
     for process in (session.retiring, session.process) if code == "KILLED" else ():

@@ -19,7 +19,7 @@ STEADY_MS = 60_000  # A run that lasted this long resets the count of failures.
 class Why(Enum):
     ASKED = auto()  # `restart`, `retry` or Run again.
     CHANGED = auto()  # A watched file was edited.
-    RETRY = auto()  # A job has some of its `--retries` left.
+    RETRY = auto()  # A job has some of its `--retries` left, or Slurm has requeued it.
     BACK_OFF = auto()  # `restart = "on-failure"`.
     WATCH = auto()  # The new run stands for the watch until an edit, and never starts.
 
@@ -40,9 +40,17 @@ def after_exit(record: Record) -> Next | None:
     exit, request, job = record.exit, record.request, record.job
     if exit is None or request.mode is not Mode.COMMAND or request.has_unkept_input:
         return None
+    if record.stop_grace is None and (why := record.handle.get("again")):  # Its Slurm task has decided.
+        return Next(Why.RETRY, record.failures + (why == "failed"))
     if record.stop_grace is not None or (exit.reason is EndReason.STOPPED and record.failure is None):
         return None
-    if job and record.failures < job.retries and record.has_started and not exit.succeeded:
+    if (
+        job
+        and not record.is_batch_job
+        and record.failures < job.retries
+        and record.has_started
+        and not exit.succeeded
+    ):
         return Next(Why.RETRY, record.failures + 1)
     if 0 < (failures := failures_in_a_row(record)) < MAX_FAILURES:
         return Next(Why.BACK_OFF, failures)

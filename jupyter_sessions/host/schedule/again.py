@@ -65,7 +65,7 @@ class Reruns:
             for other in planned:  # Only now, or a crash between the two would leave neither.
                 if other.phase is Phase.PENDING:
                     stopping.begin(self._runtime, other)
-        if (record.job and cause.failures) or (why is Why.CHANGED and run.exit is None):
+        if (record.job and cause.failures) or why is Why.RETRY or (why is Why.CHANGED and run.exit is None):
             record.next_run = following.record.run_id  # Whoever waits for this run gets that one's result.
         if why is not Why.WATCH:
             self._pending.pass_dependants(run, following.record)
@@ -79,7 +79,8 @@ class Reruns:
     def _next_place(self, job: Job, why: Why) -> Job:
         """An automatic attempt keeps its place in the queue. Any other goes to the back."""
         order = self._pending.queues.next_order() if why in (Why.ASKED, Why.CHANGED) else job.order
-        return replace(job, order=order, slot=None, gpu=None, attempt=job.attempt + 1)
+        batch = job.batch if why is Why.RETRY else None
+        return replace(job, order=order, slot=None, gpu=None, attempt=job.attempt + 1, batch=batch)
 
     def _unmet_after(self, record: Record) -> tuple[str, ...]:
         """For a job that never got past its `--after`, the latest run of each that it was waiting for."""
@@ -108,7 +109,7 @@ class Reruns:
     def _on_exit(self, run: Session) -> None:
         record, history = run.record, self._runtime.history
         cause = None if run.closing else after_exit(record)
-        if cause and not record.request.env_is_gone:
+        if cause and (record.handle.get("again") or not record.request.env_is_gone):
             self.again(run, cause)
         elif cause and cause.why is Why.BACK_OFF:
             history.add("gave-up", record, "its environment is not known")
@@ -132,7 +133,7 @@ class Reruns:
             steps = await self.steps(run, asked)
             if (
                 run.phase is Phase.PENDING
-                and not record.is_automatic
+                and not (record.is_automatic or (run.remote or {}).get("state") == "held")
                 and joining.is_identical(record, steps[-1].request)
             ):
                 return run, True  # It has yet to run, and goes on waiting.

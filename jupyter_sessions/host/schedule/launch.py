@@ -114,9 +114,12 @@ def on_its_target(step: Step, project: Project | None = None) -> Step:
 def target_of(request: CreateRequest, project: Project | None = None) -> dict[str, Any] | None:
     if request.slurm is not None:
         return {"slurm": list(request.slurm)}
-    if request.on is None:
-        return None
-    return asdict((project or load_project(Path(request.project or request.cwd))).target(request.on))
+    target = asdict((project or load_project(Path(request.root))).target(request.on)) if request.on else None
+    if not request.slurm_options:
+        return target
+    if target is None or target["slurm"] is None:
+        raise invalid("Invalid slurm", '--slurm is for a target that has "slurm". Name one with --on.')
+    return {**target, "slurm": (*target["slurm"], *request.slurm_options)}
 
 
 def _ready_as_asked(action: Definition, asked: RunActionRequest) -> Ready | None:

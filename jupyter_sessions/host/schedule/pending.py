@@ -13,6 +13,7 @@ from ...store.record import Record, Schedule
 from ...wire.errors import ApiError
 from ...wire.job_requests import Elsewhere
 from ...wire.states import Phase, now_ms
+from ..batches import is_batch
 from ..core import Runtime
 from ..lifecycle import ACTIVE
 from ..runs import joining, starting, stopping
@@ -88,9 +89,15 @@ class Pending:
         )
         if begun and record.is_group and not any(need.request.is_service for need in begun):
             return f"{names} to end; a server needs `ready`"
+        if not names and is_batch(record) and (record.job_of or self._runtime.batches.of(record)):
+            return "Slurm"
         if record.job and not names:
             return self.queues.waiting_for(record.job)
         return names or ("its restart" if schedule.not_before else "its start")
+
+    def waits_only_for_needs(self, record: Record) -> bool:
+        free = replace(record, schedule=replace(record.schedule or Schedule(), needs=()))
+        return scheduler.decide(free, self._runs, now_ms()).verdict is Verdict.START
 
     async def _until_stored(self, sessions: list[Session], stored: Awaitable[None], *, waits: bool) -> None:
         store, goal = self._runtime.store, sessions[-1]
@@ -193,7 +200,8 @@ class Pending:
             elif decision.run:
                 self._join(session, decision.run)
             elif decision.verdict is Verdict.START and session.record.job:
-                self.queues.add(session)
+                if not is_batch(session.record):  # Slurm's queue is the one that counts.
+                    self.queues.add(session)
             elif decision.verdict is Verdict.START:
                 starting.begin(self._runtime, session)
 

@@ -10,7 +10,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from ...store.record import Job, stored
+from ...store.record import Job, Record, stored
 from ...wire import fields, job_replies
 from ...wire.errors import ApiError, did_you_mean
 from ...wire.fields import FLAG, invalid
@@ -129,6 +129,10 @@ class Queues:
             for each in list(self._runtime.sessions.pending):
                 if each.record.job and each.record.job.queue == name:
                     each.changed("state")  # Its `waitingFor` has changed.
+
+    def of(self, record: Record) -> Queue | None:
+        """The named queue of a job or a sweep."""
+        return self._queue_of(record.place.queue if record.place else None, None)
 
     def _queue_of(self, name: str | None, sweep: str | None) -> Queue | None:
         if own := re.fullmatch(r"executor-[0-9a-f]{8}-([1-9][0-9]{0,5})", name or ""):  # It is not stored.

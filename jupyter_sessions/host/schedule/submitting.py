@@ -17,6 +17,7 @@ from ...wire.job_requests import DEFAULT_QUEUE, NeedQuery, SubmitRequest
 from ...wire.limits import MAX_NAME_CHARS
 from ...wire.states import Lifetime, Purpose
 from .. import metrics
+from ..batches import suits
 from ..core import Runtime
 from ..registry import Registry
 from ..runs.starting import Step
@@ -61,6 +62,8 @@ class Submitting:
             raise invalid("Invalid env", message)
         if gpus and not steps[-1].target:  # A target has GPUs of its own.
             await asyncio.to_thread(devices.check, gpus, asked.base_env)
+        if not asked.needs_stdin and suits((goal := steps[-1]).request, goal.target):
+            steps[-1] = replace(goal, request=replace(goal.request, stdin=False))
         return steps
 
     def _numbered(self, request: CreateRequest) -> CreateRequest:

@@ -180,7 +180,8 @@ def _store_input(front: TerminalFrontEnd, args: Namespace, piped: Piped) -> None
     if piped is Piped.DATA:
         args.input = io.BufferedReader(pipes.StandardInput(MAX_STORED_BYTES))
     elif args.stdin is None:
-        args.stdin = piped is not Piped.EMPTY and not args.capture  # `send` and `attach` can type later.
+        is_open = piped is not Piped.EMPTY and not args.capture  # `send` and `attach` can type later.
+        args.stdin = None if is_open and args.verb == "submit" else is_open  # Its target decides.
         if piped is Piped.IDLE:
             front.say("Its input pipe is idle, so the command gets nothing from it.")
 

@@ -13,7 +13,6 @@ from ...client.options import (
     display_options,
     folder_of,
     inherited,
-    leave_input_open,
 )
 from ...client.run import Run
 from ...client.running import python_call
@@ -27,7 +26,6 @@ from .base import Commands
 class JobCommands(Commands):
     def do_submit(self) -> Session:
         options = self._options(SubmitOptions)
-        leave_input_open(options)
         with self._what_to_run() as (action, args):
             run = jobs.SubmitCall(self.scope, self.front, action, args, options).submit()
         # It ends at once if a run in its --after has already failed.

@@ -34,6 +34,6 @@ def follow_sweep(run: Run, display: DisplayOptions, until: Until | None) -> None
     finally:
         print("\r\x1b[K" * bool(redraws and shown), end="", file=sys.stderr, flush=True)
     if state["phase"] != "ended" and not display.quiet:
-        print(headline(state, plain=display.plain), flush=True)
+        print(headline(state, plain=display.plain), *state["label"]["remarks"], sep="\n", flush=True)
     elif not display.quiet:
         print(table_of(run, plain=display.plain, limit=display.table_rows)["data"]["text/plain"], flush=True)

@@ -23,16 +23,16 @@ from .process import Allocation, SlurmProcess
 from .queue import Cluster
 
 # These choose the cluster and the credentials. Other SLURM_ variables describe the enclosing job.
-_CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 # The user's own defaults, which Slurm reads but never sets.
-_USER_VARIABLES = (
+USER_VARIABLES = (
     *("SLURM_ACCOUNT", "SLURM_PARTITION", "SLURM_QOS", "SLURM_RESERVATION", "SLURM_WCKEY"),
     *("SLURM_CONSTRAINT", "SLURM_TIMELIMIT"),
 )
 _JOB_IDS = ("SLURM_JOB_ID", "SLURM_JOBID")
 
-NO_SRUN = (
-    "srun is not on PATH, so this machine cannot submit to Slurm. "
+NO_SLURM = (
+    "{} is not on PATH, so this machine cannot submit to Slurm. "
     'Add "ssh" to the target, to go through a login node.'
 )
 
@@ -54,7 +54,7 @@ class SlurmBackend(LocalBackend):
             srun_options.refuse_hidden_start(options, env)
         srun = await asyncio.to_thread(shutil.which, "srun", path=env.get("PATH", os.defpath))
         if srun is None:
-            raise ApiError(400, "Failed to spawn terminal", "SLURM_MISSING", NO_SRUN)
+            raise ApiError(400, "Failed to spawn terminal", "SLURM_MISSING", NO_SLURM.format("srun"))
         allocation = Allocation(self._cluster(launch, env), handle, launch)
         order = json.dumps({**_order(allocation, launch, srun, env), "unset": unset})
         wrapper = (sys.executable, "-I", "-S", "-X", "utf8", srun_wrapper.__file__, order)
@@ -82,7 +82,7 @@ class SlurmBackend(LocalBackend):
     def _cluster(self, launch: Launch, env: Mapping[str, str]) -> Cluster:
         named = srun_options.cluster((launch.target or {})["slurm"], env)
         env = srun_wrapper.tool_env(dict(env), None if srun_options.is_several(named) else named)
-        key = tuple(env.get(name) for name in ("PATH", *_CLUSTER_VARIABLES))
+        key = tuple(env.get(name) for name in ("PATH", *CLUSTER_VARIABLES))
         if key not in self._clusters:
             name = f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:12]}.squeue"
             self._clusters[key] = Cluster(env, os.path.join(os.path.dirname(launch.host_socket), name))
@@ -93,7 +93,7 @@ def enclosing_job_variables(env: Mapping[str, str], given: Mapping[str, object])
     """The variables to unset if Jupyter itself runs in a Slurm job, or srun would use that allocation."""
     if not any(name in env for name in _JOB_IDS):
         return []
-    kept = {*_CLUSTER_VARIABLES, *_USER_VARIABLES, *given} - {*_JOB_IDS}
+    kept = {*CLUSTER_VARIABLES, *USER_VARIABLES, *given} - {*_JOB_IDS}
     return [name for name in env if name.startswith(("SLURM_", "SRUN_")) and name not in kept]
 
 

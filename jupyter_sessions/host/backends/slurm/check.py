@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 
 from . import srun_options
-from .backend import NO_SRUN, enclosing_job_variables
+from .backend import NO_SLURM, enclosing_job_variables
 from .srun_wrapper import ASK_SECONDS, rows
 
 
@@ -27,7 +27,7 @@ async def slurm_problems(options: Sequence[str], env: Mapping[str, str] = os.env
             timeout=ASK_SECONDS,
         )
     except OSError:
-        return [NO_SRUN]
+        return [NO_SLURM.format("srun")]
     except subprocess.TimeoutExpired:
         return [f"Slurm's controller did not answer within {ASK_SECONDS} s."]
     if done.returncode:

@@ -70,6 +70,12 @@ def has_several_tasks(options: Sequence[str], env: Mapping[str, str]) -> bool:
     return ":" in options  # ":" separates the components of a heterogeneous job.
 
 
+def needs_srun(options: Sequence[str]) -> bool:
+    """Whether the options ask for what a batch job of ours cannot be."""
+    is_step = has_flag(options, "--jobid")
+    return is_step or ":" in options or is_several(cluster(options, {})) or bool(redirection(options, {}))
+
+
 def refuse_hidden_start(options: Sequence[str], env: Mapping[str, str]) -> None:
     """Refuse redirected output, which would hide the start mark that a timeout counts from."""
     if name := redirection(options, env):

@@ -65,6 +65,20 @@ class SshBackend:
         self._offer_env(connection)
         return found
 
+    async def ask_once(
+        self, target: Mapping[str, Any], project: str, env: Mapping[str, str | None] | None, order: Message
+    ) -> Message:
+        """Make a call that is not safe to repeat. The reply gains the "clockLead" there. Raises ApiError."""
+        connection = self._connect(Command.of(target, project), env)
+        if not connection.is_up:  # Its agent may have gone. Any login will do.
+            others = (each for each in self._connections if each.command == connection.command)
+            connection = next((each for each in others if each.is_up), connection)
+        try:
+            return {**await connection.call("batch", **order), "clockLead": connection.clock_lead_ms}
+        except Dropped:
+            code, message = failure_code(connection.command), f"{connection.problem}."
+            raise ApiError(409, "Target is unreachable", code, message) from None
+
     def new_handle(self) -> Handle:
         return {"backend": self.name, "token": secrets.token_hex(6)}
 

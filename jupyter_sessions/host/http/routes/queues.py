@@ -14,9 +14,11 @@ routes = Routes()
 
 @routes.add("POST actions/submit", job_requests.SubmitRequest)
 async def submit(call: Call[job_requests.SubmitRequest]) -> replies.Planned:
-    """Like `actions/run`, but put the job in a queue. Returns once the job is stored."""
+    """Like `actions/run`, but put the job in a queue. Returns once the job is stored, or Slurm has it."""
     with call.host.using_input(call.request.upload_id):
-        return planned(call.host, *await call.host.submitting.submit(call.request))
+        plan, differs = await call.host.submitting.submit(call.request)
+    await call.host.handing.until_handed_over(plan.goal)
+    return planned(call.host, plan, differs)
 
 
 @routes.add("GET host/need", job_requests.NeedQuery)
@@ -59,5 +61,6 @@ async def retry(call: Call[job_requests.RetryRequest]) -> job_replies.Retried:
     else:
         again = await host.reruns.retry(session, asked)
         count, session = int(again is not None), again or session
+    await host.handing.until_handed_over(session)
     await host.runtime.store.flush()
     return {"count": count, "session": host.summary(session)}

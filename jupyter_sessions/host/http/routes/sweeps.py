@@ -21,7 +21,9 @@ ROWS_AT_A_TIME = 500  # Yield to the event loop after this many rows.
 async def start(call: Call[job_requests.SweepRequest]) -> replies.Planned:
     """Store a sweep, or join an identical live one. Its id is `goal.sweep.id`."""
     with call.host.using_input(call.request.upload_id):
-        return planned(call.host, *await call.host.sweep_starts.start(call.request))
+        plan, differs = await call.host.sweep_starts.start(call.request)
+    await call.host.handing.until_handed_over(plan.goal)
+    return planned(call.host, plan, differs)
 
 
 @routes.add("POST actions/preview", job_requests.SweepRequest)
@@ -83,6 +85,7 @@ async def pause(call: Call[job_requests.PauseRequest]) -> replies.Session:
     """Pause or resume the starting of a sweep's jobs. Resuming a held sweep accepts its code as it is now."""
     sweep = call.host.sweeps.get(call.id)
     await call.host.sweeps.pause(sweep, paused=call.request.paused)
+    await call.host.handing.until_handed_over(sweep.run)
     await call.host.runtime.store.flush()
     return _summary(call.host, sweep)
 

@@ -12,6 +12,8 @@ from ....store.record import Record
 from ....wire.errors import ApiError
 from ....wire.states import now_ms
 from ... import rules
+from ...batches import is_batch
+from ...code.targets import CODE_DIFFERS
 from ...code.versions import asked_for
 from ...core import Runtime
 from . import template
@@ -78,6 +80,23 @@ async def hold_for_target(runtime: Runtime, sweep: Sweep, job: Record, files: li
         await _compare(runtime, sweep)
 
 
+async def fix_code(runtime: Runtime, sweep: Sweep) -> None:
+    """Fix or compare the code of a sweep whose jobs are about to go to Slurm. Raises ApiError."""
+    own, asked = sweep.run.record, await asked_by(sweep, sweep.run.record)
+    await runtime.snapshots.complete(own)
+    async with sweep.code_lock:
+        if own.code is None:
+            await runtime.versions.note(own, asked)
+        try:
+            await runtime.targets.prepare(own, asked)
+        except ApiError as error:
+            if error.code != CODE_DIFFERS:
+                raise
+            sweep.refused = own, error.extra["files"]
+        await _compare(runtime, sweep)
+    sweep.run.changed("record")
+
+
 async def look(runtime: Runtime, sweep: Sweep) -> None:
     """Hold the waiting jobs, or let them go on, by the files as they are now."""
     async with sweep.code_lock:
@@ -103,16 +122,17 @@ async def keep_looking(runtime: Runtime, sweep: Sweep) -> None:
 async def accept(runtime: Runtime, sweep: Sweep) -> None:
     """If the code has changed, have the next job fix it anew."""
     async with sweep.code_lock:
-        sweep.refused = None
+        was_refused, sweep.refused = sweep.refused and sweep.refused[0] is sweep.run.record, None
         await _compare(runtime, sweep)
-        if sweep.state.held:
+        if sweep.state.held or (was_refused and not sweep.run.record.snapshot):
             sweep.run.record.code = None
             _hold(sweep, ())
 
 
 async def _compare(runtime: Runtime, sweep: Sweep) -> None:
     own, here = sweep.run.record, tuple[str, ...]()
-    if own.code and not (own.snapshot or own.exit):
+    is_there = is_batch(own) and own.has_files_elsewhere  # Slurm runs that copy, whatever is edited here.
+    if own.code and not (own.snapshot or own.exit or is_there):
         here = await asyncio.to_thread(runtime.versions.project(own.request).changed, own.code)
     there = (f"{path} on {own.request.on}" for path in (sweep.refused[1] if sweep.refused else ()))
     if not own.exit:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ....wire.errors import ApiError
 from ....wire.states import EndReason, Exit, Phase, now_ms
+from ...batches import is_batch
 from ...core import Runtime
 from ...runs import stopping
 from ...session import Session
@@ -21,7 +22,7 @@ def advance(runtime: Runtime, pending: Pending, sweep: Sweep) -> None:
     """Let the sweep's jobs start, or hold them back. Call it after any change."""
     run, open_sweeps = sweep.run, pending.queues.open_sweeps
     is_held = sweep.state.paused or sweep.state.held or not sweep.is_prepared or runtime.is_shutting_down
-    if is_held or run.phase is not Phase.RUNNING:
+    if is_held or run.phase is not Phase.RUNNING or is_batch(run.record):
         open_sweeps.pop(sweep.spec.id, None)
     else:
         if sweep.spec.id not in open_sweeps:
@@ -46,10 +47,10 @@ async def see_through(
         sweep.is_prepared, exit = True, None
         advance(runtime, pending, sweep)
         while exit is None:  # A `retry` may come while the sources are being compared.
-            await sweep.changes.until(lambda: _ending(sweep))
-            if template.sources and _ending(sweep) is EndReason.EXITED:
+            await sweep.changes.until(lambda: _ending(runtime, sweep))
+            if template.sources and _ending(runtime, sweep) is EndReason.EXITED:
                 await reuse.note_outdated_rows(runtime, sweep)
-            exit = _exit(sweep)
+            exit = _exit(runtime, sweep)
     except (ApiError, OSError) as error:
         exit = Exit.lost(str(error))
     sweep.is_prepared, run.record.sweep = False, replace(sweep.state, held=())
@@ -57,18 +58,22 @@ async def see_through(
     run.mark(exit)
 
 
-def _ending(sweep: Sweep) -> EndReason | None:
-    if sweep.counts[RUNNING]:
+def _ending(runtime: Runtime, sweep: Sweep) -> EndReason | None:
+    record = sweep.run.record
+    if sweep.counts[RUNNING] or (sweep.counts[PENDING] and runtime.batches.of(record)):
         return None
     if sweep.run.phase is Phase.STOPPING:
         return EndReason.STOPPED
     if sweep.counts[PENDING]:
-        return EndReason.LOST if sweep.run.record.request.env_is_gone and not sweep.live else None
+        is_stuck = record.request.env_is_gone and (is_batch(record) or not sweep.live)
+        return EndReason.LOST if is_stuck else None
     return EndReason.EXITED
 
 
-def _exit(sweep: Sweep) -> Exit | None:
-    reason = _ending(sweep)
+def _exit(runtime: Runtime, sweep: Sweep) -> Exit | None:
+    reason = _ending(runtime, sweep)
+    if reason and (failure := sweep.run.record.failure):
+        return Exit(1, None, EndReason.EXITED, now_ms(), cause=failure.message)
     if reason is EndReason.EXITED:
         return sweep.exit_at(now_ms())
     cause = stopping.ENV_GONE if reason is EndReason.LOST else None

@@ -1,0 +1,319 @@
+"""Jobs and sweeps as Slurm's batch jobs, on two real nodes: from the cluster itself, and over a real sshd."""
+
+import contextlib
+import json
+import re
+import sys
+import types
+
+import psutil
+import pytest
+
+from tests.queues.steps import lines, until_lines
+from tests.remote.cluster import EXITS_ON_TERM, path_with
+from tests.remote.daemons import SLURM_TARGETS, Slurm, Sshd
+from tests.support.cli import Cli
+from tests.support.hosts import ForkedStandalone
+from tests.support.kernels import Kernel
+from tests.support.waiting import eventually
+
+BOTH_ENDS = pytest.mark.parametrize("on", ["cluster", "far"])
+
+
+@pytest.fixture(scope="module")
+def slurm(module_sandbox):
+    urgent = "PartitionName=urgent Nodes=ALL PriorityTier=2\nPreemptType=preempt/partition_prio"
+    config = f"MaxArraySize=21\n{urgent}\nPreemptMode=REQUEUE"
+    return Slurm(module_sandbox, nodes=2, config=config)
+
+
+@pytest.fixture(scope="module")
+def sshd(far, slurm):
+    return Sshd(far, slurm.env)
+
+
+@pytest.fixture(scope="module")
+def host(module_sandbox, slurm, sshd, far):
+    far_target = sshd.target("far", more=f'slurm = []\ncwd = "{far.project}"')
+    module_sandbox.write("jupyter-sessions.toml", SLURM_TARGETS + far_target)
+    return ForkedStandalone(module_sandbox, slurm.env).start()
+
+
+@pytest.fixture
+def cli(module_sandbox, slurm, host):
+    def call(options, command=None, code=0, env=None):
+        argv = [*options.split(), *(["--", command] if command else [])]
+        done = Cli(module_sandbox)(*argv, env={**slurm.env, **(env or {})}, code=code)
+        return done.stdout if "--json" in options else done.stdout + done.stderr
+
+    yield call
+    host.api.post("force-kill", cwd=host.api.cwd)
+    eventually(lambda: not slurm.jobs(), "the queue to empty")
+    assert "Traceback" not in host.log
+
+
+@pytest.fixture
+def no_host(host, module_sandbox, far):
+    """Meanwhile, nothing of ours runs outside Slurm's jobs, and afterwards it is as after a reboot."""
+
+    def kill_all():
+        found = []
+        for process in [*module_sandbox.processes(), *far.processes()]:
+            with contextlib.suppress(psutil.Error):
+                is_ours = any("jupyter_sessions" in word for word in process.cmdline())
+                found += [process] if is_ours and "SLURM_JOB_ID" not in process.environ() else []
+        for process in found:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        return not found
+
+    @contextlib.contextmanager
+    def block():
+        module_sandbox.forget_variables()  # Or its nursery would start the next host.
+        host.kill()
+        eventually(kill_all, "our processes to end")
+        try:
+            yield
+        finally:
+            host.start()
+
+    return block
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "log"
+
+
+@pytest.fixture
+def gate(tmp_path):
+    path = tmp_path / "gate"
+    return types.SimpleNamespace(wait=f"until [ -e {path} ]; do sleep 0.1; done", open=path.touch)
+
+
+def info(cli, name):
+    return json.loads(cli(f"info {name} --json"))
+
+
+def rows(cli, name, *columns):
+    return [tuple(row[each] for each in columns) for row in info(cli, name)["rows"]]
+
+
+def session(host, name):
+    return host.api.get("sessions", name=name)["sessions"][-1]
+
+
+def tasks(slurm, columns="%i"):
+    return slurm.run("squeue", "--noheader", "--array", "--states=PD,R", f"--format={columns}").splitlines()
+
+
+def until_empty(slurm, timeout=30):
+    eventually(lambda: not slurm.jobs(), "Slurm's jobs to end", timeout)
+
+
+def test_a_sweep_over_ssh_needs_no_process_of_ours(cli, no_host, module_sandbox, slurm, gate):
+    command = f"{gate.wait}; echo $SLURMD_NODENAME > {{dir}}/node; echo loss $((n * n))"
+    cli("sweep --name fifty --on far --over n=1..50 --jobs 8 --metric loss --no-wait", command)
+    assert len(tasks(slurm)) == 50
+    with no_host():
+        gate.open()
+        until_empty(slurm, 300)
+    kernel = Kernel(module_sandbox)
+    kernel.patience = 120
+    kernel.run("import pathlib; found = js.get_sweep('fifty'); found.wait(); rows = found.rows()")
+    table = kernel.value("[[row['n'], row['loss'], row['result']] for row in rows]")
+    assert table == [[n, n * n, "succeeded"] for n in range(1, 51)]
+    folders = kernel.value("[row['dir'] for row in rows]")
+    assert all(each.startswith(f"{module_sandbox.project}/runs/") for each in folders)
+    nodes = kernel.value("[pathlib.Path(row['dir'], 'node').read_text().strip() for row in rows]")
+    assert set(nodes) == {"node1", "node2"}
+    kernel.close()
+
+
+@BOTH_ENDS
+def test_a_job_is_followed_live_and_leaves_nothing_there(cli, host, slurm, gate, module_sandbox, far, on):
+    burn = f"{sys.executable} -c 'x = bytearray(50_000_000); sum(range(2_000_000))'"
+    command = f"{burn}; echo cols $(tput cols) $SECRET; {gate.wait}; echo loss 0.5; exit 3"
+    cli(f"submit --name live --on {on} --metric loss --env SECRET=hunter2 --slurm=--nodelist=node2", command)
+    assert tasks(slurm, "%j") == ["live"]
+    cli("wait live --text hunter2")
+    assert "cols 400 hunter2" in cli("logs live")
+    assert session(host, "live")["remote"]["detail"] == f"job {slurm.jobs()[0]} on node2"
+    assert "standard input" in cli("send live hello", code=1)
+    (folder,) = (far if on == "far" else module_sandbox).sessions.glob("slurm.batches/*")
+    assert not folder.parent.stat().st_mode & 0o077
+    files = [each for each in folder.rglob("*") if each.is_file() and each.suffix != ".log"]
+    assert not any(b"hunter2" in each.read_bytes() for each in files)
+    gate.open()
+    cli("wait live", code=3)
+    found = info(cli, "live")
+    assert found["metrics"] == {"loss": 0.5}
+    assert found["cpu_seconds"] > 0 and found["peak_memory_bytes"] > 50_000_000
+    eventually(lambda: not folder.exists(), "its batch to be erased")
+
+
+def test_a_sweep_is_split_to_fit_and_keeps_its_limit(cli, slurm, sandbox, log):
+    env = path_with(sandbox, sbatch=f'echo "$@" >> {log}')
+    cli("sweep --name split --on held --over n=1..45 --jobs 3 --no-wait", "true", env=env)
+    assert re.findall(r"--array=(\S+)", log.read_text()) == ["1-20%3", "1-20%3", "1-5%3"]
+    first, second, _ = sorted(set(tasks(slurm, "%F")), key=int)
+    assert [re.findall(r"afterany:(\S+)", line) for line in lines(log)] == [
+        [],
+        [first],
+        [f"{first}:{second}"],
+    ]
+    cli("stop split")
+    assert slurm.jobs() == []
+    assert set(rows(cli, "split", "phase", "started_at")) == {("ended", None)}
+
+
+def test_what_the_site_has_no_room_for_follows_later(cli, sandbox, gate, log):
+    refusal = "echo 'sbatch: error: AssocMaxSubmitJobLimit' >&2; exit 1"
+    env = path_with(sandbox, sbatch=f'case "$*" in *--array=1-[12]%*) ;; *) {refusal};; esac')
+    command = f"{gate.wait}; echo $n >> {log}"
+    said = cli("sweep --name limited --on cluster --over n=1..4 --jobs 2 --no-wait", command, env=env)
+    assert "must keep running here: the site limits" in said
+    gate.open()
+    assert "must keep running" not in cli("wait limited")
+    assert sorted(lines(log)) == ["1", "2", "3", "4"]
+
+
+@pytest.mark.parametrize("verb", ["submit", "sweep --over n=1,2 --no-wait"])
+def test_a_refusal_comes_at_once(cli, verb):
+    assert "invalid partition" in cli(f"{verb} --on wrong", "true", code=1)
+
+
+def test_retries_and_after_need_no_host(cli, no_host, slurm, gate, log):
+    flaky = f"{gate.wait}; echo try $n >> {log}; [ $(grep -c 'try '$n {log}) = 2 ]"
+    cli("sweep --name flaky --on cluster --over n=1,2 --jobs 2 --retries 2 --no-wait", flaky)
+    cli("submit --name second --on cluster --after flaky --retries 1", f"echo second >> {log}; exit 4")
+    cli("submit --name third --on cluster --after second", f"echo third >> {log}")
+    with no_host():
+        gate.open()
+        until_empty(slurm, 60)
+    cli("wait flaky")
+    cli("wait second", code=4)
+    assert 'it needs "second", which failed with exit code 4' in cli("wait third", code=1)
+    assert sorted(lines(log)[:4]) == ["try 1", "try 1", "try 2", "try 2"] and lines(log)[4:] == ["second"] * 2
+    assert [each["result"] for each in info(cli, "flaky-1")["attempts"]] == ["failed", "succeeded"]
+
+
+def test_a_job_that_comes_after_a_local_one_says_that_it_needs_a_host(cli, slurm, gate):
+    cli("submit --name here", gate.wait)
+    assert "must keep running here" in cli("submit --name there --on cluster --after here", "true")
+    assert slurm.jobs() == []
+    gate.open()
+    assert "must keep running" not in cli("wait there")
+
+
+@BOTH_ENDS
+def test_a_stop_gives_ctrl_c_and_no_retry(cli, slurm, log, on):
+    command = f"trap 'echo saved $n; exit 1' INT; echo $n >> {log}; while :; do sleep 0.05; done"
+    cli(f"sweep --name stopped --on {on} --over n=1..4 --jobs 2 --retries 1 --no-wait", command)
+    until_lines(log, 2)
+    cli("stop stopped --grace 20")
+    until_empty(slurm)
+    assert rows(cli, "stopped", "result")[:2] == [("stopped",)] * 2
+    assert "saved 1" in cli("logs stopped-1")
+    assert len(lines(log)) == 2
+
+
+def test_a_stop_during_an_outage_keeps_what_had_ended(cli, sshd, slurm, gate):
+    cli("submit --name done --on far --slurm=--hold", "echo result")
+    cli("submit --name waits --on far --slurm=--hold", "true")
+    with sshd.down():
+        slurm.run("scontrol", "release", min(slurm.jobs(), key=int))
+        eventually(lambda: len(slurm.jobs()) == 1)
+        for name in ("done", "waits"):
+            assert "It will be stopped once" in cli(f"stop {name}", code=1)
+    cli("stop waits")
+    assert "result" in cli("wait done") + cli("logs done")
+    until_empty(slurm)
+
+
+def test_a_job_that_slurm_cancels_has_not_succeeded(cli, slurm):
+    cli("submit --name cancelled --on cluster --retries 1", EXITS_ON_TERM)
+    cli("wait cancelled --text up")
+    slurm.run("scancel", *slurm.jobs())
+    assert "Slurm cancelled it" in cli("wait cancelled", code=1)
+    assert [each["result"] for each in info(cli, "cancelled")["attempts"]] == ["stopped"]
+
+
+def test_a_preempted_job_is_another_attempt(cli, no_host, slurm, log):
+    command = f"echo run >> {log}; [ $(wc -l < {log}) = 2 ] || {{ {EXITS_ON_TERM}; }}"
+    cli("submit --name preempted --on cluster --slurm=--nodelist=node1", command)
+    until_lines(log, 1)
+    (job,) = slurm.jobs()
+    with no_host():
+        slurm.run("srun", "--partition=urgent", "--nodelist=node1", f"--cpus-per-task={Slurm.CPUS}", "true")
+        eventually(lambda: tasks(slurm, "%T") == ["PENDING"])
+        slurm.run("scontrol", "update", f"JobId={job}", "StartTime=now")
+        until_empty(slurm, 60)
+    cli("wait preempted")
+    first, second = info(cli, "preempted")["attempts"]
+    assert (first["result"], second["result"]) == ("stopped", "succeeded")
+
+
+def test_pause_takes_the_waiting_jobs_back(cli, slurm, gate, log):
+    cli("sweep --name paused --on cluster --over n=1..4 --jobs 2 --no-wait", f"echo $n >> {log}; {gate.wait}")
+    until_lines(log, 2)
+    cli("queue paused --pause")
+    eventually(lambda: tasks(slurm, "%T") == ["RUNNING"] * 2)
+    cli("queue paused --resume")
+    assert len(tasks(slurm)) == 4
+    gate.open()
+    cli("wait paused")
+    assert sorted(lines(log)) == ["1", "2", "3", "4"]
+
+
+def test_tasks_whose_code_has_changed_are_held(cli, no_host, module_sandbox, host, slurm, gate, log):
+    script = module_sandbox.write("job.sh", f"echo old $1 >> {log}; {gate.wait}\n")
+    cli("sweep --name edited --on cluster --over n=1..3 --no-wait", "sh job.sh {n}")
+    cli("submit --name alone --on cluster --slurm=--hold", "sh job.sh alone")
+    until_lines(log, 1)
+    module_sandbox.write("new", f"echo new $1 >> {log}\n").replace(script)
+    slurm.run("scontrol", "release", session(host, "alone")["remote"]["jobId"])
+    gate.open()
+    until_empty(slurm)
+    for name in ("edited", "alone"):
+        eventually(lambda name=name: session(host, name)["label"]["word"] == "held")
+    assert lines(log) == ["old 1"]
+    cli("queue edited --resume")
+    cli("wait edited")
+    assert lines(log) == ["old 1", "new 2", "new 3"]
+    first, second, third = rows(cli, "edited", "code")
+    assert first != second == third
+
+
+@pytest.mark.parametrize("dies", ["before", "after"])
+def test_a_host_that_dies_at_sbatch_neither_loses_nor_doubles_a_job(cli, host, slurm, sandbox, log, dies):
+    waiting, real = sandbox.root / "waiting", "PATH=${PATH#*:} sbatch"
+    once = (
+        f'{f"""{real} "$@" > /dev/null""" if dies == "after" else ":"}; echo $$ >> {waiting}; exec sleep 600'
+    )
+    env = {**slurm.env, **path_with(sandbox, sbatch=f"[ -e {waiting} ] || {{ {once}; }}")}
+    options = f"sweep --name {dies} --on cluster --over n=1..4 --jobs 2 --no-wait".split()
+    client = Cli(host.sandbox).begin(*options, "--", f"echo $n >> {log}", env=env)
+    (pid,) = until_lines(waiting, 1)
+    client.kill()
+    (host.sandbox.sessions / "run/0/takeover.json").unlink()
+    host.kill()
+    psutil.Process(int(pid)).kill()
+    host.start()
+    cli(f"wait {dies}")
+    until_empty(slurm)
+    assert sorted(lines(log)) == ["1", "2", "3", "4"]
+
+
+def test_a_job_with_stdin_keeps_srun(cli):
+    cli("submit --name typed --on cluster --stdin", 'read line; echo "got $line in step $SLURM_STEP_ID."')
+    eventually(lambda: "pending" not in cli("list"))
+    cli("send typed hello")
+    cli("wait typed")
+    assert "got hello in step 0." in cli("logs typed")
+
+
+def test_a_job_of_several_tasks_runs_each(cli):
+    cli("submit --name both --on cluster --slurm=--nodes=2", "echo on $SLURMD_NODENAME")
+    cli("wait both")
+    assert {"on node1", "on node2"} <= set(cli("logs both").splitlines())
