@@ -133,11 +133,12 @@ TABLE_ROWS = arg("--tail", "how many rows a sweep's table shows (default: 30)", 
 _COMMON = {
     "run": pick("--name --cwd --env --on --timeout --once --quiet"),
     "start": pick("--name --cwd --env --on --ready-port --ready-text --watch"),
-    "submit": pick("--name --queue --after --retries --env --on --snapshot"),
+    "submit": pick("--name --queue --after --retries --first --env --on --snapshot"),
     "sweep": [
         many("--over", "a parameter and its values; {K} in the command is the value", "K=V,V|A..B"),
         arg("--jobs", "how many jobs run at once, if there is no --queue (default: 1)", **COUNT),
         *pick("--name --metric --env --on --snapshot"),
+        arg("--timeout", "stop a job once it has run this long, such as 90s or 2h", **TIME),
         flag("--dry-run", "show the jobs, and start none"),
         switch("--wait", "wait until every job has ended (default: yes)"),
         TABLE_ROWS,
