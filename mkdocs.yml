@@ -39,6 +39,7 @@ nav:
       - runs.md
       - results.md
       - code.md
+      - reuse.md
       - shells.md
       - pipes.md
       - unattended.md

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from markdown.extensions.toc import slugify
 
 import jupyter_sessions
 from jupyter_sessions.host.settings import Settings
@@ -87,4 +88,5 @@ def test_links_from_outside_the_site_lead_to_files_and_headings(name):
     assert links
     for path, anchor in links:
         assert (ROOT / path).exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in (ROOT / path).read_text().lower()
+        headings = re.findall(r"^#+ (.*)", (ROOT / path).read_text(), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [slugify(each, "-") for each in headings], path
