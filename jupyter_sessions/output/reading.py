@@ -27,7 +27,7 @@ CONTEXT_BYTES = 4096  # Longer than any sequence but a string.
 _BORDER = re.compile(rb"[\x07\x1b\n]")
 _CONTROLS = bytes([*range(9), *range(11, 32), 127])
 _SETS_REGION = re.compile(rb"\x1b\[[0-9;]{0,16}r")
-_MOVES_UP = re.compile(rb"\x1b(?:\[[0-9;]*[AFHfdu]|[8M])")
+_MOVES = re.compile(rb"\x1b(?:\[[0-9;]*+[ABEFHLMSTdefu]|[8M])")  # To another row, other than by a newline.
 # The moves that a nested bar makes between frames: up, and down to the same row. Deepest first.
 _UP_AND_DOWN = [b"\x1b[A" * depth + b"\r\n" * depth + b"\r" for depth in (4, 3, 2, 1)]
 
@@ -202,20 +202,20 @@ def last_lines(extent: Extent, count: int) -> Iterator[str]:
     A program that moves the cursor up writes many newlines for each line that stays, so this may have to
     start much earlier.
     """
+    if not count:
+        return
     start = start_of_last_lines(extent, count)
     near = blocks(extent.log, max(extent.start, start - CONTEXT_BYTES), extent.end)
-    if not (count and any(isinstance(block, bytes) and _MOVES_UP.search(block) for block in near)):
-        yield from as_text(replace(extent, start=start))
-        return
-    for start in _ever_earlier(extent, count + extent.rows):
-        part, setup = replace(extent, start=start), _region_before(extent, start)
+    # After a move, the first screenful may land in the wrong rows, unless it is the log's own first.
+    spare = extent.rows * any(isinstance(block, bytes) and _MOVES.search(block) for block in near)
+    for start in _ever_earlier(extent, count + spare):
+        part, setup = replace(extent, start=start), _region_before(extent, start) if spare else b""
         texts, size, extra = [], 0, -count
         for text in as_text(part, setup):
             size, extra = size + len(text), extra + text.count("\n")
             texts += [text] * (size <= MAX_KEPT_CHARACTERS)
             yield ""  # Lets the caller notice that its reader has gone.
-        # The first screenful may have landed in the wrong rows, unless it is the log's own first.
-        if extra >= extent.rows or start == extent.start:
+        if extra >= spare or start == extent.start:
             break
     for text in texts if size <= MAX_KEPT_CHARACTERS else as_text(part, setup):
         yield text.split("\n", extra)[-1] if 0 < extra <= text.count("\n") else text * (extra <= 0)
@@ -223,10 +223,11 @@ def last_lines(extent: Extent, count: int) -> Iterator[str]:
 
 
 def _ever_earlier(extent: Extent, count: int) -> Iterator[int]:
-    """Yield starts of lines, from before the last `count` to the first. Each reaches 8 times as far back."""
+    """Yield starts of lines, from the last `count` to the first. Each reaches up to 8 times as far back."""
     start, size = start_of_last_lines(extent, count), extent.end - extent.start
+    yield start
     for shift in range(30, -1, -3):
-        if (offset := extent.end - (size >> shift)) <= start:
+        if (offset := extent.end - (size >> shift)) < start:
             yield (start := start_of_last_lines(replace(extent, end=offset), 1))
 
 
@@ -243,11 +244,11 @@ def tail(extent: Extent, count: int, budget: int) -> Tail:
             if size >= budget or len(taken) >= wanted:
                 exhausted = size >= budget
                 break
-        moves_up = any(_MOVES_UP.search(line) for _, line in taken)
-        lines = _rendered(extent, taken[::-1], _region_before(extent, start) if moves_up else b"")
+        moves = any(_MOVES.search(line) for _, line in taken)
+        lines = _rendered(extent, taken[::-1], _region_before(extent, start) if moves else b"")
         # A program that moves up writes many newlines for each line that stays, and those cut from
         # their beginning land in the wrong rows: a screenful more must be rendered than is shown.
-        if exhausted or len(lines) >= count + (extent.rows if moves_up else 0):
+        if exhausted or len(lines) >= count + (extent.rows if moves else 0):
             break
         wanted *= 8
     extra = max(0, len(lines) - count)

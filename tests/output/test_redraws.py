@@ -88,3 +88,10 @@ def test_few_frames_of_real_bars_reach_the_screen(kind):
 def test_a_move_up_reaches_lines_that_skipped_the_screen(text_of):
     text = "line\r\n" * 30 + csi("2A") + csi("3C") + "k\r\n" * ROWS
     assert text_of(text) == "line\n" * 28 + "link\nkine\n" + "k\n" * (ROWS - 2)
+
+
+@pytest.mark.parametrize("ending", [csi("0m"), "\r50%\r" + csi("K"), f"a{csi('2B')}b", "a\fb\vc"])
+def test_the_last_lines_are_counted_as_they_are_shown(tmp_path, ending):
+    data = ("".join(f"{n}\r\n" for n in range(50)) + ending).encode()
+    last = on_screen(data).splitlines(keepends=True)[-3:]
+    assert "".join(reading.last_lines(log_of(tmp_path, data), 3)) == "".join(last)
