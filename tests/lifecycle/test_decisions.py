@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from jupyter_sessions.host.runs.admission import Index, Verdict, admit
+from jupyter_sessions.host.runs.admission import Verdict, admit
 from jupyter_sessions.host.schedule.after_exit import Why, after_exit
 from jupyter_sessions.store.record import Job, Mark, Record, Schedule, fingerprint
 from jupyter_sessions.wire.create import CreateRequest
@@ -33,22 +33,22 @@ def run(request=BUILD, phase=Phase.ENDED, code=0, reason=EndReason.EXITED, start
 
 
 @pytest.mark.parametrize(
-    ("index", "verdict"),
+    ("rivals", "earlier", "verdict"),
     [
-        (Index(), Verdict.START),
-        (Index([run()]), Verdict.START),
-        (Index([run(phase=Phase.RUNNING)]), Verdict.JOIN),
-        (Index([run(OTHER, Phase.RUNNING)]), Verdict.REFUSE),
-        (Index([run(phase=Phase.STOPPING)]), Verdict.WAIT),
-        (Index([run(phase=Phase.PENDING, schedule=Schedule(not_before=1))]), Verdict.START),
-        (Index(earlier=[run()]), Verdict.REUSE),
-        (Index(earlier=[run(OTHER, code=1), run()]), Verdict.REUSE),
-        (Index(earlier=[run(code=1), run()]), Verdict.START),
-        (Index(earlier=[run(reason=EndReason.STOPPED), run()]), Verdict.START),
+        ([], [], Verdict.START),
+        ([run()], [], Verdict.START),
+        ([run(phase=Phase.RUNNING)], [], Verdict.JOIN),
+        ([run(OTHER, Phase.RUNNING)], [], Verdict.REFUSE),
+        ([run(phase=Phase.STOPPING)], [], Verdict.WAIT),
+        ([run(phase=Phase.PENDING, schedule=Schedule(not_before=1))], [], Verdict.START),
+        ([], [run()], Verdict.REUSE),
+        ([], [run(OTHER, code=1), run()], Verdict.REUSE),
+        ([], [run(code=1), run()], Verdict.START),
+        ([], [run(reason=EndReason.STOPPED), run()], Verdict.START),
     ],
 )
-def test_what_becomes_of_a_request(index, verdict):
-    assert admit(BUILD, index).verdict is verdict
+def test_what_becomes_of_a_request(rivals, earlier, verdict):
+    assert admit(BUILD, rivals, earlier).verdict is verdict
 
 
 def test_a_caller_never_gets_other_work_or_work_from_before_its_edit():
@@ -65,7 +65,7 @@ def test_a_caller_never_gets_other_work_or_work_from_before_its_edit():
             for _ in range(rng.randrange(4))
         ]
         since = rng.randrange(10)
-        admission = admit(BUILD, Index(runs), is_due=True, since=since)
+        admission = admit(BUILD, runs, is_due=True, since=since)
         if shared := admission.run:
             assert shared.request is BUILD and shared.started_at >= since
             assert shared.phase is Phase.RUNNING or shared.exit.reason is EndReason.EXITED

@@ -34,29 +34,29 @@ class Decision:
     error: ApiError | None = None
 
 
-@dataclass(frozen=True)
-class Index:
-    """The runs that bear on a request."""
+def admit(
+    asked: CreateRequest,
+    rivals: Sequence[Record],
+    earlier: Iterable[Record] = (),
+    *,
+    is_due: bool = False,
+    since: int = 0,
+) -> Decision:
+    """`rivals` have its id or its action. `earlier` are those whose success would do, the newest first.
 
-    rivals: Sequence[Record] = ()  # They have its id or its action, and so cannot run beside it.
-    earlier: Iterable[Record] = ()  # Those whose success would do, the newest first.
-
-
-def admit(asked: CreateRequest, index: Index, *, is_due: bool = False, since: int = 0) -> Decision:
-    """`is_due` means that it has waited as a pending run, so that there is no caller left to refuse.
-
+    `is_due` means that it has waited as a pending run, so that there is no caller left to refuse.
     With `since`, any identical job that started after that time will do, and none that started before it.
     """
-    for held in sorted(filter(is_joinable, index.rivals), key=lambda each: each.phase is Phase.PENDING):
+    for held in sorted(filter(is_joinable, rivals), key=lambda each: each.phase is Phase.PENDING):
         is_outdated = held.started_at < since and not asked.is_service
         if not (is_outdated or (must_wait(asked, held) and (is_due or is_identical(held, asked)))):
             error = _refusal(held, asked)
             return Decision(Verdict.REFUSE, error=error) if error else Decision(Verdict.JOIN, held)
-    if done := last_success(asked, index.earlier):
+    if done := last_success(asked, earlier):
         return Decision(Verdict.REUSE, done)
-    if any(each.phase in ACTIVE for each in index.rivals):
+    if any(each.phase in ACTIVE for each in rivals):
         return Decision(Verdict.WAIT)
-    for done in index.rivals if since and not asked.is_service else ():
+    for done in rivals if since and not asked.is_service else ():
         has_run = done.exit is not None and done.exit.reason is EndReason.EXITED
         if has_run and done.started_at >= since and is_identical(done, asked):
             return Decision(Verdict.REUSE, done)

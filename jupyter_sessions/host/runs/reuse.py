@@ -27,7 +27,7 @@ from ..code.folders import as_launched, keeps_dir_there
 from ..code.versions import asked_for
 from ..core import Runtime
 from . import joining
-from .admission import Index, admit
+from .admission import last_success
 
 T = TypeVar("T")
 
@@ -47,7 +47,7 @@ async def find(runtime: Runtime, new: Record, needs: Iterable[Record] = ()) -> R
     `needs` are those of its needs that name files, if they have yet to be run.
     """
     request, sessions = new.request, runtime.sessions
-    if (earlier := admit(request, Index(earlier=sessions.same_command(request, new.job))).run) is None:
+    if (earlier := last_success(request, sessions.same_command(request, new.job))) is None:
         named = sessions.alike(request, new.job.base_name if new.job else None)
         reason = why_another(request, (each.record for each in named))
     else:

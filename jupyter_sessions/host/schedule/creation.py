@@ -19,7 +19,7 @@ from ...wire.states import Phase
 from ..core import Runtime
 from ..folders import real_folder, real_path
 from ..runs import starting
-from ..runs.admission import Index, admit, id_conflict
+from ..runs.admission import admit, id_conflict
 from ..runs.starting import Step
 from ..session import Session
 from .launch import target_of
@@ -66,7 +66,7 @@ class Creation:
             self._refuse_id(request)
             # The caller waits for the start, so it cannot join a run that waits for needs or a slot.
             rivals = [each for each in self.rivals(request) if not _may_wait_long(each)]
-            admission = admit(request, Index(rivals))
+            admission = admit(request, rivals)
             held = self._runtime.sessions.runs[admission.run.run_id] if admission.run else None
             if held is None or held.starting is None or not held.is_restarting:
                 break

@@ -17,7 +17,7 @@ from ..code.versions import asked_for
 from ..core import Runtime
 from ..registry import Registry
 from ..runs import joining, reuse, starting, stopping
-from ..runs.admission import Index, Verdict, admit, differs, is_joinable
+from ..runs.admission import Verdict, admit, differs, is_joinable
 from ..runs.starting import Step
 from ..session import Session
 from .creation import Creation
@@ -167,7 +167,8 @@ class Plans:
         if asked.replace:
             self._make_way(goal)
         step = replace(steps[-1], request=goal)
-        admission = admit(goal, Index(self._creation.rivals(goal), self._earlier(asked, step)))
+        earlier_runs = sessions.same_command(goal, job) if _is_once(asked, step) else ()
+        admission = admit(goal, self._creation.rivals(goal), earlier_runs)
         if admission.error:
             raise admission.error
         if admission.run:
@@ -180,9 +181,6 @@ class Plans:
         if asked.adopt_only and not any(each.exit is None for each in sessions.rivals(goal)):
             raise ApiError(404, "Action is not running", "NOT_RUNNING", f'"{goal.name}" is not running here.')
         return Plan(sessions, self._creation.add([*self._to_run(steps[:-1]), step], after)), False
-
-    def _earlier(self, asked: RunActionRequest, step: Step) -> Iterable[Record]:
-        return self._sessions.same_command(step.request, step.job) if _is_once(asked, step) else ()
 
     def _started_before(self, request: CreateRequest, *, is_unnamed: bool = False) -> Session | None:
         """Find the run from an earlier try of this request, whose reply a host's restart cut off."""

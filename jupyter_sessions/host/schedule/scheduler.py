@@ -11,7 +11,7 @@ from ...wire.errors import ApiError
 from ...wire.job_requests import Elsewhere
 from ...wire.service import Readiness
 from ...wire.states import Phase
-from ..runs.admission import Decision, Index, Verdict, admit
+from ..runs.admission import Decision, Verdict, admit
 from .devices import listed
 
 
@@ -39,7 +39,7 @@ def decide(run: Record, runs: Runs, now: int) -> Decision:
     goes_after = run.job or (run.request.sources and not run.request.is_service)
     if goes_after and not all(each.exit for each in rivals):
         return Decision(Verdict.WAIT)
-    return admit(run.request, Index(rivals), is_due=True, since=schedule.since)
+    return admit(run.request, rivals, is_due=True, since=schedule.since)
 
 
 def free_slot(

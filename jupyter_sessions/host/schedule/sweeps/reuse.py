@@ -15,7 +15,7 @@ from ....wire.errors import ApiError, some_of
 from ... import rules
 from ...core import Runtime
 from ...runs import joining, reuse, stopping
-from ...runs.admission import Index, admit
+from ...runs.admission import last_success
 from ...session import Session
 from .files import PENDING, SUCCEEDED
 from .job_set import PURGED, Sweep
@@ -96,7 +96,7 @@ class _Search:
             (new := sweep.new_record(number, 1)).take_snapshot_of(sweep.run.record)
             request = replace(new.request, metrics=None, target_digest=target)
             earlier = [each.record_of(each.outcomes[n]) for each, n in self.candidates[number]]
-            if (record := admit(request, Index(earlier=earlier)).run) is None:
+            if (record := last_success(request, earlier)) is None:
                 self.reasons.update(filter(None, [reuse.why_another(request, earlier)]))
                 continue
             if PURGED in record.notices:
