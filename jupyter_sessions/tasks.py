@@ -49,21 +49,15 @@ class Changes:
     """Lets tasks wait for a condition on something that calls `notify` whenever it changes."""
 
     def __init__(self) -> None:
-        self._waiting: dict[asyncio.Future[None], None] = {}  # Woken in the order in which they came.
+        self._changed = asyncio.Event()
 
     def notify(self) -> None:
-        for future in self._waiting:
-            if not future.done():
-                future.set_result(None)
+        self._changed.set()  # This wakes those who wait now, in the order in which they came.
+        self._changed.clear()
 
     async def until(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 while not condition():
-                    future = asyncio.get_running_loop().create_future()
-                    self._waiting[future] = None
-                    try:
-                        await future
-                    finally:
-                        del self._waiting[future]
+                    await self._changed.wait()
         return bool(condition())
