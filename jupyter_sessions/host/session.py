@@ -39,13 +39,9 @@ MAX_SIZES = 200  # A dragged edge makes dozens. Older output is rendered at the 
 class Viewer(Protocol):
     """A view, as its session knows it."""
 
-    @property
-    def has_keyboard(self) -> bool: ...
-
-    @property
-    def holds_lease(self) -> bool: ...
-    @property
-    def is_drawn(self) -> bool: ...
+    has_keyboard: bool
+    holds_lease: bool
+    is_drawn: bool  # It is a terminal in a page.
 
     def wake(self) -> None: ...
 

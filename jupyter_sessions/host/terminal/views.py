@@ -56,7 +56,9 @@ async def warm_up(session: Session, q: int | None) -> None:
 class View:
     def __init__(self, session: Session, sink: Sink, options: ViewOptions, q: int | None = None) -> None:
         self.session, self.options = session, options
-        self.is_open = True
+        self.is_open, self.holds_lease = True, options.lease
+        self.has_keyboard = options.output and not options.read_only
+        self.is_drawn = options.output and options.window is not None  # Only a page's terminal sets that.
         self._sink = sink
         self._offset = self._marks = 0
         self._sending = False
@@ -70,19 +72,6 @@ class View:
         self._snapshot_task: asyncio.Task[Snapshot] | None = None
         session.views.append(self)
         session.changed("views")
-
-    @property
-    def has_keyboard(self) -> bool:
-        return not self.options.read_only and self.options.output
-
-    @property
-    def is_drawn(self) -> bool:
-        """Whether the view is a terminal in a page. Only those set `window`."""
-        return self.options.output and self.options.window is not None
-
-    @property
-    def holds_lease(self) -> bool:
-        return self.options.lease
 
     def close(self) -> None:
         if self.is_open:
