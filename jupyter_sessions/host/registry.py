@@ -143,12 +143,11 @@ class Registry:
         """The current runs that have the request's id or action, and so cannot run beside it."""
         return self._by_slot.get(*rules.slots(request))
 
-    def named_like(self, request: CreateRequest) -> list[Session]:
-        """The runs of that name in that project, the newest first. Of those shelved, only the last."""
-        return self.alike(request, None)
+    def named_like(self, request: CreateRequest, base_name: str | None = None) -> list[Session]:
+        """The runs of that name in that project, the newest first. Of those shelved, only the last.
 
-    def alike(self, request: CreateRequest, base_name: str | None) -> list[Session]:
-        """Like `named_like`, but `base_name` finds the runs of that name and the jobs numbered after it."""
+        With `base_name`, the runs of that name instead, and the jobs numbered after it.
+        """
         names = [(base_name, request.project, "numbered")] if base_name else []
         found = self._by_name.get((base_name or request.name, request.project), *names)
         found += self._last_shelved("name", (base_name or request.name, request.project))

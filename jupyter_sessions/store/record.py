@@ -386,23 +386,5 @@ def is_far(target: Mapping[str, Any] | None) -> bool:
     return bool(target and (target.get("ssh") or target.get("via")))
 
 
-def target_digest(target: Mapping[str, Any] | None) -> str | None:
-    """A digest of a target's definition. A key that is not set counts as absent."""
-    given = {key: value for key, value in (target or {}).items() if value is not None}
-    return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:16] if target else None
-
-
 class NewerFormat(Exception):
     """A later release wrote this record. It must be left as it is."""
-
-
-def fingerprint(request: CreateRequest, salt: str) -> str:
-    """A digest of the command and the settings that the user gave: equal for identical runs."""
-    given: list[object] = [
-        *(request.command, request.script, request.env or {}, request.inherit_env, request.tty),
-        *(request.timeout, request.grace_seconds, request.shell, request.login_shell, request.on),
-    ]
-    newer = [request.capture, request.input_digest or request.input_id, request.rc, request.setup]
-    given += newer if any(newer) else []  # Left out when unset, so that older digests still match.
-    given += filter(None, [request.sweep_digest, request.snapshot])
-    return hashlib.sha256(json.dumps([salt, *given], sort_keys=True).encode()).hexdigest()

@@ -6,8 +6,9 @@ from dataclasses import replace
 import pytest
 
 from jupyter_sessions.host.runs.admission import Verdict, admit
+from jupyter_sessions.host.runs.joining import fingerprint
 from jupyter_sessions.host.schedule.after_exit import Why, after_exit
-from jupyter_sessions.store.record import Job, Mark, Record, Schedule, fingerprint
+from jupyter_sessions.store.record import Job, Mark, Record, Schedule
 from jupyter_sessions.wire.create import CreateRequest
 from jupyter_sessions.wire.states import EndReason, Exit, Mode, Phase
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import jupyter_sessions as js
-from jupyter_sessions.store.record import target_digest
+from jupyter_sessions.host.runs.joining import target_digest
 from tests.remote.conftest import FAR_LOG_BYTES
 from tests.support.cli import Cli
 from tests.support.hosts import ForkedStandalone

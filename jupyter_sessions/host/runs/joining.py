@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import re
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
-from ...store.record import Record, fingerprint, target_digest
+from ...store.record import Record
 from ...wire.create import CreateRequest
 from ...wire.service import Ready
 from ..backends import environment
@@ -21,6 +24,28 @@ _CALLER_VARIABLES = re.compile(
     """,
     re.VERBOSE,
 )
+
+
+def fingerprint(request: CreateRequest, salt: str) -> str:
+    """A digest of the command and the settings that the user gave: equal for identical runs.
+
+    A stored one cannot be worked out again, since its variables are gone. So a setting that is added here
+    must leave the digest as it is while it is unset.
+    """
+    given: list[object] = [
+        *(request.command, request.script, request.env or {}, request.inherit_env, request.tty),
+        *(request.timeout, request.grace_seconds, request.shell, request.login_shell, request.on),
+    ]
+    optional = [request.capture, request.input_digest or request.input_id, request.rc, request.setup]
+    given += optional if any(optional) else []
+    given += filter(None, [request.sweep_digest, request.snapshot])
+    return hashlib.sha256(json.dumps([salt, *given], sort_keys=True).encode()).hexdigest()
+
+
+def target_digest(target: Mapping[str, Any] | None) -> str | None:
+    """A digest of a target's definition. A key that is not set counts as absent."""
+    given = {key: value for key, value in (target or {}).items() if value is not None}
+    return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:16] if target else None
 
 
 def digests(request: CreateRequest, salt: str) -> dict[str, str]:

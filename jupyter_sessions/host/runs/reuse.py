@@ -48,7 +48,7 @@ async def find(runtime: Runtime, new: Record, needs: Iterable[Record] = ()) -> R
     """
     request, sessions = new.request, runtime.sessions
     if (earlier := last_success(request, sessions.same_command(request, new.job))) is None:
-        named = sessions.alike(request, new.job.base_name if new.job else None)
+        named = sessions.named_like(request, new.job.base_name if new.job else None)
         reason = why_another(request, (each.record for each in named))
     else:
         reason = await in_thread(Check(runtime, new).why_stale, new, earlier)

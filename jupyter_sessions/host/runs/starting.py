@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...store.disk import says_disk_is_full
-from ...store.record import Job, Record, Schedule, SweepState, fingerprint
+from ...store.record import Job, Record, Schedule, SweepState
 from ...wire.create import CreateRequest
 from ...wire.errors import OUTAGES, ApiError, spawn_failed
 from ...wire.service import Readiness
@@ -60,7 +60,7 @@ def new_record(runtime: Runtime, step: Step) -> Record:
         run_id=run_id,
         session_id=session_id,
         request=replace(request, session_id=session_id, name=name),
-        fingerprint=fingerprint(request, run_id),
+        fingerprint=joining.fingerprint(request, run_id),
         created_at=now,
         started_at=now,
         handle=runtime.new_handle(None if step.sweep else step.target),

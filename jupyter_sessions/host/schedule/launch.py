@@ -15,7 +15,7 @@ from typing import Any
 from ... import globs
 from ...project.action import Definition
 from ...project.project import Project, find_root, load_project
-from ...store.record import Record, target_digest
+from ...store.record import Record
 from ...wire.create import CreateRequest, RunActionRequest, StartFields
 from ...wire.errors import ApiError
 from ...wire.fields import invalid
@@ -24,6 +24,7 @@ from ...wire.service import Ready
 from ...wire.states import Lifetime, Mode, Purpose
 from ..backends import environment
 from ..folders import real_folder
+from ..runs.joining import target_digest
 from ..runs.starting import Step
 
 # What a need takes from the request. The other options are for the action that was asked for.

@@ -131,7 +131,7 @@ def _resolve(sessions: Registry, project: str | None, name: str) -> Session | No
     """Find the newest run of that name, or else a sweep's job, or else the run with that id."""
 
     def newest(name: str) -> Session | None:
-        alike = sessions.alike(CreateRequest(project=project), name)
+        alike = sessions.named_like(CreateRequest(project=project), name)
         return max((each for each in alike if each.record.is_current), key=_requested_at, default=None)
 
     sweep_name, _, number = name.rpartition("-")

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ....store.record import Record, Schedule, target_digest
+from ....store.record import Record, Schedule
 from ....wire.errors import ApiError, some_of
 from ... import rules
 from ...core import Runtime
@@ -90,7 +90,7 @@ class _Search:
 
     def up_to_date(self, numbers: list[int]) -> Iterator[tuple[int, Sweep, Record]]:
         sweep = self._sweep
-        target, metrics = target_digest(sweep.run.record.target), sweep.spec.metrics
+        target, metrics = joining.target_digest(sweep.run.record.target), sweep.spec.metrics
         for number in numbers:
             # New metrics are read from the old log.
             (new := sweep.new_record(number, 1)).take_snapshot_of(sweep.run.record)
