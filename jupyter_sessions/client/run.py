@@ -31,7 +31,9 @@ _sent_at: dict[str, int] = {}
 
 
 def fail_if_held(endpoint: Endpoint, state: Wire) -> None:
-    """Raise if this is a held sweep or waits for one, after one more look, and nobody can see that."""
+    """Raise if this is held or waits for a held sweep, after one more look, and nobody can see that."""
+    if state["label"]["word"] == "held" and not (state["sweep"] or hooks.front_end().is_attended):
+        raise SessionError(status.printable(f'"{state["name"]}" is held: {state["label"]["detail"]}.'))
     may_be_held = state["phase"] == "pending" or (state["sweep"] and state["sweep"]["held"])
     if (
         may_be_held

@@ -5,6 +5,7 @@ import json
 import re
 import sys
 import types
+from pathlib import Path
 
 import psutil
 import pytest
@@ -139,6 +140,8 @@ def test_a_job_is_followed_live_and_leaves_nothing_there(cli, host, slurm, gate,
     cli("wait live --text hunter2")
     assert "cols 400 hunter2" in cli("logs live")
     assert session(host, "live")["remote"]["detail"] == f"job {slurm.jobs()[0]} on node2"
+    cli(f"submit --name local-{on}", "true")  # It has taken no slot here.
+    cli(f"wait local-{on}")
     assert "standard input" in cli("send live hello", code=1)
     (folder,) = (far if on == "far" else module_sandbox).sessions.glob("slurm.batches/*")
     assert not folder.parent.stat().st_mode & 0o077
@@ -283,6 +286,20 @@ def test_tasks_whose_code_has_changed_are_held(cli, no_host, module_sandbox, hos
     assert lines(log) == ["old 1", "new 2", "new 3"]
     first, second, third = rows(cli, "edited", "code")
     assert first != second == third
+    assert "is held: job.sh changed" in cli("wait alone", code=1)
+    cli("restart alone")
+    slurm.run("scontrol", "release", *slurm.jobs())
+    eventually(lambda: lines(log)[3:] == ["new alone"])
+
+
+def test_a_snapshot_is_sent_and_results_are_reused(cli, module_sandbox, far, log):
+    module_sandbox.write("sent.sh", f"echo $1 >> {log}; cat data > $2/out")
+    (far.project / "data").write_text("theirs")
+    for values in ("1", "1,2"):
+        options = f"--on far --snapshot --over n={values} --sources data --generates {{dir}}/out"
+        cli(f"sweep --name sent {options}", "sh sent.sh {n} {dir}")
+    assert lines(log) == ["1", "2"]
+    assert [Path(folder, "out").read_text() for (folder,) in rows(cli, "sent", "dir")] == ["theirs"] * 2
 
 
 @pytest.mark.parametrize("dies", ["before", "after"])

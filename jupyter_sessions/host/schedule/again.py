@@ -41,7 +41,7 @@ class Reruns:
         """Add the run that follows `run` once that has ended. Without `steps`, it has the same request."""
         record, key, why = run.record, run.record.run_id, cause.why
         planned = stopping.pending_reruns(self._runtime, run)
-        if same := next((each for each in planned if not (steps and each.record.is_automatic)), None):
+        if same := next((each for each in planned if not (steps and _gives_way(each))), None):
             following = same  # A second click, or the last host's work.
         else:
             *needs, goal = steps or [_same_step(record)]
@@ -133,7 +133,7 @@ class Reruns:
             steps = await self.steps(run, asked)
             if (
                 run.phase is Phase.PENDING
-                and not (record.is_automatic or (run.remote or {}).get("state") == "held")
+                and not _gives_way(run)
                 and joining.is_identical(record, steps[-1].request)
             ):
                 return run, True  # It has yet to run, and goes on waiting.
@@ -223,6 +223,11 @@ class Reruns:
             notices = (*_about_env(record, step.request, asked), *[SAME_CALL] * bool(record.request.call_id))
             step = replace(step, request_id=asked.request_id, notices=notices)
         return [*needs, step]
+
+
+def _gives_way(pending: Session) -> bool:
+    """Whether a run that is asked for takes the place of this pending one. A held job has old code."""
+    return pending.record.is_automatic or (pending.remote or {}).get("state") == "held"
 
 
 def _same_step(record: Record) -> Step:

@@ -11,7 +11,7 @@ from typing import Any
 from ...store.disk import says_disk_is_full
 from ...store.record import Record, Schedule
 from ...wire.errors import ApiError
-from ...wire.job_requests import Elsewhere
+from ...wire.job_requests import DEFAULT_QUEUE, Elsewhere
 from ...wire.states import Phase, now_ms
 from ..batches import is_batch
 from ..core import Runtime
@@ -89,11 +89,16 @@ class Pending:
         )
         if begun and record.is_group and not any(need.request.is_service for need in begun):
             return f"{names} to end; a server needs `ready`"
-        if not names and is_batch(record) and (record.job_of or self._runtime.batches.of(record)):
+        if not names and is_batch(record) and not self._waits_for_queue(record):
             return "Slurm"
         if record.job and not names:
             return self.queues.waiting_for(record.job)
         return names or ("its restart" if schedule.not_before else "its start")
+
+    def _waits_for_queue(self, record: Record) -> bool:
+        """Whether one of our queues is keeping a batch job from Slurm."""
+        queue = None if record.job_of or self._runtime.batches.of(record) else self.queues.of(record)
+        return queue is not None and (queue.paused or queue is not self.queues.named[DEFAULT_QUEUE])
 
     def waits_only_for_needs(self, record: Record) -> bool:
         free = replace(record, schedule=replace(record.schedule or Schedule(), needs=()))

@@ -105,6 +105,8 @@ class Queues:
             running = [
                 job for each in runtime.sessions.active if (job := each.record.job) and _line_of(job) == key
             ]
+            if key[0] == DEFAULT_QUEUE:  # Slurm's jobs take none of its slots.
+                running = [job for job in running if not job.batch]
             free, claims = None, []
             if queue and not queue.paused and len(running) < queue.slots:
                 claims = self.claims.others(queue.gpus)

@@ -218,6 +218,7 @@ async def rerun(call: Call[requests.RerunRequest]) -> replies.Created:
     """Stop a command if it is running, and start a new run of it."""
     last = call.session(unlisted=True)
     session, adopted = await call.host.reruns.rerun(last, call.request)
+    await call.host.handing.until_handed_over(session)
     return {**call.host.summary(session), "adopted": adopted, "differs": []}
 
 

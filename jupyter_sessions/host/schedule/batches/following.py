@@ -194,8 +194,8 @@ class Following:
             return False
         batch.problem, batch.awaits_verdict = None, False
         batch.stopped.update(wanted["stops"])
-        if wanted["limit"]:
-            batch.limit = wanted["limit"]
+        if wanted["limit"] or found["job"] != batch.job:
+            batch.limit, batch.job = wanted["limit"] or batch.limit, found["job"]
             await runtime.batches.save(batch)
         owner, before = self._owner(batch), len(batch.open)
         batch.open -= wanted["stops"].keys() - wanted["turns"].keys()

@@ -59,6 +59,8 @@ class _Look:
         if batch["erase"]:
             shutil.rmtree(folder.path, ignore_errors=True)
             return {"news": {}}
+        if not (turns or folder.path.exists()):  # It has been given up, and is gone.
+            return {"job": batch["job"], "news": {}, "reason": None}
         if (job := batch["job"]) is None:  # Its host never heard from sbatch.
             folder.path.mkdir(0o700, parents=True, exist_ok=True)
         withdrawn = {index for index in batch["withdrawn"] if folder.forbid(index, turns[index])}
