@@ -54,6 +54,7 @@ nav:
       - metrics.md
       - python-jobs.md
       - remote.md
+      - slurm.md
   - Interfaces:
       - jupyterlab.md
       - python.md
