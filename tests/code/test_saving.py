@@ -100,3 +100,11 @@ def test_git_ignores_a_checkout_under_runs_and_no_other_file_there(here, cli):
         cli("checkout", key, folder)
     write(here, {"runs/mine.txt": ""})
     assert git(here, "status", "--porcelain", "-uall") == "?? runs/mine.txt"
+
+
+def test_diff_names_a_setting_that_it_cannot_compare(here, cli):
+    commit(here, {})
+    write(here, {"config.json": "1"})
+    js.run(command="cat config.json", name="fit")
+    write(here, {"config.json": "2"})
+    assert cli("diff", "fit").stdout == "config.json may differ: it was not saved.\n"

@@ -34,10 +34,11 @@ class Seen:
 
     def diff(self, other: Seen) -> Iterator[str]:
         """The lines of a unified diff from this to `other`."""
-        for path in sorted({*self._files, *other._files}):
+        unknown = {*self._code.unsaved, *other._code.unsaved}
+        for path in sorted({*self._files, *other._files, *unknown}):
             keys = self._files.get(path, "commit"), other._files.get(path, "commit")
             is_unsaved = any(key and key != "commit" and self._saved.get(key) is None for key in keys)
-            if NOT_SAVED in keys or (is_unsaved and keys[0] != keys[1]):
+            if path in unknown or NOT_SAVED in keys or (is_unsaved and keys[0] != keys[1]):
                 yield f"{path} may differ: it was not saved."
             elif keys[0] != keys[1] and (old := self._read(path)) != (new := other._read(path)):
                 yield from _unified(path, old, new)
