@@ -37,7 +37,8 @@ def all_of(kind):
 
 @pytest.fixture(scope="module")
 def host(module_sandbox):
-    shutil.copytree(ROOT / "notebooks", module_sandbox.project, dirs_exist_ok=True)
+    leftovers = shutil.ignore_patterns("__pycache__", "runs")
+    shutil.copytree(ROOT / "notebooks", module_sandbox.project, ignore=leftovers, dirs_exist_ok=True)
     module_sandbox.write("bin/cmd", "#!/bin/sh\necho hello").chmod(0o700)
     module_sandbox.write("optuna.py", OPTUNA)
     (module_sandbox.home / ".bashrc").write_text("conda() { :; }")

@@ -1,4 +1,4 @@
-/** What a cell's output stores. Notebooks keep it for good: docs/compatibility.md has the rules. */
+/** What a cell's output stores. Notebooks keep it for good: docs/storage.md has the rules. */
 
 import { JSONExt, ReadonlyPartialJSONObject } from '@lumino/coreutils';
 
