@@ -82,7 +82,9 @@ class Client:
         """
         run = jobs.SubmitCall(self._scope(), front := front_end.current(), action, args, options).submit()
         if not (run.adopted or options.get("quiet")):
-            front.say(printable(f'Submitted "{run.name}" to the queue {run.state["queue"]}.'))
+            job = (run.state["remote"] or {}).get("jobId")
+            place = f"Slurm, as job {job}" if job else f"the queue {run.state['queue']}"
+            front.say(printable(f'Submitted "{run.name}" to {place}.'))
         return Session(run)
 
     @lists_options

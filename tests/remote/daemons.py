@@ -139,7 +139,7 @@ class Sshd:
 class Slurm:
     CPUS = 4
 
-    def __init__(self, sandbox, nodes=1, config="", requeue_seconds=120):
+    def __init__(self, sandbox, nodes=1, config=""):
         """Its nodes are node1, node2 and so on, each a slurmd of this machine with `CPUS` CPUs."""
         munged, controller, node = (need_daemon(name) for name in ("munged", "slurmctld", "slurmd"))
         need("srun")
@@ -164,7 +164,7 @@ class Slurm:
             SlurmctldPort={free_port()}
             SlurmUser={user}
             SlurmdUser={user}
-            AuthInfo=socket={munge},cred_expire={requeue_seconds}
+            AuthInfo=socket={munge}
             CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
             StateSaveLocation={folder}/state
             SlurmdSpoolDir={folder}/spool/%n

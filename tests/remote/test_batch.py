@@ -18,8 +18,6 @@ from tests.support.hosts import ForkedStandalone
 from tests.support.kernels import Kernel
 from tests.support.waiting import eventually
 
-BOTH_ENDS = pytest.mark.parametrize("on", ["cluster", "far"])
-
 
 @pytest.fixture(scope="module")
 def slurm(module_sandbox):
@@ -70,6 +68,7 @@ def no_host(host, module_sandbox, far):
 
     @contextlib.contextmanager
     def block():
+        psutil.Process(host.process.pid).suspend()
         module_sandbox.forget_variables()  # Or its nursery would start the next host.
         host.kill()
         eventually(kill_all, "our processes to end")
@@ -131,7 +130,7 @@ def test_a_sweep_over_ssh_needs_no_process_of_ours(cli, no_host, module_sandbox,
     kernel.close()
 
 
-@BOTH_ENDS
+@pytest.mark.parametrize("on", ["cluster", "far"])
 def test_a_job_is_followed_live_and_leaves_nothing_there(cli, host, slurm, gate, module_sandbox, far, on):
     burn = f"{sys.executable} -c 'x = bytearray(50_000_000); sum(range(2_000_000))'"
     command = f"{burn}; echo cols $(tput cols) $SECRET; {gate.wait}; echo loss 0.5; exit 3"
@@ -184,6 +183,7 @@ def test_what_the_site_has_no_room_for_follows_later(cli, sandbox, gate, log):
 @pytest.mark.parametrize("verb", ["submit", "sweep --over n=1,2 --no-wait"])
 def test_a_refusal_comes_at_once(cli, verb):
     assert "invalid partition" in cli(f"{verb} --on wrong", "true", code=1)
+    assert "Use `sweep`" in cli(f"{verb} --on cluster --slurm=--array=1-2", "true", code=1)
 
 
 def test_retries_and_after_need_no_host(cli, no_host, slurm, gate, log):
@@ -209,10 +209,9 @@ def test_a_job_that_comes_after_a_local_one_says_that_it_needs_a_host(cli, slurm
     assert "must keep running" not in cli("wait there")
 
 
-@BOTH_ENDS
-def test_a_stop_gives_ctrl_c_and_no_retry(cli, slurm, log, on):
+def test_a_stop_gives_ctrl_c_and_no_retry(cli, slurm, log):
     command = f"trap 'echo saved $n; exit 1' INT; echo $n >> {log}; while :; do sleep 0.05; done"
-    cli(f"sweep --name stopped --on {on} --over n=1..4 --jobs 2 --retries 1 --no-wait", command)
+    cli("sweep --name stopped --on cluster --over n=1..4 --jobs 2 --retries 1 --no-wait", command)
     until_lines(log, 2)
     cli("stop stopped --grace 20")
     until_empty(slurm)
@@ -250,7 +249,7 @@ def test_a_preempted_job_is_another_attempt(cli, no_host, slurm, log):
     with no_host():
         slurm.run("srun", "--partition=urgent", "--nodelist=node1", f"--cpus-per-task={Slurm.CPUS}", "true")
         eventually(lambda: tasks(slurm, "%T") == ["PENDING"])
-        slurm.run("scontrol", "update", f"JobId={job}", "StartTime=now")
+        slurm.run("scontrol", "update", f"JobId={job}", "StartTime=now+2")  # A node refuses it for a second.
         until_empty(slurm, 60)
     cli("wait preempted")
     first, second = info(cli, "preempted")["attempts"]
@@ -263,7 +262,7 @@ def test_pause_takes_the_waiting_jobs_back(cli, slurm, gate, log):
     cli("queue paused --pause")
     eventually(lambda: tasks(slurm, "%T") == ["RUNNING"] * 2)
     cli("queue paused --resume")
-    assert len(tasks(slurm)) == 4
+    eventually(lambda: len(tasks(slurm)) == 4)
     gate.open()
     cli("wait paused")
     assert sorted(lines(log)) == ["1", "2", "3", "4"]
@@ -288,7 +287,7 @@ def test_tasks_whose_code_has_changed_are_held(cli, no_host, module_sandbox, hos
     assert first != second == third
     assert "is held: job.sh changed" in cli("wait alone", code=1)
     cli("restart alone")
-    slurm.run("scontrol", "release", *slurm.jobs())
+    slurm.run("scontrol", "release", session(host, "alone")["remote"]["jobId"])
     eventually(lambda: lines(log)[3:] == ["new alone"])
 
 

@@ -81,7 +81,7 @@ class Following:
                 pause = FIRST_LOOK if await self._look(batches, asks=asks) else min(2 * pause, LAST_LOOK)
             except ApiError as error:
                 pause = REFUSED_RETRY if error.code == "SSH_REFUSED" else min(2 * pause, LAST_ASK)
-                for batch in batches:
+                for batch in batches if runtime.batches.urgent == urgent else ():  # Or else try again first.
                     self._note_problem(batch, error.message)
             runtime.sessions.changes.notify()
             if await runtime.sessions.changes.until(lambda: runtime.batches.urgent != urgent, pause):  # noqa: B023

@@ -219,7 +219,6 @@ class Handing:
             return await sites.call(runtime, target, record.request.root, record.request.base_env, order)
 
         sweep = self._sweeps.of(run) if record.sweep else None
-        await runtime.store.flush()
         if sweep:
             await holding.fix_code(runtime, sweep)
         if run.exit or (sweep.state.held if sweep else not await self._prepare(run)):

@@ -74,6 +74,8 @@ def submit(home: Path, order: Message) -> Message:
     env = _sbatch_env(record.request.with_env(order["env"], order["baseEnv"]))
     if shutil.which("sbatch", path=env.get("PATH", os.defpath)) is None:
         raise ApiError(400, "Failed to spawn terminal", "SLURM_MISSING", NO_SLURM.format("sbatch"))
+    if srun_options.value_of(options, "--array", "a"):
+        raise spawn_failed("Slurm's --array would run one job several times. Use `sweep`")
     if not os.path.isdir(root):
         raise spawn_failed(f'{root} is not a folder. Set the target\'s "cwd"')
     tools = tool_env(env, srun_options.cluster(options, env))
