@@ -103,6 +103,9 @@ async def _end_batch(runtime: Runtime, session: Session, grace: float | None) ->
     runtime.sessions.changes.notify()
     await runtime.sessions.changes.until(lambda: session.exit or any(each.problem for each in batches))
     if session.exit:
+        following = runtime.sessions.runs.get(session.record.next_run or "")
+        if following and following.record.stop_grace is not None:  # Its task had begun another attempt.
+            await _end_batch(runtime, following, grace)
         return
     problem = next(filter(None, (each.problem for each in batches)))
     if grace is not None:

@@ -40,7 +40,7 @@ def after_exit(record: Record) -> Next | None:
     exit, request, job = record.exit, record.request, record.job
     if exit is None or request.mode is not Mode.COMMAND or request.has_unkept_input:
         return None
-    if record.stop_grace is None and (why := record.handle.get("again")):  # Its Slurm task has decided.
+    if why := record.handle.get("again"):  # Its Slurm task has decided, and may have gone on before any stop.
         return Next(Why.RETRY, record.failures + (why == "failed"))
     if record.stop_grace is not None or (exit.reason is EndReason.STOPPED and record.failure is None):
         return None

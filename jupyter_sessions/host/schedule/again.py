@@ -58,6 +58,8 @@ class Reruns:
             if why is not Why.WATCH and not record.succeeded:
                 goal = replace(goal, dir=record.dir, snapshot_of=goal.snapshot_of if steps else record)
             following = self._pending.submit([*needs, goal], schedule, since=cause.changed_at)
+            if why is Why.RETRY:
+                following.record.stop_grace = record.stop_grace
             following.record.notices += tuple(filter(groups.is_about_a_spared_member, record.notices))
             if record.sweep or not steps:  # It keeps the variables that a retry gave it.
                 unlike = filter(is_unlike_first_job, record.notices)
