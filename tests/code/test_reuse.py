@@ -81,6 +81,13 @@ def test_code_that_was_edited_during_the_run_counts_though_it_is_put_back(here, 
     assert js.run(**options).output().strip() == "1" and "during the last run" in capsys.readouterr().err
 
 
+def test_an_edit_that_brings_an_old_time_counts_and_a_chmod_does_not(here):
+    write(here, {"a.sh": "echo 1", "b.sh": "echo 1", "new": "echo 2"})
+    command = "sleep 0.1; chmod 600 b.sh; cp -p new a.sh; sh a.sh; sh b.sh"
+    done = js.run(command=command, name="synced")
+    assert eventually(lambda: done.info()["edited_files"]) == ["a.sh"]
+
+
 def test_a_file_of_actions_that_sets_variables_is_compared_and_not_saved(here, cli, shared_sandbox):
     for value in ("hunter2", "hunter3"):
         write(here, {"jupyter-sessions.toml": f"[actions.a]\ncommand = 'true'\nenv.KEY = '{value}'"})

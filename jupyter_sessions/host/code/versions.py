@@ -138,7 +138,9 @@ class Project:
         """Its programs and settings that were last written between two times, in epoch milliseconds."""
         unsaved = (path for path in code.unsaved if not path.endswith(".json"))  # That may be an output.
         stamps = {path: stamp(f"{self.root}/{path}") for path in (*self._table(code.id), *unsaved)}
-        return tuple(path for path, found in stamps.items() if found and since < found[2] // 10**6 <= until)
+        changed = self.changed(code)  # For these the ctime counts too, since rsync sets an old mtime.
+        times = {path: found[2 : 4 if path in changed else 3] for path, found in stamps.items() if found}
+        return tuple(path for path in times if any(since < each // 10**6 <= until for each in times[path]))
 
     def commits(self, starts: list[tuple[Record, int]]) -> list[Commit | None]:
         """Ask git, and give each run its commit with the other changes, which this saves. Raises OSError."""

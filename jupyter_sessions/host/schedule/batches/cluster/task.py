@@ -40,7 +40,7 @@ from .folder import PREEMPTION, SOURCES, STOP, TIME_LIMIT, BatchFolder, ended_by
 from .sbatch import folder_of
 
 TICK_SECONDS, USAGE_SECONDS = 1, 5  # Each tick touches a disk that a whole cluster shares.
-MAX_EDITED = 8
+MAX_EDITED = 8  # An attempt's state has room for only a few.
 GPUS = "CUDA_VISIBLE_DEVICES"
 
 
@@ -65,6 +65,7 @@ class Task:
         """
         folder, index, failures = self._folder, self._index, 0
         for turn in itertools.count(1):
+            stamps = self._stamps()  # Before the comparison, so that no edit falls between the two.
             if not os.path.lexists(folder.attempt(index, turn)) and not self._may_begin():
                 self._withdraw(turn)
             try:
@@ -74,7 +75,7 @@ class Task:
                     break
                 state = folder.state(index, turn)
             else:
-                state = self._attempt(turn, may_retry=failures < self._retries)
+                state = self._attempt(turn, stamps, may_retry=failures < self._retries)
                 if "verdict" in state:
                     if state["verdict"] == PREEMPTION or state["isRetried"]:
                         folder.ask("scontrol", "requeue", os.environ["SLURM_JOB_ID"])
@@ -96,10 +97,10 @@ class Task:
         found = copies.digests(self._order["root"], code)
         return all(found[path] == digest.removesuffix(EXECUTABLE) for path, digest in code.items())
 
-    def _edited(self, since: int) -> list[str]:
-        """Those files of its code that were written while it ran. The state has room for a few."""
+    def _stamps(self) -> dict[str, object]:
+        """The size and time of each file of its code. An edit may set that time back, as rsync does."""
         stamps = {path: stamp(f"{self._order['root']}/{path}") for path in self._order["code"]}
-        return [path for path, found in stamps.items() if not found or found[2] // 10**6 > since][:MAX_EDITED]
+        return {path: found and found[1:3] for path, found in stamps.items()}
 
     def _withdraw(self, turn: int) -> None:
         """Hand this task back to the host, with all that wait, so that they take no node in vain."""
@@ -109,7 +110,7 @@ class Task:
         if waiting := [index for index in others if folder.forbid(index, 1)]:
             folder.ask("scancel", "--quiet", folder.jobs(job, waiting))
 
-    def _attempt(self, turn: int, *, may_retry: bool) -> Message:
+    def _attempt(self, turn: int, stamps: dict[str, object], *, may_retry: bool) -> Message:
         path = self._folder.attempt(self._index, turn)
         state: Message = {"startedAt": now_ms(), "node": os.environ["SLURMD_NODENAME"]}
         file = exit_file.reserve(str(path / "state"))
@@ -127,7 +128,7 @@ class Task:
         has_failed = verdict == TIME_LIMIT if verdict else result not in (Result.SUCCEEDED, Result.STOPPED)
         state.update(exit=Exit.from_wire({**exit, "result": None, "background": None}).to_wire())
         state.update(hasSucceeded=result is Result.SUCCEEDED, isRetried=has_failed and may_retry)
-        state.update(edited=self._edited(state["startedAt"]))
+        state["edited"] = [name for name, now in self._stamps().items() if now != stamps[name]][:MAX_EDITED]
         torn.sync(str(path))
         _note(file, state)
         os.close(file)
