@@ -44,7 +44,7 @@ def read(
             {"path": path, "mode": found.st_mode, "at": found.st_mtime_ns, "from": offset, "size": len(block)}
         )
         data += block
-        if block and stat.S_ISREG(found.st_mode) and offset + len(block) < found.st_size:
+        if len(data) >= most and stat.S_ISREG(found.st_mode):  # Not by its size, which NFS may have cached.
             return {"pieces": pieces, "data": bytes(data), "next": (path, offset + len(block))}
     return {"pieces": pieces, "data": bytes(data), "next": None}
 
