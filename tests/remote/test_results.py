@@ -37,8 +37,10 @@ def test_each_jobs_folder_is_here_when_its_sweep_ends(here):
 
 def test_a_target_may_keep_the_folder(here, far):
     js.run(command="echo 1 > {dir}/n", name="kept", on="stays", quiet=True)
-    assert not folder_of("kept").exists()
-    assert (far.home / "my project" / folder_of("kept").relative_to(here) / "n").read_text() == "1\n"
+    (row,) = js.sweep(command="echo {n} > {dir}/n", over={"n": [1]}, on="stays", quiet=True).rows()
+    for folder in (folder_of("kept"), Path(js.get("kept").info()["dir"]), Path(row["dir"])):
+        assert (folder / "n").read_text() == "1\n"
+        assert not (here / folder.relative_to(far.home / "my project")).exists()
 
 
 def test_a_folder_that_both_ends_share_is_not_copied(here):

@@ -10,8 +10,10 @@ import os
 import re
 import shlex
 import shutil
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ...store.record import Code, Record
 from ...store.saved_code import SavedCode
@@ -49,6 +51,13 @@ def dir_for(record: Record) -> str | None:
 
 def keeps_dir_there(record: Record) -> bool:
     return record.has_files_elsewhere and (record.target or {}).get("fetch") is False
+
+
+def where_kept(folder: str | None, target: Mapping[str, Any] | None, handle: Mapping[str, Any]) -> str | None:
+    """A run's `{dir}` as the user is told it: the target's own path, if it stays there."""
+    if folder and "root" in handle and (target or {}).get("fetch") is False:
+        return f"{handle['root']}/runs/{folder.rpartition('/runs/')[2]}"
+    return folder
 
 
 def as_launched(record: Record) -> CreateRequest:

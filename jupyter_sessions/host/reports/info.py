@@ -11,6 +11,7 @@ from ...store.saved_code import SavedCode
 from ...wire import job_replies
 from .. import rules
 from ..backends.addresses import on_target
+from ..code.folders import where_kept
 from ..core import Runtime
 from ..metrics import Metric, why_missing
 from ..schedule.sweeps import readings
@@ -36,7 +37,7 @@ async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replie
         "command": request.command,
         "actionId": record.origin["actionId"] if record.origin else None,
         "on": request.on,
-        "dir": record.dir,
+        "dir": where_kept(record.dir, record.target, record.handle),
         "snapshot": record.snapshot,
         **code,
         "startedAt": record.started_at if record.has_started else None,

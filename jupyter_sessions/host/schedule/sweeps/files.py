@@ -28,6 +28,7 @@ from ....wire.grid import Grid
 from ....wire.job_requests import GRID
 from ....wire.results import Provenance
 from ....wire.states import Exit, Result
+from ...code.folders import where_kept
 
 FORMAT = 2
 PENDING, RUNNING, SUCCEEDED, NOT_STARTED = "pending", "running", "succeeded", "not started"
@@ -91,7 +92,7 @@ class Attempt:
             "startedAt": began,
             "commit": record.get("commit", {}).get("id"),
             "code": Code(code["id"], code.get("source")).short if (code := record.get("code")) else None,
-            "dir": record.get("dir"),
+            "dir": where_kept(record.get("dir"), record.get("target"), record.get("handle", {})),
             "reused": record.get("schedule", {}).get("reused", False),
         }
         number, attempt = job["number"], job["attempt"]

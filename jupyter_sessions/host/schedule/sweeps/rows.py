@@ -18,6 +18,7 @@ from ....wire.job_requests import TableQuery
 from ....wire.replies import Wire
 from ....wire.results import Provenance
 from ....wire.states import Phase, now_ms
+from ...code.folders import where_kept
 from ...metrics import NOT_STARTED as NO_START
 from ...metrics import NOT_YET, Metric, why_missing
 from .files import NOT_STARTED, PENDING, RUNNING, SUCCEEDED, Attempt
@@ -52,7 +53,7 @@ def provenance(record: Record | None) -> Provenance:
         "startedAt": record.started_at if record and record.has_started else None,
         "commit": record.commit.id if record and record.commit else None,
         "code": record.code.short if record and record.code else None,
-        "dir": record.dir if record else None,
+        "dir": where_kept(record.dir, record.target, record.handle) if record else None,
         "reused": record is not None and record.is_reused,
     }
 
@@ -139,7 +140,7 @@ def _line(sweep: Sweep, number: int, names: list[str], *, has_code: bool) -> dis
         seconds=_seconds(sweep, number),
         params=[*sweep.spec.grid.texts(number).values(), *[_code(sweep, number) or ""] * has_code],
         is_reused=outcome is not None and outcome.provenance["reused"],
-        dir=outcome.provenance["dir"] if outcome else session.record.dir if session else None,
+        dir=(outcome.provenance if outcome else provenance(session.record if session else None))["dir"],
         metrics=[
             ("missing", [])
             if _is_news(each)
