@@ -33,6 +33,7 @@ def test_each_shell_runs_a_command_and_takes_typing(api, shell):
     assert details(api, prompted(api, shell=shell))["shell"] == shell
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shell", SHELLS)
 def test_an_error_of_the_shells_own_fails_the_command(api, shell):
     need(shell)

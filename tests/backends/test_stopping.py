@@ -201,6 +201,7 @@ def test_a_process_that_outlasts_sigkill_fails_the_close_and_stays_usable(thread
     assert ending(api.wait(key)) == (0, None, "exited")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", ["stop", "restart"])
 def test_a_child_that_outlasts_sigkill_is_named_and_holds_no_session_up(threaded, monkeypatch, verb):
     patch_holders(monkeypatch, UNKILLABLE)
@@ -228,6 +229,7 @@ def test_ctrl_c_reaches_a_job_that_refuses_our_signals_as_sudo_does(threaded, mo
     assert ending(api.post(f"{key}/stop")) == (None, 2, "stopped")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("verb", "step"), [("run", "runs.stopping.stop"), ("exec", "terminal.turns.Turn.interrupt")]
 )

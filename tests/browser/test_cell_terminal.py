@@ -70,6 +70,7 @@ def test_typing_paste_and_ctrl_c_reach_the_program(lab):
     cell.shows("got <pasted>")
 
 
+@pytest.mark.slow
 def test_it_leaves_the_focus_and_the_shortcuts_to_the_notebook(lab):
     run_id, cell = lab.show(ECHO)
     cells = lab.page.locator(".jp-Cell")
@@ -94,6 +95,7 @@ def test_it_leaves_the_focus_and_the_shortcuts_to_the_notebook(lab):
     expect(cells).to_have_count(3)
 
 
+@pytest.mark.slow
 def test_it_grows_to_its_limit_and_stays_put_when_the_run_ends(lab):
     run_id, cell = lab.show("echo one; read; seq 3; read; seq 500; read", maxRows=12)
     heights = []
@@ -110,6 +112,7 @@ def test_it_grows_to_its_limit_and_stays_put_when_the_run_ends(lab):
     assert heights[0] < heights[1] < heights[2] == cell.height
 
 
+@pytest.mark.slow
 def test_a_full_screen_program_gets_its_keys_and_follows_the_width(lab):
     lab.server.sandbox.write("full.py", FULL_SCREEN)
     run_id = lab.start("python full.py")
@@ -135,6 +138,7 @@ def test_a_full_screen_program_gets_its_keys_and_follows_the_width(lab):
     cell.shows("left")
 
 
+@pytest.mark.slow
 def test_search_links_and_the_log(lab):
     _, cell = lab.show("echo needle needle needle; seq 200; echo http://localhost:9/docs; read")
     expect(cell.output.get_by_role("link")).to_have_attribute("href", "http://localhost:9/docs")
@@ -161,6 +165,7 @@ def test_it_follows_the_theme(lab):
     expect(lab.page.locator("#jupyterlab-splash")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_lost_connection_shows_and_loses_nothing(lab):
     run_id, cell = lab.show(ECHO)
     cell.shows("ready")
@@ -179,6 +184,7 @@ def test_a_lost_connection_shows_and_loses_nothing(lab):
         assert re.findall("got <(.*?)>", text) == ["one", "two", "three"]
 
 
+@pytest.mark.slow
 def test_a_run_that_is_replaced_while_the_connection_is_lost_is_read_from_its_log(lab):
     run_id, cell = lab.show("echo ready; read; echo last words")
     cell.shows("ready")
@@ -192,6 +198,7 @@ def test_a_run_that_is_replaced_while_the_connection_is_lost_is_read_from_its_lo
     expect(cell.state).to_have_text("succeeded")
 
 
+@pytest.mark.slow
 def test_a_long_paste_arrives_whole(lab):
     _, cell = lab.show("stty raw -echo; echo ready; head -c 1500001 | wc -m")
     cell.shows("ready")
@@ -201,6 +208,7 @@ def test_a_long_paste_arrives_whole(lab):
     cell.shows("375001")
 
 
+@pytest.mark.slow
 def test_cells_share_one_socket_and_a_query_gets_one_answer(lab):
     ask = r"stty -echo; printf '\033[c'; read -d c; echo asked"
     replayed = r"printf '\033[?1004h\033[?1004l\033[5;0n'"  # xterm.js answers these, and a history has them.
@@ -247,6 +255,7 @@ def test_stop_ends_a_flood_and_the_view_catches_up(lab):
     cell.shows("the end")
 
 
+@pytest.mark.slow
 def test_a_finished_run_has_no_terminal_until_it_is_asked_for(lab):
     run_id = lab.start(r"head -c 3000000 /dev/zero | tr '\0' '\r'; echo from the log")
     lab.api.wait(run_id)
@@ -279,6 +288,7 @@ def test_the_end_of_a_run_that_no_kernel_reports_is_saved(lab):
     lab.cell().shows("begin")  # The terminal stays.
 
 
+@pytest.mark.slow
 def test_what_cannot_be_shown_live_shows_its_saved_html(lab):
     run_id = lab.start(ECHO)
     odd = [saved_cell("0" * 24), saved_cell(run_id, version=2), saved_cell("../create"), saved_cell(None)]
@@ -290,6 +300,7 @@ def test_what_cannot_be_shown_live_shows_its_saved_html(lab):
     assert details(lab, run_id)["views"] == 0
 
 
+@pytest.mark.slow
 def test_an_untrusted_notebook_gets_no_keyboard_and_no_buttons(lab):
     run_id = lab.start(ECHO)
     html = "<b>saved</b><img src='data:,' onerror='window.ran = true'>"
@@ -305,6 +316,7 @@ def test_an_untrusted_notebook_gets_no_keyboard_and_no_buttons(lab):
     lab.cell().shows("ready")
 
 
+@pytest.mark.slow
 def test_run_again_is_followed_and_saved_but_another_cells_run_is_not(lab):
     command = "echo run $JUPYTER_SESSION_ID"
     first = lab.start(command)
@@ -325,6 +337,7 @@ def test_run_again_is_followed_and_saved_but_another_cells_run_is_not(lab):
     expect(lab.cell().button("previous run's log")).to_be_visible()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_open", [True, False])
 def test_an_automatic_restart_is_followed(lab, is_open):
     flag = f"failed-{time.monotonic_ns()}"
@@ -358,6 +371,7 @@ def test_two_browsers_share_a_session(lab, browser):
     other.context.close()
 
 
+@pytest.mark.slow
 def test_the_newest_lines_can_be_reached_in_an_output_view(lab):
     lab.show("seq 1000 1200; read", maxRows=50)[1].shows("1200")
     lab.command("notebook:create-output-view")

@@ -42,6 +42,7 @@ def reads(cell, keys, text):
     eventually(is_read, text)
 
 
+@pytest.mark.slow
 def test_the_chart_is_live_and_read_by_keys_and_saved_as_an_image(app, tmp_path):
     (script := tmp_path / "job.sh").write_text(JOB)
     sweep = f"%session sweep --name lr --jobs 3 --over n=1..3 --metric loss -- GO={tmp_path}/go sh {script}"

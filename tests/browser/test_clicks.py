@@ -1,5 +1,6 @@
 """Whatever ends a live run asks first or is plainly Stop, and a double click does one thing."""
 
+import pytest
 from playwright.sync_api import expect
 
 from jupyter_sessions.ui.notebook.buttons import READING_SECONDS
@@ -14,6 +15,7 @@ def sidebar_of(app):
     return Sidebar(app.lab)
 
 
+@pytest.mark.slow
 def test_the_dashboard_asks_before_it_closes_a_live_run_and_retries_a_sweep(app, tmp_path):
     app.api.wait(app.lab.start("true", name="old"))
     app.lab.start("read", name="training")
@@ -38,6 +40,7 @@ def test_the_dashboard_asks_before_it_closes_a_live_run_and_retries_a_sweep(app,
     expect(board.get_by_title("Close training")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_sweeps_buttons_keep_their_places_and_act_once(app, tmp_path):
     app.open(saved_sweep(start(app.lab, tmp_path)))
     table = app.lab.cell().node
@@ -67,6 +70,7 @@ def test_a_sweeps_buttons_keep_their_places_and_act_once(app, tmp_path):
     expect(table).to_contain_text("11 succeeded · 1 failed")
 
 
+@pytest.mark.slow
 def test_a_double_click_neither_answers_nor_dismisses_the_question(app):
     app.open("pass")
     app.lab.start("read", name="training")
@@ -80,6 +84,7 @@ def test_a_double_click_neither_answers_nor_dismisses_the_question(app):
     assert app.state_of("training")["status"] == "running"
 
 
+@pytest.mark.slow
 def test_closing_a_run_that_waits_asks_first_since_its_need_would_stop(app):
     app.open("pass")
     sidebar = sidebar_of(app)
@@ -91,6 +96,7 @@ def test_closing_a_run_that_waits_asks_first_since_its_need_would_stop(app):
     sidebar.define("")
 
 
+@pytest.mark.slow
 def test_clear_only_hides_and_the_runs_can_be_shown_again(app):
     app.open("pass")
     sidebar = sidebar_of(app)

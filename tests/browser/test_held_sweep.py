@@ -1,10 +1,12 @@
 """A sweep whose code is edited."""
 
+import pytest
 from playwright.sync_api import expect
 
 from .test_sweeps import saved_sweep
 
 
+@pytest.mark.slow
 def test_the_table_the_sidebar_and_a_notification_name_the_file(lab, tmp_path):
     (script := tmp_path / "fit.sh").write_text("echo began; until [ -e go ]; do sleep 0.02; done")
     over = [{"keys": ["n"], "rows": [["1"], ["2"]]}]

@@ -54,6 +54,7 @@ def notice(app, text):
     return app.page.locator(".Toastify__toast").filter(has_text=text)
 
 
+@pytest.mark.slow
 def test_a_prompt_gets_the_keyboard_at_the_first_run_and_after_run_again(app):
     app.open(source := f"{LOAD}%session run --name ask -- {ASK}")
     cell = run_and_advance(app)  # Into a new cell's editor, where the user has typed nothing.
@@ -81,6 +82,7 @@ def test_an_editor_gets_the_keyboard(app):
     assert (notes.read_text(), sources(app)) == ("second\n", cells)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", ["", pytest.param("--quiet", marks=pytest.mark.slow)], ids=["shown", "quiet"]
 )

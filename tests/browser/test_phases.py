@@ -24,6 +24,7 @@ def test_a_service_in_its_back_off_is_pending_and_can_be_stopped(lab, sidebar):
     assert lab.api.get("plans")["plans"] == []
 
 
+@pytest.mark.slow
 def test_run_again_shows_what_has_changed_and_runs_its_needs_with_its_variables(lab, sidebar):
     sidebar.define('train = "echo old $EPOCHS"')
     run_id = lab.api.post("actions/run", cwd=lab.api.cwd, actionId="train", env={"EPOCHS": "5"})["runId"]
@@ -74,6 +75,7 @@ def test_long_lists_scroll_and_are_filtered_and_recent_is_cleared(lab, sidebar):
     expect(recent).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_run_shows_the_script_then_the_output_and_keeps_the_panel(lab, sidebar):
     sidebar.define("")
     package = lab.server.sandbox.write("package.json", '{"scripts": {"hello": "echo run $$; exit 3"}}')
@@ -103,6 +105,7 @@ def test_run_again_asks_before_it_stops_a_job(lab, sidebar):
     assert lab.api.get(f"sessions/{run_id}")["status"] == "running"
 
 
+@pytest.mark.slow
 def test_a_traceback_opens_its_file_at_its_line(lab):
     lab.server.sandbox.write("src/broken.py", "a = 1\nb = 2\nraise ValueError\n")
     run_id = lab.start("echo broken.py:2:5; read", runIn="src")
@@ -112,6 +115,7 @@ def test_a_traceback_opens_its_file_at_its_line(lab):
     expect(lab.page.get_by_text("Ln 2, Col 5")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_purged_run_offers_nothing(lab):
     run_id, cell = lab.show("echo up; read")
     cell.shows("up")

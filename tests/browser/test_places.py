@@ -38,6 +38,7 @@ def project(app):
         write(f"{folder}/bad.c", "\n" * 5)
 
 
+@pytest.mark.slow
 def test_a_run_that_fails_at_once_has_links_and_so_has_its_reopened_notebook(app, project):
     path = app.open(f"{LOAD}%session run -- make")
     cell = app.lab.cell().run()

@@ -43,6 +43,7 @@ def find(cell, text):
     cell.output.get_by_role("textbox", name="Find in the terminal").fill(text)
 
 
+@pytest.mark.slow
 def test_find_reaches_an_early_line(lab):
     run_id = lab.start("seq -f '%090.0f' 1000; echo the error; seq -f '%090.0f' 7000; echo end; read")
     lab.api.wait(run_id, "end")

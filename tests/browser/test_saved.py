@@ -17,6 +17,7 @@ def is_saved_alone(app, path, text):
     return outputs[-1]["output_type"] == "display_data" and text in json.dumps(outputs)
 
 
+@pytest.mark.slow
 def test_a_retry_takes_the_last_rounds_error_away(app, tmp_path):
     job = f"until [ -e {tmp_path}/go ]; do sleep 0.02; done; [ -e {tmp_path}/$n ]"
     path = app.open(f"{LOAD}%session sweep --name lr --jobs 3 --over n=1..3 -- {job}")
@@ -51,6 +52,7 @@ def shows_the_host(app):
     expect(cell.node).not_to_contain_text("model not found")
 
 
+@pytest.mark.slow
 def test_widgets_stay_true_after_a_kernel_restart_and_in_a_reopened_notebook(app):
     run_id = app.lab.start(ECHO, name="echo")
     path = app.open(WIDGETS)

@@ -111,6 +111,7 @@ def test_a_target_is_confirmed_by_its_definition_and_not_by_its_name(lab, sideba
         lab.page.unroute("**/actions/run")
 
 
+@pytest.mark.slow
 def test_a_changed_environment_is_confirmed_again(lab, sidebar):
     lab.server.sandbox.write("a.env", "")
     sidebar.define('vars = {command = "true", env = {KEY = "secret-1"}}')
@@ -211,6 +212,7 @@ def test_only_a_long_run_is_announced(lab, sidebar):
     lab.command("apputils:dismiss-notification")
 
 
+@pytest.mark.slow
 def test_a_panel_is_titled_keeps_the_exit_and_closes_with_its_session(lab, sidebar):
     run_id = lab.start('echo before; read -r line; echo "got <$line>"; exit 4', name="my job")
     lab.api.wait(run_id, "before")
@@ -273,6 +275,7 @@ def test_quitting_spares_the_sessions_and_shut_down_all_closes_them(lab, sidebar
     assert sessions(lab) == []
 
 
+@pytest.mark.slow
 def test_it_follows_the_notebook_when_its_folder_is_renamed(lab, sidebar):
     lab.server.sandbox.write("before/jupyter-sessions.toml", "actions.inner = 'true'")
     lab.open(lab.write_notebook("pass", path="before/moved.ipynb"))

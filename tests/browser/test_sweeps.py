@@ -3,6 +3,7 @@
 import json
 
 import nbformat
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.waiting import eventually
@@ -53,6 +54,7 @@ def test_the_table_is_live_with_no_kernel_and_its_end_is_saved(lab, tmp_path):
     expect(lab.page.get_by_role("tab", name="lr-12", exact=True)).to_be_visible()
 
 
+@pytest.mark.slow
 def test_an_untrusted_or_erased_sweep_shows_what_was_saved(lab, tmp_path):
     for key, trusted in [(start(lab, tmp_path), False), ("0" * 16, True)]:
         lab.open(lab.write_notebook(saved_sweep(key), trusted=trusted))

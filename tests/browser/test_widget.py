@@ -58,6 +58,7 @@ def test_keys_and_stop_work_while_a_cell_runs(plain_lab):
     answers(cell.node, "again")
 
 
+@pytest.mark.slow
 def test_start_is_live_in_voila(browser, sandbox, standalone):
     button = "import ipywidgets, os, time\nb = ipywidgets.Button(description='Block')\n"
     button += "def block(_):\n    while not os.path.exists('go'): time.sleep(0.05)\nb.on_click(block)\nb"

@@ -18,6 +18,7 @@ def lab(lab):
         lab.api.request("DELETE", f"/api/sessions/{session['id']}")
 
 
+@pytest.mark.slow
 def test_a_prompt_is_answered_while_the_cell_blocks(lab):
     ask = """%session run --name ask -- read -p 'Name? ' name; echo "Hello, $name" """
     lab.open(lab.write_notebook(f"{LOAD}\n{ask}", *["pass"] * 40, "the_end"), kernel=True)
@@ -84,6 +85,7 @@ def test_terminals_outlive_the_kernel_the_page_and_the_server(lab):
         assert [text.count(f"<{word}>") for word in ("kernel", "page", "meanwhile", "server")] == [1] * 4
 
 
+@pytest.mark.slow
 def test_a_prompt_takes_the_focus_from_the_next_cell(lab):
     ask = """%session start --name ask -- sleep 1; read -s -p 'Key: ' key; echo "length ${#key}" """
     lab.open(lab.write_notebook(f"{LOAD}\n{ask}", "next_cell"), kernel=True)
@@ -95,6 +97,7 @@ def test_a_prompt_takes_the_focus_from_the_next_cell(lab):
     expect(lab.cell(1).node.locator(".cm-content")).to_have_text("next_cell")
 
 
+@pytest.mark.slow
 def test_run_again_replaces_the_saved_result_and_its_error(lab):
     run = "%session run --name job -- sleep 1; test -e mended && echo all well"
     path = lab.open(lab.write_notebook(f"{LOAD}\n{run}"), kernel=True)
@@ -126,6 +129,7 @@ def test_run_again_leaves_the_error_of_a_cell_whose_variable_is_stale(lab):
     assert "SessionFailed" in saved_outputs(lab, path)
 
 
+@pytest.mark.slow
 def test_a_watch_cell_shows_its_latest_round_with_no_kernel_and_after_it_is_reopened(lab):
     write = lab.server.sandbox.write
     write(

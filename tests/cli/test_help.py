@@ -70,6 +70,7 @@ def test_help_puts_the_common_options_first_and_leaves_out_what_makes_no_sense()
     assert not re.search("--tail|--keep|--expand|--widget", help_of("run") + help_of("attach"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "code", "said"),
     [

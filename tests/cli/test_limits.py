@@ -11,6 +11,7 @@ def test_a_slow_grep_is_refused(cli, api):
     assert "regex took over 2 s" in cli("logs", "--grep", "(a+)+$", "job", code=2).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("regex", "found"), [("^$", "\n"), ("é$", "café\n"), ("^la", "last\n"), ("z", "")])
 def test_grep_sees_one_line_at_a_time(cli, api, regex, found):
     api.wait(api.command(r"seq 100000; printf 'café\n\nlast'", name="job"))

@@ -19,6 +19,7 @@ def do(request, sandbox, cli):
     return lambda line: (result := cli(*line.split())).stdout + result.stderr
 
 
+@pytest.mark.slow
 def test_from_the(do, sandbox):
     need("npm")
     build = "mkdir -p dist && node -p \"'page ' + 6 * 7\" > dist/index.html"

@@ -16,6 +16,7 @@ def test_run_exits_as_the_command_did(cli):
     cli("run", "--expect-exit", "3", "--", "true", code=1)
 
 
+@pytest.mark.slow
 def test_a_wait_looks_only_at_what_followed_a_send(cli):
     cli(
         "start", "--name", "repl", "--ready-text", "PROMPT", "--", "echo PROMPT; read; read; echo PROMPT; cat"

@@ -25,6 +25,7 @@ def test_racing_clients_end_up_with_one_host_and_one_run(inside):
     )
 
 
+@pytest.mark.slow
 def test_standalone_host_stays_for_a_job_and_then_goes(inside):
     inside.configure(SessionsApp={"standalone_idle_seconds": 0})
     job = js.start(command="sleep 2.5; touch finished")
@@ -39,6 +40,7 @@ def test_store_may_have_a_path_too_long_for_a_socket(inside, monkeypatch):
     assert js.run(command="echo fine").output() == "fine\n"
 
 
+@pytest.mark.slow
 def test_host_that_cannot_start_says_why(inside):
     inside.configure(SessionsApp={"backend": "cloud"})
     with pytest.raises(js.HostUnreachable, match=r"did not start.*cloud"):
@@ -52,6 +54,7 @@ def test_folder_that_is_a_link_is_refused(inside):
         js.list_sessions()
 
 
+@pytest.mark.slow
 def test_job_moves_to_a_server_and_is_found_from_a_second_one(inside, monkeypatch):
     inside.write("jupyter-sessions.toml", '[actions]\njob = "sleep 300"\nother = "sleep 301"')
     job = js.start("job")
@@ -68,6 +71,7 @@ def test_job_moves_to_a_server_and_is_found_from_a_second_one(inside, monkeypatc
     assert js.start("other").run_id == other.run_id
 
 
+@pytest.mark.slow
 def test_client_on_a_server_with_a_token_and_a_base_url(sandbox, monkeypatch):
     sandbox.write("site/Makefile", "hello:\n\t@read name; echo hello $$name $$ONLY_HERE\n")
     server = Server(sandbox, base_url="/user/a/").start()

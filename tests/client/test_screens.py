@@ -40,6 +40,7 @@ def test_a_menu_is_read_and_driven():
     assert menu.wait().screen() == "chose 2"
 
 
+@pytest.mark.slow
 def test_the_verbs_do_the_same(inside):
     cli = Cli(inside)
     cli("start", "--name", "menu", "--rows", "40", "--", "python menu.py; stty size")

@@ -5,6 +5,7 @@ import sys
 import textwrap
 
 import pexpect
+import pytest
 
 from tests.support.hosts import Server
 from tests.support.waiting import DEADLINE
@@ -59,6 +60,7 @@ def test_every_verb_says_to_use_wsl(sandbox):
     assert messages == ["jupyter-sessions needs Linux or macOS. On Windows, use WSL."] * int(count)
 
 
+@pytest.mark.slow
 def test_magics_and_calls_say_to_use_wsl(sandbox):
     libraries = """
 import ipywidgets, psutil
@@ -79,6 +81,7 @@ shell = InteractiveShell.instance()
     assert lines == ["SessionError: jupyter-sessions needs Linux or macOS. On Windows, use WSL."] * 10
 
 
+@pytest.mark.slow
 def test_client_works_against_a_server_elsewhere(sandbox):
     sandbox.write("site/src/page", "")
     server = Server(sandbox).start()

@@ -68,6 +68,7 @@ def test_a_sweep_with_a_snapshot_goes_on_through_an_edit(here):
     assert len(list(here.glob("runs/*/*"))) == 1
 
 
+@pytest.mark.slow
 def test_a_snapshot_past_the_limit_is_refused_with_the_largest_files(here):
     commit(here, {"small": "", "large": ""})
     os.truncate(here / "large", 300 * 1024**2)

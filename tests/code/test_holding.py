@@ -43,6 +43,7 @@ def test_a_held_sweep_goes_on_once_the_file_is_put_back(here, held, cli):
     assert scores(held) == [1, 1, 1] and len({row["code"] for row in held.rows()}) == 1
 
 
+@pytest.mark.slow
 def test_resume_takes_the_new_code_and_the_table_shows_both(here, held, cli):
     assert " code " not in cli("info", "s").stdout.partition("\nName")[2].partition("\n")[0]
     cli("queue", "s", "--resume")
@@ -52,6 +53,7 @@ def test_resume_takes_the_new_code_and_the_table_shows_both(here, held, cli):
     assert "queue" not in cli("queue", "s", "--pause").stdout.lower()
 
 
+@pytest.mark.slow
 def test_a_wait_that_nobody_attends_fails_and_leaves_it_held(here, held, cli):
     with pytest.raises(js.SessionError, match=r"scale\.sh changed"):
         held.wait()

@@ -39,6 +39,7 @@ doomed = { command = "true", needs = ["bad"] }
 """
 
 
+@pytest.mark.slow
 def test_holders_that_the_release_started_are_adopted(released_host, release, sandbox, request):
     api = released_host.api
     job = started(api, "echo ready; read x; echo $x $A; cat", purpose=action(), env={"A": "kept"})
@@ -57,6 +58,7 @@ def test_holders_that_the_release_started_are_adopted(released_host, release, sa
     assert psutil.Process(details(api, again)["pid"]).environ()["A"] == "kept"
 
 
+@pytest.mark.slow
 def test_a_program_replaces_an_older_standalone_host_whose_jobs_go_on(released_host, sandbox):
     api = released_host.api
     pid = details(api, job := started(api, "echo ready; cat"))["pid"]
@@ -130,6 +132,7 @@ later = { needs = ["slow"] }
 """
 
 
+@pytest.mark.slow
 @last_release
 def test_the_releases_groups_go_on(inside, release, released_host):
     inside.write("jupyter-sessions.toml", GROUPS)

@@ -60,6 +60,7 @@ def test_the_output_of_a_need_stays_out_of_the_data(sh, sandbox):
     assert (code, out, "noise" in err) == (0, b"bb", True)
 
 
+@pytest.mark.slow
 def test_a_timeout_and_a_full_disk_are_failures(sh):
     code, _, err = sh("run --capture --timeout 0.2 -- sleep 600")
     assert (code, "timed out" in err) == (124, True)
@@ -67,11 +68,13 @@ def test_a_timeout_and_a_full_disk_are_failures(sh):
     assert (code, "No space" in err) == (1, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", ["exec", "sweep --over n=1"])
 def test_a_turn_and_a_sweep_say_that_they_ignore_piped_input(sh, line):
     assert "ignores piped input" in sh(f"seq 3 | jupyter-sessions {line} -- wc -l")[2]
 
 
+@pytest.mark.slow
 def test_a_captured_start_or_submit_gets_end_of_file(sh):
     starts = "for verb in start submit; do jupyter-sessions $verb --capture --name eof-$verb -- cat; done"
     assert sh(f"{starts}; jupyter-sessions wait 'eof-*'")[0] == 0

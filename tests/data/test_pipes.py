@@ -60,6 +60,7 @@ def test_quiet_shows_output_only_after_a_failure(sh):
     assert "data" in sh("run --quiet -- 'cat; false'", b"data")[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", ["start", "run"])
 def test_a_live_named_run_is_joined_under_an_idle_pipe(cli, sandbox, api, idle, first):
     define(sandbox, f'job = "echo ran >> ledger; echo one; {GATE}; echo two"')
@@ -82,6 +83,7 @@ def test_a_joiner_that_goes_leaves_the_run_alone(cli, sandbox, api):
     assert cli.finish(first).stdout == "one\ntwo\n"
 
 
+@pytest.mark.slow
 def test_a_run_with_data_waits_for_the_live_one(cli, sandbox):
     cli("start", "--name", "job", "--no-stdin", "--", command := f"{GATE}; cat")
     with sandbox.write("in", "mine").open() as file:
@@ -91,6 +93,7 @@ def test_a_run_with_data_waits_for_the_live_one(cli, sandbox):
     assert cli.finish(second).stdout == "mine"
 
 
+@pytest.mark.slow
 def test_data_that_comes_after_a_join_is_an_error(cli, sandbox, idle):
     cli("start", "--name", "job", "--", GATE)
     second = cli.begin("run", "--name", "job", "--", GATE, stdin=idle[0])
@@ -100,6 +103,7 @@ def test_data_that_comes_after_a_join_is_an_error(cli, sandbox, idle):
     assert "without the input" in cli.finish(second, code=1).stderr
 
 
+@pytest.mark.slow
 def test_a_run_that_got_late_data_is_never_reused(cli, api, idle):
     first = cli.begin("run", "--once", "--name", "job", "--", "head -c4", stdin=idle[0])
     in_phase(api, "job", "running")
@@ -109,12 +113,14 @@ def test_a_run_that_got_late_data_is_never_reused(cli, api, idle):
         assert cli("run", "--once", "--name", "job", *options, "--", "head -c4").stdout == ""
 
 
+@pytest.mark.slow
 def test_an_idle_pipe_does_not_prevent_reuse(cli, sandbox, idle):
     for _ in range(2):
         assert cli("run", "--once", "--", "echo ran | tee -a ledger", stdin=idle[0]).stdout == "ran\n"
     assert ledger(sandbox) == ["ran"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", ["start", "submit"])
 @pytest.mark.parametrize("source", ["cat in |", "(sleep 1.5; cat in) |", "<in"])
 def test_start_and_submit_keep_piped_input(sh, sandbox, verb, source):
@@ -123,11 +129,13 @@ def test_start_and_submit_keep_piped_input(sh, sandbox, verb, source):
     assert (sandbox.project / "out").read_bytes() == DATA
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["true", "sleep 1.5"])
 def test_an_empty_pipe_is_end_of_file(sh, source):
     assert sh(f"{source} | jupyter-sessions submit --name job -- cat; jupyter-sessions wait job")[0] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", ["start", "submit"])
 def test_an_idle_pipe_leaves_a_job_its_terminal(cli, api, idle, verb):
     cli(verb, "--name", "job", "--", "test -t 0 && read", stdin=idle[0])
@@ -136,12 +144,14 @@ def test_an_idle_pipe_leaves_a_job_its_terminal(cli, api, idle, verb):
     cli("wait", "job", stdin=idle[0])
 
 
+@pytest.mark.slow
 def test_a_loop_keeps_the_file_that_it_reads(sh, sandbox):
     body = 'run -- echo $n; jupyter-sessions submit -- "echo $n >> ledger" >/dev/null'
     assert sh(f"seq 2 >list; while read n; do {body}; done <list")[1] == b"1\n2\n"
     eventually(lambda: ledger(sandbox) == ["1", "2"])
 
 
+@pytest.mark.slow
 def test_input_that_cannot_be_kept_is_refused(sh):
     for options in ["start --tty", "submit --retries 1", "start --watch src", "run --watch src"]:
         code, _, err = sh(f"seq 3 | jupyter-sessions {options} -- cat")

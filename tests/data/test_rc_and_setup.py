@@ -54,6 +54,7 @@ def test_setup_runs_first_in_the_same_shell(cli, sandbox, mamba):
     assert cli("run", "--rc", "short", env=mamba).stdout == "in lab\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [["--shell=bash"], ["--shell=zsh"], ["--shell=dash"], ["--rc"]])
 def test_a_failed_step_of_the_setup_keeps_the_command_from_running(cli, sandbox, options):
     need(options[0].partition("=")[2] or "bash")
@@ -62,6 +63,7 @@ def test_a_failed_step_of_the_setup_keeps_the_command_from_running(cli, sandbox,
     assert not (sandbox.project / "ran").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shell", ["bash", "fish"])
 def test_what_runs_first_stays_out_of_the_data(cli, sandbox, home, shell):
     need(shell)
@@ -71,6 +73,7 @@ def test_what_runs_first_stays_out_of_the_data(cli, sandbox, home, shell):
     assert (done.stdout, done.stderr) == ("data", "Welcome\nloading\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shell", ["bash", "zsh"])
 def test_an_rc_file_cannot_make_a_command_that_did_not_run_succeed(cli, home, shell):
     need(shell)
@@ -82,6 +85,7 @@ def test_an_rc_file_cannot_make_a_command_that_did_not_run_succeed(cli, home, sh
     assert "did not run" in cli(*run, "true", code=1).stdout
 
 
+@pytest.mark.slow
 def test_a_fish_configuration_that_runs_another_shell_fails_the_command(cli, home):
     need("fish")
     run, file = ["run", "--rc", "--shell", "fish", "--capture", "--"], home / RC_FILES["fish"]
@@ -91,6 +95,7 @@ def test_a_fish_configuration_that_runs_another_shell_fails_the_command(cli, hom
     assert "did not run" in cli(*run, "true", code=1).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shell", RC_FILES)
 def test_an_rc_file_changes_neither_the_folder_nor_a_given_variable(cli, sandbox, home, shell):
     need(shell)
@@ -100,6 +105,7 @@ def test_an_rc_file_changes_neither_the_folder_nor_a_given_variable(cli, sandbox
     assert done.stdout.splitlines() == [str(sandbox.project), "it's $prod", "rc"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shell", "ask"), [("bash", "read -p"), ("fish", "read -P")])
 def test_a_command_under_rc_can_be_stopped_and_prompts(cli, sandbox, shell, ask):
     need(shell)

@@ -17,6 +17,7 @@ def pids(sandbox):
     return [int(pid) for pid in (sandbox.project / "pids").read_text().split()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish", "dash"])
 def test_variables_that_the_user_gives_reach_the_command(cli, shell):
     need(shell)
@@ -31,6 +32,7 @@ def test_the_same_variables_are_not_inherited(cli):
     assert done.stdout == "xterm-256color\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["BASH_ENV", "COLORTERM", "JUPYTER_SESSION_ID"])
 def test_a_variable_that_is_not_passed_on_is_named(cli, name):
     done = cli("run", "--quiet", f"--env={name}=mine", "--", f'[ "${name}" != mine ]')
@@ -55,6 +57,7 @@ def test_a_background_job_that_is_hung_up_is_named(cli, sandbox):
     assert "background" not in cli("run", "--", "sleep 0.01 & wait").stderr
 
 
+@pytest.mark.slow
 def test_a_daemon_is_named_and_only_stop_daemons_ends_it(cli, sandbox):
     try:
         said = cli("run", "--name", "db", "--", DAEMON).stderr

@@ -134,6 +134,7 @@ EDITS = st.lists(
 )
 
 
+@pytest.mark.slow
 @seed(1)
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(EDITS)
@@ -170,6 +171,7 @@ def as_toml(value):
     return f"[{', '.join(map(as_toml, value))}]" if isinstance(value, list) else json.dumps(value)
 
 
+@pytest.mark.slow
 @seed(2)
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(st.dictionaries(KEYS, VALUES, max_size=3))

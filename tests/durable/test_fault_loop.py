@@ -106,6 +106,7 @@ def test_a_flood_is_seen_once_and_retried_input_is_applied_once(standalone):
     assert "".join(received) == "ready\n" + "".join(blocks)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", ["stop", "restart"])
 def test_a_stop_or_a_restart_that_is_retried_after_a_kill_leaves_no_stray_process(standalone, verb):
     api, chance = standalone.api, random.Random(3)

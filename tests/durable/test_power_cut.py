@@ -32,6 +32,7 @@ def zero_the_end(path, count):
 RECORD, JOURNAL, JOBS = "live/*", "sweeps/*/journal", "sweeps/*/*/record.json"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("torn", [[RECORD], [JOURNAL], [RECORD, JOURNAL], [RECORD, JOURNAL, JOBS]])
 def test_a_sweep_is_rebuilt_from_what_is_left(inside, standalone, torn):
     command, hook = "echo m $n; echo $n >> ran; [ $n != 3 -o -e fixed ]", "echo x >> hook"
@@ -87,6 +88,7 @@ def test_with_only_its_record_left_a_sweeps_rows_say_what_that_proves(inside, st
     assert [each.end_reason for each in js.get_sweep("s").sessions] == [reason] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [zero_the_end, lambda path, n: os.truncate(path, path.stat().st_size - n)])
 @pytest.mark.parametrize("had_a_host", [True, False])
 def test_a_log_that_lost_its_end_says_so(inside, standalone, damage, had_a_host):

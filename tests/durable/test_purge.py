@@ -23,6 +23,7 @@ def with_the_secret(sandbox):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "was_closed"), [("job", False), ("job", True), ("j*", True)])
 def test_a_names_earlier_logs_go_with_it(inside, standalone, name, was_closed):
     cli, other = Cli(inside), js.run(command="echo kept", name="other")
@@ -61,6 +62,7 @@ def test_earlier_sweeps_and_rounds_go_with_their_name(inside, standalone):
     assert [*inside.sessions.glob("stores/0/runs/*"), *with_the_secret(inside)] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_name", [True, False])
 def test_a_job_of_a_sweep_leaves_no_line_in_its_row(inside, standalone, by_name):
     command = f"[ $n = 2 ] && echo kept || {{ {TELL}; false; }}"

@@ -156,6 +156,7 @@ def until_shelved(sandbox):
     eventually(lambda: not any(sandbox.sessions.glob("stores/0/live/*")), "the runs to be shelved")
 
 
+@pytest.mark.slow
 def test_a_shelved_run_is_found_reused_rerun_and_purged(inside, host):
     first = js.run(command="echo hunter2 | tee -a ran", name="job", once=True)
     other = js.run(command="echo kept", name="other")

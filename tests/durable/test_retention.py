@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 import jupyter_sessions as js
 from jupyter_sessions.output import log
 from jupyter_sessions.store import retention
@@ -72,6 +74,7 @@ def test_what_stays_of_a_log_is_exactly_its_end(tmp_path):
         assert sum(path.stat().st_size for path in folder.iterdir()) == min(last, len(data))
 
 
+@pytest.mark.slow
 def test_a_log_that_was_dropped_before_a_restart_takes_no_room_after_it(inside):
     inside.configure(SessionsApp={"retention_bytes": 700_000, "retention_listed": 0})
     host = ForkedStandalone(inside).start()

@@ -29,6 +29,7 @@ def test_a_server_takes_over_from_the_standalone_host_and_leaves_its_jobs_at_shu
     assert listed(standalone.start().api) == [key]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_a_host", [True, False])
 def test_a_server_with_terminals_off_leaves_the_users_sessions_alone(sandbox, standalone, has_a_host):
     key = standalone.api.shell()
@@ -49,6 +50,7 @@ def test_a_standalone_host_with_terminals_off_leaves_them_alone_too(sandbox, sta
     assert is_running(pid)
 
 
+@pytest.mark.slow
 def test_a_server_whose_extension_fails_to_load_leaves_the_store_free(sandbox):
     (obstacle := sandbox.sessions / "run/0/host.sock").mkdir(0o700, parents=True)
     assert Server(sandbox).start().api.request("GET", "sessions").status == 404
@@ -56,6 +58,7 @@ def test_a_server_whose_extension_fails_to_load_leaves_the_store_free(sandbox):
     assert ForkedStandalone(sandbox).start().api.get("host")["kind"] == "standalone"
 
 
+@pytest.mark.slow
 def test_two_servers_never_take_each_others_sessions(sandbox):
     first = Server(sandbox).start()
     second = Server(sandbox).start()
@@ -71,6 +74,7 @@ def test_two_servers_never_take_each_others_sessions(sandbox):
     assert second.api.post("second/input", input="x")["delivered"]
 
 
+@pytest.mark.slow
 def test_a_durable_terminal_keeps_its_name_and_its_background_job_across_a_restart(sandbox):
     durable = "--TerminalsExtensionApp.terminal_manager_class=jupyter_sessions.DurableTerminalManager"
     server = Server(sandbox, durable).start()

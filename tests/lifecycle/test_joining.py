@@ -66,6 +66,7 @@ def test_a_shared_need_is_said(sandbox, standalone, cli):
     assert ledger(sandbox) == ["1"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("opening", "name"), [("%session shell lesson --fresh", "lesson"), ("", "")])
 def test_an_unattended_kernel_leaves_an_open_shell_alone(inside, standalone, opening, name):
     ours = js.shell(name or "shell")
@@ -85,6 +86,7 @@ def test_a_fresh_shell_forgets_the_last(inside, standalone):
     assert js.shell("lesson", fresh=True).exec("echo who=$WHO.").output.strip() == "who=."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", ["stop", "close"])
 def test_a_run_that_is_stopping_is_waited_for_and_the_next_has_its_needs(sandbox, standalone, cli, verb):
     web = f'command = "{SLOW_TO_STOP}", needs = ["build"], ready.text = "up", grace = 600'
@@ -111,6 +113,7 @@ def test_a_job_that_reads_piped_input_is_not_joined(sandbox, standalone, cli):
     assert [cli.finish(run).stdout for run in runs.values()] == ["A\n", "B\n"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["WINDOW", "HISTONE"])
 def test_a_variable_that_only_looks_like_the_callers_counts(sandbox, standalone, cli, name):
     cli("start", "--name", "job", "--", GATE, env={name: "1"})

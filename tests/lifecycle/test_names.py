@@ -18,6 +18,7 @@ def crowded(sandbox):
     return api
 
 
+@pytest.mark.slow
 def test_a_name_and_a_glob_reach_past_the_list(crowded, cli):
     assert '"seed-0" failed with exit code 3' in cli("wait", "seed-*", code=3).stderr
     assert [each["name"] for each in json.loads(cli("list", "--failed", "--json").stdout)["sessions"]] == [

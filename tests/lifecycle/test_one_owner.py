@@ -39,17 +39,20 @@ def private_tmp(sandbox):
     return {"JUPYTER_SESSIONS_SOCKET": str(local / "host.sock")}
 
 
+@pytest.mark.slow
 def test_a_client_with_a_private_tmp_reaches_the_same_host(sandbox, standalone, cli, job):
     env = private_tmp(sandbox)
     assert f"pid {standalone.process.pid}" in cli("doctor", env=env).stdout
     assert_it_goes_on(sandbox, cli, env)
 
 
+@pytest.mark.slow
 def test_a_host_with_a_private_tmp_reaches_the_holder(sandbox, standalone, cli, job):
     standalone.kill()
     assert_it_goes_on(sandbox, cli, private_tmp(sandbox))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["run", "run/0/host.lock", "stores/0/host.lock"])
 def test_a_second_host_never_takes_the_store(sandbox, standalone, cli, job, path):
     subprocess.run(["rm", "-r", sandbox.sessions / path], check=True)
@@ -58,12 +61,14 @@ def test_a_second_host_never_takes_the_store(sandbox, standalone, cli, job, path
     assert_it_goes_on(sandbox, cli)
 
 
+@pytest.mark.slow
 def test_the_next_host_finds_a_holder_whose_socket_was_deleted(sandbox, standalone, cli, job):
     standalone.kill()
     shutil.rmtree(sandbox.sessions / "run")
     assert_it_goes_on(sandbox, cli)
 
 
+@pytest.mark.slow
 def test_a_holder_that_is_out_of_reach_is_shown_so_and_left_alone(sandbox, standalone, cli, job):
     holder = holder_of(standalone.api, in_phase(standalone.api, "job", "running")["runId"])
     standalone.kill()
@@ -76,6 +81,7 @@ def test_a_holder_that_is_out_of_reach_is_shown_so_and_left_alone(sandbox, stand
     assert_it_goes_on(sandbox, cli)
 
 
+@pytest.mark.slow
 def test_a_store_that_is_deleted_under_its_host_is_made_again(sandbox, standalone, cli, job):
     shutil.rmtree(sandbox.sessions / "stores")
     assert cli("run", "--", "echo new").stdout == "new\n"

@@ -28,6 +28,7 @@ def env_files(sandbox):
     return list(sandbox.sessions.glob("run/0/*.env"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["stop", "kill"])
 def test_an_action_that_waits_outlives_its_host_and_runs_once(sandbox, standalone, waiting, cli, how):
     assert {stat.S_IMODE(file.stat().st_mode) for file in env_files(sandbox)} == {0o600}
@@ -76,6 +77,7 @@ def test_a_run_whose_environment_is_gone_is_lost_and_says_why(sandbox, standalon
     assert ledger(sandbox) == ["build"]
 
 
+@pytest.mark.slow
 def test_an_earlier_success_does_not_stand_for_a_run_whose_need_failed(sandbox, standalone, cli):
     define(sandbox, ACTIONS)
     sandbox.write("go", "")
@@ -89,6 +91,7 @@ def test_an_earlier_success_does_not_stand_for_a_run_whose_need_failed(sandbox, 
     assert "deploy" not in cli("list").stdout
 
 
+@pytest.mark.slow
 def test_a_service_in_its_back_off_is_pending_and_can_be_stopped(inside, cli):
     (inside.config / "jupyter_server_config.py").write_text(
         "from jupyter_sessions.host.schedule import after_exit as s\ns.FIRST_BACK_OFF = 600"

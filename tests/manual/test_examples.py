@@ -59,6 +59,7 @@ def test_no_kind_of_example_is_passed_over():
     assert steps == {"pip install '.[screens]'", "make demo", "make test"}  # tests/install and CI do those.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if RUN & {kind for kind, _ in examples(page)}])
 def test_a_pages_examples_succeed_in_order_and_print_what_it_shows(page, module_sandbox, host, kernel):
     need("curl")

@@ -56,6 +56,7 @@ def test_the_end_of_a_shell_is_said_and_so_is_the_new_one(kernel, attended):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("verb", ["run", pytest.param("exec", marks=pytest.mark.slow)])
 def test_an_editor_does_not_hang_unattended(kernel, verb):
     need("vim")

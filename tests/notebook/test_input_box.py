@@ -35,6 +35,7 @@ WORKS_ON = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("magic", ["%%session exec\n", "%session run --quiet -- "])
 @pytest.mark.parametrize("command", WORKS_ON.values(), ids=WORKS_ON)
 def test_an_answered_password_is_not_asked_for_again(kernel, magic, command):

@@ -67,6 +67,7 @@ def test_interrupt_ends_a_turn_that_python_began(kernel):
     assert kernel.value("shell.exec('echo again').output") == "again\n"
 
 
+@pytest.mark.slow
 def test_restart_stops_nothing_and_run_all_adopts(sandbox, standalone):
     kernel = Kernel(sandbox)
     code = f"%session run --name job -- {GATED}"

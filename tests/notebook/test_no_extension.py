@@ -94,6 +94,7 @@ def test_a_colour_can_be_read_on_white_and_on_black(colour):
 SLOW = "%load_ext jupyter_sessions\n%session run --name slow -- echo one; sleep 0.5; echo $((1 + 1))nd"
 
 
+@pytest.mark.slow
 def test_papermill_logs_all_the_output_and_the_result(sandbox, standalone):
     nbformat.write(
         nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(SLOW)]), sandbox.project / "n.ipynb"
@@ -114,6 +115,7 @@ def test_papermill_logs_all_the_output_and_the_result(sandbox, standalone):
     assert "2nd" in log and "slow · succeeded" in log
 
 
+@pytest.mark.slow
 def test_jupyter_console_shows_all_the_output_and_the_result(sandbox, standalone):
     console = pexpect.spawn(
         "jupyter-console",

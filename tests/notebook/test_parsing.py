@@ -31,6 +31,7 @@ PIECES = [
 ANY_LINE = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 
 
+@pytest.mark.slow
 @settings(seeded, max_examples=400)
 @given(st.sampled_from(list(VERBS)), ANY_LINE, st.none() | ANY_LINE)
 def test_any_line_parses_or_gets_a_usage_error(verb, line, cell):

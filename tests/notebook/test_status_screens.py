@@ -25,6 +25,7 @@ def screen(kernel):
     return f"{sys.executable} screen.py"
 
 
+@pytest.mark.slow
 def test_it_gets_its_grace_and_the_error_says_how_to_let_it_run(kernel, screen):
     assert "`run --stdin`" in kernel.execute(f"%session run -- {screen}", attended=False).error
     assert kernel.value("os.path.exists('saved')")

@@ -50,6 +50,7 @@ def test_failing_action_fails_the_tutorial_with_its_code_and_last_lines(execute,
         execute("01-getting-started.ipynb")
 
 
+@pytest.mark.slow
 def test_dev_server_is_served_tested_and_stopped(execute, standalone):
     text = text_of(execute("02-dev-server.ipynb"))
     assert "Sow in April: ['Basil'" in text
@@ -57,6 +58,7 @@ def test_dev_server_is_served_tested_and_stopped(execute, standalone):
     assert "Goodbye" in text
 
 
+@pytest.mark.slow
 def test_training_outlives_the_kernel_and_is_plotted(execute, inside, standalone):
     cells = nbformat.read(NOTEBOOKS / "03-training.ipynb", 4).cells
     restart = next(n for n, cell in enumerate(cells) if "after-restart" in cell.metadata.get("tags", []))
@@ -67,6 +69,7 @@ def test_training_outlives_the_kernel_and_is_plotted(execute, inside, standalone
     assert "The loss fell from" in text_of(rest) and "image/svg+xml" in nbformat.writes(rest)
 
 
+@pytest.mark.slow
 def test_a_model_from_a_python_cell_outlives_the_kernel_and_the_host(execute, standalone):
     cells = nbformat.read(NOTEBOOKS / "06-python-jobs.ipynb", 4).cells
     restart = next(n for n, cell in enumerate(cells) if "after-restart" in cell.metadata.get("tags", []))
@@ -76,6 +79,7 @@ def test_a_model_from_a_python_cell_outlives_the_kernel_and_the_host(execute, st
     assert "It gives 0.0 1.0 for" in text_of(execute("06-python-jobs.ipynb", slice(restart, None)))
 
 
+@pytest.mark.slow
 def test_lesson_keeps_its_shell_between_cells(execute, inside, standalone):
     authors = js.shell("lesson")
     text = text_of(execute("04-lesson.ipynb"))
@@ -86,6 +90,7 @@ def test_lesson_keeps_its_shell_between_cells(execute, inside, standalone):
     assert authors.status == "running"
 
 
+@pytest.mark.slow
 def test_sweep_finds_the_best_rate_and_plots_every_job(execute, standalone):
     notebook = execute("05-sweep.ipynb")
     text = text_of(notebook)

@@ -51,6 +51,7 @@ SUCCESSES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("code", "shows"), SUCCESSES.values(), ids=SUCCESSES)
 def test_cell_succeeds_with(kernel, code, shows):
     assert shows in kernel.run(code).shown
@@ -109,6 +110,7 @@ def test_stdin_can_be_kept_open_for_send(kernel):
     assert kernel.run("%session wait ask").shown.startswith("✔ ask · succeeded")
 
 
+@pytest.mark.slow
 def test_sessions_end_with_the_kernel_unless_kept(sandbox):
     kernel = Kernel(sandbox, attended=False)
     kernel.run("leased = %session start -- sleep 300\nkept = %session start --keep -- sleep 301")
@@ -118,6 +120,7 @@ def test_sessions_end_with_the_kernel_unless_kept(sandbox):
     assert is_running(kept)
 
 
+@pytest.mark.slow
 def test_lease_holds_while_the_kernel_lives_and_passes_to_a_restarted_run(sandbox):
     kernel = Kernel(sandbox, attended=False)  # Its first lease is still being taken at the restart.
     kernel.run("%session start --name again -- sleep 6\n%session restart again")

@@ -11,6 +11,7 @@ from tests.support.hosts import Server
 from tests.support.waiting import eventually
 
 
+@pytest.mark.slow
 def test_cell_and_stock_terminal_show_one_process(sandbox):
     sandbox.write("jupyter-sessions.toml", '[actions]\nbuild = "echo pid $$; read word; echo made $word"')
     api = Server(sandbox, base_url="/prefix/").start().api

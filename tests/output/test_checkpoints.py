@@ -21,6 +21,7 @@ def played(folder, data, *ends, cols=COLS, rows=ROWS, least_cols=0, **extent):
     return checkpoint
 
 
+@pytest.mark.slow
 def test_a_view_that_attaches_late_ends_as_one_that_saw_everything(tmp_path_factory):
     cases = []
     for seed in range(300):

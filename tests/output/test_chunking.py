@@ -3,6 +3,7 @@
 import itertools
 import tracemalloc
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -63,6 +64,7 @@ def as_a_view_reads(data, sizes):
     yield held
 
 
+@pytest.mark.slow
 @seeded
 @given(ANYTHING.map(b"".join), CUTS)
 def test_decoder_and_replay_filter(data, sizes):

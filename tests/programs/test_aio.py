@@ -108,6 +108,7 @@ async def test_a_turn_lets_other_tasks_run(inside):
     assert (await turn).output == "at-1\n"
 
 
+@pytest.mark.slow
 @on_a_loop
 async def test_it_waits_on_200_runs_without_a_thread_for_each(api):
     threads = threading.active_count()
@@ -141,6 +142,7 @@ async def test_cancelling_a_call_leaves_its_run_alone():
     assert (await job.wait(DEADLINE)).succeeded
 
 
+@pytest.mark.slow
 @on_a_loop
 async def test_both_clients_reach_a_server_over_tls(monkeypatch):
     sandbox = Sandbox()

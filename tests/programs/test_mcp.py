@@ -145,6 +145,7 @@ async def test_drive_a_full_screen_menu(sandbox):
         assert "chose 2" in await agent("send", name="menu", keys=["enter"], timeout=DEADLINE)
 
 
+@pytest.mark.slow
 @on_a_loop
 async def test_reconnect_and_go_on_reading(sandbox, api):
     async with connected(process(sandbox), "legacy") as agent:
@@ -234,6 +235,7 @@ async def test_it_is_confined_to_its_project(sandbox, tmp_path):
         assert 'Did you mean "cwd"?' in await agent("run", command="ls", cdw="inner", fails=True)
 
 
+@pytest.mark.slow
 @on_a_loop
 async def test_actions_only_refuses_commands_arguments_and_variables(sandbox):
     async with connected(process(sandbox, "--actions-only")) as agent:
@@ -245,6 +247,7 @@ async def test_actions_only_refuses_commands_arguments_and_variables(sandbox):
         assert output(await agent("run", action="hello")) == "hello\n"
 
 
+@pytest.mark.slow
 @on_a_loop
 async def test_each_tool_says_what_it_may_do_and_read_only_offers_no_others(sandbox):
     reading = {"list_actions", "list_sessions", "list_results", "read", "screen", "wait"}
@@ -262,6 +265,7 @@ async def test_each_tool_says_what_it_may_do_and_read_only_offers_no_others(sand
         assert "Unknown tool" in await agent("run", command="true", fails=True)
 
 
+@pytest.mark.slow
 def test_it_ends_on_a_signal_while_its_input_is_open(sandbox):
     server = Cli(sandbox).begin("mcp", stdin=subprocess.PIPE)
     print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=server.stdin, flush=True)

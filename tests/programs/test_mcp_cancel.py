@@ -42,6 +42,7 @@ async def cancel(call):
         await call
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 @on_a_loop
 async def test_a_cancelled_run_has_ended_before_its_retry_begins(inside, mode):
@@ -83,6 +84,7 @@ async def test_a_run_is_stopped_if_it_was_cancelled_before_the_host_answered(mon
         assert await until(lambda: run.end_reason) == "stopped"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool", ["run", "wait"])
 @on_a_loop
 async def test_a_call_reports_progress_and_its_cancellation_spares_an_earlier_run(inside, tool):
@@ -101,6 +103,7 @@ async def test_a_call_reports_progress_and_its_cancellation_spares_an_earlier_ru
     assert reports[0] < reports[1] and js.get("slow").status == "running"
 
 
+@pytest.mark.slow
 def test_a_run_outlives_a_connection_that_ends_during_its_call(inside):
     server = Cli(inside).begin("mcp", stdin=subprocess.PIPE)
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}}

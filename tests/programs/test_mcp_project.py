@@ -47,6 +47,7 @@ async def test_it_works_in_the_given_project_and_says_which(inside, standalone):
     assert (inside.home / "build").exists() and not (site / "build").exists()
 
 
+@pytest.mark.slow
 @on_a_loop
 async def test_the_home_is_served_if_it_is_named(inside, standalone):
     async with connected(started_in(inside, inside.project, "--project", inside.home)) as agent:

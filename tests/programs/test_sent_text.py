@@ -14,6 +14,7 @@ def shell(inside):
     return {"command": "PS1='go> ' bash --norc", "name": "term", "ready_text": "go>"}
 
 
+@pytest.mark.slow
 def test_in_python_and_on_the_command_line(sandbox, shell):
     term, cli = js.start(**shell, grace=0, quiet=True), Cli(sandbox)
     term.send(LINE)

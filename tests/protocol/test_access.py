@@ -139,6 +139,7 @@ print(jupyter_sessions._jupyter_server_extension_points()[0]["app"].name)
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "jupyter_sessions\n"
 
 
+@pytest.mark.slow
 def test_a_server_with_tls_a_password_and_a_base_url(sandbox):
     key, certificate = sandbox.root / "key.pem", sandbox.root / "certificate.pem"
     options = [

@@ -37,6 +37,7 @@ def is_printed_only_after_the_gate(api, folder, key, since):
     return api.wait(key, "DONE", since=since)["match"] == "DONE"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cols", [200, 40])
 @pytest.mark.parametrize("program", EDITORS)
 def test_the_echo_at_a_prompt_is_passed_over(api, folder, program, cols):

@@ -2,9 +2,12 @@ import asyncio
 import gc
 import weakref
 
+import pytest
+
 from tests.support.waiting import eventually
 
 
+@pytest.mark.slow
 def test_a_closed_socket_leaves_the_servers_memory(jupyter):
     server = jupyter(ServerApp={"tornado_settings": {"ws_ping_interval": 3_600_000}})
     # Behind a timer that is due sooner, a cancelled one stays in the loop's heap.

@@ -53,6 +53,7 @@ def test_no_odd_value_in_any_field_is_a_fault(api, route):
     assert try_create(api, IDLE).status == 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", WITH_FIELDS, ids=name)
 def test_a_value_just_past_a_stated_limit_is_refused_with_the_fields_name(api, route):
     path = route.path.format(id=ended_run(api))

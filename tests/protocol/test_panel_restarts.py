@@ -1,5 +1,7 @@
 """A stock panel that is slow to lay itself out, or that comes back after the server has restarted."""
 
+import pytest
+
 import jupyter_sessions as js
 from tests.support.hosts import Server
 from tests.support.steps import details, started
@@ -25,6 +27,7 @@ def test_history_is_sent_again_once_the_panel_has_its_real_size(jupyter):
         assert "ready" not in panel.read_until("24 80 done")
 
 
+@pytest.mark.slow
 def test_tabs_come_back_as_what_they_were(inside):
     server = Server(inside, DURABLE).start()
     api = server.api

@@ -65,6 +65,7 @@ def test_a_class_that_comes_back_is_left_as_it_was(kernel):
     assert kernel.value("[type(model) is Model, model.predict()]") == [True, 2]
 
 
+@pytest.mark.slow
 def test_a_later_kernel_gets_the_result_and_reuses_it(kernel, here):
     setup = f"import os; os.chdir({str(here)!r})\n"
     setup += "class Model:\n    def __init__(self): self.seed = os.getpid()\n"

@@ -122,6 +122,7 @@ def raise_a_lock():
     return lambda: (_ for _ in ()).throw(ValueError("no good", threading.Lock()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("function", "words"),
     [
@@ -149,6 +150,7 @@ def test_a_stopped_job_is_a_failure_of_its_future(here):
     assert isinstance(future.exception(), js.SessionFailed) and "stopped" in str(future.exception())
 
 
+@pytest.mark.slow
 def test_a_future_has_the_value_of_the_last_attempt(here):
     def third_time_lucky():
         (here / f"try-{(tries := len(list(here.glob('try-*'))) + 1)}").touch()
@@ -173,6 +175,7 @@ def test_what_cannot_be_sent_is_refused_by_name_before_anything_starts():
     assert js.list_sessions() == []
 
 
+@pytest.mark.slow
 def test_futures_outlast_a_killed_host(sandbox, standalone, monkeypatch):
     sandbox.enter(monkeypatch)
     with js.Executor(jobs=1) as pool:

@@ -120,6 +120,7 @@ def target(sandbox, python):
     sandbox.write("jupyter-sessions.toml", "\n".join(lines))
 
 
+@pytest.mark.slow
 def test_a_target_gets_the_call_and_keeps_the_result(shared_sandbox):
     target(shared_sandbox, sys.executable)
     data = bytes(range(256)) * 5000

@@ -12,6 +12,7 @@ import jupyter_sessions as js
 pytestmark = pytest.mark.usefixtures("here")
 
 
+@pytest.mark.slow
 def test_each_value_keeps_its_type():
     long, other = numpy.zeros(2000), numpy.zeros(2000)
     other[1000] = 1  # It prints as the first does.
@@ -46,6 +47,7 @@ def test_a_lone_number_is_the_column_value():
     assert [row["value"] for row in js.sweep(lambda n: n / 2, over=[{"n": 1}, {"n": 4}]).rows()] == [0.5, 2]
 
 
+@pytest.mark.slow
 def test_a_rows_code_follows_the_functions_source():
     def scale(by, n):
         return by * n
@@ -61,6 +63,7 @@ def test_a_rows_code_follows_the_functions_source():
     assert rows[0]["code"] == rows[1]["code"] != rows[2]["code"]
 
 
+@pytest.mark.slow
 def test_a_widened_sweep_reuses_only_the_same_values():
     def draw(x):
         return {"token": os.urandom(8).hex()}

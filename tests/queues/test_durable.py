@@ -25,6 +25,7 @@ def kill_for_good(host):
     host.kill()
 
 
+@pytest.mark.slow
 def test_a_sweep_goes_on_through_a_kernels_restart_and_its_servers_death(inside):
     server, log = Server(inside).start(), inside.project / "log"
     kernel = Kernel(inside)
@@ -42,6 +43,7 @@ def test_a_sweep_goes_on_through_a_kernels_restart_and_its_servers_death(inside)
     assert sorted(map(int, lines(log)[200:])) == [40, 80, 120, 160, 200]
 
 
+@pytest.mark.slow
 def test_the_order_holds_through_many_kills_of_the_host(inside):
     host, log, chance = ForkedStandalone(inside).start(), inside.project / "log", random.Random(1)
     js.queue("default", paused=True)
@@ -64,6 +66,7 @@ def test_the_order_holds_through_many_kills_of_the_host(inside):
     assert len(until_lines(inside.project / "hook", 3)) == 3
 
 
+@pytest.mark.slow
 def test_the_standalone_host_takes_over_from_a_server_that_shuts_down(inside):
     server = Server(inside).start()
     js.submit(command=UNTIL_GO)
@@ -84,6 +87,7 @@ def test_a_holder_starts_a_host_if_the_nursery_has_died_too(inside, standalone):
     assert until_lines(inside.project / "log", 1) == ["ran"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"on_shutdown": "stop"}, {"backend": "terminado"}])
 def test_nothing_takes_over_where_nothing_is_to_outlive_the_host(inside, settings):
     inside.configure(SessionsApp=settings)

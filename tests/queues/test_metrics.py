@@ -97,6 +97,7 @@ def test_one_jobs_slow_regex_leaves_the_others_alone(here):
     assert ["too slow" in each for each in column(batch, "notes")] == [False, True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["holder", "terminado"])
 def test_the_logs_cap_loses_no_value(inside, backend):
     inside.configure(SessionsApp={"max_log_bytes": 65536, "backend": backend})

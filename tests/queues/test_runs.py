@@ -53,6 +53,7 @@ def test_each_attempt_of_a_job_is_a_row_that_finds_its_sweep(inside, standalone)
     assert js.get_sweep(rows[1]["run_id"]).run_id == sweep.run_id != again.run_id
 
 
+@pytest.mark.slow
 def test_results_outlast_their_logs(inside):
     host = ForkedStandalone(inside).start()
     js.sweep(command="echo loss $n", over={"n": [3, 1]}, metrics="loss", name="s")

@@ -220,6 +220,7 @@ def test_a_slow_regex_is_said_and_gives_no_stale_value(here, capsys):
     assert "too slow" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_command_line(cli):
     options = ["--name", "s", "--over", "n=1..40", "--jobs", "4", "--metric", r"m=m (\d+)"]
     command = ["--", "echo m 0; echo m {n}; [ $n != 39 ]"]
@@ -237,6 +238,7 @@ def test_the_command_line(cli):
     assert "No session" in cli("logs", "s-1", code=1).stderr
 
 
+@pytest.mark.slow
 def test_a_cell_has_one_table_of_bounded_size_and_fails_at_the_end(shared_sandbox):
     kernel = Kernel(shared_sandbox)
     kernel.run("tag = '<b>$'")
@@ -272,6 +274,7 @@ def test_a_setup_does_not_overwrite_a_parameter_or_the_gpu(here):
         js.sweep("fit", over={"path": [1]}, shell="zsh")
 
 
+@pytest.mark.slow
 def test_listing_the_jobs_keeps_none_and_a_vast_glob_is_refused(here, api):
     sweep = js.sweep(command=UNTIL_GO, over={"n": range(10_001)}, name="s", wait=False)
     eventually(lambda: js.get("s-1").phase == "running")

@@ -23,6 +23,7 @@ def clients(servers, tmp_path):
     assert not any("Traceback" in each.log for each in servers)
 
 
+@pytest.mark.slow
 def test_a_gpu_has_one_job_at_a_time(clients, tmp_path):
     command = "mkdir gpu-$CUDA_VISIBLE_DEVICES && sleep 0.1 && rmdir gpu-$CUDA_VISIBLE_DEVICES"
     first = clients[0].submit(command=f"echo >> log; {UNTIL_GO}", queue="gpu")

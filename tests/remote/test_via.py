@@ -178,6 +178,7 @@ def test_other_runtimes_words_are_understood(said, code):
     assert failure.code == code and said in failure.message
 
 
+@pytest.mark.slow
 def test_info_has_the_folder_variables_and_code_that_the_job_had_there(api, host, sandbox):
     def write(text):
         return [each.write("fit.py", text) for each in (sandbox, host.sandbox)]

@@ -54,6 +54,7 @@ def test_a_member_that_has_died_shows(stack, cli):
     assert "worker killed" in cli("wait", "dev", code=1).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("other", ["admin", "data"])
 def test_what_something_else_needs_is_spared(stack, cli, other):
     js.run("dev")

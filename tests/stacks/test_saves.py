@@ -2,9 +2,12 @@
 
 import json
 
+import pytest
+
 from tests.support.waiting import eventually
 
 
+@pytest.mark.slow
 def test_saves_that_each_follow_a_restart_at_once_are_not_taken_for_the_runs_own(sandbox, server):
     api, seen = server.api, sandbox.write("seen", "")
     sandbox.write("page", "0")

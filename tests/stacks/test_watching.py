@@ -150,6 +150,7 @@ def test_a_typed_pattern_starts_at_the_callers_folder(here, source):
         assert until_lines(here / "log", count + 1)[-1] == str(count)
 
 
+@pytest.mark.slow
 def test_a_run_that_changes_its_own_file_comes_to_rest_and_still_follows_edits(here, source):
     js.run(command="cat src/a >> log; echo x >> src/made", name="w", watch="src")
     until_looping("src/made")
