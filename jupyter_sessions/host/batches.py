@@ -60,6 +60,7 @@ class Batch(Stored):
     problem: str | None = None  # Why the last look at it failed.
     awaits_verdict: bool = False  # Slurm has ended a task, and only squeue can say whether it will run again.
     stopped: dict[int, float] = field(default_factory=dict)  # The graces that its tasks have been sent.
+    killed: set[str] = field(default_factory=set)  # The ids of its runs that were force-killed.
 
     @functools.cached_property
     def open(self) -> set[int]:

@@ -99,6 +99,10 @@ def rows(cli, name, *columns):
     return [tuple(row[each] for each in columns) for row in info(cli, name)["rows"]]
 
 
+def results(cli, name):
+    return [each["result"] for each in info(cli, name)["attempts"]]
+
+
 def session(host, name):
     return host.api.get("sessions", name=name)["sessions"][-1]
 
@@ -198,7 +202,7 @@ def test_retries_and_after_need_no_host(cli, no_host, slurm, gate, log):
     cli("wait second", code=4)
     assert 'it needs "second", which failed with exit code 4' in cli("wait third", code=1)
     assert sorted(lines(log)[:4]) == ["try 1", "try 1", "try 2", "try 2"] and lines(log)[4:] == ["second"] * 2
-    assert [each["result"] for each in info(cli, "flaky-1")["attempts"]] == ["failed", "succeeded"]
+    assert results(cli, "flaky-1") == ["failed", "succeeded"]
 
 
 def test_a_job_that_comes_after_a_local_one_says_that_it_needs_a_host(cli, slurm, gate):
@@ -233,12 +237,45 @@ def test_a_stop_during_an_outage_keeps_what_had_ended(cli, sshd, slurm, gate):
     until_empty(slurm)
 
 
+def test_a_stop_during_an_outage_keeps_the_attempts_that_were_made(cli, sshd, slurm, gate, log):
+    command = f"{gate.wait}; echo try >> {log}; [ $(wc -l < {log}) = 2 ] && echo result"
+    cli("sweep --name unseen --on far --over n=1 --retries 2 --no-wait", command)
+    with sshd.down():
+        gate.open()
+        until_empty(slurm, 60)
+        cli("stop unseen", code=1)
+    cli("stop unseen")
+    assert results(cli, "unseen-1") == ["failed", "succeeded"]
+    assert "result" in cli("logs unseen-1")
+
+
+def test_a_stop_during_an_outage_reaches_a_later_attempt(cli, sshd, slurm, gate, log):
+    second = f"trap 'echo saved; exit 1' INT; echo up >> {log}; while :; do sleep 0.05; done"
+    command = f"{gate.wait}; [ -e {log} ] || {{ touch {log}; exit 1; }}; {second}"
+    cli("submit --name later --on far --retries 2 --grace 20", command)
+    with sshd.down():
+        gate.open()
+        until_lines(log, 1)
+        cli("stop later", code=1)
+    cli("stop later")
+    eventually(lambda: results(cli, "later") == ["failed", "stopped"])
+    assert "saved" in cli("logs later")
+
+
+@pytest.mark.parametrize("verb", ["submit", "sweep --over n=1 --no-wait"])
+def test_a_force_kill_gives_up_the_copy_of_a_folder(cli, host, module_sandbox, verb):
+    cli(f"{verb} --name endless --on far", "truncate -s 100G {dir}/big")
+    eventually(lambda: list(module_sandbox.project.glob("runs/.coming-*/*/big")), "the copy to begin")
+    host.api.post("force-kill", cwd=host.api.cwd)
+    eventually(lambda: not list(module_sandbox.project.glob("runs/.coming*")))
+
+
 def test_a_job_that_slurm_cancels_has_not_succeeded(cli, slurm):
     cli("submit --name cancelled --on cluster --retries 1", EXITS_ON_TERM)
     cli("wait cancelled --text up")
     slurm.run("scancel", *slurm.jobs())
     assert "Slurm cancelled it" in cli("wait cancelled", code=1)
-    assert [each["result"] for each in info(cli, "cancelled")["attempts"]] == ["stopped"]
+    assert results(cli, "cancelled") == ["stopped"]
 
 
 def test_a_preempted_job_is_another_attempt(cli, no_host, slurm, log):
@@ -289,6 +326,17 @@ def test_tasks_whose_code_has_changed_are_held(cli, no_host, module_sandbox, hos
     cli("restart alone")
     slurm.run("scontrol", "release", session(host, "alone")["remote"]["jobId"])
     eventually(lambda: lines(log)[3:] == ["new alone"])
+
+
+def test_an_edit_that_keeps_an_old_time_is_noted(cli, module_sandbox, gate):
+    """As `rsync -a` makes one."""
+    script, new = module_sandbox.write("synced.sh", f"echo up; {gate.wait}"), module_sandbox.write("new", "")
+    cli("submit --name synced --on cluster", "sh synced.sh")
+    cli("wait synced --text up")
+    new.replace(script)
+    gate.open()
+    cli("wait synced")
+    assert info(cli, "synced")["edited_files"] == ["synced.sh"]
 
 
 def test_a_snapshot_is_sent_and_results_are_reused(cli, module_sandbox, far, log):

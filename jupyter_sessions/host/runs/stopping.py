@@ -99,6 +99,8 @@ async def _end_batch(runtime: Runtime, session: Session, grace: float | None) ->
     batches = runtime.batches.of(session.record)
     for batch in batches:
         batch.problem = None
+        if grace is None:
+            batch.killed.add(session.record.run_id)
     runtime.batches.urgent += 1
     runtime.sessions.changes.notify()
     await runtime.sessions.changes.until(lambda: session.exit or any(each.problem for each in batches))

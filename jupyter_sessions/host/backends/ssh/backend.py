@@ -141,9 +141,8 @@ class SshBackend:
             return None
         return FarProcess(self._connection(launch), handle, replace(launch, parked=False), self._tasks, None)
 
-    async def bring_home(self, handle: Handle, launch: Launch, exit: Exit) -> Exit:
-        """Copy back the results of a run that has ended there, and return the exit that it is to have."""
-        return await Homecoming(self._connection(launch), handle, launch).finish(exit)
+    def homecoming(self, handle: Handle, launch: Launch) -> Homecoming:
+        return Homecoming(self._connection(launch), handle, launch)
 
     async def read_stream(self, handle: Handle, launch: Launch, name: str, offset: int) -> bytes:
         """Fetch a block of a captured stream, which stays on the remote machine. A value has come home."""

@@ -49,7 +49,7 @@ class Following:
     def __init__(self, runtime: Runtime, sweeps: Sweeps, queues: Queues) -> None:
         self._runtime, self._sweeps, self._queues = runtime, sweeps, queues
         self._followed: set[Hashable] = set()
-        self._ending: set[Session] = set()
+        self._ending: dict[Session, asyncio.Task[Exit] | None] = {}  # With any copy of its `{dir}`.
 
     def start(self) -> None:
         runtime = self._runtime
@@ -139,7 +139,10 @@ class Following:
             run, turn = self._job(batch, owner, index)
             if not (owner and turn):
                 stops[index] = 0
-            elif run not in self._ending:
+            elif run and run in self._ending:
+                if (copying := self._ending[run]) and batch.killed & {run.record.run_id, owner.record.run_id}:
+                    copying.cancel()
+            else:
                 turns[index] = turn
                 graces = [each.record.stop_grace for each in (run, owner) if each]
                 grace = min((each for each in graces if each is not None), default=math.inf)
@@ -270,7 +273,7 @@ class Following:
             stopping.begin(self._runtime, run, batch.stopped[index])
         batch.awaits_verdict |= "verdict" in state and "exit" not in news
         if "exit" in news:
-            self._ending.add(run)
+            self._ending[run] = None
             self._runtime.tasks.start(self._end(batch, index, run, news, lead))
         return bool(news["blocks"] or "exit" in news)
 
@@ -284,11 +287,15 @@ class Following:
             with contextlib.suppress(OSError, ValueError):  # With no stamps, the run is just never reused.
                 stamps = await asyncio.to_thread((runtime.store.folder(record.run_id) / SOURCES).read_bytes)
                 record.sources = await asyncio.to_thread(runtime.versions.saved.put_table, json.loads(stamps))
-            if record.is_far:  # A value has come with the log.
-                launch = replace(runtime.launch(record), call_file=None)
-                exit = await runtime.far.bring_home(record.handle, launch, exit)
+            if record.is_far and record.dir:  # A value has come with the log.
+                home = runtime.far.homecoming(record.handle, replace(runtime.launch(record), call_file=None))
+                self._ending[run] = copying = runtime.tasks.start(home.finish(exit))
+                await asyncio.wait([copying])
+                exit = (
+                    home.given_up(exit, "It was force-killed.") if copying.cancelled() else copying.result()
+                )
         finally:
-            self._ending.remove(run)
+            del self._ending[run]
         if news["again"]:
             record.handle["again"] = "failed" if news["state"].get("isRetried") else "interrupted"
         if run.process:
