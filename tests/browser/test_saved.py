@@ -84,6 +84,9 @@ def test_widgets_come_back_after_a_reload_and_say_when_their_kernel_has_died(app
     app.lab.save()
     app.reload(path)
     shows_the_widgets(app.lab.cell().node)
+    # ipywidgets gives up on a box of its own if the models come just as its 2 s wait for them ends.
+    outputs = "notebook().content.widgets[1].model.outputs"
+    app.page.evaluate(f"{outputs}.fromJSON({outputs}.toJSON())")
     expect(inner.get_by_role("button", name="Stop")).to_be_visible()
 
     app.lab.cell(2).run()

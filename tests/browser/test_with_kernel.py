@@ -9,6 +9,12 @@ from tests.support.waiting import eventually
 
 LOAD = "%load_ext jupyter_sessions"
 ECHO = 'echo ready; while read -r line; do echo "got <$line>"; done'
+SCROLL_AWAY = """async () => {
+  const cells = notebook().content;
+  await cells.scrollToItem(41, 'end');
+  const { top, height } = cells.widgets[41].node.getBoundingClientRect();
+  return height > 0 && top < cells.outerNode.getBoundingClientRect().bottom;
+}"""
 
 
 @pytest.fixture
@@ -27,11 +33,10 @@ def test_a_prompt_is_answered_while_the_cell_blocks(lab):
     expect(cell.prompt).to_have_text("[*]:")
     cell.terminal.evaluate("node => { window.firstTerminal = node }")
 
-    last = lab.page.get_by_text("the_end")
     expect(cell.terminal.locator("textarea")).to_be_focused()  # That scrolls too.
-    # A busy JupyterLab has not drawn the cells out of view, so the page is too short to scroll there.
-    lab.page.evaluate("notebook().content.scrollToItem(41, 'end')")
-    expect(last).to_be_in_viewport()
+    # A busy JupyterLab draws the cells out of view late, so one scroll may fall short.
+    eventually(lambda: lab.page.evaluate(SCROLL_AWAY), "the terminal to leave the view")
+    expect(cell.terminal).not_to_be_in_viewport()
     [session] = lab.api.get("sessions")["sessions"]
     assert lab.api.get(f"{session['runId']}/screen")["hasKeyboard"]
 
