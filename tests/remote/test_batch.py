@@ -369,6 +369,17 @@ def test_a_host_that_dies_at_sbatch_neither_loses_nor_doubles_a_job(cli, host, s
     assert sorted(lines(log)) == ["1", "2", "3", "4"]
 
 
+def test_a_job_that_slurm_was_given_twice_runs_once(cli, slurm, sandbox, gate, log):
+    script = sandbox.root / "script"
+    twice = f'cat > {script}; PATH=${{PATH#*:}} sbatch "$@" < {script} > /dev/null; exec < {script}'
+    env = path_with(sandbox, sbatch=twice)
+    cli("submit --name twice --on cluster", f"echo run >> {log}; {gate.wait}", env=env)
+    eventually(lambda: len(slurm.jobs()) == 1, "one of the two to give way")
+    gate.open()
+    cli("wait twice")
+    assert lines(log) == ["run"]
+
+
 def test_a_job_with_stdin_keeps_srun(cli):
     cli("submit --name typed --on cluster --stdin", 'read line; echo "got $line in step $SLURM_STEP_ID."')
     eventually(lambda: "pending" not in cli("list"))

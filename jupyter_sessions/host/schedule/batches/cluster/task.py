@@ -63,7 +63,7 @@ class Task:
 
         After a requeue, this passes over the attempts that were made before it.
         """
-        folder, index, failures = self._folder, self._index, 0
+        folder, index, job, failures = self._folder, self._index, os.environ["SLURM_JOB_ID"], 0
         for turn in itertools.count(1):
             stamps = self._stamps()  # Before the comparison, so that no edit falls between the two.
             if not os.path.lexists(folder.attempt(index, turn)) and not self._may_begin():
@@ -71,14 +71,14 @@ class Task:
             try:
                 folder.attempt(index, turn).mkdir(0o700)
             except FileExistsError:
-                if folder.attempt(index, turn).is_symlink():
+                # It has been withdrawn, or sbatch has made two jobs of it and the other was first.
+                if (state := folder.state(index, turn)).get("job") != job:
                     break
-                state = folder.state(index, turn)
             else:
                 state = self._attempt(turn, stamps, may_retry=failures < self._retries)
                 if "verdict" in state:
                     if state["verdict"] == PREEMPTION or state["isRetried"]:
-                        folder.ask("scontrol", "requeue", os.environ["SLURM_JOB_ID"])
+                        folder.ask("scontrol", "requeue", job)
                     break
             if "exit" in state and "verdict" not in state and not state["isRetried"]:
                 return bool(state["hasSucceeded"])
@@ -112,7 +112,11 @@ class Task:
 
     def _attempt(self, turn: int, stamps: dict[str, object], *, may_retry: bool) -> Message:
         path = self._folder.attempt(self._index, turn)
-        state: Message = {"startedAt": now_ms(), "node": os.environ["SLURMD_NODENAME"]}
+        state: Message = {
+            "startedAt": now_ms(),
+            "job": os.environ["SLURM_JOB_ID"],
+            "node": os.environ["SLURMD_NODENAME"],
+        }
         file = exit_file.reserve(str(path / "state"))
         _note(file, state)
         try:
