@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 import json
 import os
 import re
@@ -79,7 +80,7 @@ def submit(home: Path, order: Message) -> Message:
     if not os.path.isdir(root):
         raise spawn_failed(f'{root} is not a folder. Set the target\'s "cwd"')
     tools = tool_env(env, srun_options.cluster(options, env))
-    most = _largest_array(tools) if len(order["tasks"]) > 1 else USUAL_ARRAY
+    most = _largest_array(**tools) if len(order["tasks"]) > 1 else USUAL_ARRAY
     size = len(tasks := order["tasks"][:most])
     own_envs = {index: task.pop("env") for index, task in enumerate(tasks, 1) if "env" in task}
     script = _script(folder, {"env": order["env"], "addresses": order["addresses"], "own": own_envs})
@@ -128,7 +129,8 @@ def _sbatch_env(request: CreateRequest) -> dict[str, str]:
     return {name: value for name, value in (defaults | env).items() if name not in unset}
 
 
-def _largest_array(tools: Mapping[str, str]) -> int:
+@functools.lru_cache(4)
+def _largest_array(**tools: str) -> int:
     found = _ARRAY_LIMITS.findall("\n".join(run_tool(["scontrol", "show", "config"], tools)))
     return max(1, min((int(tasks or 0) or int(size) - 1 for size, tasks in found), default=USUAL_ARRAY))
 
@@ -176,4 +178,5 @@ def _sbatch(argv: Sequence[str], script: str, env: Mapping[str, str], cwd: str) 
         return None
     if _IN_DOUBT.search(text) or tool.returncode < 0:
         raise OSError(text or "sbatch was killed")
+    _largest_array.cache_clear()  # The site may have lowered it.
     raise spawn_failed(f"Slurm refused it ({text})")
