@@ -16,7 +16,7 @@ from tests.support.sandbox import Sandbox
 
 from .workloads import Row, medians
 
-JOBS, ROUNDS, FOLLOW_SECONDS = 1000, 5, 65
+JOBS, ROUNDS, FOLLOW_SECONDS = 1000, 11, 65
 SETUP = f"""
 import subprocess, time
 
