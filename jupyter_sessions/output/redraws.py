@@ -19,10 +19,9 @@ from .rows import UNEVEN, width_of
 from .screen import NO_WRAP, Screen
 
 _REDRAW = re.compile(rb"\r(?:[^\n]|\n(?:\x1b\[[0-9?]*[a-zG-K])*\x1b\[[0-9]*[AF])")
-_MOVES = rb"(?:\n|\x1b\[[0-9;:?]*[A-Za-z])*+"
-_TEXT = (
-    rb"(?:[^\x00-\x08\n-\x1f\x7f\xc2]++|\xc2(?![\x80-\x9f])|%b)*+" % COLOUR.pattern
-)  # With no control but tabs.
+_MOVES = rb"(?>(?:\n|\x1b\[[0-9;:?]*[A-Za-z])*)"
+# It has no control characters but tabs.
+_TEXT = rb"(?>(?:[^\x00-\x08\n-\x1f\x7f\xc2]++|\xc2(?![\x80-\x9f])|%b)*)" % COLOUR.pattern
 _PIECE = re.compile(b"%b(%b)%b" % (_MOVES, _TEXT, _MOVES))
 _MOVE = re.compile(rb"\n|\x1b\[([0-9;:?]*)(.)")
 # A bar's frames differ mostly in their digits. With those made alike, few pieces need to be measured.

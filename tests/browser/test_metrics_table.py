@@ -1,10 +1,12 @@
 """What JupyterLab's table says of missing metrics, and of its jobs' notices."""
 
+import pytest
 from playwright.sync_api import expect
 
 from .test_sweeps import saved_sweep
 
 
+@pytest.mark.slow
 def test_the_table_says_why_a_metric_is_missing_and_what_a_job_left(lab):
     command = 'echo "loss $n%"; [ $n = 9.5 ] || { sleep 99 & }'
     over, metrics = [{"keys": ["n"], "rows": [["10"], ["9.5"]]}], {"loss": None, "acc": None}
