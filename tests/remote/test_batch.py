@@ -205,9 +205,25 @@ def test_retries_and_after_need_no_host(cli, no_host, slurm, gate, log):
     assert results(cli, "flaky-1") == ["failed", "succeeded"]
 
 
+def test_what_slurm_ran_after_a_job_is_kept_though_that_jobs_folder_is_lost(cli, no_host, slurm, gate):
+    cli("submit --name bare --on far", f"{gate.wait}; rmdir {{dir}}")
+    cli("submit --name ran --on far --after bare", "true")
+    cli("sweep --name all-ran --on far --after bare --over n=1,2 --no-wait", "true")
+    cli("sweep --name waited --on far --after bare --over n=1,2 --no-wait --slurm=--hold", "true")
+    with no_host():
+        gate.open()
+        eventually(lambda: tasks(slurm, "%j") == ["waited"] * 2, timeout=60)
+    cli("wait ran")
+    cli("wait all-ran")
+    assert 'it needs "bare", which was lost' in cli("wait waited", code=1)
+    until_empty(slurm)
+
+
 def test_a_job_that_comes_after_a_local_one_says_that_it_needs_a_host(cli, slurm, gate):
     cli("submit --name here", gate.wait)
     assert "must keep running here" in cli("submit --name there --on cluster --after here", "true")
+    cli("submit --name never --on cluster --after here", "true")
+    assert "must keep running" not in cli("stop never")
     assert slurm.jobs() == []
     gate.open()
     assert "must keep running" not in cli("wait there")

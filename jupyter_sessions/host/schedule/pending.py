@@ -104,6 +104,10 @@ class Pending:
         free = replace(record, schedule=replace(record.schedule or Schedule(), needs=()))
         return scheduler.decide(free, self._runs, now_ms()).verdict is Verdict.START
 
+    def lacks_a_need(self, record: Record) -> bool:
+        has_needs = bool(record.schedule and record.schedule.needs)
+        return has_needs and scheduler.decide(record, self._runs, now_ms()).error is not None
+
     async def _until_stored(self, sessions: list[Session], stored: Awaitable[None], *, waits: bool) -> None:
         store, goal = self._runtime.store, sessions[-1]
         while True:
@@ -198,6 +202,8 @@ class Pending:
                 continue
             self._set_timer(session)
             decision = scheduler.decide(session.record, self._runs, now_ms())
+            if self._runtime.batches.of(session.record) and self.lacks_a_need(session.record):
+                continue  # It may have begun there. If not, it comes back from Slurm.
             if decision.error:
                 stopping.cancel(self._runtime, session, decision.error.message, decision.error)
             elif decision.run and decision.verdict is Verdict.NEED_MET:

@@ -32,7 +32,7 @@ from ...batches import Batch, free_slots
 from ...core import Runtime
 from ...runs import starting, stopping
 from ...session import Session
-from ..queues import Queues
+from ..pending import Pending
 from ..sweeps.files import PENDING
 from ..sweeps.job_set import Sweep
 from ..sweeps.registry import Sweeps
@@ -46,8 +46,8 @@ UNKNOWN = "The host's note of its batch is gone. Slurm may still have it."
 
 
 class Following:
-    def __init__(self, runtime: Runtime, sweeps: Sweeps, queues: Queues) -> None:
-        self._runtime, self._sweeps, self._queues = runtime, sweeps, queues
+    def __init__(self, runtime: Runtime, sweeps: Sweeps, pending: Pending) -> None:
+        self._runtime, self._sweeps, self._pending = runtime, sweeps, pending
         self._followed: set[Hashable] = set()
         self._ending: dict[Session, asyncio.Task[Exit] | None] = {}  # With any copy of its `{dir}`.
 
@@ -166,18 +166,18 @@ class Following:
         }
 
     def _is_called_back(self, batch: Batch, owner: Session) -> bool:
-        """Whether its waiting tasks are paused, or would run code that the sweep no longer has."""
+        """Whether its waiting tasks are paused, wait in vain, or have code that the sweep has given up."""
         record = owner.record
-        queue = self._queues.of(record)
-        if record.sweep is None:
-            return bool(queue and queue.paused)
+        queue = self._pending.queues.of(record)
+        if (queue and queue.paused) or self._pending.lacks_a_need(record):
+            return True
         is_old = not batch.given["snapshot"] and (batch.given["code"] or {}).get("id") != (
             record.code and record.code.id
         )
-        return record.sweep.paused or bool(queue and queue.paused) or is_old
+        return record.sweep is not None and (record.sweep.paused or is_old)
 
     def slots_of(self, sweep: Sweep) -> int:
-        return (self._queues.of(sweep.run.record) or sweep.spec).slots
+        return (self._pending.queues.of(sweep.run.record) or sweep.spec).slots
 
     def _higher_limit(self, batch: Batch, owner: Session | None) -> int | None:
         """An array that began beside an older one takes over the slots that this frees."""
@@ -220,6 +220,9 @@ class Following:
         if "blocks" in news:
             return run is not None and await self._copy(batch, index, run, news, lead)
         if "state" in news and (owner.phase is Phase.PENDING if sweep else _unmet(owner)):
+            if (schedule := owner.record.schedule) and self._pending.lacks_a_need(owner.record):
+                owner.record.schedule = replace(schedule, needs=())  # They succeeded there, if not here.
+                owner.changed("record")
             return False  # The end of what it comes after is still on its way here.
         if "isWithdrawn" not in news:
             run = run or (sweep.session_of(batch.tasks[index - 1][0]) if sweep else None)
@@ -310,7 +313,8 @@ class Following:
         if is_stopped and not self._runtime.batches.of(owner.record):
             stopping.cancel(self._runtime, owner, stopping.STOPPED_EARLY)
         elif owner.exit is None:
-            owner.changed("state")  # It may have jobs to submit again.
+            # It may have jobs to submit again, or a need that has failed.
+            owner.changed("record" if owner.phase is Phase.PENDING else "state")
         if sweep := self._sweep(owner):
             sweep.changes.notify()
 

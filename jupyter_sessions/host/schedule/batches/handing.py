@@ -55,7 +55,7 @@ class _Progress:
 class Handing:
     def __init__(self, runtime: Runtime, pending: Pending, sweeps: Sweeps) -> None:
         self._runtime, self._pending, self._sweeps = runtime, pending, sweeps
-        self._following = Following(runtime, sweeps, pending.queues)
+        self._following = Following(runtime, sweeps, pending)
         self._runs: dict[Session, _Progress] = {}
         self._locks = defaultdict[Hashable, asyncio.Lock](asyncio.Lock)  # One sbatch at a time for each site.
         self._has_news = asyncio.Event()
@@ -73,7 +73,8 @@ class Handing:
         if what == "exit" and run.remote and is_batch(record):
             run.remote = {**run.remote, "state": "ended"}
         if run.exit or (record.has_started and not record.sweep):
-            self._runs.pop(run, None)
+            if self._runs.pop(run, None):
+                record.notices = _other_notices(record)
         elif what != "views" and run not in self._runs and not record.job_of and is_batch(record):
             self._runs[run] = _Progress()
         if self._runs:
@@ -172,7 +173,7 @@ class Handing:
 
     def _wait(self, run: Session, why: str | None) -> bool:
         record = run.record
-        others = tuple(each for each in record.notices if not each.startswith(NEEDS_A_HOST))
+        others = _other_notices(record)
         if (notices := (*others, NEEDS_A_HOST + why) if why else others) != record.notices:
             record.notices = notices
             run.changed("record")
@@ -306,6 +307,10 @@ class Handing:
             detail = f"{some_of(changed, 3)} changed. Put that back, or `restart` it"
             run.on_remote({"state": "held", "detail": detail})
         return not changed
+
+
+def _other_notices(record: Record) -> tuple[str, ...]:
+    return tuple(each for each in record.notices if not each.startswith(NEEDS_A_HOST))
 
 
 def _cluster(record: Record) -> Hashable:
