@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.queues.steps import lines, until_lines
-from tests.remote.cluster import EXITS_ON_TERM, path_with
+from tests.remote.cluster import EXITS_ON_TERM, let_it_start, path_with
 from tests.remote.daemons import SLURM_TARGETS, Slurm, Sshd
 from tests.support.cli import Cli
 from tests.support.hosts import ForkedStandalone
@@ -394,6 +394,14 @@ def test_a_job_that_slurm_was_given_twice_runs_once(cli, slurm, sandbox, gate, l
     gate.open()
     cli("wait twice")
     assert lines(log) == ["run"]
+
+
+def test_a_job_whose_comment_the_site_replaces_is_still_followed(cli, slurm, sandbox):
+    env = path_with(sandbox, sbatch='set -- "$@" --comment=billing')
+    cli("submit --name renamed --on held", "true", env=env)
+    eventually(lambda: re.search("BeginTime|not started", cli("list")), "squeue to be asked")
+    let_it_start(slurm, *tasks(slurm))
+    cli("wait renamed")
 
 
 def test_a_job_with_stdin_keeps_srun(cli):

@@ -65,7 +65,7 @@ class _Look:
             folder.path.mkdir(0o700, parents=True, exist_ok=True)
         withdrawn = {index for index in batch["withdrawn"] if folder.forbid(index, turns[index])}
         is_submitted = bool(job) or (folder.path / "order.json").exists()
-        queue = self._queue(folder, is_needed=job is None) if is_submitted else {}
+        queue = self._queue(folder, job) if is_submitted else {}
         job = job or next((each[0] for each in (queue or {}).values()), None)
         self._stop(folder, job, {int(index): grace for index, grace in batch["stops"].items()}, withdrawn)
         if batch["limit"] and job:
@@ -85,9 +85,9 @@ class _Look:
         reasons = (reason for _, state, reason in (queue or {}).values() if state == "PENDING")
         return {"job": job, "news": news, "reason": None if queue is None else next(reasons, "None")}
 
-    def _queue(self, folder: BatchFolder, *, is_needed: bool) -> Queue | None:
-        """None if Slurm was not asked, or did not answer."""
-        if not (self._asks or is_needed):
+    def _queue(self, folder: BatchFolder, job: str | None) -> Queue | None:
+        """None if Slurm was not asked, or did not answer. It must answer if the job's id is not known."""
+        if job and not self._asks:
             return None
         if (cluster := json.dumps(folder.order["tools"], sort_keys=True)) not in self._answers:
             self._answers[cluster] = None
@@ -95,11 +95,11 @@ class _Look:
             with contextlib.suppress(OSError):
                 self._answers[cluster] = [row.split("|", 4) for row in folder.ask("squeue", *question)]
         if (answer := self._answers[cluster]) is None:
-            if is_needed:
+            if job is None:
                 raise OSError("Slurm's controller does not answer")
             return None
-        tag = sbatch.tag_of(folder)
-        ours = (row for row in answer if len(row) == 5 and tag in row[4])
+        tag = sbatch.tag_of(folder)  # A site's plugin may have replaced the comment that had it.
+        ours = (row for row in answer if len(row) == 5 and (row[0] == job or tag in row[4]))
         return {int(row[1]) if row[1].isdecimal() else 1: (row[0], row[2], row[3]) for row in ours}
 
     def _stop(
