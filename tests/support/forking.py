@@ -15,7 +15,8 @@ _context = multiprocessing.get_context("forkserver")
 
 def prepare():
     """Call it outside any sandbox. A sandbox would take the fork server for one of its own processes."""
-    _context.set_forkserver_preload([standalone.__name__])
+    # This module too, since IPython 7 puts a `tests` package of its own on the path that a child is given.
+    _context.set_forkserver_preload([standalone.__name__, __name__])
     multiprocessing.forkserver.ensure_running()
 
 
