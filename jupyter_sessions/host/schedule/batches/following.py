@@ -19,6 +19,7 @@ from pathlib import Path
 from ....holder import torn
 from ....holder.channel import Message
 from ....holder.child import describe
+from ....output.log import LogReader
 from ....store.disk import open_private
 from ....store.record import Code, Commit, is_far
 from ....wire import fields
@@ -256,22 +257,13 @@ class Following:
 
     async def _copy(self, batch: Batch, index: int, run: Session, news: Message, lead: int) -> bool:
         folder, state = self._runtime.store.folder(run.record.run_id), news["state"]
-        await asyncio.to_thread(_write, folder, news)
+        end = await asyncio.to_thread(_write, folder, news)
         if not isinstance(run.process, BatchProcess):
             return False
         run.process.last_usage = Usage(**state["usage"]) if "usage" in state else run.process.last_usage
         job = f"{batch.job}_{index}" if batch.limit else batch.job
         run.on_remote({"state": "running", "detail": f"job {job} on {state.get('node')}", "jobId": job})
-        run.on_output(
-            max(
-                (
-                    int(name[:16], 16) + size
-                    for name, size in sizes_of(folder).items()
-                    if name.endswith(".log")
-                ),
-                default=0,
-            )
-        )
+        run.on_output(end)
         if index in batch.stopped and run.phase is Phase.RUNNING:  # Its sweep is being stopped.
             stopping.begin(self._runtime, run, batch.stopped[index])
         batch.awaits_verdict |= "verdict" in state and "exit" not in news
@@ -337,8 +329,8 @@ def _unmet(run: Session) -> bool:
     return bool(run.record.schedule and run.record.schedule.needs)
 
 
-def _write(folder: Path, news: Message) -> None:
-    """Make a run's files what its attempt's are. The log's cap may have dropped some."""
+def _write(folder: Path, news: Message) -> int:
+    """Make a run's files what its attempt's are, and return its log's end. The cap may have dropped some."""
     for name in sizes_of(folder).keys() - set(news["names"]):
         (folder / name).unlink()
     for name, _, block in news["blocks"]:
@@ -346,3 +338,6 @@ def _write(folder: Path, news: Message) -> None:
             file.write(base64.b64decode(block))
     if "exit" in news:
         torn.sync(str(folder))
+    log = LogReader(str(folder))
+    log.refresh()
+    return log.end
