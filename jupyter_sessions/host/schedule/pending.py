@@ -202,9 +202,9 @@ class Pending:
                 continue
             self._set_timer(session)
             decision = scheduler.decide(session.record, self._runs, now_ms())
-            if self._runtime.batches.of(session.record) and self.lacks_a_need(session.record):
-                continue  # It may have begun there. If not, it comes back from Slurm.
             if decision.error:
+                if self._runtime.batches.of(session.record) and self.lacks_a_need(session.record):
+                    continue  # It may have begun there. If not, it comes back from Slurm.
                 stopping.cancel(self._runtime, session, decision.error.message, decision.error)
             elif decision.run and decision.verdict is Verdict.NEED_MET:
                 self._replace_need(session, decision.run.run_id, None)
