@@ -4,6 +4,8 @@ import json
 import math
 import os
 import random
+import signal
+import threading
 from pathlib import Path
 
 POINTS = 2000
@@ -38,12 +40,15 @@ def learn(units: list[Unit], x: float, y: float, label: int) -> float:
 def main() -> None:
     random.seed(int(os.environ.get("SEED", "0")))
     points, units = spirals(), [[random.gauss(0, 1) for _ in range(4)] for _ in range(HIDDEN)]
-    try:
-        for epoch in range(1, EPOCHS + 1):
-            random.shuffle(points)
-            print(f"epoch {epoch} loss {sum(learn(units, *point) for point in points) / POINTS:.4f}")
-    except KeyboardInterrupt:
-        print("Interrupted")
+    # Ctrl-C only asks for a stop, so that it cannot cut an update of the weights, or a line, in half.
+    interrupted = threading.Event()
+    signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+    for epoch in range(1, EPOCHS + 1):
+        random.shuffle(points)
+        print(f"epoch {epoch} loss {sum(learn(units, *point) for point in points) / POINTS:.4f}")
+        if interrupted.is_set():
+            print("Interrupted")
+            break
     CHECKPOINT.write_text(json.dumps(units))
     print(f"Saved {CHECKPOINT}")
 
