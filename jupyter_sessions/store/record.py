@@ -183,6 +183,7 @@ class Code:
     id: str = stored(_TEXT)  # The list of its files.
     source: str | None = stored(_TEXT, None)  # A digest of a Python job's own source.
     unsaved: tuple[str, ...] = stored(_IDS, ())  # What else it names or imports, such as an ignored file.
+    marks: str | None = stored(_TEXT, None)  # What each of those is compared by, where the run's files are.
     is_tracked: bool = stored(FLAG, False)  # git tracks every program and setting of both kinds.
     python: str | None = stored(_TEXT, None)  # The interpreter and its packages.
     import_folders: tuple[str, ...] = stored(_IDS, ())  # Those of the project that are on Python's path.
@@ -347,7 +348,7 @@ class Record:
     @property
     def saved_keys(self) -> list[str]:
         """What it has in the store's saved code."""
-        code = [self.code.id, self.code.python, self.code.there] if self.code else []
+        code = [self.code.id, self.code.marks, self.code.python, self.code.there] if self.code else []
         return list(filter(None, [*code, self.sources, self.commit.changes if self.commit else None]))
 
     def take_snapshot_of(self, other: Record) -> None:

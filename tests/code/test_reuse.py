@@ -45,10 +45,10 @@ def test_an_edited_recipe_is_not_up_to_date(here):
 
 @RUN_OR_SWEEP
 def test_a_move_to_a_cell_or_a_chown_runs_nothing_again(here, call):
-    write(here, {"large": b"0" * 2**21})
-    call(command="echo >> log", sources="large")
-    os.chown(here / "large", os.getuid(), os.getgid())
-    call(command="echo >> log\n", script=True, sources="large", timeout=60)
+    write(here, {"large.json": b"0" * 2**21})
+    call(command="echo large.json >> log", sources="large.json")
+    os.chown(here / "large.json", os.getuid(), os.getgid())
+    call(command="echo large.json >> log\n", script=True, sources="large.json", timeout=60)
     assert len(lines(here / "log")) == 1
 
 
@@ -140,13 +140,48 @@ def test_a_variable_that_a_file_of_actions_with_env_mentions_ends_reuse(here, mo
     assert len(lines(here / "log")) == 2
 
 
-def test_another_large_source_with_the_same_size_and_time_ends_reuse(here):
+def test_a_small_edit_to_a_large_source_ends_reuse_though_it_keeps_the_size_and_time(here):
     """As after `cp -p` of another shard from the same archive."""
     for byte in (b"a", b"a", b"b"):
-        write(here, {"large": b"header" * 9999 + byte * 2**21})
+        write(here, {"large": b"0" * 99_999 + byte + b"0" * 2**21})
         os.utime(here / "large", (1e9, 1e9))
-        js.run(command="tail -c1 large >> log", sources="large")
+        js.run(command="tr -d 0 < large >> log", sources="large")
     assert lines(here / "log") == ["ab"]
+
+
+def test_sources_that_are_too_large_to_read_are_still_not_taken_for_the_same(here):
+    for byte in (b"a", None, b"b"):
+        with open(here / "huge", "ab") as file:
+            if byte:
+                file.truncate(0)
+                file.write(byte), file.flush(), file.truncate(2**33)
+                os.utime(file.fileno(), (1e9, 1e9))
+        js.run(command="head -c1 huge >> log", sources="huge")
+    assert lines(here / "log") == ["ab"]
+
+
+@RUN_OR_SWEEP
+@pytest.mark.parametrize("name", ["local.sh", "local.json"])
+@pytest.mark.parametrize("put", [os.rename, os.symlink])
+def test_an_older_file_in_place_of_an_unsaved_one_ends_reuse(here, capsys, call, name, put):
+    commit(here, {".gitignore": "local.*"})
+    for each in ("local.a", "local.b"):
+        write(here, {each: each[-1]})
+        os.utime(here / each, (1e9, 1e9))
+    for each in ("local.a", "local.b"):
+        (here / name).unlink(missing_ok=True)
+        put(here / each, here / name)
+        for _ in range(2):
+            call(command=f"cat {name} >> log", name="a", once=True)
+    assert lines(here / "log") == ["ab"] and "changed" in "".join(capsys.readouterr())
+
+
+def test_an_edit_to_one_jobs_unsaved_settings_runs_only_that_job_again(here):
+    write(here, {"a.json": "1", "b.json": "2"})
+    for _ in range(2):
+        js.sweep(command="cat {file} >> log", over={"file": ["a.json", "b.json"]}, jobs=1, once=True)
+        write(here, {"a.json": "3"})
+    assert lines(here / "log") == ["123"]
 
 
 def test_a_reused_run_does_not_say_that_it_ran_again(here, capsys):

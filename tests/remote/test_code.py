@@ -230,6 +230,18 @@ def test_an_ignored_script_that_changed_there_is_not_reused(ends):
     assert run("sh out.sh", once=True).output() == "2\n"
 
 
+@pytest.mark.parametrize("snapshot", [False, True])
+def test_an_older_script_in_place_of_an_ignored_one_there_is_not_reused(ends, snapshot):
+    (ends[1] / ".gitignore").write_text("out*")
+    subprocess.run(["git", "init", "-q"], cwd=ends[1], check=True)
+    for name in ("out.sh", "out2.sh"):
+        (ends[1] / name).write_text(f"echo {name}")
+    first, second = (run("sh out.sh", once=True, snapshot=snapshot) for _ in range(2))
+    assert first.run_id == second.run_id
+    (ends[1] / "out2.sh").rename(ends[1] / "out.sh")
+    assert run("sh out.sh", once=True, snapshot=snapshot).output() == "out2.sh\n"
+
+
 def test_a_job_takes_an_edit_that_came_while_its_link_was_down(ends, sshd):
     run()
     with sshd.down():

@@ -8,28 +8,28 @@ from __future__ import annotations
 import contextlib
 import functools
 import glob
-import hashlib
 import os
 import shutil
 import stat
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ... import globs
 from ...holder import results
 from ...holder.child import describe
+from ...project.code import contents
 from ...project.code.repository import Repository
 from ...project.code.rule import Asked, Finder
-from ...project.files import MAX_BYTES
+from ...project.code.stamps import stamp
 from ...store.saved_code import digest_of
 from ...wire.errors import ApiError
 from ..backends.ssh import pieces
 from . import folders
 from .versions import python_of
 
-SAMPLES, SAMPLE_BYTES = 16, 4096  # What is read of a large source.
+MAX_READ_BYTES = 4 * 2**30  # If a run has more sources than this, the large ones are not read.
 EARLIER_SNAPSHOTS = 3  # How many are searched for a file that a new one needs.
 
 
@@ -44,29 +44,14 @@ def answer(kind: str, folder: str, /, **given: Any) -> dict[str, Any]:
 
 def _stamps(cwd: str, patterns: tuple[str, ...]) -> dict[str, Any]:
     """A stamp of each source. None is a pattern that matches nothing, or a file that cannot be read."""
-    found: dict[str, str | None] = {}
-    is_left_out = globs.left_out(cwd, patterns)
+    is_left_out, paths, unmatched = globs.left_out(cwd, patterns), dict[str, str](), []
     for pattern in globs.wanted(patterns):
-        paths = (path for path in globs.files(cwd, pattern) if not is_left_out(path))
-        found.update({path: _stamp(Path(cwd, path)) for path in paths} or {pattern: None})
-    return {"stamps": found}
-
-
-def _stamp(path: Path) -> str | None:
-    try:
-        found = path.stat()
-        stamp = f"{found.st_size} {found.st_mtime_ns}"  # Not its ctime, which a chown or a mount changes.
-        if not stat.S_ISREG(found.st_mode):
-            return stamp
-        with open(path, "rb", buffering=0) as file:
-            if found.st_size <= MAX_BYTES:
-                return digest_of(file.readall())
-            # Files from one archive may well have the same size and time, and `cp -p` keeps both.
-            starts = (n * (found.st_size - SAMPLE_BYTES) // (SAMPLES - 1) for n in range(SAMPLES))
-            samples = b"".join(os.pread(file.fileno(), SAMPLE_BYTES, start) for start in starts)
-        return f"{stamp} {digest_of(samples)}"
-    except OSError:
-        return None
+        found = {each: os.path.join(cwd, each) for each in globs.files(cwd, pattern) if not is_left_out(each)}
+        paths |= found
+        unmatched += [] if found else [pattern]
+    reads_large = sum(each[1] for each in map(stamp, paths.values()) if each) <= MAX_READ_BYTES
+    marks = {path: contents.mark(whole, reads_large=reads_large) for path, whole in paths.items()}
+    return {"stamps": marks | dict.fromkeys(unmatched)}
 
 
 def _outputs(cwd: str, pattern: str) -> dict[str, Any]:
@@ -83,11 +68,11 @@ def _code(
 ) -> dict[str, Any]:
     """The digest of each of `paths`, and of the "files" that are the code of `asked` here besides.
 
-    "unsaved" has the time of what else it runs. "files" is None if the folder to run in is missing.
+    "unsaved" and "times" are of what else it names. "files" is None if the folder to run in is missing.
     """
     given, root = os.path.normpath(root), os.path.realpath(root)
     if not os.path.isdir(base := f"{root}/{snapshot}" if snapshot else root):
-        return {"root": given, "files": None, "unsaved": {}, "python": None}
+        return {"root": given, "files": None, "unsaved": {}, "times": {}, "python": None}
     if has_dir:
         folders.make(root, f"{root}/runs")
     if snapshot:
@@ -100,34 +85,37 @@ def _code(
     found = _finder(base).find(
         Asked(cwd, tuple(asked["texts"]), tuple(env.items()), tuple(asked["generates"]))
     )
-    code, unsaved = {*paths, *found.files}, {}
-    for each in (each for each in found.unsaved - code if not each.endswith(".json")):
+    code, unsaved = {*paths, *found.files}, list[str]()
+    for each in found.unsaved - code:
         # In a snapshot, git ignores all. A link there, or an absolute path, leads to the project's own file.
         own = os.path.relpath(f"{base}/{each}", root) if each.startswith("../") else each
-        if snapshot and _finder(root).repository.may_save(own):
+        if snapshot and not each.endswith(".json") and _finder(root).repository.may_save(own):
             code.add(each)
         else:
-            unsaved[each] = os.stat(f"{base}/{each}").st_mtime_ns // 10**6
-    return {"root": given, "files": digests(base, code), "unsaved": unsaved, "python": python_of(found)}
-
-
-def digests(root: str, paths: Iterable[str]) -> dict[str, str | None]:
-    return {path: _stamp(Path(root, path)) for path in paths}
+            unsaved.append(own)
+    stamps = {path: stamp(f"{root}/{path}") for path in unsaved if not path.endswith(".json")}
+    return {
+        "root": given,
+        "files": contents.marks(base, code),
+        "unsaved": contents.marks(root, unsaved),
+        "times": {path: each[2] // 10**6 for path, each in stamps.items() if each},
+        "python": python_of(found),
+    }
 
 
 def listing(folder: str) -> dict[str, list[Any]]:
     """Each plain file's digest, size, mode and time."""
     paths = (Path(above, name) for above, _, names in os.walk(folder) for name in names)
     return {
-        str(path.relative_to(folder)): [_digest(path), found.st_size, found.st_mode, found.st_mtime_ns]
+        str(path.relative_to(folder)): [
+            contents.digest(path),
+            found.st_size,
+            found.st_mode,
+            found.st_mtime_ns,
+        ]
         for path in paths
         if stat.S_ISREG((found := path.lstat()).st_mode)
     }
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _gather(root: str, snapshot: str, files: dict[str, list[Any]]) -> dict[str, Any]:
@@ -143,7 +131,7 @@ def _gather(root: str, snapshot: str, files: dict[str, list[Any]]) -> dict[str, 
             with contextlib.suppress(OSError):
                 if old.is_file() and old.stat().st_size == size:
                     new.parent.mkdir(parents=True, exist_ok=True)
-                    if _digest(shutil.copyfile(old, new)) == digest:
+                    if contents.digest(shutil.copyfile(old, new)) == digest:
                         new.chmod(mode & 0o777)
                         os.utime(new, ns=(at, at))
                         lacking.remove(path)
@@ -164,6 +152,7 @@ def _add(
 CALLS: dict[str, Callable[..., dict[str, Any]]] = {
     "code": _code,
     "stamps": _stamps,
+    "marks": lambda root, paths: {"marks": contents.marks(root, paths)},
     "outputs": _outputs,
     "gather": _gather,
     "add": _add,

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakValueDictionary
 
+from ...project.code import contents
 from ...project.code.repository import git
 from ...project.code.rule import Asked
 from ...store.record import Record
@@ -46,6 +47,8 @@ class Targets:
         if _has_dir(record, asked) and not folders.keeps_dir_there(record):
             await asyncio.to_thread(folders.make, record.request.root, f"{record.request.root}/runs")
         saved, (theirs, found) = self._versions.saved, await self.compare(record, asked)
+        marks = await asyncio.to_thread(saved.put_table, found["unsaved"]) if found["unsaved"] else None
+        record.code = code = replace(code, marks=marks)
         if record.is_far and found["python"]:
             record.code = code = replace(
                 code, python=await asyncio.to_thread(saved.put_table, found["python"])
@@ -122,7 +125,7 @@ def _differing(
     root: str, ours: dict[str, str], theirs: dict[str, str | None], unsaved: tuple[str, ...]
 ) -> dict[str, str | None]:
     """What only the target takes for code does not differ if it is the same here, or git ignores it here."""
-    here = copies.digests(root, theirs.keys() - ours.keys())
+    here = contents.marks(root, theirs.keys() - ours.keys())
     here |= {path: digest.removesuffix(EXECUTABLE) for path, digest in ours.items()}
     return {
         path: digest

@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 from string import Template
 from typing import Any
 
-from ...project.code import interpreter
+from ...project.code import contents, interpreter
 from ...project.code.repository import Repository
 from ...project.code.rule import Asked, Finder, Found
 from ...project.code.stamps import stamp
@@ -103,10 +103,11 @@ class Project:
             if known and known.found.stamps.are_settled and known.found.stamps.are_unchanged():
                 return known
             found = finder.find(asked)
-            python = python_of(found)
+            python, marks = python_of(found), contents.marks(self.root, found.unsaved)
             code = Code(
                 id=self._saved.put_table(found.files),
                 unsaved=tuple(sorted(found.unsaved)),
+                marks=self._saved.put_table(marks) if marks else None,
                 is_tracked=finder.repository.tracked
                 >= {*found.files, *filter(_is_own_program, found.unsaved)},
                 import_folders=tuple(each for each in found.import_folders if each != self.root),

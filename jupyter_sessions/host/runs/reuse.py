@@ -192,6 +192,7 @@ class Check:
         changed = {path for path, digest in self._table(now.id).items() if before.get(path) != digest}
         changed |= {path for path in before if not os.path.exists(f"{project.root}/{path}")}
         changed |= {path for path in code.unsaved if not os.path.exists(f"{project.root}/{path}")}
+        changed |= self._replaced(new, code, now, project.root)
         for path in now.unsaved:  # One that the last run made cannot have been its input.
             since = earlier.started_at if path in code.unsaved or not earlier.exit else earlier.exit.at
             with contextlib.suppress(OSError):
@@ -207,11 +208,22 @@ class Check:
         hint = " (if the run writes that, name it in --generates)" * may_be_output
         return reason + hint if reason else self._changed_on_target(new, earlier, now)
 
+    def _replaced(self, new: Record, code: Code, now: Code, root: str) -> set[str]:
+        """Its unsaved files that now differ. One that is moved or linked into place keeps its old time."""
+        before, is_source = (
+            self._table(code.marks),
+            globs.named_by(new.request.cwd, globs.wanted(new.request.sources)),
+        )
+        own = before if new.has_files_elsewhere else before.keys() & now.unsaved
+        paths = tuple(path for path in own if not is_source(f"{root}/{path}"))
+        marks = self._look(new, "marks", root, paths=paths) if paths else {}
+        return {path for path in paths if marks[path] != before[path]}
+
     def _changed_on_target(self, new: Record, earlier: Record, now: Code) -> str | None:
         if new.snapshot or not new.has_files_elsewhere:
             return None
         differing, found = self._await(self._runtime.targets.compare(replace(new, code=now)))
-        newer = (path for path, at in found["unsaved"].items() if at > earlier.started_at)
+        newer = (path for path, at in found["times"].items() if at > earlier.started_at)
         return _changed({*differing, *newer}, " on its target")
 
     def _changed_outputs(self, new: Record, earlier: Record) -> str | None:

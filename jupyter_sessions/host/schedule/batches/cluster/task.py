@@ -21,6 +21,7 @@ from .....holder import channel, exit_file, torn
 from .....holder.channel import Message
 from .....holder.child import describe
 from .....holder.main import for_a_task
+from .....project.code import contents
 from .....project.code.stamps import stamp
 from .....store.disk import write_private
 from .....store.record import Record
@@ -94,7 +95,7 @@ class Task:
                 return False
         met.touch()
         code = self._order["code"]
-        found = copies.digests(self._order["root"], code)
+        found = contents.marks(self._order["root"], code)
         return all(found[path] == digest.removesuffix(EXECUTABLE) for path, digest in code.items())
 
     def _stamps(self) -> dict[str, object]:
