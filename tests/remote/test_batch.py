@@ -184,6 +184,30 @@ def test_what_the_site_has_no_room_for_follows_later(cli, sandbox, gate, log):
     assert sorted(lines(log)) == ["1", "2", "3", "4"]
 
 
+def test_a_job_gives_up_if_its_need_fails_as_the_site_refuses_it(cli, host, sandbox, gate, log):
+    cli("submit --name need --on cluster", f"{gate.wait}; exit 1")
+    refusal = "echo 'sbatch: error: AssocMaxSubmitJobLimit' >&2; exit 1"
+    env = path_with(sandbox, sbatch=f"echo asked > {log}; while [ -e {log} ]; do sleep 0.1; done; {refusal}")
+    options = ["submit", "--name", "dependant", "--on", "cluster", "--after", "need"]
+    client = Cli(host.sandbox).begin(*options, "--", "true", env=env)
+    until_lines(log, 1)
+    gate.open()
+    cli("wait need", code=1)
+    log.unlink()
+    client.wait()
+    eventually(lambda: session(host, "dependant")["phase"] == "ended")
+    assert "need" in cli("wait dependant", code=1)
+
+
+def test_a_queued_job_leaves_slurm_before_its_replacement_is_submitted(cli, host, sandbox, slurm, log):
+    real = 'PATH=${PATH#*:} scancel "$@"'
+    env = path_with(sandbox, sbatch=f"echo sbatch >> {log}", scancel=f"{real}; echo scancel >> {log}; exit")
+    cli("submit --name replaced --on held", "true", env=env)
+    host.api.post(f"{session(host, 'replaced')['runId']}/rerun", env={"A": "1"})
+    assert lines(log) == ["sbatch", "scancel", "sbatch"]
+    assert slurm.jobs() == [session(host, "replaced")["remote"]["jobId"]]
+
+
 @pytest.mark.parametrize("verb", ["submit", "sweep --over n=1,2 --no-wait"])
 def test_a_refusal_comes_at_once(cli, verb):
     assert "invalid partition" in cli(f"{verb} --on wrong", "true", code=1)

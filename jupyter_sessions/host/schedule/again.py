@@ -168,7 +168,8 @@ class Reruns:
         """Add the next run, and after it the jobs that never started for want of this one."""
         self._runtime.refuse_if_shutting_down()
         following = self.again(run, Next(Why.ASKED), steps)
-        if run.phase is Phase.PENDING:  # Not a stop, which would end the needs that the next run shares.
+        # Not a stop, which would end the needs that the next run shares. What Slurm has may have begun.
+        if run.phase is Phase.PENDING and not self._runtime.batches.of(run.record):
             stopping.cancel(self._runtime, run, "A new run has taken its place.")
         await starting.take_snapshot(self._runtime, following)
         if run.exit:
