@@ -235,6 +235,7 @@ class Record:
     marks: list[Mark] = stored(_MARKS)
     listed: bool = stored(FLAG, True)
     hidden: bool = stored(FLAG, False)  # Off the list only because the list is full.
+    purged: bool = stored(FLAG, False)  # It is a sweep's job, of which only the row is left.
 
     env_names: list[str] = stored(_TEXTS, list)
     notices: tuple[str, ...] = stored(_IDS, ())  # Sentences for the user, such as an option that was ignored.

@@ -148,8 +148,9 @@ class Sweep:
             self._set_state(number, self.outcomes[number].state)
 
     def note_purged(self, number: int, attempt: int) -> None:
-        if (ended := self.ended(number, attempt)) and PURGED not in ended.notices:
-            new = Attempt.of({**fast_json.loads(ended.line)["job"], "notices": [PURGED]}, ended.under)
+        ended = self.ended(number, attempt)
+        if ended and not (job := fast_json.loads(ended.line)["job"]).get("purged"):
+            new = Attempt.of({**job, "purged": True, "notices": [PURGED]}, ended.under)
             self._note(new)
             self.files.append(new.line)
 

@@ -18,7 +18,7 @@ from ...runs import joining, reuse, stopping
 from ...runs.admission import last_success
 from ...session import Session
 from .files import PENDING, SUCCEEDED
-from .job_set import PURGED, Sweep
+from .job_set import Sweep
 
 JOBS_AT_A_TIME = 100  # Then other requests get their turn.
 NO_LOGS = "Retention has erased their logs, so they have no metrics. --force runs them."
@@ -99,7 +99,7 @@ class _Search:
             if (record := last_success(request, earlier)) is None:
                 self.reasons.update(filter(None, [reuse.why_another(request, earlier)]))
                 continue
-            if PURGED in record.notices:
+            if record.purged:
                 self.reasons["the last result was purged"] += 1
                 continue
             other, folder = self._earlier[record.job_of or ""], self._store.folder(record.run_id)
