@@ -12,12 +12,17 @@ from jupyter_sessions.ui.notebook.dashboard import Dashboard
 from tests.support.waiting import eventually
 
 
+def open_widgets():
+    is_version_7 = ipywidgets.__version__.startswith("7.")
+    return set(ipywidgets.Widget.widgets if is_version_7 else widget_module._instances)
+
+
 @pytest.fixture(autouse=True)
 def nothing_is_left(inside, standalone, without_bundle):
-    before = set(widget_module._instances)
+    before = open_widgets()
     yield
     eventually(lambda: not [t for t in threading.enumerate() if t.name == "session-widget"], "threads to end")
-    assert set(widget_module._instances) == before
+    assert open_widgets() == before
 
 
 def submit(box, text):
