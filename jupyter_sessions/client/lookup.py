@@ -149,8 +149,9 @@ class Scope:
         meant = (_live(runs) or [self._best(runs)] for runs in by_name.values())
         return matched if with_earlier else [run for runs in meant for run in runs]
 
-    def find(self, name: str) -> Run:
-        if found := self._by_name(name) or self._by_id(name):
+    def find(self, name: str, *, or_pending: bool = False) -> Run:
+        """With `or_pending`, a run that waits to start is meant, and not the ended one before it."""
+        if found := self._by_name(name, or_pending) or self._by_id(name):
             return found
         try:
             action = self.action_id(name)
@@ -161,7 +162,7 @@ class Scope:
             known = [*(each.name for each in self.runs()), *(each["id"] for each in project["actions"])]
             message = f'No session "{name}" in {short_path(project["root"])}.{did_you_mean(name, known)}'
             raise SessionNotFound(message + self._how_to_find_closed(name)) from None
-        if found := self._by_name(action) or self._started_elsewhere(action):
+        if found := self._by_name(action, or_pending) or self._started_elsewhere(action):
             return found
         raise SessionNotFound(
             f'The action "{action}" has no run on the list. Run it first.{self._how_to_find_closed(action)}'
@@ -176,12 +177,14 @@ class Scope:
             else ""
         )
 
-    def _by_name(self, name: str) -> Run | None:
+    def _by_name(self, name: str, or_pending: bool) -> Run | None:
         runs = [run for run in self.named(name) if run.name == name]
         if not runs:
             return None
         best, newest = self._best(runs), runs[-1].state
         if best.exit and newest["phase"] == "pending" and not is_automatic(newest):
+            if or_pending:
+                return runs[-1]
             waiting = f'A newer run of "{name}" is waiting for {newest["waitingFor"]}.'
             print(printable(f"[{waiting} This is the one before it.]"), file=sys.stderr)
         return best

@@ -332,9 +332,8 @@ class Registry:
             self.pending.pop(session, None)
         self._by_slot.set(session, rules.slots(record.request) if record.is_current else ())
         if schedule and not (record.has_started or record.exit):
-            self._by_awaited.set(
-                session, filter(None, [*schedule.needs, *schedule.waits_for_exit_of, record.rerun_of])
-            )
+            awaited = [*schedule.needs, *schedule.met, *schedule.waits_for_exit_of, record.rerun_of]
+            self._by_awaited.set(session, filter(None, awaited))
         else:
             self._by_awaited.set(session)
 

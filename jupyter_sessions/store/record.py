@@ -119,6 +119,7 @@ class Schedule:
     """What a run waits or waited for. Other runs are named by their run ids."""
 
     needs: tuple[str, ...] = stored(_IDS, ())  # Those that are not met yet.
+    met: tuple[str, ...] = stored(_IDS, ())  # Those that have succeeded. One may yet be run again.
     waits_for_exit_of: tuple[str, ...] = stored(_IDS, ())  # Whatever their results.
     not_before: int = stored(COUNT, 0)
     since: int = stored(COUNT, 0)  # Set on a watch's need: the time of the edit that its run must follow.

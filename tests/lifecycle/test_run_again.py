@@ -84,6 +84,51 @@ def test_a_retry_runs_the_jobs_that_came_after_the_failure(inside, standalone, c
     assert ledger(inside) == ["fit", "score", "report"]
 
 
+@pytest.mark.parametrize("waits_for", ["a slot", "another job"])
+def test_a_job_that_has_yet_to_start_waits_for_the_new_run_of_a_need_that_had_succeeded(
+    inside, standalone, cli, waits_for
+):
+    js.queue("other", slots=2)
+    js.submit(command=GATE, name="slow", queue="default" if waits_for == "a slot" else "other")
+    fit = js.submit(
+        command="echo half > model; test ! -e bad && echo whole > model", name="fit", queue="other"
+    )
+    fit.wait(check=True)
+    after = ["fit"] if waits_for == "a slot" else ["fit", "slow"]
+    score = js.submit(command="cat model >> ledger", name="score", after=after)
+    inside.write("bad", "")
+    assert not fit.restart().wait().succeeded
+    inside.write("go", "")
+    assert not score.wait().succeeded and ledger(inside) == []
+    (inside.project / "bad").unlink()
+    cli("retry", "fit")
+    cli("wait", "score")
+    assert ledger(inside) == ["whole"]
+
+
+def test_a_retry_of_one_need_starts_no_job_whose_other_need_has_since_failed(inside, standalone, cli):
+    first = js.submit(command="test ! -e bad", name="first")
+    js.submit(command="test -e bad", name="second")
+    assert (
+        not js.submit(command="echo ran >> ledger", name="last", after=["first", "second"]).wait().succeeded
+    )
+    inside.write("bad", "")
+    first.restart().wait()
+    cli("retry", "second")
+    assert 'needs "first"' in cli("wait", "last", code=1).stderr and ledger(inside) == []
+
+
+@pytest.mark.parametrize("verb", ["restart", "retry"])
+def test_a_failed_command_is_not_run_again_after_the_correction_that_waits(inside, standalone, cli, verb):
+    js.submit(command="echo old >> ledger; false", name="job").wait()
+    js.submit(command=GATE)
+    js.submit(command="echo new >> ledger", name="job")
+    cli(verb, "job")
+    inside.write("go", "")
+    js.submit(command="true").wait()
+    assert ledger(inside) == ["old", "new"]
+
+
 def test_a_retry_leaves_the_variables_of_the_jobs_after_it(inside, standalone, cli):
     js.submit(command="test $RATE = 2", name="fit", env={"RATE": 1})
     js.submit(command="echo $RATE >> ledger", name="score", after="fit", env={"RATE": 5}).wait()

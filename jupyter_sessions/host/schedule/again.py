@@ -48,7 +48,7 @@ class Reruns:
             job = goal.job or (record.job and self._next_place(record.job, why))
             run_id = job_run_id(job.sweep, job.number, job.attempt) if job and job.sweep else None
             schedule = Schedule(
-                needs=self._unmet_after(record) if steps else (),
+                needs=self._awaited(record, met_too=not record.has_started) if steps else (),
                 waits_for_exit_of=(key,),
                 not_before=cause.pause_ms and now_ms() + cause.pause_ms,
                 awaits_change=why is Why.WATCH,
@@ -84,19 +84,16 @@ class Reruns:
         batch = job.batch if why is Why.RETRY else None
         return replace(job, order=order, slot=None, gpu=None, attempt=job.attempt + 1, batch=batch)
 
-    def _unmet_after(self, record: Record) -> tuple[str, ...]:
+    def _awaited(self, record: Record, *, met_too: bool = False) -> tuple[str, ...]:
         """For a job that never got past its `--after`, the latest run of each that it was waiting for."""
 
         def latest(key: str) -> str:
             run = self._sessions.find(key, unlisted=True)
             return (self._sessions.newest_with_id(run.record.session_id) or run).record.run_id if run else key
 
-        schedule = record.schedule if record.place else None
-        return (
-            tuple(latest(key) for key in schedule.needs if key not in schedule.steps.values())
-            if schedule
-            else ()
-        )
+        schedule = (record.place and record.schedule) or Schedule()
+        met = (key for key in schedule.met if met_too and self._sessions.find(key, unlisted=True))
+        return tuple(latest(key) for key in (*schedule.needs, *met) if key not in schedule.steps.values())
 
     # When a run ends
 
@@ -162,6 +159,8 @@ class Reruns:
 
     def _is_due(self, run: Session) -> bool:
         is_latest = self._sessions.newest_with_id(run.record.session_id) is run
+        rivals = (each.record for each in self._sessions.rivals(run.record.request) if each.exit is None)
+        is_latest &= all(each.created_at < run.record.created_at for each in rivals)
         return is_latest and run.exit is not None and not run.record.succeeded
 
     async def as_asked(self, run: Session, steps: list[Step], asked: RerunRequest) -> Session:
@@ -180,7 +179,7 @@ class Reruns:
         """Run again each job that did not start because an earlier run of one of these failed."""
         stranded: dict[str, list[Session]] = {}
         for each in self._sessions.stranded():
-            for key in self._unmet_after(each.record):
+            for key in self._awaited(each.record):
                 if need := self._sessions.find(key, unlisted=True):
                     stranded.setdefault(need.record.session_id, []).append(each)
         asked = RerunRequest(base_env=asked.base_env)  # Each keeps the variables that it was given.

@@ -207,7 +207,7 @@ class Pending:
                     continue  # It may have begun there. If not, it comes back from Slurm.
                 stopping.cancel(self._runtime, session, decision.error.message, decision.error)
             elif decision.run and decision.verdict is Verdict.NEED_MET:
-                self._replace_need(session, decision.run.run_id, None)
+                self._replace_need(session, decision.run.run_id, None, has_succeeded=bool(decision.run.exit))
             elif decision.run:
                 self._join(session, decision.run)
             elif decision.verdict is Verdict.START and session.record.job:
@@ -229,7 +229,7 @@ class Pending:
         """Make the runs that need `session` need `other` instead."""
         for dependant in self._sessions.waiting_on(session):
             schedule, key = dependant.record.schedule, session.record.run_id
-            if schedule and key in schedule.needs and dependant.record is not other:
+            if schedule and key in (*schedule.needs, *schedule.met) and dependant.record is not other:
                 if other.rerun_of == key:  # Its plan shows the next run too.
                     used = {name: self._shared(each) for name, each in schedule.steps.items()}
                     steps = {name: other.run_id for name, each in used.items() if each == key}
@@ -240,10 +240,12 @@ class Pending:
         run = self._sessions.runs.get(key)
         return self._sessions.shared_by(run).record.run_id if run else key
 
-    def _replace_need(self, session: Session, old: str, new: str | None) -> None:
-        assert session.record.schedule is not None
-        needs = (new if key == old else key for key in session.record.schedule.needs)
-        _reschedule(session, needs=tuple(dict.fromkeys(filter(None, needs))))
+    def _replace_need(self, session: Session, old: str, new: str | None, has_succeeded: bool = False) -> None:
+        schedule = session.record.schedule
+        assert schedule is not None
+        needs = [*(new if key == old else key for key in schedule.needs), new]
+        met = (*(key for key in schedule.met if key != old), *[old] * has_succeeded)
+        _reschedule(session, needs=tuple(dict.fromkeys(filter(None, needs))), met=met)
 
 
 def _a_change(last: Record | None) -> str:

@@ -108,7 +108,7 @@ class Commands:
         raise UsageError("An MCP client starts this itself, as `jupyter sessions mcp`.")
 
     def do_restart(self) -> Session:
-        run = self.scope.find(self.args.name)
+        run = self.scope.find(self.args.name, or_pending=True)
         run.restart()
         if run.state["members"] is not None:
             Waiter(self.front, None, None, on_screen=False).wait([run], self._report)

@@ -170,7 +170,8 @@ class Following:
         """Whether its waiting tasks are paused, wait in vain, or have code that the sweep has given up."""
         record = owner.record
         queue = self._pending.queues.of(record)
-        if (queue and queue.paused) or self._pending.lacks_a_need(record):
+        has_new_need = _unmet(owner) and not batch.needs  # One that had succeeded is running again.
+        if (queue and queue.paused) or has_new_need or self._pending.lacks_a_need(record):
             return True
         is_old = not batch.given["snapshot"] and (batch.given["code"] or {}).get("id") != (
             record.code and record.code.id
