@@ -30,6 +30,17 @@ def test_a_write_at_the_end_is_a_loop_however_long_the_run_takes():
     assert rounds_until_rest(edit(seconds, is_at_its_end=True) for seconds in itertools.count()) == 5
 
 
+def test_only_a_change_at_the_loops_point_is_the_runs_own_until_it_loops_at_another():
+    loop = Loop()
+    for _ in range(5):
+        loop.pause_after(edit(10))
+    assert loop.is_own("a", 0, 10_000) and loop.is_own("a", 59_000, 60_000)
+    assert not loop.is_own("a", 10_000, 60_000) and not loop.is_own("b", 0, 0)
+    for _ in range(5):
+        loop.pause_after(edit(60))
+    assert loop.is_own("a", 10_000, 60_000) and loop.is_own("a", 0, 10**9)
+
+
 def test_an_edit_beside_the_last_round_of_a_loop_gets_its_run():
     assert rounds_until_rest([*[edit(0)] * 4, edit(0, "a", "b")]) is None
 

@@ -46,6 +46,16 @@ def test_what_git_ignores_is_watched_if_it_is_tracked_or_asked_for(project):
     assert covered(project, "{.env,a.py}", "build", "logs/*.log") == ".env a.py build/deep/a logs/a.log"
 
 
+def test_a_folder_whose_contents_git_ignores_is_watched_if_it_is_asked_for(project):
+    (project / ".gitignore").write_text("data/*\n!data/.gitkeep\n!data/example.csv\n*.js\n")
+    write(project, "data/.gitkeep data/example.csv data/real.csv data/deep/a.csv a.js a.ts")
+    assert covered(project, "data") == "data/.gitkeep data/deep/a.csv data/example.csv data/real.csv"
+    assert covered(project, "data/*.csv") == "data/example.csv data/real.csv"
+    assert covered(project, "data/**/*.csv") == "data/deep/a.csv data/example.csv data/real.csv"
+    assert covered(project, ".") == covered(project, "**") == "a.ts data/.gitkeep data/example.csv"
+    assert covered(project, "*.{js,ts}") == "a.ts"
+
+
 def test_a_link_or_a_submodule_does_not_end_what_git_ignores(project):
     write(project, "real/a real/a.log src/inner/a src/inner/a.tmp src/z src/z.log")
     (project / "src/link").symlink_to("../real")

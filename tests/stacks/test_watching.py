@@ -8,6 +8,7 @@ import time
 import pytest
 
 import jupyter_sessions as js
+from jupyter_sessions.host.schedule.watching.loops import QUIET_MS
 from tests.queues.steps import UNTIL_GO, lines, until_lines
 from tests.support.kernels import Kernel
 from tests.support.waiting import eventually
@@ -178,6 +179,22 @@ def test_each_way_of_starting_itself_comes_to_rest(here, source, command):
     until_looping("src/made")
     source.write_text("1\n")
     eventually(lambda: lines(here / "log")[-1] == "1")
+
+
+@pytest.mark.slow
+def test_a_busy_service_that_rewrites_a_file_as_it_starts_still_follows_edits_of_it(here, source):
+    command = "head -1 src/a >> log; echo $$ >> src/a; while sleep 0.05; do echo busy; done"
+    js.start(command=command, name="w", watch="src")
+    until_looping("src/a")
+
+    def edit_later():
+        """The host must have seen the file rest, which takes longer on a busy machine."""
+        time.sleep(QUIET_MS / 1000 + 2)
+        if lines(here / "log")[-1] != "1":
+            source.write_text(f"1\n{time.time()}\n")
+        return lines(here / "log")[-1] == "1"
+
+    eventually(edit_later, timeout=90)
 
 
 @pytest.mark.slow

@@ -29,6 +29,7 @@ _NOT_ENTERED = {".git", ".hg", ".jj", ".svn", ".ipynb_checkpoints", *globs.TOOL_
 _TEMPORARY = re.compile(
     r".*~|#.*#|\.[#~].*|\..*\.(?:sw[a-px]|kate-swp)|4913|.*___jb_(?:tmp|old)___|\.goutputstream-.*"
 )
+_WILDCARD = re.compile(r"[*?]+|\[.*?\]")
 
 Snapshot = dict[str, str]  # A digest of each file, by its path.
 
@@ -82,23 +83,33 @@ class WatchedFiles:
             kept = {
                 each for each in folders if not (_is_a_tools(cwd, each) or is_left_out(each) or is_ours(each))
             }
-            return kept - self._ignored.among(kept)
+            return kept if means_ignored else kept - self._ignored.among(kept)
 
         found: set[str] = set()
         for pattern in globs.wanted(self._watch):
+            means_ignored = self._means_ignored(pattern)
             paths = globs.files(cwd, pattern, enter)
             found |= paths.intersection(
                 map(os.path.normpath, globs.spellings(cwd, pattern))
             )  # Named in full.
             kept = {path for path in paths if not _TEMPORARY.fullmatch(os.path.basename(path))}
-            # If all that `data/*.csv` matches is ignored, it can only mean those files.
+            # If all that `*/*.csv` matches is ignored, it can only mean those files.
             is_folder = os.path.isdir(os.path.join(cwd, pattern))
-            found |= (kept - self._ignored.among(kept)) or (set() if is_folder else kept)
+            others = kept if means_ignored else kept - self._ignored.among(kept)
+            found |= others or (set() if is_folder else kept)
         is_output = globs.named_by(cwd, globs.wanted(self._generates))
         is_no_output = globs.left_out(cwd, self._generates)
         return {
             path for path in found if not is_left_out(path) and (not is_output(path) or is_no_output(path))
         }
+
+    def _means_ignored(self, pattern: str) -> bool:
+        """Whether git would ignore any new file that a pattern matches, as `data/*` does for `data`."""
+        samples = set()
+        for each in globs.spellings(self._cwd, pattern):
+            each += "/*" * os.path.isdir(os.path.join(self._cwd, each))
+            samples.add(os.path.normpath(_WILDCARD.sub("_", each.replace("**/", ""))))
+        return "_" not in samples and self._ignored.among(samples) == samples
 
 
 _shared = functools.lru_cache(maxsize=32)(WatchedFiles)

@@ -13,7 +13,7 @@ from ....wire.states import now_ms
 from ...registry import Registry
 from ...runs.watched_files import Snapshot, WatchedFiles
 from ...session import Session
-from .loops import SAME_POINT_MS, Round
+from .loops import SAME_POINT_MS, Loop, Round
 
 Counts = dict[int | str, tuple[int, ...]]  # How often each process has read and written, by its pid.
 
@@ -38,6 +38,7 @@ class Activity:
         self._sessions, self._run = sessions, run
         self._began = min(each.record.started_at for each in with_needs(sessions, run))
         self._looks: list[tuple[int, Counts | None]] = [(self._began, None)]
+        self._written: dict[str, int] = {}  # When each file was last seen to change, from the run's start.
 
     async def begin_look(self, *, measure: bool) -> None:
         self._looks = [self._looks[-1], (now_ms(), await self._counts() if measure else None)]
@@ -54,6 +55,13 @@ class Activity:
     def time_of(self, files: WatchedFiles, path: str) -> int:
         """When a file changed, since the last look. Its own clock may be coarse, or another machine's."""
         return min(max(self._looks[0][0], (files.ctime(path) or 0) // 1_000_000), now_ms())
+
+    def note_changes(self, paths: set[str], loop: Loop) -> set[str]:
+        """Those of these changes to the loop's files that came too late to be the run's own."""
+        looked, now = self._looks[0][0] - self._began, now_ms() - self._began
+        late = {path for path in paths if not loop.is_own(path, self._written.get(path, 0), looked)}
+        self._written.update(dict.fromkeys(paths, now))
+        return late & loop.files.keys()
 
     def round(self, at: int, paths: set[str], before: Snapshot) -> Round:
         edited, exit = frozenset(paths & before.keys()), self._run.exit

@@ -7,10 +7,12 @@ the pause or at another point. Only what a run writes itself moves with its star
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 SAME_POINT_MS = 400  # Well under each pause, or a steady pace would seem to move with the start.
+QUIET_MS = 3000  # A run's own writes to a file are over once it has left the file alone for this long.
 PAUSES = (0, 0, 1, 3)  # Seconds before the next run, after each round of a streak. One more round is a loop.
 
 
@@ -33,7 +35,8 @@ class Round:
 class Loop:
     """What one watch has seen, from run to run."""
 
-    files: set[str] = field(default_factory=set)  # Those that its runs were found to change.
+    # Those that its runs were found to change, each with how long after the start. Infinity is at any time.
+    files: dict[str, float] = field(default_factory=dict)
     streak: int = 0
     _last: list[Round] = field(default_factory=list)
 
@@ -44,11 +47,20 @@ class Loop:
         self._last = [*self._last[-1:], round]
         if self.streak <= len(PAUSES):
             return PAUSES[self.streak - 1]
-        self.files |= round.edited | round.added
+        for path in round.edited | round.added:
+            self.files[path] = math.inf if round.is_at_its_end or path in self.files else round.into_ms
         self.streak, self._last = 0, []
         return 0
 
+    def is_own(self, path: str, written_ms: int, unchanged_ms: int) -> bool:
+        """Whether a change is the one that runs were found to make, or carries on from it.
+
+        The times are from the run's start: of the file's change before this one, and of the last look.
+        """
+        return path in self.files and unchanged_ms <= max(self.files[path], written_ms) + QUIET_MS
+
     def rule_out(self, paths: Iterable[str] = ()) -> None:
         """Note a change that no run can have made."""
-        self.files.difference_update(paths)
+        for path in paths:
+            self.files.pop(path, None)
         self.streak, self._last = 0, []

@@ -132,7 +132,7 @@ class Watches:
                     path for path in _differing(seen, now) if was_idle or activity.did_not_change(files, path)
                 }:
                     # The run had changed these itself, so an edit that undoes it is a change too.
-                    before = before | dict.fromkeys(by_others & loop.files, CHANGED)
+                    before = before | dict.fromkeys(by_others & loop.files.keys(), CHANGED)
                     loop.rule_out(by_others)
                 changed_at = max(
                     (
@@ -141,12 +141,15 @@ class Watches:
                     ),
                     default=changed_at,
                 )
-                seen, edits = now, _differing(before, now) - loop.files
+                late, known = activity.note_changes(_differing(seen, now), loop), dict(loop.files)
+                seen, edits = now, late | (_differing(before, now) - known.keys())
                 pause = loop.pause_after(activity.round(at, edits, before)) if edits and not by_others else 0
-                edits -= loop.files
+                edits -= {
+                    path for path, _ in loop.files.items() - known.items()
+                }  # They are a loop after all.
             if edits and await self._run_again(run, sorted(edits), files, pause, changed_at):
                 return
-            if own := loop.files and sorted(loop.files & _differing(before, now)):
+            if own := loop.files and sorted(loop.files.keys() & _differing(before, now)):
                 for each in {run, live}:
                     _say(each, LOOPING.format(some_of(own, 3)))
             await self._until_news(run, news, rest)
