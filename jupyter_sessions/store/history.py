@@ -60,6 +60,12 @@ class History:
             self._store.later(lambda: append(self._path, _line(event).encode()))
         self.emit(event)
 
+    def set_aside(self) -> list[Event]:
+        """The last event of each run whose record is damaged. It is all that is known of that run."""
+        keys = {path.name for path in self._store.aside("").glob("*")}
+        events = (each for each in self._events if each.get("runId") in keys and each["name"]) if keys else ()
+        return list({each["runId"]: each for each in events}.values())
+
     def newest_first(self) -> Iterator[Event]:
         return reversed(self._events)
 

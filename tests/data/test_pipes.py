@@ -16,6 +16,7 @@ from tests.support.waiting import eventually
 __all__ = ["sh", "terminal"]
 
 DATA = b"a\r\n\x04\x03\0\xff\x1b[31m" + random.Random(0).randbytes(300_000)
+LATE_FIFO = "mkfifo fifo; (sleep 1.5; cat in) >fifo & <fifo"
 
 
 @pytest.fixture(params=["pipe", "socket"])
@@ -115,14 +116,23 @@ def test_a_run_that_got_late_data_is_never_reused(cli, api, idle):
 
 @pytest.mark.slow
 def test_an_idle_pipe_does_not_prevent_reuse(cli, sandbox, idle):
-    for _ in range(2):
-        assert cli("run", "--once", "--", "echo ran | tee -a ledger", stdin=idle[0]).stdout == "ran\n"
-    assert ledger(sandbox) == ["ran"]
+    first, second = (cli("run", "--once", "--", "echo ran | tee -a ledger", stdin=idle[0]) for _ in range(2))
+    assert first.stdout == second.stdout == "ran\n" and ledger(sandbox) == ["ran"]
+    assert "none from this pipe" in second.stderr and first.stderr == ""
+
+
+@pytest.mark.slow
+def test_a_reused_run_whose_output_has_gone_fails_and_says_what_to_do(cli, api, sandbox):
+    cli("run", "--once", "--name", "job", "--", "echo data")
+    (stream,) = sandbox.sessions.glob(f"stores/0/logs/{in_phase(api, 'job', 'ended')['runId']}/*.stdout")
+    stream.unlink()
+    assert "--force" in cli("run", "--once", "--name", "job", "--", "echo data", code=125).stderr
+    assert cli("run", "--once", "--force", "--name", "job", "--", "echo data").stdout == "data\n"
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("verb", ["start", "submit"])
-@pytest.mark.parametrize("source", ["cat in |", "(sleep 1.5; cat in) |", "<in"])
+@pytest.mark.parametrize("source", ["cat in |", "(sleep 1.5; cat in) |", "<in", LATE_FIFO])
 def test_start_and_submit_keep_piped_input(sh, sandbox, verb, source):
     line = f"cat >in; {source} jupyter-sessions {verb} --name job -- 'cat >out' && jupyter-sessions wait job"
     assert sh(line, DATA)[0] == 0

@@ -178,3 +178,17 @@ def test_a_slow_disk_delays_no_run_and_a_torn_record_has_its_last_version(inside
         assert record_files.read(path).run_id == key
     finally:
         slow.set()
+
+
+def test_a_run_whose_record_is_emptied_is_named_and_no_earlier_one_passes_for_it(inside, standalone, capsys):
+    options = {"command": "echo x >> ran; test ! -e bad", "name": "job", "once": True, "check": False}
+    js.run(**options)
+    inside.write("bad", "")
+    failed = js.run(**options, force=True)
+    standalone.stop()
+    record_file(inside, failed.run_id).write_text("")
+    standalone.start()
+    assert len(js.runs().rows()) == 1 and "A run of job is left out" in capsys.readouterr().err
+    assert not js.run(**options).succeeded
+    (inside.project / "bad").unlink()
+    assert js.run(**options).run_id == js.run(**options).run_id

@@ -55,6 +55,15 @@ def test_a_log_that_was_set_aside_goes_too(inside, standalone):
     assert with_the_secret(inside) == []
 
 
+def test_the_runs_of_its_exit_hook_go_too(inside, standalone):
+    for count in (1, 2):
+        js.run(command="true", name="job", on_exit=TELL)
+        eventually(lambda count=count: len(js.runs("job-on-exit").rows()) == count)
+        js.get("job-on-exit").wait()
+    Cli(inside)("close", "--purge", "job")
+    assert with_the_secret(inside) == [] and js.runs().rows() == []
+
+
 def test_earlier_sweeps_and_rounds_go_with_their_name(inside, standalone):
     for _ in range(2):
         js.sweep(command=f"{TELL}; false", over={"n": [1]}, name="s", wait=False).wait().retry().wait().rows()

@@ -50,6 +50,11 @@ async def find(runtime: Runtime, new: Record, needs: Iterable[Record] = ()) -> R
     if (earlier := last_success(request, sessions.same_command(request, new.job))) is None:
         named = sessions.named_like(request, new.job.base_name if new.job else None)
         reason = why_another(request, (each.record for each in named))
+    elif any(
+        (each["name"], each["cwd"]) == (request.name, request.cwd) and each["at"] > earlier.started_at
+        for each in runtime.history.set_aside()
+    ):
+        reason = "the record of the last run is damaged"
     else:
         reason = await in_thread(Check(runtime, new).why_stale, new, earlier)
         for need in () if reason else needs:

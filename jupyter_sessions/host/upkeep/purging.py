@@ -12,6 +12,7 @@ from ...store.record import Record
 from ...store.results import name_test
 from ...wire.errors import ApiError
 from ..core import Runtime
+from ..schedule.after_exit import exit_hook
 from ..schedule.sweeps.job_set import Sweep
 from ..schedule.sweeps.registry import Sweeps
 from ..session import Session
@@ -21,8 +22,8 @@ RUNS_AT_A_TIME = 20  # Then other requests get their turn.
 
 async def purge(runtime: Runtime, sweeps: Sweeps, runs: Iterable[Session]) -> None:
     """Erase those of the runs that have ended, and return once their files are gone."""
-    store, purged = runtime.store, []
-    for count, run in enumerate(runs, 1):
+    store, purged, runs = runtime.store, [], list(runs)
+    for count, run in enumerate(runs, 1):  # The list grows.
         record = run.record
         if record.is_far and run.exit and run in sweeps.runs.values():
             with contextlib.suppress(ApiError):  # A damaged sweep can still be purged here.
@@ -32,6 +33,8 @@ async def purge(runtime: Runtime, sweeps: Sweeps, runs: Iterable[Session]) -> No
         _purge_far(runtime, record)
         runtime.sessions.erase(run, "it was asked for")
         purged.append(record)
+        if (step := exit_hook(record)) and (hook := runtime.sessions.runs.get(step.run_id or "")):
+            runs.append(hook)
         if record.job_of:
             await sweeps.erase_readings(record.job_of, {record.run_id})
         if count % RUNS_AT_A_TIME == 0:
@@ -74,10 +77,9 @@ async def purge_earlier(
     matches = name_test(glob.escape(pattern) if is_literal else pattern)
     earlier = [run for run in here if run.exit and not run.record.is_current and matches(run.name)]
     names = [run.name for run in earlier]
-    for event in runtime.history.newest_first() if runtime.store.aside("").is_dir() else ():
-        is_ours = matches(event.get("name", "")) and is_wanted(event.get("cwd", ""), event.get("project"))
-        if is_ours and (key := event.get("runId", "")).isalnum() and runtime.store.aside(key).is_dir():
-            runtime.store.erase_folder(runtime.store.aside(key))
+    for event in runtime.history.set_aside():
+        if matches(event["name"]) and is_wanted(event["cwd"], event["project"]):
+            runtime.store.erase_folder(runtime.store.aside(event["runId"]))
             names.append(event["name"])
     for run in filter(is_here, sweeps.latest_runs()) if not is_literal else ():
         if not matches(run.name) and (numbers := sweeps.numbers_named(run, pattern)):

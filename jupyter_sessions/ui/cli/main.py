@@ -55,6 +55,10 @@ class ShellCommands(JobCommands):
             session = failure.session
         if session.adopted and self.front.pipes_input and pipes.piped_input() is Piped.DATA:
             raise SessionError(f'"{session.name}" ran without the input that has since come. Run it again.')
+        if session.adopted and self.front.has_idle_input:
+            self.front.say("No input had come, so that run was shared. It gets none from this pipe.")
+        if session.adopted and self.front.has_missed_output:
+            self.front.say("For all of its output, run it again with --force.")
         if session._run.state["watched"]:
             session = Session(last := self._follow_watch(session._run))
             if self.args.check is not False and last.state["endReason"] != "stopped":

@@ -61,10 +61,9 @@ def _is_ready() -> bool:
 
 def _has_producer() -> bool:
     """Whether our input is some program's output, as in a pipeline. Only Linux tells."""
-    pipe = f"pipe:[{os.fstat(0).st_ino}]"
-    for path in glob.iglob("/proc/[0-9]*/fd/1"):
+    for path in glob.iglob("/proc/[0-9]*/fd/1") if stat.S_ISFIFO(os.fstat(0).st_mode) else ():
         with contextlib.suppress(OSError):
-            if os.readlink(path) == pipe:
+            if os.readlink(path) == os.readlink("/proc/self/fd/0"):
                 return True
     return False
 

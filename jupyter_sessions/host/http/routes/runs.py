@@ -40,6 +40,14 @@ async def all_runs(call: Call[RunsQuery]) -> RunRows:
             f"The runs of Slurm job {ids} on this machine are left out. "
             "A host that starts after a job has ended takes them in."
         )
+    damaged = (
+        each for each in host.runtime.history.set_aside() if wanted.accepts(each["cwd"], each["project"])
+    )
+    if names := list(filter(listing.has_name, dict.fromkeys(each["name"] for each in damaged))):
+        listing.notes.append(
+            f"A run of {some_of(names)} is left out, since its record is damaged. "
+            f"Its log is in {host.runtime.store.aside('')}."
+        )
     return {"rows": await listing.rows(), "notes": listing.notes}
 
 
@@ -49,7 +57,7 @@ class Listing:
         self._runtime, self._sweeps, self._query, self._projects = runtime, sweeps, query, projects
         self._since = 0 if query.since is None else now_ms() - int(query.since * 1000)
         self._sweep_of: dict[str, Sweep] = {}  # By the run id of a job.
-        self._has_name = name_test("*" if query.name is None else query.name)
+        self.has_name = name_test("*" if query.name is None else query.name)
         self.notes: list[str] = []
 
     async def rows(self) -> list[RunRow]:
@@ -85,7 +93,7 @@ class Listing:
     def _in_memory(self) -> list[Record]:
         records = (run.record for run in self._runtime.sessions.runs.values())
         plain = (each for each in records if not (each.sweep or each.job_of) and self._is_here(each))
-        return [each for each in plain if self._has_name(each.request.name or "") and self._is_wanted(each)]
+        return [each for each in plain if self.has_name(each.request.name or "") and self._is_wanted(each)]
 
     def _shelved(self) -> list[Record]:
         results, query = self._runtime.store.results, self._query
@@ -94,7 +102,7 @@ class Listing:
 
     async def _jobs(self, run: Record, since: int) -> list[Record]:
         assert run.sweep is not None
-        is_whole = self._has_name(run.request.name or "")
+        is_whole = self.has_name(run.request.name or "")
         if not (is_whole or may_name_a_job(run.request.name or "", self._query.name or "")):
             return []
         try:
@@ -105,7 +113,7 @@ class Listing:
                 if error.message not in self._runtime.store.problems:
                     self._runtime.store.report(error.message)
             return []
-        numbers = {each for each in sweep.numbers if is_whole or self._has_name(sweep.name_of(each))}
+        numbers = {each for each in sweep.numbers if is_whole or self.has_name(sweep.name_of(each))}
         live = (job.record for number, job in sweep.live.items() if number in numbers)
         records = list(filter(self._is_wanted, live))
         ended = [
