@@ -57,7 +57,7 @@ class ShellCommands(JobCommands):
             raise SessionError(f'"{session.name}" ran without the input that has since come. Run it again.')
         if session.adopted and self.front.has_idle_input:
             self.front.say("No input had come, so that run was shared. It gets none from this pipe.")
-        if session.adopted and self.front.has_missed_output:
+        if session.adopted and isinstance(self.front, FilterFrontEnd) and self.front.has_missed_output:
             self.front.say("For all of its output, run it again with --force.")
         if session._run.state["watched"]:
             session = Session(last := self._follow_watch(session._run))
