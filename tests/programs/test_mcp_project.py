@@ -38,12 +38,17 @@ async def test_it_works_in_the_given_project_and_says_which(inside, standalone):
     site = inside.home / "my site"
     for folder in (site / "build", inside.home / "build", inside.home / ".git"):
         folder.mkdir(parents=True)
+    (inside.home / "Makefile").write_text("clean:\n\trmdir build\n")
+    (site / "Makefile").write_text("own:\n\t@true\n")
     async with connected(started_in(inside, inside.home, "--project", "~/my site")) as agent:
         tools = {tool.name: tool.description for tool in (await agent.client.list_tools()).tools}
         for told in (agent.client.instructions, tools["run"], tools["start"], await agent("list_actions")):
             assert str(site) in told
         assert "succeeded" in await agent("run", command="rmdir build")
         assert "in the project, ~/my site" in await agent("run", command="rmdir build", cwd="..", fails=True)
+        assert "outside ~/my site" in await agent("run", action="clean", fails=True)
+        assert "own" in (listed := await agent("list_actions")) and "clean" not in listed
+        assert "succeeded" in await agent("run", action="own")
     assert (inside.home / "build").exists() and not (site / "build").exists()
 
 

@@ -10,6 +10,7 @@ from ...client.lookup import Scope
 from ...client.options import RunOptions, folder_of
 from ...client.run import Run
 from ...store.paths import short_path
+from ...wire.replies import Wire
 
 
 def project_folder(given: str | None, started_in: str) -> str:
@@ -70,7 +71,15 @@ class Access:
             )
         return run
 
-    def check(self, args: list[str], options: RunOptions) -> None:
+    def actions(self) -> Wire:
+        """The project's actions, without those of a home that it merely lies in."""
+        project = self.scope.project()
+        return {**project, "actions": list(filter(self._is_ours, project["actions"]))}
+
+    def _is_ours(self, action: Wire) -> bool:
+        return self.boundary == self.root or Path(action["cwd"]).is_relative_to(self.boundary)
+
+    def check(self, action: str | None, args: list[str], options: RunOptions) -> None:
         """Refuse a start that --actions-only forbids, or whose folder is outside the project."""
         if self._actions_only and (args or any(options.get(key) for key in ("command", "env", "cwd"))):
             raise UsageError(
@@ -79,6 +88,12 @@ class Access:
         folder = folder_of(self.scope, options)
         if folder and ("\0" in folder or not Path(os.path.realpath(folder)).is_relative_to(self.boundary)):
             raise UsageError(f"cwd must be a folder in the project, {short_path(self.boundary)}.")
+        if action and self.boundary != self.root:
+            (found,) = self.scope.home.get("actions", cwd=folder or self.scope.folder, name=action)["actions"]
+            if not self._is_ours(found):
+                raise UsageError(
+                    f'"{action}" would run outside {short_path(self.boundary)}. See list_actions.'
+                )
 
 
 def is_an_agents(run: Run) -> bool:

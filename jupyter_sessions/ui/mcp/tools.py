@@ -46,7 +46,7 @@ class Tools:
 
     def list_actions(self) -> str:
         """List the project's named commands, which run and start take as `action`."""
-        return f"{self._access.describe()}\n{tables.of_actions(self._scope.project()).to_text()}"
+        return f"{self._access.describe()}\n{tables.of_actions(self._access.actions()).to_text()}"
 
     def list_sessions(self) -> str:
         """List the project's runs, the user's too, oldest first."""
@@ -102,7 +102,7 @@ class Tools:
     def _launch(
         self, action: str | None, args: list[str], options: RunOptions, waiter: Waiter, timeout: float
     ) -> str:
-        self._access.check(args, options)
+        self._access.check(action, args, options)
         front = AgentFrontEnd()
         call = RunCall(self._scope, front, action, args, {**options, "stdin": True})
         tool_call = current_call.get()
