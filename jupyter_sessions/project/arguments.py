@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+NO_ROOM = "has a script that ends in a line break, a comment or other shell syntax"
 _TOKEN = re.compile(
     r"""
       (?P<skipped>[ \t]+|\\\n|\#[^\n]*)
@@ -42,7 +43,7 @@ def why_no_room(script: object) -> str | None:
     tokens = [token for token in _TOKEN.finditer(script) if token.lastgroup != "skipped"]
     if tokens and _ends_in_a_program(tokens) and not script[tokens[-1].end() :].strip(" \t"):
         return None
-    return "has a script that ends in a line break, a comment or other shell syntax"
+    return NO_ROOM
 
 
 def _outside_functions(words: list[str]) -> Iterator[str]:

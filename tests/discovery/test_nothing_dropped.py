@@ -80,6 +80,8 @@ takes-program = '''#!/bin/sh
 group.depends = ["takes"]
 steps.run = [{ task = "takes" }]
 comment = "./work # All of it"
+template = "./work {{config_root}} # All of it"
+takes-template = "./work {{arg(name='words', var=true)}} # All of it"
 declared = { run = "./work", usage = 'flag "--name"' }
 """
     },
@@ -101,10 +103,23 @@ takes.shell = "./work"
 takes-placed.shell = "./work {args}\\n"
 lines.shell = "./work\\n"
 comment.shell = "./work # All of it"
+takes-step.composite = ["takes"]
+step.composite = ["comment"]
 """
     },
     "taskipy": {"pyproject.toml": '[tool.taskipy.tasks]\ntakes = "./work"\nlines.cmd = "./work\\n"'},
-    "npm": {"package.json": json.dumps({"scripts": {"takes": "./work", "comment": "./work # All of it"}})},
+    "npm": {
+        "package.json": json.dumps(
+            {
+                "scripts": {
+                    "takes": "./work",
+                    "takes-inner": "true && npm run takes",
+                    "takes-dashes": "npm run takes --",
+                    "comment": "./work # All of it",
+                }
+            }
+        )
+    },
     "task": {"Taskfile.yml": "version: '3'\ntasks: {takes: './work {{.CLI_ARGS}}', clean: ./work}"},
     "just": {"justfile": "takes *args:\n  ./work {{args}}\nclean:\n  ./work"},
     "hatch": {
@@ -204,6 +219,17 @@ def test_a_task_whose_commands_are_all_for_another_platform_cannot_run(root):
     }
     project = project_of(root, files)
     assert [project.resolve(name).problem for name in "abcd"] == ["It is only for windows.", None] * 2
+
+
+def test_a_task_that_only_calls_those_for_another_platform_cannot_run(root):
+    tasks = (
+        "win: {platforms: [windows], cmds: [dir]}, a: [task: win], b: {deps: [a]}, c: {deps: [b, d]}, d: ls"
+    )
+    project = project_of(
+        root, {"Taskfile.yml": f"version: '3'\ntasks: {{{tasks}, e: {{deps: [win], cmd: ls}}}}"}
+    )
+    problems = [project.resolve(name).problem for name in "abcde"]
+    assert problems == ["It only runs tasks that are for another platform."] * 2 + [None] * 3
 
 
 def test_task_exits_with_the_status_of_its_command(root):

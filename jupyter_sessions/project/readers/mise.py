@@ -24,6 +24,7 @@ _FILES = (
     *(".config/mise.toml", ".config/mise/mise.toml", ".config/mise/config.toml"),
 )
 _TASK_FOLDERS = ("mise-tasks", ".mise-tasks", ".mise/tasks", ".config/mise/tasks", "mise/tasks")
+_TEMPLATE_ARGUMENT = re.compile(r"\{[{%][^{}]{0,200}\b(?:arg|option|flag) ?\(")
 _SETTING = re.compile(r"^(?:#|//) ?(?:MISE|\[MISE\]) ((?:description|alias|hide)\s*=.*)", re.MULTILINE)
 
 
@@ -52,7 +53,8 @@ def _why_no_args(run: object) -> str | None:
     scripts = [each.strip() for each in values.one_or_many(run) if isinstance(each, str)]
     if not scripts:
         return "only runs other tasks"
-    return None if scripts[-1].startswith("#!") or "{{" in "".join(scripts) else why_no_room(scripts[-1])
+    takes_them = scripts[-1].startswith("#!") or any(map(_TEMPLATE_ARGUMENT.search, scripts))
+    return None if takes_them else why_no_room(scripts[-1])
 
 
 def _tasks(folder: Folder) -> Iterator[tuple[str, Table, str | None]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,6 +24,8 @@ _LOCK_FILES = {
 }
 # The package manager runs these, with their "pre" and "post", as a part of its own commands.
 _EVENTS = {"install", "uninstall", "prepare", "prepublishOnly", "publish", "version", "dependencies"}
+# A last command that is npm again, and would keep any option for itself.
+_INNER_NPM = re.compile(r"\s*npm (?:run|run-script|test|start)\b(?!.* --(?:\s|$))")
 
 
 def read(folder: Folder) -> Iterator[Definition]:
@@ -43,8 +46,11 @@ def read(folder: Folder) -> Iterator[Definition]:
             except Broken as broken:
                 problem = str(document.blame(broken, "scripts"))
             is_hook = any(name.startswith(when) and name[len(when) :] in hooked for when in ("pre", "post"))
+            action = script_action(manager, name, folder.path)
+            calls_npm = bool(_INNER_NPM.match(re.split(r"[;&|]", str(script))[-1]))
             yield replace(
-                script_action(manager, name, folder.path),
+                action,
+                before_args=(action.before_args + " --" * calls_npm).strip(),
                 description=values.one_line(script),
                 script=_with_hooks(name, scripts),
                 problem=problem,

@@ -50,29 +50,54 @@ def read(folder: Folder) -> Iterator[Definition]:
             files += _included(folder, file, variables)
     wildcards = {name: ".+".join(map(re.escape, name.split("*"))) for name in tasks if "*" in name}
     reading = reaching([".CLI_ARGS", ".CLI_ARGS_LIST"], _calls(tasks, wildcards, {**variables, "$env": env}))
+    skipped = _skipped(tasks)
     for name, (file, task) in tasks.items():
         if file.is_internal or task.get("internal") == "true":
             continue
-        action = partial(_action, folder, file, task, reads_args=name in reading)
+        action = partial(_action, folder, file, task, reads_args=name in reading, problem=skipped.get(name))
         if name in wildcards:
             folder.patterns.append(Pattern("taskfile", wildcards[name], action))
         elif file.document.accepts_name(name):
             yield action(name)
 
 
-def _action(folder: Folder, file: _File, task: Table, name: str, *, reads_args: bool) -> Definition:
-    # Task skips what is for another platform, and exits with 0.
-    foreign = list(map(_only_for, values.one_or_many(task.get("cmds") or task.get("cmd") or "")))
+def _action(
+    folder: Folder, file: _File, task: Table, name: str, *, reads_args: bool, problem: str | None
+) -> Definition:
     return folder.action(
         name,
         ["task", "--exit-code", name],  # Otherwise every failure is 201.
         description=values.summary(task, "desc", "cmd", "cmds"),
-        problem=_only_for(task) or (foreign[0] if all(foreign) and "deps" not in task else None),
+        problem=problem,
         before_args="--" if reads_args else "",  # Otherwise they are Task's options and variables.
         unsafe_in_args=("{{",) if reads_args else ("{{", DOUBLE_DASH),
         aliases=(*_aliases(file, task), name.removesuffix(":default")),
         adapt=with_go_task,
     )
+
+
+def _skipped(tasks: dict[str, tuple[_File, Table]]) -> dict[str, str]:
+    """Why each task runs nothing here, if all its steps are for another platform. Task would exit with 0."""
+    working, calls, reasons = list[str](), list[tuple[str, str]](), dict[str, str]()
+    for name, (file, task) in tasks.items():
+        deps = (
+            {"task": each} if isinstance(each, str) else each
+            for each in values.one_or_many(task.get("deps") or [])
+        )
+        for step in [*values.one_or_many(task.get("cmds") or task.get("cmd") or []), *deps] or [None]:
+            called = _full_name(file, str(step.get("task"))) if isinstance(step, dict) else ""
+            if reason := _only_for(task) or _only_for(step):
+                reasons.setdefault(name, reason)
+            elif called in tasks:
+                calls.append((name, called))
+            else:
+                working.append(name)
+    idle = reaching(reasons, calls) - reaching(working, calls)
+    return {name: reasons.get(name, "It only runs tasks that are for another platform.") for name in idle}
+
+
+def _full_name(file: _File, called: str) -> str:
+    return called[1:] if called.startswith(":") else file.namespace + called
 
 
 def _aliases(file: _File, task: Table) -> list[str]:
@@ -93,7 +118,7 @@ def _calls(tasks: Table, wildcards: Table, variables: Table) -> Iterator[tuple[s
         yield from ((alias, name) for alias in _aliases(file, task))
         for key, text in texts_in(task):
             if key in ("task", "deps"):
-                called = text[1:] if text.startswith(":") else file.namespace + text
+                called = _full_name(file, text)
                 matching = (each for each, regex in wildcards.items() if re.fullmatch(regex, called))
                 yield name, called if called in tasks else next(matching, called)
             elif key not in ("desc", "summary"):

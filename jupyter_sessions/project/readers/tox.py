@@ -19,7 +19,7 @@ _UNKNOWN = re.compile(r"[:\[]|\d-[,}]|[{,]-\d")  # A substitution, or a range wh
 # arrive. Without "--", the words are tox's own options, and it refuses wrong ones.
 _DASHES_IF_READ = (
     "$(tox config -e {} -k commands commands_pre commands_post set_env change_dir deps -- @ARG@"
-    " | grep -q @ARG@ && echo --)"
+    " | grep @ARG@ >/dev/null && echo --)"  # With -q, tox could die of a broken pipe.
 )
 
 
