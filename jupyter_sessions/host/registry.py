@@ -196,6 +196,7 @@ class Registry:
         for session in sessions:
             if session.record.run_id in stored:
                 self._drop(session)
+                session.log.forget()  # Or an expired log could be read for as long as this object lingers.
                 self._opened[session.record.run_id] = session
 
     def is_shelved(self, run_id: str) -> bool:

@@ -220,6 +220,9 @@ class LogReader:
             last = known[-RECENT_BYTES:] + last
         self._recent = (end - len(last), last)
 
+    def forget(self) -> None:
+        self._recent = (0, b"")
+
     def refresh(self) -> None:
         """Update `end` from the files on disk."""
         self._starts = _starts(self._folder, self._kind)
