@@ -62,7 +62,7 @@ def app(request):
     yield App(lab, is_notebook_7=request.param == "notebook_7")
     for session in lab.api.get("/api/sessions"):
         lab.api.request("DELETE", f"/api/sessions/{session['id']}")
-    lab.end_all()
+    lab.tidy()
     for page in lab.context.pages[1:]:
         page.close()
     assert lab.errors == []

@@ -32,7 +32,7 @@ def lab(shared_lab):
     yield shared_lab
     shared_lab.page.evaluate("tap.cut = tap.deaf = false")
     shared_lab.close_tabs()
-    shared_lab.end_all()
+    shared_lab.tidy()
     errors, shared_lab.errors = shared_lab.errors, []
     assert errors == []
 

@@ -182,6 +182,13 @@ class Lab:
         for session in reversed(self.api.get("sessions")["sessions"]):
             self.api.request("POST", "force-kill", {"sessionId": session["runId"]})
 
+    def tidy(self):
+        """Leave no run and no action for the next test. Which one that is depends on the workers' pace."""
+        self.end_all()
+        for name in ("jupyter-sessions.toml", "Makefile", "package.json"):
+            for path in self.server.sandbox.project.rglob(name):
+                path.unlink()
+
 
 class Cell:
     def __init__(self, lab, node):
