@@ -6,7 +6,9 @@ const BUTTON = '[class*="jp-Sessions-"] button:not([data-repeats])';
 
 const page = window as { jupyterSessionsGuardsClicks?: boolean }; // Each widget loads this module anew.
 
-/** Drops the rest of a double click that began on one of our buttons, or has come to land on one. */
+const isOnButton = ({ target }: Event) => target instanceof Element && target.closest(BUTTON) !== null;
+
+/** Drops a held Enter on one of our buttons, and the rest of a double click that began or lands on one. */
 export function ignoreRepeatedClicks(): void {
   if (page.jupyterSessionsGuardsClicks) {
     return;
@@ -14,17 +16,17 @@ export function ignoreRepeatedClicks(): void {
   page.jupyterSessionsGuardsClicks = true;
   let beganOnButton = false;
   const listener = (event: MouseEvent) => {
-    const isOnButton = event.target instanceof Element && event.target.closest(BUTTON) !== null;
-    if (event.detail > 1 && (beganOnButton || isOnButton)) {
+    if (event.detail > 1 && (beganOnButton || isOnButton(event))) {
       event.preventDefault();
       event.stopImmediatePropagation();
     } else if (event.type === 'mousedown') {
-      beganOnButton = isOnButton;
+      beganOnButton = isOnButton(event);
     }
   };
   for (const type of ['mousedown', 'click', 'dblclick'] as const) {
     window.addEventListener(type, listener, true);
   }
+  window.addEventListener('keydown', event => isOnButton(event) && ignoreHeldEnter(event), true);
 }
 
 export function ignoreHeldEnter(event: Key): void {

@@ -61,6 +61,7 @@ class ScreenQuery:
     wait: float = wire(PAUSE, "The longest wait for a newer version.", 0)
     pace: float = wire(PAUSE, "The shortest wait. An exit or a change of state cuts it short.", 0)
     keys: bool = wire(FLAG, "Also find out `waitsForKeys`, which takes a moment.", False)
+    eager: bool = wire(FLAG, "Give a `certain` prompt without waiting for the output to pause.", False)
 
 
 @dataclass(frozen=True)

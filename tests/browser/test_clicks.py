@@ -36,6 +36,8 @@ def test_the_dashboard_asks_before_it_closes_a_live_run_and_retries_a_sweep(app,
     expect(board).to_contain_text('"training" is still running. Press')
     app.page.wait_for_timeout(READING_SECONDS * 1000)
     assert app.state_of("training")["status"] == "running"
+    held = "new KeyboardEvent('keydown', {key: 'Enter', repeat: true, cancelable: true})"
+    assert not board.get_by_title("Close training").evaluate(f"button => button.dispatchEvent({held})")
     board.get_by_title("Close training").click()
     expect(board.get_by_title("Close training")).to_have_count(0)
 

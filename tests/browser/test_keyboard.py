@@ -70,6 +70,39 @@ def test_a_prompt_gets_the_keyboard_at_the_first_run_and_after_run_again(app):
 
 
 @pytest.mark.slow
+def test_a_first_prompt_gets_the_keyboard_without_waiting_for_a_pause(app):
+    app.open(f"{LOAD}%session run -- while sleep 0.2; do printf .; done & {ASK}")
+    expect(keyboard_of(run_and_advance(app).node)).to_be_focused()
+
+
+@pytest.mark.slow
+def test_a_new_shell_gets_the_keyboard(app):
+    app.open(*(cells := [f"{LOAD}%session shell typed", "kept", "too"]))
+    cell = run_and_advance(app)
+    expect(keyboard_of(cell.node)).to_be_focused()
+    app.page.keyboard.type(f"echo {PASSWORD}$((6 * 7))\n")
+    cell.shows(f"{PASSWORD}42")
+    assert sources(app) == cells and notice(app, "typed").count() == 0
+
+
+@pytest.mark.slow
+def test_the_rest_of_an_answer_whose_prompt_has_gone_is_no_shortcut(app):
+    app.open(*(cells := [f"{LOAD}%session run --quiet -- read -n 2 -s -p 'Key: ' key", "kept", "too"]))
+    cell = run_and_advance(app)
+    expect(keyboard_of(cell.node)).to_be_focused()
+
+    def has_left():
+        app.page.keyboard.type("x")
+        return cell.node.evaluate("node => node === document.activeElement")
+
+    eventually(has_left)
+    app.page.keyboard.type("x\n")
+    assert sources(app) == cells
+    app.page.keyboard.type("b")
+    eventually(lambda: len(sources(app)) == 4)
+
+
+@pytest.mark.slow
 def test_an_editor_gets_the_keyboard(app):
     need("vim")
     notes = app.lab.server.sandbox.write("notes.txt", "first\nsecond\n")

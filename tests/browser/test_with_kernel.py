@@ -117,6 +117,38 @@ def test_run_again_replaces_the_saved_result_and_its_error(lab):
     expect(cell.button("previous run's log")).to_be_visible()
 
 
+@pytest.mark.slow
+def test_run_again_says_that_the_rest_of_its_cell_has_not_run(lab):
+    runs = "%session run --name check -- test -e good\n%session run -- echo deployed"
+    path = lab.open(lab.write_notebook(f"{LOAD}\n{runs}"), kernel=True)
+    cell = lab.cell().run()
+    expect(cell.node).to_contain_text("SessionFailed")
+    good = lab.server.sandbox.write("good", "")
+    cell.button("Run check again").click()
+    expect(cell.node).to_contain_text("Any code after that has not run.")
+    good.unlink()
+    assert "has not run" in (saved := saved_outputs(lab, path)) and "SessionFailed" not in saved
+
+
+@pytest.mark.slow
+def test_a_cell_stays_true_as_a_need_and_its_goal_are_run_again(lab):
+    sandbox = lab.server.sandbox
+    actions = '[actions]\nlint = "test -e tidy"\nship = { command = "true", needs = ["lint"] }'
+    sandbox.write("jupyter-sessions.toml", actions)
+    path = lab.open(lab.write_notebook(f"{LOAD}\n%session run ship"), kernel=True)
+    cell = lab.cell().run()
+    expect(cell.node).to_contain_text("SessionFailed")
+    tidy = sandbox.write("tidy", "")
+    lab.api.post(f"{lab.api.get('sessions', name='lint')['sessions'][-1]['runId']}/rerun")
+    eventually(lambda: "lint \\u00b7 succeeded" in saved_outputs(lab, path))
+    assert "did not start" in saved_outputs(lab, path)
+
+    expect(cell.run().prompt).to_have_text("[2]:")
+    tidy.unlink()
+    lab.api.post(f"{lab.api.get('sessions', name='ship')['sessions'][-1]['runId']}/rerun")
+    eventually(lambda: "lint \\u00b7 failed" in saved_outputs(lab, path))
+
+
 def saved_outputs(lab, path):
     lab.save()
     return json.dumps(lab.api.get(f"/api/contents/{path}")["content"]["cells"][0]["outputs"])

@@ -8,6 +8,7 @@ import { LiveWidget } from '../components';
 import { messageOf } from '../host/api';
 import { showError } from '../operations';
 import type { IMatches } from '../terminal/screen';
+import { dropRestOfLine } from '../terminal/typing';
 import { TerminalView } from '../terminal/view';
 import { IWorkbench } from '../workbench';
 import { Bar, liveState, OpenButton } from './bar';
@@ -58,6 +59,9 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
   protected override onBeforeDetach(): void {
     if (this._view?.answering && this.node.contains(document.activeElement)) {
       this._terminal?.onLeave();
+      if (this._terminal?.isMidLine) {
+        dropRestOfLine();
+      }
     }
   }
 
@@ -143,7 +147,7 @@ export class SessionOutput extends Panel implements IRenderMime.IRenderer {
         this._savedWhileWatched = wasWatched ? runId : null;
         // A captured run's error stays, since its variables and the rest of its cell are as they were.
         if (hasMoved && !this._run.session?.capture) {
-          removeFailure(this, view!.name);
+          removeFailure(this, view!.name, this._workbench.trans);
         }
       }
       void this._saveLatest();

@@ -79,8 +79,8 @@ export class Api {
   }
 
   /** Its last line, and whether it waits for input. */
-  screen(runId: string): Promise<IScreen> {
-    return this._json('GET', `${encodeURIComponent(runId)}/screen?lines=1`);
+  screen(runId: string, isEager = false): Promise<IScreen> {
+    return this._json('GET', `${encodeURIComponent(runId)}/screen?lines=1${isEager ? '&eager=1' : ''}`);
   }
 
   change(runId: string, verb: 'stop' | 'rerun' | 'restart', body: object = {}): Promise<ISession> {

@@ -120,7 +120,7 @@ export class SweepOutput extends Panel implements IRenderMime.IRenderer {
       host.replaceChildren();
       if (runId !== this._runId) {
         this._runId = runId;
-        removeFailure(this, name);
+        removeFailure(this, name, this._workbench.trans);
       }
       void this._saveLatest(this._live.sweep);
     } else {

@@ -19,7 +19,9 @@ export interface ISeat {
 }
 
 export class Claim {
-  private _isFirst = true;
+  /** Whether it has yet to want keys. */
+  isFirst = true;
+
   /** What the user has heard of since they last typed, so that a program that loops does not nag. */
   private _told: Want = null;
   private _withdraw: (() => void) | undefined;
@@ -34,14 +36,21 @@ export class Claim {
       this._withdraw = undefined;
     }
     if (isNews) {
-      const isFirst = this._isFirst;
-      [this._isFirst, this._told] = [false, want];
-      if (isFirst && seat.mayFocus()) {
-        seat.focus();
-      } else if (!seat.hasFocus()) {
+      this._told = want;
+      if (!this.take() && !seat.hasFocus()) {
         this._withdraw = seat.announce?.(want);
       }
     }
+  }
+
+  /** Take the keyboard if it may, the first time only. */
+  take(): boolean {
+    const takes = this.isFirst && this._seat.mayFocus();
+    this.isFirst = false;
+    if (takes) {
+      this._seat.focus();
+    }
+    return takes;
   }
 
   onInput(): void {

@@ -34,3 +34,27 @@ export function isTyping(): boolean {
   // Enter on a cell moves into its editor.
   return !!field && (touch.path.includes(field) || (target instanceof Node && target.contains(field)));
 }
+
+const PAUSE_MS = 5000;
+
+/** The rest of an answer whose terminal has gone would run as shortcuts. Any other key, or a click, ends it. */
+export function dropRestOfLine(): void {
+  const over = new AbortController();
+  const options = { capture: true, signal: over.signal };
+  let last = performance.now();
+  const drop = (event: KeyboardEvent) => {
+    const isText = /^(.|Backspace|Shift|CapsLock|Dead)$/u.test(event.key) && !event.ctrlKey && !event.metaKey;
+    const isEnd = event.key === 'Enter' && !event.shiftKey;
+    const isOfLine = (isText || isEnd) && event.timeStamp < last + PAUSE_MS;
+    last = event.timeStamp;
+    if (isOfLine) {
+      event.preventDefault();
+      event.stopImmediatePropagation();
+    }
+    if (isEnd || !isOfLine) {
+      over.abort();
+    }
+  };
+  window.addEventListener('keydown', drop, options);
+  window.addEventListener('pointerdown', () => over.abort(), options);
+}

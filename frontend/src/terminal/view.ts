@@ -37,14 +37,17 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
   /** Whether the run has printed lines that this terminal does not have. */
   isCut = false;
   want: Want = null;
+  /** Whether the user has begun a line here, and has yet to press Enter. */
+  isMidLine = false;
 
   private readonly _screen: Promise<Screen | null>;
   private _session: ISession | null = null;
   private _channel: Channel | null = null;
   private _claim: Claim | null = null;
   private _isFullScreen = false;
+  private _isDrawn = false;
   private readonly _poll = new WantPoll(
-    async () => wantOf(await this._workbench.api.screen(this._session!.runId)),
+    async isEager => wantOf(await this._workbench.api.screen(this._session!.runId, isEager)),
     want => this._setWant(want),
   );
 
@@ -123,7 +126,7 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
   expectKeys(): void {
     this._claim?.update(null);
     this._claim = this._workbench.keyboard.claimFor(this, this._session?.name ?? '');
-    this._claim.update(this.want);
+    this._setWant(this.want);
   }
 
   focus(): void {
@@ -143,14 +146,15 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
     await this._use(async screen => {
       await screen.redraw(history, truncated);
       this._options.onDrawn();
-      this._onOutput(screen);
+      this._isDrawn = true;
+      this._onOutput(screen, history);
     });
   }
 
   draw(text: string, answers: boolean): Promise<void> {
     return this._use(screen => {
       const drawn = screen.draw(text, answers);
-      this._onOutput(screen);
+      this._onOutput(screen, text);
       return drawn;
     });
   }
@@ -169,6 +173,7 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
   }
 
   onInput(text: string): void {
+    this.isMidLine = text.slice(-1) >= ' ';
     this._claim?.onInput();
     this._lookAgain();
     this._channel?.write(this, this._session?.tty ? text : text.replaceAll('\r', '\n'));
@@ -223,20 +228,19 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
     }
   }
 
-  private _onOutput(screen: Screen): void {
+  private _onOutput(screen: Screen, text: string): void {
     this._isFullScreen = screen.isFullScreen;
-    this._lookAgain();
+    this._lookAgain(Boolean(this._claim?.isFirst && text && !text.endsWith('\n')));
   }
 
   /** Output or input has come, so what it wanted may no longer hold. */
-  private _lookAgain(): void {
+  private _lookAgain(isEager = false): void {
     const session = this._session;
     const takesKeys = session !== null && !this.readOnly && !this.isDisposed && mayWantKeys(session);
     this._poll.stop();
     this._setWant(takesKeys && this._isFullScreen ? 'keys' : null);
-    // A shell always waits for a line, which is no news.
-    if (takesKeys && !this._isFullScreen && (session.mode === 'command' || this._options.answering)) {
-      this._poll.start();
+    if (takesKeys && !this._isFullScreen && !this._isShell) {
+      this._poll.start(isEager);
     }
   }
 
@@ -246,6 +250,14 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
       this._options.onChange();
     }
     this._claim?.update(want);
+    if (this._isShell && this._isDrawn && this.hasClass('jp-mod-typing')) {
+      this._claim?.take();
+    }
+  }
+
+  /** A shell always waits for a line, which is no news. It only takes the keyboard as it opens. */
+  private get _isShell(): boolean {
+    return this._session?.mode !== 'command' && !this._options.answering;
   }
 
   /** Calls reach the screen in the order in which they were made. */

@@ -7,6 +7,8 @@ export type Want = 'input' | 'keys' | null;
 
 // After output. The host takes a line for a prompt only once 300 ms have passed. The last pause repeats.
 const PAUSES_MS = [350, 250, 400, 500, 1000];
+// A person may begin to answer sooner than that, so a first prompt is also looked for at once.
+const EAGER_MS = 20;
 
 export function mayWantKeys({ status, stdin, tty, readiness }: ISession): boolean {
   return status === 'running' && stdin && tty && readiness !== 'ready';
@@ -25,16 +27,18 @@ export function wantOf({
 export class WantPoll {
   private _round = 0;
   private _timer = 0;
+  private _eagerAt = 0;
 
   constructor(
-    private readonly _ask: () => Promise<Want>,
+    private readonly _ask: (isEager: boolean) => Promise<Want>,
     private readonly _tell: (want: Want) => void,
   ) {}
 
-  /** Begin again, since there was output or input. */
-  start(): void {
+  /** Begin again, since there was output or input. A progress bar gets no more eager looks than late ones. */
+  start(isEager = false): void {
     this.stop();
-    this._askAfter(PAUSES_MS, this._round);
+    const isDue = isEager && Date.now() > this._eagerAt + PAUSES_MS[0]!;
+    this._askAfter(isDue ? [EAGER_MS, ...PAUSES_MS] : PAUSES_MS, this._round);
   }
 
   stop(): void {
@@ -44,7 +48,9 @@ export class WantPoll {
 
   private _askAfter(pauses: number[], round: number): void {
     const ask = async () => {
-      const want = await this._ask().catch(() => undefined);
+      const isEager = pauses[0] === EAGER_MS;
+      this._eagerAt = isEager ? Date.now() : this._eagerAt;
+      const want = await this._ask(isEager).catch(() => undefined);
       if (round === this._round) {
         this._askAfter(pauses.length > 1 ? pauses.slice(1) : pauses, round);
         if (want !== undefined) {

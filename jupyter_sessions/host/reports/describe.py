@@ -154,7 +154,9 @@ async def screen(session: Session, query: ScreenQuery, summarise: Summarise) -> 
     else:
         tail = await asyncio.to_thread(reading.tail, extent, query.lines, budget)
     is_quiet = now_ms() - session.last_activity >= QUIET_MS and extent.end == session.log.end
-    terminal = await session.process.prompt(closely=query.keys) if session.process and is_quiet else None
+    is_asked = is_quiet or query.eager
+    terminal = await session.process.prompt(closely=query.keys) if session.process and is_asked else None
+    terminal = terminal if terminal and (is_quiet or terminal.reading) else None
     return {
         "session": state,
         "version": seen,

@@ -214,6 +214,7 @@ class Reruns:
         else:
             asked_again = replace(record, request=step.request, origin=dict(step.origin))
             *needs, fresh = await asyncio.to_thread(steps_again, asked_again, self._runtime.root)
+            needs = [self._in_last_place(need, record) for need in needs]
             new = replace(fresh.request, session_id=record.session_id)
             if record.sweep:  # Its rows must all come from one command.
                 new = replace(step.request, env=new.env, on=new.on, target_digest=new.target_digest)
@@ -225,6 +226,13 @@ class Reruns:
             notices = (*_about_env(record, step.request, asked), *[SAME_CALL] * bool(record.request.call_id))
             step = replace(step, request_id=asked.request_id, notices=notices)
         return [*needs, step]
+
+    def _in_last_place(self, need: Step, goal: Record) -> Step:
+        """Give a need the session id that it had in the last plan, so that the cell showing it follows."""
+        last = self._sessions.runs.get((goal.schedule or Schedule()).steps.get(need.request.name or "", ""))
+        if not (last and last.exit):
+            return need
+        return replace(need, request=replace(need.request, session_id=last.record.session_id))
 
 
 def _gives_way(pending: Session) -> bool:
