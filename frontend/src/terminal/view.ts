@@ -37,7 +37,7 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
   /** Whether the run has printed lines that this terminal does not have. */
   isCut = false;
   want: Want = null;
-  /** Whether the user has begun a line here, and has yet to press Enter. */
+  /** Whether a line has been asked for or begun here, and the user has yet to press Enter. */
   isMidLine = false;
 
   private readonly _screen: Promise<Screen | null>;
@@ -245,6 +245,7 @@ export class TerminalView extends Widget implements IViewer, IScreenOwner {
   }
 
   private _setWant(want: Want): void {
+    this.isMidLine ||= want === 'input';
     if (want !== this.want) {
       this.want = want;
       this._options.onChange();
