@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 
@@ -71,7 +72,9 @@ class Job:
 
 @pytest.mark.slow
 def test_two_jobs_on_a_node_share_no_host_and_their_results_are_found_later(sandbox):
-    slurm, outside = Slurm(sandbox), ForkedStandalone(sandbox).start()
+    # A host looks for a job's processes by its id, so no other test's Slurm may give out the same ids.
+    slurm = Slurm(sandbox, config=f"FirstJobId={100_000 + 10 * os.getpid()}")
+    outside = ForkedStandalone(sandbox).start()
     socket = {"JUPYTER_SESSIONS_SOCKET": str(sandbox.sessions / "run/0/host.sock")}  # As from a terminal.
     first, second = Job(sandbox, slurm, **socket), Job(sandbox, slurm, **socket)
     for name, job in {"first": first, "second": second}.items():
