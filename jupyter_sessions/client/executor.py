@@ -2,11 +2,13 @@
 
 import os
 import secrets
+import sys
 import threading
 from collections.abc import Callable
 from concurrent import futures
 from typing import Any, TypeVar, Unpack
 
+from ..display.status import printable
 from ..wire.errors import ApiError
 from ..wire.replies import Wire
 from . import front_end
@@ -25,8 +27,9 @@ IDLE_SECONDS = 1  # With no job left for this long, the thread that follows them
 
 
 class JobFuture(futures.Future[T]):
-    def __init__(self, run: Run, lock: threading.Condition) -> None:
+    def __init__(self, run: Run, function: object, lock: threading.Condition) -> None:
         super().__init__()
+        self._function = getattr(getattr(function, "func", function), "__code__", type(function))
         self.session, self._run, self._lock = Session(Run(run.endpoint, run.state)), run, lock
 
     def cancel(self) -> bool:
@@ -62,13 +65,14 @@ class Executor(futures.Executor):
         self._lock = threading.Condition()  # Held from a job's submission until its future is listed.
         self._waiting: dict[str, JobFuture[Any]] = {}  # By the run id of its latest attempt.
         self._follower: threading.Thread | None = None
+        self._codes: dict[object, str] | None = {}  # What each function first ran, until one has differed.
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> JobFuture[T]:
         """Queue `fn(*args, **kwargs)`, with its values as they are now. Raises if one cannot be sent."""
         with self._lock:
             if self._is_shut:
                 raise RuntimeError("cannot schedule new futures after shutdown")
-            future = JobFuture[T](run := self._submit(Call(fn, args, kwargs)), self._lock)
+            future = JobFuture[T](run := self._submit(Call(fn, args, kwargs)), fn, self._lock)
             if run.exit:  # It was reused, or could not start.
                 future._complete()
                 return future
@@ -125,6 +129,13 @@ class Executor(futures.Executor):
                     future.set_exception(error)
                 self._lock.notify_all()
 
+    def _tell_of_an_edit(self, function: object, run: Run) -> None:
+        code = run.state["code"]
+        if code and self._codes is not None and self._codes.setdefault(function, code) != code:
+            self._codes = None
+            news = f'"{run.name}" ran other code than an earlier call did. `diff` shows the edit.'
+            print(printable(news), file=sys.stderr)
+
     def _update(self, key: str, state: Wire | None) -> None:
         run = (future := self._waiting[key])._run
         if state and state["result"] in (None, "succeeded"):
@@ -136,6 +147,7 @@ class Executor(futures.Executor):
             if has_started and not (future.running() or future.done()):
                 future.set_running_or_notify_cancel()
         if run.exit and not future.done():
+            self._tell_of_an_edit(future._function, run)
             future._complete()
         with self._lock:
             del self._waiting[key]

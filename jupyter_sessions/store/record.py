@@ -160,6 +160,7 @@ class SweepState:
     only: tuple[int, ...] | None = stored(_list(COUNT.schema, "a list of numbers", tuple), None)
     paused: bool = stored(FLAG, False)
     held: tuple[str, ...] = stored(_IDS, ())  # The files of its code that differ from when it was fixed.
+    marks: str | None = stored(_TEXT, None)  # Those of its unsaved files, as its first job started.
     counts: Mapping[str, int] = stored(
         Kind({"type": "object", "additionalProperties": COUNT.schema}, "counts"), dict
     )
@@ -351,7 +352,8 @@ class Record:
     def saved_keys(self) -> list[str]:
         """What it has in the store's saved code."""
         code = [self.code.id, self.code.marks, self.code.python, self.code.there] if self.code else []
-        return list(filter(None, [*code, self.sources, self.commit.changes if self.commit else None]))
+        others = [self.sources, self.commit and self.commit.changes, self.sweep and self.sweep.marks]
+        return [key for key in (*code, *others) if key]
 
     def take_snapshot_of(self, other: Record) -> None:
         self.snapshot, self.code, self.commit = other.snapshot, other.code, other.commit

@@ -85,6 +85,7 @@ class Facts(Ending):
     stdin: bool
     capture: bool
     notices: list[str]
+    code: str | None
     readiness: Readiness | None
     port: int | None
     failures: int

@@ -1,7 +1,5 @@
 """A sweep's jobs run one version of its code."""
 
-import time
-
 import pytest
 
 import jupyter_sessions as js
@@ -145,12 +143,37 @@ def test_a_job_says_so_if_a_setting_that_is_not_saved_changed_before_it(here, sn
     options = {"over": {"N": [1, 2, 3]}, "metrics": ["score"], "snapshot": snapshot}
     batch = js.sweep(command="sh fit.sh {N}.json", wait=False, **options)
     until_lines(here / "log", 1)
-    eventually(lambda: time.time() > (here / "log").stat().st_mtime + 0.05)  # Files' times are coarse.
     write(here, {"c.json": "A=2", "local.cfg": "B=2", "go": ""})
     assert scores(batch) == [11, 22, 22]
     first, *later = (row["notes"] for row in batch.rows())
     note = "changed after the sweep's first job started."
     assert note not in first and later == [f"c.json {note} local.cfg {note}"] * 2
+
+
+@pytest.mark.parametrize("snapshot", [False, True])
+def test_a_row_is_not_reused_once_the_setting_that_it_had_is_swapped_back(here, snapshot):
+    commit(here, {".gitignore": "*.json\n"})
+    write(here, {"a.json": "1", "b.json": "20"})
+    (here / "c.json").symlink_to("a.json")
+    command = f"echo score $(cat c.json); [ $N != 1 ] || (cd '{here}'; ln -sf b.json c.json)"
+    options = {"over": {"N": [1, 2]}, "metrics": ["score"], "snapshot": snapshot, "once": True}
+    first = js.sweep(command=command, **options)
+    assert scores(first) == [1, 20] and "c.json changed after" in first.rows()[1]["notes"]
+    (here / "c.json").unlink()
+    (here / "c.json").symlink_to("a.json")
+    assert scores(js.sweep(command=command, **options)) == [1, 1]
+
+
+def test_a_job_says_so_if_what_its_sweep_comes_after_has_run_again(here):
+    prepared = js.run(command="true", name="prepare")
+    batch = js.sweep(command=f"echo >> log; {UNTIL_GO}", over={"N": [1, 2]}, after="prepare", wait=False)
+    until_lines(here / "log", 1)
+    prepared.restart().wait()
+    write(here, {"go": ""})
+    assert [row["notes"] for row in batch.wait().rows()] == [
+        "",
+        '"prepare" was run again after the sweep began.',
+    ]
 
 
 @pytest.mark.slow

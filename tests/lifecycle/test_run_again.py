@@ -106,6 +106,24 @@ def test_a_job_that_has_yet_to_start_waits_for_the_new_run_of_a_need_that_had_su
     assert ledger(inside) == ["whole"]
 
 
+def test_a_job_that_has_yet_to_start_waits_for_a_new_run_of_its_needs_name(inside, standalone):
+    js.run(command="echo old > model", name="fit")
+    js.queue("default", paused=True)
+    score = js.submit(command="cat model >> ledger", name="score", after="fit")
+    js.start(command=f"{GATE}; echo new > model", name="fit")
+    js.queue("default", paused=False)
+    assert score.waiting_for == "fit"
+    inside.write("go", "")
+    assert score.wait().succeeded and ledger(inside) == ["new"]
+
+
+def test_a_restart_of_a_captured_run_skips_a_need_that_is_up_to_date(inside, standalone):
+    need = 'data = { command = "echo data | tee out >> ledger", generates = ["out"] }'
+    define(inside, f'{need}\nfit = {{ command = "true", needs = ["data"] }}')
+    js.run("fit", capture=True).restart().wait(check=True)
+    assert ledger(inside) == ["data"]
+
+
 def test_a_retry_of_one_need_starts_no_job_whose_other_need_has_since_failed(inside, standalone, cli):
     first = js.submit(command="test ! -e bad", name="first")
     js.submit(command="test -e bad", name="second")

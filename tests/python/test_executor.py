@@ -184,3 +184,21 @@ def test_futures_outlast_a_killed_host(sandbox, standalone, monkeypatch):
         standalone.kill()
         (sandbox.project / "go").touch()
     assert [each.result() for each in jobs] == [0, 1]
+
+
+def test_it_says_when_an_edit_has_come_between_its_calls(here, capsys, monkeypatch):
+    monkeypatch.syspath_prepend(here)
+
+    def edit(size):
+        import edited
+
+        (here / "edited.py").write_text(f"SIZE = {size}")
+        return edited.SIZE
+
+    (here / "edited.py").write_text("SIZE = 1")
+    with js.Executor(jobs=1, name="edit") as pool:
+        assert list(pool.map(edit, [1, 20, 20, 20])) == [1, 1, 20, 20]
+    assert (
+        capsys.readouterr().err
+        == '"edit-3" ran other code than an earlier call did. `diff` shows the edit.\n'
+    )

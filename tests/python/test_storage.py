@@ -2,8 +2,10 @@
 
 import importlib
 import json
+import os
 import stat
 import sys
+import types
 
 import numpy
 import pytest
@@ -107,6 +109,40 @@ def test_an_edit_of_a_module_outside_the_project_ends_reuse(here, tmp_path, monk
         (tmp_path / "inner.py").write_text(f"SIZE = {text}")
         first, second = js.run(size, once=True), js.run(size, once=True)
         assert (first.result(), first.adopted, second.adopted) == (int(text), False, True)
+
+
+def in_brackets(n=None):
+    from package import (
+        first,  # A comment.
+        second,
+    )
+
+    return first.SIZE * second.SIZE
+
+
+def after_an_alias(n=None):
+    from package import first as one, second as two  # isort: skip
+
+    return one.SIZE * two.SIZE * int(os.environ.get("SCALE", "1"))
+
+
+@pytest.mark.parametrize("function", [in_brackets, after_an_alias])
+@pytest.mark.parametrize("is_a_value", [False, True])
+def test_every_form_of_import_is_a_jobs_code(here, shared_sandbox, monkeypatch, function, is_a_value):
+    function = types.FunctionType(function.__code__, {"os": os}, argdefs=(None,))  # As a notebook's is sent.
+    shared_sandbox.write("package/first.py", "SIZE = 1")
+    monkeypatch.syspath_prepend(here)
+
+    def result():
+        if is_a_value:
+            return js.sweep(lambda fn: fn(), over={"fn": [function]}, once=True).rows()[0]["value"]
+        return js.run(function, once=True).result()
+
+    for size in (2, 30):
+        shared_sandbox.write("package/second.py", f"SIZE = {size}")
+        assert result() == size
+    monkeypatch.setenv("SCALE", "2")
+    assert result() == (60 if function.__name__ == "after_an_alias" else 30)
 
 
 def test_an_f_string_does_not_ask_for_a_folder(here):

@@ -56,6 +56,13 @@ def test_a_folder_whose_contents_git_ignores_is_watched_if_it_is_asked_for(proje
     assert covered(project, "*.{js,ts}") == "a.ts"
 
 
+def test_a_pattern_for_ignored_files_enters_no_other_ignored_folder(project):
+    (project / ".gitignore").write_text("*.csv\n!example.csv\nbuild\n_*\n")
+    write(project, "example.csv in.csv build/out.csv a.py _b.py build/c.py")
+    assert covered(project, "**/*.csv") == "example.csv in.csv"
+    assert covered(project, "**/*.py") == "a.py"
+
+
 def test_a_link_or_a_submodule_does_not_end_what_git_ignores(project):
     write(project, "real/a real/a.log src/inner/a src/inner/a.tmp src/z src/z.log")
     (project / "src/link").symlink_to("../real")

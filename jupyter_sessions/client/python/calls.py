@@ -9,13 +9,15 @@ import re
 import shlex
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from importlib.machinery import PathFinder
 from numbers import Number
 from types import CodeType, FunctionType
 from typing import Any, cast
 
-from ... import runner
+from ... import imports, runner
 from ...wire.expand import word
 from ...wire.grid import COLUMNS, variable_of
 from ...wire.limits import DATA_BLOCK_BYTES, MAX_COMMAND_CHARS
@@ -98,7 +100,12 @@ class Call:
             file.seek(0)
             body["callId"] = data.upload(endpoint, cast(io.BytesIO, file))["inputId"]
         sources = sources if self.names is None else [self.args[0].strip("\n"), *sources]
-        body.update(command=_command(digest, sources, pickler.modules), script=False, shell=None)
+        # A sweep's values have sources too. All their text would keep it from being widened.
+        of_values = re.findall(r"\w+", " ".join(pickler.sources.keys() - sources))
+        variables = [f"reads {name}" for name in sorted(body["baseEnv"].keys() & of_values)]
+        modules = _own_modules(pickler.modules, [*sources, *pickler.sources])
+        lines = [*(f"import {name}" for name in modules), *variables, *sources]
+        body.update(command=_command(digest, lines), script=False, shell=None)
         body["name"] = body["name"] or (self.name if self.names is None else None)
         if set(own) - {folder}:  # The host looks there for the project's modules.
             given = body["baseEnv"].get("PYTHONPATH", "").split(os.pathsep)
@@ -124,11 +131,23 @@ def _globals(code: CodeType) -> list[str]:
     return [each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"] + inner
 
 
-def _command(digest: str, sources: list[str], modules: Iterable[str]) -> str:
+def _own_modules(pickled: set[str], sources: list[str]) -> list[str]:
+    """The modules that a job loads its call from, or imports, apart from libraries."""
+
+    def may_be_own(name: str) -> bool:
+        spec = PathFinder.find_spec(top := name.partition(".")[0])  # This imports nothing.
+        is_library = top in sys.stdlib_module_names or (spec and _LIBRARY.search(spec.origin or ""))
+        return bool(top) and not is_library
+
+    files = {name: getattr(sys.modules.get(name), "__file__", None) for name in pickled}
+    own = {name for name, file in files.items() if file and not _LIBRARY.search(file)}
+    for text in sources:
+        own.update(filter(may_be_own, imports.in_python(textwrap.dedent(text).encode(errors="replace"))))
+    return sorted(name for name in own if not name.startswith(("__main__", "jupyter_sessions")))
+
+
+def _command(digest: str, texts: list[str]) -> str:
     """The comments make its source and imports the run's code. `test` fails a job that left by `os._exit`."""
-    files = {name: getattr(sys.modules.get(name), "__file__", None) for name in sorted(modules)}
-    own = [name for name, file in files.items() if file and not _LIBRARY.search(file)]
-    imports = [f"import {name}" for name in own if not name.startswith(("__main__", "jupyter_sessions"))]
     program = f"{shlex.quote(sys.executable)}{runner.ARGUMENTS}{runner.PYTHON} {digest}"
-    comments = (f"# {line}".rstrip() for text in [*imports, *sources] for line in text.splitlines())
+    comments = (f"# {line}".rstrip() for text in texts for line in text.splitlines())
     return "\n".join([f'{program} && test -e "${VALUE_VARIABLE}"', *comments])[: MAX_COMMAND_CHARS // 2]

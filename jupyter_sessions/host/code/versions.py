@@ -258,6 +258,17 @@ class Versions:
             record.notices += (f"Its code could not be saved: {error.strerror}.",)
         await self.note_commit(record)
 
+    async def mark_again(self, record: Record) -> dict[str, str | None]:
+        """Note the unsaved files of a run that is starting, and whose code was noted earlier."""
+        if not (record.code and record.code.unsaved) or record.has_files_elsewhere:
+            return {}
+        project, key = self.project(record.request), None
+        with contextlib.suppress(OSError):
+            asked = asked_for([record.request], record.origin)
+            key = (await asyncio.to_thread(project.version, asked)).code.marks
+            record.code = replace(record.code, marks=key)
+        return await asyncio.to_thread(self.saved.table, key)
+
     async def note_commit(self, record: Record) -> None:
         project = self.project(record.request)
         if (commit := project.commit) is None or (record.has_files_elsewhere and not record.request.snapshot):

@@ -68,6 +68,7 @@ def summary(
         "stdin": request.stdin,
         "capture": request.capture,
         "notices": list(record.notices),
+        "code": record.code.short if record.code else None,
         "readiness": record.readiness,
         "port": record.port,
         "failures": record.failures,

@@ -193,7 +193,11 @@ async def _note_code(runtime: Runtime, record: Record) -> bool:
     """False if it is a job of a sweep that is held."""
     if record.job_of and runtime.give_job_its_code:
         return await runtime.give_job_its_code(record)
-    await (runtime.snapshots.complete if record.request.snapshot else runtime.versions.note)(record)
+    if record.request.snapshot:
+        await runtime.snapshots.complete(record)
+        await runtime.versions.mark_again(record)
+    else:
+        await runtime.versions.note(record)
     return True
 
 

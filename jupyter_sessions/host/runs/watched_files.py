@@ -10,6 +10,7 @@ import os
 import re
 import stat
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ _NOT_ENTERED = {".git", ".hg", ".jj", ".svn", ".ipynb_checkpoints", *globs.TOOL_
 _TEMPORARY = re.compile(
     r".*~|#.*#|\.[#~].*|\..*\.(?:sw[a-px]|kate-swp)|4913|.*___jb_(?:tmp|old)___|\.goutputstream-.*"
 )
-_WILDCARD = re.compile(r"[*?]+|\[.*?\]")
+_WILDCARD, _SAMPLE = re.compile(r"[*?]+|\[.*?\]"), "x0"
 
 Snapshot = dict[str, str]  # A digest of each file, by its path.
 
@@ -83,11 +84,17 @@ class WatchedFiles:
             kept = {
                 each for each in folders if not (_is_a_tools(cwd, each) or is_left_out(each) or is_ours(each))
             }
-            return kept if means_ignored else kept - self._ignored.among(kept)
+            return kept if enters_ignored else kept - self._ignored.among(kept)
 
         found: set[str] = set()
         for pattern in globs.wanted(self._watch):
-            means_ignored = self._means_ignored(pattern)
+            spelled = [
+                each + "/*" * os.path.isdir(os.path.join(cwd, each)) for each in globs.spellings(cwd, pattern)
+            ]
+            enters_ignored = self._would_ignore(
+                os.path.join(os.path.dirname(_WILDCARD.split(each)[0]), "*") for each in spelled
+            )
+            means_ignored = enters_ignored or self._would_ignore(spelled)
             paths = globs.files(cwd, pattern, enter)
             found |= paths.intersection(
                 map(os.path.normpath, globs.spellings(cwd, pattern))
@@ -103,13 +110,10 @@ class WatchedFiles:
             path for path in found if not is_left_out(path) and (not is_output(path) or is_no_output(path))
         }
 
-    def _means_ignored(self, pattern: str) -> bool:
-        """Whether git would ignore any new file that a pattern matches, as `data/*` does for `data`."""
-        samples = set()
-        for each in globs.spellings(self._cwd, pattern):
-            each += "/*" * os.path.isdir(os.path.join(self._cwd, each))
-            samples.add(os.path.normpath(_WILDCARD.sub("_", each.replace("**/", ""))))
-        return "_" not in samples and self._ignored.among(samples) == samples
+    def _would_ignore(self, patterns: Iterable[str]) -> bool:
+        """Whether git would ignore a new file that matches each of these."""
+        samples = {os.path.normpath(_WILDCARD.sub(_SAMPLE, each.replace("**/", ""))) for each in patterns}
+        return _SAMPLE not in samples and self._ignored.among(samples) == samples
 
 
 _shared = functools.lru_cache(maxsize=32)(WatchedFiles)

@@ -95,7 +95,9 @@ def steps_again(record: Record, root: Path) -> list[Step]:
     given = {field.name: getattr(request, field.name) for field in fields(StartFields)}
     given.update(dict.fromkeys({"command", *_DEFINED} - set(origin["overrides"])))
     env = {name: value for name, value in (request.env or {}).items() if name in origin["envNames"]}
-    given.update(cwd=request.project, env=env)
+    given.update(
+        cwd=request.project, env=env, tty=request.tty or request.capture
+    )  # Its needs had a terminal.
     run_in = request.cwd if "cwd" in origin["overrides"] else None
     for name in _GLOBS if run_in is None else ():
         given[name] = globs.rebased(given[name], request.cwd, request.project or request.cwd)

@@ -152,6 +152,8 @@ class Pending:
         return [each.record for each in self._sessions.rivals(record.request) if each.record is not record]
 
     def _observe(self, session: Session, what: str) -> None:
+        if what == "unlisted" and (successor := session.successor) and successor.record.has_started:
+            self.pass_dependants(session, successor.record)  # It is overwriting what they would read.
         if what not in ("record", "exit"):
             return
         record = session.record

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import json
 import re
 from collections import defaultdict
@@ -34,9 +33,6 @@ _NOT_READ = re.compile(r"""(?m)^\s*#.*|(?<![=-])>[>|]?[ \t]*(?:"[^"\n]*"|'[^'\n]
 _WORD = re.compile(r"""[^\s'"`=;|&()<>,:\[\]{}@\\]+""")
 _QUOTED = re.compile(r"""'([^'\n]+)'|"([^"\n]+)"|(?<![\w./-])((?:[\w./-]*+\\ )+[\w./-]++)""")
 _FOLDER = re.compile(r"""\b(?:cd|pushd|make -C)\s+(?:'([^'\n]+)'|"([^"\n]+)"|([^\s;&|)]+))""")
-_IMPORT = re.compile(
-    r"(?:\bfrom\s+([\w.]+)\s+import\b|\bimport\b|(?<!\S)-[A-Zbqsuv]*m)[\s(]*([\w.]*(?: *, *[\w.]+)*)"
-)
 _ENDING = re.compile(r"""(?:\$\w+|[)}`])(?<![{$]dir)(?<!{dir})"?((?:/[\w.-]+)+)""")
 _ADDED = re.compile(r"\bsys\.path\.(?:insert|append)\((?:\s*+\d+,)?\s*+(.*)")
 _ENTRY = re.compile(r"(?m)^(?:export |@)?([^\s#:=][^\n:=]*)[:=].*(?:\n(?:[ \t].*)?$)*")
@@ -63,30 +59,6 @@ def added_folders(source: str) -> list[str]:
     """The part that is written out of each folder that Python text adds to `sys.path`."""
     calls = (_QUOTED.findall(call) for call in _ADDED.findall(source))
     return ["/".join(map("".join, parts)) for parts in calls]
-
-
-def modules(text: str) -> list[str]:
-    """The modules after `-m` or `import`, in text that is not Python that we can parse."""
-    found = [(package, name.strip()) for package, names in _IMPORT.findall(text) for name in names.split(",")]
-    return [_joined(package, name) for package, name in found if package or name]
-
-
-def imports(source: bytes) -> list[str]:
-    """The dotted names that a Python file imports. A relative one keeps its leading dots."""
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):  # It may be for a newer Python.
-        return modules(source.decode(errors="replace"))
-    return [
-        _joined("." * getattr(node, "level", 0) + (getattr(node, "module", None) or ""), alias.name)
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Import | ast.ImportFrom)
-        for alias in node.names
-    ]
-
-
-def _joined(package: str, name: str) -> str:
-    return f"{package}.{name}" if package.strip(".") else package + name
 
 
 def includes(text: str) -> list[str]:

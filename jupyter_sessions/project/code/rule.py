@@ -20,7 +20,7 @@ from pathlib import Path
 from string import Template
 from typing import NamedTuple
 
-from ... import globs, runner
+from ... import globs, imports, runner
 from ...store.saved_code import EXECUTABLE, digest_of
 from ..files import MAX_BYTES
 from . import interpreter, mentions
@@ -159,7 +159,7 @@ class _Search:
 
     def _read_shell(self, text: str) -> None:
         text = Template(text).safe_substitute(self._env, PWD=self._asked.cwd)
-        self._modules += mentions.modules(text)
+        self._modules += imports.in_text(text)
         for folder in mentions.folders(text):
             self._folders[self._root if "$" in folder else _path(self._asked.cwd, folder)] = None
         words = mentions.words(text)
@@ -206,9 +206,9 @@ class _Search:
             if whole.endswith(".py") or "python" in interpreter.first_line(whole)
         ]
         for notebook in (whole for whole in self._taken if whole.endswith(".ipynb")):
-            self._modules += mentions.modules(self._text(notebook))
+            self._modules += imports.in_text(self._text(notebook))
         for program in interpreter.programs(list(self._words), self._root, self._asked.cwd, self._env):
-            self._modules += mentions.modules(self._text(program))  # It may be the project's entry point.
+            self._modules += imports.in_text(self._text(program))  # It may be the project's entry point.
         python, path = self._found.python, self._env.get("PYTHONPATH", "").split(os.pathsep)
         given = [_path(self._asked.cwd, each) for each in path if each and not _LIBRARY.search(each)]
         others = [*given, *(python.folders if python else ())]
@@ -223,7 +223,7 @@ class _Search:
             if not (file := self._taken[whole]).digest and len(self._found.unsaved) > MAX_UNSAVED:
                 continue
             if file.imports is None:
-                file.imports = list(dict.fromkeys(mentions.imports(self._finder.read(whole) or b"")))
+                file.imports = list(dict.fromkeys(imports.in_python(self._finder.read(whole) or b"")))
                 file.added_folders = mentions.added_folders(self._text(whole))
             for added in file.added_folders:  # It is from the run's folder, or from one above the file.
                 above = [str(each) for each in Path(whole).parents if each.is_relative_to(self._root)]

@@ -6,16 +6,16 @@ import asyncio
 import contextlib
 from dataclasses import replace
 
+from ....project.code import contents
 from ....project.code.rule import Asked
-from ....project.code.stamps import stamp
 from ....store.record import Record
 from ....wire.errors import ApiError
-from ....wire.states import now_ms
 from ... import rules
 from ...batches import is_batch
 from ...code.targets import CODE_DIFFERS
 from ...code.versions import asked_for
 from ...core import Runtime
+from ...session import Session
 from . import template
 from .files import PENDING
 from .job_set import Sweep
@@ -35,7 +35,7 @@ async def give_code(runtime: Runtime, sweep: Sweep, job: Record) -> bool:
     versions, own = runtime.versions, sweep.run.record
     if own.snapshot:
         job.take_snapshot_of(job if job.snapshot else own)  # One that is retried has its own.
-        await _note_unsaved_edits(runtime, sweep, job)
+        await _note_other_changes(runtime, sweep, job)
         return True
     async with sweep.code_lock:
         if own.code is None:
@@ -47,31 +47,38 @@ async def give_code(runtime: Runtime, sweep: Sweep, job: Record) -> bool:
             return False
         job.code = own.code
     await versions.note_commit(job)
-    await _note_unsaved_edits(runtime, sweep, job)
+    await _note_other_changes(runtime, sweep, job)
     return True
 
 
-async def _note_unsaved_edits(runtime: Runtime, sweep: Sweep, job: Record) -> None:
-    """A script or setting that is not saved holds nothing, so a job that starts after its edit says so."""
-    if not (job.code and (unsaved := job.code.unsaved)) or job.has_files_elsewhere:
-        return
-    if not sweep.first_start:
-        live = (each.record.started_at for each in sweep.live.values() if each.record.has_started)
-        ended = (each.started_at for each in sweep.outcomes.values() if each.started_at)
-        sweep.first_start = min([now_ms(), *live, *ended])
-    project = runtime.versions.project(job.request)
-
-    def edited() -> list[str]:
-        stamps = {path: stamp(f"{project.root}/{path}") for path in unsaved}
-        late = {path for path, found in stamps.items() if found and found[3] // 10**6 > sweep.first_start}
-        # Those that only other jobs name may be their outputs.
-        own = project.version(asked_for([job.request], job.origin)).code.unsaved if late else ()
-        return [path for path in own if path in late]
-
-    with contextlib.suppress(OSError):
-        job.notices = tuple(
-            dict.fromkeys(job.notices + rules.unlike_first_job(await asyncio.to_thread(edited)))
+async def _note_other_changes(runtime: Runtime, sweep: Sweep, job: Record) -> None:
+    """An edit of an unsaved file holds nothing, nor does a new run of a need. A later job says so."""
+    versions, own = runtime.versions, sweep.run.record
+    needs = filter(None, map(runtime.sessions.runs.get, own.schedule.met if own.schedule else ()))
+    notices = [
+        f'"{need.name}" was run again after the sweep began.'
+        for need in needs
+        if _has_run_again(runtime, need)
+    ]
+    if job.code and (marks := await versions.mark_again(job)):
+        if sweep.state.marks is None:
+            with contextlib.suppress(OSError):
+                found = await asyncio.to_thread(
+                    contents.marks, versions.project(job.request).root, job.code.unsaved
+                )
+                key = await asyncio.to_thread(versions.saved.put_table, found)
+                own.sweep = replace(sweep.state, marks=sweep.state.marks or key)
+                sweep.run.changed("record")
+        first = await asyncio.to_thread(versions.saved.table, sweep.state.marks)
+        notices += rules.unlike_first_job(
+            [path for path in marks if marks[path] != first.get(path, marks[path])]
         )
+    job.notices = tuple(dict.fromkeys([*job.notices, *notices]))
+
+
+def _has_run_again(runtime: Runtime, need: Session) -> bool:
+    rivals = (each.record for each in runtime.sessions.rivals(need.record.request))
+    return any(each.has_started and each.started_at > need.record.started_at for each in rivals)
 
 
 async def hold_for_target(runtime: Runtime, sweep: Sweep, job: Record, files: list[str]) -> None:

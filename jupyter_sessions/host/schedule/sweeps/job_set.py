@@ -42,7 +42,6 @@ class Sweep:
             None  # A job, and its files that differ on its target.
         )
         self.is_prepared = False  # Its run has found what it can reuse, so its jobs may start.
-        self.first_start = 0  # Of any job, once one that needs to know has started.
         self.changes = Changes()
         self._states: list[str] = []
         self.counts = Counter[str]()
