@@ -22,6 +22,7 @@ from ..session import Session
 
 async def info(runtime: Runtime, sweeps: Sweeps, session: Session) -> job_replies.Info:
     await runtime.versions.until_noted(session.record)
+    await runtime.versions.note_edits(session)
     found = await _metrics(runtime, sweeps, session)
     so_far = await session.process.usage() if session.process else None
     record, request, exit, job = session.record, session.record.request, session.exit, session.record.job
