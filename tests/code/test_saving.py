@@ -59,6 +59,7 @@ def test_a_checkout_is_the_project_as_the_run_saw_it(here, cli, tmp_path):
     (here / "gone.txt").unlink()
     (here / "go").chmod(0o755)
     first = js.run(command="./go", name="draft")
+    first.info()  # This waits for git, which a start does only for a second.
     commit(here, {"go": "#!/bin/sh\necho second", "notes.txt": "c"})
     js.run(command="./go", name="draft")
     assert "b.bin" in cli("checkout", first.run_id, str(tmp_path)).stdout

@@ -6,6 +6,7 @@ import resource
 import pytest
 
 from jupyter_sessions.holder import memory
+from tests.queues.steps import UNTIL_IT_IS_SLEEP
 from tests.support.waiting import is_running, need
 
 DAEMON = (
@@ -50,7 +51,7 @@ def test_a_command_gets_its_callers_umask_limits_and_niceness(cli):
 
 
 def test_a_background_job_that_is_hung_up_is_named(cli, sandbox):
-    said = cli("run", "--tty", "--", "sleep 600 & echo $! >pids").stderr
+    said = cli("run", "--tty", "--", f"sleep 600 & echo $! >pids; {UNTIL_IT_IS_SLEEP}").stderr
     [pid] = pids(sandbox)
     assert f"background as the command ended: sleep (pid {pid})" in said and "`wait`" in said
     assert not is_running(pid) and "left running" not in said

@@ -14,7 +14,7 @@ from jupyter_sessions.wire.create import CreateRequest
 from jupyter_sessions.wire.states import EndReason, Exit, Phase, Result
 from tests.durable.test_disk import NO_LIMIT, fill_disk
 from tests.durable.test_purge import with_the_secret
-from tests.queues.steps import lines
+from tests.queues.steps import UNTIL_GO, lines
 from tests.support.cli import Cli
 from tests.support.hosts import ForkedStandalone
 from tests.support.records import record_file
@@ -178,8 +178,10 @@ def test_a_shelved_run_is_found_reused_rerun_and_purged(inside, host):
 
 
 def test_a_result_keeps_its_own_file_until_there_is_room_for_its_line(inside, host):
-    job = js.run(command="true")
+    job = js.start(command=UNTIL_GO)
     fill_disk(host.process.pid, 100)
+    inside.write("go", "")
+    job.wait()
     eventually(lambda: host.api.get("host")["problems"])
     assert record_file(inside, job.run_id).exists()
     fill_disk(host.process.pid, NO_LIMIT)

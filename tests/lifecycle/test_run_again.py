@@ -202,6 +202,8 @@ def test_a_watch_whose_environment_is_gone_does_not_run_without_it(inside, stand
     inside.write("source", "old")
     js.start(command="echo $KEY- >> ledger; sleep 600", name="web", env={"KEY": "k"}, watch=["source"])
     eventually(lambda: ledger(inside))
+    eventually((takeover := inside.sessions / "run/0/takeover.json").exists)
+    takeover.unlink()  # Or another host could start, and read the variables before they are gone.
     standalone.stop()
     inside.forget_variables()
     api = standalone.start().api

@@ -89,6 +89,9 @@ def test_restart_stops_nothing_and_run_all_adopts(sandbox, standalone):
 )
 def test_a_kernels_shutdown_says_in_one_line_that_the_job_goes_on(sandbox, standalone, code):
     kernel = Kernel(sandbox)
+    kernel.run(
+        "import jupyter_sessions.ui.notebook.kernel as ours; ours.RESTART_SECONDS = 30"
+    )  # We may stall.
     cell = kernel.begin(code)
     eventually((sandbox.project / "begun").exists)
     kernel.manager.interrupt_kernel()

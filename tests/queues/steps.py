@@ -1,6 +1,7 @@
 from tests.support.waiting import eventually
 
 UNTIL_GO = "until [ -e go ]; do sleep 0.02; done"
+UNTIL_IT_IS_SLEEP = "until ps -o comm= -p $! | grep -q sleep; do :; done"  # Until then it is a shell.
 
 
 def lines(path):

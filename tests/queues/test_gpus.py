@@ -8,9 +8,10 @@ import jupyter_sessions as js
 from tests.support.hosts import ForkedStandalone
 from tests.support.waiting import eventually
 
-from .steps import UNTIL_GO, lines
+from .steps import UNTIL_GO, UNTIL_IT_IS_SLEEP, lines
 
-DAEMON = f"nohup sh -c '{UNTIL_GO}; echo daemon >> log' > /dev/null 2>&1 &"
+# With the trap, it survives however late `nohup` begins.
+DAEMON = f"trap '' HUP; nohup sh -c '{UNTIL_GO}; echo daemon >> log' > /dev/null 2>&1 &"
 
 
 def until_held(job):
@@ -96,5 +97,5 @@ def test_a_sweep_shows_its_jobs_notices_and_how_to_go_on(here, api, cli):
 
 
 def test_a_sweep_gives_a_notice_once_for_all_its_jobs(here, cli):
-    js.sweep(command="sleep 99 &", over={"n": range(5)}, name="s", jobs=5)
+    js.sweep(command=f"sleep 99 & {UNTIL_IT_IS_SLEEP}", over={"n": range(5)}, name="s", jobs=5)
     assert "s-1, s-2, s-3 and 2 more: Hung up in the background" in cli("info", "s").stdout

@@ -53,7 +53,9 @@ def test_a_targets_setup_runs_before_the_actions_and_in_its_shells(host):
 
 def test_a_far_daemon_is_named_and_can_be_stopped(sandbox, host):
     cli = Cli(sandbox)
-    done = cli("run", "--on", "gpu", "--name", "db", "--", "nohup sleep 600 >/dev/null 2>&1 & echo $!")
+    done = cli(
+        "run", "--on", "gpu", "--name", "db", "--", "trap '' HUP; nohup sleep 600 >/dev/null 2>&1 & echo $!"
+    )
     assert "left running" in done.stderr and is_running(int(done.stdout))
     cli("stop", "--daemons", "db")
     assert not is_running(int(done.stdout))

@@ -96,7 +96,10 @@ def test_a_progress_bar_on_a_target_gives_its_whole_value(cli, tmp_path, target)
 def test_a_far_daemon_keeps_its_gpu(cli, gate, tmp_path):
     cli("queue lone --gpus 2")
     (tmp_path / "daemon").write_text(f"{gate.wait}; echo daemon >> {tmp_path}/log")
-    cli("submit --name leaves --on gpu --queue lone", f"nohup sh {tmp_path}/daemon > /dev/null 2>&1 &")
+    cli(
+        "submit --name leaves --on gpu --queue lone",
+        f"trap '' HUP; nohup sh {tmp_path}/daemon > /dev/null 2>&1 &",
+    )
     cli("submit --name follows --on gpu --queue lone", f"echo next >> {tmp_path}/log")
     eventually(lambda: "GPU 2, where leaves left" in cli("list"))
     gate.open()

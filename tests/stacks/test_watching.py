@@ -225,7 +225,8 @@ def test_a_burst_is_one_run_and_outputs_and_ignored_files_start_none(here, sourc
         (here / "src" / "x.tmp").write_text(str(round))
         (here / "src" / "a~").write_text(str(round))
         for save in range(5):
-            source.write_text(f"{round}.{save}\n")
+            with source.open("r+") as file:  # To truncate it could mean a wait for the disk.
+                file.write(f"{round}.{save}\n")
         until_lines(here / "log", round + 1)
         watching()
     assert "Run again, since src/a changed." in repr(js.get("w")._run.state["notices"])
