@@ -107,14 +107,9 @@ def listing(folder: str) -> dict[str, list[Any]]:
     """Each plain file's digest, size, mode and time."""
     paths = (Path(above, name) for above, _, names in os.walk(folder) for name in names)
     return {
-        str(path.relative_to(folder)): [
-            contents.digest(path),
-            found.st_size,
-            found.st_mode,
-            found.st_mtime_ns,
-        ]
+        str(path.relative_to(folder)): [contents.digest(path), each.st_size, each.st_mode, each.st_mtime_ns]
         for path in paths
-        if stat.S_ISREG((found := path.lstat()).st_mode)
+        if stat.S_ISREG((each := path.lstat()).st_mode)
     }
 
 

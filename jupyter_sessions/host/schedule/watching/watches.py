@@ -144,9 +144,7 @@ class Watches:
                 late, known = activity.note_changes(_differing(seen, now), loop), dict(loop.files)
                 seen, edits = now, late | (_differing(before, now) - known.keys())
                 pause = loop.pause_after(activity.round(at, edits, before)) if edits and not by_others else 0
-                edits -= {
-                    path for path, _ in loop.files.items() - known.items()
-                }  # They are a loop after all.
+                edits -= dict(loop.files.items() - known.items()).keys()  # They are a loop after all.
             if edits and await self._run_again(run, sorted(edits), files, pause, changed_at):
                 return
             if own := loop.files and sorted(loop.files.keys() & _differing(before, now)):
