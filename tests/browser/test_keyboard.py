@@ -103,6 +103,17 @@ def test_the_rest_of_an_answer_whose_prompt_has_gone_is_no_shortcut(app):
 
 
 @pytest.mark.slow
+def test_a_prompt_that_follows_an_unfinished_answer_gets_its_keys(app):
+    app.open(f"{LOAD}%session run --quiet -- read -n 1 -p 'Sure? ' a\n%session run --name next -- {ASK}")
+    cell = run_and_advance(app)
+    expect(keyboard_of(cell.node)).to_be_focused()
+    app.page.keyboard.type("y")
+    expect(cell.node.get_by_role("textbox", name="Terminal of next")).to_be_focused()
+    app.page.keyboard.type(f"{PASSWORD}\n")
+    cell.shows(f"length {len(PASSWORD)}")
+
+
+@pytest.mark.slow
 def test_an_editor_gets_the_keyboard(app):
     need("vim")
     notes = app.lab.server.sandbox.write("notes.txt", "first\nsecond\n")

@@ -41,11 +41,12 @@ const PAUSE_MS = 5000;
 export function dropRestOfLine(): void {
   const over = new AbortController();
   const options = { capture: true, signal: over.signal };
+  const cell = document.activeElement; // Another terminal may take the keyboard from it.
   let last = performance.now();
   const drop = (event: KeyboardEvent) => {
     const isText = /^(.|Backspace|Shift|CapsLock|Dead)$/u.test(event.key) && !event.ctrlKey && !event.metaKey;
     const isEnd = event.key === 'Enter' && !event.shiftKey;
-    const isOfLine = (isText || isEnd) && event.timeStamp < last + PAUSE_MS;
+    const isOfLine = (isText || isEnd) && event.target === cell && event.timeStamp < last + PAUSE_MS;
     last = event.timeStamp;
     if (isOfLine) {
       event.preventDefault();
