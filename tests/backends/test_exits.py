@@ -34,7 +34,10 @@ def test_a_background_child_that_keeps_writing_does_not_hold_the_exit_up(api):
     assert ending(api.wait(key)) == (3, None, "exited")
 
 
-def test_a_tee_is_not_hung_up_before_its_last_lines(api, folder):
+@pytest.mark.parametrize("backend", ["holder", "terminado"])
+def test_a_tee_is_not_hung_up_before_its_last_lines(threaded, inside, monkeypatch, backend):
+    patch_holders(monkeypatch, "loop.LINGER_SECONDS = 20")  # It lingers only until `tee` has ended.
+    api, folder = threaded(backend=backend).api, inside.project
     key = started(api, "exec > >(tee log); echo ready; read x; seq 3000")
     api.post(f"{key}/input", input="\r")
     api.wait(key)
@@ -43,7 +46,7 @@ def test_a_tee_is_not_hung_up_before_its_last_lines(api, folder):
 
 
 def test_a_final_nohup_has_time_to_get_going(threaded, monkeypatch):
-    patch_holders(monkeypatch, "loop.LINGER_SECONDS = 1")  # Enough on a loaded machine.
+    patch_holders(monkeypatch, "loop.LINGER_SECONDS = 4")  # Enough on a loaded machine.
     api = threaded(backend="terminado").api  # Its holders are children of this process.
     before = set(psutil.Process().children())
     key = api.command("nohup sleep 600 > /dev/null 2>&1 & echo pid=$!.")

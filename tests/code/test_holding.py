@@ -4,6 +4,7 @@ import pytest
 
 import jupyter_sessions as js
 from tests.queues.steps import UNTIL_GO, lines, until_lines
+from tests.queues.test_durable import kill_for_good
 from tests.support.waiting import eventually
 
 from .steps import commit, write
@@ -106,7 +107,7 @@ def test_a_retry_takes_the_code_as_it_is_now(here, snapshot):
 
 
 def test_a_sweep_stays_held_under_the_next_host(here, held, shared_host):
-    shared_host.kill()
+    kill_for_good(shared_host)
     shared_host.start()
     with pytest.raises(js.SessionError, match=r"scale\.sh changed"):
         held.wait()

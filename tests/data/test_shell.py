@@ -9,9 +9,7 @@ from jupyter_sessions.holder import memory
 from tests.queues.steps import UNTIL_IT_IS_SLEEP
 from tests.support.waiting import is_running, need
 
-DAEMON = (
-    "setsid env -i sh -c 'echo $$ >>pids; exec sleep 600' >log 2>&1 & until [ -s pids ]; do sleep 0.01; done"
-)
+DAEMON = f"setsid env -i sh -c 'echo $$ >>pids; exec sleep 600' >log 2>&1 & {UNTIL_IT_IS_SLEEP}"
 
 
 def pids(sandbox):
@@ -79,7 +77,7 @@ def test_close_says_how_to_end_a_daemon(cli, sandbox):
 
 
 def test_stop_says_which_daemons_it_ended(cli, sandbox):
-    cli("run", "--no-tty", "--name", "db", "--", "sleep 600 >log 2>&1 & echo $! >pids")
+    cli("run", "--no-tty", "--name", "db", "--", f"sleep 600 >log 2>&1 & echo $! >pids; {UNTIL_IT_IS_SLEEP}")
     assert "daemons have been stopped: sleep" in cli("stop", "--daemons", "db").stdout
     assert not is_running(pids(sandbox)[0])
 

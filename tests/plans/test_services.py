@@ -3,6 +3,7 @@ import socket
 
 import pytest
 
+from jupyter_sessions.host.schedule import after_exit
 from tests.support.hosts import ForkedStandalone, free_port
 from tests.support.waiting import eventually
 
@@ -82,24 +83,20 @@ def test_failure_restarts_with_back_off_until_it_succeeds(project):
     assert starts[2]["at"] - ends[1]["at"] >= 1990
 
 
-def test_stop_is_never_followed_by_a_restart(project):
-    project.define("""
+def test_stop_is_never_followed_by_a_restart(threaded, inside, monkeypatch):
+    monkeypatch.setattr(after_exit, "FIRST_BACK_OFF", 600)
+    actions = """[actions]
         stopped = { command = "trap 'exit 1' INT; echo up; sleep 300", restart = "on-failure" }
         backing-off = { command = "false", restart = "on-failure" }
-        clock = { command = "[ -e ticked ] || ! touch ticked", restart = "on-failure" }
-    """)
+    """
+    inside.write("jupyter-sessions.toml", actions)
+    api = (host := threaded()).api
     for name, text in [("stopped", "up"), ("backing-off", None)]:
-        key = project.run(name)["runId"]
-        project.api.wait(key, text)
-        project.api.post(f"{key}/stop")
-    project.run("clock")  # Its restart comes after those of the others would have.
-    eventually(lambda: len(project.events("created")) >= 4)
-    assert [event["name"] for event in project.events("created")] == [
-        "stopped",
-        "backing-off",
-        "clock",
-        "clock",
-    ]
+        key = api.post("actions/run", cwd=api.cwd, actionId=name)["runId"]
+        api.wait(key, text)
+        assert bool(host.runtime.sessions.pending) == (name == "backing-off")
+        api.post(f"{key}/stop")
+        assert not (host.runtime.sessions.pending or host.runtime.sessions.active)
 
 
 def test_a_stop_that_meets_the_start_of_the_next_run_stops_that(threaded, inside):

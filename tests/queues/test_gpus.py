@@ -10,8 +10,11 @@ from tests.support.waiting import eventually
 
 from .steps import UNTIL_GO, UNTIL_IT_IS_SLEEP, lines
 
-# With the trap, it survives however late `nohup` begins.
-DAEMON = f"trap '' HUP; nohup sh -c '{UNTIL_GO}; echo daemon >> log' > /dev/null 2>&1 &"
+# The command ends only once its daemon has got going, and has its own name.
+DAEMON = (
+    f"nohup sh -c ': > up$$; {UNTIL_GO}; echo daemon >> log' > /dev/null 2>&1 & "
+    "until [ -e up$! ]; do sleep 0.01; done;"
+)
 
 
 def until_held(job):

@@ -92,8 +92,10 @@ def test_stop_starts_no_more_and_retry_runs_only_what_did_not_succeed(here):
     until_lines(here / "log", 2)
     assert column(sweep.stop(), "phase") == ["ended"] * 4
     assert js.get("s-4").end_reason == "stopped"
+    until_lines(here / "hook", 1)
     (here / "go").touch()
     js.wait_all(js.retry("s-[34]"))
+    until_lines(here / "hook", 2)
     assert column(sweep, "succeeded") == [True, False, True, True]
     sweep.retry().wait(check=True)
     assert lines(here / "log") == ["1", "2", "3", "4", "2"]

@@ -111,9 +111,9 @@ def test_a_queued_job_is_withdrawn(api, slurm, how):
 
 
 def test_timeout_counts_from_the_start_and_works_with_no_host(api, host, slurm):
-    key = api.command(SAVES_ON_CTRL_C, on="held", timeout=1, grace=25)
+    key = api.command(SAVES_ON_CTRL_C, on="held", timeout=4, grace=25)
     job = until_state(api, key, "queued", "job ")["jobId"]
-    api.wait(api.command("sleep 1.2"))
+    api.wait(api.command("sleep 4.2"))
     assert details(api, key)["status"] == "running"
     host.kill()
     let_it_start(slurm, job)
