@@ -28,6 +28,7 @@ from .stop import Stop, describe_survivors
 
 # After the command's exit, for a `tee` to write its last lines and a `nohup` to get going.
 LINGER_SECONDS = 0.1
+BUSY_SECONDS = 1  # How much longer they get while they are at work, or waiting for the CPU or the disk.
 HANG_UP_SECONDS = 0.25  # A process that survives its hang-up this long counts as left running.
 REPEAT_HANG_UP_SECONDS = 0.25  # The wait before SIGHUP is repeated. Most shells have ended by then.
 
@@ -68,7 +69,7 @@ class HolderLoop:
         self._cause: str | None = None
         self._oom_kills = oom_kills()
         self._hung_up: dict[tree.Entry, str] | None = None  # The leftovers that were sent SIGHUP.
-        self._linger_ends = self._next_hang_up = math.inf
+        self._linger_ends = self._patience_ends = self._next_hang_up = math.inf
         self._host: HostConnection | None = None
         self._selector = selectors.DefaultSelector()
         self._watched: object = None
@@ -183,11 +184,16 @@ class HolderLoop:
             return False
         if self._linger_ends == math.inf:
             self._linger_ends = now + LINGER_SECONDS
+            self._patience_ends = self._linger_ends + BUSY_SECONDS
         if now < self._linger_ends:
             return False
         if self._hung_up is not None or self._launch["interactive"]:
             return True
-        self._hung_up = leftovers.heads(self._members())
+        members = self._members()
+        if now < self._patience_ends and any(tree.is_busy(entry.pid) for entry in members):
+            self._linger_ends = now + BUSY_SECONDS / 20
+            return False
+        self._hung_up = leftovers.heads(members)
         if not self._hung_up or self._slave is None:
             return True
         with contextlib.suppress(OSError):

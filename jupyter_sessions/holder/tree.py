@@ -72,6 +72,11 @@ def is_alive(pid: int, started: str) -> bool:
     return find(pid, started) is not None
 
 
+def is_busy(pid: int) -> bool:
+    """Whether it is running, or waits for the CPU or the disk. Only Linux tells."""
+    return read(f"/proc/{pid}/stat").rpartition(b") ")[2][:1] in (b"R", b"D")
+
+
 def program_of(pid: int) -> str:
     """The name of the process's program, or "" if it has ended."""
     if HAS_PROC:

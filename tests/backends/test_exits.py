@@ -45,6 +45,14 @@ def test_a_tee_is_not_hung_up_before_its_last_lines(threaded, inside, monkeypatc
     eventually(lambda: (folder / "log").read_text().endswith("3000\n"))
 
 
+def test_a_child_that_is_at_work_gets_longer(threaded, monkeypatch):
+    patch_holders(monkeypatch, "loop.BUSY_SECONDS = 20")
+    api = threaded().api
+    key = api.command("(while ((SECONDS < 2)); do :; done; echo finished) &")
+    api.wait(key)
+    assert api.output(key) == "finished\n"
+
+
 def test_a_final_nohup_has_time_to_get_going(threaded, monkeypatch):
     patch_holders(monkeypatch, "loop.LINGER_SECONDS = 4")  # Enough on a loaded machine.
     api = threaded(backend="terminado").api  # Its holders are children of this process.
