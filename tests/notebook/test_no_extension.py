@@ -47,6 +47,15 @@ def test_a_prompt_for_one_key_gets_one_key(kernel):
     assert kernel.finish(cell).shown.endswith("a=y b=no.")
 
 
+def test_the_rest_of_an_answer_waits_until_its_first_key_has_been_read(kernel):
+    slow = "stty -icanon; printf 'Keep? '; until read -t 0; do sleep 0.05; done; sleep 1; read -n1 a; echo"
+    cell = kernel.begin(f"%session run -- {slow}; stty icanon; read -p 'Delete? ' b; echo a=$a b=$b.")
+    for text in ("yes", "no"):
+        kernel.question()
+        kernel.client.input(text)
+    assert kernel.finish(cell).shown.endswith("a=y b=no.")
+
+
 def test_output_goes_on_while_the_box_is_open(kernel):
     cell = kernel.begin("%session run -- (until [ -e go ]; do sleep 0.05; done; echo later) & read; wait")
     kernel.question()

@@ -60,6 +60,7 @@ class Prompt:
     reading: bool | None  # Whether a process is blocked reading it. None where the system cannot tell.
     line_mode: bool
     echo: bool
+    has_unread_keys: bool = False
     is_idle: bool = False  # It has read every key, uses no CPU, and passes its keys to no other terminal.
 
 

@@ -65,7 +65,8 @@ def prompt(terminal: str) -> Prompt | None:
         return None
     try:
         modes = termios.tcgetattr(fd)[3]
-        return Prompt(_is_being_read(fd), bool(modes & termios.ICANON), bool(modes & termios.ECHO))
+        line_mode, echo = bool(modes & termios.ICANON), bool(modes & termios.ECHO)
+        return Prompt(_is_being_read(fd), line_mode, echo, any(fcntl.ioctl(fd, termios.FIONREAD, bytes(4))))
     except (OSError, termios.error):
         return None
     finally:

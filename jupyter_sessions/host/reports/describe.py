@@ -157,7 +157,8 @@ async def screen(session: Session, query: ScreenQuery, summarise: Summarise) -> 
     is_quiet = now_ms() - session.last_activity >= QUIET_MS and extent.end == session.log.end
     is_asked = is_quiet or query.eager
     terminal = await session.process.prompt(closely=query.keys) if session.process and is_asked else None
-    terminal = terminal if terminal and (is_quiet or terminal.reading) else None
+    if terminal and (terminal.has_unread_keys or not (is_quiet or terminal.reading)):
+        terminal = None  # What it shows may be about to change.
     return {
         "session": state,
         "version": seen,
