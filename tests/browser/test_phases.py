@@ -25,19 +25,19 @@ def test_a_service_in_its_back_off_is_pending_and_can_be_stopped(lab, sidebar):
 
 
 @pytest.mark.slow
-def test_run_again_shows_what_has_changed_and_runs_its_needs_with_its_variables(lab, sidebar):
+def test_run_again_shows_what_has_changed_and_runs_its_needs_with_its_variables(lab, sidebar, tmp_path):
     sidebar.define('train = "echo old $EPOCHS"')
     run_id = lab.api.post("actions/run", cwd=lab.api.cwd, actionId="train", env={"EPOCHS": "5"})["runId"]
     lab.open(lab.write_notebook(saved_cell(run_id, name="train")))
     (cell := lab.cell()).shows("old 5")
-    sidebar.define('data = "read"\ntrain = {command = "echo new $EPOCHS", needs = ["data"]}')
+    gate = f"until [ -e {tmp_path}/go ]; do sleep 0.05; done"  # A prompt would open its panel over the cell.
+    sidebar.define(f'data = "{gate}"\ntrain = {{command = "echo new $EPOCHS", needs = ["data"]}}')
     cell.button("Run train again").click()
-    expect(sidebar.dialog.locator("pre")).to_have_text(["read", "echo new $EPOCHS"])
+    expect(sidebar.dialog.locator("pre")).to_have_text([gate, "echo new $EPOCHS"])
     sidebar.answer("Run")
     expect(cell.output).to_contain_text("waiting for data")
     expect(sidebar.row("Running", "data")).to_contain_text("running")
-    (data,) = lab.api.get("sessions", name="data")["sessions"]
-    lab.api.post(f"{data['runId']}/input", input="\r")
+    (tmp_path / "go").touch()
     cell.shows("new 5")
 
 

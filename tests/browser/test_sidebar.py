@@ -171,7 +171,7 @@ def test_it_is_updated_by_events_and_works_by_keyboard(lab, sidebar):
     expect(sidebar.node).to_contain_text("Nothing is running")
     requests = []
     lab.page.on("request", note := lambda request: requests.append(request.url))
-    lab.start("echo http://localhost:9/; read", name="<web>")
+    lab.start("echo http://localhost:9/; sleep 600", name="<web>")
     lab.start("read", name="other")
     row = sidebar.row("Running", "<web>")
     expect(row.get_by_role("link")).to_have_attribute("href", "http://localhost:9/")

@@ -91,7 +91,8 @@ def test_jupyter_finds_the_command(sandbox):
 
 def test_start_send_wait_logs_restart_and_close(cli, sandbox):
     sandbox.write(
-        "jupyter-sessions.toml", "[actions.ask]\ncommand = 'echo hi; read a; echo got $a'\nready.text = 'hi'"
+        "jupyter-sessions.toml",
+        "[actions.ask]\ncommand = 'echo hi; read a; echo got $a'\nready.text = \"hi\\n\"",
     )
     assert cli("start", "ask").stdout == "hi\n"
     cli("send", "ask", "two", "words")

@@ -126,7 +126,7 @@ def test_each_need_has_its_own_display(kernel):
         'top = { command = "echo T", needs = ["a"] }\nblocked = { command = "echo no", needs = ["bad"] }'
     )
     cell = kernel.run("%session run top")
-    assert [text.splitlines()[-1] for text in cell.bundles("text/plain")] == ["A", "T"]
+    kernel.until(lambda: [text.splitlines()[-1] for text in cell.bundles("text/plain")] == ["A", "T"])
     error = kernel.execute("%session run blocked").error
     assert 'it needs "bad", which failed with exit code 5' in error
     assert error.endswith("why")
@@ -134,14 +134,14 @@ def test_each_need_has_its_own_display(kernel):
 
 def test_beside_a_live_terminal_the_kernel_renders_only_for_the_saved_notebook(kernel, module_sandbox):
     api = Api(module_sandbox.sessions / "run/0/host.sock", kernel.project)
-    cell = kernel.begin(
-        "%session run --name ticks -- read; for n in $(seq 100); do echo $n; sleep 0.01; done"
-    )
-    kernel.until(lambda: "running" in cell.shown or "waiting" in cell.shown)
+    ticks = "until [ -e tick ]; do sleep 0.05; done; for n in $(seq 100); do echo $n; sleep 0.01; done"
+    cell = kernel.begin(f"%session run --name ticks -- {ticks}")
+    kernel.until(lambda: "running" in cell.shown)
     [run] = api.get("sessions", cwd=kernel.project)["sessions"]
     with api.socket() as terminal:
         terminal.attach(run["runId"], window=65536)
-        terminal.send("write", s=run["runId"], d="\r")
+        (kernel.project / "tick").touch()
+        kernel.until(lambda: "\n" in cell.shown)
         before = cell.messages
         kernel.finish(cell)
     assert "100" in cell.shown
