@@ -99,7 +99,8 @@ class TestOnOneHost:
         assert job.wait(DEADLINE).output(1) == "200005\n"
 
     def test_send_of_several_parts_says_which_were_not_sent(self):
-        job = js.start(command=NOT_READING.format("true"))
+        # No loop, since bash goes on after a Ctrl-C that comes just as one of its commands ends.
+        job = js.start(command="stty -echo; echo deaf; exec sleep 600")
         job.wait_for("deaf")
         with pytest.raises(js.SessionTimeout, match=r"first 262,144 .* other 37,856 were not sent"):
             job.send("line\n" * 60_000, enter=False, timeout=0.3)
