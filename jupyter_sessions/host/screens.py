@@ -76,6 +76,9 @@ class Screens:
     async def text(self, note: Callable[[], T]) -> tuple[str, T]:
         return await self._read(lambda now: now.visible_text(), note)
 
+    async def is_full_screen(self) -> bool:
+        return (await self._read(lambda now: now.is_full_screen(), lambda: None))[0]
+
     async def key_modes(self) -> KeyModes:
         return (await self._read(lambda now: now.key_modes(), lambda: None))[0]
 

@@ -62,6 +62,10 @@ class Checkpoint:
         with Emulator(self.terminal) as terminal:
             return terminal.text()
 
+    def is_full_screen(self) -> bool:
+        with Emulator(self.terminal) as terminal:
+            return terminal.is_full_screen
+
     def key_modes(self) -> KeyModes:
         with Emulator(self.terminal) as terminal:
             return KeyModes(terminal.has_mode(1), bool(terminal.keyboard_flags & 1))

@@ -32,8 +32,10 @@ def is_printed_only_after_the_gate(api, folder, key, since):
     eventually((folder / "began").exists)
     eventually(lambda: "more" in api.output(key, format="raw"))
     for pattern in [{"text": "DONE"}, {"text": "DONE", "since": since}, {"regex": r"D\w+E\b"}]:
-        assert not matches(api, key, **pattern), api.output(key, format="raw")
+        for screen in (False, True):
+            assert not matches(api, key, **pattern, screen=screen), api.output(key, format="raw")
     (folder / "go").touch()
+    assert api.wait(key, "DONE", screen=True)["match"] == "DONE"
     return api.wait(key, "DONE", since=since)["match"] == "DONE"
 
 
@@ -84,6 +86,25 @@ def test_what_a_program_prints_of_its_input_is_matched(api, command, options, wa
     api.wait(key, "go>")
     api.post(f"{key}/input", input="two words\n")
     assert api.wait(key, wanted)["match"] == wanted
+
+
+def test_on_the_screen_an_earlier_answer_does_not_count_for_a_line_that_is_sent_again(api, folder):
+    key = api.command(EDITORS["bash"][0])
+    api.wait(key, "go>")
+    api.post(f"{key}/input", input="echo DONE\r")
+    api.wait(key, "DONE\ngo>")
+    since = api.post(f"{key}/input", input=f"{SH_LINE}\r")["q"]
+    api.wait(key, "go> touch", screen=True)
+    assert not matches(api, key, text="DONE", screen=True)
+    (folder / "go").touch()
+    assert api.wait(key, "DONE", screen=True)["q"] > since
+
+
+def test_what_is_typed_into_a_full_screen_program_is_matched_on_its_screen(api):
+    key = api.command(r"printf '\033[?1049hgo>'; read a; sleep 600")
+    api.wait(key, "go>")
+    api.post(f"{key}/input", input="two words\n")
+    assert api.wait(key, "words", screen=True)["match"] == "words"
 
 
 def test_no_part_of_an_echo_is_taken_for_output_however_it_arrives():

@@ -7,7 +7,7 @@ import bisect
 import contextlib
 import copy
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,7 +84,7 @@ async def wait_for(
 
 async def _printed(session: Session, search: Search, text: str, end: int) -> tuple[int, int] | None:
     """The first match that is no echo of what was sent. `text` ends at the log's offset `end`."""
-    sends = [each for each in session.sent or await _sent_before_this_host(session) if each.offset < end]
+    sends = [each for each in await _sends(session) if each.offset < end]
 
     def find_echoes() -> Echoes:
         data = session.log.read_back(max(sends[0].offset - CARRY, end - CONTEXT_BYTES, 0), end)
@@ -105,10 +105,10 @@ async def _printed(session: Session, search: Search, text: str, end: int) -> tup
     return None
 
 
-async def _sent_before_this_host(session: Session) -> list[Sent]:
-    """The last input, which is not stored, as its echo in the log gives it."""
-    if session.record.input_q is None or not session.record.may_echo:
-        return []
+async def _sends(session: Session) -> Sequence[Sent]:
+    """Input is not stored, so of that under an earlier host there is only the last echo in the log."""
+    if session.sent or session.record.input_q is None or not session.record.may_echo:
+        return session.sent
     offset = session.offset_of(session.record.input_q)
     data = await asyncio.to_thread(session.log.read_back, offset, min(session.log.end, offset + CARRY))
     return [Sent(offset, squeezed(PlainText().feed(data.partition(b"\n")[0])), is_typed_ahead=True)]
@@ -118,10 +118,22 @@ async def wait_for_screen(session: Session, search: Search, timeout: float | Non
     """Like `wait_for`, but search the visible screen. Text that is shown very briefly may be missed."""
     clock = asyncio.get_running_loop().time
     deadline = None if timeout is None else clock() + timeout
+    searched: dict[str, int] = {}  # How far the log is known to have only echoes of each match.
+
+    async def is_echo(match: str) -> bool:
+        """Whether it was sent, and has not been printed since. In an editor, typed text is the content."""
+        sends = [each for each in await _sends(session) if squeezed(match) in squeezed(each.text)]
+        if not (sends and squeezed(match)) or await session.screens.is_full_screen():
+            return False
+        start, searched[match] = max(sends[-1].offset, searched.get(match, 0)), session.log.end - CARRY
+        return await wait_for(session, _finder(match), start, 0) is None
+
     while True:
         text, (q, has_ended) = await session.screens.text(lambda: (session.q, session.exit is not None))
-        if span := await search(text):
-            return Found(text[span[0] : span[1]], q)
+        while span := await search(text):
+            match, text = text[span[0] : span[1]], text[span[1] :]
+            if not await is_echo(match):
+                return Found(match, q)
         left = None if deadline is None else deadline - clock()
         if has_ended or (left is not None and left <= 0):
             return None
@@ -133,6 +145,14 @@ def _bytes_for(characters: int, plain: PlainText, block: bytes) -> int:
     """How many bytes of `block` produce that many characters of plain text."""
     sizes = range(len(block))
     return bisect.bisect_left(sizes, characters, key=lambda n: len(copy.deepcopy(plain).feed(block[:n])))
+
+
+def _finder(needle: str) -> Search:
+    async def find(haystack: str) -> tuple[int, int] | None:
+        at = haystack.find(needle)
+        return (at, at + len(needle)) if at >= 0 else None
+
+    return find
 
 
 class Searches:
@@ -149,13 +169,7 @@ class Searches:
     @contextlib.asynccontextmanager
     async def open(self, text: str | None, regex: str | None) -> AsyncIterator[Search]:
         if regex is None:
-
-            async def find(haystack: str) -> tuple[int, int] | None:
-                at = haystack.find(needle)
-                return (at, at + len(needle)) if at >= 0 else None
-
-            needle = (text or "").replace("\r\n", "\n")
-            yield find
+            yield _finder((text or "").replace("\r\n", "\n"))
             return
         if self._regexes >= self.MAX_REGEXES:
             message = (
