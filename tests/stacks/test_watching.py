@@ -254,6 +254,25 @@ def test_a_service_is_restarted_with_its_needs_at_each_edit(here, source):
     assert all(each.status == "exited" for each in js.list_sessions())
 
 
+def test_what_a_need_generates_before_the_run_starts_does_not_start_it_again(here, source):
+    (here / "jupyter-sessions.toml").write_text("""
+        [actions]
+        build = { command = "sleep 0.3; cp src/a src/built", sources = ["src/a"], generates = ["src/built"] }
+        w = { command = "cat src/built >> log", needs = ["build"], watch = ["src"] }
+    """)
+    js.run("w")
+    for count in (1, 2):
+        watching()
+        source.write_text(f"{count}\n")
+        eventually(lambda count=count: str(count) in lines(here / "log"))
+    watching()
+    assert "src/built" not in notices()
+    watching()
+    assert lines(here / "log") == ["0", "1", "2"]
+    (here / "src/built").write_text("by hand\n")
+    assert until_lines(here / "log", 4)[3:] == ["2"]
+
+
 def test_a_failed_need_or_a_broken_file_does_not_end_the_watch(here, source):
     actions = """
         [actions]

@@ -10,13 +10,14 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from ... import globs
 from ...project.git_ignore import Ignored
 from ...store import migration
+from ...store.record import Record
 from ...store.store import write_private
 from ...wire.create import CreateRequest
 
@@ -74,6 +75,17 @@ class WatchedFiles:
         """When a file of the last scan had changed, in epoch nanoseconds."""
         return reading.stat[0] if (reading := self._readings.get(path)) else None
 
+    def made_by(self, needs: Iterable[Record]) -> Snapshot:
+        """What these needs generate, where it is as they left it. A run that comes after them has seen it."""
+        ended = [(each.request, each.exit.at) for each in needs if each.exit and each.request.generates]
+        made: Snapshot = {}
+        now = self.scan() if ended else {}
+        for request, at in ended:
+            is_output = _generated(request.cwd, request.generates or ())
+            older = (path for path in now if (self.ctime(path) or 0) // 1_000_000 <= at)
+            made |= {path: now[path] for path in older if is_output(os.path.join(self._cwd, path))}
+        return made
+
     def _paths(self) -> set[str]:
         cwd = self._cwd
         if time.monotonic() - self._ignored_at > IGNORED_SECONDS:
@@ -104,11 +116,8 @@ class WatchedFiles:
             is_folder = os.path.isdir(os.path.join(cwd, pattern))
             others = kept if means_ignored else kept - self._ignored.among(kept)
             found |= others or (set() if is_folder else kept)
-        is_output = globs.named_by(cwd, globs.wanted(self._generates))
-        is_no_output = globs.left_out(cwd, self._generates)
-        return {
-            path for path in found if not is_left_out(path) and (not is_output(path) or is_no_output(path))
-        }
+        is_output = _generated(cwd, self._generates)
+        return {path for path in found if not (is_left_out(path) or is_output(path))}
 
     def _would_ignore(self, patterns: Iterable[str]) -> bool:
         """Whether git would ignore a new file that matches each of these."""
@@ -126,6 +135,11 @@ def of(request: CreateRequest, folder: Path) -> WatchedFiles:
 
 def snapshot_of(request: CreateRequest, folder: Path) -> Snapshot:
     return of(request, folder).at_start(folder)
+
+
+def _generated(cwd: str, generates: tuple[str, ...]) -> Callable[[str], bool]:
+    is_named, is_left_out = globs.named_by(cwd, globs.wanted(generates)), globs.left_out(cwd, generates)
+    return lambda path: is_named(path) and not is_left_out(path)
 
 
 def _is_a_tools(cwd: str, folder: str) -> bool:

@@ -105,6 +105,8 @@ class Watches:
                         changed = _differing(before, await _after_burst(files, now)) & before.keys()
                         before = before | dict.fromkeys(changed, CHANGED)
                     await self._until_news(run, news, POLL_SECONDS)
+                if needs := [each.record for each in with_needs(self._sessions, run)[:-1]]:
+                    before = before | await asyncio.to_thread(files.made_by, needs)
                 await self._follow_files(run, files, before, news)
             if all(each.exit for each in self._sessions.with_id(record.session_id)):
                 self._loops.pop(record.session_id, None)
