@@ -7,6 +7,7 @@ import os
 import secrets
 
 from ..display import status
+from ..wire.errors import ApiError
 from ..wire.replies import Wire
 from . import leases, lookup
 from .errors import UsageError
@@ -40,6 +41,10 @@ def open_shell(scope: Scope, front: FrontEnd, name: str, options: ShellOptions) 
             front.say(
                 status.printable(f'"{name}" is a new shell, without the folder and variables of the last.')
             )
+    elif any(options.get(key) for key in ("cwd", "env", "on", "shell", "slurm")):
+        shell = _join(
+            shell, {**body, "cwd": folder_of(scope, options) or shell.state["cwd"], "project": root}
+        )
     else:
         shell.adopted = True
     if is_leased:
@@ -51,6 +56,19 @@ def announce(front: FrontEnd, shell: Run, *, plain: bool = False) -> None:
     """Say that an open shell was joined, since it has state already. A private shell needs no notice."""
     if shell.adopted and not shell.state["private"]:
         front.say(status.joined(shell.state, [], plain=plain))
+
+
+def _join(shell: Run, body: Wire) -> Run:
+    """Join an open shell only if it was started with these settings, since it cannot take others now."""
+    ids = {"name": shell.name, "sessionId": shell.state["sessionId"], "private": shell.state["private"]}
+    try:
+        state = shell.endpoint.post("create", {**body, **ids, "ifExists": "same"})
+    except ApiError as error:
+        if error.code not in ("RUN_DIFFERS", "SESSION_CONFLICT"):
+            raise
+        offer = "Use --fresh (in Python, fresh=True) to replace it, or another name to have both."
+        raise error.reworded(f'"{shell.name}" is already open with other settings. {offer}') from None
+    return Run(shell.endpoint, state, adopted=state["adopted"])
 
 
 def _follows_another(shell: Run) -> bool:

@@ -80,6 +80,21 @@ def test_an_unattended_kernel_leaves_an_open_shell_alone(inside, standalone, ope
     assert is_running(job) and "who=" not in ours.output()
 
 
+@pytest.mark.parametrize(
+    "other", [{"env": {"WHO": "second"}}, {"cwd": "sub"}, {"shell": "zsh"}, {"on": "far"}]
+)
+def test_an_open_shell_is_not_joined_under_settings_that_it_lacks(inside, standalone, other):
+    inside.write("sub/file", "")
+    inside.write("jupyter-sessions.toml", '[targets.far]\nvia = ["env"]\n')
+    given = {"env": {"WHO": "first"}}
+    first = js.shell("work", **given)
+    first.exec("cd /")
+    with pytest.raises(js.SessionError, match=r"already open with other settings\. Use --fresh"):
+        js.shell("work", **given | other)
+    assert js.shell("work") == first == js.shell("work", **given) == js.shell("work", **given, cwd=".")
+    assert first.exec("echo $WHO $PWD").output.strip() == "first /"
+
+
 def test_a_fresh_shell_forgets_the_last(inside, standalone):
     js.shell("lesson").exec("WHO=first")
     assert js.shell("lesson").adopted
