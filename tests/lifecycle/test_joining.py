@@ -95,6 +95,22 @@ def test_an_open_shell_is_not_joined_under_settings_that_it_lacks(inside, standa
     assert first.exec("echo $WHO $PWD").output.strip() == "first /"
 
 
+def test_a_time_that_equals_the_actions_own_is_no_other_setting(inside, standalone):
+    inside.write("jupyter-sessions.toml", '[actions.a]\ncommand = "sleep 600"\ntimeout = 600')
+    assert js.start("a") == js.start("a", timeout="10m", grace=5)
+    with pytest.raises(js.SessionError, match="other settings"):
+        js.start("a", timeout=600.5)
+
+
+def test_an_action_with_a_timeout_is_reused_by_a_later_host(inside, standalone):
+    inside.write("jupyter-sessions.toml", '[actions.a]\ncommand = "echo ran >> ledger"\ntimeout = 60')
+    js.run("a", once=True)
+    standalone.stop()
+    standalone.start()
+    js.run("a", once=True)
+    assert ledger(inside) == ["ran"]
+
+
 def test_a_fresh_shell_forgets_the_last(inside, standalone):
     js.shell("lesson").exec("WHO=first")
     assert js.shell("lesson").adopted

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from ...store.record import Record
@@ -83,7 +84,10 @@ def has_other_data(asked: CreateRequest, held: Record) -> bool:
 def is_identical(held: Record, asked: CreateRequest) -> bool:
     if asked.any_streams or (held.request.any_streams and not asked.capture):
         asked = replace(asked, tty=held.request.tty, capture=held.request.capture)
-    is_same = held.fingerprint == fingerprint(asked, held.run_id)
+    is_same = any(
+        held.fingerprint == fingerprint(replace(asked, timeout=timeout, grace=grace), held.run_id)
+        for timeout, grace in product(_spellings(asked.timeout), _spellings(asked.grace_seconds))
+    )
     is_same &= asked.expected_exit == held.request.expected_exit
     is_same &= asked.target_digest in (None, target_digest(held.target))
     # A request for a watch, metrics or an exit hook is not satisfied by a run without it.
@@ -96,6 +100,11 @@ def is_identical(held: Record, asked: CreateRequest) -> bool:
         and bool(has_all)
         and _accepts_service(asked, held.port or held.request.port, held.request.ready)
     )
+
+
+def _spellings(seconds: float | None) -> list[float | None]:
+    """30 from a project's file and 30.0 from a request are one time, but have different digests."""
+    return [seconds] if seconds is None or seconds % 1 else [int(seconds), float(seconds)]
 
 
 def is_same_work(ended: Record, asked: CreateRequest) -> bool:
