@@ -95,7 +95,7 @@ class Client:
 
         Each value replaces `{K}` and is exported as `$K`. It shows one table until all have ended, unless
         `wait=False`, and then raises SessionFailed if any did not succeed, unless `check=False`.
-        A function is called with each combination as keywords, as a [Python job](guides/python-jobs.md).
+        A function is called with each combination as keywords, as a Python job.
 
         Example:
             js.sweep(command="python train.py --rate {RATE}", over={"RATE": [0.01, 0.1]}, metrics=["loss"])

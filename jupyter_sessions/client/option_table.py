@@ -78,7 +78,7 @@ GROUPS: Groups = {
         arg("--cwd", "the folder to run in", metavar="FOLDER"),
         many("--env", "set an environment variable", "K=V", type=_variable),
         arg("--on", "run on this target, such as a cluster", metavar="TARGET"),
-        many("--slurm", "add an option to the target's, as in --slurm=--gres=gpu:2", "OPTION"),
+        many("--slurm", "one more option for Slurm, as in --slurm=--gres=gpu:2", "OPTION"),
         switch("--snapshot", "run in a copy of the project, so that you can go on editing"),
         arg("--shell", "bash (the default), zsh, fish, sh or dash"),
         flag("--rc", "read your shell's rc files first, for `conda activate` or `module load`"),
@@ -87,23 +87,23 @@ GROUPS: Groups = {
         flag("--once", "skip it if the same command and code have succeeded before"),
         many("--sources", "like --once, but run again if these files have changed", "GLOB"),
         many("--generates", "like --once, but run again if these outputs are missing or changed", "GLOB"),
-        flag("--force", "run it even if it could be skipped, or its target's code differs"),
+        flag("--force", "run it even if --once would skip it, or if the code on its target is not yours"),
     ],
     "Its name and result": [
         arg("--name", "a name for the run, to use with other verbs"),
         many("--metric", "record the last number printed after NAME", "NAME[=REGEX]", dest="metrics"),
-        switch("--check", "fail if the command fails (default: yes)"),
+        switch("--check", "fail if the command fails while this call waits for it (default: yes)"),
         arg("--expect-exit", "the exit code that counts as success (default: 0)", **COUNT),
         arg("--on-exit", "run this command when it ends, even if you have left", metavar="COMMAND"),
     ],
-    "Stopping and restarting": [
+    "When it stops": [
         arg("--timeout", "stop it after this long, such as 90s or 2h", **TIME),
         arg("--grace", "when it is stopped, how long it has to exit after Ctrl-C (default: 5s)", **TIME),
         flag("--replace", "if it is already running with other settings, stop that run first"),
         many("--watch", "run it again whenever these files change", "GLOB"),
         switch("--keep", "let it outlive a kernel that nobody attends, as under papermill"),
     ],
-    "Servers": [
+    "Ports and readiness": [
         arg("--port", "set $PORT for the command; auto picks a free port", **_PORT),
         arg("--ready-port", "it is ready when it listens on this port", **_PORT),
         arg("--ready-text", "it is ready when it prints this text", metavar="TEXT"),
@@ -178,7 +178,8 @@ def as_keyword(argument: Argument) -> tuple[str, str]:
     name, action = settings.get("dest", first.lstrip("-").replace("-", "_")), settings.get("action")
     value = settings.get("metavar", "True|False" if action else "TEXT")
     value = _PYTHON_VALUES.get(name, f"[{value}]" if action == "append" else value)
-    return f"{name}={value}", re.sub(r"--(\w+)", r"`\1`", settings["help"]).removesuffix(" (repeatable)")
+    help = re.sub(r"--(\w+)=(\S+)", r'`\1=["\2"]`', settings["help"].removesuffix(" (repeatable)"))
+    return f"{name}={value}", re.sub(r"(?<= )--(\w+)", r"`\1`", help)
 
 
 def keywords_of(verb: str) -> dict[str, dict[str, str]]:

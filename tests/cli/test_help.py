@@ -94,6 +94,10 @@ def test_a_calls_docstring_lists_the_options_that_it_takes(name):
         assert sorted(listed) == sorted(taken)
 
 
+def test_a_docstring_writes_other_options_as_python():
+    assert '`slurm=["--gres=gpu:2"]`' in js.sweep.__doc__ and "like `once`" in js.sweep.__doc__
+
+
 @pytest.mark.slow
 def test_question_mark_and_tab_in_a_kernel(kernel, cli):
     assert "dry_run=" in kernel.run("js.sweep?").reply["payload"][0]["data"]["text/plain"]

@@ -82,6 +82,14 @@ def test_a_pages_examples_succeed_in_order_and_print_what_it_shows(page, module_
             assert words_of(text) - words_of(printed) == set(), printed
 
 
+@pytest.mark.slow
+def test_the_lesson_passes_where_nobody_can_type(module_sandbox, host):
+    kernel = Kernel(module_sandbox, attended=False)
+    *_, last = [kernel.run(text) for kind, text in examples("guides/lesson.md") if kind == "ipython"]
+    assert "You pressed $'\\E[B'" in last.shown
+    kernel.close()
+
+
 def words_of(output):
     """Plain words alone, since ids, times, paths and ports differ from run to run."""
     return {word for word in re.sub(r"\x1b\[\d*m", "", output).split() if word.isalpha() and len(word) > 1}

@@ -92,7 +92,9 @@ class JobCommands(Commands):
     def do_checkout(self) -> None:
         run, folder = self.scope.find(self.args.name), folder_of(self.scope, {"cwd": self.args.folder})
         done = run.endpoint.post(f"{run.id}/checkout", {"folder": folder}, repeatable=False)
-        lead = f'Wrote {done["folder"]} as "{run.name}" saw it, without data that git does not track.'
+        lead = (
+            f'Wrote the code of "{run.name}" to {done["folder"]}. Data that git does not track is left out.'
+        )
         self.front.write(status.printable(" ".join([lead, *done["notes"]])) + "\n")
 
     def do_info(self) -> None:
