@@ -47,6 +47,7 @@ class SubmitCall(RunCall):
         after = [getattr(each, "run_id", each) for each in as_list(options.get("after"))]
         self._body.update({key: options.get(key) for key in ("queue", "retries", "first")})
         self._body.update(after=after, lifetime=None, sameEnv=False, needsStdin=needs_stdin)
+        self._body["isDefaultName"] = not options.get("name")  # A function's name is filled in later.
 
     def submit(self, **fields: object) -> Run:
         """Submit the job and return at once, without waiting for its needs or its start."""

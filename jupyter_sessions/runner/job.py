@@ -28,13 +28,17 @@ def main() -> int:
     gc.freeze()  # Or the exit would spend milliseconds on what has been imported so far.
     try:
         function, args, kwargs = _load(call_file)
-        _store(value_file, None, value := function(*args, **kwargs))
+        value = function(*args, **kwargs)
+        if _is_later_task():
+            return 0
+        _store(value_file, None, value)
     except BaseException as error:
         while (frames := error.__traceback__) and frames.tb_frame.f_globals is globals():
             error.__traceback__ = frames.tb_next
         print(text := "".join(traceback.format_exception(error)), end="", file=sys.stderr)
         with contextlib.suppress(Exception):  # The log has the traceback of one that cannot be pickled.
-            _store(value_file, text, error)
+            if not _is_later_task():
+                _store(value_file, text, error)
         return 1
     if _header["parameters"]:
         _print_columns(value, kwargs)
@@ -42,6 +46,11 @@ def main() -> int:
         with contextlib.suppress(Exception):
             print(repr(value)[:MAX_SHOWN_CHARS])
     return 0
+
+
+def _is_later_task() -> bool:
+    """Of a Slurm job's several tasks, only the first has a result. A local job may inherit any number."""
+    return bool(_header.get("isOnTarget")) and os.environ.get("SLURM_PROCID", "0") != "0"
 
 
 def _load(path: str) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:

@@ -53,6 +53,7 @@ class SubmitRequest(RunActionRequest):
     after: tuple[str, ...] = wire(list_of(PATH, 4096), "Names or ids of runs that must succeed first.", ())
     retries: int = wire(integer(0, 1000), "How often a job that fails is run again.", 0)
     first: bool = wire(FLAG, "Put it at the front of its queue.", False)
+    is_default_name: bool = wire(FLAG, "The user gave no `name`, so it gets a number if it is taken.", False)
     needs_stdin: bool = wire(
         FLAG, "Under Slurm, keep to `stdin`, and so run it with srun, not sbatch.", False
     )

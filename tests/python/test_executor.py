@@ -202,3 +202,20 @@ def test_it_says_when_an_edit_has_come_between_its_calls(here, capsys, monkeypat
         capsys.readouterr().err
         == '"edit-3" ran other code than an earlier call did. `diff` shows the edit.\n'
     )
+
+
+def test_each_submit_of_a_function_is_a_new_job_unless_it_is_named(here):
+    def trial(number):
+        return number, os.getpid()
+
+    js.queue("trials", slots=1, paused=True)
+    jobs = [js.submit(trial, number, queue="trials") for number in (1, 1, 2)]
+    assert js.submit(trial, 3, queue="trials", name="own") == js.submit(trial, 3, queue="trials", name="own")
+    js.queue("trials", paused=False)
+    assert [job.name for job in jobs] == ["trial", "trial.2", "trial.3"]
+    assert len({job.result() for job in jobs}) == 3
+
+
+def test_a_local_job_has_a_result_whatever_slurm_task_its_caller_is(here, monkeypatch):
+    monkeypatch.setenv("SLURM_PROCID", "2")
+    assert js.run(abs, -1).result() == 1

@@ -89,6 +89,7 @@ class Call:
             pickler.add("over", self.values)  # Not in the digest, so that a sweep can be widened.
             header = {
                 "pickles": len(parts) + 2,
+                "isOnTarget": bool(body["on"]),
                 "asides": pickler.asides,
                 "files": pickler.files,
                 "path": {sys.executable: [form for each in path for form in forms.get(each, [each])]},
@@ -105,7 +106,7 @@ class Call:
         variables = [f"reads {name}" for name in sorted(body["baseEnv"].keys() & of_values)]
         modules = _own_modules(pickler.modules, [*sources, *pickler.sources])
         lines = [*(f"import {name}" for name in modules), *variables, *sources]
-        body.update(command=_command(digest, lines), script=False, shell=None)
+        body.update(command=_command(digest, lines, on_target=bool(body["on"])), script=False, shell=None)
         body["name"] = body["name"] or (self.name if self.names is None else None)
         if set(own) - {folder}:  # The host looks there for the project's modules.
             given = body["baseEnv"].get("PYTHONPATH", "").split(os.pathsep)
@@ -146,8 +147,11 @@ def _own_modules(pickled: set[str], sources: list[str]) -> list[str]:
     return sorted(name for name in own if not name.startswith(("__main__", "jupyter_sessions")))
 
 
-def _command(digest: str, texts: list[str]) -> str:
+def _command(digest: str, texts: list[str], *, on_target: bool) -> str:
     """The comments make its source and imports the run's code. `test` fails a job that left by `os._exit`."""
     program = f"{shlex.quote(sys.executable)}{runner.ARGUMENTS}{runner.PYTHON} {digest}"
     comments = (f"# {line}".rstrip() for text in texts for line in text.splitlines())
-    return "\n".join([f'{program} && test -e "${VALUE_VARIABLE}"', *comments])[: MAX_COMMAND_CHARS // 2]
+    has_value = (
+        f'test -e "${VALUE_VARIABLE}"' + ' -o "${SLURM_PROCID:-0}" != 0' * on_target
+    )  # See runner.job.
+    return "\n".join([f"{program} && {has_value}", *comments])[: MAX_COMMAND_CHARS // 2]

@@ -41,13 +41,14 @@ class Submitting:
                 "Invalid retries", "A job's input is not kept, so it cannot have retries. Use a file."
             )
         elsewhere = await other_stores.find(self._runtime.store.paths, goal.request.project, asked.after)
+        is_named = asked.name and not asked.is_default_name
         job = Job(
             order=self._queues.next_order(first=asked.first),
             queue=asked.queue,
             retries=asked.retries,
-            base_name=None if asked.name else goal.request.name,
+            base_name=None if is_named else goal.request.name,
         )
-        request = goal.request if asked.name else self._numbered(goal.request)
+        request = goal.request if is_named else self._numbered(goal.request)
         after = awaited(self._runtime.sessions, request, asked.after, elsewhere)
         return await self._plans.carry_out(asked, [*needs, replace(goal, request=request, job=job)], after)
 
