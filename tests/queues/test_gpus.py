@@ -50,6 +50,17 @@ def test_a_gpu_that_the_caller_was_not_given_is_refused(here, monkeypatch):
             attempt()
 
 
+def test_a_waiting_job_is_not_moved_to_a_gpu_that_it_was_not_given(here, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,3")
+    js.queue("moved", gpus=[2, 3], paused=True)
+    job = js.submit(command="echo $CUDA_VISIBLE_DEVICES", name="waits", queue="moved")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,3")
+    with pytest.raises(js.ApiError, match='"waits" waits in it, and was submitted with only the GPUs 2,3'):
+        js.queue("moved", gpus=[0])
+    js.queue("moved", gpus=[3], paused=False)
+    assert job.wait().output() == "3\n"
+
+
 def test_a_job_gets_its_share_of_the_gpus_and_its_daemon_keeps_them_all(here):
     js.queue("pairs", gpus=[0, 1, 2, 3], slots=2)
     for command in (DAEMON, "true"):

@@ -71,6 +71,8 @@ class Queues:
         if not QUEUE_NAME.accepts(name):
             raise invalid("Invalid queue", f"A queue's name is {QUEUE_NAME.expected}.")
         gpus = asked.gpus and await asyncio.to_thread(devices.chosen, asked.gpus, asked.base_env)
+        if gpus:
+            await self._refuse_others_gpus(name, gpus)
         old = self.named.get(name, Queue()) if asked.slots or gpus else self.get(name)
         gpus = old.gpus if gpus is None else list(gpus)
         if len(set(gpus)) < len(gpus):
@@ -87,6 +89,22 @@ class Queues:
         except OSError as error:
             message = f"The setting holds only until this host ends: {self._path}: {error.strerror}."
             raise ApiError(409, "File was not written", "WRITE_FAILED", message) from None
+
+    async def _refuse_others_gpus(self, name: str, gpus: list[str]) -> None:
+        """A job that waits must not get a GPU that its submitter was not given."""
+        sessions = self._runtime.sessions
+        runs = [*sessions.pending, *(each for each in sessions.active if each.record.sweep)]
+        by_visible = {
+            (record.request.base_env or {}).get("CUDA_VISIBLE_DEVICES"): record.request
+            for record in (each.record for each in runs)
+            if record.place and record.place.queue == name and not record.target
+        }
+        for visible, request in by_visible.items():
+            try:
+                await asyncio.to_thread(devices.check, gpus if visible is not None else (), request.base_env)
+            except ApiError:
+                message = f'"{request.name}" waits in it, and was submitted with only the GPUs {visible}.'
+                raise invalid("Invalid gpus", f"{message} Stop that job, or make another queue.") from None
 
     def add(self, session: Session) -> None:
         job, key = session.record.job, session.record.run_id
