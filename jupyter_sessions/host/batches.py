@@ -58,6 +58,8 @@ class Batch(Stored):
     env: Mapping[str, str | None] | None = None  # For ssh.
     is_submitting: bool = False
     problem: str | None = None  # Why the last look at it failed.
+    looked: int = -1  # What `Batches.urgent` was as the last look at it began.
+    is_behind: bool = True  # That look found more than new output, so the next may too.
     awaits_verdict: bool = False  # Slurm has ended a task, and only squeue can say whether it will run again.
     stopped: dict[int, float] = field(default_factory=dict)  # The graces that its tasks have been sent.
     killed: set[str] = field(default_factory=set)  # The ids of its runs that were force-killed.

@@ -68,6 +68,14 @@ def test_a_pipe_is_left_out_and_an_absolute_link_leads_into_the_copy(tmp_path):
     assert contents(tmp_path / "here") == {"last": "epoch-3"}
 
 
+def test_a_link_by_the_folders_real_path_leads_into_the_copy(tmp_path):
+    (real := tmp_path / "scratch").mkdir()
+    (real / "last").symlink_to(real / "epoch-3")
+    (tmp_path / "there").symlink_to(real)
+    copy(tmp_path / "there", tmp_path / "here", 100)
+    assert contents(tmp_path / "here") == {"last": "epoch-3"}
+
+
 @pytest.mark.parametrize("start", [0, 1])
 @pytest.mark.parametrize(
     "path", [["..", "kept"], ["../kept"], ["up", "kept"], ["up", "new"], ["link"], [], [".."], ["a\0"]]

@@ -345,6 +345,64 @@ def test_pause_takes_the_waiting_jobs_back(cli, slurm, gate, log):
     assert sorted(lines(log)) == ["1", "2", "3", "4"]
 
 
+@pytest.mark.parametrize("paused", ["told", "default"])
+def test_a_pause_returns_once_slurm_knows_of_it(cli, no_host, slurm, sshd, gate, log, paused):
+    queue = "--queue default" * (paused == "default")
+    cli(f"sweep --name told --on far --over n=1..3 --no-wait {queue}", f"echo $n >> {log}; {gate.wait}")
+    until_lines(log, 1)
+    cli(f"queue {paused} --pause")
+    with no_host():
+        assert tasks(slurm, "%T") == ["RUNNING"]
+    with sshd.down():
+        assert "Slurm will be told once it answers" in cli(f"queue {paused} --pause", code=1)
+    cli("stop told")
+    cli("queue default --resume")
+
+
+def test_a_resume_returns_once_slurm_has_the_jobs(cli, slurm, gate):
+    cli("queue default --pause")
+    cli("submit --name resumed --on far", gate.wait)
+    cli("queue default --resume")
+    assert len(tasks(slurm)) == 1
+
+
+def test_the_first_call_to_a_new_host_knows_what_has_ended(cli, no_host, slurm, gate):
+    cli("sweep --name morning --on far --over n=1..3 --jobs 3 --no-wait", f"{gate.wait}; exit 1")
+    with no_host():
+        gate.open()
+        until_empty(slurm)
+    assert "3 jobs" in cli("retry morning")
+
+
+def test_a_job_notes_its_untracked_settings_as_it_begins(cli, module_sandbox, host, slurm, log):
+    def submit(verb, *more):
+        cli(f"{verb} --name set{verb} --on cluster --once {' '.join(more)}", f"cat new.json >> {log}")
+
+    first = module_sandbox.write("new.json", "1\n")
+    submit("sweep", "--over n=1 --no-wait --slurm=--hold")
+    submit("submit", "--slurm=--hold")
+    first.rename(kept := first.with_name("kept"))
+    first.write_text("2\n")
+    for job in slurm.jobs():
+        slurm.run("scontrol", "release", job)
+    cli("wait setsubmit setsweep")
+    assert rows(cli, "setsweep", "notes") == [("new.json changed after the sweep was submitted.",)]
+    kept.replace(first)
+    submit("submit", "--slurm=--hold")
+    slurm.run("scontrol", "release", session(host, "setsubmit")["remote"]["jobId"])
+    cli("wait setsubmit")
+    assert lines(log) == ["2", "2", "1"]
+
+
+def test_a_python_job_gives_its_first_tasks_result_and_is_refused_for_other_code(cli, module_sandbox, slurm):
+    module_sandbox.write("ranks.py", "import os\ndef rank(): return os.environ['SLURM_PROCID']")
+    kernel = Kernel(module_sandbox, env=slurm.env)
+    kernel.run("import ranks; job = js.submit(ranks.rank, on='cluster', slurm=['--nodes=2'])")
+    assert kernel.value("job.result()") == "0"
+    assert "ranks.py (missing there)" in str(kernel.execute("js.submit(ranks.rank, on='far')").error)
+    kernel.close()
+
+
 def test_tasks_whose_code_has_changed_are_held(cli, no_host, module_sandbox, host, slurm, gate, log):
     script = module_sandbox.write("job.sh", f"echo old $1 >> {log}; {gate.wait}\n")
     cli("sweep --name edited --on cluster --over n=1..3 --no-wait", "sh job.sh {n}")

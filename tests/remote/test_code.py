@@ -106,6 +106,42 @@ def test_code_that_only_the_target_has_is_refused(ends, snapshot):
         run(snapshot=snapshot)
 
 
+def test_a_snapshot_lacks_what_was_deleted_here_and_is_tracked_there(ends):
+    there = ends[1]
+    for path in ("plugins/old.py", "gone/deep/old.py", "old.yaml"):
+        (there / path).parent.mkdir(parents=True, exist_ok=True)
+        (there / path).touch()
+    subprocess.run("git init -q . && git add .", shell=True, cwd=there, check=True)
+    (there / "plugins/data.csv").touch()
+    found = run("find -L plugins gone old.yaml 2>/dev/null; true", snapshot=True).output()
+    assert found.split() == ["plugins", "plugins/data.csv"]
+
+
+@pytest.mark.parametrize("name", ["found.sh", "found"])
+def test_a_program_among_the_sources_is_compared_and_sent(ends, name):
+    for folder, word in zip(ends, ("new", "old"), strict=True):
+        (folder / name).write_text(f"#!/bin/sh\necho {word}")
+        (folder / "found.csv").write_text(f"echo {word} data")
+    with pytest.raises(js.SessionError, match=rf"differs in {name}\. "):
+        run("cat f*", sources="found*")
+    assert "echo new" in (output := run("cat f*", sources="found*", snapshot=True).output())
+    assert "echo old data" in output
+
+
+def test_a_run_says_that_an_untracked_setting_differs_there(ends, capsys):
+    for folder, text in zip(ends, "21", strict=True):
+        (folder / "new.json").write_text(text)
+    run("cat new.json")
+    assert "It has the target's new.json, which differs from yours." in capsys.readouterr().err
+
+
+def test_a_job_says_that_an_untracked_setting_changed_there_during_its_sweep(ends):
+    for folder in ends:
+        (folder / "new.json").write_text("1")
+    rows = sweep("cat new.json; [ $n != 2 ] || echo 2 > new.json").rows()
+    assert ["after the sweep's first job started" in row["notes"] for row in rows] == [False, False, True]
+
+
 def test_a_need_may_bring_the_target_up_to_date(ends):
     here, there = ends
     (here / "helper.py").write_text("WORD = 'two'\n")

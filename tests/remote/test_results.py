@@ -1,5 +1,6 @@
 """A job's `{dir}` and value come home over a real sshd."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,15 @@ def test_a_target_may_keep_the_folder(here, far):
     for folder in (folder_of("kept"), Path(js.get("kept").info()["dir"]), Path(row["dir"])):
         assert (folder / "n").read_text() == "1\n"
         assert not (here / folder.relative_to(far.home / "my project")).exists()
+
+
+def test_a_run_whose_folder_is_gone_from_its_target_is_not_reused(here):
+    def run():
+        return js.run(command="touch {dir}/n", name="purged", on="stays", once=True, quiet=True).run_id
+
+    assert (first := run()) == run()
+    shutil.rmtree(folder_of("purged"))
+    assert run() != first
 
 
 def test_a_folder_that_both_ends_share_is_not_copied(here):

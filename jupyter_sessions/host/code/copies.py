@@ -64,21 +64,23 @@ def _finder(root: str) -> Finder:
 
 
 def _code(
-    root: str, paths: list[str], asked: dict[str, Any], snapshot: str | None, has_dir: bool
+    root: str, paths: list[str], asked: dict[str, Any], snapshot: str | None, has_dir: bool, has_git: bool
 ) -> dict[str, Any]:
     """The digest of each of `paths`, and of the "files" that are the code of `asked` here besides.
 
     "unsaved" and "times" are of what else it names. "files" is None if the folder to run in is missing.
+    `has_git` says that the snapshot has all that the user's git tracks.
     """
     given, root = os.path.normpath(root), os.path.realpath(root)
     if not os.path.isdir(base := f"{root}/{snapshot}" if snapshot else root):
         return {"root": given, "files": None, "unsaved": {}, "times": {}, "python": None}
     if has_dir:
         folders.make(root, f"{root}/runs")
-    if snapshot:
-        folders.link_the_rest(root, base)
     if not all(_finder(each).repository.stamps.are_unchanged() for each in (root, base)):
         _finder.cache_clear()
+    if snapshot:
+        deleted = folders.deleted_in(base, _finder(root).repository) if has_git else ()
+        folders.link_the_rest(root, base, deleted)
     path = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
     env = {**os.environ, "PATH": path, **asked["env"]}
     cwd = os.path.normpath(os.path.join(base, asked["cwd"]))

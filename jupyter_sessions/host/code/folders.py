@@ -10,11 +10,12 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ...project.code.repository import Repository
 from ...store.record import Code, Record
 from ...store.saved_code import SavedCode
 from ...wire.create import CreateRequest
@@ -147,11 +148,26 @@ def copy_project(root: str, tracked: frozenset[str], saved: SavedCode, code: Cod
             write_saved(saved, key, Path(folder), path)
 
 
-def link_the_rest(source: str, copy: str) -> None:
-    """Link whatever the copy lacks."""
-    for name in set(os.listdir(source)).difference(_NOT_LINKED) if os.path.isdir(source) else ():
-        if not os.path.lexists(inside := f"{copy}/{name}"):
-            with contextlib.suppress(FileExistsError):  # Another job of the sweep is starting too.
-                os.symlink(f"{source}/{name}", inside)
-        elif os.path.isdir(inside) and not os.path.islink(inside):
-            link_the_rest(f"{source}/{name}", inside)
+def link_the_rest(source: str, copy: str, deleted: Collection[str] = ()) -> None:
+    """Link whatever the copy lacks, but for `deleted`, which are relative paths."""
+    holding = {str(above) for path in deleted for above in Path(path).parents}
+
+    def link(folder: str) -> None:
+        for name in set(os.listdir(f"{source}/{folder}")).difference(_NOT_LINKED):
+            inside, whole = f"{copy}/{(path := folder + name)}", f"{source}/{folder}{name}"
+            if not (os.path.lexists(inside) or path in deleted or path in holding):
+                os.makedirs(f"{copy}/{folder}", exist_ok=True)
+                with contextlib.suppress(FileExistsError):  # Another job of the sweep is starting too.
+                    os.symlink(whole, inside)
+            elif os.path.isdir(whole) and not (os.path.islink(inside) or os.path.isfile(inside)):
+                link(f"{path}/")
+
+    if os.path.isdir(source):
+        link("")
+
+
+def deleted_in(copy: str, repository: Repository) -> set[str]:
+    """The plain files that a target's git tracks, and that a snapshot of the user's repository lacks."""
+    lacking = (path for path in repository.tracked if not os.path.lexists(f"{copy}/{path}"))
+    wholes = {path: f"{repository.root}/{path}" for path in lacking}
+    return {path for path, whole in wholes.items() if os.path.isfile(whole) and not os.path.islink(whole)}

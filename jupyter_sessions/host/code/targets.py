@@ -49,6 +49,9 @@ class Targets:
         saved, (theirs, found) = self._versions.saved, await self.compare(record, asked)
         marks = await asyncio.to_thread(saved.put_table, found["unsaved"]) if found["unsaved"] else None
         record.code = code = replace(code, marks=marks)
+        unlike = await asyncio.to_thread(_unlike_ours, record.request.root, found["unsaved"])
+        notices = (f"It has the target's {path}, which differs from yours." for path in unlike)
+        record.notices = tuple(dict.fromkeys([*record.notices, *notices]))
         if record.is_far and found["python"]:
             record.code = code = replace(
                 code, python=await asyncio.to_thread(saved.put_table, found["python"])
@@ -89,6 +92,7 @@ class Targets:
             "paths": list(ours),
             "snapshot": record.snapshot and os.path.relpath(record.snapshot, root),
             "has_dir": _has_dir(record, asked),
+            "has_git": record.commit is not None,
             "asked": {
                 "cwd": asked.cwd if inside.split("/")[0] == ".." else inside,
                 "texts": asked.texts,
@@ -133,6 +137,13 @@ def _differing(
         if digest != here[path] and os.path.basename(path) != READ_HERE and path not in unsaved
         if path in ours or not git(root, "check-ignore", "--", path)
     }
+
+
+def _unlike_ours(root: str, theirs: dict[str, str | None]) -> list[str]:
+    """The unsaved files of the project that both ends have, with other bytes. Large ones are not read."""
+    ours = contents.marks(root, (path for path in theirs if not path.startswith("../")))
+    digests = (path for path in sorted(ours) if all((each[path] or "").isalnum() for each in (ours, theirs)))
+    return [path for path in digests if ours[path] != theirs[path]][:3]
 
 
 def refusal(record: Record, theirs: dict[str, str | None]) -> ApiError:

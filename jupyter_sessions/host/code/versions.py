@@ -48,18 +48,18 @@ class Version:
 
 def asked_for(requests: Iterable[CreateRequest], origin: Mapping[str, Any] | None) -> Asked:
     """What decides the code of a run, or of all the jobs of a sweep."""
-    texts, generates = dict[str, None](), dict[str, None]()
+    texts, generates, sources = dict[str, None](), dict[str, None](), dict[str, None]()
     for request in requests:
         given = {name: value for name, value in (request.env or {}).items() if value}
         command = "\n".join([*(request.setup or ()), request.command or ""])
         texts.update(dict.fromkeys([Template(command).safe_substitute(given), *given.values()]))
         generates.update(dict.fromkeys(request.generates or ()))
+        sources.update(dict.fromkeys((request.on and request.sources) or ()))
     env = environment.of_request(request)
     names = sorted({*interpreter.VARIABLES, *given, *Template(command).get_identifiers()} & env.keys())
     source = origin.get("source") if origin else None
-    return Asked(
-        request.cwd, tuple(texts), tuple((name, env[name]) for name in names), tuple(generates), source
-    )
+    variables = tuple((name, env[name]) for name in names)
+    return Asked(request.cwd, tuple(texts), variables, tuple(generates), source, tuple(sources))
 
 
 def with_source(code: Code, request: CreateRequest) -> Code:
@@ -99,7 +99,8 @@ class Project:
     def version(self, asked: Asked) -> Version:
         """The code as it is now, which this saves. Raises OSError."""
         with self._lock:
-            finder, known = self.finder, self._versions.get(asked)
+            finder = self.finder
+            known = None if asked.sources else self._versions.get(asked)  # A glob may match a new file.
             if known and known.found.stamps.are_settled and known.found.stamps.are_unchanged():
                 return known
             found = finder.find(asked)
@@ -260,7 +261,7 @@ class Versions:
 
     async def mark_again(self, record: Record) -> dict[str, str | None]:
         """Note the unsaved files of a run that is starting, and whose code was noted earlier."""
-        if not (record.code and record.code.unsaved) or record.has_files_elsewhere:
+        if not (record.code and record.code.unsaved):
             return {}
         project, key = self.project(record.request), None
         with contextlib.suppress(OSError):

@@ -100,6 +100,8 @@ class Host:
             )
             raise ApiError(403, "Terminals are disabled", "TERMINALS_DISABLED", message)
         await self.start()
+        if (catching_up := self.handing.catching_up) and not catching_up.done():
+            await asyncio.wait([catching_up])
         self.runtime.refuse_if_shutting_down()
 
     async def shut_down(self, *, handing_over: bool = False) -> None:

@@ -232,7 +232,7 @@ class Check:
         return _changed({*differing, *newer}, " on its target")
 
     def _changed_outputs(self, new: Record, earlier: Record) -> str | None:
-        if earlier.dir and not keeps_dir_there(earlier) and not os.path.isdir(earlier.dir):
+        if earlier.dir and not self._look(new if keeps_dir_there(earlier) else None, "exists", earlier.dir):
             return f"{os.path.relpath(earlier.dir, new.request.cwd)} is missing"
         theirs = as_launched(earlier := replace(earlier, request=new.request))
         is_left_out = globs.left_out(theirs.cwd, theirs.generates)

@@ -3,7 +3,8 @@
 1. the programs and settings that its command names, or a recipe or shell script that it runs does, and the
    file that defines the action;
 2. the project's modules that those Python files import, and so on;
-3. the YAML and TOML files that git tracks, outside hidden folders.
+3. the YAML and TOML files that git tracks, outside hidden folders;
+4. on a target, the programs and settings among its sources.
 
 What git ignores, what the run generates, and files over 1 MiB are never code.
 """
@@ -46,6 +47,7 @@ class Asked(NamedTuple):
     env: tuple[tuple[str, str], ...]  # The variables that these read, and `interpreter.VARIABLES`.
     generates: tuple[str, ...] = ()
     source: str | None = None  # Of its action.
+    sources: tuple[str, ...] = ()  # Only for a target, whose copies of them may be old.
 
 
 @dataclass
@@ -116,6 +118,7 @@ class _Search:
         self._take_nearest(mentions.ACTION_FILES.get(asked.source or "", ()))
         for text in asked.texts:
             self._read_shell(text)
+        self._take_sources()
         found.python = interpreter.find(list(self._words), self._root, asked.cwd, self._env, found.stamps)
         self._follow_imports()
         for path in self._finder.repository.settings:
@@ -153,6 +156,15 @@ class _Search:
         for whole in found:
             self._take(whole)
         return found
+
+    def _take_sources(self) -> None:
+        cwd, patterns = self._asked.cwd, self._asked.sources
+        is_left_out = globs.left_out(cwd, patterns)
+        for path in sorted({path for each in globs.wanted(patterns) for path in globs.files(cwd, each)}):
+            whole, has_extension = _path(cwd, path), bool(os.path.splitext(path)[1])
+            is_script = not has_extension and interpreter.first_line(whole).startswith("#!")
+            if (is_script or _SOURCE.fullmatch(whole) or _SHELL.fullmatch(whole)) and not is_left_out(path):
+                self._take(whole, is_named=False)
 
     def _text(self, whole: str) -> str:
         return re.sub(r"\r\n?", "\n", (self._finder.read(whole) or b"").decode("utf-8-sig", "replace"))

@@ -93,4 +93,7 @@ def _names(folder: str, _token: str) -> list[str]:
 def _target_of(link: str, folder: str) -> str:
     """An absolute link to a file of the same folder is made relative, so that it holds in the copy."""
     target = os.readlink(link)
-    return os.path.relpath(target, os.path.dirname(link)) if target.startswith(f"{folder}/") else target
+    for spelling in (folder, os.path.realpath(folder)):
+        if target.startswith(f"{spelling}/"):
+            return os.path.relpath(folder + target[len(spelling) :], os.path.dirname(link))
+    return target

@@ -44,6 +44,8 @@ async def set_queue(call: Call[job_requests.QueueRequest]) -> job_replies.Queue:
         for session in list(call.host.runtime.sessions.pending):
             if session.record.job and session.record.job.queue == call.id:
                 session.changed("state")  # Its `waitingFor` may have changed.
+    if call.request.paused is not None:
+        await call.host.handing.until_agreed(call.host.handing.waiting_in(call.id))
     return next(queue for queue in pending.queues.to_wire() if queue["name"] == call.id)
 
 
@@ -54,6 +56,7 @@ async def retry(call: Call[job_requests.RetryRequest]) -> job_replies.Retried:
     record = session.record
     if key := record.sweep.id if record.sweep else record.job_of:
         sweep = host.sweeps.get(key)
+        await host.handing.until_current(sweep.run)
         asked = replace(asked, numbers=asked.numbers or (record.job.number,)) if record.job else asked
         count = await host.sweep_starts.retry(sweep, asked)
         host.sweeps.tally(sweep)

@@ -85,8 +85,8 @@ async def pause(call: Call[job_requests.PauseRequest]) -> replies.Session:
     """Pause or resume the starting of a sweep's jobs. Resuming a held sweep accepts its code as it is now."""
     sweep = call.host.sweeps.get(call.id)
     await call.host.sweeps.pause(sweep, paused=call.request.paused)
-    await call.host.handing.until_handed_over(sweep.run)
     await call.host.runtime.store.flush()
+    await call.host.handing.until_agreed([sweep.run])
     return _summary(call.host, sweep)
 
 

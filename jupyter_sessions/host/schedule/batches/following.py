@@ -21,7 +21,7 @@ from ....holder.channel import Message
 from ....holder.child import describe
 from ....output.log import LogReader
 from ....store.disk import open_private
-from ....store.record import Code, Commit, is_far
+from ....store.record import Code, Commit, Record, is_far
 from ....wire import fields
 from ....wire.errors import ApiError, some_of, spawn_failed
 from ....wire.states import Exit, Phase, now_ms
@@ -39,10 +39,11 @@ from ..sweeps.job_set import Sweep
 from ..sweeps.registry import Sweeps
 from . import sites
 from .cluster.calls import sizes_of
-from .cluster.folder import SOURCES
+from .cluster.folder import MARKS, SOURCES
 
 FIRST_LOOK, LAST_LOOK = 0.2, 2  # The pause between looks at the files grows while nothing happens.
 NEAR_BYTES, FAR_BYTES = 8 * 1024**2, 512 * 1024  # The most to copy in one look.
+LOOK_SECONDS = 30  # How long a caller waits for a look.
 UNKNOWN = "The host's note of its batch is gone. Slurm may still have it."
 
 
@@ -68,6 +69,22 @@ class Following:
             self._followed.add(site)
             self._runtime.tasks.start(self._keep_looking(site))
 
+    async def look_now(self, batches: list[Batch]) -> str | None:
+        """Have Slurm told what is wanted of these now. Returns the problem, if that fails."""
+        self._runtime.batches.urgent = urgent = self._runtime.batches.urgent + 1
+        (changes := self._runtime.sessions.changes).notify()
+        if await changes.until(lambda: all(b.looked >= urgent or not b.open for b in batches), LOOK_SECONDS):
+            return next((each.problem for each in batches if each.problem and each.open), None)
+        return f"The cluster has not answered in {LOOK_SECONDS} s."
+
+    async def until_caught_up(self, batches: list[Batch], timeout: float) -> None:
+        """Wait until what has happened to these is known here, or cannot be found out."""
+
+        def is_behind(batch: Batch) -> bool:
+            return bool(batch.open) and batch.is_behind and not batch.problem
+
+        await self._runtime.sessions.changes.until(lambda: not any(map(is_behind, batches)), timeout)
+
     async def _keep_looking(self, site: Hashable) -> None:
         """The files are cheap to look at. squeue is asked for all batches at once, at growing intervals."""
         runtime, pause, between, asked = self._runtime, FIRST_LOOK, float(FIRST_ASK), time.monotonic()
@@ -80,10 +97,13 @@ class Following:
                 asked, between = began, longer(between)
             try:
                 pause = FIRST_LOOK if await self._look(batches, asks=asks) else min(2 * pause, LAST_LOOK)
+                for batch in batches:
+                    batch.looked = urgent
             except ApiError as error:
                 pause = REFUSED_RETRY if error.code == "SSH_REFUSED" else min(2 * pause, LAST_ASK)
                 for batch in batches if runtime.batches.urgent == urgent else ():  # Or else try again first.
                     self._note_problem(batch, error.message)
+                    batch.looked = urgent
             runtime.sessions.changes.notify()
             if await runtime.sessions.changes.until(lambda: runtime.batches.urgent != urgent, pause):  # noqa: B023
                 pause = FIRST_LOOK
@@ -212,6 +232,9 @@ class Following:
             self._after_closing(owner)
         for error in (each for each in results if isinstance(each, BaseException)):
             raise error
+        batch.is_behind = any(batch.index_of(run.record) for run in self._ending) or any(
+            each.get("hasMore", True) or "exit" in each for each in found["news"].values()
+        )
         return any(results) or len(batch.open) < before
 
     async def _take_one(self, batch: Batch, wanted: Message, index: int, news: Message, lead: int) -> bool:
@@ -283,6 +306,8 @@ class Following:
             with contextlib.suppress(OSError, ValueError):  # With no stamps, the run is just never reused.
                 stamps = await asyncio.to_thread((runtime.store.folder(record.run_id) / SOURCES).read_bytes)
                 record.sources = await asyncio.to_thread(runtime.versions.saved.put_table, json.loads(stamps))
+            with contextlib.suppress(OSError, ValueError):
+                await self._note_marks(record)
             if record.is_far and record.dir:  # A value has come with the log.
                 home = runtime.far.homecoming(record.handle, replace(runtime.launch(record), call_file=None))
                 self._ending[run] = copying = runtime.tasks.start(home.finish(exit))
@@ -300,6 +325,17 @@ class Following:
             batch.open.discard(index)
         if owner := self._owner(batch):
             self._after_closing(owner)
+
+    async def _note_marks(self, record: Record) -> None:
+        """Keep its unsaved files as they were when it began, in place of as they were submitted."""
+        saved, path = self._runtime.versions.saved, self._runtime.store.folder(record.run_id) / MARKS
+        if record.code and record.code.marks:
+            found = json.loads(await asyncio.to_thread(path.read_bytes))
+            submitted = await asyncio.to_thread(saved.table, record.code.marks)
+            key = await asyncio.to_thread(saved.put_table, submitted | found)
+            record.code = replace(record.code, marks=key)
+            if record.job_of and (changed := sorted(each for each, _ in found.items() - submitted.items())):
+                record.notices += (f"{some_of(changed, 3)} changed after the sweep was submitted.",)
 
     def _after_closing(self, owner: Session) -> None:
         is_stopped = owner.phase is Phase.PENDING and owner.record.stop_grace is not None

@@ -30,11 +30,12 @@ from ..sweeps.files import PENDING, RUNNING, SUCCEEDED
 from ..sweeps.registry import Sweeps
 from . import orders, sites
 from .cluster.calls import NO_ANSWER
-from .following import Following, queued
+from .following import LOOK_SECONDS, Following, queued
 
 MAX_ARRAY = 10_000  # The most that are offered at once. Slurm's own limit is usually 1,000.
 DOUBTS = (NO_ANSWER, *OUTAGES)  # After these, Slurm may or may not have the jobs.
 PASS_SECONDS = 0.01  # A burst of changes takes one pass.
+CATCH_UP_SECONDS = 5  # How long after its start a host holds requests back, for news of its batches.
 NEEDS_A_HOST = "Slurm does not have all of it yet, so jupyter-sessions must keep running here: "
 
 
@@ -59,6 +60,7 @@ class Handing:
         self._runs: dict[Session, _Progress] = {}
         self._locks = defaultdict[Hashable, asyncio.Lock](asyncio.Lock)  # One sbatch at a time for each site.
         self._has_news = asyncio.Event()
+        self.catching_up: asyncio.Task[None] | None = None
 
     def start(self) -> None:
         sessions = self._runtime.sessions
@@ -67,6 +69,10 @@ class Handing:
             self._observe(run, "record")
         self._following.start()
         self._runtime.tasks.start(self._keep_offering())
+        if batches := list(self._runtime.batches):
+            self.catching_up = self._runtime.tasks.start(
+                self._following.until_caught_up(batches, CATCH_UP_SECONDS)
+            )
 
     def _observe(self, run: Session, what: str) -> None:
         record = run.record
@@ -110,6 +116,30 @@ class Handing:
             await self._runtime.sessions.changes.until(
                 lambda: run not in self._runs or (progress.is_seen and not progress.is_busy)
             )
+
+    async def until_current(self, run: Session) -> None:
+        """Wait until it is known which of a run's jobs have ended. Raises ApiError."""
+        if batches := self._runtime.batches.of(run.record):
+            if problem := await self._following.look_now(batches):
+                message = f"{problem} So it is not known which jobs have failed."
+                raise ApiError(409, "Slurm did not answer", NO_ANSWER, message)
+            await self._following.until_caught_up(batches, LOOK_SECONDS)
+
+    def waiting_in(self, queue: str) -> list[Session]:
+        return [run for run in self._runs if run.record.place and run.record.place.queue == queue]
+
+    async def until_agreed(self, runs: list[Session]) -> None:
+        """Wait until Slurm has been told of a pause or a resume. Raises ApiError."""
+        await asyncio.gather(*map(self.until_handed_over, runs))
+        if batches := [batch for run in runs for batch in self._runtime.batches.of(run.record)]:
+            if problem := await self._following.look_now(batches):
+                message = (
+                    f"{problem} Slurm will be told once it answers, if jupyter-sessions is running then."
+                )
+                raise ApiError(409, "Slurm did not answer", NO_ANSWER, message)
+            await asyncio.gather(
+                *map(self.until_handed_over, runs)
+            )  # The look may have found jobs withdrawn.
 
     # Whether
 
@@ -286,7 +316,7 @@ class Handing:
     async def _prepare(self, run: Session) -> bool:
         """Fix a job's code, once, and compare it. False if it is held, or an earlier run will do."""
         runtime, record = self._runtime, run.record
-        if not record.handle.get("isPrepared"):
+        if is_first := not record.handle.get("isPrepared"):
             await starting.prepare(runtime, run)
             record.handle["isPrepared"] = True
             run.changed("record")
@@ -298,7 +328,7 @@ class Handing:
         try:
             await runtime.targets.prepare(record)
         except ApiError as error:
-            if error.code != CODE_DIFFERS:
+            if is_first or error.code != CODE_DIFFERS:
                 raise
             changed = error.extra["files"]
         if record.code and not (record.snapshot or record.has_files_elsewhere):

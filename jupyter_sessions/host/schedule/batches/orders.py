@@ -65,6 +65,7 @@ def _task(job: Record) -> Message:
 async def order_for(runtime: Runtime, record: Record, tasks: list[Message]) -> Message:
     request, code = record.request, None if record.snapshot else record.code
     files = await asyncio.to_thread(runtime.versions.saved.table, code.id if code else None)
+    marks = await asyncio.to_thread(runtime.versions.saved.table, record.code.marks if record.code else None)
     is_there = record.has_files_elsewhere
     return {
         "record": replace(record, inherited=None, notices=()).to_wire(),
@@ -78,6 +79,7 @@ async def order_for(runtime: Runtime, record: Record, tasks: list[Message]) -> M
             for path, each in files.items()
             if not (is_there and os.path.basename(path) == READ_HERE)
         },
+        "unsaved": list(marks),
         "maxLogBytes": runtime.settings.max_log_bytes,
     }
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ....project.code import contents
@@ -61,19 +62,25 @@ async def _note_other_changes(runtime: Runtime, sweep: Sweep, job: Record) -> No
         if _has_run_again(runtime, need)
     ]
     if job.code and (marks := await versions.mark_again(job)):
-        if sweep.state.marks is None:
-            with contextlib.suppress(OSError):
-                found = await asyncio.to_thread(
-                    contents.marks, versions.project(job.request).root, job.code.unsaved
-                )
+        with contextlib.suppress(OSError, ApiError):
+            if sweep.state.marks is None:
+                found = await _marks(runtime, job, job.code.unsaved)
                 key = await asyncio.to_thread(versions.saved.put_table, found)
                 own.sweep = replace(sweep.state, marks=sweep.state.marks or key)
                 sweep.run.changed("record")
-        first = await asyncio.to_thread(versions.saved.table, sweep.state.marks)
-        notices += rules.unlike_first_job(
-            [path for path in marks if marks[path] != first.get(path, marks[path])]
-        )
+            marks = await _marks(runtime, job, marks) if job.has_files_elsewhere else marks
+            first = await asyncio.to_thread(versions.saved.table, sweep.state.marks)
+            notices += rules.unlike_first_job(
+                [path for path in marks if marks[path] != first.get(path, marks[path])]
+            )
     job.notices = tuple(dict.fromkeys([*job.notices, *notices]))
+
+
+async def _marks(runtime: Runtime, job: Record, paths: Iterable[str]) -> dict[str, str | None]:
+    """Of files where the job runs. Raises ApiError."""
+    if job.has_files_elsewhere:
+        return dict((await runtime.targets.ask(job, "marks", job.request.root, paths=list(paths)))["marks"])
+    return await asyncio.to_thread(contents.marks, job.request.root, paths)
 
 
 def _has_run_again(runtime: Runtime, need: Session) -> bool:

@@ -26,7 +26,7 @@ from .folder import GONE, STOP, BatchFolder, ended_by_slurm
 
 NO_ANSWER = "SLURM_SILENT"
 MAX_NEW = 50  # How many attempts of a batch one look brings to light. Each then has files to copy.
-_COPIED = re.compile(r"[0-9a-f]{16}\.(?:log|times|value|stdout|stderr)|(?:results|sources)\.json")
+_COPIED = re.compile(r"[0-9a-f]{16}\.(?:log|times|value|stdout|stderr)|(?:results|sources|marks)\.json")
 
 Queue = dict[int, tuple[str, str, str]]  # For each task that Slurm still has: its job, state and reason.
 

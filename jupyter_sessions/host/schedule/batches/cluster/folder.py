@@ -27,6 +27,7 @@ from ....backends.slurm.srun_wrapper import ASK_SECONDS, rows, tool_env
 
 WITHDRAWN, GONE = "withdrawn", "gone"
 SOURCES = "sources.json"  # In an attempt's folder: the stamps of its sources as it began.
+MARKS = "marks.json"  # Likewise, of its unsaved files.
 STOP = "stop"  # There too: a host has asked for a stop, with this grace.
 TIME_LIMIT, PREEMPTION = "TIME LIMIT", "PREEMPTION"
 _VERDICTS = {

@@ -86,7 +86,7 @@ def submit(home: Path, order: Message) -> Message:
     script = _script(folder, {"env": order["env"], "addresses": order["addresses"], "own": own_envs})
     write_private(folder.path / "tasks", "\n".join(map(json.dumps, tasks)))
     stored = {
-        **{key: order[key] for key in ("code", "needs", "maxLogBytes")},
+        **{key: order[key] for key in ("code", "unsaved", "needs", "maxLogBytes")},
         "record": record.to_wire(),
         "root": root,
         "isArray": order["limit"] is not None,

@@ -22,10 +22,12 @@ from .....holder.channel import Message
 from .....holder.child import describe
 from .....holder.main import for_a_task
 from .....project.code import contents
+from .....project.code.repository import Repository
+from .....project.code.rule import Finder
 from .....project.code.stamps import stamp
 from .....store.disk import write_private
 from .....store.record import Record
-from .....store.saved_code import EXECUTABLE
+from .....store.saved_code import EXECUTABLE, digest_of
 from .....wire.errors import ApiError
 from .....wire.states import EndReason, Exit, Result, now_ms
 from .....wire.variables import SOCKET_VARIABLE
@@ -34,10 +36,11 @@ from ....backends.addresses import on_target
 from ....backends.base import Launch
 from ....backends.link import launch_message
 from ....code import copies, folders
+from ....code.versions import asked_for
 from ....rules import job_run_id
 from ....variables import with_variables
 from ...sweeps import template
-from .folder import PREEMPTION, SOURCES, STOP, TIME_LIMIT, BatchFolder, ended_by_slurm
+from .folder import MARKS, PREEMPTION, SOURCES, STOP, TIME_LIMIT, BatchFolder, ended_by_slurm
 from .sbatch import folder_of
 
 TICK_SECONDS, USAGE_SECONDS = 1, 5  # Each tick touches a disk that a whole cluster shares.
@@ -149,12 +152,18 @@ class Task:
         limits = {key: value for key, value in (request.limits or {}).items() if key == "umask"}
         request = replace(request, cwd=here(request.cwd), project=root, limits=limits)
         if self._order["needs"] and record.snapshot:  # They may have made files since it was submitted.
-            folders.link_the_rest(root, here(record.snapshot))
+            copy, has_own_git = here(record.snapshot), record.has_files_elsewhere and record.commit
+            deleted = folders.deleted_in(copy, Repository(root)) if has_own_git else ()
+            folders.link_the_rest(root, copy, deleted)
         if record.dir and not record.has_files_elsewhere:
             folders.make(root, record.dir)
         if request.sources:
             stamps = copies.answer("stamps", request.cwd, patterns=request.sources)["stamps"]
             write_private(path / SOURCES, json.dumps(stamps))
+        if submitted := self._order["unsaved"]:  # Those of a whole sweep. Only this job's are read.
+            asked = asked_for([replace(record.request, cwd=here(record.request.cwd))], record.origin)
+            own = Finder(Repository(root), digest_of).find(asked).unsaved.intersection(submitted)
+            write_private(path / MARKS, json.dumps(contents.marks(root, own)))
         launch = Launch(
             run_id=record.run_id,
             folder=path,
