@@ -66,7 +66,7 @@ def _join(shell: Run, body: Wire) -> Run:
     except ApiError as error:
         if error.code not in ("RUN_DIFFERS", "SESSION_CONFLICT"):
             raise
-        offer = "Use --fresh (in Python, fresh=True) to replace it, or another name to have both."
+        offer = "Use --fresh (in Python, fresh=True) to replace it, or give only its name to return to it."
         raise error.reworded(f'"{shell.name}" is already open with other settings. {offer}') from None
     return Run(shell.endpoint, state, adopted=state["adopted"])
 

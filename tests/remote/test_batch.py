@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import random
 import re
 import sys
 import types
@@ -10,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from jupyter_sessions.host.schedule.batches.cluster import calls
 from tests.queues.steps import lines, until_lines
 from tests.remote.cluster import EXITS_ON_TERM, let_it_start, path_with
 from tests.remote.daemons import SLURM_TARGETS, Slurm, Sshd
@@ -345,8 +347,14 @@ def test_pause_takes_the_waiting_jobs_back(cli, slurm, gate, log):
     assert sorted(lines(log)) == ["1", "2", "3", "4"]
 
 
+@pytest.fixture
+def resumed_after(cli):
+    yield
+    cli("queue default --resume")
+
+
 @pytest.mark.parametrize("paused", ["told", "default"])
-def test_a_pause_returns_once_slurm_knows_of_it(cli, no_host, slurm, sshd, gate, log, paused):
+def test_a_pause_returns_once_slurm_knows_of_it(cli, resumed_after, no_host, slurm, sshd, gate, log, paused):
     queue = "--queue default" * (paused == "default")
     cli(f"sweep --name told --on far --over n=1..3 --no-wait {queue}", f"echo $n >> {log}; {gate.wait}")
     until_lines(log, 1)
@@ -356,14 +364,38 @@ def test_a_pause_returns_once_slurm_knows_of_it(cli, no_host, slurm, sshd, gate,
     with sshd.down():
         assert "Slurm will be told once it answers" in cli(f"queue {paused} --pause", code=1)
     cli("stop told")
-    cli("queue default --resume")
 
 
-def test_a_resume_returns_once_slurm_has_the_jobs(cli, slurm, gate):
+def test_a_resume_returns_once_slurm_has_the_jobs(cli, resumed_after, slurm, gate):
     cli("queue default --pause")
     cli("submit --name resumed --on far", gate.wait)
     cli("queue default --resume")
     assert len(tasks(slurm)) == 1
+
+
+@pytest.mark.parametrize("verb", ["submit", "sweep --over n=1,2 --no-wait --queue default"])
+def test_a_resume_in_an_outage_fails_and_loses_nothing(cli, resumed_after, module_sandbox, sshd, far, verb):
+    name, projects = f"unsent{verb[:5]}", module_sandbox.project / "jupyter-sessions.toml"
+    unused = sshd.target(name, more=f'slurm = ["--job-name={name}"]\ncwd = "{far.project}"')
+    projects.write_text(f"{projects.read_text()}\n{unused}")
+    cli("queue default --pause")
+    cli(f"{verb} --name {name} --on {name}", "true")
+    with sshd.down():
+        assert "Slurm will be told once it answers" in cli("queue default --resume", code=1)
+    cli("queue default --resume")
+    cli(f"wait {name}")
+
+
+def test_an_edit_holds_a_job_that_waits_for_its_turn(cli, resumed_after, module_sandbox, host, far):
+    for end in (module_sandbox, far):
+        end.write("turn.sh", "echo old")
+    cli("queue default --pause")
+    cli("submit --name turn --on far", "sh turn.sh")
+    module_sandbox.write("turn.sh", "echo new")
+    cli("queue default --resume")
+    assert session(host, "turn")["label"]["word"] == "held"
+    far.write("turn.sh", "echo new")
+    cli("wait turn --text new")
 
 
 def test_the_first_call_to_a_new_host_knows_what_has_ended(cli, no_host, slurm, gate):
@@ -372,6 +404,21 @@ def test_the_first_call_to_a_new_host_knows_what_has_ended(cli, no_host, slurm, 
         gate.open()
         until_empty(slurm)
     assert "3 jobs" in cli("retry morning")
+
+
+def test_a_flood_in_one_batch_leaves_room_for_the_next(tmp_path, monkeypatch):
+    monkeypatch.setattr(calls, "random", random.Random(0))
+    idle = {"job": "1", "erase": False, "stops": {}, "withdrawn": [], "limit": None}
+    batches = [{**idle, "key": key, "turns": {"1": 1}, "copied": {"1": {}}} for key in ("flood", "quiet")]
+    for key, size in ("flood", 1000), ("quiet", 1):
+        (attempt := tmp_path / key / "1_1").mkdir(parents=True)
+        (attempt / f"{0:016}.log").write_bytes(b"y" * size)
+    (attempt / "state").write_text(json.dumps({"exit": {}, "isRetried": False}))
+    order = {"batches": batches, "room": 10, "asks": False}
+    looks = [calls._Look(tmp_path, order).reply["batches"] for _ in range(10)]
+    assert not any(each["flood"]["news"]["1"]["isOver"] for each in looks)
+    quiet = [each["quiet"]["news"]["1"] for each in looks]
+    assert {("exit" in each, each["isOver"]) for each in quiet} == {(True, False), (False, True)}
 
 
 def test_a_job_notes_its_untracked_settings_as_it_begins(cli, module_sandbox, host, slurm, log):

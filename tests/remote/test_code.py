@@ -117,6 +117,19 @@ def test_a_snapshot_lacks_what_was_deleted_here_and_is_tracked_there(ends):
     assert found.split() == ["plugins", "plugins/data.csv"]
 
 
+def test_a_snapshot_has_data_that_only_the_targets_git_still_tracks(ends):
+    for folder, word in zip(ends, ("ours", "theirs"), strict=True):
+        (folder / "data/rows.csv").write_text(word)
+    subprocess.run("git init -q . && git add --force .", shell=True, cwd=ends[1], check=True)
+    assert run("cat data/*", snapshot=True).output().strip() == "theirs"
+
+
+def test_a_program_among_the_sources_that_only_the_target_has_is_refused(ends):
+    (ends[1] / "plugin.sh").write_text("echo old")
+    with pytest.raises(js.SessionError, match=r"differs in plugin\.sh \(only there\)"):
+        run("cat p*", sources="p*")
+
+
 @pytest.mark.parametrize("name", ["found.sh", "found"])
 def test_a_program_among_the_sources_is_compared_and_sent(ends, name):
     for folder, word in zip(ends, ("new", "old"), strict=True):

@@ -64,28 +64,41 @@ def _finder(root: str) -> Finder:
 
 
 def _code(
-    root: str, paths: list[str], asked: dict[str, Any], snapshot: str | None, has_dir: bool, has_git: bool
+    root: str,
+    paths: list[str],
+    asked: dict[str, Any],
+    snapshot: str | None,
+    has_dir: bool,
+    kept: list[str] | None,
 ) -> dict[str, Any]:
     """The digest of each of `paths`, and of the "files" that are the code of `asked` here besides.
 
     "unsaved" and "times" are of what else it names. "files" is None if the folder to run in is missing.
-    `has_git` says that the snapshot has all that the user's git tracks.
+    What git tracks here and a snapshot lacks is "deleted", unless it is `kept`. None keeps it all.
     """
     given, root = os.path.normpath(root), os.path.realpath(root)
     if not os.path.isdir(base := f"{root}/{snapshot}" if snapshot else root):
-        return {"root": given, "files": None, "unsaved": {}, "times": {}, "python": None}
+        return {"root": given, "files": None, "unsaved": {}, "times": {}, "python": None, "deleted": []}
     if has_dir:
         folders.make(root, f"{root}/runs")
     if not all(_finder(each).repository.stamps.are_unchanged() for each in (root, base)):
         _finder.cache_clear()
+    deleted = set[str]()
     if snapshot:
-        deleted = folders.deleted_in(base, _finder(root).repository) if has_git else ()
+        if kept is not None:
+            deleted = folders.deleted_in(base, _finder(root).repository).difference(kept)
         folders.link_the_rest(root, base, deleted)
     path = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
     env = {**os.environ, "PATH": path, **asked["env"]}
     cwd = os.path.normpath(os.path.join(base, asked["cwd"]))
     found = _finder(base).find(
-        Asked(cwd, tuple(asked["texts"]), tuple(env.items()), tuple(asked["generates"]))
+        Asked(
+            cwd,
+            tuple(asked["texts"]),
+            tuple(env.items()),
+            tuple(asked["generates"]),
+            sources=tuple(asked["sources"]),
+        )
     )
     code, unsaved = {*paths, *found.files}, list[str]()
     for each in found.unsaved - code:
@@ -102,6 +115,7 @@ def _code(
         "unsaved": contents.marks(root, unsaved),
         "times": {path: each[2] // 10**6 for path, each in stamps.items() if each},
         "python": python_of(found),
+        "deleted": sorted(deleted),
     }
 
 

@@ -92,11 +92,12 @@ class Targets:
             "paths": list(ours),
             "snapshot": record.snapshot and os.path.relpath(record.snapshot, root),
             "has_dir": _has_dir(record, asked),
-            "has_git": record.commit is not None,
+            "kept": [] if record.commit else None,  # Without git, a snapshot has only the code.
             "asked": {
                 "cwd": asked.cwd if inside.split("/")[0] == ".." else inside,
                 "texts": asked.texts,
                 "generates": asked.generates,
+                "sources": asked.sources,
                 "env": {name: value for name, value in (request.env or {}).items() if value},
             },
         }
@@ -106,6 +107,8 @@ class Targets:
                 if not (await self.ask(record, "exists", record.snapshot))["exists"]:
                     await self._send(record, record.snapshot)
             found = await self.ask(record, "code", root, **question)
+        if kept := await asyncio.to_thread(_found_in, root, found["deleted"]):  # Only git has let go of them.
+            found = await self.ask(record, "code", root, **question | {"kept": kept})
         record.handle["root"] = found["root"]
         theirs = found["files"] or {}  # If the folder is missing, the start says so.
         return await asyncio.to_thread(_differing, root, ours, theirs, code.unsaved), found
@@ -123,6 +126,10 @@ class Targets:
 def _has_dir(record: Record, asked: Asked | None) -> bool:
     texts = (*asked.texts, *asked.generates) if asked and record.sweep else ()
     return bool(record.dir) or any(map(folders.DIR.search, texts))
+
+
+def _found_in(root: str, paths: list[str]) -> list[str]:
+    return [path for path in paths if os.path.lexists(f"{root}/{path}")]
 
 
 def _differing(

@@ -77,13 +77,13 @@ class Following:
             return next((each.problem for each in batches if each.problem and each.open), None)
         return f"The cluster has not answered in {LOOK_SECONDS} s."
 
-    async def until_caught_up(self, batches: list[Batch], timeout: float) -> None:
-        """Wait until what has happened to these is known here, or cannot be found out."""
+    async def until_caught_up(self, batches: list[Batch], timeout: float) -> bool:
+        """Wait until what has happened to these is known here, or cannot be found out. False on a timeout."""
 
         def is_behind(batch: Batch) -> bool:
             return bool(batch.open) and batch.is_behind and not batch.problem
 
-        await self._runtime.sessions.changes.until(lambda: not any(map(is_behind, batches)), timeout)
+        return await self._runtime.sessions.changes.until(lambda: not any(map(is_behind, batches)), timeout)
 
     async def _keep_looking(self, site: Hashable) -> None:
         """The files are cheap to look at. squeue is asked for all batches at once, at growing intervals."""
@@ -233,7 +233,7 @@ class Following:
         for error in (each for each in results if isinstance(each, BaseException)):
             raise error
         batch.is_behind = any(batch.index_of(run.record) for run in self._ending) or any(
-            each.get("hasMore", True) or "exit" in each for each in found["news"].values()
+            each.get("isOver", True) or "exit" in each for each in found["news"].values()
         )
         return any(results) or len(batch.open) < before
 

@@ -35,7 +35,7 @@ from .following import LOOK_SECONDS, Following, queued
 MAX_ARRAY = 10_000  # The most that are offered at once. Slurm's own limit is usually 1,000.
 DOUBTS = (NO_ANSWER, *OUTAGES)  # After these, Slurm may or may not have the jobs.
 PASS_SECONDS = 0.01  # A burst of changes takes one pass.
-CATCH_UP_SECONDS = 5  # How long after its start a host holds requests back, for news of its batches.
+CATCH_UP_SECONDS = 3  # How long a new host holds requests back, for news. Less than a client's slack.
 NEEDS_A_HOST = "Slurm does not have all of it yet, so jupyter-sessions must keep running here: "
 
 
@@ -45,7 +45,9 @@ class _Progress:
 
     is_seen: bool = False  # By a pass that came after it was asked for.
     is_busy: bool = False
-    has_worked: bool = False  # Slurm has answered for it.
+    is_accepted: bool = False  # Whoever asked for it has had an answer, and can no longer be refused.
+    outlasts_outage: bool = False  # Slurm has answered for it, or it has been promised to Slurm.
+    problem: str | None = None  # Why the last hand-over failed.
     not_before: float = 0
     pause: float = FIRST_ASK
     most: int = MAX_ARRAY
@@ -60,13 +62,15 @@ class Handing:
         self._runs: dict[Session, _Progress] = {}
         self._locks = defaultdict[Hashable, asyncio.Lock](asyncio.Lock)  # One sbatch at a time for each site.
         self._has_news = asyncio.Event()
-        self.catching_up: asyncio.Task[None] | None = None
+        self.catching_up: asyncio.Task[bool] | None = None
 
     def start(self) -> None:
         sessions = self._runtime.sessions
         sessions.observers.append(self._observe)
         for run in [*sessions.pending, *sessions.active]:
             self._observe(run, "record")
+        for progress in self._runs.values():
+            progress.is_accepted = progress.outlasts_outage = True
         self._following.start()
         self._runtime.tasks.start(self._keep_offering())
         if batches := list(self._runtime.batches):
@@ -111,35 +115,40 @@ class Handing:
         if run.record.job_of:
             run = self._sweeps.runs[run.record.job_of]
         if progress := self._runs.get(run):
-            progress.not_before, progress.pause, progress.is_seen = 0, FIRST_ASK, False
+            progress.not_before, progress.pause, progress.is_seen, progress.problem = (
+                0,
+                FIRST_ASK,
+                False,
+                None,
+            )
             self._has_news.set()
             await self._runtime.sessions.changes.until(
                 lambda: run not in self._runs or (progress.is_seen and not progress.is_busy)
             )
+            progress.is_accepted = True
 
     async def until_current(self, run: Session) -> None:
         """Wait until it is known which of a run's jobs have ended. Raises ApiError."""
         if batches := self._runtime.batches.of(run.record):
-            if problem := await self._following.look_now(batches):
-                message = f"{problem} So it is not known which jobs have failed."
-                raise ApiError(409, "Slurm did not answer", NO_ANSWER, message)
-            await self._following.until_caught_up(batches, LOOK_SECONDS)
+            problem = await self._following.look_now(batches)
+            if not (problem or await self._following.until_caught_up(batches, LOOK_SECONDS)):
+                problem = "Its jobs' files are still being copied."
+            _refuse_for(problem, "So it is not known which jobs have failed.")
 
     def waiting_in(self, queue: str) -> list[Session]:
         return [run for run in self._runs if run.record.place and run.record.place.queue == queue]
 
     async def until_agreed(self, runs: list[Session]) -> None:
         """Wait until Slurm has been told of a pause or a resume. Raises ApiError."""
+        known, problem = [self._runs[run] for run in runs if run in self._runs], None
+        for progress in known:
+            progress.outlasts_outage = True
         await asyncio.gather(*map(self.until_handed_over, runs))
-        if batches := [batch for run in runs for batch in self._runtime.batches.of(run.record)]:
-            if problem := await self._following.look_now(batches):
-                message = (
-                    f"{problem} Slurm will be told once it answers, if jupyter-sessions is running then."
-                )
-                raise ApiError(409, "Slurm did not answer", NO_ANSWER, message)
-            await asyncio.gather(
-                *map(self.until_handed_over, runs)
-            )  # The look may have found jobs withdrawn.
+        batches = [batch for run in runs for batch in self._runtime.batches.of(run.record)]
+        if batches and not (problem := await self._following.look_now(batches)):
+            await asyncio.gather(*map(self.until_handed_over, runs))  # It may have found jobs withdrawn.
+        problem = problem or next((each.problem for each in known if each.problem), None)
+        _refuse_for(problem, "Slurm will be told once it answers, if jupyter-sessions is running then.")
 
     # Whether
 
@@ -220,11 +229,12 @@ class Handing:
         except (ApiError, OSError) as problem:
             error = problem if isinstance(problem, ApiError) else spawn_failed(str(problem))
             is_outage = error.code in DOUBTS
-            if (is_outage and (progress.has_worked or starting.has_worked(runtime, record))) or (
+            if (is_outage and (progress.outlasts_outage or starting.has_worked(runtime, record))) or (
                 record.sweep and not is_outage and runtime.batches.of(record)
             ):
                 run.on_remote({"state": "disconnected", "detail": error.message.rstrip(".")})
                 self._wait(run, error.message)
+                progress.problem = error.message if is_outage else None
             elif run.exit is None:
                 await self._refuse(run, error)
         finally:
@@ -252,7 +262,7 @@ class Handing:
         sweep = self._sweeps.of(run) if record.sweep else None
         if sweep:
             await holding.fix_code(runtime, sweep)
-        if run.exit or (sweep.state.held if sweep else not await self._prepare(run)):
+        if run.exit or (sweep.state.held if sweep else not await self._prepare(run, progress)):
             return False
         if not (numbers := self._left(run)[: progress.most]):
             return False
@@ -305,7 +315,7 @@ class Handing:
             batch.is_submitting = False
             if not runtime.is_shutting_down:
                 self._following.follow(batch)
-        progress.has_worked, progress.has_met_limit = True, reply["isFull"]
+        progress.outlasts_outage, progress.has_met_limit = True, reply["isFull"]
         progress.has_gone_early |= bool(needs) and not self._left(run)
         progress.most = reply["most"]
         if batch.job:
@@ -313,7 +323,7 @@ class Handing:
         self._wait(run, "the site limits how many jobs may be queued." if reply["isFull"] else None)
         return not reply["isFull"]
 
-    async def _prepare(self, run: Session) -> bool:
+    async def _prepare(self, run: Session, progress: _Progress) -> bool:
         """Fix a job's code, once, and compare it. False if it is held, or an earlier run will do."""
         runtime, record = self._runtime, run.record
         if is_first := not record.handle.get("isPrepared"):
@@ -328,7 +338,7 @@ class Handing:
         try:
             await runtime.targets.prepare(record)
         except ApiError as error:
-            if is_first or error.code != CODE_DIFFERS:
+            if (is_first and not progress.is_accepted) or error.code != CODE_DIFFERS:
                 raise
             changed = error.extra["files"]
         if record.code and not (record.snapshot or record.has_files_elsewhere):
@@ -337,6 +347,11 @@ class Handing:
             detail = f"{some_of(changed, 3)} changed. Put that back, or `restart` it"
             run.on_remote({"state": "held", "detail": detail})
         return not changed
+
+
+def _refuse_for(problem: str | None, consequence: str) -> None:
+    if problem:
+        raise ApiError(409, "Slurm did not answer", NO_ANSWER, f"{problem} {consequence}")
 
 
 def _other_notices(record: Record) -> tuple[str, ...]:

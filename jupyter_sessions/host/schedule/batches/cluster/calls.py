@@ -46,7 +46,8 @@ class _Look:
     def __init__(self, home: Path, order: Message) -> None:
         self._home, self._room, self._asks = home, order["room"], order["asks"]
         self._answers: dict[str, list[list[str]] | None] = {}  # One squeue for each cluster.
-        self.reply = {"batches": {each["key"]: self._try(each) for each in order["batches"]}}
+        batches = random.sample(order["batches"], len(order["batches"]))  # Like the tasks of each.
+        self.reply = {"batches": {each["key"]: self._try(each) for each in batches}}
 
     def _try(self, batch: Message) -> Message:
         try:
@@ -131,12 +132,14 @@ class _Look:
                     block = os.pread(file.fileno(), min(size - offset, self._room), offset)
                 self._room, is_whole = self._room - len(block), offset + len(block) == size
                 blocks.append((name, offset, base64.b64encode(block).decode()))
-        news = {"state": state, "names": list(sizes), "blocks": blocks, "hasMore": not is_whole}
         is_requeued = has_next or (queue is not None and queue.get(index, "  ")[1] == "PENDING")
+        has_left = is_requeued or (queue is not None and index not in queue)
+        is_over = not is_whole and ("exit" in state or has_left)  # Its end waits for the rest of its files.
+        news = {"state": state, "names": list(sizes), "blocks": blocks, "isOver": is_over}
         is_last = folder.attempt(index, turn + 1).is_symlink() and STOP in names
         if is_whole and "exit" in state and ("verdict" not in state or is_last):
             return {**news, "exit": state["exit"], "again": state["isRetried"]}
-        if is_whole and (is_requeued or (queue is not None and index not in queue)):
+        if is_whole and has_left:
             cut_short = {**ended_by_slurm(None if has_next else folder.verdict(index)), "endedAt": now_ms()}
             return {**news, "exit": state.get("exit", cut_short), "again": is_requeued}
         return news
