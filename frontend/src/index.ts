@@ -28,6 +28,7 @@ import { Sidebar } from './sidebar/panel';
 import { Project } from './sidebar/project';
 import { addCount, announceHolds, announceLongRuns } from './sidebar/status';
 import { openSweep, SWEEP_TYPE, SweepOutput } from './sweep/output';
+import { focusTerminalPage } from './terminal-page';
 import { ISettings, IWorkbench } from './workbench';
 
 const core: JupyterFrontEndPlugin<IWorkbench> = {
@@ -181,4 +182,11 @@ const quitting: JupyterFrontEndPlugin<void> = {
   activate: keepSessionsOnQuit,
 };
 
-export default [core, cells, sidebar, quitting];
+const terminalPage: JupyterFrontEndPlugin<void> = {
+  id: 'jupyter-sessions:terminal-page',
+  description: "Gives the keyboard to a terminal's page in Notebook 7.",
+  autoStart: true,
+  activate: focusTerminalPage,
+};
+
+export default [core, cells, sidebar, quitting, terminalPage];

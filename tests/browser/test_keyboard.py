@@ -24,6 +24,14 @@ NEVER_IDLE = """() => {
   };
 }"""
 
+# What is not shown cannot take the focus. On a busy machine, a page may ask before it has been laid out.
+SPINNER_NOT_YET_SHOWN = """{
+  const focus = HTMLElement.prototype.focus;
+  HTMLElement.prototype.focus = function (...args) {
+    if (!this.matches('.jp-Spinner')) focus.apply(this, args);
+  };
+}"""
+
 
 class Gate:
     """Holds a command up until the test lets it go on."""
@@ -333,3 +341,15 @@ def test_a_run_from_the_dashboard_gets_the_keyboard(app):
     app.lab.cell().run().node.get_by_role("button", name="Run").click()
     answer_in(panel_after(app, lambda: reach(app, gate.open)))
     app.api.wait(app.state_of("key")["runId"], "length 7")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("app", ["notebook_7"], indirect=True)
+def test_a_terminals_page_gets_the_keyboard_though_its_spinner_could_not(app):
+    run_id = app.lab.start(ASK)
+    name = app.state_of("job")["terminalName"]
+    page = app.lab.context.new_page()
+    page.add_init_script(SPINNER_NOT_YET_SHOWN)
+    page.goto(f"{app.lab.server.url}terminals/{name}?token={app.lab.server.token}")
+    answer_in(page.locator(".jp-Terminal"))
+    app.api.wait(run_id, "length 7")
