@@ -4,7 +4,10 @@ import pytest
 
 from tests.remote.daemons import Sshd
 from tests.support.api import Api
+from tests.support.fixtures import threaded
 from tests.support.sandbox import Sandbox
+
+__all__ = ["threaded"]
 
 FAR_LOG_BYTES = 4_000_000
 

@@ -12,13 +12,14 @@ import psutil
 import pytest
 
 from jupyter_sessions.host.schedule.batches.cluster import calls
+from jupyter_sessions.store import disk
 from tests.queues.steps import lines, until_lines
 from tests.remote.cluster import EXITS_ON_TERM, let_it_start, path_with
 from tests.remote.daemons import SLURM_TARGETS, Slurm, Sshd
 from tests.support.cli import Cli
 from tests.support.hosts import ForkedStandalone
 from tests.support.kernels import Kernel
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, need
 
 
 @pytest.fixture(scope="module")
@@ -384,6 +385,26 @@ def test_a_resume_in_an_outage_fails_and_loses_nothing(cli, resumed_after, modul
         assert "Slurm will be told once it answers" in cli("queue default --resume", code=1)
     cli("queue default --resume")
     cli(f"wait {name}")
+
+
+@pytest.mark.slow
+def test_an_outage_that_shows_before_a_resume_is_stored_loses_no_sweep(inside, threaded, monkeypatch):
+    need("ssh")
+    target = 'ssh = "box"\nssh_args = ["-oProxyCommand=false"]\nslurm = []'
+    inside.write("jupyter-sessions.toml", f"[targets.down]\n{target}")
+    host, cli, fsync = threaded(), Cli(inside), disk.fsync
+    cli("queue", "default", "--pause")
+    cli("sweep", "--over", "n=1,2", "--no-wait", "--queue", "default", "--on", "down", "--", "true")
+    (sweep,) = host.runtime.sessions.runs.values()
+
+    def slowly(path):
+        if Path(path).stem == "queues":
+            eventually(lambda: sweep.remote or sweep.exit, "the hand-over to fail")
+        fsync(path)
+
+    monkeypatch.setattr(disk, "fsync", slowly)
+    assert "Slurm will be told once it answers" in cli("queue", "default", "--resume", code=1).stderr
+    assert sweep.exit is None
 
 
 def test_an_edit_holds_a_job_that_waits_for_its_turn(cli, resumed_after, module_sandbox, host, far):

@@ -163,6 +163,7 @@ class Handing:
                 stopping.lose(self._runtime, run)
             return False
         if (queue and queue.paused) or (record.sweep and (record.sweep.paused or record.sweep.held)):
+            progress.outlasts_outage = True  # Now, since a resume takes effect before it is stored.
             return self._wait(run, None)
         if run.phase is Phase.PENDING and not self._pending.waits_only_for_needs(record):
             return self._wait(run, "it waits for an earlier run.")
