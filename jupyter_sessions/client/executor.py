@@ -73,7 +73,8 @@ class Executor(futures.Executor):
             if self._is_shut:
                 raise RuntimeError("cannot schedule new futures after shutdown")
             future = JobFuture[T](run := self._submit(Call(fn, args, kwargs)), fn, self._lock)
-            if run.exit:  # It was reused, or could not start.
+            if run.exit and run.refresh().exit:  # It has ended already, and no attempt follows.
+                self._tell_of_an_edit(future._function, run)
                 future._complete()
                 return future
             self._waiting[run.id] = future

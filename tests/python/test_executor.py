@@ -9,6 +9,7 @@ from concurrent import futures
 import pytest
 
 import jupyter_sessions as js
+from jupyter_sessions.client.jobs import SubmitCall
 from tests.python.steps import gated
 from tests.support.waiting import DEADLINE, eventually
 
@@ -150,8 +151,22 @@ def test_a_stopped_job_is_a_failure_of_its_future(here):
     assert isinstance(future.exception(), js.SessionFailed) and "stopped" in str(future.exception())
 
 
+@pytest.fixture(params=["at once", "after its end"])
+def answered(request, monkeypatch):
+    """When a submission returns. On a slow disk, a short job has ended by then."""
+    submit = SubmitCall.submit
+
+    def late(call, **fields):
+        run = submit(call, **fields)
+        eventually(lambda: run.details()["phase"] == "ended")
+        return run
+
+    if request.param != "at once":
+        monkeypatch.setattr(SubmitCall, "submit", late)
+
+
 @pytest.mark.slow
-def test_a_future_has_the_value_of_the_last_attempt(here):
+def test_a_future_has_the_value_of_the_last_attempt(here, answered):
     def third_time_lucky():
         (here / f"try-{(tries := len(list(here.glob('try-*'))) + 1)}").touch()
         assert tries == 3
@@ -186,7 +201,7 @@ def test_futures_outlast_a_killed_host(sandbox, standalone, monkeypatch):
     assert [each.result() for each in jobs] == [0, 1]
 
 
-def test_it_says_when_an_edit_has_come_between_its_calls(here, capsys, monkeypatch):
+def test_it_says_when_an_edit_has_come_between_its_calls(here, answered, capsys, monkeypatch):
     monkeypatch.syspath_prepend(here)
 
     def edit(size):
@@ -219,3 +234,9 @@ def test_each_submit_of_a_function_is_a_new_job_unless_it_is_named(here):
 def test_a_local_job_has_a_result_whatever_slurm_task_its_caller_is(here, monkeypatch):
     monkeypatch.setenv("SLURM_PROCID", "2")
     assert js.run(abs, -1).result() == 1
+
+
+def test_a_call_that_is_reused_has_the_earlier_value(capsys):
+    with js.Executor(once=True) as first, js.Executor(once=True) as second:
+        assert first.submit(os.getpid).result() == second.submit(os.getpid).result()
+    assert capsys.readouterr().err == ""
