@@ -184,7 +184,8 @@ def test_it_is_updated_by_events_and_works_by_keyboard(lab, sidebar):
         lab.page.keyboard.press(key)
     expect(sidebar.row("Recent", "<web>")).to_contain_text("stopped")
     expect(sidebar.node.locator(":focus")).to_have_count(1)
-    sidebar.button("Run <web> again").press("Enter")
+    expect(again := sidebar.button("Run <web> again")).to_be_enabled()  # Once the stop has been answered.
+    again.press("Enter")
     expect(row).to_contain_text("running")
     sidebar.button("Close <web>").press("Enter")
     sidebar.answer("Stop and Close")

@@ -54,6 +54,7 @@ function ActionRow({ workbench, project, action }: IProps & { action: IAction })
   const last = project.sessionOf(action);
   const session = last && isLive(last) ? last : undefined;
   const state = last && stateOf(last, workbench);
+  const mayRun = action.problem === null && !project.isStarting(action.id);
   const summary = action.description || action.command || trans.__('Runs %1', action.needs.join(', '));
   const detail =
     action.problem ?? (session?.waitingFor ? trans.__('Waiting for %1', session.waitingFor) : summary);
@@ -68,7 +69,7 @@ function ActionRow({ workbench, project, action }: IProps & { action: IAction })
           icon={session ? stopIcon : runIcon}
           title={action.problem ?? (session ? trans.__('Stop') : trans.__('Run'))}
           label={session ? trans.__('Stop %1', action.id) : trans.__('Run %1', action.id)}
-          busy={session ? operations.pending.has(session.runId) : action.problem !== null}
+          busy={session ? operations.pending.has(session.runId) : !mayRun}
           onClick={() => (session ? operations.stop(session) : project.run(action.id))}
         />
       </span>

@@ -53,14 +53,18 @@ export class Project {
     return name.toLowerCase().includes(this.filter.trim().toLowerCase());
   }
 
+  isStarting(actionId: string): boolean {
+    return this._starting.has(this._keyOf(actionId));
+  }
+
   async run(actionId: string): Promise<void> {
     const { api, keyboard, operations, trans } = this._workbench;
-    const root = this.found?.root ?? this.folder;
-    const key = `${root}\0${actionId}`;
+    const [root, key] = [this._root, this._keyOf(actionId)];
     if (this._starting.has(key)) {
       return;
     }
     this._starting.add(key);
+    this.changed.emit();
     await reporting(trans.__('Could not run %1.', actionId), async () => {
       if (await isApproved(this._workbench, root, actionId)) {
         const plan = await this._follow(await api.runAction(root, actionId, appearance()));
@@ -94,6 +98,14 @@ export class Project {
     if (shell) {
       await operations.open(shell);
     }
+  }
+
+  private get _root(): string {
+    return this.found?.root ?? this.folder;
+  }
+
+  private _keyOf(actionId: string): string {
+    return `${this._root}\0${actionId}`;
   }
 
   /** Until it waits no more. The host carries it on whether or not a request gets through. */
