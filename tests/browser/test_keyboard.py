@@ -15,13 +15,17 @@ ASK = "read -s -p 'Key: ' key; echo; echo length ${#key}"
 PASSWORD = "badd00x"  # As shortcuts, these add, delete and cut cells.
 
 # A notebook draws its far cells when the page is idle, which on a busy machine it seldom is.
-NEVER_IDLE = """() => {
-  const real = window.requestIdleCallback, held = [];
-  window.requestIdleCallback = (...args) => -held.push(args);
-  window.beIdleAgain = () => {
-    window.requestIdleCallback = real;
-    held.forEach(args => requestIdleCallback(...args));
+HOLD_FAR_CELLS = """() => {
+  const createNew = ({content}) => {
+    const draw = content._updateForDeferMode;
+    content._updateForDeferMode = async (cell, index) => index < 20 && draw.call(content, cell, index);
+    window.drawFarCells = () => {
+      delete content._updateForDeferMode;
+      content.update();
+    };
+    hook.dispose();
   };
+  const hook = jupyterapp.docRegistry.addWidgetExtension('Notebook', {createNew});
 }"""
 
 # What is not shown cannot take the focus. On a busy machine, a page may ask before it has been laid out.
@@ -182,13 +186,11 @@ def run_all_to_a_far_prompt(app):
 @pytest.mark.slow
 @pytest.mark.parametrize("app", ["lab"], indirect=True)
 def test_a_prompt_gets_the_keyboard_however_late_the_notebook_draws_its_cell(app):
-    app.page.evaluate(NEVER_IDLE)
-    try:
-        output = run_all_to_a_far_prompt(app)
-        app.page.wait_for_timeout(11_000)  # The notebook gives up a scroll after 10 s.
-        assert output.count() == 0
-    finally:
-        app.page.evaluate("beIdleAgain()")
+    app.page.evaluate(HOLD_FAR_CELLS)
+    output = run_all_to_a_far_prompt(app)
+    app.page.wait_for_timeout(11_000)  # The notebook gives up a scroll after 10 s.
+    assert output.count() == 0
+    app.page.evaluate("drawFarCells()")
     output.wait_for(state="attached")
     expect(keyboard_of(output)).to_be_focused()
     expect(output.locator(".xterm-rows").get_by_text("Key:")).to_be_in_viewport()

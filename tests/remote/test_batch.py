@@ -416,6 +416,7 @@ def test_an_edit_holds_a_job_that_waits_for_its_turn(cli, resumed_after, module_
     cli("queue default --resume")
     assert session(host, "turn")["label"]["word"] == "held"
     far.write("turn.sh", "echo new")
+    eventually(lambda: session(host, "turn")["label"]["word"] != "held")
     cli("wait turn --text new")
 
 
