@@ -151,8 +151,15 @@ export class Keyboard {
       cell.outputHidden = false;
       notebook.activeCellIndex = notebook.widgets.indexOf(cell);
       const isUndrawn = cell.isPlaceholder();
-      if (!cell.inViewport || terminal.node.offsetWidth === 0) {
-        await notebook.scrollToItem(notebook.activeCellIndex, 'end').catch(() => undefined);
+      const isOnPage = cell.inViewport && terminal.node.offsetWidth > 0;
+      if (isOnPage) {
+        terminal.focus(); // Keys may come before the scroll has ended.
+      }
+      // Even then, since this calls off the scroll by which Run All waits for its last cell to be drawn.
+      const align = isOnPage ? 'auto' : 'end';
+      await notebook.scrollToItem(notebook.activeCellIndex, align, 0, 'end').catch(() => undefined);
+      if (isOnPage && !terminal.node.contains(document.activeElement)) {
+        return; // The user has moved on.
       }
       if (isUndrawn) {
         // A busy page draws it long after the scroll has given up, and by then the user may be typing.

@@ -15,10 +15,10 @@ ASK = "read -s -p 'Key: ' key; echo; echo length ${#key}"
 PASSWORD = "badd00x"  # As shortcuts, these add, delete and cut cells.
 
 # A notebook draws its far cells when the page is idle, which on a busy machine it seldom is.
-HOLD_FAR_CELLS = """() => {
+HOLD_CELLS_FROM = """first => {
   const createNew = ({content}) => {
     const draw = content._updateForDeferMode;
-    content._updateForDeferMode = async (cell, index) => index < 20 && draw.call(content, cell, index);
+    content._updateForDeferMode = async (cell, index) => index < first && draw.call(content, cell, index);
     window.drawFarCells = () => {
       delete content._updateForDeferMode;
       content.update();
@@ -186,13 +186,25 @@ def run_all_to_a_far_prompt(app):
 @pytest.mark.slow
 @pytest.mark.parametrize("app", ["lab"], indirect=True)
 def test_a_prompt_gets_the_keyboard_however_late_the_notebook_draws_its_cell(app):
-    app.page.evaluate(HOLD_FAR_CELLS)
+    app.page.evaluate(HOLD_CELLS_FROM, 20)
     output = run_all_to_a_far_prompt(app)
     app.page.wait_for_timeout(11_000)  # The notebook gives up a scroll after 10 s.
     assert output.count() == 0
     app.page.evaluate("drawFarCells()")
     output.wait_for(state="attached")
     expect(keyboard_of(output)).to_be_focused()
+    expect(output.locator(".xterm-rows").get_by_text("Key:")).to_be_in_viewport()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("app", ["lab"], indirect=True)
+def test_a_prompt_stays_in_view_when_the_last_cell_is_drawn_after_it(app):
+    app.page.evaluate(HOLD_CELLS_FROM, 32)
+    output = run_all_to_a_far_prompt(app)
+    expect(keyboard_of(output)).to_be_focused()
+    app.page.evaluate("drawFarCells()")
+    app.page.wait_for_function("!notebook().content.widgets.at(-1).isPlaceholder()")
+    app.page.wait_for_timeout(500)  # For the scroll to that cell, which Run All has asked for.
     expect(output.locator(".xterm-rows").get_by_text("Key:")).to_be_in_viewport()
 
 
