@@ -57,6 +57,8 @@ def test_terminals_outlive_the_kernel_the_page_and_the_server(lab):
     path = lab.open(lab.write_notebook(*cells), kernel=True)
     cell, tab = lab.cell().run(), lab.page.get_by_role("tab", name="echo", exact=True)
     cell.shows("ready")
+    # Or else it could take the keyboard just as the second cell runs, whose panel would then only be offered.
+    expect(cell.terminal.locator(".xterm-helper-textarea")).to_be_focused()
 
     def answers(word):
         cell.type(f"{word}\n")

@@ -8,6 +8,7 @@ import pexpect
 import pytest
 
 from jupyter_sessions.display import colours
+from tests.support.kernels import Kernel
 from tests.support.waiting import DEADLINE
 
 TWO_QUESTIONS = "read {} -p 'Keep a backup? ' a; read -p 'Delete everything? ' b; echo; echo a=$a b=$b."
@@ -126,9 +127,11 @@ def test_papermill_logs_all_the_output_and_the_result(sandbox, standalone):
 
 @pytest.mark.slow
 def test_jupyter_console_shows_all_the_output_and_the_result(sandbox, standalone):
+    # A console that starts its own kernel may miss the end of a quick first cell, and then hangs.
+    kernel = Kernel(sandbox, loads_extension=False)
     console = pexpect.spawn(
         "jupyter-console",
-        ["--simple-prompt"],
+        ["--simple-prompt", "--existing", kernel.manager.connection_file],
         env=sandbox.env,
         cwd=sandbox.project,
         timeout=DEADLINE,
