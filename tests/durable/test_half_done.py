@@ -14,7 +14,8 @@ SWEEP = {"command": "echo $n >> ran", "over": {"n": [1, 2]}, "name": "s", "wait"
 
 
 def remove(sandbox, folder):
-    shutil.rmtree(sandbox.sessions / "stores/0" / folder)
+    """In one step, since a host may be writing there."""
+    shutil.rmtree((sandbox.sessions / "stores/0" / folder).rename(sandbox.root / "gone"), ignore_errors=True)
 
 
 @pytest.mark.parametrize("folder", ["logs", "live"])

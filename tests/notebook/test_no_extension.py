@@ -8,7 +8,6 @@ import pexpect
 import pytest
 
 from jupyter_sessions.display import colours
-from tests.support.kernels import Kernel
 from tests.support.waiting import DEADLINE
 
 TWO_QUESTIONS = "read {} -p 'Keep a backup? ' a; read -p 'Delete everything? ' b; echo; echo a=$a b=$b."
@@ -125,20 +124,26 @@ def test_papermill_logs_all_the_output_and_the_result(sandbox, standalone):
     assert "2nd" in log and "slow · succeeded" in log
 
 
+UNTIL_HEARD = "import os, time\nwhile not os.path.exists('heard'): print('is', 'heard'); time.sleep(0.05)"
+
+
 @pytest.mark.slow
 def test_jupyter_console_shows_all_the_output_and_the_result(sandbox, standalone):
-    # A console that starts its own kernel may miss the end of a quick first cell, and then hangs.
-    kernel = Kernel(sandbox, loads_extension=False)
     console = pexpect.spawn(
         "jupyter-console",
-        ["--simple-prompt", "--existing", kernel.manager.connection_file],
+        ["--simple-prompt"],
         env=sandbox.env,
         cwd=sandbox.project,
         timeout=DEADLINE,
         encoding="utf-8",
     )
     sandbox.cleanup.callback(console.close, force=True)
-    for number, line in enumerate(SLOW.split("\n"), 1):
+    # A new console misses the kernel's first messages. It would hang if one of those ended a cell.
+    console.expect_exact("In [1]")
+    console.sendline(f"exec({UNTIL_HEARD!r})")
+    console.expect_exact("is heard")
+    sandbox.write("heard", "")
+    for number, line in enumerate(SLOW.split("\n"), 2):
         console.expect_exact(f"In [{number}]")
         console.sendline(line)
     console.expect_exact("2nd")
