@@ -162,7 +162,7 @@ class Operations:
 
         # Sent by hand, since a client that found the server dead would start a host of its own.
         data, env = self._rng.randbytes(100_000), {**self._server.sandbox.env}
-        body = dict.fromkeys(["watch", "expectedExit", "runIn", "name"])
+        body = dict.fromkeys(["watch", "expectedExit", "runIn", "name", "on"])
         body.update(cwd=str(self._folder), baseEnv=env)
         Call(reverse, (data,)).send(SimpleNamespace(paths=True, put=put), body)
         fields = {key: body[key] for key in ("callId", "command", "name")}
