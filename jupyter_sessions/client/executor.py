@@ -74,8 +74,7 @@ class Executor(futures.Executor):
                 raise RuntimeError("cannot schedule new futures after shutdown")
             future = JobFuture[T](run := self._submit(Call(fn, args, kwargs)), fn, self._lock)
             if run.exit and run.refresh().exit:  # It has ended already, and no attempt follows.
-                self._tell_of_an_edit(future._function, run)
-                future._complete()
+                self._finish(future)
                 return future
             self._waiting[run.id] = future
             if self._follower is None:
@@ -130,12 +129,15 @@ class Executor(futures.Executor):
                     future.set_exception(error)
                 self._lock.notify_all()
 
-    def _tell_of_an_edit(self, function: object, run: Run) -> None:
+    def _finish(self, future: JobFuture[Any]) -> None:
+        """Complete it, after telling of any edit that has come between the calls."""
+        function, run = future._function, future._run
         code = run.state["code"]
         if code and self._codes is not None and self._codes.setdefault(function, code) != code:
             self._codes = None
             news = f'"{run.name}" ran other code than an earlier call did. `diff` shows the edit.'
             print(printable(news), file=sys.stderr)
+        future._complete()
 
     def _update(self, key: str, state: Wire | None) -> None:
         run = (future := self._waiting[key])._run
@@ -148,8 +150,7 @@ class Executor(futures.Executor):
             if has_started and not (future.running() or future.done()):
                 future.set_running_or_notify_cancel()
         if run.exit and not future.done():
-            self._tell_of_an_edit(future._function, run)
-            future._complete()
+            self._finish(future)
         with self._lock:
             del self._waiting[key]
             self._waiting.update({} if future.done() else {run.id: future})

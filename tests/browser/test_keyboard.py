@@ -14,7 +14,7 @@ LOAD = "%load_ext jupyter_sessions\n"
 ASK = "read -s -p 'Key: ' key; echo; echo length ${#key}"
 PASSWORD = "badd00x"  # As shortcuts, these add, delete and cut cells.
 
-# A notebook draws its far cells when the page is idle, which on a busy machine it seldom is.
+# A busy notebook draws its far cells late. The next one to open draws none from `first` on, until told to.
 HOLD_CELLS_FROM = """first => {
   const createNew = ({content}) => {
     const draw = content._updateForDeferMode;

@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.test_keyboard import keyboard_of
 from tests.support.waiting import eventually
 
 LOAD = "%load_ext jupyter_sessions"
@@ -58,7 +59,7 @@ def test_terminals_outlive_the_kernel_the_page_and_the_server(lab):
     cell, tab = lab.cell().run(), lab.page.get_by_role("tab", name="echo", exact=True)
     cell.shows("ready")
     # Or else it could take the keyboard just as the second cell runs, whose panel would then only be offered.
-    expect(cell.terminal.locator(".xterm-helper-textarea")).to_be_focused()
+    expect(keyboard_of(cell.terminal)).to_be_focused()
 
     def answers(word):
         cell.type(f"{word}\n")
